@@ -1,0 +1,1 @@
+//! Elementary functions: enclosures in f64, and correctly rounded results in binary32.

@@ -1,0 +1,1 @@
+//! The tuned native path: SIMD dispatch, threads and matrix products.

@@ -1,0 +1,1 @@
+//! Exact real arithmetic.
