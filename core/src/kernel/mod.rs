@@ -1,1 +1,18 @@
-//! The tuned native path: SIMD dispatch, threads and matrix products.
+//! Fast loops whose results do not depend on the CPU or on the number of threads.
+//!
+//! The instruction set ([`SimdLevel`]) is chosen at run time, and work is shared out over the
+//! caller's rayon pool. Neither changes a rounding: vector lanes and threads only ever hold
+//! different *elements* of a result, never parts of one sum.
+
+mod float_mode;
+mod gemm;
+mod matrix;
+mod simd_level;
+mod threads;
+
+pub(crate) use float_mode::default_float_mode;
+pub use gemm::{Accumulation, gemm_f32, gemm_f64};
+pub use matrix::Matrix;
+pub(crate) use simd_level::vectorized;
+pub use simd_level::{SimdLevel, UnavailableSimdLevel};
+pub(crate) use threads::worth_splitting;
