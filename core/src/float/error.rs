@@ -6,6 +6,42 @@ use super::FP32;
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 pub enum FloatError {
+    /// A radix below 2.
+    #[error("a radix must be at least 2, not {0}")]
+    InvalidRadix(u32),
+    /// A generic format with no digits.
+    #[error("a precision must be at least 1")]
+    ZeroPrecision,
+    /// A user's exponent policy does not select a grid.
+    #[error("the exponent policy is not valid: it maps magnitude {magnitude} to {exponent}")]
+    InvalidPolicy {
+        /// The first magnitude at which the policy breaks the rules.
+        magnitude: i32,
+        /// What the policy returned for it.
+        exponent: i32,
+    },
+    /// An exponent, precision or magnitude too large for exact arithmetic.
+    #[error("the exponent {exponent} is outside ±{limit}, the limit for this radix")]
+    ExponentOutOfRange {
+        /// The exponent that was needed; approximate if it is a number's magnitude.
+        exponent: i64,
+        /// The largest one allowed.
+        limit: i32,
+    },
+    /// A neighbour of zero was asked of a format whose numbers come arbitrarily close to it.
+    #[error("zero has no neighbour in a format without a least exponent")]
+    NoNeighbour,
+    /// A binary format whose values do not all fit in `f32`, or which has too few bits.
+    #[error(
+        "a binary format needs a precision of 2 to 24 and 2 to 8 exponent bits \
+         (at most 7 without infinities), not {precision} and {exponent_bits}"
+    )]
+    InvalidBinaryFormat {
+        /// The significant bits asked for.
+        precision: u32,
+        /// The exponent bits asked for.
+        exponent_bits: u32,
+    },
     /// A NaN or an infinity was given where a real number is needed.
     #[error("{0} is not a finite number")]
     NotFinite(f32),

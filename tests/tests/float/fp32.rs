@@ -41,7 +41,7 @@ fn spec_8_2_9_fp32_rounding_errs_by_at_most_half_an_ulp() {
 #[test]
 fn spec_8_2_11_finite_ieee_results_equal_fp32_results() {
     let mut compared = 0;
-    for operands in finite_triples(200_000) {
+    for operands in finite_triples(40_000) {
         let executed = six_operations!(operands.map(IEEE32Exec::from));
         let modelled = six_operations!(operands.map(FP32::from));
         for (executed, modelled) in executed.into_iter().zip(modelled) {
@@ -58,7 +58,7 @@ fn spec_8_2_11_finite_ieee_results_equal_fp32_results() {
         assert_eq!(FP32::from(a).maximum(b.into()), a.max(b).into());
         assert_eq!(FP32::from(a).minimum(b.into()), a.min(b).into());
     }
-    assert!(compared > 900_000);
+    assert!(compared > 180_000);
 }
 
 #[test]

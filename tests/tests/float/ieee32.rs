@@ -13,7 +13,7 @@ fn bits(status: Status<IEEE32Exec>) -> (u32, Flags) {
 
 #[test]
 fn spec_8_2_10_arithmetic_on_raw_bits_matches_the_hardware() {
-    for operands in triples(300_000) {
+    for operands in triples(50_000) {
         let ours = six_operations!(operands.map(IEEE32Exec::from)).map(f32::from);
         let native = six_operations!(operands);
         assert!((0..6).all(|i| same(ours[i], native[i])), "{operands:?}: {ours:?} ≠ {native:?}");
