@@ -42,6 +42,28 @@ pub enum FloatError {
         /// The exponent bits asked for.
         exponent_bits: u32,
     },
+    /// A quantizer's scale is zero, negative, infinite or a NaN.
+    #[error("a quantizer's scale must be positive and finite, not {0}")]
+    InvalidScale(f32),
+    /// A quantizer has no codes, or calibration has only one to spread values over.
+    #[error("the code range {min}..={max} has too few codes")]
+    InvalidCodeRange {
+        /// The smallest code asked for.
+        min: i32,
+        /// The largest code asked for.
+        max: i32,
+    },
+    /// Calibration was given no values.
+    #[error("calibration needs at least one value")]
+    NoValues,
+    /// Per-channel calibration was asked for along an axis that the tensor lacks.
+    #[error("a tensor of rank {rank} has no axis {axis}")]
+    NoSuchAxis {
+        /// The axis asked for.
+        axis: usize,
+        /// The number of axes.
+        rank: usize,
+    },
     /// A NaN or an infinity was given where a real number is needed.
     #[error("{0} is not a finite number")]
     NotFinite(f32),

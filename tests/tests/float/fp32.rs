@@ -1,12 +1,28 @@
 //! `FP32`, and its bridge to `IEEE32Exec`.
 
+use num_rational::BigRational;
 use num_traits::Signed;
-use ulpine::float::{FP32, FloatError, IEEE32Exec};
+use ulpine::float::{FP32, FloatError, Format, IEEE32Exec, Rounding};
+use ulpine::real::Real;
 
 use crate::sample::{exact, finite_triples, ratio, six_operations, two_to};
 
 fn power_of_two(exponent: i32) -> FP32 {
     FP32::from_rational(&two_to(exponent))
+}
+
+fn grid() -> Format {
+    Format::gradual(2, -149, 24).unwrap()
+}
+
+/// Checks that `result` is `x` rounded on the generic grid, and is written at its own canonical
+/// exponent.
+#[track_caller]
+fn assert_canonical(result: FP32, x: &BigRational) {
+    let expected = grid().round(x, Rounding::NearestEven).unwrap().to_rational();
+    let (mantissa, exponent) = result.to_parts().unwrap();
+    assert_eq!(grid().canonical_exponent(&expected), Ok(exponent), "{x}");
+    assert_eq!(ratio(mantissa.into(), 1) * two_to(exponent), expected, "{x}");
 }
 
 #[test]
@@ -22,20 +38,42 @@ fn spec_8_2_8_fp32_has_no_upper_limit_signed_zero_or_infinity() {
 
 #[test]
 fn spec_8_2_9_fp32_rounding_errs_by_at_most_half_an_ulp() {
-    let mut largest = ratio(0, 1);
-    for [a, b, c] in finite_triples(2_000) {
+    let in_ulps = |[a, b, c]: [f32; 3]| {
         let x = exact(a) * exact(b) / ratio(3, 1) + exact(c);
-        let rounded = FP32::from_rational(&x);
-        // Rounding up to a power of two doubles the ulp, and it is the one at `x` that counts.
-        let at_x = if rounded.abs().to_rational().unwrap() > x.abs() {
-            rounded * FP32::from(1f32.next_down())
-        } else {
-            rounded
-        };
-        let error = (rounded.to_rational().unwrap() - x).abs();
-        largest = largest.max(error / at_x.ulp().to_rational().unwrap());
+        (FP32::from_rational(&x).to_rational().unwrap() - &x).abs() / grid().ulp(&x).unwrap()
+    };
+    let tie = [3.0, 1.0, 16_777_216.0];
+    assert_eq!(finite_triples(1_000).chain([tie]).map(in_ulps).max(), Some(ratio(1, 2)));
+}
+
+#[test]
+fn fp32_rounding_has_the_canonical_mantissa_and_exponent() {
+    for [a, b, _] in finite_triples(1_000) {
+        let product = f64::from(a) * f64::from(b);
+        assert_canonical(FP32::from_f64(product), &exact(product));
+        let x = exact(product) / ratio(7, 1);
+        assert_canonical(FP32::from_real(&x.clone().into()), &x);
     }
-    assert_eq!(largest, ratio(1, 2));
+    assert_canonical(FP32::from_f64(0.999_999_999), &exact(0.999_999_999));
+    assert_eq!(FP32::from_real(&Real::from(2).sqrt()), std::f32::consts::SQRT_2.into());
+    assert_eq!(power_of_two(200).to_real(), two_to(200).into());
+}
+
+#[test]
+fn fp32_arithmetic_has_the_canonical_mantissa_and_exponent_at_any_magnitude() {
+    for (operands, shift) in finite_triples(1_000).zip([0, 0, 100, 300].into_iter().cycle()) {
+        let [a, b, c] = operands.map(|x| FP32::from(x) * power_of_two(shift));
+        let c = c * power_of_two(shift);
+        let [x, y, z] = [a, b, c].map(|operand| operand.to_rational().unwrap());
+        assert_canonical(a + b, &(&x + &y));
+        assert_canonical(a - b, &(&x - &y));
+        assert_canonical(a * b, &(&x * &y));
+        assert_canonical(a.mul_add(b, c), &(&x * &y + z));
+        if b != FP32::ZERO {
+            assert_canonical(a / b, &(x / y));
+        }
+        assert_eq!(a.abs().sqrt(), FP32::from_real(&a.abs().to_real().sqrt()));
+    }
 }
 
 #[test]

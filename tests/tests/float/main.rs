@@ -4,4 +4,7 @@ mod binary;
 mod fp32;
 mod generic;
 mod ieee32;
+mod ieee32_convert;
+mod ieee32_order;
+mod quantizer;
 mod sample;
