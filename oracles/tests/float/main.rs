@@ -1,0 +1,5 @@
+//! `IEEE32Exec` against IBM's FPgen vectors and Berkeley SoftFloat.
+
+mod fpgen;
+mod operands;
+mod softfloat;
