@@ -60,6 +60,11 @@ impl Dyadic {
         if self.is_zero() { i64::MIN / 4 } else { self.exponent + self.mantissa.bits() as i64 }
     }
 
+    /// The number of bits from the first 1 to the last.
+    pub fn length(&self) -> u64 {
+        self.mantissa.bits()
+    }
+
     pub fn compare_rational(&self, other: &BigRational) -> Ordering {
         (self * &other.denom().clone().into()).cmp(&other.numer().clone().into())
     }

@@ -18,6 +18,28 @@ pub fn exp(x: &Dyadic, precision: u32) -> Interval {
     (0..halvings).fold(exp_m1_series(&small) + 1, |power, _| power.square())
 }
 
+/// e^x − 1, for x < 2^20.
+pub fn exp_m1(x: &Dyadic, precision: u32) -> Interval {
+    if x.order() < -i64::from(GUARD_BITS / 2) {
+        return exp_m1_series(&Interval::point(x.clone(), precision + GUARD_BITS));
+    }
+    // This cancels only half of the guard bits.
+    exp(x, precision + GUARD_BITS) - 1
+}
+
+/// tanh x = E / (E + 2), where E = e^(2x) − 1.
+pub fn tanh(x: &Dyadic, precision: u32) -> Interval {
+    if x.is_negative() {
+        return -&tanh(&-x, precision);
+    }
+    if *x > Dyadic::from(precision) {
+        // 1 − tanh x < 2e^(−2x) < 2^−precision.
+        return Interval::just_below_one(precision);
+    }
+    let growth = exp_m1(&x.scaled(1), precision);
+    &growth / (&growth + 2)
+}
+
 /// ln x, for x > 0.
 pub fn ln(x: &Dyadic, precision: u32) -> Interval {
     // ln x = 2 ln √x. Subtracting 1 cancels one more bit after each root.
@@ -29,6 +51,16 @@ pub fn ln(x: &Dyadic, precision: u32) -> Interval {
         roots += 1;
     }
     ln_1p_series(&(x - 1)).scaled(roots)
+}
+
+/// ln(1 + x), for x > −1.
+pub fn ln_1p(x: &Dyadic, precision: u32) -> Interval {
+    let x = Interval::point(x.clone(), precision + GUARD_BITS);
+    if x.order() < -i64::from(GUARD_BITS / 2) {
+        return ln_1p_series(&x);
+    }
+    // This sum loses only half of the guard bits.
+    (x + 1).map_increasing(ln)
 }
 
 /// e^x − 1 = x + x²/2! + x³/3! + …

@@ -36,6 +36,12 @@ impl Interval {
         Self::new(x.clone(), x, precision)
     }
 
+    /// From 1 − 2^−`precision` to 1.
+    pub fn just_below_one(precision: u32) -> Self {
+        let one = Dyadic::from(1);
+        Self::new(&one - &one.scaled(-i64::from(precision)), one, precision)
+    }
+
     pub fn lower(&self) -> &Dyadic {
         &self.lower
     }
@@ -101,6 +107,12 @@ impl Interval {
     pub fn maximum(&self, other: &Self) -> Self {
         let (lower, upper) = ((&self.lower).max(&other.lower), (&self.upper).max(&other.upper));
         Self { lower: lower.clone(), upper: upper.clone(), ..*self }
+    }
+
+    /// Cuts off what lies outside a range that the number is known to be in.
+    pub fn clamped(self, least: i64, greatest: i64) -> Self {
+        let clamp = |end: Dyadic| end.clamp(least.into(), greatest.into());
+        Self { lower: clamp(self.lower), upper: clamp(self.upper), ..self }
     }
 
     pub fn abs(&self) -> Self {

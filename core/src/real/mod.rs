@@ -3,11 +3,13 @@
 mod arithmetic;
 mod convert;
 mod dyadic;
+mod error_function;
 mod exponential;
 mod functions;
 mod interval;
 mod rational;
 mod series;
+mod trigonometric;
 
 use std::cmp::Ordering;
 
