@@ -1,0 +1,75 @@
+//! erf x and erfc x.
+//!
+//! Near 0, erf x is x times a polynomial. Further out, erfc |x| is e^(−x²) / (1 + 2|x|) times
+//! another. Everything else is a difference from 1 that cancels less than two bits.
+
+use super::constants::{ERF_NEAR_ZERO, ERF_QUICK, ERFC_TAIL};
+use super::estimate::{Estimate, finish, power_of_two};
+use super::exponential::Exponential;
+use super::wide::Wide;
+
+/// Where [`ERF_NEAR_ZERO`] ends and [`ERFC_TAIL`] starts.
+const TAIL_START: f64 = 0.75;
+/// Where [`ERFC_TAIL`] ends. From there on, erfc x is 0 with the least error that is not 0.
+const TAIL_END: f64 = 27.5;
+
+/// Encloses the error function.
+#[inline(always)]
+pub fn erf(x: f64) -> (f64, f64) {
+    let (value, error) = erf_given_tail(x, &Tail::beyond(x)).rounded();
+    finish((value.copysign(x), error), (x == 0.0) | x.is_infinite())
+}
+
+/// Encloses the complementary error function, 1 − erf x.
+#[inline(always)]
+pub fn erfc(x: f64) -> (f64, f64) {
+    let tail = Tail::beyond(x);
+    let small = tail.mantissa.rounded_times_power_of_two(tail.exponent);
+    let large = erf_given_tail(x, &tail).complement().rounded();
+    finish(if x >= TAIL_START { small } else { large }, (x == 0.0) | x.is_infinite())
+}
+
+#[inline(always)]
+fn erf_given_tail(x: f64, tail: &Tail) -> Estimate {
+    let ratio = ERF_NEAR_ZERO.at(x * x);
+    let near = Estimate { value: ratio.value * x.into(), error: ratio.error * x.abs() };
+    // Below 2^−200, the tail is negligible.
+    let erfc = tail.mantissa.scaled(power_of_two(tail.exponent.clamp(-200.0, 0.0)));
+    let far = erfc.complement().scaled(1f64.copysign(x));
+    if x.abs() < TAIL_START { near } else { far }
+}
+
+/// erfc |x| as `mantissa` · 2^`exponent`. It is meaningless before [`TAIL_START`].
+struct Tail {
+    mantissa: Estimate,
+    exponent: f64,
+}
+
+impl Tail {
+    #[inline(always)]
+    fn beyond(x: f64) -> Self {
+        let x = x.abs().clamp(0.0, TAIL_END);
+        let gaussian = Exponential::of(-Wide::product(x, x));
+        let (a, b) = (gaussian.mantissa(), ERFC_TAIL.at((x - 4.0) / (x + 4.0)));
+        let divisor = Wide::ordered_sum(2.0 * x, 1.0);
+        // Both factors are positive, so errors δa and δb move their product by δa·b + δb·a.
+        let error = a.error.mul_add(b.value.high, b.error * a.value.high) * (1.0 / divisor.high);
+        let mantissa = Estimate { value: a.value * b.value / divisor, error };
+        Self { mantissa, exponent: gaussian.exponent }
+    }
+}
+
+/// erf x for binary32, within 2^−39.
+#[inline(always)]
+pub fn quick_erf(x: f64) -> f64 {
+    // From 3.92 on, erf x rounds to 1 in binary32.
+    let x = x.clamp(-4.0, 4.0);
+    x * ERF_QUICK.at(x.mul_add(x, -8.0)).value.high
+}
+
+/// erfc x for binary32, within 2^−50.
+#[inline(always)]
+pub fn quick_erfc(x: f64) -> f64 {
+    // From 10.06 on, erfc x rounds to 0 in binary32. Stopping early avoids slow subnormals.
+    erfc(x.clamp(-11.0, 11.0)).0
+}
