@@ -1,0 +1,120 @@
+//! Tensor memory that is reused from step to step.
+//!
+//! The allocator hands large blocks back to the system, and touching them again costs a page
+//! fault for every 4 KiB: more than the arithmetic of an optimizer step.
+
+use std::any::Any;
+use std::collections::VecDeque;
+use std::ops::{Deref, DerefMut};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+const CACHE_LINE: usize = 64;
+const SMALLEST_POOLED_BYTES: usize = 16 << 10;
+const POOL_BYTES: usize = 256 << 20;
+
+/// What a [`Buffer`] can hold.
+pub trait Element: Clone + Default + Send + Sync + 'static {}
+impl<T: Clone + Default + Send + Sync + 'static> Element for T {}
+
+/// A finished tensor's elements.
+pub type Shared<T> = Arc<Buffer<T>>;
+
+/// A slice that starts on a cache line where it can, and goes back to a pool when dropped.
+pub struct Buffer<T: Element> {
+    memory: Vec<T>,
+    start: usize,
+    len: usize,
+}
+
+impl<T: Element> Buffer<T> {
+    /// `len` elements of unspecified value, to be overwritten.
+    pub(crate) fn scratch(len: usize) -> Self {
+        let slack = CACHE_LINE / size_of::<T>();
+        let reused = if is_pooled::<T>(len + slack) { pool().take(len + slack) } else { None };
+        let memory = reused.unwrap_or_else(|| vec![T::default(); len + slack]);
+        let start = memory.as_ptr().align_offset(CACHE_LINE).min(slack);
+        Self { memory, start, len }
+    }
+
+    /// The image of `from` under `f`, in a loop that vectorises if `f` is inlined.
+    #[inline(always)]
+    pub(crate) fn mapped<U>(from: &[U], f: impl Fn(&U) -> T) -> Self {
+        let mut buffer = Self::scratch(from.len());
+        crate::kernel::vectorized(
+            #[inline(always)]
+            || {
+                for (to, from) in buffer.iter_mut().zip(from) {
+                    *to = f(from);
+                }
+            },
+        );
+        buffer
+    }
+
+    /// The first `len` of `items`, which must have that many.
+    pub(crate) fn collect(len: usize, items: impl IntoIterator<Item = T>) -> Self {
+        let mut buffer = Self::scratch(len);
+        buffer.iter_mut().zip(items).for_each(|(to, item)| *to = item);
+        buffer
+    }
+}
+
+impl<T: Element> Deref for Buffer<T> {
+    type Target = [T];
+
+    #[inline]
+    fn deref(&self) -> &[T] {
+        &self.memory[self.start..][..self.len]
+    }
+}
+
+impl<T: Element> DerefMut for Buffer<T> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut [T] {
+        &mut self.memory[self.start..][..self.len]
+    }
+}
+
+impl<T: Element> Drop for Buffer<T> {
+    fn drop(&mut self) {
+        if is_pooled::<T>(self.memory.len()) {
+            pool().put(std::mem::take(&mut self.memory));
+        }
+    }
+}
+
+fn is_pooled<T>(len: usize) -> bool {
+    !std::mem::needs_drop::<T>()
+        && (SMALLEST_POOLED_BYTES..=POOL_BYTES).contains(&(len * size_of::<T>()))
+}
+
+/// Idle vectors with their sizes in bytes, the most recently used (and so the warmest) last.
+struct Pool {
+    idle: VecDeque<(usize, Box<dyn Any + Send>)>,
+    bytes: usize,
+}
+
+fn pool() -> MutexGuard<'static, Pool> {
+    static POOL: Mutex<Pool> = Mutex::new(Pool { idle: VecDeque::new(), bytes: 0 });
+    POOL.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Pool {
+    fn take<T: Element>(&mut self, len: usize) -> Option<Vec<T>> {
+        let wanted = len * size_of::<T>();
+        let found = self.idle.iter().rposition(|(bytes, v)| *bytes == wanted && v.is::<Vec<T>>())?;
+        self.bytes -= wanted;
+        self.idle.remove(found)?.1.downcast().ok().map(|memory| *memory)
+    }
+
+    fn put<T: Element>(&mut self, memory: Vec<T>) {
+        let bytes = size_of_val(memory.as_slice());
+        self.bytes += bytes;
+        self.idle.push_back((bytes, Box::new(memory)));
+        while self.bytes > POOL_BYTES
+            && let Some((oldest, _)) = self.idle.pop_front()
+        {
+            self.bytes -= oldest;
+        }
+    }
+}

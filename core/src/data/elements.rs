@@ -1,0 +1,119 @@
+//! The element types that a stored tensor can have.
+
+use std::sync::Arc;
+
+use ndarray::ArrayViewD;
+
+use super::{Buffer, Element, Shared};
+use crate::float::{FP32, IEEE32Exec};
+use crate::real::Real;
+use crate::scalar::Scalar;
+
+/// A tensor's elements in row-major order, in the format that they were given or computed in.
+#[doc(hidden)]
+#[derive(Clone)]
+pub enum Data {
+    F32(Shared<f32>),
+    F64(Shared<f64>),
+    Real(Shared<Real>),
+    Int(Shared<i64>),
+}
+
+impl Data {
+    pub(crate) fn len(&self) -> usize {
+        match self {
+            Self::F32(x) => x.len(),
+            Self::F64(x) => x.len(),
+            Self::Real(x) => x.len(),
+            Self::Int(x) => x.len(),
+        }
+    }
+
+    /// Each element rounded once to `S`.
+    pub(crate) fn rounded<S: Scalar>(&self) -> Buffer<S> {
+        match self {
+            Self::F32(x) => Buffer::mapped(x, |&x| S::from_f64(x.into())),
+            Self::F64(x) => Buffer::mapped(x, |&x| S::from_f64(x)),
+            Self::Real(x) => Buffer::collect(x.len(), x.iter().map(S::from_real)),
+            Self::Int(x) => Buffer::collect(x.len(), x.iter().map(|&x| S::from_real(&x.into()))),
+        }
+    }
+
+    pub(crate) fn is_finite(&self) -> bool {
+        // No early exit, so that the loops vectorise.
+        crate::kernel::vectorized(
+            #[inline(always)]
+            || match self {
+                Self::F32(x) => x.iter().fold(true, |all, x| all & x.is_finite()),
+                Self::F64(x) => x.iter().fold(true, |all, x| all & x.is_finite()),
+                Self::Real(x) => x.iter().all(Real::is_finite),
+                Self::Int(_) => true,
+            },
+        )
+    }
+}
+
+/// An element type of the arrays that Ulpine accepts.
+pub trait Storable: Sized {
+    #[doc(hidden)]
+    fn store(array: ArrayViewD<'_, Self>) -> Data;
+}
+
+/// An element type that can fill a [`Tensor`](crate::Tensor).
+#[diagnostic::on_unimplemented(
+    message = "a `Tensor` takes an array of floats, but this one holds `{Self}`",
+    note = "integer inputs, such as labels, are `Indices`"
+)]
+pub trait FloatElement: Storable {}
+
+/// An element type that can fill [`Indices`](crate::Indices).
+#[diagnostic::on_unimplemented(
+    message = "`Indices` take an array of integers, but this one holds `{Self}`"
+)]
+pub trait IntElement: Storable {}
+
+fn convert<A, B: Element>(array: ArrayViewD<'_, A>, f: impl Fn(&A) -> B) -> Shared<B> {
+    Arc::new(match array.as_slice() {
+        Some(contiguous) => Buffer::mapped(contiguous, f),
+        None => Buffer::collect(array.len(), array.iter().map(f)),
+    })
+}
+
+macro_rules! storable {
+    ($marker:ident: $($element:ty => $variant:ident($convert:expr);)*) => {$(
+        impl $marker for $element {}
+        impl Storable for $element {
+            fn store(array: ArrayViewD<'_, Self>) -> Data {
+                Data::$variant(convert(array, $convert))
+            }
+        }
+    )*};
+}
+
+storable! { FloatElement:
+    f32 => F32(|&x| x);
+    f64 => F64(|&x| x);
+    IEEE32Exec => F32(|&x| x.into());
+    Real => Real(Real::clone);
+}
+
+storable! { IntElement:
+    u8 => Int(|&x| x.into());
+    u16 => Int(|&x| x.into());
+    u32 => Int(|&x| x.into());
+    i32 => Int(|&x| x.into());
+    i64 => Int(|&x| x);
+    // An index this large is out of range whatever it indexes, and is refused there.
+    usize => Int(|&x| x.try_into().unwrap_or(i64::MAX));
+}
+
+impl FloatElement for FP32 {}
+impl Storable for FP32 {
+    fn store(array: ArrayViewD<'_, Self>) -> Data {
+        if array.iter().all(|x| x.is_undefined() || x.to_f64().abs() <= f32::MAX.into()) {
+            Data::F32(convert(array, |x| x.to_f64() as f32))
+        } else {
+            Data::Real(convert(array, Scalar::to_real))
+        }
+    }
+}

@@ -1,0 +1,9 @@
+//! Stored tensors: their elements, and the errors declared on them.
+
+mod approx;
+mod buffer;
+mod elements;
+
+pub use approx::Approx;
+pub(crate) use buffer::{Buffer, Element, Shared};
+pub use elements::{Data, FloatElement, IntElement, Storable};

@@ -1,0 +1,74 @@
+//! Reverse-mode differentiation, which appends the backward pass to the graph being recorded.
+
+use crate::graph::trace::{self, Scope};
+use crate::graph::{Kind, Node, NodeId, Op, Reduction, Var};
+use crate::primitive::{self, Rule, WithRule, layout, matmul, operands};
+
+/// The cotangent of every node recorded so far; `None` where no seed depends on the node.
+///
+/// A node's seed comes first, then the contributions of its users from the last to the first,
+/// each joined by a rounded addition. Cotangents that nothing asks for are never evaluated.
+pub(crate) fn differentiate(seeds: &[(NodeId, Var)]) -> Vec<Option<Var>> {
+    let nodes = trace::with(|trace| trace.graph.nodes.clone()).unwrap_or_default();
+    let varies = varies(&nodes);
+    let mut cotangents: Vec<Option<Var>> = vec![None; nodes.len()];
+    let add = |cotangents: &mut [Option<Var>], id: NodeId, term: Var| {
+        if let Some(sum) = cotangents.get_mut(id) {
+            *sum = Some(sum.map_or(term, |sum| sum + term));
+        }
+    };
+    for &(id, seed) in seeds {
+        add(&mut cotangents, id, seed);
+    }
+    for (id, node) in nodes.iter().enumerate().rev() {
+        let Some(g) = cotangents[id] else { continue };
+        let _scope = Scope::backward(node.place.clone());
+        for (&arg, term) in node.args.iter().zip(derivative(id, node, g)) {
+            if let Some(term) = term.filter(|_| varies[arg]) {
+                add(&mut cotangents, arg, term);
+            }
+        }
+    }
+    cotangents
+}
+
+/// Whether each node is a float that depends on a stored float.
+fn varies(nodes: &[Node]) -> Vec<bool> {
+    let mut varies = Vec::with_capacity(nodes.len());
+    for node in nodes {
+        let depends = matches!(node.op, Op::Source(..)) || node.args.iter().any(|&arg| varies[arg]);
+        varies.push(node.kind == Kind::Float && depends);
+    }
+    varies
+}
+
+fn derivative(id: NodeId, node: &Node, g: Var) -> Vec<Option<Var>> {
+    let x: Vec<Var> = node.args.iter().map(|&arg| Var::of(arg)).collect();
+    match &node.op {
+        Op::Source(..) | Op::Constant(_) | Op::OneHot | Op::Reduce(Reduction::Peak, _) => vec![],
+        Op::Map(op) => primitive::dispatch(*op, Derive { x: &x, y: Var::of(id), g }),
+        Op::MatMul(transpose) => matmul::derivative(operands(&x), *transpose, g).into(),
+        Op::Reduce(Reduction::Sum, _) => vec![Some(g.broadcast(&x[0].dims()))],
+        Op::Broadcast => vec![Some(layout::broadcast_derivative(&x[0].dims(), g))],
+        Op::Permute(order) => vec![Some(layout::permute_derivative(order, g))],
+        Op::Reshape => vec![Some(g.reshape(&x[0].dims()))],
+        Op::Composite(composite) => match composite.derivative {
+            Some(own) => [vec![None], own(&x[1..], g)].concat(),
+            None => vec![Some(g)],
+        },
+    }
+}
+
+struct Derive<'a> {
+    x: &'a [Var],
+    y: Var,
+    g: Var,
+}
+
+impl WithRule for Derive<'_> {
+    type Output = Vec<Option<Var>>;
+
+    fn run<const N: usize, R: Rule<N>>(self) -> Self::Output {
+        R::derivative(operands(self.x), self.y, self.g).into()
+    }
+}

@@ -1,0 +1,92 @@
+//! What can go wrong.
+
+use std::path::PathBuf;
+
+/// The result of a fallible Ulpine call.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call was refused. The model and the optimizer are as they were before it.
+#[derive(thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A tensor's run-time shape is not the one that its type or its role asks for.
+    #[error("`{name}` has shape {found:?}, but {expected} was expected")]
+    Shape {
+        /// The tensor.
+        name: String,
+        /// The shape that it should have.
+        expected: String,
+        /// The shape that it has.
+        found: Vec<usize>,
+    },
+    /// A batch, or another axis, has no elements.
+    #[error("`{name}` is empty: its {axis} axis has length 0")]
+    Empty {
+        /// The tensor.
+        name: String,
+        /// The axis.
+        axis: String,
+    },
+    /// A class label or another index is out of range.
+    #[error("`{name}` holds {found} at position {position}, but only 0 to {} are valid", count - 1)]
+    Index {
+        /// The tensor of indices.
+        name: String,
+        /// Where the index stands, in row-major order.
+        position: usize,
+        /// The index.
+        found: i64,
+        /// How many indices are valid.
+        count: usize,
+    },
+    /// A hyperparameter is outside its domain.
+    #[error("`{name}` is {value:?}, but it must be {expected}")]
+    Hyperparameter {
+        /// The hyperparameter.
+        name: String,
+        /// Its value.
+        value: f64,
+        /// Its domain.
+        expected: String,
+    },
+    /// A declared error is negative, infinite or NaN.
+    #[error("a declared error must be finite and at least 0, but {0:?} was given")]
+    DeclaredError(f64),
+    /// An argument is wrong in another way, which the message names.
+    #[error("{0}")]
+    Invalid(String),
+    /// An operation could not be recorded.
+    #[error("{message}, at {place}")]
+    Trace {
+        /// What is wrong.
+        message: String,
+        /// The layer, file and line.
+        place: String,
+    },
+    /// A step would have stored a NaN or an infinity, and was not taken.
+    #[error("the step was not taken, because `{name}` is not finite: {cause}")]
+    NotFinite {
+        /// The first result that is not finite.
+        name: String,
+        /// What happened, and where.
+        cause: String,
+    },
+    /// Other code has changed the CPU's floating-point mode.
+    #[error("this thread flushes subnormals or does not round to nearest, so no bound would hold")]
+    FloatMode,
+    /// A file could not be read or written.
+    #[error("{path:?}: {source}")]
+    File {
+        /// The file or folder.
+        path: PathBuf,
+        /// The cause.
+        source: Box<dyn std::error::Error + Send + Sync>,
+    },
+}
+
+// `main` and `#[test]` print a returned error with `Debug`; the sentence is what a reader needs.
+impl std::fmt::Debug for Error {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        std::fmt::Display::fmt(self, f)
+    }
+}

@@ -1,0 +1,129 @@
+//! The untyped graph that every model becomes, and how it is recorded.
+
+mod constant;
+mod place;
+pub(crate) mod trace;
+mod var;
+
+use std::ops::{Index, Range};
+
+pub use constant::Constant;
+pub use place::{Pass, Place};
+pub use var::Var;
+
+use crate::ball::Known;
+
+/// A node's position in its graph. Operands come before the nodes that use them.
+pub(crate) type NodeId = usize;
+
+/// A computation, in the order in which it was recorded.
+#[derive(Clone, Default)]
+pub(crate) struct Graph {
+    pub nodes: Vec<Node>,
+    /// Distinct constants, so that each is evaluated once.
+    pub constants: Vec<Constant>,
+    /// The intermediates that the user named, with their layer paths.
+    pub named: Vec<(String, NodeId)>,
+    /// Tensors that are 0 wherever a derivative was taken at a kink.
+    pub kinks: Vec<(NodeId, Place)>,
+}
+
+impl Index<NodeId> for Graph {
+    type Output = Node;
+
+    fn index(&self, id: NodeId) -> &Node {
+        &self.nodes[id]
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Node {
+    pub op: Op,
+    pub args: Vec<NodeId>,
+    pub dims: Vec<usize>,
+    pub kind: Kind,
+    pub place: Place,
+}
+
+impl Node {
+    pub fn len(&self) -> usize {
+        self.dims.iter().product()
+    }
+}
+
+/// What a node's elements are.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(crate) enum Kind {
+    Float,
+    /// Held as 0 or 1 in the domain's own elements, since an enclosure may leave it undecided.
+    Bool,
+    Int,
+}
+
+#[derive(Clone)]
+pub(crate) enum Op {
+    /// A stored tensor, under its key in the run folder, and what holds of its exact value.
+    Source(String, Known),
+    /// An entry of [`Graph::constants`].
+    Constant(usize),
+    /// Operands of the node's own shape, element by element.
+    Map(Elementwise),
+    /// Products of the last two axes, over equal leading axes. A flag transposes its operand.
+    MatMul([bool; 2]),
+    /// Folds adjacent axes in a fixed tree, and leaves each with length 1.
+    Reduce(Reduction, Range<usize>),
+    /// Repeats the operand along new leading axes and axes of length 1.
+    Broadcast,
+    /// Axis `i` of the result is axis `order[i]` of the operand.
+    Permute(Vec<usize>),
+    Reshape,
+    /// Adds a last axis that is true at each index.
+    OneHot,
+    /// The first operand, which is the expansion. The others are for the derivative.
+    Composite(&'static Composite),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(crate) enum Elementwise {
+    Neg,
+    Add,
+    Sub,
+    Mul,
+    Div,
+    Square,
+    Sqrt,
+    Exp,
+    Ln,
+    Relu,
+    Max,
+    Greater,
+    Select,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(crate) enum Reduction {
+    Sum,
+    /// The largest element, held constant under differentiation.
+    Peak,
+}
+
+/// Gives, from a composite's other operands and its cotangent, the cotangent of each of those.
+pub(crate) type Derivative = fn(&[Var], Var) -> Vec<Option<Var>>;
+
+/// An operation built from primitives, which knows more about itself than they do.
+pub(crate) struct Composite {
+    /// Where its exact value lies, if it has one.
+    pub range: Known,
+    /// Replaces the derivative of the expansion.
+    pub derivative: Option<Derivative>,
+}
+
+impl Composite {
+    /// Adds nothing to its expansion.
+    pub const PLAIN: Self = Self { range: Known::NOTHING, derivative: None };
+
+    /// Says that the exact value lies between `low` and `high`, and nothing else.
+    pub const fn within(low: f64, high: f64) -> Self {
+        Self { range: Known { low, high }, derivative: None }
+    }
+}

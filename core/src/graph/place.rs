@@ -1,0 +1,50 @@
+//! Where an operation came from.
+
+use std::fmt;
+use std::panic::Location;
+use std::sync::Arc;
+
+/// The part of a training step that an operation belongs to.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Pass {
+    /// The model and the loss.
+    Forward,
+    /// The gradients.
+    Backward,
+    /// The optimizer.
+    Update,
+}
+
+/// The layer, source line and pass of an operation.
+///
+/// An operation of the backward pass has the layer and line of the one that it differentiates.
+#[derive(Clone, PartialEq, Eq, Debug)]
+pub struct Place {
+    /// The layer's path, such as `blocks.0.attention`; empty for the model itself and the loss.
+    /// In the update pass, the parameter's name.
+    pub layer: Arc<str>,
+    /// The built-in that the operation is part of, such as `cross_entropy`.
+    pub within: Option<&'static str>,
+    /// The user's file and line.
+    pub location: &'static Location<'static>,
+    /// The pass.
+    pub pass: Pass,
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let pass = match self.pass {
+            Pass::Forward => "forward pass",
+            Pass::Backward => "backward pass",
+            Pass::Update => "update",
+        };
+        write!(f, "{}:{} (", self.location.file(), self.location.line())?;
+        if let Some(within) = self.within {
+            write!(f, "{within}, ")?;
+        }
+        match &*self.layer {
+            "" => write!(f, "{pass})"),
+            layer => write!(f, "{pass} of `{layer}`)"),
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! The recording in progress on this thread.
+//!
+//! Operators cannot return a `Result`. So the first mistake is kept here, every later operation
+//! gives a dead handle, and [`record`] returns the mistake.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::panic::Location;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use super::{Graph, NodeId, Pass, Place};
+use crate::error::{Error, Result};
+
+thread_local! {
+    static CURRENT: RefCell<Option<Trace>> = const { RefCell::new(None) };
+}
+
+pub(crate) struct Trace {
+    pub id: u64,
+    pub graph: Graph,
+    pub error: Option<Error>,
+    /// The node of each parameter, by the address of its storage.
+    pub params: HashMap<usize, NodeId>,
+    /// The path of each layer. A struct shares its address with a field, but not its type.
+    pub layers: HashMap<(usize, &'static str), Arc<str>>,
+    setting: Setting,
+}
+
+/// What the open scopes say about the operations being recorded.
+#[derive(Clone)]
+struct Setting {
+    layer: Arc<str>,
+    within: Option<&'static str>,
+    location: Option<&'static Location<'static>>,
+    pass: Pass,
+}
+
+impl Trace {
+    pub fn place(&self, caller: &'static Location<'static>) -> Place {
+        let Setting { layer, within, location, pass } = self.setting.clone();
+        Place { layer, within, location: location.unwrap_or(caller), pass }
+    }
+
+    pub fn layer(&self) -> &str {
+        &self.setting.layer
+    }
+}
+
+/// Appends to `graph` what `body` does with handles. Recordings may nest.
+pub(crate) fn record<T>(graph: &mut Graph, body: impl FnOnce() -> Result<T>) -> Result<T> {
+    let _outer = begin(std::mem::take(graph));
+    let outcome = body();
+    let trace = CURRENT.take().expect("only `record` ends a recording");
+    *graph = trace.graph;
+    trace.error.map_or(outcome, Err)
+}
+
+/// Puts the outer recording back, after a panic too.
+struct Outer(Option<Trace>);
+
+impl Drop for Outer {
+    fn drop(&mut self) {
+        CURRENT.set(self.0.take());
+    }
+}
+
+fn begin(graph: Graph) -> Outer {
+    static NEXT_ID: AtomicU64 = AtomicU64::new(1);
+    Outer(CURRENT.replace(Some(Trace {
+        id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
+        graph,
+        error: None,
+        params: HashMap::new(),
+        layers: HashMap::new(),
+        setting: Setting { layer: "".into(), within: None, location: None, pass: Pass::Forward },
+    })))
+}
+
+/// Runs `body` on the recording, unless there is none or it has failed.
+pub(crate) fn with<T>(body: impl FnOnce(&mut Trace) -> T) -> Option<T> {
+    CURRENT.with_borrow_mut(|trace| trace.as_mut().filter(|t| t.error.is_none()).map(body))
+}
+
+/// Like [`with`], and a message from `body` fails the recording at the caller's line.
+#[track_caller]
+pub(crate) fn try_with<T>(body: impl FnOnce(&mut Trace) -> Result<T, String>) -> Option<T> {
+    let caller = Location::caller();
+    with(|trace| {
+        match body(trace) {
+            Ok(value) => Some(value),
+            Err(message) => {
+                let place = trace.place(caller).to_string();
+                trace.error = Some(Error::Trace { message, place });
+                None
+            }
+        }
+    })
+    .flatten()
+}
+
+/// Labels the operations recorded while it lives.
+#[doc(hidden)]
+#[must_use]
+pub struct Scope(Option<Setting>);
+
+impl Scope {
+    fn open(change: impl FnOnce(&Trace, &mut Setting)) -> Self {
+        Self(with(|trace| {
+            let mut setting = trace.setting.clone();
+            change(trace, &mut setting);
+            std::mem::replace(&mut trace.setting, setting)
+        }))
+    }
+
+    /// Operations belong to `layer`, if it is a part of the model being traced.
+    pub fn layer<L: ?Sized>(layer: &L) -> Self {
+        Self::layer_at(identity(layer))
+    }
+
+    fn layer_at(identity: (usize, &'static str)) -> Self {
+        Self::open(|trace, setting| {
+            if let Some(path) = trace.layers.get(&identity) {
+                setting.layer = path.clone();
+            }
+        })
+    }
+
+    /// Operations are the expansion of the built-in `name`, and have its caller's line.
+    #[track_caller]
+    pub(crate) fn built_in(name: &'static str) -> Self {
+        let caller = Location::caller();
+        Self::open(|_, setting| {
+            setting.within.get_or_insert(name);
+            setting.location.get_or_insert(caller);
+        })
+    }
+
+    /// Operations are the derivative of the one at `place`.
+    pub(crate) fn backward(place: Place) -> Self {
+        let Place { layer, within, location, .. } = place;
+        let backward = Setting { layer, within, location: Some(location), pass: Pass::Backward };
+        Self::open(|_, setting| *setting = backward)
+    }
+
+    /// Operations update the parameter `name`.
+    pub(crate) fn update(name: &str) -> Self {
+        Self::open(|_, setting| (setting.layer, setting.pass) = (name.into(), Pass::Update))
+    }
+}
+
+impl Drop for Scope {
+    fn drop(&mut self) {
+        if let Some(outer) = self.0.take() {
+            with(|trace| trace.setting = outer);
+        }
+    }
+}
+
+/// The key of `layer` in [`Trace::layers`].
+pub(crate) fn identity<L: ?Sized>(layer: &L) -> (usize, &'static str) {
+    (std::ptr::from_ref(layer).addr(), std::any::type_name::<L>())
+}

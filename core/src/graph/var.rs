@@ -1,0 +1,298 @@
+//! Untyped handles on the graph being recorded, and the shape rule of each primitive.
+
+use std::marker::PhantomData;
+use std::ops::{Add, Div, Mul, Neg, Range, Sub};
+use std::panic::Location;
+
+use super::trace::{self, Trace};
+use super::{Composite, Constant, Elementwise, Kind, Node, NodeId, Op, Reduction};
+use crate::ball::Known;
+
+/// The most elements that one tensor may have.
+const MAX_ELEMENTS: usize = 1 << 32;
+
+/// A node of the recording in progress on this thread.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug)]
+pub struct Var {
+    trace: u64,
+    node: NodeId,
+    not_send: PhantomData<*const ()>,
+}
+
+/// A new node's shape and kind, or why it cannot exist.
+type Inferred = Result<(Vec<usize>, Kind), String>;
+
+impl Var {
+    /// What operations give once the recording has failed.
+    pub(crate) const DEAD: Self = Self { trace: 0, node: 0, not_send: PhantomData };
+
+    pub(crate) fn of(node: NodeId) -> Self {
+        trace::with(|trace| Self { trace: trace.id, node, ..Self::DEAD }).unwrap_or(Self::DEAD)
+    }
+
+    /// Fails the recording.
+    #[track_caller]
+    pub(crate) fn fail(message: String) -> Self {
+        trace::try_with(|_| Err(message)).unwrap_or(Self::DEAD)
+    }
+
+    fn node_in(self, trace: &Trace) -> Result<NodeId, String> {
+        let stale = || "this tensor was made in another call, and is no longer valid".into();
+        (self.trace == trace.id).then_some(self.node).ok_or_else(stale)
+    }
+
+    /// The node. It means nothing if the recording has failed, but then the graph is never used.
+    #[track_caller]
+    pub(crate) fn id(self) -> NodeId {
+        trace::try_with(|trace| self.node_in(trace)).unwrap_or(0)
+    }
+
+    /// The shape; empty if the recording has failed.
+    #[track_caller]
+    pub(crate) fn dims(self) -> Vec<usize> {
+        trace::try_with(|trace| Ok(trace.graph[self.node_in(trace)?].dims.clone()))
+            .unwrap_or_default()
+    }
+
+    #[track_caller]
+    fn push(op: Op, args: &[Self], infer: impl FnOnce(&[&Node]) -> Inferred) -> Self {
+        let caller = Location::caller();
+        let pushed = trace::try_with(|trace| {
+            let args = args.iter().map(|arg| arg.node_in(trace)).collect::<Result<Vec<_>, _>>()?;
+            let (dims, kind) = infer(&args.iter().map(|&a| &trace.graph[a]).collect::<Vec<_>>())?;
+            match dims.iter().try_fold(1_usize, |count, &n| count.checked_mul(n)) {
+                Some(1..=MAX_ELEMENTS) => {}
+                _ => return Err(format!("shape {dims:?} must have between 1 and 2^32 elements")),
+            }
+            let place = trace.place(caller);
+            trace.graph.nodes.push(Node { op, args, dims, kind, place });
+            Ok(Self { trace: trace.id, node: trace.graph.nodes.len() - 1, ..Self::DEAD })
+        });
+        pushed.unwrap_or(Self::DEAD)
+    }
+
+    #[track_caller]
+    pub(crate) fn source(key: String, dims: &[usize], kind: Kind, known: Known) -> Self {
+        Self::push(Op::Source(key, known), &[], |_| Ok((dims.to_vec(), kind)))
+    }
+
+    #[track_caller]
+    pub(crate) fn constant(constant: impl Into<Constant>) -> Self {
+        let constant = constant.into();
+        let index = trace::with(|trace| {
+            let known = &mut trace.graph.constants;
+            known.iter().position(|c| *c == constant).unwrap_or_else(|| {
+                known.push(constant);
+                known.len() - 1
+            })
+        });
+        Self::push(Op::Constant(index.unwrap_or(0)), &[], |_| Ok((vec![], Kind::Float)))
+    }
+
+    /// Applies `op` to `args`, broadcast to a common shape as in NumPy.
+    #[track_caller]
+    pub(crate) fn map<const N: usize>(op: Elementwise, mut args: [Self; N]) -> Self {
+        if op == Elementwise::Mul && args[0].id() == args[N - 1].id() {
+            // The same value, and known not to be negative.
+            return args[0].apply(Elementwise::Square);
+        }
+        let shapes = args.map(Self::dims);
+        let Some(dims) = common_shape(&shapes) else {
+            return Self::fail(format!("shapes {shapes:?} cannot be broadcast together"));
+        };
+        // Kernels keep a last operand that is one number in a register.
+        if matches!(op, Elementwise::Add | Elementwise::Mul) && shapes[0].is_empty() {
+            args.reverse();
+        }
+        for arg in &mut args {
+            *arg = arg.broadcast(&dims);
+        }
+        let kind = if op == Elementwise::Greater { Kind::Bool } else { Kind::Float };
+        Self::push(Op::Map(op), &args, |_| Ok((dims, kind)))
+    }
+
+    #[track_caller]
+    pub(crate) fn apply(self, op: Elementwise) -> Self {
+        Self::map(op, [self])
+    }
+
+    #[track_caller]
+    pub(crate) fn greater(self, other: impl Into<Self>) -> Self {
+        Self::map(Elementwise::Greater, [self, other.into()])
+    }
+
+    /// `yes` where this is true, and `no` elsewhere.
+    #[track_caller]
+    pub(crate) fn select(self, yes: impl Into<Self>, no: impl Into<Self>) -> Self {
+        Self::map(Elementwise::Select, [self, yes.into(), no.into()])
+    }
+
+    #[track_caller]
+    pub(crate) fn matmul(self, other: Self, transpose: [bool; 2]) -> Self {
+        Self::push(Op::MatMul(transpose), &[self, other], |args| {
+            let [a, b] = [0, 1].map(|i| {
+                let (batch, &[rows, cols]) = args[i].dims.split_last_chunk()?;
+                Some(if transpose[i] { (batch, cols, rows) } else { (batch, rows, cols) })
+            });
+            match a.zip(b) {
+                Some(((batch, m, k), (batch_b, k_b, n))) if batch == batch_b && k == k_b => {
+                    Ok(([batch, &[m, n]].concat(), Kind::Float))
+                }
+                _ => Err(format!("cannot multiply {:?} by {:?}", args[0].dims, args[1].dims)),
+            }
+        })
+    }
+
+    /// Multiplies each vector along the last axis by one matrix.
+    #[track_caller]
+    pub(crate) fn project(self, matrix: Self, transpose: bool) -> Self {
+        let mut dims = self.dims();
+        let features = dims.pop().unwrap_or(1);
+        let rows = self.reshape(&[dims.iter().product(), features]);
+        let product = rows.matmul(matrix, [false, transpose]);
+        dims.extend(product.dims().last());
+        product.reshape(&dims)
+    }
+
+    #[track_caller]
+    pub(crate) fn reduce(self, reduction: Reduction, axes: Range<usize>) -> Self {
+        Self::push(Op::Reduce(reduction, axes.clone()), &[self], |args| {
+            let mut dims = args[0].dims.clone();
+            let missing = || format!("shape {:?} has no axes {axes:?}", args[0].dims);
+            dims.get_mut(axes.clone()).ok_or_else(missing)?.fill(1);
+            Ok((dims, Kind::Float))
+        })
+    }
+
+    /// The sum over `axes`, which stay with length 1.
+    #[track_caller]
+    pub(crate) fn sum(self, axes: Range<usize>) -> Self {
+        self.reduce(Reduction::Sum, axes)
+    }
+
+    /// The mean over `axes`, which stay with length 1.
+    #[track_caller]
+    pub(crate) fn mean(self, axes: Range<usize>) -> Self {
+        let count: usize = self.dims().get(axes.clone()).unwrap_or(&[]).iter().product();
+        self.sum(axes) / count as f64
+    }
+
+    #[track_caller]
+    pub(crate) fn all_axes(self) -> Range<usize> {
+        0..self.dims().len()
+    }
+
+    #[track_caller]
+    pub(crate) fn last_axis(self) -> Range<usize> {
+        let rank = self.dims().len();
+        rank.saturating_sub(1)..rank
+    }
+
+    #[track_caller]
+    pub(crate) fn broadcast(self, dims: &[usize]) -> Self {
+        let from = self.dims();
+        if from == dims {
+            return self;
+        }
+        Self::push(Op::Broadcast, &[self], |args| {
+            if common_shape(&[from, dims.to_vec()]).is_some_and(|common| common == dims) {
+                Ok((dims.to_vec(), args[0].kind))
+            } else {
+                Err(format!("shape {:?} cannot be broadcast to {dims:?}", args[0].dims))
+            }
+        })
+    }
+
+    #[track_caller]
+    pub(crate) fn permute(self, order: &[usize]) -> Self {
+        Self::push(Op::Permute(order.to_vec()), &[self], |args| {
+            let dims = &args[0].dims;
+            if order.len() != dims.len() || (0..dims.len()).any(|axis| !order.contains(&axis)) {
+                return Err(format!("{order:?} is not an order of the axes of shape {dims:?}"));
+            }
+            Ok((order.iter().map(|&axis| dims[axis]).collect(), args[0].kind))
+        })
+    }
+
+    #[track_caller]
+    pub(crate) fn reshape(self, dims: &[usize]) -> Self {
+        Self::push(Op::Reshape, &[self], |args| {
+            if dims.iter().try_fold(1_usize, |n, &d| n.checked_mul(d)) != Some(args[0].len()) {
+                return Err(format!("shape {:?} cannot be reshaped to {dims:?}", args[0].dims));
+            }
+            Ok((dims.to_vec(), args[0].kind))
+        })
+    }
+
+    /// The same values as a node of their own, which can take a seed and a gradient.
+    #[track_caller]
+    pub(crate) fn alias(self) -> Self {
+        self.reshape(&self.dims())
+    }
+
+    #[track_caller]
+    pub(crate) fn one_hot(self, classes: usize) -> Self {
+        Self::push(Op::OneHot, &[self], |args| {
+            Ok(([&args[0].dims[..], &[classes]].concat(), Kind::Bool))
+        })
+    }
+
+    /// Marks this as the expansion of `composite`, whose derivative receives `operands`.
+    #[track_caller]
+    pub(crate) fn composite(self, composite: &'static Composite, operands: &[Self]) -> Self {
+        let args = [&[self], operands].concat();
+        Self::push(Op::Composite(composite), &args, |args| Ok((args[0].dims.clone(), args[0].kind)))
+    }
+
+    /// Notes that a derivative is being taken at a kink wherever this is 0.
+    #[track_caller]
+    pub(crate) fn mark_kink(self) {
+        let (node, caller) = (self.id(), Location::caller());
+        trace::with(|trace| trace.graph.kinks.push((node, trace.place(caller))));
+    }
+}
+
+fn common_shape(shapes: &[Vec<usize>]) -> Option<Vec<usize>> {
+    let mut common = vec![1; shapes.iter().map(Vec::len).max()?];
+    for shape in shapes {
+        for (length, &own) in common.iter_mut().rev().zip(shape.iter().rev()) {
+            if *length == 1 {
+                *length = own;
+            } else if own != 1 && own != *length {
+                return None;
+            }
+        }
+    }
+    Some(common)
+}
+
+impl From<f64> for Var {
+    #[track_caller]
+    fn from(decimal: f64) -> Self {
+        Self::constant(decimal)
+    }
+}
+
+impl Neg for Var {
+    type Output = Self;
+
+    #[track_caller]
+    fn neg(self) -> Self {
+        self.apply(Elementwise::Neg)
+    }
+}
+
+macro_rules! operators {
+    ($($op:ident $method:ident),*) => {$(
+        impl<Rhs: Into<Var>> $op<Rhs> for Var {
+            type Output = Var;
+            #[track_caller]
+            fn $method(self, rhs: Rhs) -> Var {
+                Var::map(Elementwise::$op, [self, rhs.into()])
+            }
+        }
+    )*};
+}
+
+operators!(Add add, Sub sub, Mul mul, Div div);

@@ -1,0 +1,64 @@
+//! Seeded initialisation.
+
+use rand::{Rng as _, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+/// Random numbers that are the same on every machine.
+#[derive(Clone, Debug)]
+pub struct Rng(ChaCha8Rng);
+
+impl Rng {
+    /// The stream that `seed` selects.
+    pub fn new(seed: u64) -> Self {
+        Self(ChaCha8Rng::seed_from_u64(seed))
+    }
+
+    /// A number drawn uniformly between `-limit` and `limit`.
+    pub fn uniform(&mut self, limit: f64) -> f32 {
+        (self.signed_unit() * limit) as f32
+    }
+
+    /// The midpoint of one of 2^32 equal parts of (−1, 1).
+    fn signed_unit(&mut self) -> f64 {
+        (f64::from(self.0.next_u32().cast_signed()) + 0.5) / f64::from(1_u32 << 31)
+    }
+}
+
+/// A model with a random starting point. Derive it to initialise each field in turn.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` has no standard initialisation",
+    note = "add `#[derive(Init)]` to it, or implement `Init` for the model by hand"
+)]
+pub trait Init: Sized {
+    /// Draws the parameters from `rng`.
+    fn init(rng: &mut Rng) -> Self;
+
+    /// The starting point that `seed` selects.
+    fn seeded(seed: u64) -> Self {
+        Self::init(&mut Rng::new(seed))
+    }
+}
+
+impl<M: Init, const N: usize> Init for [M; N] {
+    fn init(rng: &mut Rng) -> Self {
+        std::array::from_fn(|_| M::init(rng))
+    }
+}
+
+impl<M: Init> Init for Box<M> {
+    fn init(rng: &mut Rng) -> Self {
+        Self::new(M::init(rng))
+    }
+}
+
+macro_rules! tuples {
+    ($($($item:ident $index:tt)*;)*) => {$(
+        impl<$($item: Init),*> Init for ($($item,)*) {
+            fn init(rng: &mut Rng) -> Self {
+                ($($item::init(rng),)*)
+            }
+        }
+    )*};
+}
+
+crate::mirror::for_each_tuple!(tuples);

@@ -1,0 +1,83 @@
+//! Models: structs of parameters, with a `forward`.
+
+mod containers;
+mod init;
+mod param;
+
+use std::sync::Arc;
+
+pub use init::{Init, Rng};
+pub use param::Param;
+
+use crate::data::Approx;
+use crate::graph::trace;
+use crate::mirror::{Fields, Mirrored, Tree};
+use crate::tensor::Tensors;
+
+/// A struct of parameters and other models. Derive it.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a model or a parameter",
+    note = "add `#[derive(Model)]` to it, or `#[model(skip)]` to a field that holds no parameters"
+)]
+pub trait Model: Mirrored {
+    /// Makes each parameter's leaf from its name.
+    #[doc(hidden)]
+    fn mirror<T>(&self, path: &str, leaf: &mut dyn FnMut(&str) -> T) -> Self::Mirror<T>;
+
+    /// Enters this layer and everything in it.
+    #[doc(hidden)]
+    fn list<'a>(&'a self, path: &str, inventory: &mut Inventory<'a>);
+
+    /// The parameters, in the order of [`Model::list`].
+    #[doc(hidden)]
+    fn list_mut<'a>(&'a mut self, found: &mut Vec<&'a mut Approx>);
+
+    /// The stored parameters, by field and by name.
+    fn params(&self) -> Tree<Self, Approx>
+    where
+        Self: Sized,
+    {
+        let mut stored = Inventory::of(self).params.into_iter().map(|(_, param)| param.clone());
+        Tree(self.mirror("", &mut |_| stored.next().expect("`list` and `mirror` agree")))
+    }
+}
+
+/// A model that can be run by itself. [`#[forward]`](macro@crate::forward) implements it.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` has no `forward` that can be run by itself",
+    note = "put `#[forward]` on the `impl` block of a `forward` that has no generic parameters"
+)]
+pub trait Forward: Model + Sized {
+    /// The argument of `forward`, or a tuple if it has several.
+    type Input: Tensors;
+    /// What `forward` returns.
+    type Output: Tensors;
+    /// The arguments of `forward`, by name.
+    type Arguments: Fields;
+    /// The `#[named]` intermediates of `forward`.
+    type Named: Fields;
+
+    /// Calls `forward`.
+    #[doc(hidden)]
+    fn trace(&self, input: Self::Input) -> Self::Output;
+}
+
+/// The layers and parameters of a model, with their names.
+#[doc(hidden)]
+#[derive(Default)]
+pub struct Inventory<'a> {
+    pub(crate) layers: Vec<((usize, &'static str), Arc<str>)>,
+    pub(crate) params: Vec<(String, &'a Approx)>,
+}
+
+impl<'a> Inventory<'a> {
+    pub(crate) fn of(model: &'a impl Model) -> Self {
+        let mut inventory = Self::default();
+        model.list("", &mut inventory);
+        inventory
+    }
+
+    pub fn layer<L>(&mut self, path: &str, layer: &L) {
+        self.layers.push((trace::identity(layer), path.into()));
+    }
+}

@@ -1,0 +1,7 @@
+//! Layers and losses, built from the primitives and so bounded with no analysis of their own.
+
+mod linear;
+mod loss;
+
+pub use linear::Linear;
+pub use loss::{cross_entropy, mse};

@@ -1,0 +1,144 @@
+//! Operations that choose, and never round.
+
+use std::cmp::Ordering;
+
+use super::{Enclosure, Rule};
+use crate::ball::{Ball, Known, down, larger, taint, up};
+use crate::graph::Var;
+use crate::scalar::Scalar;
+
+pub(super) struct Max;
+
+impl Rule<2> for Max {
+    const NAME: &'static str = "maximum";
+
+    #[inline(always)]
+    fn value<S: Scalar>([a, b]: [&S; 2]) -> S {
+        a.maximum(b)
+    }
+
+    // As in PyTorch, a tie gives each operand half.
+    fn derivative([a, b]: [Var; 2], _: Var, g: Var) -> [Option<Var>; 2] {
+        (a - b).mark_kink();
+        let (a_wins, b_wins, half) = (a.greater(b), b.greater(a), g * 0.5);
+        [
+            Some(a_wins.select(g, b_wins.select(0.0, half))),
+            Some(b_wins.select(g, a_wins.select(0.0, half))),
+        ]
+    }
+
+    // Say â ≥ b̂. Then â − ra ≤ max(a, b) ≤ â + max(ra, rb − (â − b̂)).
+    #[inline(always)]
+    fn enclose([a, b]: [Ball; 2], _: [Known; 2]) -> Enclosure {
+        let (winner, loser) = if a.mid >= b.mid { (a.rad, b.rad) } else { (b.rad, a.rad) };
+        let overtaking = -down::sub(down::distance(a.mid, b.mid), loser);
+        Enclosure {
+            value: Scalar::maximum(&a.mid, &b.mid),
+            rounding: 0.0,
+            spread: larger(overtaking, winner) + taint(loser),
+        }
+    }
+
+    fn known([a, b]: [Known; 2]) -> Known {
+        Known::at_least(a.low.max(b.low))
+    }
+}
+
+pub(super) struct Relu;
+
+impl Rule<1> for Relu {
+    const NAME: &'static str = "ReLU";
+
+    #[inline(always)]
+    fn value<S: Scalar>([a]: [&S; 1]) -> S {
+        a.maximum(&S::default())
+    }
+
+    // As in PyTorch, the slope at 0 is 0.
+    fn derivative([a]: [Var; 1], _: Var, g: Var) -> [Option<Var>; 1] {
+        a.mark_kink();
+        [Some(a.greater(0.0).select(g, 0.0))]
+    }
+
+    #[inline(always)]
+    fn enclose([a]: [Ball; 1], [known]: [Known; 1]) -> Enclosure {
+        Max::enclose([a, Ball::default()], [known, Known::NONNEGATIVE])
+    }
+
+    fn known([a]: [Known; 1]) -> Known {
+        Max::known([a, Known::NONNEGATIVE])
+    }
+}
+
+/// 1 if a > b, 0 if not, and undefined if either is.
+pub(super) struct Greater;
+
+impl Rule<2> for Greater {
+    const NAME: &'static str = "comparison";
+
+    #[inline(always)]
+    fn value<S: Scalar>([a, b]: [&S; 2]) -> S {
+        match a.compare(b) {
+            Some(order) => S::from_f64(if order == Ordering::Greater { 1.0 } else { 0.0 }),
+            None if a.is_undefined() | b.is_undefined() => S::from_f64(f64::NAN),
+            None => S::default().either(&S::from_f64(1.0)),
+        }
+    }
+
+    fn derivative(_: [Var; 2], _: Var, _: Var) -> [Option<Var>; 2] {
+        [None, None]
+    }
+
+    // The operands compare as their midpoints do if both are exact, or if the balls are apart.
+    // Otherwise the answer may be the other one, which is 1 away.
+    #[inline(always)]
+    fn enclose([a, b]: [Ball; 2], _: [Known; 2]) -> Enclosure {
+        let reach = up::add(a.rad, b.rad);
+        let decided = (reach == 0.0) | (down::distance(a.mid, b.mid) > reach);
+        let spread = if decided { 0.0 } else { 1.0 } + taint(reach);
+        Enclosure { value: Self::value([&a.mid, &b.mid]), rounding: 0.0, spread }
+    }
+
+    fn known(_: [Known; 2]) -> Known {
+        Known::NONNEGATIVE
+    }
+}
+
+/// The second operand where the first is true, and the third elsewhere.
+pub(super) struct Select;
+
+impl Rule<3> for Select {
+    const NAME: &'static str = "selection";
+
+    #[inline(always)]
+    fn value<S: Scalar>([condition, yes, no]: [&S; 3]) -> S {
+        match condition.compare(&S::from_f64(0.5)) {
+            Some(order) => if order == Ordering::Greater { yes } else { no }.clone(),
+            None if condition.is_undefined() => condition.clone(),
+            None => yes.either(no),
+        }
+    }
+
+    fn derivative([condition, ..]: [Var; 3], _: Var, g: Var) -> [Option<Var>; 3] {
+        [None, Some(condition.select(g, 0.0)), Some(condition.select(0.0, g))]
+    }
+
+    // A decided condition ignores the other side, even if that is undefined. An undecided one
+    // takes the hull of both sides.
+    #[inline(always)]
+    fn enclose([condition, yes, no]: [Ball; 3], _: [Known; 3]) -> Enclosure {
+        let (chosen, other) = if condition.mid > 0.5 { (yes, no) } else { (no, yes) };
+        let hull = larger(chosen.rad, other.farthest_from(chosen.mid))
+            + taint(chosen.rad)
+            + taint(condition.rad);
+        Enclosure {
+            value: Self::value([&condition.mid, &yes.mid, &no.mid]),
+            rounding: 0.0,
+            spread: if condition.rad == 0.0 { chosen.rad } else { hull },
+        }
+    }
+
+    fn known([_, yes, no]: [Known; 3]) -> Known {
+        Known::at_least(yes.low.min(no.low))
+    }
+}

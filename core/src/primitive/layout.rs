@@ -1,0 +1,83 @@
+//! Operations that only move elements, and their derivatives.
+
+use crate::graph::{Graph, Node, Op, Var};
+
+/// Where each element of a broadcast or a permutation comes from.
+pub(crate) struct Strided {
+    /// Lengths and strides, outermost first, with axes merged wherever they can be.
+    axes: Vec<(usize, usize)>,
+}
+
+impl Strided {
+    /// The view that `node` takes of its operand, if it is a broadcast or a permutation.
+    pub fn of(node: &Node, graph: &Graph) -> Option<Self> {
+        let from = &graph[*node.args.first()?].dims;
+        let stride = |axis: usize| from[axis + 1..].iter().product::<usize>();
+        let strides: Vec<usize> = match &node.op {
+            Op::Permute(order) => order.iter().map(|&axis| stride(axis)).collect(),
+            Op::Broadcast => {
+                let kept = (0..from.len()).map(|axis| if from[axis] == 1 { 0 } else { stride(axis) });
+                std::iter::repeat_n(0, node.dims.len() - from.len()).chain(kept).collect()
+            }
+            _ => return None,
+        };
+        let mut axes = vec![(1, 0)];
+        for (&length, stride) in node.dims.iter().zip(strides).filter(|(length, _)| **length > 1) {
+            match axes.last_mut() {
+                Some(outer) if outer.0 == 1 || outer.1 == length * stride => {
+                    *outer = (outer.0 * length, stride);
+                }
+                _ => axes.push((length, stride)),
+            }
+        }
+        Some(Self { axes })
+    }
+
+    /// The operand's element that is the result's element `index`.
+    pub fn source(&self, mut index: usize) -> usize {
+        self.axes.iter().rev().fold(0, |offset, &(length, stride)| {
+            let position = index % length;
+            index /= length;
+            offset + position * stride
+        })
+    }
+
+    /// Fills `out` with the result's elements from `start` on.
+    pub fn copy<T: Clone>(&self, from: &[T], mut start: usize, mut out: &mut [T]) {
+        let (length, stride) = self.axes[self.axes.len() - 1];
+        while !out.is_empty() {
+            let (run, rest) = out.split_at_mut(out.len().min(length - start % length));
+            let from = &from[self.source(start)..];
+            match stride {
+                0 => run.fill(from[0].clone()),
+                1 => run.clone_from_slice(&from[..run.len()]),
+                _ => run.iter_mut().zip(from.iter().step_by(stride)).for_each(|(to, x)| {
+                    to.clone_from(x);
+                }),
+            }
+            start += run.len();
+            out = rest;
+        }
+    }
+}
+
+/// Sums `g` over the axes along which a tensor of shape `from` was repeated.
+pub(crate) fn broadcast_derivative(from: &[usize], mut g: Var) -> Var {
+    let to = g.dims();
+    let added = to.len().saturating_sub(from.len());
+    let repeated: Vec<bool> = (0..to.len()).map(|i| i < added || from[i - added] != to[i]).collect();
+    let mut axis = 0;
+    for run in repeated.chunk_by(|a, b| a == b) {
+        if run[0] {
+            g = g.sum(axis..axis + run.len());
+        }
+        axis += run.len();
+    }
+    g.reshape(from)
+}
+
+pub(crate) fn permute_derivative(order: &[usize], g: Var) -> Var {
+    let mut inverse = vec![0; order.len()];
+    order.iter().enumerate().for_each(|(to, &from)| inverse[from] = to);
+    g.permute(&inverse)
+}

@@ -1,0 +1,88 @@
+//! The primitives: for each, its value, its derivative and its enclosure rule.
+//!
+//! Every bound in the library rests on these rules and on nothing else. In the derivations,
+//! `a` is an exact operand and `â` the midpoint of its ball, with |a − â| ≤ `ra`.
+
+mod arithmetic;
+mod branch;
+mod function;
+pub(crate) mod layout;
+pub(crate) mod matmul;
+
+use crate::ball::{Ball, Known};
+use crate::graph::{Elementwise, Var};
+use crate::scalar::Scalar;
+
+/// An elementwise primitive of `N` operands.
+pub(crate) trait Rule<const N: usize> {
+    /// The name in messages.
+    const NAME: &'static str;
+
+    /// The result, rounded once.
+    fn value<S: Scalar>(x: [&S; N]) -> S;
+
+    /// The cotangent of each operand, given the result `y` and its cotangent `g`.
+    fn derivative(x: [Var; N], y: Var, g: Var) -> [Option<Var>; N];
+
+    /// Where the exact result lies. Written without branches, so that loops over it vectorise.
+    fn enclose(x: [Ball; N], known: [Known; N]) -> Enclosure;
+
+    /// What holds of the exact result whatever the inputs are.
+    fn known(_x: [Known; N]) -> Known {
+        Known::NOTHING
+    }
+}
+
+/// The exact result is within `rounding + spread` of `value`.
+#[derive(Clone, Copy)]
+pub(crate) struct Enclosure {
+    /// The primitive at the midpoints, rounded to f64.
+    pub value: f64,
+    /// What that rounding lost, at most; 0 if it was exact.
+    pub rounding: f64,
+    /// How far the operands' radii can move the result.
+    pub spread: f64,
+}
+
+/// Code that is generic over the primitive, so that each gets a loop of its own.
+pub(crate) trait WithRule {
+    type Output;
+
+    fn run<const N: usize, R: Rule<N>>(self) -> Self::Output;
+}
+
+pub(crate) fn dispatch<W: WithRule>(op: Elementwise, with: W) -> W::Output {
+    match op {
+        Elementwise::Neg => with.run::<1, arithmetic::Neg>(),
+        Elementwise::Add => with.run::<2, arithmetic::Add>(),
+        Elementwise::Sub => with.run::<2, arithmetic::Sub>(),
+        Elementwise::Mul => with.run::<2, arithmetic::Mul>(),
+        Elementwise::Div => with.run::<2, arithmetic::Div>(),
+        Elementwise::Square => with.run::<1, arithmetic::Square>(),
+        Elementwise::Sqrt => with.run::<1, arithmetic::Sqrt>(),
+        Elementwise::Exp => with.run::<1, function::Exp>(),
+        Elementwise::Ln => with.run::<1, function::Ln>(),
+        Elementwise::Relu => with.run::<1, branch::Relu>(),
+        Elementwise::Max => with.run::<2, branch::Max>(),
+        Elementwise::Greater => with.run::<2, branch::Greater>(),
+        Elementwise::Select => with.run::<3, branch::Select>(),
+    }
+}
+
+pub(crate) fn name(op: Elementwise) -> &'static str {
+    struct Name;
+    impl WithRule for Name {
+        type Output = &'static str;
+
+        fn run<const N: usize, R: Rule<N>>(self) -> &'static str {
+            R::NAME
+        }
+    }
+    dispatch(op, Name)
+}
+
+/// The first `N` of `items`.
+#[inline(always)]
+pub(crate) fn operands<T: Copy, const N: usize>(items: &[T]) -> [T; N] {
+    *items.first_chunk().expect("a node has as many operands as its primitive takes")
+}

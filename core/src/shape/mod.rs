@@ -1,0 +1,105 @@
+//! Shapes as types.
+//!
+//! A shape is a tuple of axes: [`Size<N>`] for a length known at compile time, and named axes
+//! such as [`Batch`] for one that the data decides.
+
+mod rules;
+
+use std::fmt;
+
+use ndarray::{Dimension, Ix0, Ix1, Ix2, Ix3, Ix4, Ix5, Ix6, IxDyn};
+pub use rules::*;
+
+/// How long an axis is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Extent {
+    /// This long.
+    Fixed(usize),
+    /// As long as the data says, and the same for all inputs that have an axis of this name.
+    Named(&'static str),
+}
+
+impl fmt::Debug for Extent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Fixed(length) => write!(f, "{length}"),
+            Self::Named(name) => f.write_str(name),
+        }
+    }
+}
+
+/// One axis of a shape.
+pub trait Axis: 'static {
+    /// Its length.
+    const EXTENT: Extent;
+}
+
+/// An axis of length `N`.
+pub struct Size<const N: usize>;
+
+impl<const N: usize> Axis for Size<N> {
+    const EXTENT: Extent = Extent::Fixed(N);
+}
+
+/// Declares a run-time axis, like [`Batch`].
+#[macro_export]
+macro_rules! axis {
+    ($(#[$attribute:meta])* $visibility:vis $name:ident) => {
+        $(#[$attribute])*
+        $visibility struct $name;
+
+        impl $crate::shape::Axis for $name {
+            const EXTENT: $crate::shape::Extent = $crate::shape::Extent::Named(stringify!($name));
+        }
+    };
+}
+
+axis! {
+    /// The run-time axis of a batch's rows.
+    pub Batch
+}
+
+axis! {
+    /// The run-time axis of a sequence's positions.
+    pub Seq
+}
+
+/// A tuple of up to six axes, or [`Dyn`].
+pub trait Shape: 'static {
+    /// The axes, if the type says what they are.
+    const AXES: Option<&'static [Extent]>;
+    /// The dimension type of an ndarray of this shape.
+    type Dim: Dimension;
+}
+
+/// A shape with no run-time axis.
+#[diagnostic::on_unimplemented(message = "a parameter's shape must be fixed, but `{Self}` is not")]
+pub trait Fixed: Shape {
+    /// The length of each axis.
+    fn dims() -> Vec<usize>;
+}
+
+/// A shape that is checked while tracing, not at compile time. Optimizers see parameters so.
+pub struct Dyn;
+
+impl Shape for Dyn {
+    const AXES: Option<&'static [Extent]> = None;
+    type Dim = IxDyn;
+}
+
+macro_rules! tuples {
+    ($($dim:ty: $($axis:ident)*;)*) => {$(
+        impl<$($axis: Axis),*> Shape for ($($axis,)*) {
+            const AXES: Option<&'static [Extent]> = Some(&[$($axis::EXTENT),*]);
+            type Dim = $dim;
+        }
+
+        impl<$(const $axis: usize),*> Fixed for ($(Size<$axis>,)*) {
+            fn dims() -> Vec<usize> {
+                vec![$($axis),*]
+            }
+        }
+    )*};
+}
+
+tuples! { Ix0: ; Ix1: A; Ix2: A B; Ix3: A B C; Ix4: A B C D; Ix5: A B C D E; Ix6: A B C D E F; }

@@ -1,0 +1,170 @@
+//! The shape-typed handles that `forward` computes with.
+
+mod feed;
+mod operators;
+mod tensors;
+
+use std::marker::PhantomData;
+
+pub use feed::Feed;
+pub use tensors::{Handle, Signature, Tensors};
+
+use crate::graph::{Composite, Constant, Elementwise, Var, trace};
+use crate::shape::{Axis, Broadcast, Last, MatMul, Shape};
+
+/// A tensor of floats with shape `S`, while a model is being traced.
+///
+/// It holds no values. Operations on it record a graph, which then runs under any
+/// [`Scalar`](crate::Scalar). The [`Tensor!`](crate::Tensor!) macro writes the type.
+///
+/// `+`, `-`, `*` and `/` work element by element, with another tensor, an `f64` or a
+/// [`Constant`].
+pub struct Tensor<S> {
+    pub(crate) var: Var,
+    shape: PhantomData<S>,
+}
+
+/// A tensor of integers with shape `S`, such as class labels. The
+/// [`Indices!`](crate::Indices!) macro writes the type.
+pub struct Indices<S> {
+    pub(crate) var: Var,
+    shape: PhantomData<S>,
+}
+
+macro_rules! handles {
+    ($($handle:ident),*) => {$(
+        impl<S> Clone for $handle<S> {
+            fn clone(&self) -> Self {
+                *self
+            }
+        }
+
+        impl<S> Copy for $handle<S> {}
+
+        impl<S> $handle<S> {
+            pub(crate) fn new(var: Var) -> Self {
+                Self { var, shape: PhantomData }
+            }
+        }
+    )*};
+}
+
+handles!(Tensor, Indices);
+
+impl Tensor<()> {
+    /// A constant, rounded once.
+    #[track_caller]
+    pub fn constant(value: impl Into<Constant>) -> Self {
+        Self::new(Var::constant(value))
+    }
+}
+
+impl<S: Shape> Tensor<S> {
+    /// max(x, 0). Its slope at 0 is 0.
+    #[track_caller]
+    pub fn relu(self) -> Self {
+        Self::new(self.var.apply(Elementwise::Relu))
+    }
+
+    /// x².
+    #[track_caller]
+    pub fn square(self) -> Self {
+        Self::new(self.var.apply(Elementwise::Square))
+    }
+
+    /// √x.
+    #[track_caller]
+    pub fn sqrt(self) -> Self {
+        Self::new(self.var.apply(Elementwise::Sqrt))
+    }
+
+    /// eˣ.
+    #[track_caller]
+    pub fn exp(self) -> Self {
+        Self::new(self.var.apply(Elementwise::Exp))
+    }
+
+    /// The natural logarithm.
+    #[track_caller]
+    pub fn ln(self) -> Self {
+        Self::new(self.var.apply(Elementwise::Ln))
+    }
+
+    /// The larger of each pair of elements. At a tie, each gets half of the gradient.
+    #[track_caller]
+    pub fn maximum<R, O>(self, other: Tensor<R>) -> Tensor<O>
+    where
+        S: Broadcast<R, Out = O>,
+    {
+        Tensor::new(Var::map(Elementwise::Max, [self.var, other.var]))
+    }
+
+    /// The product of each vector along the last axis with `matrix`.
+    #[track_caller]
+    pub fn matmul<R, O>(self, matrix: Tensor<R>) -> Tensor<O>
+    where
+        S: MatMul<R, Out = O>,
+    {
+        Tensor::new(self.var.project(matrix.var, false))
+    }
+
+    /// The sum of all elements.
+    #[track_caller]
+    pub fn sum(self) -> Tensor<()> {
+        Tensor::new(self.var.sum(self.var.all_axes()).reshape(&[]))
+    }
+
+    /// The mean of all elements.
+    #[track_caller]
+    pub fn mean(self) -> Tensor<()> {
+        Tensor::new(self.var.mean(self.var.all_axes()).reshape(&[]))
+    }
+
+    /// The sum along the last axis.
+    #[track_caller]
+    pub fn sum_last<O>(self) -> Tensor<O>
+    where
+        S: Last<Leading = O>,
+    {
+        let axis = self.var.last_axis();
+        Tensor::new(self.var.sum(axis.clone()).reshape(&self.var.dims()[..axis.start]))
+    }
+
+    /// The same values, through which no gradient flows.
+    #[track_caller]
+    pub fn detach(self) -> Self {
+        static DETACH: Composite =
+            Composite { derivative: Some(|_, _| vec![]), ..Composite::PLAIN };
+        Self::new(self.var.composite(&DETACH, &[]))
+    }
+
+    /// Names this value, so that a [`Context`](crate::Context) reports it and takes a seed for it.
+    ///
+    /// The layer's path is put before `name`. A name that is used again gets `#2`, `#3` and so on.
+    /// Go on with the tensor that this returns: the gradient is that of its uses.
+    #[track_caller]
+    #[must_use]
+    pub fn named(self, name: &str) -> Self {
+        if name.is_empty() || name.contains(|c: char| c.is_control() || "/#".contains(c)) {
+            let rule = "must not be empty or hold `/`, `#` or a control character";
+            return Self::new(Var::fail(format!("the name {name:?} {rule}")));
+        }
+        let var = self.var.alias();
+        let node = var.id();
+        trace::with(|trace| {
+            let path = crate::mirror::join(trace.layer(), name);
+            let named = &mut trace.graph.named;
+            let uses = named.iter().filter(|(n, _)| n.split('#').next() == Some(&path)).count();
+            named.push((if uses == 0 { path } else { format!("{path}#{}", uses + 1) }, node));
+        });
+        Self::new(var)
+    }
+}
+
+impl<A: Axis, B: Axis> Tensor<(A, B)> {
+    /// The transposed matrix.
+    #[track_caller]
+    pub fn transpose(self) -> Tensor<(B, A)> {
+        Tensor::new(self.var.permute(&[1, 0]))
+    }
+}
