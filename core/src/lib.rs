@@ -15,6 +15,7 @@ mod graph;
 pub mod kernel;
 mod mirror;
 mod model;
+pub mod nn;
 mod primitive;
 pub mod real;
 mod scalar;
@@ -31,6 +32,7 @@ pub use ndarray;
 pub use real::Real;
 pub use scalar::Scalar;
 pub use tensor::{Feed, Handle, Indices, Tensor, Tensors};
+pub use ulpine_macros::{Indices, Init, Model, Param, Tensor, forward};
 
 /// What the macros' output refers to.
 #[doc(hidden)]

@@ -1,0 +1,201 @@
+//! `#[budgets(..)]` and `#[budget(..)]`, and the tests that they generate.
+
+use proc_macro2::{Ident, Literal, Span, TokenStream};
+use quote::{format_ident, quote, quote_spanned};
+use syn::ext::IdentExt;
+use syn::spanned::Spanned;
+use syn::{Attribute, Expr, ExprLit, GenericParam, Lit, Member, Meta};
+
+use super::parse::{Field, Struct, attributes, options, ungrouped};
+use crate::errors::Errors;
+use crate::tokens::local;
+
+/// The options that set a budget, each with its variant of `ulpine::Quantity`.
+struct Quantities {
+    variants: &'static [(&'static str, &'static str)],
+    expected: &'static str,
+}
+
+const OF_A_FIELD: Quantities = Quantities {
+    variants: &[
+        ("grad", "Grad"),
+        ("relative_grad", "RelativeGrad"),
+        ("update", "Update"),
+        ("relative_update", "RelativeUpdate"),
+        ("state", "State"),
+    ],
+    expected: "a field's budgets are `grad`, `relative_grad`, `update`, `relative_update` and `state`",
+};
+
+const OF_THE_MODEL: Quantities = Quantities {
+    variants: &[("loss", "Loss"), ("output", "Output")],
+    expected: "`#[budgets]` takes `case`, `loss` and `output`",
+};
+
+struct Test<'a> {
+    name: Ident,
+    /// The field's part of the parameters' names; empty for the model's own budgets.
+    path: &'a str,
+    budgets: Vec<Budget>,
+}
+
+struct Budget {
+    quantity: Ident,
+    limit: f64,
+}
+
+pub fn budget_tests(model: &Struct, errors: &mut Errors) -> TokenStream {
+    let before = errors.count();
+    match parse(model, errors) {
+        Some((case, tests)) if errors.count() == before => emit(model, &case, &tests),
+        // Naming the case keeps it from being reported as unused on top of the mistake.
+        Some((case, _)) => emit(model, &case, &[]),
+        None => TokenStream::new(),
+    }
+}
+
+fn parse<'a>(model: &'a Struct, errors: &mut Errors) -> Option<(Expr, Vec<Test<'a>>)> {
+    for attribute in attributes(&model.input.attrs, "budget") {
+        errors.at(attribute, "`#[budget]` goes on a field; the struct takes `#[budgets]`");
+    }
+    let mut tests: Vec<_> = model.fields.iter().filter_map(|f| parse_field(f, errors)).collect();
+    let first_budget =
+        model.fields.iter().find_map(|f| attributes(&f.input.attrs, "budget").next());
+    let headers: Vec<&Attribute> = attributes(&model.input.attrs, "budgets").collect();
+    let Some(&header) = headers.first() else {
+        if let Some(budget) = first_budget {
+            let fix = "put `#[budgets(case = function)]` on the struct";
+            errors.at(budget, format!("this budget has no step to test: {fix}"));
+        }
+        return None;
+    };
+
+    let before = errors.count();
+    let (cases, own): (Vec<_>, Vec<_>) =
+        options(headers, errors).into_iter().partition(|option| option.path().is_ident("case"));
+    if errors.count() > before && cases.is_empty() {
+        return None;
+    }
+    if !own.is_empty() {
+        let mut name = format_ident!("whole_model");
+        while tests.iter().any(|test| test.name.unraw() == name) {
+            name = format_ident!("{name}_");
+        }
+        tests.push(Test { name, path: "", budgets: parse_budgets(&own, &OF_THE_MODEL, errors) });
+    } else if first_budget.is_none() {
+        let fix = "put `#[budget(grad = ..)]` on a field, or `loss = ..` here";
+        errors.at(header, format!("there is no budget to test: {fix}"));
+    }
+    match cases.into_iter().next() {
+        Some(Meta::NameValue(case)) if matches!(ungrouped(&case.value), Expr::Path(_)) => {
+            return Some((case.value, tests));
+        }
+        Some(case) => errors.at(case, "expected `case = function`, with the path of a function"),
+        None => errors.at(header, "add `case = function`, which returns the step to test"),
+    }
+    None
+}
+
+fn parse_field<'a>(field: &'a Field, errors: &mut Errors) -> Option<Test<'a>> {
+    for attribute in attributes(&field.input.attrs, "budgets") {
+        errors.at(attribute, "`#[budgets]` goes on the struct; a field takes `#[budget]`");
+    }
+    let first = attributes(&field.input.attrs, "budget").next()?;
+    let before = errors.count();
+    let options = options(attributes(&field.input.attrs, "budget"), errors);
+    if field.skipped {
+        errors.at(first, "a skipped field has no parameters to budget");
+    } else if options.is_empty() && errors.count() == before {
+        errors.at(first, "this budget is empty: write, say, `#[budget(grad = 1e-7)]`");
+    }
+    let name = match &field.member {
+        Member::Named(ident) => ident.clone(),
+        Member::Unnamed(position) => format_ident!("field_{}", position.index),
+    };
+    Some(Test { name, path: &field.name, budgets: parse_budgets(&options, &OF_A_FIELD, errors) })
+}
+
+fn parse_budgets(options: &[Meta], known: &Quantities, errors: &mut Errors) -> Vec<Budget> {
+    options.iter().filter_map(|option| errors.check(parse_budget(option, known))).collect()
+}
+
+fn parse_budget(option: &Meta, known: &Quantities) -> syn::Result<Budget> {
+    let path = option.path();
+    let Some((key, variant)) = known.variants.iter().find(|(key, _)| path.is_ident(key)) else {
+        return Err(syn::Error::new_spanned(path, format!("unknown budget: {}", known.expected)));
+    };
+    let Meta::NameValue(pair) = option else {
+        return Err(syn::Error::new_spanned(option, format!("expected a limit: `{key} = 1e-7`")));
+    };
+    let digits = match ungrouped(&pair.value) {
+        Expr::Lit(ExprLit { lit: Lit::Float(number), .. }) => number.base10_digits(),
+        Expr::Lit(ExprLit { lit: Lit::Int(number), .. }) => number.base10_digits(),
+        _ => "",
+    };
+    match digits.parse::<f64>() {
+        Ok(limit) if limit.is_finite() && limit.is_sign_positive() => {
+            Ok(Budget { quantity: Ident::new(variant, Span::call_site()), limit })
+        }
+        _ => {
+            let rule = "a budget is a finite number that is not negative, such as `1e-7`";
+            Err(syn::Error::new_spanned(&pair.value, rule))
+        }
+    }
+}
+
+fn emit(model: &Struct, case: &Expr, tests: &[Test]) -> TokenStream {
+    let ident = &model.input.ident;
+    let inferred = model.input.generics.params.iter().map(|parameter| match parameter {
+        GenericParam::Lifetime(_) => quote!('_),
+        _ => quote!(_),
+    });
+    let [path, budgets] = ["path", "budgets"].map(local);
+    let call = quote_spanned! {case.span()=>
+        ::ulpine::__private::assert_budgets::<#ident<#(#inferred),*>>(&__CACHE, #case, #path, #budgets)
+    };
+    // Tests inside a function body never run. There the import below fails, and shows this name.
+    let check = format_ident!("{ident}_has_budgets_so_it_cannot_be_declared_inside_a_function");
+    let module = format_ident!("{}_budgets", snake_case(ident));
+    let tests = tests.iter().map(|Test { name, path, budgets }| {
+        let quantities = budgets.iter().map(|budget| &budget.quantity);
+        let limits = budgets.iter().map(|budget| Literal::f64_suffixed(budget.limit));
+        quote! {
+            #[::std::prelude::v1::test]
+            fn #name() {
+                __check(#path, &[#((::ulpine::Quantity::#quantities, #limits)),*]);
+            }
+        }
+    });
+    quote! {
+        // Outside `cfg(test)`, so that `cargo check` judges the case.
+        #[allow(dead_code, non_snake_case)]
+        fn #check(#path: &str, #budgets: &[(::ulpine::Quantity, f64)]) {
+            static __CACHE: ::ulpine::__private::CaseCache = ::ulpine::__private::CaseCache::new();
+            #call;
+        }
+
+        #[allow(non_snake_case, unused_imports)]
+        #[deny(unnameable_test_items)]
+        mod #module {
+            use super::#check as __check;
+            #(#tests)*
+        }
+    }
+}
+
+/// `TinyGPTBlock` gives `tiny_gpt_block`.
+fn snake_case(ident: &Ident) -> String {
+    let letters: Vec<char> = ident.unraw().to_string().chars().collect();
+    let mut snake = String::new();
+    for (index, letter) in letters.iter().enumerate() {
+        let starts_a_word = index > 0
+            && letter.is_uppercase()
+            && (!letters[index - 1].is_uppercase()
+                || letters.get(index + 1).is_some_and(|next| next.is_lowercase()));
+        if starts_a_word {
+            snake.push('_');
+        }
+        snake.extend(letter.to_lowercase());
+    }
+    snake
+}
