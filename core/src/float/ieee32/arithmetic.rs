@@ -4,6 +4,7 @@
 use std::hint::select_unpredictable;
 use std::ops::{Add, Div, Mul, Sub};
 
+use super::root::floor_root;
 use super::round::{Unpacked, shift_right_sticky};
 use super::{Flags, IEEE32Exec, Mode, Status};
 use crate::float::Rounding;
@@ -101,9 +102,9 @@ impl IEEE32Exec {
         if self.is_nan() || self.is_sign_negative() {
             return Self::nan_from([self]);
         }
-        let x = self.unpack().with_leading_bit(62);
+        let x = self.unpack().with_leading_bit(50);
         let square = x.significand << (x.exponent & 1);
-        let root = square.isqrt();
+        let root = floor_root(square);
         let sticky = u64::from(root * root != square);
         Unpacked { negative: false, significand: root | sticky, exponent: x.exponent >> 1 }
             .round(mode.into())

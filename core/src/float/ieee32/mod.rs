@@ -4,6 +4,7 @@ mod arithmetic;
 mod compare;
 mod convert;
 mod elementary;
+mod root;
 mod round;
 mod status;
 
