@@ -17,3 +17,12 @@ pub(crate) fn default_float_mode() -> bool {
     let keeps_subnormals = black_box(subnormal + subnormal).to_bits() == 2;
     rounds_to_nearest && keeps_subnormals
 }
+
+#[cfg(test)]
+mod tests {
+    // Changing the mode, to see the check fail, would be undefined behaviour.
+    #[test]
+    fn a_rust_thread_has_the_default_mode() {
+        assert!(super::default_float_mode());
+    }
+}

@@ -1,5 +1,7 @@
 //! A borrowed matrix with any layout.
 
+use std::ops::Range;
+
 /// A view of a slice as a matrix, whose element `(row, col)` is
 /// `data[row * row_stride + col * col_stride]`.
 ///
@@ -54,5 +56,21 @@ impl<'a, T> Matrix<'a, T> {
     pub fn at(self, row: usize, col: usize) -> &'a T {
         assert!(row < self.rows && col < self.cols, "the element is outside the matrix");
         &self.data[row * self.row_stride + col * self.col_stride]
+    }
+
+    /// The part in the given rows and columns, neither of which may be empty.
+    pub(super) fn block(self, rows: Range<usize>, cols: Range<usize>) -> Self {
+        let data = &self.data[rows.start * self.row_stride + cols.start * self.col_stride..];
+        Self { data, rows: rows.len(), cols: cols.len(), ..self }
+    }
+
+    /// Whether every element lies inside `data`.
+    pub(super) fn is_in_bounds(self) -> bool {
+        if self.rows == 0 || self.cols == 0 {
+            return true;
+        }
+        let last_row = (self.rows - 1).saturating_mul(self.row_stride);
+        let last_col = (self.cols - 1).saturating_mul(self.col_stride);
+        last_row.saturating_add(last_col) < self.data.len()
     }
 }

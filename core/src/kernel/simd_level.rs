@@ -99,12 +99,65 @@ pub(crate) fn vectorized<R>(f: impl FnOnce() -> R) -> R {
 
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx2,fma")]
-fn with_avx2<R>(f: impl FnOnce() -> R) -> R {
+pub(super) fn with_avx2<R>(f: impl FnOnce() -> R) -> R {
     f()
 }
 
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx2,fma,avx512f,avx512bw,avx512dq,avx512vl")]
-fn with_avx512<R>(f: impl FnOnce() -> R) -> R {
+pub(super) fn with_avx512<R>(f: impl FnOnce() -> R) -> R {
     f()
+}
+
+/// Runs `f` with each available level as the current one, ending on the fastest.
+#[cfg(test)]
+pub(crate) fn at_each_level(mut f: impl FnMut()) {
+    // Tests run in parallel, and the level belongs to the whole process.
+    static TURN: std::sync::Mutex<()> = std::sync::Mutex::new(());
+    let _turn = TURN.lock();
+    for level in SimdLevel::available() {
+        level.select().unwrap();
+        assert_eq!(SimdLevel::current(), level);
+        f();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_missing_level_is_refused() {
+        let available = SimdLevel::available();
+        let missing: Vec<_> = SimdLevel::ALL.iter().filter(|l| !available.contains(l)).collect();
+        assert!(!missing.is_empty(), "no CPU has both AVX2 and NEON");
+        at_each_level(|| {
+            let before = SimdLevel::current();
+            for &&level in &missing {
+                assert_eq!(level.select(), Err(UnavailableSimdLevel(level)));
+                assert_eq!(SimdLevel::current(), before);
+            }
+        });
+    }
+
+    #[test]
+    fn every_aarch64_cpu_has_neon() {
+        let has_neon = SimdLevel::available().contains(&SimdLevel::Neon);
+        assert_eq!(has_neon, cfg!(target_arch = "aarch64"));
+    }
+
+    #[test]
+    fn vectorized_loops_keep_their_roundings() {
+        let formula = |x: f32| x.mul_add(x, 0.1).sqrt() * x + 0.3;
+        let inputs: Vec<f32> = (0..1000_u16).map(|i| f32::from(i) / 7.0).collect();
+        let expected: Vec<f32> = inputs.iter().map(|&x| std::hint::black_box(formula(x))).collect();
+        at_each_level(|| {
+            let mut values = inputs.clone();
+            vectorized(
+                #[inline(always)]
+                || values.iter_mut().for_each(|x| *x = formula(*x)),
+            );
+            assert_eq!(values, expected);
+        });
+    }
 }

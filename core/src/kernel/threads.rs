@@ -13,3 +13,21 @@ pub(crate) fn worth_splitting(work: usize) -> usize {
         parts => parts.min(rayon::current_num_threads()),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn parts_are_limited_by_the_work_and_by_the_pool() {
+        let parts = |threads, work| {
+            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+            pool.install(|| worth_splitting(work))
+        };
+        assert_eq!(parts(4, 0), 1);
+        assert_eq!(parts(4, 2 * MIN_WORK_PER_PART - 1), 1);
+        assert_eq!(parts(4, 3 * MIN_WORK_PER_PART), 3);
+        assert_eq!(parts(4, usize::MAX), 4);
+        assert_eq!(parts(1, usize::MAX), 1);
+    }
+}

@@ -1,8 +1,23 @@
 //! Matrix products with a fixed order of roundings.
+//!
+//! From the top down: this file checks the arguments and shares the result among threads,
+//! `blocked` cuts each share to fit the caches, and `kernels` picks the current SIMD level's copy
+//! of `pack` and `tile`, which are written once over the operations in `vector`.
 
-use num_traits::Float;
+mod blocked;
+mod kernels;
+mod pack;
+mod scratch;
+#[cfg(test)]
+mod tests;
+mod tile;
+mod tiny;
+mod vector;
 
-use super::{Matrix, vectorized};
+use ndarray::{ArrayViewMut2, Axis};
+
+use self::kernels::{Kernels, TILE_ROWS};
+use super::{Matrix, worth_splitting};
 
 /// The order in which the terms `a[i, k] * b[k, j]` of one element of a product are summed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,35 +30,92 @@ pub enum Accumulation {
 }
 
 /// Overwrites the row-major `out` with `a · b`, rounded as `order` says.
+///
+/// The bits of the result, NaN signs and payloads aside, do not depend on the
+/// [`SimdLevel`](super::SimdLevel), the number of threads or the layout of the operands. A sum of no
+/// terms is +0. Large products run on the caller's rayon pool.
+///
+/// ```
+/// use ulpine::kernel::{Accumulation, Matrix, gemm_f32};
+///
+/// let inputs = Matrix::row_major(&[1.0, 2.0, 3.0], 1, 3);
+/// let weights = Matrix::row_major(&[1.0, 0.0, 1.0, 0.5, 0.5, 0.5], 2, 3);
+/// let mut out = [0.0; 2];
+/// gemm_f32(inputs, weights.transposed(), &mut out, Accumulation::Chain);
+/// assert_eq!(out, [4.0, 3.0]);
+/// ```
+///
+/// # Panics
+///
+/// If the shapes do not match, an operand reaches beyond its data, or `order` is `Blocks(0)`.
 pub fn gemm_f32(a: Matrix<f32>, b: Matrix<f32>, out: &mut [f32], order: Accumulation) {
-    gemm(a, b, out, order);
+    gemm(Kernels::<f32>::current(), a, b, out, order);
 }
 
 /// [`gemm_f32`] for `f64`.
 pub fn gemm_f64(a: Matrix<f64>, b: Matrix<f64>, out: &mut [f64], order: Accumulation) {
-    gemm(a, b, out, order);
+    gemm(Kernels::<f64>::current(), a, b, out, order);
 }
 
-fn gemm<T: Float>(a: Matrix<T>, b: Matrix<T>, out: &mut [T], order: Accumulation) {
-    assert!(a.cols == b.rows && out.len() == a.rows * b.cols, "the shapes do not match");
-    let block = match order {
-        Accumulation::Chain => a.cols.max(1),
-        Accumulation::Blocks(len) => len,
+/// `f32` or `f64`.
+trait Element: num_traits::Float + bytemuck::Pod + Send + Sync {}
+
+impl Element for f32 {}
+impl Element for f64 {}
+
+fn gemm<T: Element>(
+    kernels: Kernels<T>,
+    a: Matrix<T>,
+    b: Matrix<T>,
+    out: &mut [T],
+    order: Accumulation,
+) {
+    let (m, k, n, len) = (a.rows, a.cols, b.cols, out.len());
+    assert!(k == b.rows, "cannot multiply {m} × {k} by {} × {n}", b.rows);
+    assert!(m.checked_mul(n) == Some(len), "{len} elements are not {m} × {n}");
+    assert!(a.is_in_bounds() && b.is_in_bounds(), "a matrix reaches beyond its data");
+    assert!(order != Accumulation::Blocks(0), "a block must have at least one term");
+    if len == 0 || k == 0 {
+        return out.fill(T::zero());
+    }
+
+    let order = match order {
+        Accumulation::Blocks(terms) if terms >= k => Accumulation::Chain,
+        order => order,
     };
-    out.fill(T::zero());
-    vectorized(
-        #[inline(always)]
-        || {
-            for (index, total) in out.iter_mut().enumerate() {
-                let (i, j) = (index / b.cols, index % b.cols);
-                for start in (0..a.cols).step_by(block) {
-                    let mut sum = T::zero();
-                    for k in start..a.cols.min(start + block) {
-                        sum = a.at(i, k).mul_add(*b.at(k, j), sum);
-                    }
-                    *total = if start == 0 { sum } else { *total + sum };
-                }
-            }
-        },
+    if tiny::suits(len, k) {
+        return tiny::multiply(a, b, out, order);
+    }
+    // Vectors run along the rows of the result, and a single column is laid out like a single row.
+    let (a, b) = if n == 1 { (b.transposed(), a.transposed()) } else { (a, b) };
+    let out = ArrayViewMut2::from_shape((a.rows, b.cols), out).expect("the length was checked");
+    // A core does two vectors of multiply-adds in a cycle, and takes no less for a partial tile.
+    let cycles = (a.rows.max(TILE_ROWS) * b.cols).saturating_mul(k) / (2 * kernels.lanes());
+    share(kernels, (a, b), out, order, worth_splitting(cycles));
+}
+
+/// Shares the result among `parts` threads. Each cut crosses its longer side, because both pieces
+/// have to read the whole of the other side's operand.
+fn share<T: Element>(
+    kernels: Kernels<T>,
+    (a, b): (Matrix<T>, Matrix<T>),
+    out: ArrayViewMut2<T>,
+    order: Accumulation,
+    parts: usize,
+) {
+    let (m, k, n, first_parts) = (a.rows, a.cols, b.cols, parts / 2);
+    // The nearest edge of a tile. It is less than `len`, and 0 if there is nothing to share.
+    let cut = |len: usize, tile: usize| (len * first_parts / parts + (tile - 1) / 2) / tile * tile;
+    let (row, col) = (cut(m, TILE_ROWS), cut(n, kernels.tile_cols()));
+    let (first, second, (first_out, second_out)) = if col > 0 && (n >= m || row == 0) {
+        ((a, b.block(0..k, 0..col)), (a, b.block(0..k, col..n)), out.split_at(Axis(1), col))
+    } else if row > 0 {
+        ((a.block(0..row, 0..k), b), (a.block(row..m, 0..k), b), out.split_at(Axis(0), row))
+    } else {
+        return blocked::multiply(kernels, a, b, out, order);
+    };
+    rayon::join(
+        || share(kernels, first, first_out, order, first_parts),
+        || share(kernels, second, second_out, order, parts - first_parts),
     );
 }

@@ -1,0 +1,50 @@
+//! AVX2 and AVX-512 vectors.
+
+use std::arch::x86_64::*;
+
+use super::{Transpose, Vector, impl_vector};
+use crate::kernel::simd_level::{with_avx2, with_avx512};
+
+impl_vector!(__m256, f32, with_avx2, _mm256_set1_ps, _mm256_add_ps, _mm256_fmadd_ps);
+impl_vector!(__m256d, f64, with_avx2, _mm256_set1_pd, _mm256_add_pd, _mm256_fmadd_pd);
+impl_vector!(__m512, f32, with_avx512, _mm512_set1_ps, _mm512_add_ps, _mm512_fmadd_ps);
+impl_vector!(__m512d, f64, with_avx512, _mm512_set1_pd, _mm512_add_pd, _mm512_fmadd_pd);
+
+// Shuffles across the two halves of a register are slow, so both transposes let the loads do that
+// step: each register gets half of an upper row and half of a lower one.
+
+impl Transpose for __m256 {
+    #[inline(always)]
+    unsafe fn transpose(from: impl Fn(usize) -> *const f32, to: impl Fn(usize) -> *mut f32) {
+        for col in [0, 4] {
+            // SAFETY: the caller has checked the CPU, and vouches for 8 elements at each address.
+            unsafe {
+                let r0 = _mm256_loadu2_m128(from(4).add(col), from(0).add(col));
+                let r1 = _mm256_loadu2_m128(from(5).add(col), from(1).add(col));
+                let r2 = _mm256_loadu2_m128(from(6).add(col), from(2).add(col));
+                let r3 = _mm256_loadu2_m128(from(7).add(col), from(3).add(col));
+                let (left01, right01) = (_mm256_unpacklo_ps(r0, r1), _mm256_unpackhi_ps(r0, r1));
+                let (left23, right23) = (_mm256_unpacklo_ps(r2, r3), _mm256_unpackhi_ps(r2, r3));
+                _mm256_shuffle_ps::<0b01_00_01_00>(left01, left23).store(to(col));
+                _mm256_shuffle_ps::<0b11_10_11_10>(left01, left23).store(to(col + 1));
+                _mm256_shuffle_ps::<0b01_00_01_00>(right01, right23).store(to(col + 2));
+                _mm256_shuffle_ps::<0b11_10_11_10>(right01, right23).store(to(col + 3));
+            }
+        }
+    }
+}
+
+impl Transpose for __m256d {
+    #[inline(always)]
+    unsafe fn transpose(from: impl Fn(usize) -> *const f64, to: impl Fn(usize) -> *mut f64) {
+        for col in [0, 2] {
+            // SAFETY: the caller has checked the CPU, and vouches for 4 elements at each address.
+            unsafe {
+                let r0 = _mm256_loadu2_m128d(from(2).add(col), from(0).add(col));
+                let r1 = _mm256_loadu2_m128d(from(3).add(col), from(1).add(col));
+                _mm256_unpacklo_pd(r0, r1).store(to(col));
+                _mm256_unpackhi_pd(r0, r1).store(to(col + 1));
+            }
+        }
+    }
+}
