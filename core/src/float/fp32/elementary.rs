@@ -1,34 +1,45 @@
 //! Correctly rounded elementary functions.
 
+use std::iter::successors;
+
 use super::FP32;
+use crate::elementary::binary32;
 use crate::real::Real;
 
-impl FP32 {
-    /// eˣ, correctly rounded.
-    pub fn exp(self) -> Self {
-        self.enclose_until_rounded(|x| x.exp())
-    }
+macro_rules! functions {
+    ($($name:ident: $formula:literal,)*) => {$(
+        #[doc = concat!($formula, ", correctly rounded.")]
+        pub fn $name(self) -> Self {
+            // The grids agree as far as f32 reaches, so a finite result there is the result here.
+            match self.to_f32().map(binary32::$name) {
+                Some(result) if result.is_finite() => result.into(),
+                _ => self.enclose_until_rounded(Real::$name),
+            }
+        }
+    )*};
+}
 
-    /// The natural logarithm, correctly rounded.
-    pub fn ln(self) -> Self {
-        self.enclose_until_rounded(|x| x.ln())
+impl FP32 {
+    functions! {
+        exp: "eˣ",
+        exp_m1: "eˣ − 1",
+        ln: "The natural logarithm",
+        ln_1p: "ln(1 + x)",
+        tanh: "The hyperbolic tangent",
+        erf: "The error function",
+        erfc: "1 − erf x",
+        sin: "The sine",
+        cos: "The cosine",
     }
 
     /// Doubles the precision until the whole enclosure of `function` rounds to one value.
     #[cold]
     fn enclose_until_rounded(self, function: fn(&Real) -> Real) -> Self {
         let x = self.to_real();
-        for doublings in 0..=Real::MAX_PRECISION.ilog2() - 6 {
-            let Some((lower, upper)) =
-                function(&x.clone().with_precision(64 << doublings)).bounds()
-            else {
-                break;
-            };
-            let (lower, upper) = (Self::from_rational(&lower), Self::from_rational(&upper));
-            if lower.to_parts() == upper.to_parts() {
-                return lower;
-            }
-        }
-        Self::undefined()
+        successors(Some(64), |bits| Some(2 * bits).filter(|&bits| bits <= Real::MAX_PRECISION))
+            .map_while(|bits| function(&x.clone().with_precision(bits)).bounds())
+            .map(|(lower, upper)| (Self::from_rational(&lower), Self::from_rational(&upper)))
+            .find(|(lower, upper)| lower.to_parts() == upper.to_parts())
+            .map_or(Self::undefined(), |(rounded, _)| rounded)
     }
 }

@@ -1,29 +1,30 @@
 //! Correctly rounded elementary functions.
 
 use super::IEEE32Exec;
-use crate::real::Real;
+use crate::elementary::binary32;
 
+macro_rules! functions {
+    ($($name:ident: $formula:literal,)*) => {$(
+        #[doc = concat!($formula, ", correctly rounded to nearest-even.")]
+        pub fn $name(self) -> Self {
+            let result = Self::from(binary32::$name(self.into()));
+            // Native NaNs differ between CPUs.
+            if result.is_nan() { Self::nan_from([self]).value } else { result }
+        }
+    )*};
+}
+
+/// These are the functions of [`binary32`], which computes in `f64`. They report no flags.
 impl IEEE32Exec {
-    /// eˣ, correctly rounded to nearest-even.
-    pub fn exp(self) -> Self {
-        if self > Self::from(89.0) {
-            return Self::INFINITY;
-        }
-        self.apply(|x| Real::from_f64(x.into()).exp().to_f32())
-    }
-
-    /// The natural logarithm, correctly rounded to nearest-even.
-    pub fn ln(self) -> Self {
-        if self.is_zero() {
-            return Self::NEG_INFINITY;
-        }
-        self.apply(|x| Real::from_f64(x.into()).ln().to_f32())
-    }
-
-    /// Gives `function` this type's rules for NaNs.
-    #[inline]
-    fn apply(self, function: impl Fn(f32) -> f32) -> Self {
-        let result = Self::from(function(self.into()));
-        if result.is_nan() { Self::nan_from([self]).value } else { result }
+    functions! {
+        exp: "eˣ",
+        exp_m1: "eˣ − 1",
+        ln: "The natural logarithm",
+        ln_1p: "ln(1 + x)",
+        tanh: "The hyperbolic tangent",
+        erf: "The error function",
+        erfc: "1 − erf x",
+        sin: "The sine",
+        cos: "The cosine",
     }
 }
