@@ -19,7 +19,6 @@ pub mod nn;
 mod primitive;
 pub mod real;
 mod scalar;
-pub mod shape;
 mod tensor;
 
 pub use data::{Approx, FloatElement, IntElement, Storable};
@@ -31,8 +30,11 @@ pub use model::{Forward, Init, Model, Param, Rng};
 pub use ndarray;
 pub use real::Real;
 pub use scalar::Scalar;
-pub use tensor::{Feed, Handle, Indices, Tensor, Tensors};
+pub use tensor::{Feed, Handle, Indices, Shaped, Tensor, Tensors};
 pub use ulpine_macros::{Indices, Init, Model, Param, Tensor, forward};
+#[doc(inline)]
+pub use ulpine_shape as shape;
+pub use ulpine_shape::axis;
 
 /// What the macros' output refers to.
 #[doc(hidden)]

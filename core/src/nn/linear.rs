@@ -1,7 +1,7 @@
 //! The fully connected layer.
 
 use crate::model::{Init, Param, Rng};
-use crate::shape::{Features, Size};
+use crate::shape::{Features, Size, With};
 use crate::tensor::Tensor;
 use crate::{Model, forward};
 
@@ -25,7 +25,7 @@ impl<const IN: usize, const OUT: usize> Init for Linear<IN, OUT> {
 impl<const IN: usize, const OUT: usize> Linear<IN, OUT> {
     /// Applies the layer. The bias is added to the finished product.
     #[track_caller]
-    pub fn forward<S: Features<IN>>(&self, x: Tensor<S>) -> Tensor<S::With<OUT>> {
+    pub fn forward<S: Features<IN>>(&self, x: Tensor<S>) -> Tensor<With<S, OUT>> {
         Tensor::new(x.var.project(self.weight.tensor().var, true) + self.bias.tensor().var)
     }
 }

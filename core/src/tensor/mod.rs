@@ -2,11 +2,13 @@
 
 mod feed;
 mod operators;
+mod reshape;
 mod tensors;
 
 use std::marker::PhantomData;
 
 pub use feed::Feed;
+pub use reshape::Shaped;
 pub use tensors::{Handle, Signature, Tensors};
 
 use crate::graph::{Composite, Constant, Elementwise, Var, trace};

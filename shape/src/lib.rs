@@ -1,14 +1,27 @@
 //! Shapes as types.
 //!
 //! A shape is a tuple of axes: [`Size<N>`] for a length known at compile time, and named axes
-//! such as [`Batch`] for one that the data decides.
+//! such as [`Batch`] for one that the data decides. Shapes match when their types are equal, so a size
+//! may be any number or a const parameter. Only arithmetic on sizes has limits: see [`Count`].
 
-mod rules;
+#![warn(missing_docs)]
+
+mod broadcast;
+mod count;
+mod expand;
+mod last;
+mod prepend;
+mod table;
 
 use std::fmt;
 
+use broadcast::Align;
+pub use broadcast::Broadcast;
+pub use count::{Count, Flatten, SameAxes, SameCount};
+pub use expand::Expand;
+pub use last::{EndsWith, Features, Last, MatMul, Prefix, With};
 use ndarray::{Dimension, Ix0, Ix1, Ix2, Ix3, Ix4, Ix5, Ix6, IxDyn};
-pub use rules::*;
+pub use table::TooLarge;
 
 /// How long an axis is.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -29,6 +42,11 @@ impl fmt::Debug for Extent {
 }
 
 /// One axis of a shape.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an axis",
+    label = "expected a size, or a run-time axis such as `Batch`",
+    note = "`ulpine::axis!(Name)` declares a run-time axis"
+)]
 pub trait Axis: 'static {
     /// Its length.
     const EXTENT: Extent;
@@ -37,9 +55,13 @@ pub trait Axis: 'static {
 /// An axis of length `N`.
 pub struct Size<const N: usize>;
 
+#[diagnostic::do_not_recommend]
 impl<const N: usize> Axis for Size<N> {
     const EXTENT: Extent = Extent::Fixed(N);
 }
+
+/// An axis whose length the data decides. [`axis!`] declares one.
+pub trait RunTime: Axis {}
 
 /// Declares a run-time axis, like [`Batch`].
 #[macro_export]
@@ -48,9 +70,13 @@ macro_rules! axis {
         $(#[$attribute])*
         $visibility struct $name;
 
-        impl $crate::shape::Axis for $name {
-            const EXTENT: $crate::shape::Extent = $crate::shape::Extent::Named(stringify!($name));
+        #[diagnostic::do_not_recommend]
+        impl $crate::Axis for $name {
+            const EXTENT: $crate::Extent = $crate::Extent::Named(stringify!($name));
         }
+
+        #[diagnostic::do_not_recommend]
+        impl $crate::RunTime for $name {}
     };
 }
 
@@ -65,7 +91,16 @@ axis! {
 }
 
 /// A tuple of up to six axes, or [`Dyn`].
-pub trait Shape: 'static {
+///
+/// The supertraits let generic code combine a tensor with its like and with scalars.
+#[diagnostic::on_unimplemented(message = "`{Self}` is not a shape")]
+pub trait Shape:
+    Broadcast<Self, Out = Self>
+    + Broadcast<(), Out = Self>
+    + Align<(), Aligned = Self>
+    + Sized
+    + 'static
+{
     /// The axes, if the type says what they are.
     const AXES: Option<&'static [Extent]>;
     /// The dimension type of an ndarray of this shape.
@@ -82,6 +117,7 @@ pub trait Fixed: Shape {
 /// A shape that is checked while tracing, not at compile time. Optimizers see parameters so.
 pub struct Dyn;
 
+#[diagnostic::do_not_recommend]
 impl Shape for Dyn {
     const AXES: Option<&'static [Extent]> = None;
     type Dim = IxDyn;
@@ -89,11 +125,13 @@ impl Shape for Dyn {
 
 macro_rules! tuples {
     ($($dim:ty: $($axis:ident)*;)*) => {$(
+        #[diagnostic::do_not_recommend]
         impl<$($axis: Axis),*> Shape for ($($axis,)*) {
             const AXES: Option<&'static [Extent]> = Some(&[$($axis::EXTENT),*]);
             type Dim = $dim;
         }
 
+        #[diagnostic::do_not_recommend]
         impl<$(const $axis: usize),*> Fixed for ($(Size<$axis>,)*) {
             fn dims() -> Vec<usize> {
                 vec![$($axis),*]

@@ -1,0 +1,97 @@
+//! The same elements in another shape.
+
+use super::Tensor;
+use crate::graph::Var;
+use crate::shape::{Count, Expand, Extent, Flatten, SameAxes, SameCount, Shape};
+
+/// A [`Tensor`] type, which names the shape that a reshape gives.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a tensor type",
+    label = "write the target like `Tensor![Batch; 28, 28]`"
+)]
+pub trait Shaped: From<Tensor<Self::Shape>> {
+    /// The `S` of `Tensor<S>`.
+    type Shape: Shape;
+}
+
+#[diagnostic::do_not_recommend]
+impl<S: Shape> Shaped for Tensor<S> {
+    type Shape = S;
+}
+
+impl<S: Shape> Tensor<S> {
+    /// Merges every axis after the first: `[Batch; 8, 13, 13]` gives `[Batch; 1352]`.
+    #[track_caller]
+    pub fn flatten<O>(self) -> Tensor<O>
+    where
+        S: Flatten<Out = O>,
+    {
+        let dims = self.var.dims();
+        let (first, rest) = dims.split_first().unwrap_or((&1, &[]));
+        Tensor::new(self.var.reshape(&[*first, rest.iter().product()]))
+    }
+
+    /// The same elements in row-major order, as the tensor type `T`:
+    /// `x.reshape::<Tensor![Batch; 28, 28]>()`.
+    ///
+    /// Both shapes must have the same run-time axes in the same order, and sizes with the same
+    /// product. A product above 65,535 is compared only while tracing.
+    #[track_caller]
+    pub fn reshape<T: Shaped>(self) -> T
+    where
+        S: Count,
+        T::Shape: Count,
+        S::RunTime: SameAxes<<T::Shape as Count>::RunTime>,
+        S::Elements: SameCount<<T::Shape as Count>::Elements>,
+    {
+        self.reshape_dyn()
+    }
+
+    /// Like [`Tensor::reshape`], but checked only while tracing. So it takes sizes above 4,096,
+    /// const parameters and [`Dyn`](crate::shape::Dyn).
+    ///
+    /// A run-time axis keeps its length. `T` may have one that this tensor lacks, which takes up
+    /// the elements that remain: `[Batch, Seq; D]` can become `[Tokens; D]`.
+    #[track_caller]
+    pub fn reshape_dyn<T: Shaped>(self) -> T {
+        let var = match T::Shape::AXES.map(|to| lengths(to, S::AXES, &self.var.dims())) {
+            None => self.var,
+            Some(Ok(dims)) => self.var.reshape(&dims),
+            Some(Err(message)) => Var::fail(message),
+        };
+        Tensor::new(var).into()
+    }
+
+    /// Repeats the axis at position `AXIS`, which has length 1, `N` times.
+    ///
+    /// Operators do this by themselves, unless `N` is a const parameter or above 4,096.
+    #[track_caller]
+    pub fn expand<const AXIS: usize, const N: usize>(self) -> Tensor<S::To<N>>
+    where
+        S: Expand<AXIS>,
+    {
+        let mut dims = self.var.dims();
+        if let Some(length) = dims.get_mut(AXIS) {
+            *length = N;
+        }
+        Tensor::new(self.var.broadcast(&dims))
+    }
+}
+
+/// The length of each axis of `to`, for a tensor whose axes `from` have the lengths `dims`.
+fn lengths(to: &[Extent], from: Option<&[Extent]>, dims: &[usize]) -> Result<Vec<usize>, String> {
+    let known = |axis: &Extent| match axis {
+        Extent::Fixed(length) => Some(*length),
+        Extent::Named(_) => from?.iter().zip(dims).find(|(own, _)| *own == axis).map(|(_, n)| *n),
+    };
+    let mismatch = || format!("shape {dims:?} cannot be reshaped to {to:?}");
+    if to.iter().filter(|axis| known(axis).is_none()).count() > 1 {
+        return Err(format!("{}: more than one run-time axis has no known length", mismatch()));
+    }
+    let elements: usize = dims.iter().product();
+    let placed = to.iter().filter_map(known).fold(1, usize::saturating_mul);
+    let remaining = elements.checked_div(placed).unwrap_or(0);
+    let lengths: Vec<_> = to.iter().map(|axis| known(axis).unwrap_or(remaining)).collect();
+    let fits = lengths.iter().copied().fold(1, usize::saturating_mul) == elements;
+    fits.then_some(lengths).ok_or_else(mismatch)
+}
