@@ -9,7 +9,7 @@ pub const U: f64 = f64::EPSILON / 2.0;
 const TINY: f64 = f64::from_bits(1);
 
 /// Covers, relative to the result, what the derivations leave out. In each function that is fewer
-/// than 64 terms of order u², each below 2^−95 (operations on [`Wide`], products of two errors,
+/// than 64 terms of order u², each below 2^−90 (operations on [`Wide`], products of two errors,
 /// and the roundings in evaluating the error itself), and at most two terms below 2^−83, which are
 /// named where they arise.
 const NEGLIGIBLE: f64 = power_of_two(-80.0);
