@@ -20,7 +20,7 @@ pub enum Error {
         found: Vec<usize>,
     },
     /// A batch, or another axis, has no elements.
-    #[error("`{name}` is empty: its {axis} axis has length 0")]
+    #[error("`{name}` is empty: its axis {axis} has length 0")]
     Empty {
         /// The tensor.
         name: String,

@@ -6,21 +6,28 @@
 extern crate self as ulpine;
 
 mod ball;
+mod bound;
 mod data;
 mod differentiate;
 pub mod elementary;
 mod error;
+mod exec;
 pub mod float;
 mod graph;
 pub mod kernel;
 mod mirror;
 mod model;
 pub mod nn;
+pub mod optim;
 mod primitive;
 pub mod real;
+mod report;
 mod scalar;
+mod session;
 mod tensor;
+mod testing;
 
+pub use bound::{Bound, Bounded, Cause, Fault, Kink, Status};
 pub use data::{Approx, FloatElement, IntElement, Storable};
 pub use error::{Error, Result};
 pub use float::{FP32, IEEE32Exec};
@@ -29,12 +36,28 @@ pub use mirror::{Fields, Mirrored, Tree};
 pub use model::{Forward, Init, Model, Param, Rng};
 pub use ndarray;
 pub use real::Real;
+pub use report::{BudgetError, Quantity, Report};
 pub use scalar::Scalar;
 pub use tensor::{Feed, Handle, Indices, Shaped, Tensor, Tensors};
+pub use session::{
+    Backward, Bounds, Context, Descent, Evaluate, Gradients, Leaf, Nodes, Predict, Progress, Step,
+    Stepped, Train,
+};
 pub use ulpine_macros::{Indices, Init, Model, Param, Tensor, forward};
 #[doc(inline)]
 pub use ulpine_shape as shape;
 pub use ulpine_shape::axis;
+
+/// What most programs need.
+pub mod prelude {
+    pub use crate::nn::*;
+    pub use crate::optim::{AdamW, Momentum, Optimizer, Sgd};
+    pub use crate::shape::{Batch, Seq, Size};
+    pub use crate::{
+        Approx, Bound, Constant, Evaluate, FP32, IEEE32Exec, Indices, Init, Model, Param, Predict,
+        Real, Rng, Step, Tensor, Train, forward,
+    };
+}
 
 /// What the macros' output refers to.
 #[doc(hidden)]
@@ -42,4 +65,5 @@ pub mod __private {
     pub use crate::graph::trace::Scope;
     pub use crate::mirror::join;
     pub use crate::model::Inventory;
+    pub use crate::testing::{CaseCache, CaseFn, assert_budgets};
 }

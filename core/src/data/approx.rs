@@ -92,6 +92,15 @@ impl Approx {
             .expect("a tensor has as many elements as its shape says")
     }
 
+    /// `parts` along a new first axis, if all have one shape and element type.
+    pub(crate) fn stack(parts: &[Self]) -> Option<Self> {
+        let first = parts.first().filter(|first| parts.iter().all(|x| x.dims == first.dims))?;
+        let data = Data::concat(&parts.iter().map(|part| &part.data).collect::<Vec<_>>())?;
+        let declared = parts.iter().any(|part| part.error.is_some());
+        let error = declared.then(|| Buffer::collect(data.len(), parts.iter().flat_map(Self::errors)));
+        Some(Self { dims: [&[parts.len()], &first.dims[..]].concat(), data, error: error.map(Arc::new) })
+    }
+
     pub(crate) fn is_integer(&self) -> bool {
         matches!(self.data, Data::Int(_))
     }
@@ -100,6 +109,12 @@ impl Approx {
     pub(crate) fn expect_floats(&self, name: &str, dims: &[usize]) -> Result<()> {
         self.expect_integer(name, false)?;
         expect_dims(name, &self.dims, dims)
+    }
+
+    /// Checks that these values could stand where `other` does.
+    pub(crate) fn expect_like(&self, name: &str, other: &Self) -> Result<()> {
+        self.expect_integer(name, other.is_integer())?;
+        expect_dims(name, &self.dims, &other.dims)
     }
 
     pub(crate) fn expect_integer(&self, name: &str, integer: bool) -> Result<()> {

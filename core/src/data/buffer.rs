@@ -40,14 +40,7 @@ impl<T: Element> Buffer<T> {
     #[inline(always)]
     pub(crate) fn mapped<U>(from: &[U], f: impl Fn(&U) -> T) -> Self {
         let mut buffer = Self::scratch(from.len());
-        crate::kernel::vectorized(
-            #[inline(always)]
-            || {
-                for (to, from) in buffer.iter_mut().zip(from) {
-                    *to = f(from);
-                }
-            },
-        );
+        map_into(from, &mut buffer, f);
         buffer
     }
 
@@ -57,6 +50,18 @@ impl<T: Element> Buffer<T> {
         buffer.iter_mut().zip(items).for_each(|(to, item)| *to = item);
         buffer
     }
+}
+
+#[inline(always)]
+pub(super) fn map_into<T, U>(from: &[T], out: &mut [U], f: impl Fn(&T) -> U) {
+    crate::kernel::vectorized(
+        #[inline(always)]
+        || {
+            for (to, from) in out.iter_mut().zip(from) {
+                *to = f(from);
+            }
+        },
+    );
 }
 
 impl<T: Element> Deref for Buffer<T> {

@@ -1,9 +1,11 @@
 //! The element types that a stored tensor can have.
 
+use std::cmp::Ordering;
 use std::sync::Arc;
 
 use ndarray::ArrayViewD;
 
+use super::buffer::map_into;
 use super::{Buffer, Element, Shared};
 use crate::float::{FP32, IEEE32Exec};
 use crate::real::Real;
@@ -31,11 +33,27 @@ impl Data {
 
     /// Each element rounded once to `S`.
     pub(crate) fn rounded<S: Scalar>(&self) -> Buffer<S> {
+        let mut rounded = Buffer::scratch(self.len());
+        self.read(0, &mut rounded, S::from_f64, S::from_real);
+        rounded
+    }
+
+    /// Converts the elements from `start` on, through whichever type holds them exactly.
+    #[inline(always)]
+    pub(crate) fn read<T>(
+        &self,
+        start: usize,
+        out: &mut [T],
+        binary: impl Fn(f64) -> T,
+        real: impl Fn(&Real) -> T,
+    ) {
         match self {
-            Self::F32(x) => Buffer::mapped(x, |&x| S::from_f64(x.into())),
-            Self::F64(x) => Buffer::mapped(x, |&x| S::from_f64(x)),
-            Self::Real(x) => Buffer::collect(x.len(), x.iter().map(S::from_real)),
-            Self::Int(x) => Buffer::collect(x.len(), x.iter().map(|&x| S::from_real(&x.into()))),
+            Self::F32(x) => map_into(&x[start..], out, |&x| binary(x.into())),
+            Self::F64(x) => map_into(&x[start..], out, |&x| binary(x)),
+            Self::Real(x) => out.iter_mut().zip(&x[start..]).for_each(|(to, x)| *to = real(x)),
+            Self::Int(x) => {
+                out.iter_mut().zip(&x[start..]).for_each(|(to, &x)| *to = real(&x.into()));
+            }
         }
     }
 
@@ -50,6 +68,41 @@ impl Data {
                 Self::Int(_) => true,
             },
         )
+    }
+
+    pub(crate) fn has_negative(&self) -> bool {
+        let below_zero = |x: &Real| x.compare(&Real::default()).is_some_and(Ordering::is_lt);
+        crate::kernel::vectorized(
+            #[inline(always)]
+            || match self {
+                Self::F32(x) => x.iter().fold(false, |any, &x| any | (x < 0.0)),
+                Self::F64(x) => x.iter().fold(false, |any, &x| any | (x < 0.0)),
+                Self::Real(x) => x.iter().any(below_zero),
+                Self::Int(x) => x.iter().any(|&x| x < 0),
+            },
+        )
+    }
+
+    /// `parts` end to end, if all have one element type.
+    pub(super) fn concat(parts: &[&Self]) -> Option<Self> {
+        macro_rules! joined {
+            ($variant:ident) => {{
+                let slices = parts.iter().map(|part| match part {
+                    Self::$variant(x) => Some(&x[..]),
+                    _ => None,
+                });
+                let all = slices.collect::<Option<Vec<_>>>()?.concat();
+                Self::$variant(Arc::new(Buffer::collect(all.len(), all)))
+            }};
+        }
+        Some(match parts {
+            [] => return None,
+            [only] => (*only).clone(),
+            [Self::F32(_), ..] => joined!(F32),
+            [Self::F64(_), ..] => joined!(F64),
+            [Self::Real(_), ..] => joined!(Real),
+            [Self::Int(_), ..] => joined!(Int),
+        })
     }
 }
 

@@ -6,6 +6,7 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::panic::Location;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -16,14 +17,22 @@ thread_local! {
     static CURRENT: RefCell<Option<Trace>> = const { RefCell::new(None) };
 }
 
-pub(crate) struct Trace {
-    pub id: u64,
-    pub graph: Graph,
-    pub error: Option<Error>,
+/// Recognises the parts of a model while it is borrowed.
+#[derive(Default)]
+pub(crate) struct Addresses {
     /// The node of each parameter, by the address of its storage.
     pub params: HashMap<usize, NodeId>,
     /// The path of each layer. A struct shares its address with a field, but not its type.
     pub layers: HashMap<(usize, &'static str), Arc<str>>,
+}
+
+pub(crate) struct Trace {
+    pub id: u64,
+    pub graph: Graph,
+    pub addresses: Arc<Addresses>,
+    error: Option<Error>,
+    /// The user's call that started the recording.
+    entry: &'static Location<'static>,
     setting: Setting,
 }
 
@@ -48,8 +57,13 @@ impl Trace {
 }
 
 /// Appends to `graph` what `body` does with handles. Recordings may nest.
-pub(crate) fn record<T>(graph: &mut Graph, body: impl FnOnce() -> Result<T>) -> Result<T> {
-    let _outer = begin(std::mem::take(graph));
+#[track_caller]
+pub(crate) fn record<T>(
+    graph: &mut Graph,
+    addresses: &Arc<Addresses>,
+    body: impl FnOnce() -> Result<T>,
+) -> Result<T> {
+    let _outer = begin(std::mem::take(graph), addresses.clone());
     let outcome = body();
     let trace = CURRENT.take().expect("only `record` ends a recording");
     *graph = trace.graph;
@@ -65,14 +79,15 @@ impl Drop for Outer {
     }
 }
 
-fn begin(graph: Graph) -> Outer {
+#[track_caller]
+fn begin(graph: Graph, addresses: Arc<Addresses>) -> Outer {
     static NEXT_ID: AtomicU64 = AtomicU64::new(1);
     Outer(CURRENT.replace(Some(Trace {
         id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
         graph,
         error: None,
-        params: HashMap::new(),
-        layers: HashMap::new(),
+        addresses,
+        entry: Location::caller(),
         setting: Setting { layer: "".into(), within: None, location: None, pass: Pass::Forward },
     })))
 }
@@ -120,7 +135,7 @@ impl Scope {
 
     fn layer_at(identity: (usize, &'static str)) -> Self {
         Self::open(|trace, setting| {
-            if let Some(path) = trace.layers.get(&identity) {
+            if let Some(path) = trace.addresses.layers.get(&identity) {
                 setting.layer = path.clone();
             }
         })
@@ -130,9 +145,11 @@ impl Scope {
     #[track_caller]
     pub(crate) fn built_in(name: &'static str) -> Self {
         let caller = Location::caller();
-        Self::open(|_, setting| {
+        Self::open(|trace, setting| {
+            // A function passed by name, as a loss often is, is called from the standard library.
+            let by_name = Path::new(caller.file()).ends_with("core/src/ops/function.rs");
             setting.within.get_or_insert(name);
-            setting.location.get_or_insert(caller);
+            setting.location.get_or_insert(if by_name { trace.entry } else { caller });
         })
     }
 
@@ -157,7 +174,7 @@ impl Drop for Scope {
     }
 }
 
-/// The key of `layer` in [`Trace::layers`].
+/// The key of `layer` in [`Addresses::layers`].
 pub(crate) fn identity<L: ?Sized>(layer: &L) -> (usize, &'static str) {
     (std::ptr::from_ref(layer).addr(), std::any::type_name::<L>())
 }

@@ -72,7 +72,7 @@ impl<S: Fixed> Param<S> {
 #[track_caller]
 fn var_of(stored: &Approx) -> Var {
     let address = std::ptr::from_ref(stored).addr();
-    match trace::with(|trace| trace.params.get(&address).copied()).flatten() {
+    match trace::with(|trace| trace.addresses.params.get(&address).copied()).flatten() {
         Some(node) => Var::of(node),
         None => Var::fail(
             "this parameter is not one of the model's: it is a copy, or its field is skipped".into(),

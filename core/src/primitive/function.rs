@@ -1,8 +1,8 @@
 //! Elementary functions.
 
-use super::{Enclosure, Rule};
+use super::{Enclosure, Rule, SliceFn};
 use crate::ball::{Ball, Known, larger, smaller, taint, up};
-use crate::elementary::enclose;
+use crate::elementary::{binary32, enclose};
 use crate::graph::Var;
 use crate::scalar::Scalar;
 
@@ -16,6 +16,7 @@ pub(super) struct Exp;
 
 impl Rule<1> for Exp {
     const NAME: &'static str = "exp";
+    const F32_SLICE: Option<SliceFn<f32>> = Some(binary32::exp_slice);
 
     #[inline(always)]
     fn value<S: Scalar>([a]: [&S; 1]) -> S {
@@ -44,6 +45,7 @@ pub(super) struct Ln;
 
 impl Rule<1> for Ln {
     const NAME: &'static str = "ln";
+    const F32_SLICE: Option<SliceFn<f32>> = Some(binary32::ln_slice);
 
     #[inline(always)]
     fn value<S: Scalar>([a]: [&S; 1]) -> S {

@@ -6,17 +6,25 @@
 mod arithmetic;
 mod branch;
 mod function;
+mod known;
 pub(crate) mod layout;
 pub(crate) mod matmul;
+
+pub(crate) use known::known_of_nodes;
 
 use crate::ball::{Ball, Known};
 use crate::graph::{Elementwise, Var};
 use crate::scalar::Scalar;
 
+pub(crate) type SliceFn<T> = fn(&[T], &mut [T]);
+
 /// An elementwise primitive of `N` operands.
 pub(crate) trait Rule<const N: usize> {
     /// The name in messages.
     const NAME: &'static str;
+
+    /// A vectorised loop with the bits of [`Rule::value`], where that would not vectorise.
+    const F32_SLICE: Option<SliceFn<f32>> = None;
 
     /// The result, rounded once.
     fn value<S: Scalar>(x: [&S; N]) -> S;

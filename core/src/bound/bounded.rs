@@ -1,0 +1,196 @@
+//! A computed tensor with a bound on the error of each element.
+
+use std::fmt;
+use std::sync::Arc;
+
+use ndarray::ArrayD;
+
+use super::Cause;
+use crate::ball::{Ball, Grid, down, larger, power_of_two, up};
+use crate::data::{Approx, Buffer, Data, Shared};
+use crate::kernel::vectorized;
+
+/// How much a tensor's bound says.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
+pub enum Status {
+    /// The bound is within 1% of the true error, or under 2^-16 ulp of the largest value.
+    Tight,
+    /// The bound holds, but may be far above the true error.
+    Loose,
+    /// Some elements have no finite bound. The others keep theirs.
+    Unbounded,
+    /// There is no such tensor: the loss or the seeds do not depend on this parameter or node.
+    NoGradient,
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Tight => "tight",
+            Self::Loose => "loose",
+            Self::Unbounded => "unbounded",
+            Self::NoGradient => "no gradient",
+        })
+    }
+}
+
+/// A computed tensor, with |computed − exact| ≤ bound for each element. Cloning shares them.
+#[derive(Clone)]
+pub struct Bounded {
+    /// F32 or F64.
+    pub(crate) computed: Approx,
+    pub(crate) bounds: Shared<f64>,
+    pub(crate) cause: Option<Arc<Cause>>,
+    /// For an updated parameter, its values before.
+    pub(crate) before: Option<Approx>,
+    extremes: Extremes,
+    status: Status,
+}
+
+/// The largest of each quantity over a tensor.
+#[derive(Clone, Copy, Default)]
+struct Extremes {
+    upper: f64,
+    lower: f64,
+    magnitude: f64,
+}
+
+impl Bounded {
+    /// Compares `computed`, which lies on `grid`, with the enclosures of the `exact` values.
+    pub(super) fn measure(computed: &Approx, exact: &[Ball], grid: Grid) -> Self {
+        let mut bounds = Buffer::scratch(exact.len());
+        let (data, extremes) = match &computed.data {
+            Data::F32(values) => (computed.data.clone(), compare(values, exact, &mut bounds)),
+            Data::F64(values) => (computed.data.clone(), compare(values, exact, &mut bounds)),
+            other => {
+                let values = other.rounded::<f64>();
+                let extremes = compare(&values, exact, &mut bounds);
+                (Data::F64(Arc::new(values)), extremes)
+            }
+        };
+        let Extremes { upper, lower, magnitude } = extremes;
+        let status = if upper == f64::INFINITY {
+            Status::Unbounded
+        } else if up::mul(upper, 100.0) <= lower * 101.0
+            || upper < grid.half_ulp(magnitude) * power_of_two(-15)
+        {
+            Status::Tight
+        } else {
+            Status::Loose
+        };
+        let computed = Approx::exact(computed.dims.clone(), data);
+        Self { computed, bounds: Arc::new(bounds), cause: None, before: None, extremes, status }
+    }
+
+    pub(crate) fn no_gradient() -> Self {
+        Self {
+            computed: Approx::from_f32(vec![0], || 0.0),
+            bounds: Arc::new(Buffer::scratch(0)),
+            cause: None,
+            before: None,
+            extremes: Extremes { upper: f64::INFINITY, ..Extremes::default() },
+            status: Status::NoGradient,
+        }
+    }
+
+    /// The largest bound of any element. It is infinite if the status is neither tight nor loose.
+    pub fn error(&self) -> f64 {
+        self.extremes.upper
+    }
+
+    /// Some element's error is at least this. A running bound always gives 0.
+    pub fn error_lower(&self) -> f64 {
+        self.extremes.lower
+    }
+
+    /// The largest finite computed value, in absolute terms.
+    pub fn magnitude(&self) -> f64 {
+        self.extremes.magnitude
+    }
+
+    /// [`error`](Self::error) over [`magnitude`](Self::magnitude).
+    pub fn relative_error(&self) -> f64 {
+        ratio(self.error(), self.magnitude())
+    }
+
+    /// For an updated parameter, [`error`](Self::error) over the largest change of any element.
+    pub fn error_relative_to_step(&self) -> Option<f64> {
+        let (before, after) = (self.before.as_ref()?.data.rounded(), self.computed.data.rounded());
+        let changes = before.iter().zip(&*after).map(|(&a, &b)| down::distance(a, b));
+        Some(ratio(self.error(), changes.fold(0.0, f64::max)))
+    }
+
+    /// How much the bound says.
+    pub fn status(&self) -> Status {
+        self.status
+    }
+
+    /// Why the first unbounded element is unbounded, if there is one.
+    pub fn cause(&self) -> Option<&Cause> {
+        self.cause.as_deref()
+    }
+
+    /// The computed values. Those of [`Real`](crate::Real) are rounded to f64, and the bounds
+    /// count that rounding.
+    pub fn values(&self) -> ArrayD<f64> {
+        self.computed.values()
+    }
+
+    /// The bound of each element; infinite where there is none.
+    pub fn bounds(&self) -> ArrayD<f64> {
+        self.computed.arrange(&self.bounds)
+    }
+
+    pub(super) fn first_unbounded(&self) -> Option<usize> {
+        (self.status == Status::Unbounded).then(|| self.bounds.iter().position(|b| b.is_infinite()))?
+    }
+
+    pub(super) fn is_finite_at(&self, index: usize) -> bool {
+        let mut finite = [false];
+        self.computed.data.read(index, &mut finite, f64::is_finite, |x| x.is_finite());
+        finite[0]
+    }
+}
+
+fn ratio(error: f64, scale: f64) -> f64 {
+    if error == 0.0 { 0.0 } else { up::div(error, scale) }
+}
+
+/// The exact value is within rad of mid, so its distance from the computed value c lies between
+/// |c − mid| − rad and |c − mid| + rad.
+fn compare<T: Copy + Into<f64>>(computed: &[T], exact: &[Ball], bounds: &mut [f64]) -> Extremes {
+    // Numbers that are not negative are ordered as their bits are, and integer maxima vectorise.
+    let bits = |x: f64| x.to_bits().cast_signed();
+    let largest = vectorized(
+        #[inline(always)]
+        || {
+            let mut largest = [0; 3];
+            for ((bound, &value), ball) in bounds.iter_mut().zip(computed).zip(exact) {
+                let value: f64 = value.into();
+                let upper = ball.farthest_from(value);
+                let bounded = upper < f64::INFINITY;
+                *bound = if bounded { upper } else { f64::INFINITY };
+                let lower = if bounded { larger(ball.nearest_to(value), 0.0) } else { 0.0 };
+                let magnitude = if value.is_finite() { value.abs() } else { 0.0 };
+                largest[0] = bits(*bound).max(largest[0]);
+                largest[1] = bits(lower).max(largest[1]);
+                largest[2] = bits(magnitude).max(largest[2]);
+            }
+            largest
+        },
+    );
+    let [upper, lower, magnitude] = largest.map(|bits| f64::from_bits(bits.cast_unsigned()));
+    Extremes { upper, lower, magnitude }
+}
+
+impl fmt::Debug for Bounded {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Bounded")
+            .field("shape", &self.computed.dims)
+            .field("magnitude", &self.magnitude())
+            .field("error", &self.error())
+            .field("status", &self.status)
+            .field("cause", &self.cause)
+            .finish()
+    }
+}

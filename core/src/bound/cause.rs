@@ -1,0 +1,154 @@
+//! Finds the operation that made an element unbounded.
+
+use std::collections::HashMap;
+use std::fmt;
+
+use crate::ball::Ball;
+use crate::data::Shared;
+use crate::error::Result;
+use crate::exec::Run;
+use crate::graph::{Elementwise, Graph, Kind, NodeId, Op, Place, Reduction};
+use crate::primitive::{self, layout::Strided};
+
+/// What went wrong in an operation.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[non_exhaustive]
+pub enum Fault {
+    /// The result was too large for its format.
+    Overflow,
+    /// A division by 0, or the logarithm of 0.
+    DivisionByZero,
+    /// A NaN was stored or made, as by √−1 or ∞ − ∞.
+    NaN,
+    /// An operand was infinite, and the result has no bound.
+    InfiniteOperand,
+    /// The computed value is finite, but the exact operands may lie where the operation is
+    /// undefined, or their enclosure is too wide to give a finite one.
+    MaybeUndefined,
+}
+
+/// Why an element has no finite bound.
+#[derive(Clone, PartialEq, Eq, Debug)]
+pub struct Cause {
+    /// What went wrong.
+    pub fault: Fault,
+    /// The primitive, or the key of the stored tensor.
+    pub operation: String,
+    /// Where the primitive is; `None` for a stored tensor.
+    pub place: Option<Place>,
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let fault = match self.fault {
+            Fault::Overflow => "overflow",
+            Fault::DivisionByZero => "division by zero",
+            Fault::NaN => "NaN",
+            Fault::InfiniteOperand => "an infinite operand",
+            Fault::MaybeUndefined => "an exact value that may be undefined or out of range",
+        };
+        match &self.place {
+            Some(place) => write!(f, "{fault} in {} at {place}", self.operation),
+            None => write!(f, "{fault} in `{}`", self.operation),
+        }
+    }
+}
+
+/// The balls of every node that some unbounded results depend on.
+pub(super) struct Search<'a> {
+    graph: &'a Graph,
+    balls: HashMap<NodeId, Shared<Ball>>,
+}
+
+impl<'a> Search<'a> {
+    pub fn new(
+        run: &Run<'a>,
+        results: impl Iterator<Item = NodeId>,
+        evaluate: impl FnOnce(&[NodeId]) -> Result<Vec<Shared<Ball>>>,
+    ) -> Result<Self> {
+        let graph = run.graph;
+        let mut needed = vec![false; graph.nodes.len()];
+        results.for_each(|id| needed[id] = true);
+        for (id, node) in graph.nodes.iter().enumerate().rev() {
+            if needed[id] {
+                node.args.iter().for_each(|&arg| needed[arg] = graph[arg].kind != Kind::Int);
+            }
+        }
+        let nodes: Vec<NodeId> = (0..needed.len()).filter(|&id| needed[id]).collect();
+        let balls = evaluate(&nodes)?;
+        Ok(Self { graph, balls: nodes.into_iter().zip(balls).collect() })
+    }
+
+    /// Walks back through unbounded operands, to an operation that had none.
+    pub fn cause_of(&self, mut id: NodeId, mut index: usize) -> Cause {
+        loop {
+            let here = self.balls[&id][index];
+            let operands = self.operands(id, index);
+            let ball = |&(id, index): &(NodeId, usize)| self.balls[&id][index];
+            // A value that is not finite is explained only by another.
+            let explains = |x: Ball| !x.is_bounded() && (here.mid.is_finite() || !x.mid.is_finite());
+            match operands.iter().find(|operand| explains(ball(operand))) {
+                Some(&earlier) => (id, index) = earlier,
+                None => return self.describe(id, here, operands.iter().map(ball).collect()),
+            }
+        }
+    }
+
+    /// The elements that element `index` of node `id` is computed from.
+    fn operands(&self, id: NodeId, index: usize) -> Vec<(NodeId, usize)> {
+        let node = &self.graph[id];
+        let args = &node.args;
+        match &node.op {
+            Op::Source(..) | Op::Constant(_) | Op::OneHot => vec![],
+            Op::Reshape | Op::Composite(_) => vec![(args[0], index)],
+            Op::Broadcast | Op::Permute(_) => {
+                Strided::of(node, self.graph).map(|view| (args[0], view.source(index))).into_iter().collect()
+            }
+            Op::Map(Elementwise::Select) if self.balls[&args[0]][index].rad == 0.0 => {
+                vec![(args[if self.balls[&args[0]][index].mid > 0.5 { 1 } else { 2 }], index)]
+            }
+            Op::Map(_) => args.iter().map(|&arg| (arg, index)).collect(),
+            Op::Reduce(_, axes) => {
+                let dims = &self.graph[args[0]].dims;
+                let length: usize = dims[axes.clone()].iter().product();
+                let inner: usize = dims[axes.end..].iter().product();
+                let first = index / inner * length * inner + index % inner;
+                (0..length).map(|i| (args[0], first + i * inner)).collect()
+            }
+            Op::MatMul([ta, tb]) => {
+                let (m, n) = (node.dims[node.dims.len() - 2], node.dims[node.dims.len() - 1]);
+                let k = self.graph[args[0]].len() / (node.len() / n);
+                let (batch, row, col) = (index / (m * n), index / n % m, index % n);
+                let a = |i| batch * m * k + if *ta { i * m + row } else { row * k + i };
+                let b = |i| batch * k * n + if *tb { col * k + i } else { i * n + col };
+                (0..k).flat_map(|i| [(args[0], a(i)), (args[1], b(i))]).collect()
+            }
+        }
+    }
+
+    fn describe(&self, id: NodeId, result: Ball, operands: Vec<Ball>) -> Cause {
+        let node = &self.graph[id];
+        let has_pole = matches!(node.op, Op::Map(Elementwise::Div | Elementwise::Ln));
+        let fault = if result.mid.is_finite() {
+            Fault::MaybeUndefined
+        } else if has_pole && operands.last().is_some_and(|x| x.mid == 0.0) {
+            Fault::DivisionByZero
+        } else if operands.iter().any(|x| x.mid.is_infinite()) {
+            Fault::InfiniteOperand
+        } else if result.mid.is_infinite() || matches!(node.op, Op::MatMul(_) | Op::Reduce(..)) {
+            // Finite terms make a NaN only by overflowing both ways.
+            Fault::Overflow
+        } else {
+            Fault::NaN
+        };
+        let operation = match &node.op {
+            Op::Source(key, _) => return Cause { fault, operation: key.clone(), place: None },
+            Op::Map(op) => primitive::name(*op),
+            Op::MatMul(_) => "a matrix product",
+            Op::Reduce(Reduction::Sum, _) => "a sum",
+            Op::Reduce(Reduction::Peak, _) => "a maximum",
+            _ => "a constant",
+        };
+        Cause { fault, operation: operation.into(), place: Some(node.place.clone()) }
+    }
+}

@@ -1,0 +1,39 @@
+//! What the structure of a graph says about its exact values, whatever the inputs are.
+
+use super::{Rule, WithRule, dispatch, operands};
+use crate::ball::{Ball, Known};
+use crate::graph::{Graph, Op, Reduction};
+use crate::real::Real;
+
+/// An interval for each node. `constants` are the values of the graph's constants.
+pub(crate) fn known_of_nodes(graph: &Graph, constants: &[Real]) -> Vec<Known> {
+    let mut known: Vec<Known> = Vec::with_capacity(graph.nodes.len());
+    for node in &graph.nodes {
+        let args: Vec<Known> = node.args.iter().map(|&arg| known[arg]).collect();
+        known.push(match &node.op {
+            Op::Source(_, declared) => *declared,
+            Op::Constant(index) => match Ball::around(&constants[*index]) {
+                ball if ball.is_bounded() => Known::at_least(ball.low(Known::NOTHING)),
+                _ => Known::NOTHING,
+            },
+            Op::Map(op) => dispatch(*op, Propagate(&args)),
+            Op::MatMul(_) => Known::nonnegative_if(args.iter().all(|arg| arg.is_nonnegative())),
+            Op::Reduce(Reduction::Sum, _) if args[0].is_nonnegative() => Known::at_least(args[0].low),
+            Op::Reduce(Reduction::Sum, _) => Known::NOTHING,
+            Op::Reduce(Reduction::Peak, _) | Op::Broadcast | Op::Permute(_) | Op::Reshape => args[0],
+            Op::OneHot => Known::NONNEGATIVE,
+            Op::Composite(composite) => args[0].intersection(composite.range),
+        });
+    }
+    known
+}
+
+struct Propagate<'a>(&'a [Known]);
+
+impl WithRule for Propagate<'_> {
+    type Output = Known;
+
+    fn run<const N: usize, R: Rule<N>>(self) -> Known {
+        R::known(operands(self.0))
+    }
+}

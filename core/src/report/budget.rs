@@ -1,0 +1,104 @@
+//! Limits on errors.
+
+use std::fmt;
+
+use super::{Report, figure};
+use crate::bound::Bounded;
+
+/// What a budget limits.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[non_exhaustive]
+pub enum Quantity {
+    /// The error of a parameter's gradient.
+    Grad,
+    /// That error over the gradient's largest value.
+    RelativeGrad,
+    /// The error of an updated parameter.
+    Update,
+    /// That error over the largest change that the step made.
+    RelativeUpdate,
+    /// The error of a parameter's updated optimizer state.
+    State,
+    /// The error of the loss.
+    Loss,
+    /// The error of the model's output.
+    Output,
+}
+
+impl Quantity {
+    /// The group of keys that it is about, and its name in messages.
+    fn describe(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Grad => ("grad/", "gradient error"),
+            Self::RelativeGrad => ("grad/", "relative gradient error"),
+            Self::Update => ("updated/", "update error"),
+            Self::RelativeUpdate => ("updated/", "update error relative to the step"),
+            Self::State => ("updated_state/", "state error"),
+            Self::Loss | Self::Output => ("output/", "error"),
+        }
+    }
+
+    fn of(self, tensor: &Bounded) -> f64 {
+        match self {
+            Self::RelativeGrad => tensor.relative_error(),
+            Self::RelativeUpdate => tensor.error_relative_to_step().unwrap_or(f64::INFINITY),
+            _ => tensor.error(),
+        }
+    }
+}
+
+/// Budgets that were not shown to hold: one line for each tensor, with its bound and its budget.
+#[derive(Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{}", .0.join("\n"))]
+pub struct BudgetError(Vec<String>);
+
+impl fmt::Debug for BudgetError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl Report {
+    /// Checks `budgets` for the parameter or layer at `path`, or for all if it is empty.
+    ///
+    /// A budget fails on a tensor that is unbounded, on a parameter that gets no gradient, and if
+    /// it applies to nothing.
+    pub fn check(&self, path: &str, budgets: &[(Quantity, f64)]) -> Result<(), BudgetError> {
+        let failures: Vec<String> =
+            budgets.iter().flat_map(|&(quantity, limit)| self.failures(path, quantity, limit)).collect();
+        if failures.is_empty() { Ok(()) } else { Err(BudgetError(failures)) }
+    }
+
+    fn failures(&self, path: &str, quantity: Quantity, limit: f64) -> Vec<String> {
+        let (group, what) = quantity.describe();
+        let covers = |name: &str| match quantity {
+            Quantity::Loss => name == "loss",
+            Quantity::Output => name != "loss",
+            _ => !name.contains('/') && is_within(name, path),
+        };
+        let covered: Vec<(&str, &Bounded)> = (self.tensors())
+            .filter_map(|(key, tensor)| Some((key.strip_prefix(group).filter(|n| covers(n))?, tensor)))
+            .collect();
+        let mut failures: Vec<String> = (self.no_gradient.iter())
+            .filter(|name| group != "output/" && covers(name))
+            .map(|name| format!("`{name}`: it gets no gradient, so its {what} budget {limit:e} fails"))
+            .collect();
+        if covered.is_empty() && failures.is_empty() {
+            failures.push(format!("the {what} budget {limit:e} on {path:?} applies to no tensor"));
+        }
+        for (name, tensor) in covered {
+            let bound = quantity.of(tensor);
+            if let Some(cause) = tensor.cause() {
+                failures.push(format!("`{name}`: {what} is unbounded, over its budget {limit:e}: {cause}"));
+            } else if limit.is_nan() || bound > limit {
+                let (bound, status) = (figure::up(bound), tensor.status());
+                failures.push(format!("`{name}`: {what} bound {bound} ({status}) is over its budget {limit:e}"));
+            }
+        }
+        failures
+    }
+}
+
+fn is_within(name: &str, path: &str) -> bool {
+    path.is_empty() || name.strip_prefix(path).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+}

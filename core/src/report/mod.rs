@@ -1,0 +1,105 @@
+//! Bounded results by name: the table, budgets and the run folder.
+
+mod budget;
+mod figure;
+mod folder;
+mod table;
+
+use std::collections::BTreeMap;
+
+pub use budget::{BudgetError, Quantity};
+
+use crate::bound::{Bound, Bounded, Kink};
+use crate::data::Approx;
+
+/// Everything that one bounded evaluation or training run found. It prints as a table.
+///
+/// Tensors go by the keys of the run folder: `output/loss`, `grad/hidden.weight`,
+/// `updated/hidden.weight`, `updated_state/hidden.weight.exp_avg`.
+#[derive(Clone)]
+pub struct Report {
+    pub(crate) scalar: &'static str,
+    pub(crate) bound: Bound,
+    /// The optimizer's name, and its step count at the start.
+    pub(crate) optimizer: Option<(String, u64)>,
+    pub(crate) steps: usize,
+    pub(crate) refused: bool,
+    /// The stored tensors that the run started from.
+    pub(crate) start: BTreeMap<String, Approx>,
+    pub(crate) tensors: Vec<(String, Bounded)>,
+    pub(crate) no_gradient: Vec<String>,
+    pub(crate) margins: Vec<(String, f64)>,
+    pub(crate) kinks: Vec<Kink>,
+}
+
+impl Report {
+    /// Every result, with its key.
+    pub fn tensors(&self) -> impl Iterator<Item = (&str, &Bounded)> {
+        self.tensors.iter().map(|(key, tensor)| (key.as_str(), tensor))
+    }
+
+    /// The result with this key.
+    pub fn get(&self, key: &str) -> Option<&Bounded> {
+        self.tensors().find_map(|(own, tensor)| (own == key).then_some(tensor))
+    }
+
+    /// The parameters that the loss or the seeds do not depend on.
+    pub fn no_gradient(&self) -> &[String] {
+        &self.no_gradient
+    }
+
+    /// Lower bounds on what the optimizer [asked about](crate::optim::Update::margin), by name,
+    /// such as `hidden.weight.denominator`, over all steps.
+    pub fn margins(&self) -> &[(String, f64)] {
+        &self.margins
+    }
+
+    /// Where derivatives were taken at kinks, over all steps.
+    pub fn kinks(&self) -> &[Kink] {
+        &self.kinks
+    }
+
+    /// Whether a loss or an update was not finite, so that the model and the optimizer were left
+    /// as they were.
+    pub fn was_refused(&self) -> bool {
+        self.refused
+    }
+
+    /// The report of the `earlier` steps and then this one.
+    pub(crate) fn after(mut self, earlier: Self) -> Self {
+        self.optimizer = earlier.optimizer;
+        self.steps += earlier.steps;
+        self.start.extend(earlier.start);
+        let mut updates: BTreeMap<String, Bounded> =
+            earlier.tensors.into_iter().filter(|(key, _)| key.starts_with("updated")).collect();
+        for (key, tensor) in &mut self.tensors {
+            if let Some(earlier) = updates.remove(key) {
+                tensor.before = earlier.before;
+            }
+        }
+        self.tensors.extend(updates);
+        let margins: BTreeMap<String, f64> = earlier.margins.into_iter().collect();
+        for (name, margin) in &mut self.margins {
+            *margin = margins.get(name).map_or(*margin, |earlier| earlier.min(*margin));
+        }
+        for kink in earlier.kinks {
+            match self.kinks.iter_mut().find(|own| own.place == kink.place) {
+                Some(own) => (own.hit, own.undecided) = (own.hit + kink.hit, own.undecided + kink.undecided),
+                None => self.kinks.push(kink),
+            }
+        }
+        self
+    }
+}
+
+impl AsRef<Report> for Report {
+    fn as_ref(&self) -> &Report {
+        self
+    }
+}
+
+impl std::fmt::Debug for Report {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        std::fmt::Display::fmt(self, f)
+    }
+}

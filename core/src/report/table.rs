@@ -1,0 +1,100 @@
+//! The report as text.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fmt;
+
+use comfy_table::{CellAlignment, Table, presets};
+
+use super::{Report, figure};
+use crate::bound::{Bounded, Status};
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} bounds on |computed − exact| in {}", self.bound, self.scalar)?;
+        if let Some((name, before)) = &self.optimizer {
+            let (name, first) = (name.escape_debug(), before.saturating_add(1));
+            match self.steps {
+                1 => write!(f, ", step {first} of {name}")?,
+                n => write!(f, ", steps {first} to {} of {name}", before.saturating_add(n as u64))?,
+            }
+        }
+        let mut rest: HashMap<&str, &Bounded> = self.tensors().collect();
+        if self.optimizer.is_some() {
+            write!(f, "\n\n{}", self.parameters(&mut rest))?;
+        }
+        let rows = self.tensors().filter(|(key, _)| rest.contains_key(key)).map(|(key, tensor)| {
+            [&[key.escape_debug().to_string()], &figures(tensor)[..], &[tensor.status().to_string()]].concat()
+        });
+        write!(f, "\n\n{}", table(&["tensor", "largest", "error", "relative", "status"], rows))?;
+        let notes = self.notes();
+        if !notes.is_empty() {
+            write!(f, "\n\n{}", notes.join("\n"))?;
+        }
+        Ok(())
+    }
+}
+
+impl Report {
+    /// One row for each parameter. Its tensors are taken out of `tensors`.
+    fn parameters(&self, tensors: &mut HashMap<&str, &Bounded>) -> String {
+        let names = self.tensors().filter_map(|(key, _)| key.strip_prefix("grad/"));
+        let updated = names.filter_map(|name| {
+            let grad = tensors.remove(&*format!("grad/{name}"))?;
+            let updated = tensors.remove(&*format!("updated/{name}"))?;
+            let update = [
+                figure::up(updated.error()),
+                updated.error_relative_to_step().map_or_else(String::new, figure::up),
+                grad.status().max(updated.status()).to_string(),
+            ];
+            Some([&[name.escape_debug().to_string()], &figures(grad)[..], &update].concat())
+        });
+        let left_alone = self.no_gradient.iter().map(|name| {
+            let mut row = vec![String::new(); 7];
+            (row[0], row[6]) = (name.escape_debug().to_string(), Status::NoGradient.to_string());
+            row
+        });
+        let header =
+            ["parameter", "largest grad", "grad error", "relative", "update error", "of step", "status"];
+        table(&header, updated.chain(left_alone))
+    }
+
+    fn notes(&self) -> Vec<String> {
+        let mut notes = Vec::new();
+        if self.refused {
+            notes.push("Not finite: the model and the optimizer were left as they were.".into());
+        }
+        let mut causes: BTreeMap<String, Vec<&str>> = BTreeMap::new();
+        for (key, tensor) in self.tensors() {
+            if let Some(cause) = tensor.cause() {
+                causes.entry(cause.to_string()).or_default().push(key);
+            }
+        }
+        notes.extend(causes.iter().map(|(cause, keys)| match keys.len() {
+            1 => format!("Unbounded: {}, from {cause}.", keys[0].escape_debug()),
+            n => format!("Unbounded: {} and {} more, from {cause}.", keys[0].escape_debug(), n - 1),
+        }));
+        if !self.no_gradient.is_empty() {
+            notes.push(format!("No gradient reaches {}.", self.no_gradient.join(", ").escape_debug()));
+        }
+        notes.extend(self.kinks.iter().map(|kink| {
+            format!("Kink at {}: {} elements on it, {} undecided.", kink.place, kink.hit, kink.undecided)
+        }));
+        notes.extend(self.margins.iter().map(|(name, margin)| {
+            format!("Margin: {} ≥ {}", name.escape_debug(), figure::down(*margin))
+        }));
+        notes
+    }
+}
+
+fn figures(tensor: &Bounded) -> [String; 3] {
+    [figure::nearest(tensor.magnitude()), figure::up(tensor.error()), figure::up(tensor.relative_error())]
+}
+
+fn table(header: &[&str], rows: impl Iterator<Item = Vec<String>>) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::ASCII_MARKDOWN).set_header(header).add_rows(rows);
+    for column in table.column_iter_mut().take(header.len() - 1).skip(1) {
+        column.set_cell_alignment(CellAlignment::Right);
+    }
+    table.to_string()
+}

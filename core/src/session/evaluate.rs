@@ -1,0 +1,156 @@
+//! The exact, runtime and bound evaluations of a recorded computation.
+
+use std::fmt;
+use std::ops::Deref;
+use std::path::Path;
+
+use ndarray::ArrayD;
+
+use super::program::Program;
+use super::views::{Leaf, Results};
+use crate::bound::{Bound, Bounded, Enclosed, bound, compute};
+use crate::data::Approx;
+use crate::error::Result;
+use crate::graph::NodeId;
+use crate::real::Real;
+use crate::report::Report;
+use crate::scalar::{Engine, Scalar};
+
+/// A recorded computation, which can be evaluated in three ways.
+pub trait Evaluate {
+    /// The results, with a `T` for each tensor.
+    type Values<T: Leaf>;
+
+    #[doc(hidden)]
+    fn program(&self) -> Result<Program>;
+    /// Whether the node with this key is a result.
+    #[doc(hidden)]
+    fn wants(key: &str) -> bool;
+    #[doc(hidden)]
+    fn arrange<T: Leaf>(&self, results: Results<T>) -> Self::Values<T>;
+
+    /// Evaluates in the real numbers, from the stored values. This is slow.
+    fn exact(&self) -> Result<Self::Values<ArrayD<Real>>> {
+        self.runtime()
+    }
+
+    /// Evaluates as the scalar `S` does.
+    fn runtime<S: Scalar>(&self) -> Result<Self::Values<ArrayD<S>>> {
+        let computed = self.program()?.compute(S::ENGINE, Self::wants)?;
+        Ok(self.arrange(Results(computed.into_iter().map(|(key, x)| (key, x.values())).collect())))
+    }
+
+    /// Evaluates as `S` does, and bounds the distance from the exact results. The bounds hold for
+    /// all exact inputs, seeds, parameters and state within their declared errors.
+    fn bounds<S: Scalar>(&self, method: Bound) -> Result<Bounds<Self::Values<Bounded>>> {
+        let (report, results) = self.program()?.bound(Method::of::<S>(method), Self::wants)?;
+        let results = results.into_iter().map(|(key, result)| (key, result.bounded));
+        Ok(Bounds { values: self.arrange(Results(results.collect())), report })
+    }
+}
+
+/// Bounded results: `V`'s fields, and the [`Report`] that prints and saves them.
+pub struct Bounds<V> {
+    pub(super) values: V,
+    pub(super) report: Report,
+}
+
+impl<V> Bounds<V> {
+    /// The same results by name, with what else was found.
+    pub fn report(&self) -> &Report {
+        &self.report
+    }
+
+    /// Writes the run folder. See [`Report::save`].
+    pub fn save(&self, folder: impl AsRef<Path>) -> Result<()> {
+        self.report.save(folder)
+    }
+}
+
+impl<V> Deref for Bounds<V> {
+    type Target = V;
+
+    fn deref(&self) -> &V {
+        &self.values
+    }
+}
+
+impl<V> AsRef<Report> for Bounds<V> {
+    fn as_ref(&self) -> &Report {
+        &self.report
+    }
+}
+
+impl<V> fmt::Display for Bounds<V> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.report.fmt(f)
+    }
+}
+
+impl<V> fmt::Debug for Bounds<V> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.report.fmt(f)
+    }
+}
+
+/// A scalar and a way to bound its errors.
+#[derive(Clone, Copy)]
+pub(super) struct Method {
+    scalar: &'static str,
+    pub engine: Engine,
+    bound: Bound,
+}
+
+impl Method {
+    pub fn of<S: Scalar>(bound: Bound) -> Self {
+        Self { scalar: S::NAME, engine: S::ENGINE, bound }
+    }
+}
+
+impl Program {
+    fn select(&self, wants: fn(&str) -> bool) -> (Vec<String>, Vec<NodeId>) {
+        self.keyed.iter().filter(|(key, _)| wants(key)).cloned().unzip()
+    }
+
+    pub(super) fn compute(
+        &self,
+        engine: Engine,
+        wants: fn(&str) -> bool,
+    ) -> Result<Vec<(String, Approx)>> {
+        let (keys, nodes) = self.select(wants);
+        Ok(keys.into_iter().zip(compute(&self.run()?, engine, &nodes)?).collect())
+    }
+
+    pub(super) fn bound(
+        &self,
+        method: Method,
+        wants: fn(&str) -> bool,
+    ) -> Result<(Report, Vec<(String, Enclosed)>)> {
+        let run = self.run()?;
+        self.check_invariants(&run)?;
+        let (keys, nodes) = self.select(wants);
+        let (margins, watched): (Vec<String>, Vec<NodeId>) = self.margins.iter().cloned().unzip();
+        let outcome = bound(&run, (method.engine, method.bound), &nodes, &watched)?;
+        let mut results: Vec<(String, Enclosed)> = keys.into_iter().zip(outcome.results).collect();
+        for (key, result) in &mut results {
+            let param = key.strip_prefix("updated/").map(|name| format!("param/{name}"));
+            result.bounded.before = param.map(|param| self.sources[&param].stored.clone());
+        }
+        let report = Report {
+            scalar: method.scalar,
+            bound: method.bound,
+            optimizer: self.optimizer.clone(),
+            steps: usize::from(self.optimizer.is_some()),
+            refused: false,
+            start: self.sources.iter().map(|(key, s)| (key.clone(), s.stored.clone())).collect(),
+            tensors: (results.iter())
+                .filter(|(key, _)| !self.sources.contains_key(key))
+                .map(|(key, result)| (key.clone(), result.bounded.clone()))
+                .collect(),
+            no_gradient: self.no_gradient.clone(),
+            margins: margins.into_iter().zip(outcome.margins).collect(),
+            kinks: outcome.kinks,
+        };
+        Ok((report, results))
+    }
+}

@@ -1,0 +1,17 @@
+//! What users call: contexts, predictions and training steps.
+//!
+//! The generic code here only gathers arrays and arranges results. [`program`] and [`training`]
+//! do the work, and are compiled once.
+
+mod context;
+mod evaluate;
+mod program;
+mod train;
+mod training;
+mod views;
+
+pub use context::{Backward, Context, Descent, Predict};
+pub use evaluate::{Bounds, Evaluate};
+pub use train::{Step, Train};
+pub use training::Progress;
+pub use views::{Gradients, Leaf, Nodes, Stepped};

@@ -1,0 +1,107 @@
+//! Training steps on a typed model.
+
+use super::context::{trace_forward, trace_loss};
+use super::evaluate::{Bounds, Method};
+use super::program::Program;
+use super::training::{BoundedRun, Changes, Progress, plain_step};
+use super::views::{Results, Stepped};
+use crate::bound::{Bound, Bounded};
+use crate::error::Result;
+use crate::model::{Forward, Inventory};
+use crate::optim::{Contract, Optimizer};
+use crate::scalar::Scalar;
+use crate::tensor::{Feed, Tensor, Tensors};
+
+/// The bounded results of training `M`: `step.grad.hidden.weight.error()`, or `{step}` for a table.
+pub type Step<M> = Bounds<Stepped<M, Bounded>>;
+
+/// Trains a model against targets `T`. Every [`Forward`] has these methods.
+///
+/// A batch is a pair of the model's input and the loss's target. A call that returns an error
+/// leaves the model and the optimizer as they were.
+pub trait Train<T: Tensors>: Forward {
+    /// Takes one step in the scalar `S`, with no bounds.
+    ///
+    /// If the loss or the update is not finite, the step is not taken, and the error says why.
+    #[track_caller]
+    fn step<S: Scalar>(
+        &mut self,
+        batch: &(impl Feed<Self::Input>, impl Feed<T>),
+        loss: impl Fn(Self::Output, T) -> Tensor<()>,
+        optimizer: &mut Optimizer<impl Contract>,
+    ) -> Result<Progress> {
+        let mut program = trace(self, batch, &loss)?;
+        program.update(&optimizer.rule, &optimizer.memory)?;
+        let method = Method::of::<S>(Bound::Running);
+        let (progress, changes) = plain_step(program, method, &optimizer.memory)?;
+        apply(changes, self, optimizer);
+        Ok(progress)
+    }
+
+    /// Takes the same step as [`Train::step`], with tight bounds on the output, the loss, every
+    /// gradient, every updated parameter and the optimizer's state.
+    ///
+    /// If the loss or the update is not finite, the report says where and why, and the step is
+    /// [not taken](crate::Report::was_refused).
+    #[track_caller]
+    fn bound_step<S: Scalar>(
+        &mut self,
+        batch: &(impl Feed<Self::Input>, impl Feed<T>),
+        loss: impl Fn(Self::Output, T) -> Tensor<()>,
+        optimizer: &mut Optimizer<impl Contract>,
+    ) -> Result<Step<Self>> {
+        self.bound_steps::<S>(Bound::Tight, std::slice::from_ref(batch), loss, optimizer)
+    }
+
+    /// Takes a step for each of `batches`, and bounds the distance from exact training with the
+    /// same start: the errors of parameters and state are fed back through the model.
+    ///
+    /// The output, the loss and the gradients are the last step's. If a step is not finite, the
+    /// report ends with it, and none of the steps is taken.
+    #[track_caller]
+    fn bound_steps<S: Scalar>(
+        &mut self,
+        method: Bound,
+        batches: &[(impl Feed<Self::Input>, impl Feed<T>)],
+        loss: impl Fn(Self::Output, T) -> Tensor<()>,
+        optimizer: &mut Optimizer<impl Contract>,
+    ) -> Result<Step<Self>> {
+        let mut run = BoundedRun::new(Method::of::<S>(method), &optimizer.memory);
+        for batch in batches {
+            if run.step(trace(self, batch, &loss)?, &optimizer.rule)?.is_break() {
+                break;
+            }
+        }
+        let (report, changes) = run.finish()?;
+        if !report.refused {
+            apply(changes, self, optimizer);
+        }
+        let results = Results(report.tensors.iter().cloned().collect());
+        Ok(Bounds { values: Stepped::new(self, results), report })
+    }
+}
+
+impl<M: Forward, T: Tensors> Train<T> for M {}
+
+#[track_caller]
+fn trace<M: Forward, T: Tensors>(
+    model: &M,
+    (input, target): &(impl Feed<M::Input>, impl Feed<T>),
+    loss: &impl Fn(M::Output, T) -> Tensor<()>,
+) -> Result<Program> {
+    let mut program = trace_forward(model, input)?;
+    trace_loss(&mut program, loss, target)?;
+    Ok(program)
+}
+
+fn apply<C>(mut changes: Changes, model: &mut impl Forward, optimizer: &mut Optimizer<C>) {
+    let names: Vec<String> = Inventory::of(model).params.into_iter().map(|(name, _)| name).collect();
+    let mut params = Vec::new();
+    model.list_mut(&mut params);
+    for (name, param) in names.iter().zip(params) {
+        if let Some(updated) = changes.params.remove(name) {
+            *param = updated;
+        }
+    }
+    optimizer.memory = changes.memory;
+}

@@ -1,0 +1,155 @@
+//! Evaluates training steps, and collects what they would change.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use super::evaluate::Method;
+use super::program::{LOSS, Program};
+use crate::bound::{Cause, Enclosed};
+use crate::data::Approx;
+use crate::error::{Error, Result};
+use crate::exec::Source;
+use crate::optim::{Contract, Memory};
+use crate::report::Report;
+
+/// What a step without bounds found.
+#[derive(Clone, PartialEq, Debug)]
+#[non_exhaustive]
+pub struct Progress {
+    /// The loss before the update.
+    pub loss: f64,
+    /// The parameters that the loss does not depend on. They were not updated.
+    pub no_gradient: Vec<String>,
+}
+
+/// The model's and the optimizer's next values, kept apart until nothing can fail.
+pub(super) struct Changes {
+    pub params: HashMap<String, Approx>,
+    pub memory: Memory,
+}
+
+impl Changes {
+    fn new(memory: &Memory) -> Self {
+        Self { params: HashMap::new(), memory: memory.clone() }
+    }
+
+    fn store(&mut self, key: &str, value: &Approx) {
+        match key.split_once('/') {
+            Some(("updated", name)) => self.params.insert(name.into(), value.clone()),
+            Some(("updated_state", name)) => self.memory.state.insert(name.into(), value.clone()),
+            _ => None,
+        };
+    }
+
+    fn count_step(&mut self, no_gradient: &[String]) {
+        self.memory.updates = self.memory.updates.saturating_add(1);
+        for name in no_gradient {
+            *self.memory.skipped.entry(name.clone()).or_default() += 1;
+        }
+    }
+}
+
+/// Whether a step is refused if this result is not finite.
+fn must_be_finite(key: &str) -> bool {
+    key == LOSS || key.starts_with("updated")
+}
+
+pub(super) fn is_step_result(key: &str) -> bool {
+    let is_param_gradient = key.strip_prefix("grad/").is_some_and(|name| !name.contains('/'));
+    is_param_gradient || key.starts_with("output/") || key.starts_with("updated")
+}
+
+pub(super) fn plain_step(
+    program: Program,
+    method: Method,
+    memory: &Memory,
+) -> Result<(Progress, Changes)> {
+    let mut changes = Changes::new(memory);
+    let mut loss = f64::NAN;
+    for (key, value) in program.compute(method.engine, must_be_finite)? {
+        if !value.data.is_finite() {
+            let (report, _) = program.bound(method, must_be_finite)?;
+            let cause = report.get(&key).and_then(|result| result.cause()).map(Cause::to_string);
+            let cause = cause.unwrap_or_else(|| "a stored value is infinite".into());
+            return Err(Error::NotFinite { name: key, cause });
+        }
+        if key == LOSS {
+            loss = value.data.rounded::<f64>()[0];
+        }
+        changes.store(&key, &value);
+    }
+    changes.count_step(&program.no_gradient);
+    Ok((Progress { loss, no_gradient: program.no_gradient }, changes))
+}
+
+/// Consecutive bounded steps, each starting from the last one's values and enclosures.
+pub(super) struct BoundedRun {
+    method: Method,
+    changes: Changes,
+    /// By the key of the source that each result replaces.
+    carried: HashMap<String, (Source, Option<Arc<Cause>>)>,
+    /// Each input, step by step.
+    inputs: BTreeMap<String, Vec<Approx>>,
+    report: Option<Report>,
+}
+
+impl BoundedRun {
+    pub fn new(method: Method, memory: &Memory) -> Self {
+        let changes = Changes::new(memory);
+        Self { method, changes, carried: HashMap::new(), inputs: BTreeMap::new(), report: None }
+    }
+
+    /// Appends the update to `program` and bounds it. Breaks if the step is refused.
+    #[track_caller]
+    pub fn step(&mut self, mut program: Program, rule: &dyn Contract) -> Result<ControlFlow<()>> {
+        program.update(rule, &self.changes.memory)?;
+        for (key, source) in &mut program.sources {
+            if key.starts_with("input/") {
+                self.inputs.entry(key.clone()).or_default().push(source.stored.clone());
+            } else if let Some((carried, _)) = self.carried.get(key) {
+                *source = carried.clone();
+            }
+        }
+        let (mut report, results) = program.bound(self.method, is_step_result)?;
+        for (_, result) in &mut report.tensors {
+            // What an earlier step left unbounded keeps that step's cause.
+            let source = result.cause().filter(|cause| cause.place.is_none());
+            if let Some((_, Some(earlier))) = source.and_then(|s| self.carried.get(&s.operation)) {
+                result.cause = Some(earlier.clone());
+            }
+        }
+        for ((key, result), (_, Enclosed { computed, exact, .. })) in report.tensors.iter().zip(results) {
+            report.refused |= must_be_finite(key) && !computed.data.is_finite();
+            self.changes.store(key, &computed);
+            let replaced = match key.split_once('/') {
+                Some(("updated", name)) => format!("param/{name}"),
+                Some(("updated_state", name)) => format!("state/{name}"),
+                _ => continue,
+            };
+            let source = Source { stored: computed, carried: Some(exact) };
+            self.carried.insert(replaced, (source, result.cause.clone()));
+        }
+        self.changes.count_step(&program.no_gradient);
+
+        let refused = report.refused;
+        self.report = Some(match self.report.take() {
+            Some(earlier) => report.after(earlier),
+            None => report,
+        });
+        Ok(if refused { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+    }
+
+    pub fn finish(self) -> Result<(Report, Changes)> {
+        let no_batch = || Error::Invalid("a training run needs at least one batch".into());
+        let mut report = self.report.ok_or_else(no_batch)?;
+        for (key, steps) in self.inputs {
+            report.start.remove(&key);
+            match Approx::stack(&steps) {
+                Some(stacked) => report.start.extend([(key, stacked)]),
+                None => report.start.extend((0..).zip(steps).map(|(i, x)| (format!("{key}#{i}"), x))),
+            }
+        }
+        Ok((report, self.changes))
+    }
+}

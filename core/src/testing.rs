@@ -1,0 +1,74 @@
+//! What the tests that `#[budgets]` generates call.
+
+use std::fmt::Display;
+use std::sync::OnceLock;
+
+use crate::bound::Bounded;
+use crate::model::Forward;
+use crate::report::{Quantity, Report};
+use crate::session::{Bounds, Gradients, Nodes, Stepped};
+
+/// What a `case` function of the model `M` may return.
+#[diagnostic::on_unimplemented(
+    message = "a budget's `case` must return `Step<{M}>`, or a `Result` of it, not `{Self}`"
+)]
+pub trait Case<M> {
+    fn into_report(self) -> Result<Report, String>;
+}
+
+macro_rules! cases {
+    ($($view:ident),*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<M: Forward> Case<M> for Bounds<$view<M, Bounded>> {
+            fn into_report(self) -> Result<Report, String> {
+                Ok(self.report().clone())
+            }
+        }
+    )*};
+}
+
+cases!(Stepped, Gradients, Nodes);
+
+#[diagnostic::do_not_recommend]
+impl<M, C: Case<M>, E: Display> Case<M> for Result<C, E> {
+    fn into_report(self) -> Result<Report, String> {
+        self.map_err(|error| error.to_string())?.into_report()
+    }
+}
+
+/// A function that returns a [`Case`].
+#[diagnostic::on_unimplemented(
+    message = "a budget's `case` must be a function with no arguments that returns `Step<{M}>`, \
+               or a `Result` of it"
+)]
+pub trait CaseFn<M> {
+    fn run(self) -> Result<Report, String>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<M, C: Case<M>, F: FnOnce() -> C> CaseFn<M> for F {
+    fn run(self) -> Result<Report, String> {
+        self().into_report()
+    }
+}
+
+/// Lets a model's tests share one run of its case.
+pub type CaseCache = OnceLock<Result<Report, String>>;
+
+/// Panics, as a failed test should, unless `budgets` hold under `path`.
+#[track_caller]
+pub fn assert_budgets<M>(
+    cache: &CaseCache,
+    case: impl CaseFn<M>,
+    path: &str,
+    budgets: &[(Quantity, f64)],
+) {
+    match cache.get_or_init(|| case.run()) {
+        Ok(report) => {
+            if let Err(failures) = report.check(path, budgets) {
+                panic!("{failures}\n\n{report}");
+            }
+        }
+        Err(error) => panic!("the budgets' case failed: {error}"),
+    }
+}
