@@ -38,11 +38,11 @@ pub use ndarray;
 pub use real::Real;
 pub use report::{BudgetError, Quantity, Report};
 pub use scalar::Scalar;
-pub use tensor::{Feed, Handle, Indices, Shaped, Tensor, Tensors};
 pub use session::{
     Backward, Bounds, Context, Descent, Evaluate, Gradients, Leaf, Nodes, Predict, Progress, Step,
     Stepped, Train,
 };
+pub use tensor::{Feed, Handle, Indices, Shaped, Tensor, Tensors};
 pub use ulpine_macros::{Indices, Init, Model, Param, Tensor, forward};
 #[doc(inline)]
 pub use ulpine_shape as shape;

@@ -42,6 +42,7 @@ impl<M, C: Case<M>, E: Display> Case<M> for Result<C, E> {
                or a `Result` of it"
 )]
 pub trait CaseFn<M> {
+    /// Calls it.
     fn run(self) -> Result<Report, String>;
 }
 

@@ -142,7 +142,8 @@ impl Bounded {
     }
 
     pub(super) fn first_unbounded(&self) -> Option<usize> {
-        (self.status == Status::Unbounded).then(|| self.bounds.iter().position(|b| b.is_infinite()))?
+        (self.status == Status::Unbounded)
+            .then(|| self.bounds.iter().position(|b| b.is_infinite()))?
     }
 
     pub(super) fn is_finite_at(&self, index: usize) -> bool {

@@ -86,7 +86,8 @@ impl<'a> Search<'a> {
             let operands = self.operands(id, index);
             let ball = |&(id, index): &(NodeId, usize)| self.balls[&id][index];
             // A value that is not finite is explained only by another.
-            let explains = |x: Ball| !x.is_bounded() && (here.mid.is_finite() || !x.mid.is_finite());
+            let explains =
+                |x: Ball| !x.is_bounded() && (here.mid.is_finite() || !x.mid.is_finite());
             match operands.iter().find(|operand| explains(ball(operand))) {
                 Some(&earlier) => (id, index) = earlier,
                 None => return self.describe(id, here, operands.iter().map(ball).collect()),
@@ -101,9 +102,10 @@ impl<'a> Search<'a> {
         match &node.op {
             Op::Source(..) | Op::Constant(_) | Op::OneHot => vec![],
             Op::Reshape | Op::Composite(_) => vec![(args[0], index)],
-            Op::Broadcast | Op::Permute(_) => {
-                Strided::of(node, self.graph).map(|view| (args[0], view.source(index))).into_iter().collect()
-            }
+            Op::Broadcast | Op::Permute(_) => Strided::of(node, self.graph)
+                .map(|view| (args[0], view.source(index)))
+                .into_iter()
+                .collect(),
             Op::Map(Elementwise::Select) if self.balls[&args[0]][index].rad == 0.0 => {
                 vec![(args[if self.balls[&args[0]][index].mid > 0.5 { 1 } else { 2 }], index)]
             }

@@ -13,6 +13,7 @@ use crate::ball::{Ball, Known, smaller};
 use crate::data::{Approx, Data, Shared};
 use crate::error::{Error, Result};
 use crate::exec::{Machine, Run, Running, Tight, Values, with_machine};
+use crate::float::{FP32, IEEE32Exec};
 use crate::graph::{NodeId, Place};
 use crate::kernel::default_float_mode;
 use crate::scalar::Engine;
@@ -76,16 +77,15 @@ fn shaped(run: &Run, id: NodeId, data: Data) -> Approx {
     Approx::exact(run.graph[id].dims.clone(), data)
 }
 
-/// Balls centred on the computed values. `Real` rounds nothing, so it has no such balls.
+/// Balls centred on the computed values. `Real` rounds nothing, so its balls are the tight ones.
 fn running(run: &Run, engine: Engine, wanted: &[NodeId]) -> Result<Vec<Shared<Ball>>> {
-    let engine = if engine == Engine::Real { Engine::F64 } else { engine };
-    with_machine!(engine, S => {
-        if const { matches!(<S as crate::Scalar>::ENGINE, Engine::Real) } {
-            unreachable!()
-        } else {
-            run.evaluate(&Running::<S>::default(), wanted)
-        }
-    })
+    match engine {
+        Engine::Real => run.evaluate(&Tight, wanted),
+        Engine::FP32 => run.evaluate(&Running::<FP32>::default(), wanted),
+        Engine::IEEE32Exec => run.evaluate(&Running::<IEEE32Exec>::default(), wanted),
+        Engine::F32 => run.evaluate(&Running::<f32>::default(), wanted),
+        Engine::F64 => run.evaluate(&Running::<f64>::default(), wanted),
+    }
 }
 
 /// Computes and bounds `wanted`, and finds the margins of `watched`.
@@ -95,7 +95,8 @@ pub(crate) fn bound(
     wanted: &[NodeId],
     watched: &[NodeId],
 ) -> Result<Outcome> {
-    if rayon::current_num_threads() > 1 && rayon::broadcast(|_| default_float_mode()).contains(&false)
+    if rayon::current_num_threads() > 1
+        && rayon::broadcast(|_| default_float_mode()).contains(&false)
     {
         return Err(Error::FloatMode);
     }
@@ -144,8 +145,12 @@ pub(crate) fn bound(
 
     Ok(Outcome {
         results,
-        margins: std::iter::zip(watched, at_watched).map(|(&id, b)| least(&b, run.known(id))).collect(),
-        kinks: std::iter::zip(kinks, at_kinks).filter_map(|((_, at), b)| count_kinks(at, &b)).collect(),
+        margins: std::iter::zip(watched, at_watched)
+            .map(|(&id, b)| least(&b, run.known(id)))
+            .collect(),
+        kinks: std::iter::zip(kinks, at_kinks)
+            .filter_map(|((_, at), b)| count_kinks(at, &b))
+            .collect(),
     })
 }
 

@@ -97,8 +97,13 @@ impl Approx {
         let first = parts.first().filter(|first| parts.iter().all(|x| x.dims == first.dims))?;
         let data = Data::concat(&parts.iter().map(|part| &part.data).collect::<Vec<_>>())?;
         let declared = parts.iter().any(|part| part.error.is_some());
-        let error = declared.then(|| Buffer::collect(data.len(), parts.iter().flat_map(Self::errors)));
-        Some(Self { dims: [&[parts.len()], &first.dims[..]].concat(), data, error: error.map(Arc::new) })
+        let error =
+            declared.then(|| Buffer::collect(data.len(), parts.iter().flat_map(Self::errors)));
+        Some(Self {
+            dims: [&[parts.len()], &first.dims[..]].concat(),
+            data,
+            error: error.map(Arc::new),
+        })
     }
 
     pub(crate) fn is_integer(&self) -> bool {

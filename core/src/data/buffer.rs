@@ -107,7 +107,8 @@ fn pool() -> MutexGuard<'static, Pool> {
 impl Pool {
     fn take<T: Element>(&mut self, len: usize) -> Option<Vec<T>> {
         let wanted = len * size_of::<T>();
-        let found = self.idle.iter().rposition(|(bytes, v)| *bytes == wanted && v.is::<Vec<T>>())?;
+        let found =
+            self.idle.iter().rposition(|(bytes, v)| *bytes == wanted && v.is::<Vec<T>>())?;
         self.bytes -= wanted;
         self.idle.remove(found)?.1.downcast().ok().map(|memory| *memory)
     }

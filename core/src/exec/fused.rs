@@ -49,7 +49,8 @@ pub(super) fn evaluate<D: Domain>(
     slots: &Slots<D::Element>,
 ) -> Vec<(NodeId, Buffer<D::Element>)> {
     let len = run.graph[members[0]].len();
-    let kept: Vec<NodeId> = members.iter().copied().filter(|&id| plan.last_read[id] > step).collect();
+    let kept: Vec<NodeId> =
+        members.iter().copied().filter(|&id| plan.last_read[id] > step).collect();
     let chain = compile::<D>(run, plan, members, &kept, slots);
     let mut buffers: Vec<_> = kept.iter().map(|_| Buffer::scratch(len)).collect();
 
@@ -79,8 +80,10 @@ fn compile<'a, D: Domain>(
     kept: &[NodeId],
     slots: &'a Slots<D::Element>,
 ) -> Chain<'a, D::Element> {
-    let last_reader: HashMap<NodeId, NodeId> =
-        members.iter().flat_map(|&id| plan.reads[id].iter().map(move |read| (read.0, id))).collect();
+    let last_reader: HashMap<NodeId, NodeId> = members
+        .iter()
+        .flat_map(|&id| plan.reads[id].iter().map(move |read| (read.0, id)))
+        .collect();
     let mut homes: HashMap<NodeId, Home> =
         kept.iter().enumerate().map(|(index, &id)| (id, Home::Kept(index))).collect();
     let mut chain = Chain { actions: Vec::new(), scratch_tiles: 0 };

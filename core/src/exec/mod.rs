@@ -111,7 +111,11 @@ fn zip<const N: usize, T: Clone>(
 // Plain indexing over slices of one known length is what the vectoriser understands best.
 #[allow(clippy::needless_range_loop)]
 #[inline(always)]
-fn zip_loop<const N: usize, T: Clone>(mut args: [&[T]; N], out: &mut [T], f: impl Fn([&T; N]) -> T) {
+fn zip_loop<const N: usize, T: Clone>(
+    mut args: [&[T]; N],
+    out: &mut [T],
+    f: impl Fn([&T; N]) -> T,
+) {
     let len = out.len();
     if N > 1 && args[N - 1].len() < len {
         let same = args[N - 1][0].clone();

@@ -49,7 +49,8 @@ impl Plan {
         }
 
         // A source waits for its first reader, so that it can be converted in that reader's loop.
-        let computed = (0..count).filter(|&id| needed[id] && !matches!(graph[id].op, Op::Source(..)));
+        let computed =
+            (0..count).filter(|&id| needed[id] && !matches!(graph[id].op, Op::Source(..)));
         let mut step_of: Vec<Option<usize>> = vec![None; count];
         for id in computed.chain(wanted.iter().copied()) {
             let operands: Vec<NodeId> = plan.reads[id].iter().map(|read| read.0).collect();

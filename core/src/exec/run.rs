@@ -106,7 +106,13 @@ impl<'a> Run<'a> {
                 };
                 let length = dims(0)[axes.clone()].iter().product();
                 let inner = dims(0)[axes.end..].iter().product();
-                reduce::fold(domain, (op, &self.site::<D>(&[])), values(0), (length, inner), &mut out);
+                reduce::fold(
+                    domain,
+                    (op, &self.site::<D>(&[])),
+                    values(0),
+                    (length, inner),
+                    &mut out,
+                );
             }
             Op::OneHot => {
                 let classes = node.dims[node.dims.len() - 1];

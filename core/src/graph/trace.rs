@@ -101,14 +101,12 @@ pub(crate) fn with<T>(body: impl FnOnce(&mut Trace) -> T) -> Option<T> {
 #[track_caller]
 pub(crate) fn try_with<T>(body: impl FnOnce(&mut Trace) -> Result<T, String>) -> Option<T> {
     let caller = Location::caller();
-    with(|trace| {
-        match body(trace) {
-            Ok(value) => Some(value),
-            Err(message) => {
-                let place = trace.place(caller).to_string();
-                trace.error = Some(Error::Trace { message, place });
-                None
-            }
+    with(|trace| match body(trace) {
+        Ok(value) => Some(value),
+        Err(message) => {
+            let place = trace.place(caller).to_string();
+            trace.error = Some(Error::Trace { message, place });
+            None
         }
     })
     .flatten()

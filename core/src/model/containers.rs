@@ -11,7 +11,11 @@ fn numbered(path: &str, index: usize) -> String {
 /// The methods that arrays and vectors share.
 macro_rules! sequence {
     (leaves) => {
-        fn leaves<'a, T>(mirror: &'a Self::Mirror<T>, path: &str, found: &mut Vec<(String, &'a T)>) {
+        fn leaves<'a, T>(
+            mirror: &'a Self::Mirror<T>,
+            path: &str,
+            found: &mut Vec<(String, &'a T)>,
+        ) {
             for (index, item) in mirror.iter().enumerate() {
                 M::leaves(item, &numbered(path, index), found);
             }

@@ -75,7 +75,8 @@ fn var_of(stored: &Approx) -> Var {
     match trace::with(|trace| trace.addresses.params.get(&address).copied()).flatten() {
         Some(node) => Var::of(node),
         None => Var::fail(
-            "this parameter is not one of the model's: it is a copy, or its field is skipped".into(),
+            "this parameter is not one of the model's: it is a copy, or its field is skipped"
+                .into(),
         ),
     }
 }

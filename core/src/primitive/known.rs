@@ -18,9 +18,13 @@ pub(crate) fn known_of_nodes(graph: &Graph, constants: &[Real]) -> Vec<Known> {
             },
             Op::Map(op) => dispatch(*op, Propagate(&args)),
             Op::MatMul(_) => Known::nonnegative_if(args.iter().all(|arg| arg.is_nonnegative())),
-            Op::Reduce(Reduction::Sum, _) if args[0].is_nonnegative() => Known::at_least(args[0].low),
+            Op::Reduce(Reduction::Sum, _) if args[0].is_nonnegative() => {
+                Known::at_least(args[0].low)
+            }
             Op::Reduce(Reduction::Sum, _) => Known::NOTHING,
-            Op::Reduce(Reduction::Peak, _) | Op::Broadcast | Op::Permute(_) | Op::Reshape => args[0],
+            Op::Reduce(Reduction::Peak, _) | Op::Broadcast | Op::Permute(_) | Op::Reshape => {
+                args[0]
+            }
             Op::OneHot => Known::NONNEGATIVE,
             Op::Composite(composite) => args[0].intersection(composite.range),
         });

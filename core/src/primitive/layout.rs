@@ -16,7 +16,8 @@ impl Strided {
         let strides: Vec<usize> = match &node.op {
             Op::Permute(order) => order.iter().map(|&axis| stride(axis)).collect(),
             Op::Broadcast => {
-                let kept = (0..from.len()).map(|axis| if from[axis] == 1 { 0 } else { stride(axis) });
+                let kept =
+                    (0..from.len()).map(|axis| if from[axis] == 1 { 0 } else { stride(axis) });
                 std::iter::repeat_n(0, node.dims.len() - from.len()).chain(kept).collect()
             }
             _ => return None,
@@ -65,7 +66,8 @@ impl Strided {
 pub(crate) fn broadcast_derivative(from: &[usize], mut g: Var) -> Var {
     let to = g.dims();
     let added = to.len().saturating_sub(from.len());
-    let repeated: Vec<bool> = (0..to.len()).map(|i| i < added || from[i - added] != to[i]).collect();
+    let repeated: Vec<bool> =
+        (0..to.len()).map(|i| i < added || from[i - added] != to[i]).collect();
     let mut axis = 0;
     for run in repeated.chunk_by(|a, b| a == b) {
         if run[0] {

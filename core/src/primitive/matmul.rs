@@ -139,7 +139,8 @@ fn bit_span(balls: &[Ball], max_width: i32) -> Option<(i32, i32)> {
     for x in balls.iter().map(|x| x.mid).filter(|&x| x != 0.0) {
         let top = (x.abs().to_bits() >> 52) as i32 - 1022;
         let bottom = top - 53 + (x.to_bits() | 1 << 52).trailing_zeros() as i32;
-        let (low, high) = span.map_or((bottom, top), |(low, high)| (low.min(bottom), high.max(top)));
+        let (low, high) =
+            span.map_or((bottom, top), |(low, high)| (low.min(bottom), high.max(top)));
         if !x.is_normal() || high - low > max_width {
             return None;
         }

@@ -64,8 +64,10 @@ impl Report {
     /// A budget fails on a tensor that is unbounded, on a parameter that gets no gradient, and if
     /// it applies to nothing.
     pub fn check(&self, path: &str, budgets: &[(Quantity, f64)]) -> Result<(), BudgetError> {
-        let failures: Vec<String> =
-            budgets.iter().flat_map(|&(quantity, limit)| self.failures(path, quantity, limit)).collect();
+        let failures: Vec<String> = budgets
+            .iter()
+            .flat_map(|&(quantity, limit)| self.failures(path, quantity, limit))
+            .collect();
         if failures.is_empty() { Ok(()) } else { Err(BudgetError(failures)) }
     }
 
@@ -77,11 +79,15 @@ impl Report {
             _ => !name.contains('/') && is_within(name, path),
         };
         let covered: Vec<(&str, &Bounded)> = (self.tensors())
-            .filter_map(|(key, tensor)| Some((key.strip_prefix(group).filter(|n| covers(n))?, tensor)))
+            .filter_map(|(key, tensor)| {
+                Some((key.strip_prefix(group).filter(|n| covers(n))?, tensor))
+            })
             .collect();
         let mut failures: Vec<String> = (self.no_gradient.iter())
             .filter(|name| group != "output/" && covers(name))
-            .map(|name| format!("`{name}`: it gets no gradient, so its {what} budget {limit:e} fails"))
+            .map(|name| {
+                format!("`{name}`: it gets no gradient, so its {what} budget {limit:e} fails")
+            })
             .collect();
         if covered.is_empty() && failures.is_empty() {
             failures.push(format!("the {what} budget {limit:e} on {path:?} applies to no tensor"));
@@ -89,10 +95,14 @@ impl Report {
         for (name, tensor) in covered {
             let bound = quantity.of(tensor);
             if let Some(cause) = tensor.cause() {
-                failures.push(format!("`{name}`: {what} is unbounded, over its budget {limit:e}: {cause}"));
+                failures.push(format!(
+                    "`{name}`: {what} is unbounded, over its budget {limit:e}: {cause}"
+                ));
             } else if limit.is_nan() || bound > limit {
                 let (bound, status) = (figure::up(bound), tensor.status());
-                failures.push(format!("`{name}`: {what} bound {bound} ({status}) is over its budget {limit:e}"));
+                failures.push(format!(
+                    "`{name}`: {what} bound {bound} ({status}) is over its budget {limit:e}"
+                ));
             }
         }
         failures
@@ -100,5 +110,6 @@ impl Report {
 }
 
 fn is_within(name: &str, path: &str) -> bool {
-    path.is_empty() || name.strip_prefix(path).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+    path.is_empty()
+        || name.strip_prefix(path).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
 }

@@ -26,7 +26,8 @@ fn directed(x: f64, wrong: Ordering) -> String {
     });
     let Some((mut digits, mut exponent)) = parts else { return text };
     let scale = Real::from(10).powi(exponent.unsigned_abs());
-    let decimal = if exponent < 0 { Real::from(digits) / scale } else { Real::from(digits) * scale };
+    let decimal =
+        if exponent < 0 { Real::from(digits) / scale } else { Real::from(digits) * scale };
     if decimal.compare(&Real::from_f64(x)).is_some_and(|side| side != wrong) {
         return text;
     }

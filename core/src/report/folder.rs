@@ -32,7 +32,8 @@ impl Report {
         std::fs::create_dir_all(folder)?;
         let stage = |bytes: Vec<u8>| -> Result<_, Failure> {
             // `create_new` gives the user's usual permissions, which a temporary file lacks.
-            let mut file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
+            let mut file =
+                tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
             file.write_all(&bytes)?;
             file.as_file().sync_all()?;
             Ok(file)
@@ -57,7 +58,8 @@ impl Report {
                 "cause": tensor.cause().map(ToString::to_string),
             })
         });
-        let margins = self.margins.iter().map(|(name, low)| json!({ "name": name, "at_least": low }));
+        let margins =
+            self.margins.iter().map(|(name, low)| json!({ "name": name, "at_least": low }));
         let kinks = self.kinks.iter().map(|kink| {
             json!({ "place": kink.place.to_string(), "hit": kink.hit, "undecided": kink.undecided })
         });
@@ -81,7 +83,9 @@ impl Report {
         for (key, stored) in &self.start {
             let binary = in_binary(stored);
             all.push((key.clone(), &stored.dims[..], narrowest(binary.data)));
-            all.extend(binary.error.map(|e| (format!("{key}.declared"), &stored.dims[..], Data::F64(e))));
+            all.extend(
+                binary.error.map(|e| (format!("{key}.declared"), &stored.dims[..], Data::F64(e))),
+            );
         }
         for (key, tensor) in self.tensors() {
             let Approx { dims, data, .. } = &tensor.computed;

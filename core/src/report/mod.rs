@@ -84,7 +84,9 @@ impl Report {
         }
         for kink in earlier.kinks {
             match self.kinks.iter_mut().find(|own| own.place == kink.place) {
-                Some(own) => (own.hit, own.undecided) = (own.hit + kink.hit, own.undecided + kink.undecided),
+                Some(own) => {
+                    (own.hit, own.undecided) = (own.hit + kink.hit, own.undecided + kink.undecided)
+                }
                 None => self.kinks.push(kink),
             }
         }

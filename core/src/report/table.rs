@@ -23,7 +23,12 @@ impl fmt::Display for Report {
             write!(f, "\n\n{}", self.parameters(&mut rest))?;
         }
         let rows = self.tensors().filter(|(key, _)| rest.contains_key(key)).map(|(key, tensor)| {
-            [&[key.escape_debug().to_string()], &figures(tensor)[..], &[tensor.status().to_string()]].concat()
+            [
+                &[key.escape_debug().to_string()],
+                &figures(tensor)[..],
+                &[tensor.status().to_string()],
+            ]
+            .concat()
         });
         write!(f, "\n\n{}", table(&["tensor", "largest", "error", "relative", "status"], rows))?;
         let notes = self.notes();
@@ -53,8 +58,15 @@ impl Report {
             (row[0], row[6]) = (name.escape_debug().to_string(), Status::NoGradient.to_string());
             row
         });
-        let header =
-            ["parameter", "largest grad", "grad error", "relative", "update error", "of step", "status"];
+        let header = [
+            "parameter",
+            "largest grad",
+            "grad error",
+            "relative",
+            "update error",
+            "of step",
+            "status",
+        ];
         table(&header, updated.chain(left_alone))
     }
 
@@ -74,10 +86,16 @@ impl Report {
             n => format!("Unbounded: {} and {} more, from {cause}.", keys[0].escape_debug(), n - 1),
         }));
         if !self.no_gradient.is_empty() {
-            notes.push(format!("No gradient reaches {}.", self.no_gradient.join(", ").escape_debug()));
+            notes.push(format!(
+                "No gradient reaches {}.",
+                self.no_gradient.join(", ").escape_debug()
+            ));
         }
         notes.extend(self.kinks.iter().map(|kink| {
-            format!("Kink at {}: {} elements on it, {} undecided.", kink.place, kink.hit, kink.undecided)
+            format!(
+                "Kink at {}: {} elements on it, {} undecided.",
+                kink.place, kink.hit, kink.undecided
+            )
         }));
         notes.extend(self.margins.iter().map(|(name, margin)| {
             format!("Margin: {} ≥ {}", name.escape_debug(), figure::down(*margin))
@@ -87,7 +105,11 @@ impl Report {
 }
 
 fn figures(tensor: &Bounded) -> [String; 3] {
-    [figure::nearest(tensor.magnitude()), figure::up(tensor.error()), figure::up(tensor.relative_error())]
+    [
+        figure::nearest(tensor.magnitude()),
+        figure::up(tensor.error()),
+        figure::up(tensor.relative_error()),
+    ]
 }
 
 fn table(header: &[&str], rows: impl Iterator<Item = Vec<String>>) -> String {

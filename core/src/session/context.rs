@@ -127,7 +127,8 @@ impl<'m, M: Forward> Context<'m, M> {
     #[track_caller]
     pub fn backward(&self, seeds: &Nodes<M, Option<Approx>>) -> Result<Backward<'m, M>> {
         let mut program = self.program()?;
-        program.seed(seeds.iter().filter_map(|(key, seed)| Some((key, seed.clone()?))).collect())?;
+        program
+            .seed(seeds.iter().filter_map(|(key, seed)| Some((key, seed.clone()?))).collect())?;
         Ok(Backward { model: self.model, program })
     }
 

@@ -167,7 +167,9 @@ impl Program {
         let keyed: BTreeMap<&str, NodeId> = self.keyed.iter().map(|(k, id)| (&**k, *id)).collect();
         let params: Vec<(String, NodeId, NodeId)> = self
             .under("param/")
-            .filter_map(|(key, id)| Some((key["param/".len()..].into(), id, *keyed.get(&*gradient_key(key))?)))
+            .filter_map(|(key, id)| {
+                Some((key["param/".len()..].into(), id, *keyed.get(&*gradient_key(key))?))
+            })
             .collect();
         self.extend(|program| {
             params.iter().try_for_each(|(name, param, grad)| {
@@ -207,7 +209,8 @@ impl Program {
         let updated = rule.update(&mut step).var;
         self.keyed.push((format!("updated/{name}"), updated.broadcast(&dims).id()));
         for (slot, value) in step.state {
-            let keyed = (format!("updated_state/{name}.{}", slot.name), value.broadcast(&dims).id());
+            let keyed =
+                (format!("updated_state/{name}.{}", slot.name), value.broadcast(&dims).id());
             if slot.nonnegative {
                 self.nonnegative.push(keyed.clone());
             }

@@ -95,7 +95,8 @@ fn trace<M: Forward, T: Tensors>(
 }
 
 fn apply<C>(mut changes: Changes, model: &mut impl Forward, optimizer: &mut Optimizer<C>) {
-    let names: Vec<String> = Inventory::of(model).params.into_iter().map(|(name, _)| name).collect();
+    let names: Vec<String> =
+        Inventory::of(model).params.into_iter().map(|(name, _)| name).collect();
     let mut params = Vec::new();
     model.list_mut(&mut params);
     for (name, param) in names.iter().zip(params) {

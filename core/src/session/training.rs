@@ -119,7 +119,9 @@ impl BoundedRun {
                 result.cause = Some(earlier.clone());
             }
         }
-        for ((key, result), (_, Enclosed { computed, exact, .. })) in report.tensors.iter().zip(results) {
+        for ((key, result), (_, Enclosed { computed, exact, .. })) in
+            report.tensors.iter().zip(results)
+        {
             report.refused |= must_be_finite(key) && !computed.data.is_finite();
             self.changes.store(key, &computed);
             let replaced = match key.split_once('/') {
@@ -147,7 +149,9 @@ impl BoundedRun {
             report.start.remove(&key);
             match Approx::stack(&steps) {
                 Some(stacked) => report.start.extend([(key, stacked)]),
-                None => report.start.extend((0..).zip(steps).map(|(i, x)| (format!("{key}#{i}"), x))),
+                None => {
+                    report.start.extend((0..).zip(steps).map(|(i, x)| (format!("{key}#{i}"), x)))
+                }
             }
         }
         Ok((report, self.changes))

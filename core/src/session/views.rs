@@ -134,8 +134,9 @@ pub struct Stepped<M: Forward, T: Leaf> {
 
 impl<M: Forward, T: Leaf> Stepped<M, T> {
     pub(super) fn new(model: &M, mut results: Results<T>) -> Self {
-        let mut per_param =
-            |group| Tree(model.mirror("", &mut |name| results.optional(&format!("{group}/{name}"))));
+        let mut per_param = |group| {
+            Tree(model.mirror("", &mut |name| results.optional(&format!("{group}/{name}"))))
+        };
         Self {
             grad: per_param("grad"),
             updated: per_param("updated"),
