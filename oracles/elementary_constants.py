@@ -138,8 +138,9 @@ def reduction_constants() -> str:
     _, ln_2_low = split(arb(2).log(), 2)
     _, pi_low, pi_lower = split(arb.pi() / 2, 3)
     with ctx.workprec(2048):
-        bits = int((arb(2) ** (64 * 19 + 1) / arb.pi()).floor().unique_fmpz())
-    words = [f"0x{bits >> (64 * i) & (2**64 - 1):016x}" for i in reversed(range(20))]
+        bits = (arb(2) ** (64 * 19 + 1) / arb.pi()).floor().unique_fmpz()
+    assert bits is not None
+    words = [f"0x{int(bits) >> (64 * i) & (2**64 - 1):016x}" for i in reversed(range(20))]
     return f"""\
 /// ln 2 − `LN_2`.
 pub const LN_2_LOW: f64 = {ln_2_low!r};
