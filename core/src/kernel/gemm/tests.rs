@@ -79,7 +79,7 @@ fn draw<T: Element>(values: Values, rng: &mut ChaCha8Rng) -> T {
     }
 }
 
-/// Draws a matrix into `data`, which ends at its last element.
+/// Draws a matrix into `data`, which ends at its last element so that Valgrind sees an overrun.
 fn operand<'a, T: Element>(
     data: &'a mut Vec<T>,
     [rows, cols]: [usize; 2],
@@ -99,6 +99,7 @@ fn operand<'a, T: Element>(
         data.resize(data.len().max(index + 1), T::nan());
         data[index] = draw();
     }
+    data.shrink_to_fit();
     Matrix { data, rows, cols, row_stride, col_stride }
 }
 

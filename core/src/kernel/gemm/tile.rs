@@ -4,6 +4,9 @@
 //! ascending order. So the shape of a tile affects the speed, and never the bits.
 
 #![allow(unsafe_code)]
+// There are many copies of this code, and closures would make each slower to compile. One that was
+// not inlined would also lose the vector instructions.
+#![allow(clippy::needless_range_loop)]
 
 use ndarray::ArrayViewMut2;
 use num_traits::Zero;
@@ -91,12 +94,14 @@ unsafe fn multiply_strip<V: Vector, const ROWS: usize, const VECTORS: usize>(
 ) {
     // A tile that overhangs the product repeats its last row. The copies agree, because the whole
     // tile is loaded before any of it is stored.
-    let rows: [usize; ROWS] = std::array::from_fn(|i| (top + i).min(a.rows - 1));
-    let a_rows = rows.map(|row| a.data.as_ptr().wrapping_add(row * a.row_stride));
-    let out_rows = rows.map(|row| out.wrapping_offset(row as isize * out_stride));
+    let (mut a_rows, mut out_rows) = ([a.data.as_ptr(); ROWS], [out; ROWS]);
+    for i in 0..ROWS {
+        let row = (top + i).min(a.rows - 1);
+        a_rows[i] = a_rows[i].wrapping_add(row * a.row_stride);
+        out_rows[i] = out.wrapping_offset(row as isize * out_stride);
+    }
 
     for left in (0..b.cols).step_by(VECTORS * V::LANES) {
-        let out_rows = out_rows.map(|row| row.wrapping_add(left));
         let mut b_row = b.data.as_ptr().wrapping_add(left);
         let (mut start, mut update) = (0, chains.first);
         while start < a.cols {
@@ -106,16 +111,16 @@ unsafe fn multiply_strip<V: Vector, const ROWS: usize, const VECTORS: usize>(
             unsafe {
                 let mut tile = Tile::<V, ROWS, VECTORS>::zero();
                 if update == Update::Resume {
-                    tile = Tile::load(out_rows);
+                    tile = Tile::load(out_rows, left);
                 }
                 for k in start..end {
                     tile.add_term(a_rows, k, b_row);
                     b_row = b_row.wrapping_add(b.row_stride);
                 }
                 if update == Update::Add {
-                    tile.add(Tile::load(out_rows));
+                    tile.add(Tile::load(out_rows, left));
                 }
-                tile.store(out_rows);
+                tile.store(out_rows, left);
             }
             (start, update) = (end, Update::Add);
         }
@@ -127,8 +132,6 @@ unsafe fn multiply_strip<V: Vector, const ROWS: usize, const VECTORS: usize>(
 /// Each method requires a CPU with `V`'s instructions, and pointers valid for what it accesses.
 struct Tile<V, const ROWS: usize, const VECTORS: usize>([[V; VECTORS]; ROWS]);
 
-// Closures and iterator adapters would be compiled without `V`'s instructions unless inlined.
-#[allow(clippy::needless_range_loop)]
 impl<V: Vector, const ROWS: usize, const VECTORS: usize> Tile<V, ROWS, VECTORS> {
     #[inline(always)]
     unsafe fn zero() -> Self {
@@ -137,13 +140,13 @@ impl<V: Vector, const ROWS: usize, const VECTORS: usize> Tile<V, ROWS, VECTORS> 
     }
 
     #[inline(always)]
-    unsafe fn load(rows: [*mut V::Element; ROWS]) -> Self {
+    unsafe fn load(rows: [*mut V::Element; ROWS], left: usize) -> Self {
         // SAFETY: the caller has checked the CPU and the rows.
         unsafe {
             let mut tile = Self::zero();
             for i in 0..ROWS {
                 for j in 0..VECTORS {
-                    tile.0[i][j] = V::load(rows[i].wrapping_add(j * V::LANES));
+                    tile.0[i][j] = V::load(rows[i].wrapping_add(left + j * V::LANES));
                 }
             }
             tile
@@ -151,11 +154,11 @@ impl<V: Vector, const ROWS: usize, const VECTORS: usize> Tile<V, ROWS, VECTORS> 
     }
 
     #[inline(always)]
-    unsafe fn store(self, rows: [*mut V::Element; ROWS]) {
+    unsafe fn store(self, rows: [*mut V::Element; ROWS], left: usize) {
         for i in 0..ROWS {
             for j in 0..VECTORS {
                 // SAFETY: the caller has checked the rows.
-                unsafe { self.0[i][j].store(rows[i].wrapping_add(j * V::LANES)) };
+                unsafe { self.0[i][j].store(rows[i].wrapping_add(left + j * V::LANES)) };
             }
         }
     }
