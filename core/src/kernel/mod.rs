@@ -5,12 +5,14 @@
 //! different *elements* of a result, never parts of one sum.
 
 mod float_mode;
+mod fma;
 mod gemm;
 mod matrix;
 mod simd_level;
 mod threads;
 
 pub(crate) use float_mode::default_float_mode;
+pub(crate) use fma::mul_add_f32;
 pub use gemm::{Accumulation, gemm_f32, gemm_f64};
 pub use matrix::Matrix;
 pub(crate) use simd_level::vectorized;

@@ -17,7 +17,7 @@ mod vector;
 use ndarray::{ArrayViewMut2, Axis};
 
 use self::kernels::{Kernels, TILE_ROWS};
-use super::{Matrix, worth_splitting};
+use super::{Matrix, mul_add_f32, worth_splitting};
 
 /// The order in which the terms `a[i, k] * b[k, j]` of one element of a product are summed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,10 +58,24 @@ pub fn gemm_f64(a: Matrix<f64>, b: Matrix<f64>, out: &mut [f64], order: Accumula
 }
 
 /// `f32` or `f64`.
-trait Element: num_traits::Float + bytemuck::Pod + Send + Sync {}
+trait Element: num_traits::Float + bytemuck::Pod + Send + Sync {
+    /// `a * b + c`, rounded once on any CPU.
+    fn fma(a: Self, b: Self, c: Self) -> Self;
+}
 
-impl Element for f32 {}
-impl Element for f64 {}
+impl Element for f32 {
+    #[inline(always)]
+    fn fma(a: f32, b: f32, c: f32) -> f32 {
+        mul_add_f32(a, b, c)
+    }
+}
+
+impl Element for f64 {
+    #[inline(always)]
+    fn fma(a: f64, b: f64, c: f64) -> f64 {
+        a.mul_add(b, c)
+    }
+}
 
 fn gemm<T: Element>(
     kernels: Kernels<T>,

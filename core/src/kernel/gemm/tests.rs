@@ -107,7 +107,7 @@ fn definition<T: Element>(a: Matrix<T>, b: Matrix<T>, order: Accumulation) -> Ve
     let terms: Vec<usize> = (0..a.cols).collect();
     let element = |i, j| {
         let chain = |ks: &[usize]| {
-            ks.iter().fold(T::zero(), |sum, &k| a.at(i, k).mul_add(*b.at(k, j), sum))
+            ks.iter().fold(T::zero(), |sum, &k| T::fma(*a.at(i, k), *b.at(k, j), sum))
         };
         match order {
             Chain => chain(&terms),
@@ -245,18 +245,18 @@ fn a_sum_of_underflows_is_negative_zero() {
     });
 }
 
-/// The definition above uses `mul_add`, so this pins one that the platform could get wrong.
 #[test]
 fn each_term_is_rounded_once() {
-    // 1 + 2^-24 + 2^-60 lies just above a tie. Rounding the product, or rounding the sum to `f64`
-    // first, lands on the tie and gives 1. The factors use 2^36 + 1 = 4097 × 16773121.
-    let (a, b) = ([1.0, 4097.0], [1.0, 16_773_121.0 / (1_u64 << 60) as f32]);
+    // As 4097 × 16773121 = 2^36 + 1, the sum is 2^-127 + 2^-150 + 2^-186: just above a tie between
+    // subnormals. Rounding the product, or rounding the sum to `f64` first, gives 2^-127.
+    let scale = 1.0 / (1_u128 << 93) as f32;
+    let (a, b) = ([1.0, 4097.0 * scale], [f32::from_bits(1 << 22), 16_773_121.0 * scale]);
     at_each_level(|| {
         for size in [1, 19] {
             let a = Matrix { data: &a, rows: size, cols: 2, row_stride: 0, col_stride: 1 };
             let mut out = vec![0.0; size * size];
             gemm_f32(a, Matrix { data: &b, ..a }.transposed(), &mut out, Chain);
-            assert_eq!(out, vec![1.0 + f32::EPSILON; size * size]);
+            assert_eq!(out, vec![b[0].next_up(); size * size]);
         }
     });
 }

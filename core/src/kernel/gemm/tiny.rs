@@ -23,7 +23,7 @@ pub(super) fn multiply<T: Element>(a: Matrix<T>, b: Matrix<T>, out: &mut [T], or
                     for start in (0..a.cols).step_by(chain_len) {
                         let mut sum = T::zero();
                         for k in start..a.cols.min(start + chain_len) {
-                            sum = a.at(row, k).mul_add(*b.at(k, col), sum);
+                            sum = T::fma(*a.at(row, k), *b.at(k, col), sum);
                         }
                         *total = if start == 0 { sum } else { *total + sum };
                     }

@@ -28,7 +28,7 @@ unsafe impl<T: Element, const N: usize> Vector for Lanes<T, N> {
 
     #[inline(always)]
     unsafe fn mul_add(self, factor: Self, addend: Self) -> Self {
-        Self(std::array::from_fn(|lane| self.0[lane].mul_add(factor.0[lane], addend.0[lane])))
+        Self(std::array::from_fn(|lane| T::fma(self.0[lane], factor.0[lane], addend.0[lane])))
     }
 }
 
