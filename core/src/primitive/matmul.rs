@@ -36,6 +36,14 @@ fn depth(order: Accumulation, terms: usize) -> usize {
     }
 }
 
+/// The roundings in a whole sum of `terms` terms.
+fn roundings(order: Accumulation, terms: usize) -> usize {
+    match order {
+        Accumulation::Chain => terms,
+        Accumulation::Blocks(block) => terms + terms.div_ceil(block) - 1,
+    }
+}
+
 /// The same matrix layout over `data`.
 pub(crate) fn over<'a, T, U>(matrix: Matrix<T>, data: &'a [U]) -> Matrix<'a, U> {
     let Matrix { rows, cols, row_stride, col_stride, .. } = matrix;
@@ -46,12 +54,12 @@ pub(crate) fn over<'a, T, U>(matrix: Matrix<T>, data: &'a [U]) -> Matrix<'a, U> 
 /// `grid` in `order`.
 ///
 /// Each rounding multiplies a partial sum by some 1 + δ with |δ| ≤ u, and may add an underflow of
-/// at most η. A term passes through d roundings, and there are fewer than 2k in all. So with
-/// γ = (1 + u)^d − 1, the midpoint is within γ Σ|â||b̂| + 2kη(1 + γ) of Σâb̂. The rule for one
+/// at most η. A term passes through d roundings, and there are n in all. So with
+/// γ = (1 + u)^d − 1, the midpoint is within γ Σ|â||b̂| + nη(1 + γ) of Σâb̂. The rule for one
 /// product adds Σ |â| rb + ra (|b̂| + rb). Together:
 ///
 /// ```text
-/// radius = |Â| (γ|B̂| + rB) + rA (|B̂| + rB) + 2kη(1 + γ)
+/// radius = |Â| (γ|B̂| + rB) + rA (|B̂| + rB) + nη(1 + γ)
 /// ```
 ///
 /// An element whose every term has an exact 0 for a factor gets radius 0.
@@ -82,7 +90,7 @@ pub(crate) fn enclose(
         radii
     };
     let per_rounding = if gamma > 0.0 { up::mul(grid.underflow, up::add(1.0, gamma)) } else { 0.0 };
-    let underflow = up::mul(per_rounding, 2.0 * terms as f64);
+    let underflow = up::mul(per_rounding, roundings(order, terms) as f64);
     vectorized(
         #[inline(always)]
         || {
