@@ -1,0 +1,73 @@
+//! A model with no parameters, for tests of one expression.
+
+use ndarray::{ArrayD, aview1};
+use ulpine::prelude::*;
+use ulpine::shape::Dyn;
+use ulpine::{Backward, Bounded, Bounds, Gradients, Scalar};
+
+/// A tensor of any shape.
+pub type Any = Tensor<Dyn>;
+
+/// A function of two tensors.
+#[derive(Model, Clone, Copy)]
+pub struct Formula {
+    #[model(skip)]
+    function: fn(Any, Any) -> Any,
+}
+
+#[forward]
+impl Formula {
+    pub fn forward(&self, a: Any, b: Any) -> Any {
+        (self.function)(a, b)
+    }
+}
+
+impl Formula {
+    pub fn new(function: fn(Any, Any) -> Any) -> Self {
+        Self { function }
+    }
+
+    /// The result in the real numbers.
+    pub fn exact(&self, input: &(Approx, Approx)) -> ArrayD<Real> {
+        self.predict::<Real>(input).unwrap()
+    }
+
+    /// The result in `S`, with its bounds.
+    pub fn bound<S: Scalar>(&self, method: Bound, input: &(Approx, Approx)) -> Bounded {
+        self.context(input).unwrap().bounds::<S>(method).unwrap().output.clone()
+    }
+
+    /// The backward pass of the sum of the result.
+    pub fn backward(&self, input: &(Approx, Approx)) -> Backward<'_, Self> {
+        let context = self.context(input).unwrap();
+        let mut seeds = context.seeds();
+        seeds.output = Some(Approx::new(&self.predict::<f32>(input).unwrap().mapv(|_| 1_f32)));
+        context.backward(&seeds).unwrap()
+    }
+
+    /// The result and the gradients of its sum in `S`, with their bounds.
+    pub fn bound_gradients<S: Scalar>(
+        &self,
+        method: Bound,
+        input: &(Approx, Approx),
+    ) -> Bounds<Gradients<Self, Bounded>> {
+        self.backward(input).bounds::<S>(method).unwrap()
+    }
+}
+
+/// An exact vector.
+pub fn vector(values: &[f64]) -> Approx {
+    Approx::new(&aview1(values))
+}
+
+/// The input of a formula that ignores its second argument.
+pub fn only(values: &[f64]) -> (Approx, Approx) {
+    (vector(values), vector(&[0.0]))
+}
+
+/// The inner product of two vectors, as a matrix product.
+#[track_caller]
+pub fn dot(a: Any, b: Any) -> Any {
+    let (row, column): (Tensor![1, Seq], Tensor![Seq; 1]) = (a.reshape_dyn(), b.reshape_dyn());
+    row.matmul(column).reshape_dyn()
+}

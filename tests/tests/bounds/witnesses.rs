@@ -1,0 +1,207 @@
+//! For each term of each rule, an input where that term is all of the bound and the true error is
+//! more than half of it. Halving the term breaks the bound there; doubling it fails the test too.
+
+use ulpine::prelude::*;
+use ulpine::{Bounded, Scalar};
+use ulpine_tests::BOUNDS;
+use ulpine_tests::audit::{Audit, distance};
+use ulpine_tests::formula::{Any, Formula, dot, only, vector};
+
+type Input = (Approx, Approx);
+
+/// A stored value and its declared error.
+type Within = (f64, f64);
+
+const UNUSED: Within = (0.0, 0.0);
+
+/// The unit roundoffs.
+const U32: f64 = f32::EPSILON as f64 / 2.0;
+const U64: f64 = f64::EPSILON / 2.0;
+
+/// The bound must hold for all of `exact`, and be less than twice some element's error.
+#[track_caller]
+fn assert_sharp(bounded: &Bounded, exact: &[ndarray::ArrayD<Real>]) {
+    let mut best: f64 = 0.0;
+    for exact in exact {
+        Audit::default().tensor(bounded, exact).unwrap();
+        for ((&value, bound), exact) in bounded.values().iter().zip(bounded.bounds()).zip(exact) {
+            best = best.max((distance(value, exact) / Real::from_f64(bound)).to_f64());
+        }
+    }
+    assert!(best > 0.55, "the error is at most {best} of the bound: {bounded:?}");
+}
+
+fn declared(a: Within, b: Within) -> Input {
+    let [a, b] = [a, b].map(|(value, error)| vector(&[value]).with_error(error).unwrap());
+    (a, b)
+}
+
+fn corners(a: Within, b: Within) -> impl Iterator<Item = Input> {
+    let end = |(value, error): Within, sign: f64| {
+        Approx::new(&ndarray::array![Real::from_f64(value) + Real::from_f64(sign * error)])
+    };
+    [(-1.0, -1.0), (-1.0, 1.0), (1.0, -1.0), (1.0, 1.0)]
+        .into_iter()
+        .map(move |(of_a, of_b)| (end(a, of_a), end(b, of_b)))
+}
+
+/// Declared errors that dwarf every rounding leave only a rule's spread.
+#[track_caller]
+fn spread(function: fn(Any, Any) -> Any, a: Within, b: Within) {
+    let formula = Formula::new(function);
+    let exact: Vec<_> = corners(a, b).map(|corner| formula.exact(&corner)).collect();
+    for method in BOUNDS {
+        assert_sharp(&formula.bound::<f32>(method, &declared(a, b)), &exact);
+    }
+}
+
+/// The same for the gradient by `a`.
+#[track_caller]
+fn gradient_spread(function: fn(Any, Any) -> Any, a: Within, b: Within) {
+    let formula = Formula::new(function);
+    let slope = |corner| formula.backward(&corner).exact().unwrap().grad.input.a.clone().unwrap();
+    let exact: Vec<_> = corners(a, b).map(slope).collect();
+    for method in BOUNDS {
+        assert_sharp(&formula.bound_gradients::<f32>(method, &declared(a, b)).grad.input.a, &exact);
+    }
+}
+
+/// Exact operands leave only a rule's rounding. In f64 the computed value is the midpoint of the
+/// tight enclosure, so the tight bound is that enclosure's radius.
+#[track_caller]
+fn rounding<S: Scalar>(method: Bound, function: fn(Any, Any) -> Any, input: Input) {
+    let formula = Formula::new(function);
+    assert_sharp(&formula.bound::<S>(method, &input), &[formula.exact(&input)]);
+}
+
+/// Enough operands with full mantissas that some result lies near a rounding boundary.
+fn assorted<S: Scalar>() -> Input {
+    let series = |step: f64| (1..100).map(move |i| S::from_f64(f64::from(i) * step).to_f64());
+    (vector(&Vec::from_iter(series(0.0371))), vector(&Vec::from_iter(series(0.0113).rev())))
+}
+
+/// 1, and then `unit` at each position that `is_set`: every one of those is a tie that is lost.
+fn lost_terms(terms: usize, unit: f64, is_set: fn(usize) -> bool) -> Input {
+    let term = |k| if k == 0 { 1.0 } else { unit * f64::from(is_set(k)) };
+    (vector(&Vec::from_iter((0..terms).map(term))), vector(&vec![1.0; terms]))
+}
+
+macro_rules! witnesses {
+    ($($name:ident: $check:expr;)*) => {$(
+        #[test]
+        fn $name() {
+            $check;
+        }
+    )*};
+}
+
+witnesses! {
+    declared_error: spread(|a, _| a, (1.0, 0.125), UNUSED);
+    negation_spread: spread(|a, _| -a, (1.0, 0.125), UNUSED);
+    addition_spread_of_the_left: spread(|a, b| a + b, (1.0, 0.125), (2.0, 0.0));
+    addition_spread_of_the_right: spread(|a, b| a + b, (1.0, 0.0), (2.0, 0.125));
+    subtraction_spread_of_the_left: spread(|a, b| a - b, (1.0, 0.125), (2.0, 0.0));
+    subtraction_spread_of_the_right: spread(|a, b| a - b, (1.0, 0.0), (2.0, 0.125));
+    product_spread_of_the_left: spread(|a, b| a * b, (3.0, 0.125), (-5.0, 0.0));
+    product_spread_of_the_right: spread(|a, b| a * b, (-3.0, 0.0), (5.0, 0.125));
+    product_spread_of_second_order: spread(|a, b| a * b, (0.0, 0.25), (0.0, 0.125));
+    square_spread: spread(|a, _| a.square(), (-3.0, 0.125), UNUSED);
+    square_spread_of_second_order: spread(|a, _| a.square(), (0.0, 0.125), UNUSED);
+    quotient_spread_of_the_numerator: spread(|a, b| a / b, (1.0, 0.125), (-4.0, 0.0));
+    quotient_spread_of_the_denominator: spread(|a, b| a / b, (-3.0, 0.0), (4.0, 0.125));
+    quotient_spread_near_the_pole: spread(|a, b| a / b, (1.0, 0.0), (-1.0, 0.875));
+    quotient_spread_above_a_known_floor:
+        spread(|a, b| a / (b.relu() + 0.25), (1.0, 0.0), (1.0, 1.25));
+    root_spread: spread(|a, _| a.sqrt(), (4.0, 0.125), UNUSED);
+    root_spread_nearly_down_to_zero: spread(|a, _| a.sqrt(), (4.0, 3.9375), UNUSED);
+    root_spread_at_zero: spread(|a, _| a.relu().sqrt(), (0.0, 0.125), UNUSED);
+    exp_spread: spread(|a, _| a.exp(), (2.0, 0.125), UNUSED);
+    exp_spread_of_a_wide_ball: spread(|a, _| a.exp(), (0.0, 3.0), UNUSED);
+    ln_spread: spread(|a, _| a.ln(), (4.0, 0.125), UNUSED);
+    ln_spread_near_the_pole: spread(|a, _| a.ln(), (1.0, 0.9375), UNUSED);
+    ln_spread_above_a_known_floor: spread(|a, _| (a.relu() + 0.25).ln(), (1.0, 1.5), UNUSED);
+    maximum_spread_of_the_winner: spread(|a, b| a.maximum(b), (2.0, 0.125), (1.0, 0.5));
+    maximum_spread_of_a_loser_that_overtakes: spread(|a, b| a.maximum(b), (0.5, 1.0), (1.0, 0.0));
+    relu_spread: spread(|a, _| a.relu(), (1.0, 0.125), UNUSED);
+    relu_spread_of_a_unit_that_may_be_alive: spread(|a, _| a.relu(), (-0.5, 1.0), UNUSED);
+    sum_spread: spread(|a, b| (a + b).sum().reshape_dyn(), (1.0, 0.125), UNUSED);
+
+    comparison_reach_of_the_left: gradient_spread(|a, _| a.relu(), (0.1875, 0.25), UNUSED);
+    comparison_reach_of_the_right: gradient_spread(|a, b| a.maximum(b), (1.0, 0.0), (0.75, 0.375));
+    selection_spread_of_the_chosen_side: gradient_spread(|a, b| a.relu() * b, (1.0, 0.0), (1.0, 0.5));
+    selection_hull_with_the_other_side:
+        gradient_spread(|a, b| a.relu() * b, (-0.125, 0.25), (1.0, 0.0));
+    selection_hull_with_the_other_sides_radius:
+        gradient_spread(|a, b| a.relu() * b, (-0.125, 0.25), (0.0, 0.5));
+
+    matrix_product_spread_of_the_left: spread(dot, (3.0, 0.125), (-5.0, 0.0));
+    matrix_product_spread_of_the_left_beside_an_inexact_right: spread(dot, (3.0, 0.125), (-5.0, 1e-9));
+    matrix_product_spread_of_the_right: spread(dot, (-3.0, 0.0), (5.0, 0.125));
+    matrix_product_spread_of_second_order: spread(dot, (0.0, 0.25), (0.0, 0.125));
+    matrix_product_rounding_along_a_chain:
+        rounding::<f32>(Bound::Running, dot, lost_terms(16, U32, |_| true));
+    matrix_product_rounding_beside_an_inexact_right: {
+        let (a, b) = lost_terms(16, U32, |_| true);
+        rounding::<f32>(Bound::Running, dot, (a, b.with_error(1e-30).unwrap()))
+    };
+    matrix_product_rounding_within_a_block:
+        rounding::<f64>(Bound::Tight, dot, lost_terms(64, U64, |_| true));
+    matrix_product_rounding_across_blocks:
+        rounding::<f64>(Bound::Tight, dot, lost_terms(64 * 64, U64, |k| k < 64 || k % 64 == 0));
+    matrix_product_underflow: {
+        let factors = vector(&[2_f64.powi(-75); 16]);
+        rounding::<f32>(Bound::Running, dot, (factors.clone(), factors))
+    };
+
+    addition_rounding: rounding::<f64>(Bound::Tight, |a, b| a + b, assorted::<f64>());
+    subtraction_rounding: rounding::<f64>(Bound::Tight, |a, b| a - b, assorted::<f64>());
+    product_rounding: rounding::<f64>(Bound::Tight, |a, b| a * b, assorted::<f64>());
+    square_rounding: rounding::<f64>(Bound::Tight, |a, _| a.square(), assorted::<f64>());
+    quotient_rounding: rounding::<f64>(Bound::Tight, |a, b| a / b, assorted::<f64>());
+    root_rounding: rounding::<f64>(Bound::Tight, |a, _| a.sqrt(), assorted::<f64>());
+    exp_rounding: rounding::<f64>(Bound::Tight, |a, _| a.exp(), assorted::<f64>());
+    ln_rounding: rounding::<f64>(Bound::Tight, |a, _| a.ln(), assorted::<f64>());
+
+    running_charge_in_binary32: rounding::<f32>(Bound::Running, |a, b| a * b, assorted::<f32>());
+    running_charge_in_f64: rounding::<f64>(Bound::Running, |a, b| a * b, assorted::<f64>());
+    running_charge_on_underflow:
+        rounding::<f32>(Bound::Running, |a, _| a.square(), only(&[2_f64.powi(-75)]));
+    input_rounded_to_the_scalar: rounding::<f32>(Bound::Running, |a, _| a, only(&[0.1]));
+    constant_rounded_to_f64: rounding::<f64>(Bound::Tight, |a, _| a + 0.1, only(&[0.0]));
+    constant_rounded_to_the_scalar: rounding::<f32>(Bound::Running, |a, _| a + 0.1, only(&[0.0]));
+    constant_expression_rounded_once: rounding::<f32>(
+        Bound::Running,
+        |a, _| a + (1.0 - Constant::from(0.999).powi(2)).sqrt(),
+        only(&[0.0]),
+    );
+}
+
+/// The true distance is charged if it is larger, so no witness would notice a smaller half ulp.
+#[test]
+fn a_lucky_rounding_is_still_charged_half_an_ulp() {
+    let charge = |function, a, b| {
+        Formula::new(function).bound::<f32>(Bound::Running, &(vector(&[a]), vector(&[b]))).error()
+    };
+    let tiny = 2_f64.powi(-100);
+    for ratio in
+        [charge(|a, b| a + b, 1.5, tiny) / U32, charge(|a, b| a * b, tiny, tiny) / 2_f64.powi(-150)]
+    {
+        assert!((1.0..1.001).contains(&ratio), "{ratio}");
+    }
+}
+
+/// Half of f64's least number cannot be written, and radii avoid subnormals for speed. So these
+/// terms are far above the true error, and it is only checked that they are there.
+#[test]
+fn underflow_in_f64_is_covered() {
+    let functions: [fn(Any, Any) -> Any; 5] =
+        [|a, b| a * b, |a, _| a.square(), |a, b| a / (1.0 / b), |_, b| (-1.0 / b).exp(), dot];
+    for (formula, size) in functions.map(Formula::new).into_iter().zip([1e-170, 1e-161].repeat(3)) {
+        let input = (vector(&[size]), vector(&[3.0 * size]));
+        for method in BOUNDS {
+            let bounded = formula.bound::<f64>(method, &input);
+            Audit::default().tensor(&bounded, &formula.exact(&input)).unwrap();
+            assert!(0.0 < bounded.error() && bounded.error() < 1e-290, "{bounded:?}");
+        }
+    }
+}
