@@ -44,15 +44,21 @@ pub use session::{
 };
 pub use tensor::{Feed, Handle, Indices, Shaped, Tensor, Tensors};
 pub use ulpine_macros::{Indices, Init, Model, Param, Tensor, forward};
-#[doc(inline)]
-pub use ulpine_shape as shape;
-pub use ulpine_shape::axis;
+// Compiler messages use the shortest path, and these two are in most of them.
+pub use ulpine_shape::{Batch, Seq, axis};
+
+/// Shapes as types: tuples of [`Size<N>`](shape::Size) and run-time axes such as [`Batch`], and
+/// the rules that say which of them go together.
+pub mod shape {
+    #[doc(inline)]
+    pub use ulpine_shape::*;
+}
 
 /// What most programs need.
 pub mod prelude {
     pub use crate::nn::*;
     pub use crate::optim::{AdamW, Momentum, Optimizer, Sgd};
-    pub use crate::shape::{Batch, Seq, Size};
+    pub use crate::shape::{Batch, Features, Seq, Shape, Size, With};
     pub use crate::{
         Approx, Bound, Constant, Evaluate, FP32, IEEE32Exec, Indices, Init, Model, Param, Predict,
         Real, Rng, Step, Tensor, Train, forward,

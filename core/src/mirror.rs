@@ -4,6 +4,10 @@ use std::fmt;
 use std::ops::{Deref, DerefMut};
 
 /// A type whose structure can be repeated with any `T` at its leaves.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a model or a parameter",
+    note = "a layer needs `#[derive(Model)]`, and a field with no parameters `#[model(skip)]`"
+)]
 pub trait Mirrored {
     /// The same fields, with a `T` for each parameter or tensor.
     type Mirror<T>;
@@ -95,6 +99,7 @@ pub(crate) use for_each_tuple;
 
 macro_rules! tuples {
     ($($($item:ident $index:tt)*;)*) => {$(
+        #[diagnostic::do_not_recommend]
         impl<$($item: Mirrored),*> Mirrored for ($($item,)*) {
             type Mirror<T> = ($($item::Mirror<T>,)*);
 

@@ -68,8 +68,11 @@ macro_rules! ranks {
     ([$($rest:ident)*] [$($other:ident)*]) => {
         // The shape of higher rank leads, or the right one if the ranks are equal.
         #[diagnostic::do_not_recommend]
-        impl<A: Axis, $($rest: Axis,)* Rhs: Align<Self>> Broadcast<Rhs> for (A, $($rest,)*) {
-            type Out = Rhs::Aligned;
+        impl<A, $($rest,)* Rhs, Out: Shape> Broadcast<Rhs> for (A, $($rest,)*)
+        where
+            Rhs: Align<Self, Aligned = Out>,
+        {
+            type Out = Out;
         }
 
         impl<A: Axis, $($rest: Axis),*> Align<Self> for (A, $($rest,)*) {

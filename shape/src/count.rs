@@ -6,7 +6,7 @@ use typenum::{Prod, U1};
 
 use crate::prepend::Prepend;
 use crate::table::{ToNumber, ToSize};
-use crate::{Axis, RunTime, Shape, Size};
+use crate::{Axis, RunTime, Shape, Size, TooLarge};
 
 /// Shapes whose elements the compiler can count: each size is a number up to 4,096.
 #[diagnostic::on_unimplemented(
@@ -17,7 +17,7 @@ use crate::{Axis, RunTime, Shape, Size};
 pub trait Count: Shape {
     /// The run-time axes, in order.
     type RunTime;
-    /// The product of the sizes: a [`Size`] up to 65,535, and then [`TooLarge`](crate::TooLarge).
+    /// The product of the sizes: a [`Size`] up to 65,535, and then [`TooLarge`].
     type Elements;
 }
 
@@ -27,7 +27,7 @@ impl<S: Shape + Factors<Product: ToSize>> Count for S {
     type Elements = <S::Product as ToSize>::Size;
 }
 
-/// Products of sizes that are equal. Tracing compares two that are both [`TooLarge`](crate::TooLarge).
+/// Products of sizes that are equal. Tracing compares two that are both [`TooLarge`].
 #[diagnostic::on_unimplemented(
     message = "cannot reshape `{Self}` elements into `{Other}`",
     label = "the sizes must have the same product before and after"
@@ -46,6 +46,21 @@ pub trait SameAxes<Other> {}
 
 #[diagnostic::do_not_recommend]
 impl<Axes> SameAxes<Axes> for Axes {}
+
+/// With one implementation to choose from, the compiler would take the equality for granted, and
+/// then blame the arithmetic in typenum's terms.
+pub enum Decoy {}
+
+#[diagnostic::do_not_recommend]
+impl<Elements: Counted> SameCount<Decoy> for Elements {}
+
+#[diagnostic::do_not_recommend]
+impl<Axes: Shape> SameAxes<Decoy> for Axes {}
+
+pub trait Counted {}
+
+impl<const N: usize> Counted for Size<N> {}
+impl Counted for TooLarge {}
 
 /// Shapes whose axes after the first can be merged into one.
 #[diagnostic::on_unimplemented(

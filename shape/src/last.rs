@@ -5,7 +5,7 @@
 //! with the features it began with gives `S` again.
 
 use crate::broadcast::Align;
-use crate::{Axis, Broadcast, Shape, Size};
+use crate::{Axis, Broadcast, Dyn, Shape, Size};
 
 /// Shapes with a last axis.
 #[diagnostic::on_unimplemented(message = "shape `{Self}` is not known to have a last axis")]
@@ -53,6 +53,11 @@ pub trait MatMul<Rhs>: Shape {
 #[diagnostic::do_not_recommend]
 impl<S: EndsWith<K>, K: Axis, N: Axis> MatMul<(K, N)> for S {
     type Out = <S::Leading as Prefix>::Then<N>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<S: Shape> MatMul<Dyn> for S {
+    type Out = Dyn;
 }
 
 macro_rules! ranks {

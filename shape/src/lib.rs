@@ -8,8 +8,8 @@
 
 mod broadcast;
 mod count;
-mod expand;
 mod last;
+mod position;
 mod prepend;
 mod table;
 
@@ -18,9 +18,9 @@ use std::fmt;
 use broadcast::Align;
 pub use broadcast::Broadcast;
 pub use count::{Count, Flatten, SameAxes, SameCount};
-pub use expand::Expand;
 pub use last::{EndsWith, Features, Last, MatMul, Prefix, With};
 use ndarray::{Dimension, Ix0, Ix1, Ix2, Ix3, Ix4, Ix5, Ix6, IxDyn};
+pub use position::{Expand, Position};
 pub use table::TooLarge;
 
 /// How long an axis is.

@@ -34,11 +34,13 @@ macro_rules! sequence {
     };
 }
 
+#[diagnostic::do_not_recommend]
 impl<M: Mirrored, const N: usize> Mirrored for [M; N] {
     type Mirror<T> = [M::Mirror<T>; N];
     sequence!(leaves);
 }
 
+#[diagnostic::do_not_recommend]
 impl<M: Model, const N: usize> Model for [M; N] {
     fn mirror<T>(&self, path: &str, leaf: &mut dyn FnMut(&str) -> T) -> Self::Mirror<T> {
         std::array::from_fn(|index| self[index].mirror(&numbered(path, index), leaf))
@@ -46,11 +48,13 @@ impl<M: Model, const N: usize> Model for [M; N] {
     sequence!(list);
 }
 
+#[diagnostic::do_not_recommend]
 impl<M: Mirrored> Mirrored for Vec<M> {
     type Mirror<T> = Vec<M::Mirror<T>>;
     sequence!(leaves);
 }
 
+#[diagnostic::do_not_recommend]
 impl<M: Model> Model for Vec<M> {
     fn mirror<T>(&self, path: &str, leaf: &mut dyn FnMut(&str) -> T) -> Self::Mirror<T> {
         (0..self.len()).map(|index| self[index].mirror(&numbered(path, index), leaf)).collect()
@@ -58,6 +62,7 @@ impl<M: Model> Model for Vec<M> {
     sequence!(list);
 }
 
+#[diagnostic::do_not_recommend]
 impl<M: Mirrored> Mirrored for Option<M> {
     type Mirror<T> = Option<M::Mirror<T>>;
 
@@ -66,6 +71,7 @@ impl<M: Mirrored> Mirrored for Option<M> {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<M: Model> Model for Option<M> {
     fn mirror<T>(&self, path: &str, leaf: &mut dyn FnMut(&str) -> T) -> Self::Mirror<T> {
         self.as_ref().map(|item| item.mirror(path, leaf))
@@ -80,6 +86,7 @@ impl<M: Model> Model for Option<M> {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<M: Mirrored> Mirrored for Box<M> {
     type Mirror<T> = Box<M::Mirror<T>>;
 
@@ -88,6 +95,7 @@ impl<M: Mirrored> Mirrored for Box<M> {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<M: Model> Model for Box<M> {
     fn mirror<T>(&self, path: &str, leaf: &mut dyn FnMut(&str) -> T) -> Self::Mirror<T> {
         Box::new(M::mirror(self, path, leaf))
@@ -104,6 +112,7 @@ impl<M: Model> Model for Box<M> {
 
 macro_rules! tuples {
     ($($($item:ident $index:tt)*;)*) => {$(
+        #[diagnostic::do_not_recommend]
         impl<$($item: Model),*> Model for ($($item,)*) {
             fn mirror<T>(&self, path: &str, leaf: &mut dyn FnMut(&str) -> T) -> Self::Mirror<T> {
                 ($(self.$index.mirror(&numbered(path, $index), leaf),)*)

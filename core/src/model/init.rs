@@ -27,7 +27,8 @@ impl Rng {
 /// A model with a random starting point. Derive it to initialise each field in turn.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` has no standard initialisation",
-    note = "add `#[derive(Init)]` to it, or implement `Init` for the model by hand"
+    note = "a layer needs `#[derive(Init)]`",
+    note = "a struct that holds a bare `Param`, a `Vec` or an `Option` implements `Init` by hand"
 )]
 pub trait Init: Sized {
     /// Draws the parameters from `rng`.
@@ -39,12 +40,14 @@ pub trait Init: Sized {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<M: Init, const N: usize> Init for [M; N] {
     fn init(rng: &mut Rng) -> Self {
         std::array::from_fn(|_| M::init(rng))
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<M: Init> Init for Box<M> {
     fn init(rng: &mut Rng) -> Self {
         Self::new(M::init(rng))
@@ -53,6 +56,7 @@ impl<M: Init> Init for Box<M> {
 
 macro_rules! tuples {
     ($($($item:ident $index:tt)*;)*) => {$(
+        #[diagnostic::do_not_recommend]
         impl<$($item: Init),*> Init for ($($item,)*) {
             fn init(rng: &mut Rng) -> Self {
                 ($($item::init(rng),)*)

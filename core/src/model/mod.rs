@@ -17,7 +17,7 @@ use crate::tensor::Tensors;
 /// A struct of parameters and other models. Derive it.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a model or a parameter",
-    note = "add `#[derive(Model)]` to it, or `#[model(skip)]` to a field that holds no parameters"
+    note = "a layer needs `#[derive(Model)]`, and a field with no parameters `#[model(skip)]`"
 )]
 pub trait Model: Mirrored {
     /// Makes each parameter's leaf from its name.
@@ -45,7 +45,7 @@ pub trait Model: Mirrored {
 /// A model that can be run by itself. [`#[forward]`](macro@crate::forward) implements it.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` has no `forward` that can be run by itself",
-    note = "put `#[forward]` on the `impl` block of a `forward` that has no generic parameters"
+    note = "it needs `#[forward]` on a `forward` that is not generic and has only tensor arguments"
 )]
 pub trait Forward: Model + Sized {
     /// The argument of `forward`, or a tuple if it has several.

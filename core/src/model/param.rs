@@ -81,6 +81,7 @@ fn var_of(stored: &Approx) -> Var {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<S> Mirrored for Param<S> {
     type Mirror<T> = T;
 
@@ -89,6 +90,7 @@ impl<S> Mirrored for Param<S> {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<S> Model for Param<S> {
     fn mirror<T>(&self, path: &str, leaf: &mut dyn FnMut(&str) -> T) -> T {
         leaf(path)

@@ -14,6 +14,7 @@ pub struct Linear<const IN: usize, const OUT: usize> {
     pub bias: Param<(Size<OUT>,)>,
 }
 
+#[diagnostic::do_not_recommend]
 impl<const IN: usize, const OUT: usize> Init for Linear<IN, OUT> {
     fn init(rng: &mut Rng) -> Self {
         let limit = 1.0 / (IN as f64).sqrt();

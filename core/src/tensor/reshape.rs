@@ -2,7 +2,7 @@
 
 use super::Tensor;
 use crate::graph::Var;
-use crate::shape::{Count, Expand, Extent, Flatten, SameAxes, SameCount, Shape};
+use crate::shape::{Count, Expand, Extent, Flatten, SameAxes, SameCount, Shape, Size};
 
 /// A [`Tensor`] type, which names the shape that a reshape gives.
 #[diagnostic::on_unimplemented(
@@ -66,7 +66,7 @@ impl<S: Shape> Tensor<S> {
     ///
     /// Operators do this by themselves, unless `N` is a const parameter or above 4,096.
     #[track_caller]
-    pub fn expand<const AXIS: usize, const N: usize>(self) -> Tensor<S::To<N>>
+    pub fn expand<const AXIS: usize, const N: usize>(self) -> Tensor<S::Replace<Size<N>>>
     where
         S: Expand<AXIS>,
     {

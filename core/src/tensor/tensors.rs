@@ -37,6 +37,7 @@ pub trait Tensors: Fields + Sized {
 
 macro_rules! single {
     ($($handle:ident: $integer:literal),*) => {$(
+        #[diagnostic::do_not_recommend]
         impl<H> Mirrored for $handle<H> {
             type Mirror<T> = T;
 
@@ -51,8 +52,10 @@ macro_rules! single {
             }
         }
 
+        #[diagnostic::do_not_recommend]
         impl<H: Shape> Handle for $handle<H> {}
 
+        #[diagnostic::do_not_recommend]
         impl<H: Shape> Tensors for $handle<H> {
             type Arrays<S> = Array<S, H::Dim>;
 
@@ -85,6 +88,7 @@ macro_rules! tuples {
             }
         }
 
+        #[diagnostic::do_not_recommend]
         impl<$($item: Tensors),*> Tensors for ($($item,)*) {
             type Arrays<S> = ($($item::Arrays<S>,)*);
 

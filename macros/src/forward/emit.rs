@@ -9,7 +9,7 @@ use super::signature::Signature;
 use crate::tokens::local;
 
 pub fn implement(block: &ItemImpl, signature: &Signature, named: &[Ident]) -> TokenStream {
-    let Signature { arguments, output, conditions } = signature;
+    let Signature { arguments, output, conditions, is_valid } = signature;
     let model = &block.self_ty;
     let (generics, _, where_clause) = block.generics.split_for_impl();
     let declared = where_clause.iter().flat_map(|clause| &clause.predicates);
@@ -21,6 +21,10 @@ pub fn implement(block: &ItemImpl, signature: &Signature, named: &[Ident]) -> To
     let (input, pattern) = match (&types[..], &values[..]) {
         ([ty], [value]) => (quote!(#ty), quote!(#value)),
         _ => (quote!((#(#types),*)), quote!((#(#values),*))),
+    };
+    let call = match is_valid {
+        true => quote!(Self::forward(self, #(#values),*)),
+        false => quote!(::std::unreachable!("an invalid `forward` does not compile")),
     };
     let mut handles = Vec::new();
     let layouts: Vec<_> = types.iter().map(|ty| layout(ty, &mut handles)).collect();
@@ -37,6 +41,7 @@ pub fn implement(block: &ItemImpl, signature: &Signature, named: &[Ident]) -> To
             #define_named
 
             #[automatically_derived]
+            #[diagnostic::do_not_recommend]
             impl #generics ::ulpine::Forward for #model
             where
                 #is_a_model
@@ -51,7 +56,7 @@ pub fn implement(block: &ItemImpl, signature: &Signature, named: &[Ident]) -> To
                 type Named = __Named;
 
                 fn trace(&self, #pattern: #input) -> #output {
-                    Self::forward(self, #(#values),*)
+                    #call
                 }
             }
         };
@@ -96,6 +101,7 @@ fn define_fields(role: &str, names: &[&Ident], layouts: &[TokenStream]) -> Token
         }
 
         #[automatically_derived]
+        #[diagnostic::do_not_recommend]
         impl ::ulpine::Mirrored for #marker {
             type Mirror<T> = #fields<T>;
 
@@ -109,6 +115,7 @@ fn define_fields(role: &str, names: &[&Ident], layouts: &[TokenStream]) -> Token
         }
 
         #[automatically_derived]
+        #[diagnostic::do_not_recommend]
         impl ::ulpine::Fields for #marker {
             fn build<T>(#path: &str, #leaf: &mut dyn ::std::ops::FnMut(&str) -> T) -> #fields<T> {
                 #fields {

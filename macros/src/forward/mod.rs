@@ -27,13 +27,14 @@ pub fn expand(arguments: TokenStream, item: TokenStream, errors: &mut Errors) ->
         Err(_) => return item,
     };
 
-    let mut forward = None;
+    let (mut forward, mut names) = (None, Vec::new());
     for item in &mut block.items {
         let ImplItem::Fn(method) = item else { continue };
-        let named = named::rewrite(&mut method.block, errors);
+        let earlier = names.len();
+        named::rewrite(&mut method.block, &mut names, errors);
         open_scope(method);
         if method.sig.ident == "forward" {
-            forward = Some((Signature::parse(method, errors), named));
+            forward = Some((Signature::parse(method, errors), names[earlier..].to_vec()));
         }
     }
 

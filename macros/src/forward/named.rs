@@ -8,9 +8,10 @@ use syn::{Attribute, Block, Expr, Local, Meta, Pat, Stmt};
 
 use crate::errors::Errors;
 
-/// Makes each `#[named]` statement of `body` name its value, and returns the names.
-pub fn rewrite(body: &mut Block, errors: &mut Errors) -> Vec<Ident> {
-    let mut names = Vec::<Ident>::new();
+/// Makes each `#[named]` statement of `body` name its value, and adds it to `names`.
+///
+/// A block's methods share `names`, since they share their layer's path.
+pub fn rewrite(body: &mut Block, names: &mut Vec<Ident>, errors: &mut Errors) {
     for statement in &mut body.stmts {
         let attribute = match statement {
             Stmt::Local(local) => take_named(&mut local.attrs).into_iter().next(),
@@ -26,7 +27,6 @@ pub fn rewrite(body: &mut Block, errors: &mut Errors) -> Vec<Ident> {
             names.push(name);
         }
     }
-    names
 }
 
 fn take_named(attributes: &mut Vec<Attribute>) -> Vec<Attribute> {

@@ -1,7 +1,8 @@
 //! What `forward` takes and gives.
 
 use proc_macro2::{Ident, TokenTree};
-use syn::{Attribute, FnArg, ImplItemFn, ReturnType, Type};
+use quote::format_ident;
+use syn::{Attribute, FnArg, ImplItemFn, PatType, ReturnType, Type};
 
 use super::named::variable;
 use super::shared_self;
@@ -14,6 +15,8 @@ pub struct Signature {
     pub output: Type,
     /// The method's `#[cfg]` attributes.
     pub conditions: Vec<Attribute>,
+    /// If not, `Forward` is still implemented, so that each use of it is not another error.
+    pub is_valid: bool,
 }
 
 pub struct Argument {
@@ -22,7 +25,7 @@ pub struct Argument {
 }
 
 impl Signature {
-    /// `None` if `method` is wrong, or is a layer's `forward` that only other code can call.
+    /// `None` if `method` is a layer's `forward` that only other code can call.
     pub fn parse(method: &ImplItemFn, errors: &mut Errors) -> Option<Self> {
         let (signature, before) = (&method.sig, errors.count());
         if shared_self(signature).is_none() {
@@ -51,23 +54,31 @@ impl Signature {
         };
 
         let runs_by_itself = signature.generics.params.is_empty()
+            && !typed.is_empty()
             && typed.iter().all(|argument| may_be_tensors(&argument.ty))
             && may_be_tensors(output);
         if !runs_by_itself {
             return None;
         }
-        let mut arguments = Vec::new();
-        for argument in typed {
-            match variable(&argument.pat) {
-                Some(name) => {
-                    arguments.push(Argument { name: name.clone(), ty: *argument.ty.clone() })
-                }
-                None => errors.at(&argument.pat, "an input needs a plain name, which reports use"),
-            }
-        }
-        let conditions =
-            method.attrs.iter().filter(|a| a.path().is_ident("cfg")).cloned().collect();
-        (errors.count() == before).then(|| Self { arguments, output: *output.clone(), conditions })
+        let arguments = (typed.iter().enumerate())
+            .map(|(position, argument)| Argument::parse(argument, position, errors))
+            .collect();
+        Some(Self {
+            arguments,
+            output: *output.clone(),
+            conditions: method.attrs.iter().filter(|a| a.path().is_ident("cfg")).cloned().collect(),
+            is_valid: errors.count() == before,
+        })
+    }
+}
+
+impl Argument {
+    fn parse(argument: &PatType, position: usize, errors: &mut Errors) -> Self {
+        let name = variable(&argument.pat).cloned().unwrap_or_else(|| {
+            errors.at(&argument.pat, "an input needs a plain name, which reports use");
+            format_ident!("__input_{position}")
+        });
+        Self { name, ty: *argument.ty.clone() }
     }
 }
 

@@ -155,6 +155,7 @@ fn emit(model: &Struct, case: &Expr, tests: &[Test]) -> TokenStream {
     };
     // Tests inside a function body never run. There the import below fails, and shows this name.
     let check = format_ident!("{ident}_has_budgets_so_it_cannot_be_declared_inside_a_function");
+    let import = quote_spanned!(ident.span()=> use super::#check;);
     let module = format_ident!("{}_budgets", snake_case(ident));
     let tests = tests.iter().map(|Test { name, path, budgets }| {
         let quantities = budgets.iter().map(|budget| &budget.quantity);
@@ -162,7 +163,7 @@ fn emit(model: &Struct, case: &Expr, tests: &[Test]) -> TokenStream {
         quote! {
             #[::std::prelude::v1::test]
             fn #name() {
-                __check(#path, &[#((::ulpine::Quantity::#quantities, #limits)),*]);
+                #check(#path, &[#((::ulpine::Quantity::#quantities, #limits)),*]);
             }
         }
     });
@@ -177,7 +178,7 @@ fn emit(model: &Struct, case: &Expr, tests: &[Test]) -> TokenStream {
         #[allow(non_snake_case, unused_imports)]
         #[deny(unnameable_test_items)]
         mod #module {
-            use super::#check as __check;
+            #import
             #(#tests)*
         }
     }

@@ -14,20 +14,20 @@ pub fn implement(model: &Struct) -> TokenStream {
     let (impl_generics, type_generics, where_clause) = generics.split_for_impl();
     let mirror_generics = with_leaf(&generics);
     let (_, mirror_arguments, _) = mirror_generics.split_for_impl();
-    let mirror_type = format_ident!("{ident}Mirror", span = Span::call_site());
-    let mirror_type = unused_name(model, mirror_type);
+    let mirror_type = format_ident!("__{ident}Mirror", span = Span::call_site());
     let definition = define_mirror(model, &mirror_type, &mirror_generics);
 
     let [mirror, path, leaf, found, inventory] =
         ["mirror", "path", "leaf", "found", "inventory"].map(local);
     let (mut leaves, mut mirrors, mut list, mut list_mut) = (vec![], vec![], vec![], vec![]);
-    for Field { input: syn::Field { ty, .. }, member, name, .. } in model.parts() {
+    for field @ Field { member, name, .. } in model.parts() {
+        let ty = checked_type(model, field);
         let path = quote!(&::ulpine::__private::join(#path, #name));
         leaves.push(quote!(<#ty as ::ulpine::Mirrored>::leaves(&#mirror.#member, #path, #found)));
-        mirrors
-            .push(quote!(#member: <#ty as ::ulpine::Model>::mirror(&self.#member, #path, #leaf)));
-        list.push(quote!(<#ty as ::ulpine::Model>::list(&self.#member, #path, #inventory)));
-        list_mut.push(quote!(<#ty as ::ulpine::Model>::list_mut(&mut self.#member, #found)));
+        let as_model = quote!(<#ty as ::ulpine::Model>);
+        mirrors.push(quote!(#member: #as_model::mirror(&self.#member, #path, #leaf)));
+        list.push(quote!(#as_model::list(&self.#member, #path, #inventory)));
+        list_mut.push(quote!(#as_model::list_mut(&mut self.#member, #found)));
     }
     let gaps = model.fields.iter().filter(|field| is_gap(field)).map(|field| &field.member);
     let marker = marker(model);
@@ -37,6 +37,7 @@ pub fn implement(model: &Struct) -> TokenStream {
             #definition
 
             #[automatically_derived]
+            #[diagnostic::do_not_recommend]
             impl #impl_generics ::ulpine::Mirrored for #ident #type_generics #where_clause {
                 type Mirror<__Leaf> = #mirror_type #mirror_arguments;
 
@@ -50,6 +51,7 @@ pub fn implement(model: &Struct) -> TokenStream {
             }
 
             #[automatically_derived]
+            #[diagnostic::do_not_recommend]
             impl #impl_generics ::ulpine::Model for #ident #type_generics #where_clause {
                 fn mirror<__Leaf>(
                     &self,
@@ -99,6 +101,7 @@ pub fn implement_init(model: &Struct) -> TokenStream {
     };
     quote! {
         #[automatically_derived]
+        #[diagnostic::do_not_recommend]
         impl #impl_generics ::ulpine::Init for #ident #type_generics #where_clause {
             fn init(#rng: &mut ::ulpine::Rng) -> Self {
                 #body
@@ -113,8 +116,8 @@ fn define_mirror(model: &Struct, name: &Ident, generics: &Generics) -> TokenStre
     let (parameters, _, where_clause) = generics.split_for_impl();
     let where_clause = replace_self(where_clause, &own_type);
     let fields = model.fields.iter().filter(|field| !field.skipped || is_gap(field)).map(|field| {
-        let syn::Field { vis, ident, colon_token, ty, .. } = field.input;
-        let ty = replace_self(ty, &own_type);
+        let syn::Field { vis, ident, colon_token, .. } = field.input;
+        let ty = checked_type(model, field);
         match field.skipped {
             true => quote!(()),
             false => quote!(#vis #ident #colon_token <#ty as ::ulpine::Mirrored>::Mirror<__Leaf>),
@@ -132,12 +135,22 @@ fn define_mirror(model: &Struct, name: &Ident, generics: &Generics) -> TokenStre
     }
 }
 
-/// `name`, lengthened until it hides nothing that the model's definition uses.
-fn unused_name(model: &Struct, mut name: Ident) -> Ident {
-    while mentions(model.input, name.to_string()) {
-        name = format_ident!("{name}_");
+/// The type of `field`, written so that a field that is no model gives one error.
+///
+/// The array's length then fails to compile, and the compiler keeps quiet about everything that
+/// depends on it. A length cannot use generic parameters, so a generic field goes unchecked.
+fn checked_type(model: &Struct, field: &Field) -> TokenStream {
+    let ty = replace_self(&field.input.ty, &own_type(model));
+    let is_generic = model.input.generics.params.iter().any(|parameter| match parameter {
+        GenericParam::Lifetime(parameter) => mentions(&ty, parameter.lifetime.ident.to_string()),
+        GenericParam::Type(parameter) => mentions(&ty, parameter.ident.to_string()),
+        GenericParam::Const(parameter) => mentions(&ty, parameter.ident.to_string()),
+    });
+    if is_generic {
+        return ty;
     }
-    name
+    let length = quote!({ let _ = <#ty as ::ulpine::Model>::list; 1 });
+    quote!(<[#ty; #length] as ::std::iter::IntoIterator>::Item)
 }
 
 /// Whether the mirror keeps a `()` here, so that later fields of a tuple keep their numbers.

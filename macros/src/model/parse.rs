@@ -34,7 +34,7 @@ impl<'a> Struct<'a> {
             }
             _ => errors.at(&input.ident, "a model must be a struct"),
         }
-        model.refuse_duplicate_names(errors);
+        model.refuse_clashing_names(errors);
         model
     }
 
@@ -43,12 +43,19 @@ impl<'a> Struct<'a> {
         self.fields.iter().filter(|field| !field.skipped)
     }
 
-    fn refuse_duplicate_names(&self, errors: &mut Errors) {
+    /// `a` beside `a.weight` is refused too, so that no two parameters can ever share a name.
+    fn refuse_clashing_names(&self, errors: &mut Errors) {
+        let clash = |a: &str, b: &str| a.split('.').zip(b.split('.')).all(|(a, b)| a == b);
         for (index, field) in self.parts().enumerate() {
-            if let Some(earlier) = self.parts().take(index).find(|f| f.name == field.name)
+            if let Some(earlier) = self.parts().take(index).find(|f| clash(&f.name, &field.name))
                 && let Some(rename) = field.rename.as_ref().or(earlier.rename.as_ref())
             {
-                errors.at(rename, format!("two fields are called `{}`", field.name));
+                let (a, b) = (&earlier.name, &field.name);
+                let message = match a == b {
+                    true => format!("two fields are called `{a}`"),
+                    false => format!("the names `{a}` and `{b}` clash: one lies inside the other"),
+                };
+                errors.at(rename, message);
             }
         }
     }

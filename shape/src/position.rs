@@ -1,25 +1,35 @@
-//! Stretching one axis of length 1.
+//! Rules about one axis, chosen by its position.
 
 use crate::{Axis, Shape, Size};
 
-/// Shapes whose axis number `AXIS`, counted from 0, is `Size<1>`.
+/// Shapes that have an axis at position `AXIS`, counted from 0.
+#[diagnostic::on_unimplemented(message = "shape `{Self}` has no axis at position {AXIS}")]
+pub trait Position<const AXIS: usize>: Shape {
+    /// The shape with `New` at that position.
+    type Replace<New: Axis>: Shape;
+}
+
+/// Shapes whose axis at position `AXIS` is `Size<1>`.
 #[diagnostic::on_unimplemented(
     message = "shape `{Self}` has no axis of length 1 at position {AXIS}",
     label = "only a 1 can be expanded, and positions count from 0"
 )]
-pub trait Expand<const AXIS: usize>: Shape {
-    /// The shape with length `N` there.
-    type To<const N: usize>: Shape;
-}
+pub trait Expand<const AXIS: usize>: Position<AXIS> {}
 
-/// Puts the 1 after the axes `before`, with each number of axes behind it.
+/// The position after the axes `before`, with each number of axes behind it.
 macro_rules! positions {
     ($position:literal [$($before:ident)*] [$($after:ident)*]) => {
         #[diagnostic::do_not_recommend]
         impl<$($before: Axis,)* $($after: Axis),*> Expand<$position>
             for ($($before,)* Size<1>, $($after,)*)
         {
-            type To<const N: usize> = ($($before,)* Size<N>, $($after,)*);
+        }
+
+        #[diagnostic::do_not_recommend]
+        impl<$($before: Axis,)* Old: Axis, $($after: Axis),*> Position<$position>
+            for ($($before,)* Old, $($after,)*)
+        {
+            type Replace<New: Axis> = ($($before,)* New, $($after,)*);
         }
 
         positions!(next $position [$($before)*] [$($after)*]);
