@@ -1,0 +1,8 @@
+use ulpine::prelude::*;
+
+#[derive(Model, Init)]
+struct Scaled {
+    gain: Param![4],
+}
+
+fn main() {}
