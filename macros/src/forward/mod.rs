@@ -6,7 +6,7 @@ mod signature;
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
-use syn::{ImplItem, ImplItemFn, Item, ReceiverKind, Stmt};
+use syn::{ImplItem, ImplItemFn, Item, ReceiverKind, Stmt, parse_quote};
 
 use crate::errors::Errors;
 use crate::tokens::local;
@@ -38,6 +38,8 @@ pub fn expand(arguments: TokenStream, item: TokenStream, errors: &mut Errors) ->
         }
     }
 
+    // Clippy judges the expansion of `Tensor![..]`, not what the user wrote.
+    block.attrs.insert(0, parse_quote!(#[allow(clippy::type_complexity)]));
     let mut output = block.to_token_stream();
     match forward {
         Some((Some(signature), named)) => {

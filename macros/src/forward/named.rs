@@ -4,7 +4,7 @@ use proc_macro2::Ident;
 use quote::quote_spanned;
 use syn::ext::IdentExt;
 use syn::visit_mut::VisitMut;
-use syn::{Attribute, Block, Expr, Local, Meta, Pat, Stmt};
+use syn::{Attribute, Block, Expr, Local, Meta, Pat, Stmt, parse_quote};
 
 use crate::errors::Errors;
 
@@ -49,6 +49,8 @@ fn name_value(local: &mut Local, attribute: &Attribute) -> syn::Result<Ident> {
     let (value, text) = (&init.expr, name.unraw().to_string());
     *init.expr =
         Expr::Verbatim(quote_spanned!(name.span()=> ::ulpine::Tensor::named(#value, #text)));
+    // Naming the output takes a `let` that only seems needless.
+    local.attrs.push(parse_quote!(#[allow(clippy::let_and_return)]));
     Ok(name)
 }
 
