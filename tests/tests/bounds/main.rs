@@ -1,6 +1,14 @@
 //! The guarantee, |computed − exact| ≤ bound, and the API that delivers it.
 
+mod bad_input;
+mod budgets;
+mod cases;
+mod causes;
+mod context;
+mod contract;
 mod exactness;
+mod extremes;
+mod folder;
 mod models;
 mod pytorch;
 mod random_graphs;

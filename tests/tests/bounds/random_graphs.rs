@@ -18,7 +18,7 @@ const STORED: Sides = (Side::Stored, &[Side::Exact]);
 const DECLARED: Sides = (Side::Declared, &[Side::Within(0), Side::Within(1)]);
 
 /// `count` seeds that no other `family` has.
-fn seeds(family: u64, count: u64) -> std::ops::Range<u64> {
+pub fn seeds(family: u64, count: u64) -> std::ops::Range<u64> {
     let factor = std::env::var("ULPINE_CASES").map_or(1, |text| text.parse().expect("a number"));
     family << 32..(family << 32) + count * factor
 }
