@@ -71,7 +71,7 @@ impl Bounded {
         let Extremes { upper, lower, magnitude } = extremes;
         let status = if upper == f64::INFINITY {
             Status::Unbounded
-        } else if up::mul(upper, 100.0) <= lower * 101.0
+        } else if up::mul(upper - lower, 100.0) <= lower
             || upper < grid.half_ulp(magnitude) * power_of_two(-15)
         {
             Status::Tight

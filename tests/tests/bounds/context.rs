@@ -5,7 +5,7 @@ use ulpine::prelude::*;
 use ulpine::{Result, Status};
 use ulpine_tests::BOUNDS;
 use ulpine_tests::audit::{Audit, gradients_by_key};
-use ulpine_tests::formula::{Formula, only};
+use ulpine_tests::formula::{Formula, only, vector};
 
 use crate::models::{Mlp, PartlyUsed, assert_mentions};
 
@@ -151,6 +151,17 @@ fn tight_bounds_are_within_a_hundredth_of_the_true_error() -> Result<()> {
     }
     let running = backward.bounds::<f32>(Bound::Running)?;
     assert_eq!((running.loss.status(), running.loss.error_lower()), (Status::Loose, 0.0));
+    Ok(())
+}
+
+#[test]
+fn an_error_near_the_top_of_f64_is_not_called_tight_for_that() -> Result<()> {
+    // In f32 the sum loses b. The exact result is between 5e306 and 1.5e307.
+    let magnified = Formula::new(|a, b| (0..9).fold(a + b - a, |x, _| x * 1e35));
+    let input = (vector(&[1.0]), vector(&[1e-8]).with_error(5e-9)?);
+    let result = magnified.bound::<f32>(Bound::Tight, &input);
+    assert!(result.error_lower() > 4e306 && result.error() > 2.0 * result.error_lower());
+    assert_eq!(result.status(), Status::Loose);
     Ok(())
 }
 
