@@ -2,7 +2,7 @@
 
 use crate::graph::trace::{self, Scope};
 use crate::graph::{Kind, Node, NodeId, Op, Reduction, Var};
-use crate::primitive::{self, Rule, WithRule, layout, matmul, operands};
+use crate::primitive::{self, Rule, WithRule, layout, matmul, operands, window};
 
 /// The cotangent of every node recorded so far; `None` where no seed depends on the node.
 ///
@@ -23,7 +23,7 @@ pub(crate) fn differentiate(seeds: &[(NodeId, Var)]) -> Vec<Option<Var>> {
     for (id, node) in nodes.iter().enumerate().rev() {
         let Some(g) = cotangents[id] else { continue };
         let _scope = Scope::backward(node.place.clone());
-        for (&arg, term) in node.args.iter().zip(derivative(id, node, g)) {
+        for (&arg, term) in node.args.iter().zip(derivative(&nodes, id, g)) {
             if let Some(term) = term.filter(|_| varies[arg]) {
                 add(&mut cotangents, arg, term);
             }
@@ -42,16 +42,27 @@ fn varies(nodes: &[Node]) -> Vec<bool> {
     varies
 }
 
-fn derivative(id: NodeId, node: &Node, g: Var) -> Vec<Option<Var>> {
+fn derivative(nodes: &[Node], id: NodeId, g: Var) -> Vec<Option<Var>> {
+    let node = &nodes[id];
+    let dims = |arg: usize| &nodes[node.args[arg]].dims[..];
     let x: Vec<Var> = node.args.iter().map(|&arg| Var::of(arg)).collect();
     match &node.op {
-        Op::Source(..) | Op::Constant(_) | Op::OneHot | Op::Reduce(Reduction::Peak, _) => vec![],
+        Op::Source(..) | Op::Literal(_) | Op::Constant(_) => vec![],
+        Op::OneHot(_) | Op::Equals(_) | Op::Reduce(Reduction::Peak, _) => vec![],
+        Op::Window(own) => vec![Some(window::window_derivative(*own, dims(0), g))],
+        Op::Spread(own) => vec![Some(g.window(*own, 0.0))],
+        Op::Concat(axis) => {
+            window::concat_derivative(*axis, (0..x.len()).map(|i| dims(i)[*axis]), g)
+        }
+        Op::Gather => vec![Some(g.scatter(x[1], dims(0)[1]))],
+        Op::Scatter => vec![Some(g.gather(1, x[1]).reshape(dims(0)))],
+        Op::StandIn(_) => vec![Some(g)],
         Op::Map(op) => primitive::dispatch(*op, Derive { x: &x, y: Var::of(id), g }),
         Op::MatMul(transpose) => matmul::derivative(operands(&x), *transpose, g).into(),
-        Op::Reduce(Reduction::Sum, _) => vec![Some(g.broadcast(&x[0].dims()))],
-        Op::Broadcast => vec![Some(layout::broadcast_derivative(&x[0].dims(), g))],
+        Op::Reduce(Reduction::Sum, _) => vec![Some(g.broadcast(dims(0)))],
+        Op::Broadcast => vec![Some(layout::broadcast_derivative(dims(0), g))],
         Op::Permute(order) => vec![Some(layout::permute_derivative(order, g))],
-        Op::Reshape => vec![Some(g.reshape(&x[0].dims()))],
+        Op::Reshape => vec![Some(g.reshape(dims(0)))],
         Op::Composite(composite) => match composite.derivative {
             Some(own) => [vec![None], own(&x[1..], g)].concat(),
             None => vec![Some(g)],

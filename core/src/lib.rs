@@ -15,6 +15,7 @@ mod exec;
 pub mod float;
 mod graph;
 pub mod kernel;
+mod lower;
 mod mirror;
 mod model;
 pub mod nn;
@@ -36,7 +37,7 @@ pub use mirror::{Fields, Mirrored, Tree};
 pub use model::{Forward, Init, Model, Param, Rng};
 pub use ndarray;
 pub use real::Real;
-pub use report::{BudgetError, Quantity, Report};
+pub use report::{BudgetError, Quantity, Report, round_up};
 pub use scalar::Scalar;
 pub use session::{
     Backward, Bounds, Context, Descent, Evaluate, Gradients, Leaf, Nodes, Predict, Progress, Step,
@@ -52,6 +53,14 @@ pub use ulpine_shape::{Batch, Seq, axis};
 pub mod shape {
     #[doc(inline)]
     pub use ulpine_shape::*;
+}
+
+/// Scalars for small formats and mixed precision.
+pub mod formats {
+    pub use crate::scalar::{
+        Accumulated, BF16, E4M3, E5M2, Emulated, F16, Flushing, Mixed, Policy, Precision, Products,
+        Saturating, TF32,
+    };
 }
 
 /// What most programs need.

@@ -1,6 +1,7 @@
 //! What a bound needs to know of a binary format.
 
 use super::{TINY, larger, power_of_two};
+use crate::float::BinaryFormat;
 
 /// The spacing of a binary format that rounds to nearest.
 #[derive(Clone, Copy, PartialEq, Debug)]
@@ -14,6 +15,12 @@ pub(crate) struct Grid {
 impl Grid {
     pub const F32: Self = Self { precision: 24, underflow: power_of_two(-150) };
     pub const F64: Self = Self { precision: 53, underflow: TINY };
+
+    pub fn of(format: BinaryFormat) -> Self {
+        let flushes = format.flushes_results() || format.flushes_operands();
+        let underflow = if flushes { format.min_normal() } else { format.min_positive() / 2.0 };
+        Self { precision: format.precision() as i32, underflow }
+    }
 
     /// The unit roundoff.
     #[inline(always)]

@@ -8,7 +8,7 @@ use crate::data::Shared;
 use crate::error::Result;
 use crate::exec::Run;
 use crate::graph::{Elementwise, Graph, Kind, NodeId, Op, Place, Reduction};
-use crate::primitive::{self, layout::Strided};
+use crate::primitive::{self, layout::Strided, window::Lines};
 
 /// What went wrong in an operation.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -56,13 +56,14 @@ impl fmt::Display for Cause {
 
 /// The balls of every node that some unbounded results depend on.
 pub(super) struct Search<'a> {
+    run: &'a Run<'a>,
     graph: &'a Graph,
     balls: HashMap<NodeId, Shared<Ball>>,
 }
 
 impl<'a> Search<'a> {
     pub fn new(
-        run: &Run<'a>,
+        run: &'a Run<'a>,
         results: impl Iterator<Item = NodeId>,
         evaluate: impl FnOnce(&[NodeId]) -> Result<Vec<Shared<Ball>>>,
     ) -> Result<Self> {
@@ -76,7 +77,7 @@ impl<'a> Search<'a> {
         }
         let nodes: Vec<NodeId> = (0..needed.len()).filter(|&id| needed[id]).collect();
         let balls = evaluate(&nodes)?;
-        Ok(Self { graph, balls: nodes.into_iter().zip(balls).collect() })
+        Ok(Self { run, graph, balls: nodes.into_iter().zip(balls).collect() })
     }
 
     /// Walks back through unbounded operands, to an operation that had none.
@@ -100,8 +101,44 @@ impl<'a> Search<'a> {
         let node = &self.graph[id];
         let args = &node.args;
         match &node.op {
-            Op::Source(..) | Op::Constant(_) | Op::OneHot => vec![],
-            Op::Reshape | Op::Composite(_) => vec![(args[0], index)],
+            Op::Source(..) | Op::Literal(_) | Op::Constant(_) | Op::OneHot(_) | Op::Equals(_) => {
+                vec![]
+            }
+            Op::Window(window) => {
+                let lines = Lines::new(*window, &self.graph[args[0]].dims);
+                vec![lines.window_source(index).map_or((args[1], 0), |from| (args[0], from))]
+            }
+            Op::Spread(window) => {
+                let from = Lines::new(*window, &node.dims).spread_source(index);
+                from.map(|from| (args[0], from)).into_iter().collect()
+            }
+            Op::Concat(axis) => {
+                let outer: usize = node.dims[..*axis].iter().product();
+                let (row, mut position) =
+                    (index / (node.len() / outer), index % (node.len() / outer));
+                let part = args.iter().find_map(|&arg| {
+                    let run = self.graph[arg].len() / outer;
+                    let found = (position < run).then_some((arg, row * run + position));
+                    position = position.saturating_sub(run);
+                    found
+                });
+                part.into_iter().collect()
+            }
+            Op::Gather | Op::Scatter => {
+                let (indices, inner) = (self.run.integers(args[1]).1, node.dims[2]);
+                let (outer, own) = (index / inner / node.dims[1], index / inner % node.dims[1]);
+                let row = |row| {
+                    (args[0], (outer * self.graph[args[0]].dims[1] + row) * inner + index % inner)
+                };
+                match node.op {
+                    Op::Gather => vec![row(indices[own] as usize)],
+                    _ => (0..indices.len())
+                        .filter(|&i| indices[i] as usize == own)
+                        .map(row)
+                        .collect(),
+                }
+            }
+            Op::Reshape | Op::Composite(_) | Op::StandIn(_) => vec![(args[0], index)],
             Op::Broadcast | Op::Permute(_) => Strided::of(node, self.graph)
                 .map(|view| (args[0], view.source(index)))
                 .into_iter()
@@ -128,6 +165,18 @@ impl<'a> Search<'a> {
         }
     }
 
+    /// Whether a NaN from `id`, whose `operands` are finite, was stored or is outside a domain.
+    fn is_invalid(&self, id: NodeId, operands: &[Ball]) -> bool {
+        match &self.graph[id].op {
+            Op::Map(Elementwise::Sqrt | Elementwise::Ln | Elementwise::Ln1p) => {
+                operands[0].mid < 0.0
+            }
+            Op::Source(..) | Op::Literal(_) => !self.run.source(id).stored.data.is_finite(),
+            Op::Constant(_) => self.graph[id].format.is_none_or(|format| format.has_infinity()),
+            _ => false,
+        }
+    }
+
     fn describe(&self, id: NodeId, result: Ball, operands: Vec<Ball>) -> Cause {
         let node = &self.graph[id];
         let has_pole = matches!(node.op, Op::Map(Elementwise::Div | Elementwise::Ln));
@@ -137,17 +186,18 @@ impl<'a> Search<'a> {
             Fault::DivisionByZero
         } else if operands.iter().any(|x| x.mid.is_infinite()) {
             Fault::InfiniteOperand
-        } else if result.mid.is_infinite() || matches!(node.op, Op::MatMul(_) | Op::Reduce(..)) {
-            // Finite terms make a NaN only by overflowing both ways.
-            Fault::Overflow
-        } else {
+        } else if result.mid.is_nan() && self.is_invalid(id, &operands) {
             Fault::NaN
+        } else {
+            // A sum overflows both ways to NaN, and a format with no infinity does so at once.
+            Fault::Overflow
         };
         let operation = match &node.op {
             Op::Source(key, _) => return Cause { fault, operation: key.clone(), place: None },
             Op::Map(op) => primitive::name(*op),
             Op::MatMul(_) => "a matrix product",
-            Op::Reduce(Reduction::Sum, _) => "a sum",
+            Op::Reduce(Reduction::Sum, _) | Op::Scatter => "a sum",
+            Op::StandIn(kernel) => kernel.name(),
             Op::Reduce(Reduction::Peak, _) => "a maximum",
             _ => "a constant",
         };

@@ -9,11 +9,11 @@ use std::sync::Arc;
 pub use bounded::{Bounded, Status};
 pub use cause::{Cause, Fault};
 
-use crate::ball::{Ball, Known, smaller};
+use crate::ball::{Ball, Grid, Known, smaller};
 use crate::data::{Approx, Data, Shared};
 use crate::error::{Error, Result};
-use crate::exec::{Machine, Run, Running, Tight, Values, with_machine};
-use crate::float::{FP32, IEEE32Exec};
+use crate::exec::{Machine, Masked, Run, Running, Tight, Values, midpoints, with_machine};
+use crate::float::IEEE32Exec;
 use crate::graph::{NodeId, Place};
 use crate::kernel::default_float_mode;
 use crate::scalar::Engine;
@@ -81,9 +81,9 @@ fn shaped(run: &Run, id: NodeId, data: Data) -> Approx {
 fn running(run: &Run, engine: Engine, wanted: &[NodeId]) -> Result<Vec<Shared<Ball>>> {
     match engine {
         Engine::Real => run.evaluate(&Tight, wanted),
-        Engine::FP32 => run.evaluate(&Running::<FP32>::default(), wanted),
+        Engine::FP32 => run.evaluate(&Running::<Masked>::default(), wanted),
         Engine::IEEE32Exec => run.evaluate(&Running::<IEEE32Exec>::default(), wanted),
-        Engine::F32 => run.evaluate(&Running::<f32>::default(), wanted),
+        Engine::F32 | Engine::Emulated(_) => run.evaluate(&Running::<f32>::default(), wanted),
         Engine::F64 => run.evaluate(&Running::<f64>::default(), wanted),
     }
 }
@@ -107,7 +107,7 @@ pub(crate) fn bound(
     let (mut balls, computed) = if is_running {
         let balls = running(run, engine, &all)?;
         let computed = wanted.iter().zip(&balls).map(|(&id, balls)| {
-            shaped(run, id, with_machine!(engine, S => Values::<S>::store(balls, |ball| ball.mid)))
+            shaped(run, id, with_machine!(engine, S => S::into_data(Arc::new(midpoints(balls)))))
         });
         (balls.clone(), computed.collect())
     } else {
@@ -118,8 +118,13 @@ pub(crate) fn bound(
 
     let grid = with_machine!(engine, S => S::GRID);
     let mut results: Vec<Enclosed> = std::iter::zip(computed, balls)
-        .map(|(computed, exact)| Enclosed {
-            bounded: Bounded::measure(&computed, &exact, grid),
+        .zip(wanted)
+        .map(|((computed, exact), &id)| Enclosed {
+            bounded: Bounded::measure(
+                &computed,
+                &exact,
+                run.graph[id].format.map_or(grid, Grid::of),
+            ),
             computed,
             exact,
         })

@@ -9,7 +9,7 @@ use super::buffer::map_into;
 use super::{Buffer, Element, Shared};
 use crate::float::{FP32, IEEE32Exec};
 use crate::real::Real;
-use crate::scalar::Scalar;
+use crate::scalar::{Emulated, Policy, Scalar};
 
 /// A tensor's elements in row-major order, in the format that they were given or computed in.
 #[doc(hidden)]
@@ -28,6 +28,16 @@ impl Data {
             Self::F64(x) => x.len(),
             Self::Real(x) => x.len(),
             Self::Int(x) => x.len(),
+        }
+    }
+
+    /// Values with binary32's precision but no upper limit: as f32s if they all fit.
+    pub(crate) fn of_binary32<S: Scalar>(values: &[S]) -> Self {
+        let is_too_large = |x: &S| x.to_f64().abs() > f32::MAX.into() && x.to_real().is_finite();
+        if values.iter().any(is_too_large) {
+            Self::Real(Arc::new(Buffer::collect(values.len(), values.iter().map(S::to_real))))
+        } else {
+            Self::F32(Arc::new(Buffer::mapped(values, |x| x.to_f64() as f32)))
         }
     }
 
@@ -163,10 +173,13 @@ storable! { IntElement:
 impl FloatElement for FP32 {}
 impl Storable for FP32 {
     fn store(array: ArrayViewD<'_, Self>) -> Data {
-        if array.iter().all(|x| x.is_undefined() || x.to_f64().abs() <= f32::MAX.into()) {
-            Data::F32(convert(array, |x| x.to_f64() as f32))
-        } else {
-            Data::Real(convert(array, Scalar::to_real))
-        }
+        Data::of_binary32(&convert(array, |&x| x))
+    }
+}
+
+impl<P: Policy> FloatElement for Emulated<P> {}
+impl<P: Policy> Storable for Emulated<P> {
+    fn store(array: ArrayViewD<'_, Self>) -> Data {
+        Data::F32(convert(array, |&x| x.into()))
     }
 }

@@ -7,7 +7,8 @@ use rayon::prelude::*;
 use super::plan::{Access, Plan};
 use super::run::{Run, Slots};
 use super::{Domain, Site, Source};
-use crate::data::Buffer;
+use crate::data::{Buffer, Element};
+use crate::float::BinaryFormat;
 use crate::graph::{Elementwise, NodeId, Op};
 use crate::kernel::worth_splitting;
 use crate::primitive::layout::Strided;
@@ -30,7 +31,7 @@ enum Operand<'a, E> {
 }
 
 enum Action<'a, E> {
-    Load(&'a Source),
+    Load(Option<BinaryFormat>, Source<'a>),
     Copy(Strided, &'a [E]),
     Map(Elementwise, Site, Vec<Operand<'a, E>>),
 }
@@ -97,9 +98,13 @@ fn compile<'a, D: Domain>(
                     Some(&home) => Operand::Member(home),
                     None => Operand::Finished(slots.get(operand), access),
                 };
-                Action::Map(*op, run.site::<D>(&node.args), reads.iter().map(operand).collect())
+                Action::Map(
+                    *op,
+                    run.site::<D>(node, &node.args),
+                    reads.iter().map(operand).collect(),
+                )
             }
-            _ => Action::Load(run.source(id).1),
+            _ => Action::Load(node.rounds_to(), run.source(id)),
         };
         let home = *homes.entry(id).or_insert_with(|| {
             Home::Scratch(free.pop().unwrap_or_else(|| {
@@ -119,7 +124,7 @@ fn compile<'a, D: Domain>(
     chain
 }
 
-impl<E: crate::data::Element> Chain<'_, E> {
+impl<E: Element> Chain<'_, E> {
     /// Evaluates the elements in `range`. `kept` are the kept tensors' parts for that range.
     fn run<D: Domain<Element = E>>(
         &self,
@@ -143,7 +148,7 @@ impl<E: crate::data::Element> Chain<'_, E> {
                 let target = std::mem::take(&mut places[place]);
                 let out = &mut target[offset..][..len];
                 match action {
-                    Action::Load(source) => domain.load(source, start, out),
+                    Action::Load(format, source) => domain.load(*format, *source, start, out),
                     Action::Copy(view, from) => view.copy(from, start, out),
                     Action::Map(op, site, operands) => {
                         let mut args: [&[E]; 3] = [&[]; 3];
@@ -157,7 +162,7 @@ impl<E: crate::data::Element> Chain<'_, E> {
                                 }
                             };
                         }
-                        super::map(domain, *op, site, &args, out);
+                        domain.map(*op, site, &args, out);
                     }
                 }
                 places[place] = target;

@@ -1,93 +1,111 @@
 //! Interprets a graph over a domain: a scalar's values, or balls.
 
-mod balls;
 mod fused;
+mod machine;
+mod masked;
+mod narrow;
 mod plan;
 mod reduce;
 mod run;
+mod running;
+mod tight;
 mod values;
+mod whole;
 
 use std::collections::BTreeMap;
 
-pub(crate) use balls::{Running, Tight};
+pub(crate) use machine::{Machine, with_machine};
+pub(crate) use masked::Masked;
 pub(crate) use run::Run;
-pub(crate) use values::{Machine, Values, with_machine};
+pub(crate) use running::Running;
+pub(crate) use tight::{Tight, midpoints};
+pub(crate) use values::Values;
 
 use crate::ball::{Ball, Known};
-use crate::data::{Approx, Element, Shared};
-use crate::graph::Elementwise;
+use crate::data::{Approx, Buffer, Element, Shared};
+use crate::float::BinaryFormat;
+use crate::graph::{Elementwise, StandIn};
 use crate::kernel::Matrix;
-use crate::primitive::{Rule, WithRule, dispatch, operands};
 use crate::real::Real;
 
-/// What a source node reads.
-#[derive(Clone)]
-pub(crate) struct Source {
-    pub stored: Approx,
-    /// The exact values, if an earlier step of the same run has enclosed them.
-    pub carried: Option<Shared<Ball>>,
+/// What a graph's sources read, by key.
+#[derive(Clone, Default)]
+pub(crate) struct Sources {
+    pub stored: BTreeMap<String, Approx>,
+    /// The exact values, where an earlier step of the same run has enclosed them.
+    pub carried: BTreeMap<String, Shared<Ball>>,
 }
 
-impl From<Approx> for Source {
-    fn from(stored: Approx) -> Self {
-        Self { stored, carried: None }
-    }
+/// What one source or literal reads.
+#[derive(Clone, Copy)]
+pub(crate) struct Source<'a> {
+    pub stored: &'a Approx,
+    pub carried: Option<&'a Shared<Ball>>,
 }
-
-/// The sources of a graph, by key.
-pub(crate) type Sources = BTreeMap<String, Source>;
 
 /// What a kernel may need to know about the node that it evaluates.
 #[derive(Clone, Copy)]
 pub(crate) struct Site {
+    /// Of the result, if that is not the scalar's own.
+    pub format: Option<BinaryFormat>,
     /// Of each operand.
     pub known: [Known; 3],
-    /// Whether any source or constant of the graph is infinite.
+    /// Whether anything stored in the graph is infinite.
     pub infinities: bool,
 }
 
 /// One meaning of the primitives. Layout and the order of reductions are the same in all.
 pub(crate) trait Domain: Sync {
+    /// Its default is an exact 0.
     type Element: Element;
 
     /// The rough cost of an operation on one element, in eighths of a cycle.
     const COST: usize;
-    /// Whether the kernels read their [`Site`].
+    /// Whether the kernels read what is known at their [`Site`].
     const ENCLOSES: bool;
 
     /// The source's own memory, if it needs no conversion.
-    fn share(&self, source: &Source) -> Option<Shared<Self::Element>>;
+    fn share(&self, format: Option<BinaryFormat>, source: Source) -> Option<Shared<Self::Element>>;
     /// Converts the source's elements from `start` on.
-    fn load(&self, source: &Source, start: usize, out: &mut [Self::Element]);
-    fn constant(&self, value: &Real) -> Self::Element;
-    /// The operands are as long as `out`, but the last may be one element that stands for all.
-    fn map<const N: usize, R: Rule<N>>(
+    fn load(
         &self,
-        site: &Site,
-        args: [&[Self::Element]; N],
+        format: Option<BinaryFormat>,
+        source: Source,
+        start: usize,
         out: &mut [Self::Element],
     );
-    fn matmul(&self, a: Matrix<Self::Element>, b: Matrix<Self::Element>, out: &mut [Self::Element]);
+    fn constant(&self, format: Option<BinaryFormat>, value: &Real) -> Self::Element;
+    /// The operands are as long as `out`, but the last may be one element that stands for all.
+    fn map(
+        &self,
+        op: Elementwise,
+        site: &Site,
+        args: &[&[Self::Element]],
+        out: &mut [Self::Element],
+    );
+    fn matmul(
+        &self,
+        format: Option<BinaryFormat>,
+        a: Matrix<Self::Element>,
+        b: Matrix<Self::Element>,
+        out: &mut [Self::Element],
+    );
+    /// The first of `args` is the exact value, and the others are the kernel's inputs.
+    fn stand_in(&self, kernel: &dyn StandIn, args: &[&[Self::Element]], out: &mut [Self::Element]);
 }
 
-/// [`Domain::map`], for a primitive chosen at run time.
-fn map<D: Domain>(
-    domain: &D,
-    op: Elementwise,
-    site: &Site,
-    args: &[&[D::Element]],
-    out: &mut [D::Element],
-) {
-    struct Call<'a, D: Domain>(&'a D, &'a Site, &'a [&'a [D::Element]], &'a mut [D::Element]);
-
-    impl<D: Domain> WithRule for Call<'_, D> {
-        type Output = ();
-
-        fn run<const N: usize, R: Rule<N>>(self) {
-            self.0.map::<N, R>(self.1, operands(self.2), self.3);
-        }
-    }
-    dispatch(op, Call(domain, site, args, out));
+/// The `len` results of `kernel`, from the `value` of each element of `inputs` rounded to f32.
+fn stand_in<T>(
+    kernel: &dyn StandIn,
+    inputs: &[&[T]],
+    len: usize,
+    value: fn(&T) -> f64,
+) -> Buffer<f32> {
+    let rounded = |x: &&[T]| Buffer::collect(x.len(), x.iter().map(|x| value(x) as f32));
+    let inputs: Vec<Buffer<f32>> = inputs.iter().map(rounded).collect();
+    let mut out = Buffer::scratch(len);
+    kernel.compute(&inputs.iter().map(|x| &x[..]).collect::<Vec<_>>(), &mut out);
+    out
 }
 
 /// The loop of [`Domain::map`]. With `simd`, it is compiled for each instruction set.

@@ -1,6 +1,6 @@
 //! Decides which nodes are evaluated, which share a loop, and when each value is freed.
 
-use crate::graph::{Graph, NodeId, Op};
+use crate::graph::{Graph, Kind, NodeId, Op};
 
 /// How a node reads an operand.
 #[derive(Clone, Copy, PartialEq)]
@@ -49,8 +49,8 @@ impl Plan {
         }
 
         // A source waits for its first reader, so that it can be converted in that reader's loop.
-        let computed =
-            (0..count).filter(|&id| needed[id] && !matches!(graph[id].op, Op::Source(..)));
+        let computed = (0..count)
+            .filter(|&id| needed[id] && !matches!(graph[id].op, Op::Source(..) | Op::Literal(_)));
         let mut step_of: Vec<Option<usize>> = vec![None; count];
         for id in computed.chain(wanted.iter().copied()) {
             let operands: Vec<NodeId> = plan.reads[id].iter().map(|read| read.0).collect();
@@ -66,13 +66,10 @@ impl Plan {
 
     fn reads_of(&self, graph: &Graph, id: NodeId) -> Vec<(NodeId, Access)> {
         let node = &graph[id];
-        let access = match node.op {
-            Op::Map(_) => Access::Aligned,
-            // Integers are read where they are stored.
-            Op::OneHot => return Vec::new(),
-            _ => Access::Whole,
-        };
-        let mut reads: Vec<_> = node.args.iter().map(|&arg| (self.holder[arg], access)).collect();
+        let access = if matches!(node.op, Op::Map(_)) { Access::Aligned } else { Access::Whole };
+        // Integers are read where they are stored.
+        let args = node.args.iter().filter(|&&arg| graph[arg].kind != Kind::Int);
+        let mut reads: Vec<_> = args.map(|&arg| (self.holder[arg], access)).collect();
         // A last operand that repeats one number is read as that number.
         if let (Access::Aligned, [_, .., last]) = (access, reads.as_mut_slice())
             && let (Op::Broadcast, &[from]) = (&graph[last.0].op, graph[last.0].args.as_slice())
@@ -89,8 +86,10 @@ impl Plan {
         let must_wait = self.reads[id]
             .iter()
             .any(|&(operand, access)| access == Access::Whole && step_of[operand] == last);
-        let streams =
-            matches!(graph[id].op, Op::Map(_) | Op::Broadcast | Op::Permute(_) | Op::Source(..));
+        let streams = matches!(
+            graph[id].op,
+            Op::Map(_) | Op::Broadcast | Op::Permute(_) | Op::Source(..) | Op::Literal(_)
+        );
         match self.steps.last_mut() {
             Some(Step::Fused(members))
                 if streams && !must_wait && graph[members[0]].len() == graph[id].len() =>

@@ -3,12 +3,12 @@
 use std::sync::{Arc, OnceLock};
 
 use super::plan::{Plan, Step};
-use super::{Domain, Site, Source, Sources, fused, reduce};
+use super::{Domain, Site, Source, Sources, fused, whole};
 use crate::ball::Known;
 use crate::data::{Buffer, Data, Element, Shared};
 use crate::error::{Error, Result};
-use crate::graph::{Constant, Elementwise, Graph, NodeId, Op, Reduction};
-use crate::kernel::{Matrix, default_float_mode};
+use crate::graph::{Constant, Graph, Node, NodeId, Op};
+use crate::kernel::default_float_mode;
 use crate::primitive::known_of_nodes;
 use crate::real::Real;
 
@@ -45,10 +45,11 @@ impl<'a> Run<'a> {
         domain: &D,
         wanted: &[NodeId],
     ) -> Result<Vec<Shared<D::Element>>> {
-        let ready = self.graph.nodes.iter().map(|node| match &node.op {
-            Op::Source(key, _) => domain.share(&self.sources[key]),
+        let ready = self.graph.nodes.iter().enumerate().map(|(id, node)| match &node.op {
+            Op::Source(..) | Op::Literal(_) => domain.share(node.rounds_to(), self.source(id)),
             Op::Constant(index) => {
-                Some(Arc::new(Buffer::collect(1, [domain.constant(&self.constants[*index])])))
+                let value = domain.constant(node.rounds_to(), &self.constants[*index]);
+                Some(Arc::new(Buffer::collect(1, [value])))
             }
             _ => None,
         });
@@ -57,7 +58,7 @@ impl<'a> Run<'a> {
         for (index, step) in plan.steps.iter().enumerate() {
             let (members, results) = match step {
                 Step::Alone(id) => {
-                    (std::slice::from_ref(id), vec![(*id, self.alone(domain, *id, &plan, &slots)?)])
+                    (std::slice::from_ref(id), vec![(*id, self.whole(domain, *id, &plan, &slots)?)])
                 }
                 Step::Fused(members) => {
                     (&members[..], fused::evaluate(domain, self, (&plan, index), members, &slots))
@@ -75,80 +76,64 @@ impl<'a> Run<'a> {
         Ok(wanted.iter().map(|&id| slots.get(plan.holder[id]).clone()).collect())
     }
 
-    fn alone<D: Domain>(
+    fn whole<D: Domain>(
         &self,
         domain: &D,
         id: NodeId,
         plan: &Plan,
         slots: &Slots<D::Element>,
     ) -> Result<Buffer<D::Element>> {
-        let node = &self.graph[id];
-        let values = |arg: usize| slots.get(plan.holder[node.args[arg]]);
-        let dims = |arg: usize| &self.graph[node.args[arg]].dims;
-        let mut out = Buffer::scratch(node.len());
-        match &node.op {
-            Op::MatMul(transpose) => {
-                let area = |dims: &[usize]| dims[dims.len() - 2] * dims[dims.len() - 1];
-                for (index, out) in out.chunks_mut(area(&node.dims)).enumerate() {
-                    let [a, b] = [0, 1].map(|arg| {
-                        let (area, cols) = (area(dims(arg)), dims(arg)[dims(arg).len() - 1]);
-                        let data = &values(arg)[index * area..][..area];
-                        let matrix = Matrix::row_major(data, area / cols, cols);
-                        if transpose[arg] { matrix.transposed() } else { matrix }
-                    });
-                    domain.matmul(a, b, out);
-                }
-            }
-            Op::Reduce(reduction, axes) => {
-                let op = match reduction {
-                    Reduction::Sum => Elementwise::Add,
-                    Reduction::Peak => Elementwise::Max,
-                };
-                let length = dims(0)[axes.clone()].iter().product();
-                let inner = dims(0)[axes.end..].iter().product();
-                reduce::fold(
-                    domain,
-                    (op, &self.site::<D>(&[])),
-                    values(0),
-                    (length, inner),
-                    &mut out,
-                );
-            }
-            Op::OneHot => {
-                let classes = node.dims[node.dims.len() - 1];
-                let [no, yes] = [0, 1].map(|truth: i64| domain.constant(&truth.into()));
-                out.fill(no);
-                for (row, index) in self.indices(plan.holder[node.args[0]], classes)?.enumerate() {
-                    out[row * classes + index] = yes.clone();
-                }
-            }
-            _ => unreachable!("the other operations are fused or hold no elements"),
-        }
+        let args: Vec<&[D::Element]> =
+            plan.reads[id].iter().map(|read| &slots.get(read.0)[..]).collect();
+        let mut out = Buffer::scratch(self.graph[id].len());
+        whole::evaluate(domain, self, &self.graph[id], &args, &mut out)?;
         Ok(out)
     }
 
-    /// The key and the contents of a source node.
-    pub fn source(&self, id: NodeId) -> (&str, &Source) {
-        let Op::Source(key, _) = &self.graph[id].op else { unreachable!("not a source") };
-        (key, &self.sources[key])
+    /// What the source or literal `id` reads.
+    pub fn source(&self, id: NodeId) -> Source<'a> {
+        match &self.graph[id].op {
+            Op::Source(key, _) => {
+                Source { stored: &self.sources.stored[key], carried: self.sources.carried.get(key) }
+            }
+            Op::Literal(stored) => Source { stored, carried: None },
+            _ => unreachable!("only sources and literals are stored"),
+        }
     }
 
-    /// The integers of the source `id`, if all are below `count`.
-    fn indices(&self, id: NodeId, count: usize) -> Result<impl Iterator<Item = usize>> {
-        let (key, source) = self.source(id);
-        let Data::Int(indices) = &source.stored.data else { unreachable!("not integers") };
-        match indices.iter().position(|&index| !usize::try_from(index).is_ok_and(|i| i < count)) {
+    /// The name and the elements of an integer node, which is a reshape of stored integers.
+    pub fn integers(&self, mut id: NodeId) -> (&'a str, &'a [i64]) {
+        while let Some(&from) = self.graph[id].args.first() {
+            id = from;
+        }
+        let name = if let Op::Source(key, _) = &self.graph[id].op { key } else { "indices" };
+        let Data::Int(integers) = &self.source(id).stored.data else {
+            unreachable!("not integers")
+        };
+        (name, integers)
+    }
+
+    /// The integers of `id`, if each is below `count` or is the `ignored` one.
+    pub(super) fn indices(&self, id: NodeId, count: usize, ignored: Option<i64>) -> Result<&[i64]> {
+        let (name, indices) = self.integers(id);
+        let is_valid =
+            |index| Some(index) == ignored || usize::try_from(index).is_ok_and(|i| i < count);
+        match indices.iter().position(|&index| !is_valid(index)) {
             Some(position) => {
-                Err(Error::Index { name: key.into(), position, found: indices[position], count })
+                Err(Error::Index { name: name.into(), position, found: indices[position], count })
             }
-            None => Ok(indices.iter().map(|&index| index as usize)),
+            None => Ok(indices),
         }
     }
 
     fn analysis(&self) -> &(Vec<Known>, bool) {
         self.analysis.get_or_init(|| {
-            let finite = self.constants.iter().all(Real::is_finite)
-                && self.sources.values().all(|source| source.stored.data.is_finite());
+            let is_stored =
+                |&id: &NodeId| matches!(self.graph[id].op, Op::Source(..) | Op::Literal(_));
+            let mut stored =
+                (0..self.graph.nodes.len()).filter(is_stored).map(|id| self.source(id).stored);
+            let finite =
+                self.constants.iter().all(Real::is_finite) && stored.all(|x| x.data.is_finite());
             (known_of_nodes(self.graph, &self.constants), !finite)
         })
     }
@@ -157,8 +142,9 @@ impl<'a> Run<'a> {
         self.analysis().0[id]
     }
 
-    pub(super) fn site<D: Domain>(&self, args: &[NodeId]) -> Site {
-        let mut site = Site { known: [Known::NOTHING; 3], infinities: false };
+    pub(super) fn site<D: Domain>(&self, node: &Node, args: &[NodeId]) -> Site {
+        let mut site =
+            Site { format: node.rounds_to(), known: [Known::NOTHING; 3], infinities: false };
         if D::ENCLOSES {
             site.infinities = self.analysis().1;
             site.known.iter_mut().zip(args).for_each(|(known, &arg)| *known = self.known(arg));

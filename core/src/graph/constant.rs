@@ -29,6 +29,9 @@ enum Expression {
     Div(Constant, Constant),
     Power(Constant, u64),
     Sqrt(Constant),
+    Exp(Constant),
+    Ln(Constant),
+    Pi,
 }
 
 impl Constant {
@@ -42,6 +45,21 @@ impl Constant {
         Self(Expression::Sqrt(self.clone()).into())
     }
 
+    /// The exponential.
+    pub fn exp(&self) -> Self {
+        Self(Expression::Exp(self.clone()).into())
+    }
+
+    /// The natural logarithm.
+    pub fn ln(&self) -> Self {
+        Self(Expression::Ln(self.clone()).into())
+    }
+
+    /// π.
+    pub fn pi() -> Self {
+        Self(Expression::Pi.into())
+    }
+
     /// The exact value.
     pub fn value(&self) -> Real {
         match &*self.0 {
@@ -52,6 +70,9 @@ impl Constant {
             Expression::Div(a, b) => a.value() / b.value(),
             Expression::Power(a, exponent) => Real::powi(&a.value(), *exponent),
             Expression::Sqrt(a) => Real::sqrt(&a.value()),
+            Expression::Exp(a) => Real::exp(&a.value()),
+            Expression::Ln(a) => Real::ln(&a.value()),
+            Expression::Pi => Real::pi(Real::default().precision()),
         }
     }
 }

@@ -1,17 +1,23 @@
 //! The untyped graph that every model becomes, and how it is recorded.
 
 mod constant;
+mod layout;
 mod place;
 pub(crate) mod trace;
 mod var;
+mod window;
 
 use std::ops::{Index, Range};
+use std::sync::Arc;
 
 pub use constant::Constant;
 pub use place::{Pass, Place};
 pub use var::Var;
+pub(crate) use window::Window;
 
 use crate::ball::Known;
+use crate::data::Approx;
+use crate::float::BinaryFormat;
 
 /// A node's position in its graph. Operands come before the nodes that use them.
 pub(crate) type NodeId = usize;
@@ -42,10 +48,18 @@ pub(crate) struct Node {
     pub args: Vec<NodeId>,
     pub dims: Vec<usize>,
     pub kind: Kind,
+    /// The format of its result, if that is not the run's scalar.
+    pub format: Option<BinaryFormat>,
     pub place: Place,
 }
 
 impl Node {
+    /// Its format, if that takes a rounding of its own.
+    pub fn rounds_to(&self) -> Option<BinaryFormat> {
+        let is_cast = matches!(self.op, Op::Map(Elementwise::Cast(_)));
+        self.format.filter(|&format| is_cast || format != BinaryFormat::F32)
+    }
+
     pub fn len(&self) -> usize {
         self.dims.iter().product()
     }
@@ -64,6 +78,8 @@ pub(crate) enum Kind {
 pub(crate) enum Op {
     /// A stored tensor, under its key in the run folder, and what holds of its exact value.
     Source(String, Known),
+    /// A tensor that is part of the model's definition, such as a mask.
+    Literal(Approx),
     /// An entry of [`Graph::constants`].
     Constant(usize),
     /// Operands of the node's own shape, element by element.
@@ -77,15 +93,32 @@ pub(crate) enum Op {
     /// Axis `i` of the result is axis `order[i]` of the operand.
     Permute(Vec<usize>),
     Reshape,
-    /// Adds a last axis that is true at each index.
-    OneHot,
+    /// From [outer, 1 or taps, lines, length, inner] to [outer, taps, lines, count, inner]. The
+    /// second operand is the one number that positions beyond the ends read.
+    Window(Window),
+    /// Puts each tap of a window's result back on an axis of its own, with 0 elsewhere.
+    Spread(Window),
+    Concat(usize),
+    /// From [outer, length, inner] to [outer, indices, inner].
+    Gather,
+    /// The reverse of a gather. Rows with the same index are summed.
+    Scatter,
+    /// Adds a last axis that is true at each index, or nowhere for the index that is ignored.
+    OneHot(Option<i64>),
+    /// Where integers equal this one.
+    Equals(i64),
+    /// In the reals, the first operand. Every other scalar runs the kernel on the others instead.
+    StandIn(Arc<dyn StandIn>),
     /// The first operand, which is the expansion. The others are for the derivative.
     Composite(&'static Composite),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub(crate) enum Elementwise {
+    /// In the reals, the identity.
+    Cast(BinaryFormat),
     Neg,
+    Abs,
     Add,
     Sub,
     Mul,
@@ -93,7 +126,14 @@ pub(crate) enum Elementwise {
     Square,
     Sqrt,
     Exp,
+    ExpM1,
     Ln,
+    Ln1p,
+    Tanh,
+    Erf,
+    Erfc,
+    Sin,
+    Cos,
     Relu,
     Max,
     Greater,
@@ -105,6 +145,18 @@ pub(crate) enum Reduction {
     Sum,
     /// The largest element, held constant under differentiation.
     Peak,
+}
+
+/// A computation in f32 that approximates an exact value by other means than rounding.
+pub(crate) trait StandIn: Send + Sync {
+    fn name(&self) -> &'static str;
+
+    fn compute(&self, inputs: &[&[f32]], out: &mut [f32]);
+
+    /// The least that a running bound charges an element that is not exact.
+    fn usual_error(&self, _index: usize) -> f64 {
+        0.0
+    }
 }
 
 /// Gives, from a composite's other operands and its cotangent, the cotangent of each of those.

@@ -25,10 +25,19 @@ pub struct Place {
     pub layer: Arc<str>,
     /// The built-in that the operation is part of, such as `cross_entropy`.
     pub within: Option<&'static str>,
+    /// Tells apart the calls of built-ins.
+    pub(crate) call: usize,
     /// The user's file and line.
     pub location: &'static Location<'static>,
     /// The pass.
     pub pass: Pass,
+}
+
+impl Place {
+    /// Whether both are inside one call of a built-in, in either pass.
+    pub(crate) fn is_in_same_built_in(&self, other: &Self) -> bool {
+        self.within.is_some() && other.within.is_some() && self.call == other.call
+    }
 }
 
 impl fmt::Display for Place {

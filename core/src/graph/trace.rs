@@ -41,14 +41,15 @@ pub(crate) struct Trace {
 struct Setting {
     layer: Arc<str>,
     within: Option<&'static str>,
+    call: usize,
     location: Option<&'static Location<'static>>,
     pass: Pass,
 }
 
 impl Trace {
     pub fn place(&self, caller: &'static Location<'static>) -> Place {
-        let Setting { layer, within, location, pass } = self.setting.clone();
-        Place { layer, within, location: location.unwrap_or(caller), pass }
+        let Setting { layer, within, call, location, pass } = self.setting.clone();
+        Place { layer, within, call, location: location.unwrap_or(caller), pass }
     }
 
     pub fn layer(&self) -> &str {
@@ -88,7 +89,13 @@ fn begin(graph: Graph, addresses: Arc<Addresses>) -> Outer {
         error: None,
         addresses,
         entry: Location::caller(),
-        setting: Setting { layer: "".into(), within: None, location: None, pass: Pass::Forward },
+        setting: Setting {
+            layer: "".into(),
+            within: None,
+            call: 0,
+            location: None,
+            pass: Pass::Forward,
+        },
     })))
 }
 
@@ -146,15 +153,18 @@ impl Scope {
         Self::open(|trace, setting| {
             // A function passed by name, as a loss often is, is called from the standard library.
             let by_name = Path::new(caller.file()).ends_with("core/src/ops/function.rs");
-            setting.within.get_or_insert(name);
+            if setting.within.is_none() {
+                (setting.within, setting.call) = (Some(name), trace.graph.nodes.len());
+            }
             setting.location.get_or_insert(if by_name { trace.entry } else { caller });
         })
     }
 
     /// Operations are the derivative of the one at `place`.
     pub(crate) fn backward(place: Place) -> Self {
-        let Place { layer, within, location, .. } = place;
-        let backward = Setting { layer, within, location: Some(location), pass: Pass::Backward };
+        let Place { layer, within, call, location, .. } = place;
+        let backward =
+            Setting { layer, within, call, location: Some(location), pass: Pass::Backward };
         Self::open(|_, setting| *setting = backward)
     }
 

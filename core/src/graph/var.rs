@@ -3,10 +3,13 @@
 use std::marker::PhantomData;
 use std::ops::{Add, Div, Mul, Neg, Range, Sub};
 use std::panic::Location;
+use std::sync::Arc;
 
 use super::trace::{self, Trace};
-use super::{Composite, Constant, Elementwise, Kind, Node, NodeId, Op, Reduction};
+use super::{Composite, Constant, Elementwise, Kind, Node, NodeId, Op, Reduction, StandIn};
 use crate::ball::Known;
+use crate::data::Approx;
+use crate::float::BinaryFormat;
 
 /// The most elements that one tensor may have.
 const MAX_ELEMENTS: usize = 1 << 32;
@@ -21,7 +24,7 @@ pub struct Var {
 }
 
 /// A new node's shape and kind, or why it cannot exist.
-type Inferred = Result<(Vec<usize>, Kind), String>;
+pub(super) type Inferred = Result<(Vec<usize>, Kind), String>;
 
 impl Var {
     /// What operations give once the recording has failed.
@@ -55,8 +58,12 @@ impl Var {
             .unwrap_or_default()
     }
 
+    pub(crate) fn format(self) -> Option<BinaryFormat> {
+        trace::try_with(|trace| Ok(trace.graph[self.node_in(trace)?].format)).flatten()
+    }
+
     #[track_caller]
-    fn push(op: Op, args: &[Self], infer: impl FnOnce(&[&Node]) -> Inferred) -> Self {
+    pub(super) fn push(op: Op, args: &[Self], infer: impl FnOnce(&[&Node]) -> Inferred) -> Self {
         let caller = Location::caller();
         let pushed = trace::try_with(|trace| {
             let args = args.iter().map(|arg| arg.node_in(trace)).collect::<Result<Vec<_>, _>>()?;
@@ -66,7 +73,9 @@ impl Var {
                 _ => return Err(format!("shape {dims:?} must have between 1 and 2^32 elements")),
             }
             let place = trace.place(caller);
-            trace.graph.nodes.push(Node { op, args, dims, kind, place });
+            let format =
+                if let Op::Map(Elementwise::Cast(format)) = op { Some(format) } else { None };
+            trace.graph.nodes.push(Node { op, args, dims, kind, format, place });
             Ok(Self { trace: trace.id, node: trace.graph.nodes.len() - 1, ..Self::DEAD })
         });
         pushed.unwrap_or(Self::DEAD)
@@ -75,6 +84,13 @@ impl Var {
     #[track_caller]
     pub(crate) fn source(key: String, dims: &[usize], kind: Kind, known: Known) -> Self {
         Self::push(Op::Source(key, known), &[], |_| Ok((dims.to_vec(), kind)))
+    }
+
+    #[track_caller]
+    pub(crate) fn literal(values: Approx) -> Self {
+        let kind = if values.is_integer() { Kind::Int } else { Kind::Float };
+        let dims = values.dims.clone();
+        Self::push(Op::Literal(values), &[], |_| Ok((dims, kind)))
     }
 
     #[track_caller]
@@ -174,6 +190,7 @@ impl Var {
     /// The mean over `axes`, which stay with length 1.
     #[track_caller]
     pub(crate) fn mean(self, axes: Range<usize>) -> Self {
+        let _scope = trace::Scope::built_in("mean");
         let count: usize = self.dims().get(axes.clone()).unwrap_or(&[]).iter().product();
         self.sum(axes) / count as f64
     }
@@ -189,52 +206,12 @@ impl Var {
         rank.saturating_sub(1)..rank
     }
 
+    /// Marks this as the exact value that `kernel` approximates from `inputs`.
     #[track_caller]
-    pub(crate) fn broadcast(self, dims: &[usize]) -> Self {
-        let from = self.dims();
-        if from == dims {
-            return self;
-        }
-        Self::push(Op::Broadcast, &[self], |args| {
-            if common_shape(&[from, dims.to_vec()]).is_some_and(|common| common == dims) {
-                Ok((dims.to_vec(), args[0].kind))
-            } else {
-                Err(format!("shape {:?} cannot be broadcast to {dims:?}", args[0].dims))
-            }
-        })
-    }
-
-    #[track_caller]
-    pub(crate) fn permute(self, order: &[usize]) -> Self {
-        Self::push(Op::Permute(order.to_vec()), &[self], |args| {
-            let dims = &args[0].dims;
-            if order.len() != dims.len() || (0..dims.len()).any(|axis| !order.contains(&axis)) {
-                return Err(format!("{order:?} is not an order of the axes of shape {dims:?}"));
-            }
-            Ok((order.iter().map(|&axis| dims[axis]).collect(), args[0].kind))
-        })
-    }
-
-    #[track_caller]
-    pub(crate) fn reshape(self, dims: &[usize]) -> Self {
-        Self::push(Op::Reshape, &[self], |args| {
-            if dims.iter().try_fold(1_usize, |n, &d| n.checked_mul(d)) != Some(args[0].len()) {
-                return Err(format!("shape {:?} cannot be reshaped to {dims:?}", args[0].dims));
-            }
-            Ok((dims.to_vec(), args[0].kind))
-        })
-    }
-
-    /// The same values as a node of their own, which can take a seed and a gradient.
-    #[track_caller]
-    pub(crate) fn alias(self) -> Self {
-        self.reshape(&self.dims())
-    }
-
-    #[track_caller]
-    pub(crate) fn one_hot(self, classes: usize) -> Self {
-        Self::push(Op::OneHot, &[self], |args| {
-            Ok(([&args[0].dims[..], &[classes]].concat(), Kind::Bool))
+    pub(crate) fn stand_in(self, kernel: impl StandIn + 'static, inputs: &[Self]) -> Self {
+        let args = [&[self], inputs].concat();
+        Self::push(Op::StandIn(Arc::new(kernel)), &args, |args| {
+            Ok((args[0].dims.clone(), Kind::Float))
         })
     }
 
@@ -253,7 +230,7 @@ impl Var {
     }
 }
 
-fn common_shape(shapes: &[Vec<usize>]) -> Option<Vec<usize>> {
+pub(super) fn common_shape(shapes: &[Vec<usize>]) -> Option<Vec<usize>> {
     let mut common = vec![1; shapes.iter().map(Vec::len).max()?];
     for shape in shapes {
         for (length, &own) in common.iter_mut().rev().zip(shape.iter().rev()) {

@@ -1,5 +1,6 @@
 //! The fully connected layer.
 
+use crate::graph::trace::Scope;
 use crate::model::{Init, Param, Rng};
 use crate::shape::{Features, Size, With};
 use crate::tensor::Tensor;
@@ -27,6 +28,7 @@ impl<const IN: usize, const OUT: usize> Linear<IN, OUT> {
     /// Applies the layer. The bias is added to the finished product.
     #[track_caller]
     pub fn forward<S: Features<IN>>(&self, x: Tensor<S>) -> Tensor<With<S, OUT>> {
+        let _scope = Scope::built_in("linear");
         Tensor::new(x.var.project(self.weight.tensor().var, true) + self.bias.tensor().var)
     }
 }

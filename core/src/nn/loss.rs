@@ -23,7 +23,7 @@ pub fn cross_entropy<S: Last>(logits: Tensor<S>, labels: Indices<S::Leading>) ->
 
     let _scope = Scope::built_in("cross_entropy");
     let (x, classes) = (logits.var, logits.var.last_axis());
-    let is_label = labels.var.one_hot(x.dims().pop().unwrap_or(1));
+    let is_label = labels.var.one_hot(x.dims().pop().unwrap_or(1), None);
     let shifted = (x - x.reduce(Reduction::Peak, classes.clone())).composite(&NOT_POSITIVE, &[]);
     let powers = shifted.apply(Elementwise::Exp);
     let total = powers.sum(classes.clone()).composite(&HOLDS_THE_PEAK, &[]);

@@ -2,6 +2,8 @@
 
 mod linear;
 mod loss;
+mod quantize;
 
 pub use linear::Linear;
 pub use loss::{cross_entropy, mse};
+pub use quantize::{Int8Linear, QuantizeDequantize};

@@ -2,7 +2,7 @@
 
 use super::{Enclosure, Rule};
 use crate::ball::{Ball, Grid, Known, TINY, down, larger, power_of_two, smaller, up};
-use crate::graph::Var;
+use crate::graph::{Elementwise, Var};
 use crate::scalar::Scalar;
 
 /// Above this, the residual of a product is a multiple of 2^-1074, so a fused multiply-add gives
@@ -15,6 +15,33 @@ fn rounding_unless_product(a: f64, b: f64, product: f64, result: f64) -> f64 {
     let trusted = (product.abs() >= EXACT_RESIDUALS) | (product == 0.0);
     let exact = trusted & (a.mul_add(b, -product) == 0.0);
     if exact { 0.0 } else { Grid::F64.half_ulp(result) }
+}
+
+/// The identity. The node's format makes it round.
+pub(super) struct Cast;
+
+impl Rule<1> for Cast {
+    const NAME: &'static str = "a cast";
+    const IS_CAST: bool = true;
+
+    #[inline(always)]
+    fn value<S: Scalar>([a]: [&S; 1]) -> S {
+        a.clone()
+    }
+
+    // As in PyTorch, a tensor's gradient has the tensor's format.
+    fn derivative(_: [Var; 1], y: Var, g: Var) -> [Option<Var>; 1] {
+        [Some(y.format().map_or(g, |format| g.apply(Elementwise::Cast(format))))]
+    }
+
+    #[inline(always)]
+    fn enclose([a]: [Ball; 1], _: [Known; 1]) -> Enclosure {
+        Enclosure { value: a.mid, rounding: 0.0, spread: a.rad }
+    }
+
+    fn known([a]: [Known; 1]) -> Known {
+        a
+    }
 }
 
 pub(super) struct Neg;
@@ -34,6 +61,10 @@ impl Rule<1> for Neg {
     #[inline(always)]
     fn enclose([a]: [Ball; 1], _: [Known; 1]) -> Enclosure {
         Enclosure { value: -a.mid, rounding: 0.0, spread: a.rad }
+    }
+
+    fn known([a]: [Known; 1]) -> Known {
+        Known { low: -a.high, high: -a.low }
     }
 }
 

@@ -70,6 +70,33 @@ impl Rule<1> for Relu {
     }
 }
 
+pub(super) struct Abs;
+
+impl Rule<1> for Abs {
+    const NAME: &'static str = "abs";
+
+    #[inline(always)]
+    fn value<S: Scalar>([a]: [&S; 1]) -> S {
+        a.abs()
+    }
+
+    // As in PyTorch, the slope at 0 is 0.
+    fn derivative([a]: [Var; 1], _: Var, g: Var) -> [Option<Var>; 1] {
+        a.mark_kink();
+        [Some(a.greater(0.0).select(g, (-a).greater(0.0).select(-g, 0.0)))]
+    }
+
+    // ||a| − |â|| ≤ |a − â|.
+    #[inline(always)]
+    fn enclose([a]: [Ball; 1], _: [Known; 1]) -> Enclosure {
+        Enclosure { value: a.mid.abs(), rounding: 0.0, spread: a.rad }
+    }
+
+    fn known(_: [Known; 1]) -> Known {
+        Known::NONNEGATIVE
+    }
+}
+
 /// 1 if a > b, 0 if not, and undefined if either is.
 pub(super) struct Greater;
 

@@ -25,7 +25,13 @@ pub(crate) fn known_of_nodes(graph: &Graph, constants: &[Real]) -> Vec<Known> {
             Op::Reduce(Reduction::Peak, _) | Op::Broadcast | Op::Permute(_) | Op::Reshape => {
                 args[0]
             }
-            Op::OneHot => Known::NONNEGATIVE,
+            Op::OneHot(_) | Op::Equals(_) => Known::NONNEGATIVE,
+            Op::Gather | Op::StandIn(_) => args[0],
+            Op::Window(_) | Op::Concat(_) => {
+                Known::at_least(args.iter().fold(f64::INFINITY, |low, arg| low.min(arg.low)))
+            }
+            Op::Spread(_) | Op::Scatter => Known::nonnegative_if(args[0].is_nonnegative()),
+            Op::Literal(_) => Known::NOTHING,
             Op::Composite(composite) => args[0].intersection(composite.range),
         });
     }

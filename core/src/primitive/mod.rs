@@ -9,6 +9,7 @@ mod function;
 mod known;
 pub(crate) mod layout;
 pub(crate) mod matmul;
+pub(crate) mod window;
 
 pub(crate) use known::known_of_nodes;
 
@@ -25,6 +26,9 @@ pub(crate) trait Rule<const N: usize> {
 
     /// A vectorised loop with the bits of [`Rule::value`], where that would not vectorise.
     const F32_SLICE: Option<SliceFn<f32>> = None;
+
+    /// Whether its only effect is to round to another format.
+    const IS_CAST: bool = false;
 
     /// The result, rounded once.
     fn value<S: Scalar>(x: [&S; N]) -> S;
@@ -62,6 +66,8 @@ pub(crate) trait WithRule {
 pub(crate) fn dispatch<W: WithRule>(op: Elementwise, with: W) -> W::Output {
     match op {
         Elementwise::Neg => with.run::<1, arithmetic::Neg>(),
+        Elementwise::Cast(_) => with.run::<1, arithmetic::Cast>(),
+        Elementwise::Abs => with.run::<1, branch::Abs>(),
         Elementwise::Add => with.run::<2, arithmetic::Add>(),
         Elementwise::Sub => with.run::<2, arithmetic::Sub>(),
         Elementwise::Mul => with.run::<2, arithmetic::Mul>(),
@@ -70,6 +76,13 @@ pub(crate) fn dispatch<W: WithRule>(op: Elementwise, with: W) -> W::Output {
         Elementwise::Sqrt => with.run::<1, arithmetic::Sqrt>(),
         Elementwise::Exp => with.run::<1, function::Exp>(),
         Elementwise::Ln => with.run::<1, function::Ln>(),
+        Elementwise::ExpM1 => with.run::<1, function::ExpM1>(),
+        Elementwise::Ln1p => with.run::<1, function::Ln1p>(),
+        Elementwise::Tanh => with.run::<1, function::Tanh>(),
+        Elementwise::Erf => with.run::<1, function::Erf>(),
+        Elementwise::Erfc => with.run::<1, function::Erfc>(),
+        Elementwise::Sin => with.run::<1, function::Sin>(),
+        Elementwise::Cos => with.run::<1, function::Cos>(),
         Elementwise::Relu => with.run::<1, branch::Relu>(),
         Elementwise::Max => with.run::<2, branch::Max>(),
         Elementwise::Greater => with.run::<2, branch::Greater>(),

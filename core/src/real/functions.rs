@@ -62,6 +62,11 @@ impl Real {
         self.apply([2.0, 0.0], |x| Some((-x).map_increasing(mirrored).clamped(0, 2)))
     }
 
+    /// π, enclosed to at least `precision` bits.
+    pub(crate) fn pi(precision: u32) -> Self {
+        Self::enclosed(Some(trigonometric::pi(precision)), precision)
+    }
+
     /// The sine. Beyond 2^16384 it is the enclosure [−1, 1].
     pub fn sin(&self) -> Self {
         self.apply([f64::NAN; 2], |x| Some(trigonometric::turned_sine(x, 0)))

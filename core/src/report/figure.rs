@@ -4,8 +4,8 @@ use std::cmp::Ordering;
 
 use crate::real::Real;
 
-/// The least three-digit decimal that is at least `x`.
-pub(super) fn up(x: f64) -> String {
+/// The least three-digit decimal that is at least `x`: how a bound should be printed.
+pub fn up(x: f64) -> String {
     directed(x, Ordering::Less)
 }
 

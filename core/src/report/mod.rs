@@ -8,6 +8,7 @@ mod table;
 use std::collections::BTreeMap;
 
 pub use budget::{BudgetError, Quantity};
+pub use figure::up as round_up;
 
 use crate::bound::{Bound, Bounded, Kink};
 use crate::data::Approx;
@@ -18,7 +19,7 @@ use crate::data::Approx;
 /// `updated/hidden.weight`, `updated_state/hidden.weight.exp_avg`.
 #[derive(Clone)]
 pub struct Report {
-    pub(crate) scalar: &'static str,
+    pub(crate) scalar: String,
     pub(crate) bound: Bound,
     /// The optimizer's name, and its step count at the start.
     pub(crate) optimizer: Option<(String, u64)>,

@@ -45,7 +45,7 @@ pub trait Predict: Forward {
         if let Some(name) = names::<Self::Named>("").iter().find(|name| !is_named(name)) {
             return Err(Error::Invalid(format!("`forward` returned before it named `{name}`")));
         }
-        let stored = |name: &str| program.sources[&format!("input/{name}")].stored.clone();
+        let stored = |name: &str| program.sources.stored[&format!("input/{name}")].clone();
         let input = Tree(Self::Arguments::build("", &mut |name| stored(name)));
         Ok(Context { input, param: self.params(), model: self, program })
     }

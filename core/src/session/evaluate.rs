@@ -96,14 +96,13 @@ impl<V> fmt::Debug for Bounds<V> {
 /// A scalar and a way to bound its errors.
 #[derive(Clone, Copy)]
 pub(super) struct Method {
-    scalar: &'static str,
     pub engine: Engine,
     bound: Bound,
 }
 
 impl Method {
     pub fn of<S: Scalar>(bound: Bound) -> Self {
-        Self { scalar: S::NAME, engine: S::ENGINE, bound }
+        Self { engine: S::ENGINE, bound }
     }
 }
 
@@ -117,8 +116,9 @@ impl Program {
         engine: Engine,
         wants: fn(&str) -> bool,
     ) -> Result<Vec<(String, Approx)>> {
-        let (keys, nodes) = self.select(wants);
-        Ok(keys.into_iter().zip(compute(&self.run()?, engine, &nodes)?).collect())
+        let lowered = self.lowered(engine);
+        let (keys, nodes) = lowered.select(wants);
+        Ok(keys.into_iter().zip(compute(&lowered.run()?, engine, &nodes)?).collect())
     }
 
     pub(super) fn bound(
@@ -126,25 +126,27 @@ impl Program {
         method: Method,
         wants: fn(&str) -> bool,
     ) -> Result<(Report, Vec<(String, Enclosed)>)> {
-        let run = self.run()?;
-        self.check_invariants(&run)?;
-        let (keys, nodes) = self.select(wants);
-        let (margins, watched): (Vec<String>, Vec<NodeId>) = self.margins.iter().cloned().unzip();
+        let lowered = self.lowered(method.engine);
+        let run = lowered.run()?;
+        lowered.check_invariants(&run)?;
+        let (keys, nodes) = lowered.select(wants);
+        let (margins, watched): (Vec<String>, Vec<NodeId>) =
+            lowered.margins.iter().cloned().unzip();
         let outcome = bound(&run, (method.engine, method.bound), &nodes, &watched)?;
         let mut results: Vec<(String, Enclosed)> = keys.into_iter().zip(outcome.results).collect();
         for (key, result) in &mut results {
             let param = key.strip_prefix("updated/").map(|name| format!("param/{name}"));
-            result.bounded.before = param.map(|param| self.sources[&param].stored.clone());
+            result.bounded.before = param.map(|param| self.sources.stored[&param].clone());
         }
         let report = Report {
-            scalar: method.scalar,
+            scalar: method.engine.to_string(),
             bound: method.bound,
             optimizer: self.optimizer.clone(),
             steps: usize::from(self.optimizer.is_some()),
             refused: false,
-            start: self.sources.iter().map(|(key, s)| (key.clone(), s.stored.clone())).collect(),
+            start: self.sources.stored.clone(),
             tensors: (results.iter())
-                .filter(|(key, _)| !self.sources.contains_key(key))
+                .filter(|(key, _)| !self.sources.stored.contains_key(key))
                 .map(|(key, result)| (key.clone(), result.bounded.clone()))
                 .collect(),
             no_gradient: self.no_gradient.clone(),

@@ -1,5 +1,6 @@
 //! Builds the graph of a forward pass, a backward pass and an update, with its stored tensors.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -10,9 +11,11 @@ use crate::error::{Error, Result};
 use crate::exec::{Run, Sources};
 use crate::graph::trace::{Addresses, Scope, record};
 use crate::graph::{Graph, Kind, NodeId, Var};
+use crate::lower::Lowering;
 use crate::mirror::join;
 use crate::model::Inventory;
 use crate::optim::{Contract, Memory, Update};
+use crate::scalar::Engine;
 use crate::shape::Extent;
 use crate::tensor::{Feed, Signature, Tensor, Tensors};
 
@@ -100,7 +103,7 @@ impl Program {
         let stem = if targets.are_integers() { "labels" } else { "target" };
         for name in &mut targets.names {
             *name = if name.is_empty() { stem.into() } else { join(stem, name) };
-            if self.sources.contains_key(&format!("input/{name}")) {
+            if self.sources.stored.contains_key(&format!("input/{name}")) {
                 *name = join("loss", name);
             }
         }
@@ -155,7 +158,7 @@ impl Program {
         let slots = rule.slots();
         for name in memory.state.keys() {
             let fits = |(param, slot): (&str, &str)| {
-                self.sources.contains_key(&format!("param/{param}"))
+                self.sources.stored.contains_key(&format!("param/{param}"))
                     && slots.iter().any(|own| own.name == slot)
             };
             if !name.rsplit_once('.').is_some_and(fits) {
@@ -186,7 +189,7 @@ impl Program {
         memory: &Memory,
     ) -> Result<()> {
         let _scope = Scope::update(name);
-        let dims = self.sources[&format!("param/{name}")].stored.dims.clone();
+        let dims = self.sources.stored[&format!("param/{name}")].dims.clone();
         let mut state = Vec::new();
         for slot in rule.slots() {
             let name = join(name, slot.name);
@@ -234,10 +237,25 @@ impl Program {
     /// Gives the stored tensor `key` other values of the same shape.
     pub(super) fn replace(&mut self, key: &str, stored: &Approx) -> Result<()> {
         let unknown = || Error::Invalid(format!("the model has no {key:?}"));
-        let source = self.sources.get_mut(key).ok_or_else(unknown)?;
-        stored.expect_like(key, &source.stored)?;
-        *source = stored.clone().into();
+        let source = self.sources.stored.get_mut(key).ok_or_else(unknown)?;
+        stored.expect_like(key, source)?;
+        *source = stored.clone();
         Ok(())
+    }
+
+    /// The same program with the formats and casts that `engine` asks for.
+    pub(super) fn lowered(&self, engine: Engine) -> Cow<'_, Self> {
+        let Engine::Emulated(precision) = engine else { return Cow::Borrowed(self) };
+        let mut lowering = Lowering::new(&self.graph, precision);
+        let mut program = self.clone();
+        for (_, id) in [&mut program.keyed, &mut program.margins, &mut program.nonnegative]
+            .into_iter()
+            .flatten()
+        {
+            *id = lowering.result(*id);
+        }
+        program.graph = lowering.finish();
+        Cow::Owned(program)
     }
 
     pub(super) fn run(&self) -> Result<Run<'_>> {
@@ -268,7 +286,7 @@ impl Program {
         }
         let kind = if stored.is_integer() { Kind::Int } else { Kind::Float };
         let var = Var::source(key.clone(), &stored.dims, kind, known);
-        match self.sources.insert(key.clone(), stored.into()) {
+        match self.sources.stored.insert(key.clone(), stored) {
             Some(_) => Err(Error::Invalid(format!("two tensors are called `{key}`"))),
             None => Ok(var),
         }

@@ -2,14 +2,12 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::ops::ControlFlow;
-use std::sync::Arc;
 
 use super::evaluate::Method;
 use super::program::{LOSS, Program};
 use crate::bound::{Cause, Enclosed};
 use crate::data::Approx;
 use crate::error::{Error, Result};
-use crate::exec::Source;
 use crate::optim::{Contract, Memory};
 use crate::report::Report;
 
@@ -88,7 +86,7 @@ pub(super) struct BoundedRun {
     method: Method,
     changes: Changes,
     /// By the key of the source that each result replaces.
-    carried: HashMap<String, (Source, Option<Arc<Cause>>)>,
+    carried: HashMap<String, Enclosed>,
     /// Each input, step by step.
     inputs: BTreeMap<String, Vec<Approx>>,
     report: Option<Report>,
@@ -104,19 +102,22 @@ impl BoundedRun {
     #[track_caller]
     pub fn step(&mut self, mut program: Program, rule: &dyn Contract) -> Result<ControlFlow<()>> {
         program.update(rule, &self.changes.memory)?;
-        for (key, source) in &mut program.sources {
+        for (key, stored) in &mut program.sources.stored {
             if key.starts_with("input/") {
-                self.inputs.entry(key.clone()).or_default().push(source.stored.clone());
-            } else if let Some((carried, _)) = self.carried.get(key) {
-                *source = carried.clone();
+                self.inputs.entry(key.clone()).or_default().push(stored.clone());
+            } else if let Some(carried) = self.carried.get(key) {
+                *stored = carried.computed.clone();
+                program.sources.carried.insert(key.clone(), carried.exact.clone());
             }
         }
         let (mut report, results) = program.bound(self.method, is_step_result)?;
         for (_, result) in &mut report.tensors {
             // What an earlier step left unbounded keeps that step's cause.
             let source = result.cause().filter(|cause| cause.place.is_none());
-            if let Some((_, Some(earlier))) = source.and_then(|s| self.carried.get(&s.operation)) {
-                result.cause = Some(earlier.clone());
+            if let Some(earlier) =
+                source.and_then(|s| self.carried.get(&s.operation)?.bounded.cause.clone())
+            {
+                result.cause = Some(earlier);
             }
         }
         for ((key, result), (_, Enclosed { computed, exact, .. })) in
@@ -129,8 +130,7 @@ impl BoundedRun {
                 Some(("updated_state", name)) => format!("state/{name}"),
                 _ => continue,
             };
-            let source = Source { stored: computed, carried: Some(exact) };
-            self.carried.insert(replaced, (source, result.cause.clone()));
+            self.carried.insert(replaced, Enclosed { computed, exact, bounded: result.clone() });
         }
         self.changes.count_step(&program.no_gradient);
 

@@ -1,6 +1,7 @@
 //! The shape-typed handles that `forward` computes with.
 
 mod feed;
+mod functions;
 mod operators;
 mod reshape;
 mod tensors;
@@ -62,36 +63,6 @@ impl Tensor<()> {
 }
 
 impl<S: Shape> Tensor<S> {
-    /// max(x, 0). Its slope at 0 is 0.
-    #[track_caller]
-    pub fn relu(self) -> Self {
-        Self::new(self.var.apply(Elementwise::Relu))
-    }
-
-    /// x².
-    #[track_caller]
-    pub fn square(self) -> Self {
-        Self::new(self.var.apply(Elementwise::Square))
-    }
-
-    /// √x.
-    #[track_caller]
-    pub fn sqrt(self) -> Self {
-        Self::new(self.var.apply(Elementwise::Sqrt))
-    }
-
-    /// eˣ.
-    #[track_caller]
-    pub fn exp(self) -> Self {
-        Self::new(self.var.apply(Elementwise::Exp))
-    }
-
-    /// The natural logarithm.
-    #[track_caller]
-    pub fn ln(self) -> Self {
-        Self::new(self.var.apply(Elementwise::Ln))
-    }
-
     /// The larger of each pair of elements. At a tie, each gets half of the gradient.
     #[track_caller]
     pub fn maximum<R, O>(self, other: Tensor<R>) -> Tensor<O>

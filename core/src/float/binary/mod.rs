@@ -87,6 +87,21 @@ impl BinaryFormat {
         self.exponent_bits as u32
     }
 
+    /// Whether this is binary32, with any switches.
+    pub(crate) const fn has_f32_layout(self) -> bool {
+        self.precision == 24 && self.exponent_bits == 8
+    }
+
+    /// Whether rounding to this format changes no result of `other`.
+    pub(crate) fn holds(self, other: Self) -> bool {
+        let keeps_infinities = self.has_infinity && !self.saturates;
+        let keeps_subnormals = !self.flushes_results && !self.flushes_operands;
+        let is_wider = self.precision >= other.precision
+            && self.max_finite() >= other.max_finite()
+            && self.min_exponent() <= other.min_exponent();
+        self == other || (is_wider && keeps_infinities && keeps_subnormals)
+    }
+
     /// Whether the format can encode ±∞.
     #[inline(always)]
     pub const fn has_infinity(self) -> bool {

@@ -1,7 +1,10 @@
 //! Rounding into a binary format. Every `if` here chooses between values that are already
 //! computed, and compiles to a select.
 
+use std::cmp::Ordering;
+
 use super::{BinaryFormat, power_of_two};
+use crate::real::Real;
 
 impl BinaryFormat {
     /// `x` rounded once to nearest-even, with the format's overflow and flushing of results.
@@ -18,6 +21,19 @@ impl BinaryFormat {
         let rounded = if rounded < self.flush_threshold() { 0.0 } else { rounded };
         let rounded = if rounded > self.max_finite() { self.overflow_result() } else { rounded };
         rounded.copysign(x)
+    }
+
+    /// `x`, or the midpoint of its enclosure, rounded once.
+    pub fn round_real(self, x: &Real) -> f32 {
+        // Rounding to odd first keeps the side of every tie of a narrower format.
+        let nearest = x.to_f64();
+        let odd = match x.compare(&Real::from_f64(nearest)) {
+            _ if nearest.to_bits() & 1 == 1 || nearest == 0.0 => nearest,
+            Some(Ordering::Less) => nearest.next_down(),
+            Some(Ordering::Greater) => nearest.next_up(),
+            _ => nearest,
+        };
+        self.round(odd) as f32
     }
 
     /// [`round`](Self::round) without leaving `f32`, which fits twice as many in a vector.

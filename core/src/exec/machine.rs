@@ -1,0 +1,161 @@
+//! What the interpreter needs of a scalar beyond its arithmetic.
+
+use std::sync::Arc;
+
+use super::masked::Masked;
+use super::{narrow, zip};
+use crate::ball::Grid;
+use crate::data::{Buffer, Data, Shared};
+use crate::float::{BinaryFormat, IEEE32Exec};
+use crate::kernel::{Accumulation, Matrix, gemm_f32, gemm_f64};
+use crate::primitive::{Rule, matmul};
+use crate::real::Real;
+use crate::scalar::Scalar;
+
+/// Only `f32` carries narrower formats. In the others, a node has a format only if it is a cast.
+pub(crate) trait Machine: Scalar {
+    /// Whether the CPU has its operations.
+    const NATIVE: bool = false;
+    /// The grid that it rounds to, or for [`Real`] the one that reports round its values to.
+    const GRID: Grid;
+
+    fn share(_data: &Data) -> Option<Shared<Self>> {
+        None
+    }
+
+    fn into_data(values: Shared<Self>) -> Data;
+
+    fn map<const N: usize, R: Rule<N>>(
+        format: Option<BinaryFormat>,
+        args: [&[Self]; N],
+        out: &mut [Self],
+    ) {
+        match format {
+            Some(format) if R::IS_CAST => {
+                zip(false, args, out, |x| Self::from_f64(format.round(x[0].to_f64())))
+            }
+            _ => plain_map::<N, R, Self>(args, out),
+        }
+    }
+
+    fn matmul(_: Option<BinaryFormat>, a: Matrix<Self>, b: Matrix<Self>, out: &mut [Self]) {
+        matmul::value(a, b, out);
+    }
+}
+
+fn plain_map<const N: usize, R: Rule<N>, S: Machine>(args: [&[S]; N], out: &mut [S]) {
+    zip(
+        S::NATIVE,
+        args,
+        out,
+        #[inline(always)]
+        |x| R::value(x),
+    );
+}
+
+/// Evaluates `$body` with `$machine` naming the scalar that runs `$engine`.
+macro_rules! with_machine {
+    ($engine:expr, $machine:ident => $body:expr) => {
+        with_machine!($engine, $machine => $body,
+            Engine::Real => $crate::real::Real,
+            Engine::FP32 => $crate::exec::Masked,
+            Engine::IEEE32Exec => $crate::float::IEEE32Exec,
+            Engine::F32 | Engine::Emulated(_) => f32,
+            Engine::F64 => f64)
+    };
+    ($engine:expr, $machine:ident => $body:expr, $($pattern:pat => $scalar:ty),*) => {
+        match $engine {
+            $($pattern => {
+                type $machine = $scalar;
+                $body
+            })*
+        }
+    };
+}
+pub(crate) use with_machine;
+
+/// The methods of a scalar that [`Data`] holds as it is.
+macro_rules! stored_as {
+    ($variant:ident) => {
+        fn share(data: &Data) -> Option<Shared<Self>> {
+            if let Data::$variant(values) = data { Some(values.clone()) } else { None }
+        }
+
+        fn into_data(values: Shared<Self>) -> Data {
+            Data::$variant(values)
+        }
+    };
+}
+
+impl Machine for f32 {
+    const NATIVE: bool = true;
+    const GRID: Grid = Grid::F32;
+    stored_as!(F32);
+
+    fn map<const N: usize, R: Rule<N>>(
+        format: Option<BinaryFormat>,
+        args: [&[Self]; N],
+        out: &mut [Self],
+    ) {
+        match (format, R::F32_SLICE) {
+            (None, None) => plain_map::<N, R, Self>(args, out),
+            (None, Some(tuned)) => tuned(args[0], out),
+            (Some(format), Some(tuned)) if format.has_f32_layout() => {
+                narrow::around(format, tuned, args[0], out);
+            }
+            (Some(format), _) => zip(
+                true,
+                args,
+                out,
+                #[inline(always)]
+                |x| narrow::value::<N, R>(format, x),
+            ),
+        }
+    }
+
+    fn matmul(format: Option<BinaryFormat>, a: Matrix<Self>, b: Matrix<Self>, out: &mut [Self]) {
+        match format {
+            Some(format) => narrow::matmul(format, a, b, out),
+            None => gemm_f32(a, b, out, Accumulation::Chain),
+        }
+    }
+}
+
+impl Machine for f64 {
+    const NATIVE: bool = true;
+    const GRID: Grid = Grid::F64;
+    stored_as!(F64);
+
+    fn matmul(_: Option<BinaryFormat>, a: Matrix<Self>, b: Matrix<Self>, out: &mut [Self]) {
+        gemm_f64(a, b, out, Accumulation::Chain);
+    }
+}
+
+impl Machine for Real {
+    const GRID: Grid = Grid::F64;
+    stored_as!(Real);
+
+    fn map<const N: usize, R: Rule<N>>(
+        _: Option<BinaryFormat>,
+        args: [&[Self]; N],
+        out: &mut [Self],
+    ) {
+        plain_map::<N, R, Self>(args, out);
+    }
+}
+
+impl Machine for IEEE32Exec {
+    const GRID: Grid = Grid::F32;
+
+    fn into_data(values: Shared<Self>) -> Data {
+        Data::F32(Arc::new(Buffer::mapped(&values, |&x| x.into())))
+    }
+}
+
+impl Machine for Masked {
+    const GRID: Grid = Grid::F32;
+
+    fn into_data(values: Shared<Self>) -> Data {
+        Data::of_binary32(&values)
+    }
+}

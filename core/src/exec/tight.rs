@@ -1,0 +1,117 @@
+//! The domain of f64 balls, each centred on the f64 result so that it is as narrow as can be.
+
+use super::{Domain, Site, Source, zip};
+use crate::ball::{Ball, Grid, Known, up};
+use crate::data::{Buffer, Shared};
+use crate::float::BinaryFormat;
+use crate::graph::{Elementwise, StandIn};
+use crate::kernel::{Matrix, gemm_f64};
+use crate::primitive::{Rule, WithRule, dispatch, matmul, operands};
+use crate::real::Real;
+use crate::scalar::Scalar;
+
+pub(crate) struct Tight;
+
+impl Domain for Tight {
+    type Element = Ball;
+
+    const COST: usize = 24;
+    const ENCLOSES: bool = true;
+
+    fn share(&self, _: Option<BinaryFormat>, source: Source) -> Option<Shared<Ball>> {
+        source.carried.cloned()
+    }
+
+    fn load(&self, _: Option<BinaryFormat>, source: Source, start: usize, out: &mut [Ball]) {
+        source.stored.data.read(start, out, Ball::exact, Ball::around);
+        let Some(errors) = &source.stored.error else { return };
+        for (ball, &error) in out.iter_mut().zip(&errors[start..]) {
+            if ball.mid.is_finite() {
+                ball.rad = up::add(ball.rad, error);
+            }
+        }
+    }
+
+    fn constant(&self, _: Option<BinaryFormat>, value: &Real) -> Ball {
+        Ball::around(value)
+    }
+
+    fn map(&self, op: Elementwise, site: &Site, args: &[&[Ball]], out: &mut [Ball]) {
+        dispatch(op, Enclose { site, args, out });
+    }
+
+    fn matmul(&self, _: Option<BinaryFormat>, a: Matrix<Ball>, b: Matrix<Ball>, out: &mut [Ball]) {
+        multiply_midpoints(a, b, out, |a, b, out| gemm_f64(a, b, out, matmul::IN_BLOCKS));
+        matmul::enclose(a, b, Grid::F64, matmul::IN_BLOCKS, out);
+    }
+
+    fn stand_in(&self, _: &dyn StandIn, args: &[&[Ball]], out: &mut [Ball]) {
+        out.copy_from_slice(args[0]);
+    }
+}
+
+struct Enclose<'a> {
+    site: &'a Site,
+    args: &'a [&'a [Ball]],
+    out: &'a mut [Ball],
+}
+
+impl WithRule for Enclose<'_> {
+    type Output = ();
+
+    fn run<const N: usize, R: Rule<N>>(self) {
+        let (known, args) = (operands(&self.site.known), operands(self.args));
+        zip(
+            true,
+            args,
+            self.out,
+            #[inline(always)]
+            |x: [&Ball; N]| {
+                let exact = R::enclose(x.map(|&ball| ball), known);
+                Ball { mid: exact.value, rad: up::add(exact.rounding, exact.spread) }
+            },
+        );
+        if self.site.infinities && N <= 2 {
+            for (i, out) in self.out.iter_mut().enumerate().filter(|(_, ball)| !ball.is_bounded()) {
+                if at_infinity::<N, R>(args.map(|arg| arg[i.min(arg.len() - 1)])) == Some(out.mid) {
+                    out.rad = 0.0;
+                }
+            }
+        }
+    }
+}
+
+/// The exact result, if an operand is exactly infinite and that decides it.
+///
+/// Beside an infinity, a binary primitive depends only on the sign of its other operand. So it is
+/// enough that both ends of that operand's ball, moved outward so that a 0 counts as both signs,
+/// give the same result.
+fn at_infinity<const N: usize, R: Rule<N>>(x: [Ball; N]) -> Option<f64> {
+    if !x.iter().all(|x| x.is_bounded()) || x.iter().all(|x| x.mid.is_finite()) {
+        return None;
+    }
+    let low = x.map(|x| x.low(Known::NOTHING).next_down());
+    let high = x.map(|x| x.high(Known::NOTHING).next_up());
+    let [low, high] = [low, high].map(|ends| {
+        let end = |k: usize| if x[k].mid.is_finite() { &ends[k] } else { &x[k].mid };
+        R::value(std::array::from_fn(end))
+    });
+    (low == high).then_some(low)
+}
+
+/// Sets the midpoints of `out` to the product that `multiply` gives for those of `a` and `b`.
+pub(super) fn multiply_midpoints<S: Scalar>(
+    a: Matrix<Ball>,
+    b: Matrix<Ball>,
+    out: &mut [Ball],
+    multiply: impl Fn(Matrix<S>, Matrix<S>, &mut [S]),
+) {
+    let [left, right] = [a, b].map(|m| midpoints(m.data));
+    let mut product = Buffer::scratch(out.len());
+    multiply(matmul::over(a, &left), matmul::over(b, &right), &mut product);
+    out.iter_mut().zip(&*product).for_each(|(ball, value)| ball.mid = value.to_f64());
+}
+
+pub(crate) fn midpoints<S: Scalar>(balls: &[Ball]) -> Buffer<S> {
+    Buffer::mapped(balls, |x| S::from_f64(x.mid))
+}

@@ -1,0 +1,182 @@
+//! Evaluates the nodes that need their operands whole.
+
+use rayon::prelude::*;
+
+use super::reduce::Tree;
+use super::{Domain, Run};
+use crate::data::Buffer;
+use crate::error::Result;
+use crate::graph::{Elementwise, Node, Op, Reduction};
+use crate::kernel::{Matrix, worth_splitting};
+use crate::primitive::window::Lines;
+
+/// Fills `out` with the elements of `node`. `args` are its operands, less any integers.
+pub(super) fn evaluate<D: Domain>(
+    domain: &D,
+    run: &Run,
+    node: &Node,
+    args: &[&[D::Element]],
+    out: &mut [D::Element],
+) -> Result<()> {
+    let dims = |arg: usize| &run.graph[node.args[arg]].dims;
+    let truth = || [0, 1].map(|truth: i64| domain.constant(None, &truth.into()));
+    let copying = out.len() * size_of::<D::Element>() / 8;
+    match &node.op {
+        Op::MatMul(transpose) => {
+            let area = |dims: &[usize]| dims[dims.len() - 2] * dims[dims.len() - 1];
+            let terms = dims(0)[dims(0).len() - if transpose[0] { 2 } else { 1 }];
+            let work = out.len() * terms * D::COST / 32;
+            for_blocks(
+                out,
+                area(&node.dims),
+                work,
+                || (),
+                |(), index, out| {
+                    let [a, b] = [0, 1].map(|arg| {
+                        let (area, cols) = (area(dims(arg)), dims(arg)[dims(arg).len() - 1]);
+                        let matrix = Matrix::row_major(
+                            &args[arg][index * area..][..area],
+                            area / cols,
+                            cols,
+                        );
+                        if transpose[arg] { matrix.transposed() } else { matrix }
+                    });
+                    domain.matmul(node.rounds_to(), a, b, out);
+                },
+            );
+        }
+        Op::Reduce(reduction, axes) => {
+            let op = match reduction {
+                Reduction::Sum => Elementwise::Add,
+                Reduction::Peak => Elementwise::Max,
+            };
+            let tree = Tree { domain, op, site: run.site::<D>(node, &[]) };
+            let length: usize = dims(0)[axes.clone()].iter().product();
+            let inner: usize = dims(0)[axes.end..].iter().product();
+            let block = Tree::<D>::outputs_at_once(inner);
+            for_blocks(out, block, args[0].len() * D::COST / 2, Vec::new, |scratch, index, out| {
+                let input = &args[0][index * block * length..][..out.len() * length];
+                tree.fold(input, length, inner, scratch, out);
+            });
+        }
+        Op::Window(window) => {
+            let lines = Lines::new(*window, dims(0));
+            for_blocks(
+                out,
+                lines.block_sizes().0,
+                copying,
+                || (),
+                |(), block, out| {
+                    lines.window(args[0], &args[1][0], block, out);
+                },
+            );
+        }
+        Op::Spread(window) => {
+            let lines = Lines::new(*window, &node.dims);
+            for_blocks(
+                out,
+                lines.block_sizes().1,
+                copying,
+                || (),
+                |(), block, out| {
+                    lines.spread(args[0], block, out);
+                },
+            );
+        }
+        Op::Concat(axis) => {
+            let outer: usize = node.dims[..*axis].iter().product();
+            let runs = (0..outer).flat_map(|i| {
+                args.iter().map(move |x| &x[i * (x.len() / outer)..][..x.len() / outer])
+            });
+            runs.fold(out, |rest, run| {
+                let (to, rest) = rest.split_at_mut(run.len());
+                to.clone_from_slice(run);
+                rest
+            });
+        }
+        Op::Gather => {
+            let (length, inner) = (dims(0)[1], dims(0)[2]);
+            let indices = run.indices(node.args[1], length, None)?;
+            let tables = args[0].chunks(length * inner);
+            let rows = tables
+                .flat_map(|table| indices.iter().map(|&i| &table[i as usize * inner..][..inner]));
+            out.chunks_mut(inner).zip(rows).for_each(|(to, row)| to.clone_from_slice(row));
+        }
+        Op::Scatter => {
+            let tree = Tree { domain, op: Elementwise::Add, site: run.site::<D>(node, &[]) };
+            scatter(
+                &tree,
+                args[0],
+                run.indices(node.args[1], node.dims[1], None)?,
+                &node.dims,
+                out,
+            );
+        }
+        Op::OneHot(ignored) => {
+            let (classes, [no, yes]) = (node.dims[node.dims.len() - 1], truth());
+            out.fill(no);
+            let indices = run.indices(node.args[0], classes, *ignored)?.iter().enumerate();
+            for (row, &index) in indices.filter(|(_, index)| Some(**index) != *ignored) {
+                out[row * classes + index as usize] = yes.clone();
+            }
+        }
+        Op::Equals(value) => {
+            let truth = truth();
+            for (out, index) in out.iter_mut().zip(run.integers(node.args[0]).1) {
+                *out = truth[usize::from(index == value)].clone();
+            }
+        }
+        Op::StandIn(kernel) => domain.stand_in(&**kernel, args, out),
+        _ => unreachable!("the other operations are fused or hold no elements"),
+    }
+    Ok(())
+}
+
+/// Calls `fill` for each block of `out`, on several threads if `work` is worth it.
+fn for_blocks<T: Send, Scratch>(
+    out: &mut [T],
+    block: usize,
+    work: usize,
+    scratch: impl Fn() -> Scratch + Sync,
+    fill: impl Fn(&mut Scratch, usize, &mut [T]) + Sync,
+) {
+    let blocks = out.len().div_ceil(block);
+    let share = blocks.div_ceil(worth_splitting(work));
+    let part = |(part, out): (usize, &mut [T])| {
+        let mut scratch = scratch();
+        for (index, out) in out.chunks_mut(block).enumerate() {
+            fill(&mut scratch, part * share + index, out);
+        }
+    };
+    if share < blocks {
+        out.par_chunks_mut(share * block).enumerate().for_each(part);
+    } else {
+        part((0, out));
+    }
+}
+
+/// Each row of `out` is the sum, in the usual tree, of the `rows` that have its index.
+fn scatter<D: Domain>(
+    tree: &Tree<D>,
+    rows: &[D::Element],
+    indices: &[i64],
+    dims: &[usize],
+    out: &mut [D::Element],
+) {
+    let inner = dims[2];
+    let mut order: Vec<usize> = (0..indices.len()).collect();
+    order.sort_by_key(|&row| indices[row]);
+    out.fill(D::Element::default());
+    let mut scratch = Vec::new();
+    for (rows, out) in rows.chunks(indices.len() * inner).zip(out.chunks_mut(dims[1] * inner)) {
+        let sorted = order.iter().flat_map(|&row| &rows[row * inner..][..inner]);
+        let sorted = Buffer::collect(rows.len(), sorted.cloned());
+        let mut rest = &sorted[..];
+        for same in order.chunk_by(|&a, &b| indices[a] == indices[b]) {
+            let terms;
+            (terms, rest) = rest.split_at(same.len() * inner);
+            let sum = &mut out[indices[same[0]] as usize * inner..][..inner];
+            tree.fold(terms, same.len(), inner, &mut scratch, sum);
+        }
+    }
+}

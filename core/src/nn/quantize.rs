@@ -1,0 +1,179 @@
+//! Quantized layers. In the reals they do not quantize, so their error is that of quantizing.
+
+use std::sync::Arc;
+
+use ndarray::Axis;
+
+use super::Linear;
+use crate::error::{Error, Result};
+use crate::float::{Calibration, Quantizer};
+use crate::graph::trace::Scope;
+use crate::graph::{StandIn, Var};
+use crate::shape::{Features, Shape, With};
+use crate::tensor::Tensor;
+use crate::{Model, forward};
+
+/// Quantizes and dequantizes, as ONNX's `QuantizeLinear` and `DequantizeLinear` do in f32.
+///
+/// Its exact value is its input, so bounds are against the unquantized model, clipping included.
+/// The gradient passes straight through.
+#[derive(Model, Clone, Debug)]
+pub struct QuantizeDequantize {
+    #[model(skip)]
+    quantizers: Arc<[Quantizer]>,
+    #[model(skip)]
+    axis: Option<usize>,
+}
+
+impl QuantizeDequantize {
+    /// One quantizer for every element.
+    pub fn per_tensor(quantizer: Quantizer) -> Self {
+        Self { quantizers: [quantizer].into(), axis: None }
+    }
+
+    /// One quantizer for each index along `axis`.
+    pub fn per_channel(quantizers: &[Quantizer], axis: usize) -> Self {
+        Self { quantizers: quantizers.into(), axis: Some(axis) }
+    }
+
+    #[track_caller]
+    fn apply(&self, x: Var) -> Var {
+        let (dims, channels) = (x.dims(), self.quantizers.len());
+        if let Some(axis) = self.axis.filter(|&axis| dims.get(axis) != Some(&channels)) {
+            return Var::fail(format!(
+                "{channels} quantizers do not fit axis {axis} of shape {dims:?}"
+            ));
+        }
+        let run = dims[self.axis.map_or(0, |axis| axis + 1)..].iter().product();
+        x.stand_in(RoundTrip { quantizers: self.quantizers.clone(), run }, &[x])
+    }
+}
+
+#[forward]
+impl QuantizeDequantize {
+    /// Applies the layer.
+    #[track_caller]
+    pub fn forward<S: Shape>(&self, x: Tensor<S>) -> Tensor<S> {
+        Tensor::new(self.apply(x.var))
+    }
+}
+
+struct RoundTrip {
+    quantizers: Arc<[Quantizer]>,
+    /// How many consecutive elements share a quantizer.
+    run: usize,
+}
+
+impl StandIn for RoundTrip {
+    fn name(&self) -> &'static str {
+        "quantization"
+    }
+
+    fn compute(&self, inputs: &[&[f32]], out: &mut [f32]) {
+        let runs = out.chunks_mut(self.run).zip(inputs[0].chunks(self.run));
+        for ((out, run), quantizer) in runs.zip(self.quantizers.iter().cycle()) {
+            out.iter_mut().zip(run).for_each(|(y, &x)| *y = quantizer.quantize_dequantize(x));
+        }
+    }
+
+    fn usual_error(&self, index: usize) -> f64 {
+        f64::from(self.quantizers[index / self.run % self.quantizers.len()].scale()) / 2.0
+    }
+}
+
+/// A [`Linear`] layer that multiplies 8-bit codes and sums them in an `i32`.
+///
+/// The weights are quantized symmetrically, with a scale for each output. The sum is converted to
+/// f32 and multiplied by the product of the two scales, and then the bias is added in f32. Its
+/// exact value is that of the layer it was made from, whose parameters and names it keeps.
+#[derive(Model, Clone, Debug)]
+pub struct Int8Linear<const IN: usize, const OUT: usize> {
+    /// The unquantized weights.
+    pub weight: crate::Param![OUT, IN],
+    /// The bias, which is not quantized.
+    pub bias: crate::Param![OUT],
+    #[model(skip)]
+    kernel: IntegerProduct,
+}
+
+const WEIGHT_STEPS: i32 = 127;
+
+impl<const IN: usize, const OUT: usize> Int8Linear<IN, OUT> {
+    /// Quantizes `layer`, whose inputs will go through `input`.
+    ///
+    /// It is refused if `input` has more than 8 bits, or if any inputs and weights could overflow
+    /// the accumulator.
+    pub fn new(layer: &Linear<IN, OUT>, input: Quantizer) -> Result<Self> {
+        let (low, high) = input.codes().into_inner();
+        let steps = |code: i32| (i128::from(code) - i128::from(input.zero_point())).abs();
+        if !((-128 <= low && high <= 127) || (0 <= low && high <= 255)) {
+            return Err(Error::Invalid(format!("the codes {low} to {high} do not fit in 8 bits")));
+        }
+        // No partial sum exceeds the sum of the largest products.
+        let largest = IN as i128 * steps(low).max(steps(high)) * i128::from(WEIGHT_STEPS);
+        if largest > i32::MAX.into() {
+            let problem = "which would overflow the i32 accumulator";
+            return Err(Error::Invalid(format!(
+                "a sum of {IN} products may reach {largest}, {problem}"
+            )));
+        }
+        let (weights, codes) = (layer.weight.values::<f32>(), -WEIGHT_STEPS..=WEIGHT_STEPS);
+        let rows = Quantizer::calibrate_per_channel(
+            weights.view(),
+            Axis(0),
+            codes,
+            Calibration::Symmetric,
+        )
+        .map_err(|error| Error::Invalid(format!("the weights cannot be quantized: {error}")))?;
+        let kernel = IntegerProduct { input, rows: rows.into() };
+        Ok(Self { weight: layer.weight.clone(), bias: layer.bias.clone(), kernel })
+    }
+}
+
+#[forward]
+impl<const IN: usize, const OUT: usize> Int8Linear<IN, OUT> {
+    /// Applies the layer.
+    #[track_caller]
+    pub fn forward<S: Features<IN>>(&self, x: Tensor<S>) -> Tensor<With<S, OUT>> {
+        let _scope = Scope::built_in("int8 linear");
+        let (x, weight) = (x.var, self.weight.tensor().var);
+        // The same product in floats carries the exact value and the running error.
+        let inputs = QuantizeDequantize::per_tensor(self.kernel.input).apply(x);
+        let weights = QuantizeDequantize::per_channel(&self.kernel.rows, 0).apply(weight);
+        let product = inputs.project(weights, true).stand_in(self.kernel.clone(), &[x, weight]);
+        Tensor::new(product + self.bias.tensor().var)
+    }
+}
+
+#[derive(Clone, Debug)]
+struct IntegerProduct {
+    input: Quantizer,
+    rows: Arc<[Quantizer]>,
+}
+
+impl StandIn for IntegerProduct {
+    fn name(&self) -> &'static str {
+        "an integer matrix product"
+    }
+
+    fn compute(&self, inputs: &[&[f32]], out: &mut [f32]) {
+        // A NaN has no code, and spoils its row.
+        let steps = |quantizer: Quantizer, row: &[f32]| -> Option<Vec<i32>> {
+            row.iter().map(|&x| Some(quantizer.quantize(x)? - quantizer.zero_point())).collect()
+        };
+        let terms = inputs[1].len() / self.rows.len();
+        let weights: Vec<_> = (inputs[1].chunks(terms).zip(&*self.rows))
+            .map(|(row, &quantizer)| {
+                (steps(quantizer, row), quantizer.scale() * self.input.scale())
+            })
+            .collect();
+        for (out, row) in out.chunks_mut(self.rows.len()).zip(inputs[0].chunks(terms)) {
+            let row = steps(self.input, row);
+            for (out, (weights, scale)) in out.iter_mut().zip(&weights) {
+                *out = row.as_ref().zip(weights.as_ref()).map_or(f32::NAN, |(row, weights)| {
+                    row.iter().zip(weights).map(|(x, w)| x * w).sum::<i32>() as f32 * scale
+                });
+            }
+        }
+    }
+}
