@@ -2,6 +2,8 @@
 
 pub(crate) mod down;
 mod grid;
+#[cfg(test)]
+mod tests;
 pub(crate) mod up;
 
 pub(crate) use grid::Grid;
