@@ -13,8 +13,6 @@ pub enum Side {
     Stored,
     /// The same values, with declared errors.
     Declared,
-    /// The stored values, as rationals.
-    Exact,
     /// Rationals within those errors, often at their ends. The number selects the point.
     Within(u64),
 }
@@ -80,7 +78,7 @@ impl Draw {
     pub fn param<S: Fixed>(&mut self) -> Param<S> {
         let tensor = self.tensor(&S::dims());
         let mut param = match self.side {
-            Side::Exact | Side::Within(_) => Param::new(&tensor.values::<Real>()),
+            Side::Within(_) => Param::new(&tensor.values::<Real>()),
             _ if self.wide => Param::new(&tensor.values::<f64>()),
             _ => Param::new(&tensor.values::<f32>()),
         }
@@ -95,13 +93,9 @@ impl Draw {
         // Some tensors stay exact, since the matrix product has a path of its own for those.
         let scale = self.pick(&[0.0, 0.0, 1e-12, 1e-7, 1e-3, 1e-3, 0.25]);
         let errors = values.mapv(|value| self.error(value, scale));
-        if let Side::Exact | Side::Within(_) = self.side {
-            // `Real` must resolve differences of huge logits, or their exp is undefined to it.
-            let bits =
-                if self.regime == Regime::Overflowing { 2048 } else { Real::DEFAULT_PRECISION };
+        if let Side::Within(_) = self.side {
             return Approx::new(&Zip::from(&values).and(&errors).map_collect(|&value, &error| {
                 let point = Real::from_f64(value) + Real::from_f64(error) * self.offset();
-                let point = point.with_precision(bits);
                 if nonnegative { point.maximum(&Real::default()) } else { point }
             }));
         }
@@ -141,11 +135,8 @@ impl Draw {
         if error.is_finite() { f64::from_bits(error.to_bits() >> 48 << 48) } else { 0.0 }
     }
 
-    /// A rational between −1 and 1, and mostly one of those two; 0 where errors play no part.
+    /// A rational between −1 and 1, and mostly one of those two.
     fn offset(&mut self) -> Real {
-        if self.side == Side::Exact {
-            return Real::default();
-        }
         let sevenths = [-7, -7, -7, 7, 7, 7, -3, 5][self.points.next_u32() as usize % 8];
         Real::from(sevenths) / Real::from(7)
     }

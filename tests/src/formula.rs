@@ -68,6 +68,7 @@ pub fn only(values: &[f64]) -> (Approx, Approx) {
 /// The inner product of two vectors, as a matrix product.
 #[track_caller]
 pub fn dot(a: Any, b: Any) -> Any {
-    let (row, column): (Tensor![1, Seq], Tensor![Seq; 1]) = (a.reshape_dyn(), b.reshape_dyn());
+    let row: Tensor![1, Seq] = a.reshape_dyn();
+    let column: Tensor![Seq; 1] = b.reshape_dyn();
     row.matmul(column).reshape_dyn()
 }

@@ -9,6 +9,7 @@ mod contract;
 mod exactness;
 mod extremes;
 mod folder;
+mod fusion;
 mod models;
 mod pytorch;
 mod random_graphs;

@@ -14,7 +14,7 @@ use ulpine_tests::{BOUNDS, for_each_scalar};
 /// The side that is bounded, and the exact points that its bounds must hold for.
 type Sides = (Side, &'static [Side]);
 
-const STORED: Sides = (Side::Stored, &[Side::Exact]);
+const STORED: Sides = (Side::Stored, &[Side::Stored]);
 const DECLARED: Sides = (Side::Declared, &[Side::Within(0), Side::Within(1)]);
 
 /// `count` seeds that no other `family` has.
@@ -74,12 +74,23 @@ impl Case {
     }
 }
 
+/// Whether `Real` could follow the loss. It cannot take the softmax of irrational logits so large
+/// that their enclosures are wider than 1. Balls can: they know that no shifted logit is above 0.
+fn is_conclusive(exact: &Exact) -> bool {
+    let is_wide = |x: &Real| x.is_finite() && (x - x).to_f64_ball().1 > 1.0;
+    let has_no_loss =
+        exact.get("output/loss").is_some_and(|loss| loss.iter().any(Real::is_undefined));
+    !(has_no_loss && exact["output/prediction"].iter().any(is_wide))
+}
+
 /// Audits `bounded` under every scalar and bound, against each of the `exact` results.
 fn audit_all(audit: &mut Audit, bounded: &impl Evaluate, exact: &[Exact], name: &str) {
     for method in BOUNDS {
         for_each_scalar!(S => {
             let bounds = bounded.bounds::<S>(method).unwrap();
-            exact.iter().for_each(|exact| audit.report(bounds.report(), exact, name));
+            for exact in exact.iter().filter(|exact| is_conclusive(exact)) {
+                audit.report(bounds.report(), exact, name);
+            }
         });
     }
 }
@@ -130,7 +141,7 @@ fn training(family: u64, count: u64, (side, points): Sides) -> Audit {
     let mut audit = Audit::default();
     for seed in seeds(family, count) {
         let exact = points.iter().filter_map(|&point| Case::new(seed, point, 2).train_exactly());
-        let exact: Vec<Exact> = exact.collect();
+        let exact: Vec<Exact> = exact.filter(is_conclusive).collect();
         let case = Case::new(seed, side, 2);
         for method in BOUNDS {
             for_each_scalar!(S => {

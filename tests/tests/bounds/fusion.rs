@@ -1,0 +1,64 @@
+//! Fusing loops and reusing tiles changes no bit. `Real` follows the same plan as the other
+//! scalars, so comparing with it would not show that.
+
+use ndarray::{Array2, Axis, concatenate};
+use ulpine::prelude::*;
+use ulpine_tests::draw::{Draw, Side};
+use ulpine_tests::network::{Instruction, Network, Rows};
+use ulpine_tests::operations::Operation;
+
+/// Several tiles, and a partial one.
+const ROWS: usize = 701;
+
+/// One operation of a program, run by itself.
+#[derive(Model)]
+struct Alone {
+    network: Network,
+    #[model(skip)]
+    operation: Operation,
+}
+
+#[forward]
+impl Alone {
+    fn forward(&self, a: Rows, b: Rows) -> Rows {
+        (self.operation.1)(&self.network, a, b)
+    }
+}
+
+/// Runs `operation` on less than a tile at a time, unless it mixes rows.
+fn apply(network: &Network, operation: Operation, [a, b]: [&Array2<f32>; 2]) -> Array2<f32> {
+    let rows = if ["gram", "sum", "mean"].contains(&operation.0) { ROWS } else { 80 };
+    let alone = Alone { network: network.clone(), operation };
+    let pieces = a.axis_chunks_iter(Axis(0), rows).zip(b.axis_chunks_iter(Axis(0), rows));
+    let results: Vec<_> = pieces.map(|piece| alone.predict::<f32>(&piece).unwrap()).collect();
+    concatenate(Axis(0), &Vec::from_iter(results.iter().map(|piece| piece.view()))).unwrap()
+}
+
+fn bits(value: f64) -> Option<u64> {
+    (!value.is_nan()).then(|| value.to_bits())
+}
+
+#[test]
+fn a_program_gives_the_bits_of_its_operations_run_one_by_one() {
+    let (mut elements, mut numbers) = (0, 0);
+    for seed in crate::random_graphs::seeds(200, 60) {
+        let mut draw = Draw::new(seed, Side::Stored);
+        let network = Network::random(&mut draw, 12);
+        let x: Array2<f32> = draw.tensor(&[ROWS, 3]).values().into_dimensionality().unwrap();
+        let mut values = vec![x.clone(), &x * &network.row.values::<f32>()];
+        for &Instruction { operation, other } in &network.program {
+            values.push(apply(&network, operation, [&values[values.len() - 1], &values[other]]));
+        }
+        let expected = values[values.len() - 1].mapv(|value| bits(value.into())).into_dyn();
+
+        let context = network.context(&x).unwrap();
+        let plain = network.predict::<f32>(&x).unwrap().mapv(f64::from).into_dyn();
+        let in_balls = context.bounds::<f32>(Bound::Running).unwrap().output.values();
+        for found in [plain, in_balls] {
+            assert!(found.mapv(bits) == expected, "seed {seed}: {}", network.listing());
+        }
+        elements += expected.len();
+        numbers += expected.iter().flatten().count();
+    }
+    assert!(3 * numbers > 2 * elements, "only {numbers} of {elements} are numbers");
+}
