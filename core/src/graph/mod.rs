@@ -178,4 +178,9 @@ impl Composite {
     pub const fn within(low: f64, high: f64) -> Self {
         Self { range: Known { low, high }, derivative: None }
     }
+
+    /// The same, with a derivative of its own.
+    pub const fn derived_by(self, derivative: Derivative) -> Self {
+        Self { derivative: Some(derivative), ..self }
+    }
 }

@@ -222,6 +222,13 @@ impl Var {
         Self::push(Op::Composite(composite), &args, |args| Ok((args[0].dims.clone(), args[0].kind)))
     }
 
+    /// Notes that the exact value is at most 0, so that its exponential stays finite in any ball.
+    #[track_caller]
+    pub(crate) fn not_positive(self) -> Self {
+        static NOT_POSITIVE: Composite = Composite::within(f64::NEG_INFINITY, 0.0);
+        self.composite(&NOT_POSITIVE, &[])
+    }
+
     /// Notes that a derivative is being taken at a kink wherever this is 0.
     #[track_caller]
     pub(crate) fn mark_kink(self) {

@@ -3,6 +3,8 @@
 use rand::{Rng as _, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
+use crate::elementary::enclose;
+
 /// Random numbers that are the same on every machine.
 #[derive(Clone, Debug)]
 pub struct Rng(ChaCha8Rng);
@@ -16,6 +18,18 @@ impl Rng {
     /// A number drawn uniformly between `-limit` and `limit`.
     pub fn uniform(&mut self, limit: f64) -> f32 {
         (self.signed_unit() * limit) as f32
+    }
+
+    /// A number drawn from the normal distribution with mean 0 and this standard `deviation`.
+    pub fn normal(&mut self, deviation: f64) -> f32 {
+        // Marsaglia's polar method. The platform's logarithm differs between machines.
+        loop {
+            let (x, y) = (self.signed_unit(), self.signed_unit());
+            let square = x * x + y * y;
+            if square < 1.0 {
+                return (x * (-2.0 * enclose::ln(square).0 / square).sqrt() * deviation) as f32;
+            }
+        }
     }
 
     /// The midpoint of one of 2^32 equal parts of (−1, 1).

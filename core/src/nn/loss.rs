@@ -1,10 +1,11 @@
-//! Losses.
+//! Losses that compare two tensors element by element.
 
-use crate::ball::Known;
+use super::activation::{between, decay, logistic};
 use crate::graph::trace::Scope;
-use crate::graph::{Composite, Elementwise, Reduction, Var};
-use crate::shape::{Last, Shape};
-use crate::tensor::{Indices, Tensor};
+use crate::graph::{Composite, Constant, Elementwise, Var};
+use crate::primitive::operands;
+use crate::shape::Shape;
+use crate::tensor::Tensor;
 
 /// The mean squared difference, over all elements.
 #[track_caller]
@@ -13,27 +14,51 @@ pub fn mse<S: Shape>(prediction: Tensor<S>, target: Tensor<S>) -> Tensor<()> {
     (prediction - target).square().mean()
 }
 
-/// The mean of −ln softmax(`logits`)\[label\], with the classes along the last axis.
+/// The mean absolute difference, over all elements. Its slope at a difference of 0 is 0.
 #[track_caller]
-pub fn cross_entropy<S: Last>(logits: Tensor<S>, labels: Indices<S::Leading>) -> Tensor<()> {
-    static NOT_POSITIVE: Composite = Composite::within(f64::NEG_INFINITY, 0.0);
-    static HOLDS_THE_PEAK: Composite = Composite::within(1.0, f64::INFINITY);
-    static PER_ROW: Composite =
-        Composite { range: Known::NONNEGATIVE, derivative: Some(cross_entropy_derivative) };
-
-    let _scope = Scope::built_in("cross_entropy");
-    let (x, classes) = (logits.var, logits.var.last_axis());
-    let is_label = labels.var.one_hot(x.dims().pop().unwrap_or(1), None);
-    let shifted = (x - x.reduce(Reduction::Peak, classes.clone())).composite(&NOT_POSITIVE, &[]);
-    let powers = shifted.apply(Elementwise::Exp);
-    let total = powers.sum(classes.clone()).composite(&HOLDS_THE_PEAK, &[]);
-    let rows = total.apply(Elementwise::Ln) - is_label.select(shifted, 0.0).sum(classes);
-    Tensor::<S>::new(rows.composite(&PER_ROW, &[x, is_label, powers, total])).mean()
+pub fn l1<S: Shape>(prediction: Tensor<S>, target: Tensor<S>) -> Tensor<()> {
+    let _scope = Scope::built_in("l1");
+    (prediction - target).abs().mean()
 }
 
-/// softmax − one-hot. At the label, p − 1 would cancel, so it is minus the other classes' share.
-fn cross_entropy_derivative(saved: &[Var], g: Var) -> Vec<Option<Var>> {
-    let [_, is_label, powers, total] = crate::primitive::operands(saved);
-    let others = is_label.select(0.0, powers).sum(powers.last_axis());
-    vec![Some(is_label.select(-others, powers) * (g / total))]
+/// The mean, over the differences d, of d²/2 where |d| ≤ δ and δ (|d| − δ/2) elsewhere.
+///
+/// `delta` is δ, which must be finite and positive.
+#[track_caller]
+pub fn huber<S: Shape>(prediction: Tensor<S>, target: Tensor<S>, delta: f64) -> Tensor<()> {
+    static HUBER: Composite = Composite::within(0.0, f64::INFINITY).derived_by(|saved, g| {
+        let [difference, delta] = operands(saved);
+        vec![Some(g * between(difference, -delta, delta))]
+    });
+    let _scope = Scope::built_in("huber");
+    if !(delta.is_finite() && delta > 0.0) {
+        let problem = format!("`delta` is {delta:?}, but it must be finite and positive");
+        return Tensor::new(Var::fail(problem));
+    }
+    let (half, delta) = (Var::constant(Constant::from(delta) / 2.0), Var::constant(delta));
+    let difference = prediction.var - target.var;
+    let size = difference.apply(Elementwise::Abs);
+    let each = size.greater(delta).select((size - half) * delta, size * (size * 0.5));
+    Tensor::<S>::new(each.composite(&HUBER, &[difference, delta])).mean()
+}
+
+/// The mean of −t ln σ(z) − (1 − t) ln σ(−z), over the `logits` z and the `targets` t.
+#[track_caller]
+pub fn binary_cross_entropy_with_logits<S: Shape>(
+    logits: Tensor<S>,
+    targets: Tensor<S>,
+) -> Tensor<()> {
+    // σ(z) − t would cancel for a confident positive z.
+    static EACH: Composite = Composite::PLAIN.derived_by(|saved, g| {
+        let [z, t, complement, decay] = operands(saved);
+        let slope = complement * logistic(z, decay) - t * logistic(-z, decay);
+        vec![Some(g * slope), Some(-(g * z))]
+    });
+    let _scope = Scope::built_in("binary_cross_entropy_with_logits");
+    let (z, t) = (logits.var, targets.var);
+    let (complement, decay) = (Var::constant(1.0) - t, decay(z));
+    let each = z.greater(0.0).select(z * complement, -(z * t)) + decay.apply(Elementwise::Ln1p);
+    let dims = each.dims();
+    let saved = [z.broadcast(&dims), t.broadcast(&dims), complement, decay];
+    Tensor::<S>::new(each.composite(&EACH, &saved)).mean()
 }

@@ -40,7 +40,7 @@ impl Rule<2> for Max {
     }
 
     fn known([a, b]: [Known; 2]) -> Known {
-        Known::at_least(a.low.max(b.low))
+        Known { low: a.low.max(b.low), high: a.high.max(b.high) }
     }
 }
 

@@ -142,7 +142,7 @@ impl Rule<1> for Tanh {
 
     // 1 − y² would cancel in the tails. The slope is 4e / (1 + e)², with e = exp(−2|a|).
     fn derivative([a]: [Var; 1], _: Var, g: Var) -> [Option<Var>; 1] {
-        let e = (a.apply(Elementwise::Abs) * -2.0).apply(Elementwise::Exp);
+        let e = (a.apply(Elementwise::Abs) * -2.0).not_positive().apply(Elementwise::Exp);
         [Some(g * (e * 4.0 / (e + 1.0).apply(Elementwise::Square)))]
     }
 

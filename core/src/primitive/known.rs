@@ -13,7 +13,9 @@ pub(crate) fn known_of_nodes(graph: &Graph, constants: &[Real]) -> Vec<Known> {
         known.push(match &node.op {
             Op::Source(_, declared) => *declared,
             Op::Constant(index) => match Ball::around(&constants[*index]) {
-                ball if ball.is_bounded() => Known::at_least(ball.low(Known::NOTHING)),
+                ball if ball.is_bounded() => {
+                    Known { low: ball.low(Known::NOTHING), high: ball.high(Known::NOTHING) }
+                }
                 _ => Known::NOTHING,
             },
             Op::Map(op) => dispatch(*op, Propagate(&args)),

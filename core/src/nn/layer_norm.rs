@@ -1,0 +1,82 @@
+//! Layer normalisation.
+
+use std::ops::Range;
+
+use super::softmax::sum_like;
+use crate::graph::trace::Scope;
+use crate::graph::{Composite, Elementwise, Var};
+use crate::model::{Init, Param, Rng};
+use crate::primitive::operands;
+use crate::shape::{Features, Size};
+use crate::tensor::Tensor;
+use crate::{Model, forward};
+
+/// (x − mean) / √(variance + ε) · weight + bias along the last axis, with PyTorch's names.
+///
+/// The variance is the mean of the squared deviations.
+#[derive(Model, Clone, Debug)]
+pub struct LayerNorm<const D: usize> {
+    /// The scale, which starts at 1.
+    pub weight: Param<(Size<D>,)>,
+    /// The shift, which starts at 0.
+    pub bias: Param<(Size<D>,)>,
+    /// ε, which must be finite and at least 0. [`Init`] makes it 1e-5.
+    #[model(skip)]
+    pub epsilon: f64,
+}
+
+impl<const D: usize> LayerNorm<D> {
+    /// A new layer with this ε.
+    pub fn new(epsilon: f64) -> Self {
+        Self { weight: Param::filled(1.0), bias: Param::filled(0.0), epsilon }
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<const D: usize> Init for LayerNorm<D> {
+    fn init(_: &mut Rng) -> Self {
+        Self::new(1e-5)
+    }
+}
+
+#[forward]
+impl<const D: usize> LayerNorm<D> {
+    /// Applies the layer.
+    #[track_caller]
+    pub fn forward<S: Features<D>>(&self, x: Tensor<S>) -> Tensor<S> {
+        let _scope = Scope::built_in("layer_norm");
+        let y = standardize(x.var, x.var.last_axis(), self.epsilon);
+        Tensor::new(y * self.weight.tensor().var + self.bias.tensor().var)
+    }
+}
+
+/// (x − mean) / √(variance + `epsilon`) over `axes`.
+#[track_caller]
+pub(crate) fn standardize(x: Var, axes: Range<usize>, epsilon: f64) -> Var {
+    static STANDARDIZE: Composite = Composite::PLAIN.derived_by(|saved, g| {
+        let [_, y, deviation] = operands(saved);
+        let centred = g - mean_like(deviation, g);
+        vec![Some((centred - y * mean_like(deviation, centred * y)) / deviation)]
+    });
+    let centred = x - x.mean(axes.clone());
+    let deviation = root_mean_square(centred, axes, epsilon);
+    let y = centred / deviation;
+    y.composite(&STANDARDIZE, &[x, y, deviation])
+}
+
+/// √(mean(x²) + `epsilon`) over `axes`.
+#[track_caller]
+pub(super) fn root_mean_square(x: Var, axes: Range<usize>, epsilon: f64) -> Var {
+    if !(0.0..f64::INFINITY).contains(&epsilon) {
+        return Var::fail(format!(
+            "`epsilon` is {epsilon:?}, but it must be finite and at least 0"
+        ));
+    }
+    (x.apply(Elementwise::Square).mean(axes) + epsilon).apply(Elementwise::Sqrt)
+}
+
+/// The mean of `x` over the axes along which `reduced` has length 1.
+pub(super) fn mean_like(reduced: Var, x: Var) -> Var {
+    let len = |x: Var| x.dims().iter().product::<usize>();
+    sum_like(reduced, x) / (len(x) / len(reduced)) as f64
+}
