@@ -28,6 +28,12 @@ impl Grid {
         power_of_two(-self.precision)
     }
 
+    /// Whether `value` has no more significant bits than this grid.
+    #[inline(always)]
+    pub fn has_digits_for(self, value: f64) -> bool {
+        value.to_bits() & ((1 << (Self::F64.precision - self.precision)) - 1) == 0
+    }
+
     /// The most that a number which rounds to `value` can differ from it.
     ///
     /// In [2^e, 2^(e+1)) the spacing is 2^(e+1−p), and half of that is 2^e·u.

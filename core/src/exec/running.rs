@@ -3,14 +3,14 @@
 //! Each operation encloses its exact result by the tight rule, computes its value as the scalar
 //! does, and moves the ball's centre to that value.
 
-use super::tight::{midpoints, multiply_midpoints};
+use super::tight::{Enclose, midpoints, multiply_midpoints};
 use super::{Domain, Machine, Site, Source, Tight, Values, stand_in};
 use crate::ball::{Ball, Grid, larger, up};
 use crate::data::{Buffer, Shared};
 use crate::float::BinaryFormat;
 use crate::graph::{Elementwise, StandIn};
 use crate::kernel::{Accumulation, Matrix, vectorized};
-use crate::primitive::matmul;
+use crate::primitive::{dispatch, matmul};
 use crate::real::Real;
 
 #[derive(Default)]
@@ -42,8 +42,8 @@ impl<S: Machine> Domain for Running<S> {
         let operands = operands.each_ref().map(|operand| operand.as_deref().unwrap_or(&[]));
         let mut computed = Buffer::scratch(out.len());
         self.0.map(op, site, &operands, &mut computed);
-        Tight.map(op, site, args, out);
         let grid = site.format.map_or(S::GRID, Grid::of);
+        dispatch(op, Enclose { site, args, out, charged: Some(grid) });
         recentre(out, &computed, |value| grid.half_ulp(value));
     }
 

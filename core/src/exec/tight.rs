@@ -1,7 +1,7 @@
 //! The domain of f64 balls, each centred on the f64 result so that it is as narrow as can be.
 
 use super::{Domain, Site, Source, zip};
-use crate::ball::{Ball, Grid, Known, up};
+use crate::ball::{Ball, Grid, Known, larger, up};
 use crate::data::{Buffer, Shared};
 use crate::float::BinaryFormat;
 use crate::graph::{Elementwise, StandIn};
@@ -37,7 +37,7 @@ impl Domain for Tight {
     }
 
     fn map(&self, op: Elementwise, site: &Site, args: &[&[Ball]], out: &mut [Ball]) {
-        dispatch(op, Enclose { site, args, out });
+        dispatch(op, Enclose { site, args, out, charged: None });
     }
 
     fn matmul(&self, _: Option<BinaryFormat>, a: Matrix<Ball>, b: Matrix<Ball>, out: &mut [Ball]) {
@@ -50,10 +50,13 @@ impl Domain for Tight {
     }
 }
 
-struct Enclose<'a> {
-    site: &'a Site,
-    args: &'a [&'a [Ball]],
-    out: &'a mut [Ball],
+pub(super) struct Enclose<'a> {
+    pub site: &'a Site,
+    pub args: &'a [&'a [Ball]],
+    pub out: &'a mut [Ball],
+    /// For a running error, the scalar's grid. An inexact f64 result that lies on it is charged
+    /// half an ulp here, since the scalar's value will equal it and look exact.
+    pub charged: Option<Grid>,
 }
 
 impl WithRule for Enclose<'_> {
@@ -61,6 +64,7 @@ impl WithRule for Enclose<'_> {
 
     fn run<const N: usize, R: Rule<N>>(self) {
         let (known, args) = (operands(&self.site.known), operands(self.args));
+        let charged = self.charged;
         zip(
             true,
             args,
@@ -68,7 +72,13 @@ impl WithRule for Enclose<'_> {
             #[inline(always)]
             |x: [&Ball; N]| {
                 let exact = R::enclose(x.map(|&ball| ball), known);
-                Ball { mid: exact.value, rad: up::add(exact.rounding, exact.spread) }
+                let rounding = match charged {
+                    Some(grid) if (exact.rounding > 0.0) & grid.has_digits_for(exact.value) => {
+                        larger(grid.half_ulp(exact.value), exact.rounding)
+                    }
+                    _ => exact.rounding,
+                };
+                Ball { mid: exact.value, rad: up::add(rounding, exact.spread) }
             },
         );
         if self.site.infinities && N <= 2 {

@@ -183,9 +183,13 @@ fn a_lucky_rounding_is_still_charged_half_an_ulp() {
         Formula::new(function).bound::<f32>(Bound::Running, &(vector(&[a]), vector(&[b]))).error()
     };
     let tiny = 2_f64.powi(-100);
-    for ratio in
-        [charge(|a, b| a + b, 1.5, tiny) / U32, charge(|a, b| a * b, tiny, tiny) / 2_f64.powi(-150)]
-    {
+    let (sum, input) = (Formula::new(|a, b| a + b), (vector(&[1.5]), vector(&[tiny])));
+    for ratio in [
+        sum.bound::<f64>(Bound::Running, &input).error() / U64,
+        charge(|a, b| a + b, 1.5, 2_f64.powi(-40)) / U32,
+        charge(|a, b| a + b, 1.5, tiny) / U32,
+        charge(|a, b| a * b, tiny, tiny) / 2_f64.powi(-150),
+    ] {
         assert!((1.0..1.001).contains(&ratio), "{ratio}");
     }
 }
