@@ -8,7 +8,7 @@ use crate::network::{Network, Rows};
 /// A name, and a function of the model's parameters and two earlier values.
 pub type Operation = (&'static str, fn(&Network, Rows, Rows) -> Rows);
 
-/// Every public tensor operation. Those with a domain also appear guarded, as models use them.
+/// Every public tensor operation but `cast`. Those with a domain also appear guarded, as models use them.
 pub const OPERATIONS: &[Operation] = &[
     ("neg", |_, a, _| -a),
     ("add", |_, a, b| a + b),
@@ -23,6 +23,14 @@ pub const OPERATIONS: &[Operation] = &[
     ("exp_guarded", |_, a, _| (-a.square()).exp()),
     ("ln", |_, a, _| a.ln()),
     ("ln_guarded", |_, a, _| (a.relu() + 0.5).ln()),
+    ("abs", |_, a, _| a.abs()),
+    ("exp_m1", |_, a, _| a.exp_m1()),
+    ("tanh", |_, a, _| a.tanh()),
+    ("erf", |_, a, _| a.erf()),
+    ("erfc", |_, a, _| a.erfc()),
+    ("sin", |_, a, _| a.sin()),
+    ("cos", |_, a, _| a.cos()),
+    ("ln_1p", |_, a, _| a.abs().ln_1p()),
     ("relu", |_, a, _| a.relu()),
     ("relu_of_difference", |_, a, b| (a - b).relu()),
     ("maximum", |_, a, b| a.maximum(b)),

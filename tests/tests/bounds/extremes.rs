@@ -55,7 +55,7 @@ impl Balls {
 
 #[test]
 fn every_primitive_encloses_the_corners_of_its_operands() {
-    let primitives: [fn(Any, Any) -> Any; 12] = [
+    let primitives: [fn(Any, Any) -> Any; 20] = [
         |a, b| a + b,
         |a, b| a - b,
         |a, b| a * b,
@@ -68,6 +68,14 @@ fn every_primitive_encloses_the_corners_of_its_operands() {
         |a, b| a.maximum(b),
         |a, _| a.sum().reshape_dyn(),
         dot,
+        |a, _| a.abs(),
+        |a, _| a.exp_m1(),
+        |a, _| a.tanh(),
+        |a, _| a.erf(),
+        |a, _| a.erfc(),
+        |a, _| a.sin(),
+        |a, _| a.cos(),
+        |a, _| a.ln_1p(),
     ];
     for (index, formula) in (0..).zip(primitives.map(Formula::new)) {
         let mut audit = Audit::default();

@@ -146,8 +146,8 @@ fn training(family: u64, count: u64, (side, points): Sides) -> Audit {
         for method in BOUNDS {
             for_each_scalar!(S => {
                 let (mut network, mut optimizer) = (case.network.clone(), case.optimizer.clone());
-                let run = network.bound_steps::<S>(method, &case.batches, case.loss.1, &mut optimizer);
-                let run = run.unwrap();
+                let (batches, loss) = (&case.batches, case.loss.1);
+                let run = network.bound_steps::<S>(method, batches, loss, &mut optimizer).unwrap();
                 // A refused run may have ended before its last step.
                 for exact in exact.iter().filter(|_| !run.report().was_refused()) {
                     audit.report(run.report(), exact, &case.name);
@@ -180,7 +180,7 @@ fn spec_8_2_15_gradient_bounds_hold_within_declared_errors() {
 
 #[test]
 fn spec_8_2_17_update_bounds_hold() {
-    updates(5, 80, STORED).assert_shares(15_000, 0.75, 0.15);
+    updates(5, 110, STORED).assert_shares(15_000, 0.75, 0.15);
 }
 
 #[test]
@@ -190,7 +190,7 @@ fn spec_8_2_17_update_bounds_hold_within_declared_errors() {
 
 #[test]
 fn spec_8_2_17_bounds_hold_over_several_steps() {
-    training(7, 30, STORED).assert_shares(4_000, 0.75, 0.15);
+    training(7, 40, STORED).assert_shares(4_000, 0.75, 0.15);
 }
 
 #[test]

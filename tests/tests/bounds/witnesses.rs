@@ -120,6 +120,15 @@ witnesses! {
     ln_spread: spread(|a, _| a.ln(), (4.0, 0.125), UNUSED);
     ln_spread_near_the_pole: spread(|a, _| a.ln(), (1.0, 0.9375), UNUSED);
     ln_spread_above_a_known_floor: spread(|a, _| (a.relu() + 0.25).ln(), (1.0, 1.5), UNUSED);
+    abs_spread: spread(|a, _| a.abs(), (-2.0, 0.0625), UNUSED);
+    exp_m1_spread: spread(|a, _| a.exp_m1(), (-2.0, 0.0625), UNUSED);
+    ln_1p_spread: spread(|a, _| a.ln_1p(), (-0.5, 0.0625), UNUSED);
+    tanh_spread: spread(|a, _| a.tanh(), (1.0, 0.0625), UNUSED);
+    erf_spread: spread(|a, _| a.erf(), (-1.0, 0.0625), UNUSED);
+    erfc_spread: spread(|a, _| a.erfc(), (2.0, 0.0625), UNUSED);
+    sin_spread: spread(|a, _| a.sin(), (0.0, 0.0625), UNUSED);
+    cos_spread: spread(|a, _| a.cos(), (1.5, 0.0625), UNUSED);
+    spread_over_a_whole_range: spread(|a, _| a.tanh(), (3.0, 8.0), UNUSED);
     maximum_spread_of_the_winner: spread(|a, b| a.maximum(b), (2.0, 0.125), (1.0, 0.5));
     maximum_spread_of_a_loser_that_overtakes: spread(|a, b| a.maximum(b), (0.5, 1.0), (1.0, 0.0));
     relu_spread: spread(|a, _| a.relu(), (1.0, 0.125), UNUSED);
@@ -128,14 +137,16 @@ witnesses! {
 
     comparison_reach_of_the_left: gradient_spread(|a, _| a.relu(), (0.1875, 0.25), UNUSED);
     comparison_reach_of_the_right: gradient_spread(|a, b| a.maximum(b), (1.0, 0.0), (0.75, 0.375));
-    selection_spread_of_the_chosen_side: gradient_spread(|a, b| a.relu() * b, (1.0, 0.0), (1.0, 0.5));
+    selection_spread_of_the_chosen_side:
+        gradient_spread(|a, b| a.relu() * b, (1.0, 0.0), (1.0, 0.5));
     selection_hull_with_the_other_side:
         gradient_spread(|a, b| a.relu() * b, (-0.125, 0.25), (1.0, 0.0));
     selection_hull_with_the_other_sides_radius:
         gradient_spread(|a, b| a.relu() * b, (-0.125, 0.25), (0.0, 0.5));
 
     matrix_product_spread_of_the_left: spread(dot, (3.0, 0.125), (-5.0, 0.0));
-    matrix_product_spread_of_the_left_beside_an_inexact_right: spread(dot, (3.0, 0.125), (-5.0, 1e-9));
+    matrix_product_spread_of_the_left_beside_an_inexact_right:
+        spread(dot, (3.0, 0.125), (-5.0, 1e-9));
     matrix_product_spread_of_the_right: spread(dot, (-3.0, 0.0), (5.0, 0.125));
     matrix_product_spread_of_second_order: spread(dot, (0.0, 0.25), (0.0, 0.125));
     matrix_product_rounding_along_a_chain:
@@ -161,6 +172,13 @@ witnesses! {
     root_rounding: rounding::<f64>(Bound::Tight, |a, _| a.sqrt(), assorted::<f64>());
     exp_rounding: rounding::<f64>(Bound::Tight, |a, _| a.exp(), assorted::<f64>());
     ln_rounding: rounding::<f64>(Bound::Tight, |a, _| a.ln(), assorted::<f64>());
+    exp_m1_rounding: rounding::<f64>(Bound::Tight, |a, _| a.exp_m1(), assorted::<f64>());
+    ln_1p_rounding: rounding::<f64>(Bound::Tight, |a, _| a.ln_1p(), assorted::<f64>());
+    tanh_rounding: rounding::<f64>(Bound::Tight, |a, _| a.tanh(), assorted::<f64>());
+    erf_rounding: rounding::<f64>(Bound::Tight, |a, _| a.erf(), assorted::<f64>());
+    erfc_rounding: rounding::<f64>(Bound::Tight, |a, _| a.erfc(), assorted::<f64>());
+    sin_rounding: rounding::<f64>(Bound::Tight, |a, _| a.sin(), assorted::<f64>());
+    cos_rounding: rounding::<f64>(Bound::Tight, |a, _| a.cos(), assorted::<f64>());
 
     running_charge_in_binary32: rounding::<f32>(Bound::Running, |a, b| a * b, assorted::<f32>());
     running_charge_in_f64: rounding::<f64>(Bound::Running, |a, b| a * b, assorted::<f64>());
