@@ -43,7 +43,7 @@ pub use session::{
     Backward, Bounds, Context, Descent, Evaluate, Gradients, Leaf, Nodes, Predict, Progress, Step,
     Stepped, Train,
 };
-pub use tensor::{Feed, Handle, Indices, Shaped, Tensor, Tensors};
+pub use tensor::{Feed, Handle, Indices, Length, Mask, Operand, Shaped, Tensor, Tensors};
 pub use ulpine_macros::{Indices, Init, Model, Param, Tensor, forward};
 // Compiler messages use the shortest path, and these two are in most of them.
 pub use ulpine_shape::{Batch, Seq, axis};
@@ -67,10 +67,10 @@ pub mod formats {
 pub mod prelude {
     pub use crate::nn::*;
     pub use crate::optim::{AdamW, Momentum, Optimizer, Sgd};
-    pub use crate::shape::{Batch, Features, Seq, Shape, Size, With};
+    pub use crate::shape::{Along, Batch, Features, Seq, Shape, Size, With};
     pub use crate::{
-        Approx, Bound, Constant, Evaluate, FP32, IEEE32Exec, Indices, Init, Model, Param, Predict,
-        Real, Rng, Step, Tensor, Train, forward,
+        Approx, Bound, Constant, Evaluate, FP32, IEEE32Exec, Indices, Init, Mask, Model, Param,
+        Predict, Real, Rng, Step, Tensor, Train, forward,
     };
 }
 

@@ -40,10 +40,11 @@ impl<S: EndsWith<Size<N>>, const N: usize> Features<N> for S {}
 /// The shape `S` with a last axis of length `N` in place of its own.
 pub type With<S, const N: usize> = <<S as Last>::Leading as Prefix>::Then<Size<N>>;
 
-/// Shapes that can be multiplied by the matrix `Rhs`.
+/// Shapes that can be multiplied by `Rhs`: one matrix, or one for each of their own matrices.
 #[diagnostic::on_unimplemented(
     message = "cannot multiply `{Self}` by `{Rhs}`",
-    label = "this must be a matrix whose first axis is the last axis of `{Self}`"
+    label = "this must be a matrix whose first axis is the last axis of `{Self}`",
+    note = "for a batched product, both shapes have the same axes before their last two"
 )]
 pub trait MatMul<Rhs>: Shape {
     /// The shape of the product.
@@ -77,3 +78,33 @@ macro_rules! ranks {
 }
 
 ranks! { ; A; A B; A B C; A B C D; A B C D E; }
+
+/// Shapes with at least two axes: a matrix for each position of the others.
+#[diagnostic::on_unimplemented(message = "shape `{Self}` is not known to have two axes or more")]
+pub trait Matrices: Shape {
+    /// The shape with its last two axes swapped.
+    type Transposed: Shape;
+}
+
+#[diagnostic::do_not_recommend]
+impl<M: Axis, N: Axis> Matrices for (M, N) {
+    type Transposed = (N, M);
+}
+
+macro_rules! batches {
+    ($($($lead:ident)*;)*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<$($lead: Axis,)* M: Axis, N: Axis> Matrices for ($($lead,)* M, N) {
+            type Transposed = ($($lead,)* N, M);
+        }
+
+        #[diagnostic::do_not_recommend]
+        impl<$($lead: Axis,)* M: Axis, K: Axis, N: Axis> MatMul<($($lead,)* K, N)>
+            for ($($lead,)* M, K)
+        {
+            type Out = ($($lead,)* M, N);
+        }
+    )*};
+}
+
+batches! { A; A B; A B C; A B C D; }

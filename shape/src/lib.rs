@@ -9,8 +9,10 @@
 mod broadcast;
 mod count;
 mod last;
+mod part;
 mod position;
 mod prepend;
+mod slide;
 mod table;
 
 use std::fmt;
@@ -18,9 +20,11 @@ use std::fmt;
 use broadcast::Align;
 pub use broadcast::Broadcast;
 pub use count::{Count, Flatten, SameAxes, SameCount};
-pub use last::{EndsWith, Features, Last, MatMul, Prefix, With};
+pub use last::{EndsWith, Features, Last, MatMul, Matrices, Prefix, With};
 use ndarray::{Dimension, Ix0, Ix1, Ix2, Ix3, Ix4, Ix5, Ix6, IxDyn};
-pub use position::{Expand, Position};
+pub use part::{IntoGroups, IntoHeads, Part};
+pub use position::{Along, At, Concat, Expand, Gather, Permute, Position, Swap, Unsqueeze};
+pub use slide::{Channels, Slide};
 pub use table::TooLarge;
 
 /// How long an axis is.
@@ -58,6 +62,16 @@ pub struct Size<const N: usize>;
 #[diagnostic::do_not_recommend]
 impl<const N: usize> Axis for Size<N> {
     const EXTENT: Extent = Extent::Fixed(N);
+}
+
+/// An axis whose length is known at compile time.
+pub trait FixedAxis: Axis {
+    /// That length.
+    const LENGTH: usize;
+}
+
+impl<const N: usize> FixedAxis for Size<N> {
+    const LENGTH: usize = N;
 }
 
 /// An axis whose length the data decides. [`axis!`] declares one.
@@ -132,9 +146,9 @@ macro_rules! tuples {
         }
 
         #[diagnostic::do_not_recommend]
-        impl<$(const $axis: usize),*> Fixed for ($(Size<$axis>,)*) {
+        impl<$($axis: FixedAxis),*> Fixed for ($($axis,)*) {
             fn dims() -> Vec<usize> {
-                vec![$($axis),*]
+                vec![$($axis::LENGTH),*]
             }
         }
     )*};

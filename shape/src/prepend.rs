@@ -16,3 +16,25 @@ macro_rules! prepend {
 }
 
 prepend! { ; A; A B; A B C; A B C D; A B C D E; }
+
+/// Shapes with room for the axes `Tail` behind them.
+pub trait Join<Tail> {
+    type Joined: Shape;
+}
+
+impl<Tail: Shape> Join<Tail> for () {
+    type Joined = Tail;
+}
+
+macro_rules! join {
+    ($($($rest:ident)*;)*) => {$(
+        impl<First, Tail, Rest: Prepend<First>, $($rest),*> Join<Tail> for (First, $($rest,)*)
+        where
+            ($($rest,)*): Join<Tail, Joined = Rest>,
+        {
+            type Joined = Rest::Longer;
+        }
+    )*};
+}
+
+join! { ; A; A B; A B C; A B C D; A B C D E; }

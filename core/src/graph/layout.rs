@@ -59,6 +59,28 @@ impl Var {
         Some(dims)
     }
 
+    #[track_caller]
+    pub(crate) fn unsqueeze(self, axis: usize) -> Self {
+        let mut dims = self.dims();
+        dims.insert(axis.min(dims.len()), 1);
+        self.reshape(&dims)
+    }
+
+    #[track_caller]
+    pub(crate) fn squeeze(self, axis: usize) -> Self {
+        let Some(mut dims) = self.dims_with(axis) else { return Self::DEAD };
+        dims.remove(axis);
+        self.reshape(&dims)
+    }
+
+    #[track_caller]
+    pub(crate) fn swap_axes(self, a: usize, b: usize) -> Self {
+        let Some(dims) = self.dims_with(a.max(b)) else { return Self::DEAD };
+        let mut order: Vec<usize> = (0..dims.len()).collect();
+        order.swap(a, b);
+        self.permute(&order)
+    }
+
     /// Slides `window` along `axis`, and puts its taps on a new axis before axis `at` ≤ `axis`.
     /// Positions beyond the ends read `fill`.
     #[track_caller]

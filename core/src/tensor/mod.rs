@@ -1,7 +1,11 @@
 //! The shape-typed handles that `forward` computes with.
 
+mod along;
 mod feed;
 mod functions;
+mod layout;
+mod literal;
+mod mask;
 mod operators;
 mod reshape;
 mod tensors;
@@ -9,11 +13,13 @@ mod tensors;
 use std::marker::PhantomData;
 
 pub use feed::Feed;
+pub use layout::Length;
+pub use mask::{Mask, Operand};
 pub use reshape::Shaped;
 pub use tensors::{Handle, Signature, Tensors};
 
 use crate::graph::{Composite, Constant, Elementwise, Var, trace};
-use crate::shape::{Axis, Broadcast, Last, MatMul, Shape};
+use crate::shape::{Broadcast, Last, MatMul, Matrices, Shape};
 
 /// A tensor of floats with shape `S`, while a model is being traced.
 ///
@@ -52,7 +58,7 @@ macro_rules! handles {
     )*};
 }
 
-handles!(Tensor, Indices);
+handles!(Tensor, Indices, Mask);
 
 impl Tensor<()> {
     /// A constant, rounded once.
@@ -72,13 +78,35 @@ impl<S: Shape> Tensor<S> {
         Tensor::new(Var::map(Elementwise::Max, [self.var, other.var]))
     }
 
+    /// The smaller of each pair of elements. At a tie, each gets half of the gradient.
+    #[track_caller]
+    pub fn minimum<R, O>(self, other: Tensor<R>) -> Tensor<O>
+    where
+        S: Broadcast<R, Out = O>,
+    {
+        let _scope = trace::Scope::built_in("minimum");
+        Tensor::new(-Var::map(Elementwise::Max, [-self.var, -other.var]))
+    }
+
     /// The product of each vector along the last axis with `matrix`.
+    ///
+    /// If `matrix` has more than two axes, the product is batched: `[B, M, K]` times `[B, K, N]`
+    /// gives `[B, M, N]`.
     #[track_caller]
     pub fn matmul<R, O>(self, matrix: Tensor<R>) -> Tensor<O>
     where
         S: MatMul<R, Out = O>,
     {
-        Tensor::new(self.var.project(matrix.var, false))
+        Tensor::new(product(self.var, matrix.var, false))
+    }
+
+    /// `self.matmul(matrix.transpose())`, without the copy.
+    #[track_caller]
+    pub fn matmul_transposed<R: Matrices, O>(self, matrix: Tensor<R>) -> Tensor<O>
+    where
+        S: MatMul<R::Transposed, Out = O>,
+    {
+        Tensor::new(product(self.var, matrix.var, true))
     }
 
     /// The sum of all elements.
@@ -134,10 +162,11 @@ impl<S: Shape> Tensor<S> {
     }
 }
 
-impl<A: Axis, B: Axis> Tensor<(A, B)> {
-    /// The transposed matrix.
-    #[track_caller]
-    pub fn transpose(self) -> Tensor<(B, A)> {
-        Tensor::new(self.var.permute(&[1, 0]))
+#[track_caller]
+fn product(left: Var, right: Var, transpose: bool) -> Var {
+    if right.dims().len() > 2 {
+        left.matmul(right, [false, transpose])
+    } else {
+        left.project(right, transpose)
     }
 }

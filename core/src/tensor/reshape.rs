@@ -76,14 +76,26 @@ impl<S: Shape> Tensor<S> {
         }
         Tensor::new(self.var.broadcast(&dims))
     }
+
+    /// `result`, computed from this tensor, as the type that the caller named. The recording fails
+    /// unless it has those sizes, and the lengths of the run-time axes that this tensor has too.
+    #[track_caller]
+    pub(crate) fn gives<T: Shaped>(self, result: Var) -> T {
+        let (own, dims) = (self.var.dims(), result.dims());
+        let fits = |(axis, &length)| known_length(axis, S::AXES, &own).is_none_or(|n| n == length);
+        let var = match T::Shape::AXES {
+            Some(axes) if axes.len() != dims.len() || !axes.iter().zip(&dims).all(fits) => {
+                Var::fail(format!("shape {own:?} gives {dims:?} here, but {axes:?} was named"))
+            }
+            _ => result,
+        };
+        Tensor::new(var).into()
+    }
 }
 
 /// The length of each axis of `to`, for a tensor whose axes `from` have the lengths `dims`.
 fn lengths(to: &[Extent], from: Option<&[Extent]>, dims: &[usize]) -> Result<Vec<usize>, String> {
-    let known = |axis: &Extent| match axis {
-        Extent::Fixed(length) => Some(*length),
-        Extent::Named(_) => from?.iter().zip(dims).find(|(own, _)| *own == axis).map(|(_, n)| *n),
-    };
+    let known = |axis: &Extent| known_length(axis, from, dims);
     let mismatch = || format!("shape {dims:?} cannot be reshaped to {to:?}");
     if to.iter().filter(|axis| known(axis).is_none()).count() > 1 {
         return Err(format!("{}: more than one run-time axis has no known length", mismatch()));
@@ -94,4 +106,12 @@ fn lengths(to: &[Extent], from: Option<&[Extent]>, dims: &[usize]) -> Result<Vec
     let lengths: Vec<_> = to.iter().map(|axis| known(axis).unwrap_or(remaining)).collect();
     let fits = lengths.iter().copied().fold(1, usize::saturating_mul) == elements;
     fits.then_some(lengths).ok_or_else(mismatch)
+}
+
+/// The length of `axis`, if it is a size or one of the axes `from`, whose lengths are `dims`.
+fn known_length(axis: &Extent, from: Option<&[Extent]>, dims: &[usize]) -> Option<usize> {
+    match axis {
+        Extent::Fixed(length) => Some(*length),
+        Extent::Named(_) => from?.iter().zip(dims).find(|(own, _)| *own == axis).map(|(_, n)| *n),
+    }
 }
