@@ -117,8 +117,12 @@ fn cross_entropy_confident() -> Result<()> {
         let bounds = backward.bounds::<f32>(method)?;
         case.assert_covers("/exact/value", &bounds.loss);
         case.assert_covers("/exact/grad", &bounds.grad.input.a);
-        assert!(bounds.loss.error() < 1e-7 && bounds.loss.relative_error() >= 1.0);
-        assert!(bounds.grad.input.a.relative_error() < 1e-6);
+        assert!(bounds.loss.relative_error().max(bounds.grad.input.a.relative_error()) < 1e-6);
+
+        let textbook = Formula::new(|x, label| (x - label).exp().sum().ln().reshape_dyn());
+        let lost = textbook.bound::<f32>(method, &case.pair("x", "x/0"));
+        case.assert_covers("/exact/value", &lost);
+        assert!(lost.error() < 1e-7 && lost.relative_error() >= 1.0);
     }
     Ok(())
 }

@@ -77,7 +77,8 @@ impl Case {
 /// Whether `Real` could follow the loss. It cannot take the softmax of irrational logits so large
 /// that their enclosures are wider than 1. Balls can: they know that no shifted logit is above 0.
 fn is_conclusive(exact: &Exact) -> bool {
-    let is_wide = |x: &Real| x.is_finite() && (x - x).to_f64_ball().1 > 1.0;
+    let is_wide =
+        |x: &Real| x.bounds().is_some_and(|(low, high)| Real::from(high - low).to_f64() > 1.0);
     let has_no_loss =
         exact.get("output/loss").is_some_and(|loss| loss.iter().any(Real::is_undefined));
     !(has_no_loss && exact["output/prediction"].iter().any(is_wide))
