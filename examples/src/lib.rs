@@ -1,6 +1,8 @@
 //! What the examples share.
 
+pub mod cnn;
 pub mod fashion_mnist;
+pub mod gpt;
 
 use std::process::ExitCode;
 

@@ -54,7 +54,6 @@ pub trait Init: Sized {
     }
 }
 
-#[diagnostic::do_not_recommend]
 impl<M: Init, const N: usize> Init for [M; N] {
     fn init(rng: &mut Rng) -> Self {
         std::array::from_fn(|_| M::init(rng))

@@ -1,21 +1,35 @@
 //! Layers and losses, built from the primitives and so bounded with no analysis of their own.
 
 mod activation;
+mod attention;
+mod conv;
 mod cross_entropy;
 mod embedding;
+mod heads;
 mod layer_norm;
 mod linear;
 mod linear_no_bias;
 mod loss;
+mod multi_head_attention;
+mod pool;
 mod quantize;
 mod rms_norm;
+mod rotary;
+mod sliding;
 pub(crate) mod softmax;
+mod transformer;
 
+pub use attention::{AttentionMask, scaled_dot_product_attention};
+pub use conv::{Conv1d, Conv1dNoBias, Conv2d, Conv2dNoBias};
 pub use cross_entropy::{CrossEntropy, cross_entropy};
 pub use embedding::Embedding;
+pub use heads::Heads;
 pub use layer_norm::LayerNorm;
 pub use linear::Linear;
 pub use linear_no_bias::LinearNoBias;
 pub use loss::{binary_cross_entropy_with_logits, huber, l1, mse};
+pub use multi_head_attention::MultiHeadAttention;
+pub use pool::{AvgPool1d, AvgPool2d, MaxPool1d, MaxPool2d};
 pub use quantize::{Int8Linear, QuantizeDequantize};
 pub use rms_norm::RmsNorm;
+pub use transformer::{Activation, TransformerBlock};

@@ -29,7 +29,6 @@ impl<S: Last> Tensor<S> {
 
 /// Softmax over `axes`, with the one-pass derivative that suits attention.
 #[track_caller]
-#[allow(dead_code)]
 pub(crate) fn softmax(x: Var, axes: Range<usize>) -> Var {
     static ONE_PASS: Composite = Composite::within(0.0, 1.0).derived_by(one_pass_derivative);
     softmax_as(&ONE_PASS, x, axes)

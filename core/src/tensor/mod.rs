@@ -12,6 +12,7 @@ mod tensors;
 
 use std::marker::PhantomData;
 
+pub(crate) use along::{first_maximum, largest_along};
 pub use feed::Feed;
 pub use layout::Length;
 pub use mask::{Mask, Operand};

@@ -10,7 +10,9 @@ use crate::tokens::{local, mentions, replace_self};
 
 pub fn implement(model: &Struct) -> TokenStream {
     let ident = &model.input.ident;
-    let generics = bounded(model, |field| (!field.skipped).then(|| quote!(::ulpine::Model)));
+    let types: Vec<_> = model.input.generics.type_params().map(|param| &param.ident).collect();
+    let generics =
+        bounded(model, &types, |field| (!field.skipped).then(|| quote!(::ulpine::Model)));
     let (impl_generics, type_generics, where_clause) = generics.split_for_impl();
     let mirror_generics = with_leaf(&generics);
     let (_, mirror_arguments, _) = mirror_generics.split_for_impl();
@@ -83,7 +85,15 @@ pub fn implement(model: &Struct) -> TokenStream {
 
 pub fn implement_init(model: &Struct) -> TokenStream {
     let ident = &model.input.ident;
-    let generics = bounded(model, |field| {
+    // A field may accept only some sizes, as `Heads` does. The bound hands that check on to whoever
+    // names the numbers, and they should read the field's own message.
+    let declared = &model.input.generics;
+    let sizes = declared.const_params().map(|param| &param.ident);
+    let parameters: Vec<_> =
+        declared.type_params().map(|param| &param.ident).chain(sizes).collect();
+    let hide_cause =
+        (declared.const_params().next().is_none()).then(|| quote!(#[diagnostic::do_not_recommend]));
+    let generics = bounded(model, &parameters, |field| {
         Some(if field.skipped { quote!(::std::default::Default) } else { quote!(::ulpine::Init) })
     });
     let (impl_generics, type_generics, where_clause) = generics.split_for_impl();
@@ -101,7 +111,7 @@ pub fn implement_init(model: &Struct) -> TokenStream {
     };
     quote! {
         #[automatically_derived]
-        #[diagnostic::do_not_recommend]
+        #hide_cause
         impl #impl_generics ::ulpine::Init for #ident #type_generics #where_clause {
             fn init(#rng: &mut ::ulpine::Rng) -> Self {
                 #body
@@ -177,15 +187,18 @@ fn with_leaf(generics: &Generics) -> Generics {
     generics
 }
 
-/// The model's generics, with `bound` on each field whose type depends on a type parameter.
+/// The model's generics, with `bound` on each field whose type depends on one of `parameters`.
 ///
 /// Bounding the parameters themselves would be wrong: one may be a shape, or skipped.
-fn bounded(model: &Struct, bound: impl Fn(&Field) -> Option<TokenStream>) -> Generics {
-    let declared = &model.input.generics;
-    let mut generics = declared.clone();
+fn bounded(
+    model: &Struct,
+    parameters: &[&Ident],
+    bound: impl Fn(&Field) -> Option<TokenStream>,
+) -> Generics {
+    let mut generics = model.input.generics.clone();
     for field in &model.fields {
         let ty = &field.input.ty;
-        let is_generic = declared.type_params().any(|param| mentions(ty, param.ident.to_string()));
+        let is_generic = parameters.iter().any(|parameter| mentions(ty, parameter.to_string()));
         // A bound on a field that holds the model itself would be circular.
         let is_recursive = mentions(ty, "Self") || mentions(ty, model.input.ident.to_string());
         if let Some(bound) = bound(field).filter(|_| is_generic && !is_recursive) {

@@ -1,0 +1,47 @@
+//! Rotary positions.
+
+use ndarray::Array2;
+
+use crate::data::Approx;
+use crate::graph::trace::Scope;
+use crate::graph::{Constant, Elementwise, Var};
+use crate::shape::Matrices;
+use crate::tensor::Tensor;
+
+impl<S: Matrices> Tensor<S> {
+    /// Rotates the features of `[.., positions, E]` by their position, which counts from `start`.
+    ///
+    /// As in Llama, features i and i + E/2 are a pair, and turn by position · `base`^(−2i/E)
+    /// radians. E must be even.
+    #[track_caller]
+    pub fn rotary(self, base: f64, start: u32) -> Self {
+        let _scope = Scope::built_in("rotary");
+        let (x, axis) = (self.var, self.var.last_axis().start);
+        let [.., positions, features] = x.dims()[..] else { return Self::new(Var::DEAD) };
+        if features % 2 != 0 {
+            let message = format!("rotary positions need pairs, but there are {features} features");
+            return Self::new(Var::fail(message));
+        }
+        if !(base.is_finite() && base > 0.0) {
+            let message = format!("the rotary base is {base:?}, but it must be finite and above 0");
+            return Self::new(Var::fail(message));
+        }
+        let pairs = features / 2;
+        let position = |(row, _)| f64::from(start) + row as f64;
+        let positions = Array2::from_shape_fn((positions, 1), position);
+        let angles = Var::literal(Approx::new(&positions)) * frequencies(base, pairs);
+        let (cos, sin) = (angles.apply(Elementwise::Cos), angles.apply(Elementwise::Sin));
+        let (a, b) = (x.slice(axis, 0..pairs), x.slice(axis, pairs..features));
+        Self::new(Var::concat(&[a * cos - b * sin, b * cos + a * sin], axis))
+    }
+}
+
+/// `base`^(−i/`pairs`) for each pair i, each rounded once.
+fn frequencies(base: f64, pairs: usize) -> Var {
+    let frequency = |pair: usize| match pair {
+        0 => Constant::from(1.0),
+        _ => (Constant::from(base).ln() * -(pair as f64) / pairs as f64).exp(),
+    };
+    let each: Vec<Var> = (0..pairs).map(|i| Var::constant(frequency(i)).unsqueeze(0)).collect();
+    Var::concat(&each, 0)
+}

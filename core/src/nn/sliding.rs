@@ -1,0 +1,53 @@
+//! The geometry that convolution and pooling share.
+
+use crate::graph::{Var, Window};
+
+/// A window with the same geometry along each of a tensor's last `axes` axes.
+#[derive(Clone, Copy)]
+pub(super) struct Sliding {
+    pub axes: usize,
+    pub kernel: usize,
+    pub stride: usize,
+    pub padding: usize,
+    pub dilation: usize,
+}
+
+impl Sliding {
+    /// The window along each axis of `x` after the batch and the channels, or else the recording
+    /// fails.
+    #[track_caller]
+    pub fn windows(self, x: Var) -> Option<Vec<Window>> {
+        let Self { axes, kernel, stride, padding, dilation } = self;
+        let dims = x.dims();
+        let windows = (dims.get(2..).filter(|lengths| lengths.len() == axes))
+            .and_then(|lengths| lengths.iter().map(|&length| self.window(length)).collect());
+        if windows.is_none() {
+            Var::fail(format!(
+                "cannot slide a {axes}-d window of {kernel} (stride {stride}, padding {padding}, \
+                 dilation {dilation}) over shape {dims:?}"
+            ));
+        }
+        windows
+    }
+
+    fn window(self, length: usize) -> Option<Window> {
+        let Self { kernel, stride, padding, dilation, .. } = self;
+        let span = kernel.checked_sub(1)?.checked_mul(dilation).filter(|_| dilation > 0)?;
+        let room = padding.checked_mul(2)?.checked_add(length - 1)?.checked_sub(span)?;
+        let (count, offset) = (room.checked_div(stride)? + 1, -isize::try_from(padding).ok()?);
+        Some(Window { taps: kernel, dilation, count, stride, offset })
+    }
+}
+
+/// Slides `windows` along the last axes of `x`, padded with zeros. Their taps become new axes, in
+/// order, before axis `at`.
+#[track_caller]
+pub(super) fn unfold(mut x: Var, windows: &[Window], at: usize) -> Var {
+    // Each unfolding shifts the axes by one, which brings the one before into the same place.
+    let axis = x.last_axis().start;
+    for &window in windows.iter().rev() {
+        let changes_nothing = (window.taps, window.stride, window.offset) == (1, 1, 0);
+        x = if changes_nothing { x.unsqueeze(at) } else { x.unfold(axis, at, window, 0.0) };
+    }
+    x
+}
