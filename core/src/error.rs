@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use indicatif::HumanBytes;
+
 /// The result of a fallible Ulpine call.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -70,6 +72,17 @@ pub enum Error {
         name: String,
         /// What happened, and where.
         cause: String,
+    },
+    /// An evaluation would need more memory than [`Limits`](crate::Limits) allow, and was not begun.
+    #[error(
+        "this would hold about {} of tensors, over the limit of {}: use a smaller batch, or raise \
+         `Limits::memory`", HumanBytes(*needed), HumanBytes(*limit)
+    )]
+    Memory {
+        /// The estimate, in bytes.
+        needed: u64,
+        /// The limit, in bytes.
+        limit: u64,
     },
     /// Other code has changed the CPU's floating-point mode.
     #[error("this thread flushes subnormals or does not round to nearest, so no bound would hold")]

@@ -15,12 +15,14 @@ mod exec;
 pub mod float;
 mod graph;
 pub mod kernel;
+mod limits;
 mod lower;
 mod mirror;
 mod model;
 pub mod nn;
 pub mod optim;
 mod primitive;
+mod progress;
 pub mod real;
 mod report;
 mod scalar;
@@ -28,16 +30,17 @@ mod session;
 mod tensor;
 mod testing;
 
-pub use bound::{Bound, Bounded, Cause, Fault, Kink, Status};
+pub use bound::{Bound, Bounded, Cause, Fault, Kink, Looseness, Status};
 pub use data::{Approx, FloatElement, IntElement, Storable};
 pub use error::{Error, Result};
 pub use float::{FP32, IEEE32Exec};
 pub use graph::{Constant, Pass, Place};
+pub use limits::Limits;
 pub use mirror::{Fields, Mirrored, Tree};
 pub use model::{Forward, Init, Model, Param, Rng};
 pub use ndarray;
 pub use real::Real;
-pub use report::{BudgetError, Quantity, Report, round_up};
+pub use report::{BudgetError, Drift, Quantity, Report, round_up};
 pub use scalar::Scalar;
 pub use session::{
     Backward, Bounds, Context, Descent, Evaluate, Gradients, Leaf, Nodes, Predict, Progress, Step,

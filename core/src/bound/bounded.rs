@@ -6,9 +6,9 @@ use std::sync::Arc;
 use ndarray::ArrayD;
 
 use super::Cause;
-use crate::ball::{Ball, Grid, down, larger, power_of_two, up};
-use crate::data::{Approx, Buffer, Data, Shared};
-use crate::kernel::vectorized;
+use super::gauge::Extremes;
+use crate::ball::{down, up};
+use crate::data::{Approx, Buffer, Shared};
 
 /// How much a tensor's bound says.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
@@ -43,45 +43,11 @@ pub struct Bounded {
     pub(crate) cause: Option<Arc<Cause>>,
     /// For an updated parameter, its values before.
     pub(crate) before: Option<Approx>,
-    extremes: Extremes,
-    status: Status,
-}
-
-/// The largest of each quantity over a tensor.
-#[derive(Clone, Copy, Default)]
-struct Extremes {
-    upper: f64,
-    lower: f64,
-    magnitude: f64,
+    pub(super) extremes: Extremes,
+    pub(super) status: Status,
 }
 
 impl Bounded {
-    /// Compares `computed`, which lies on `grid`, with the enclosures of the `exact` values.
-    pub(super) fn measure(computed: &Approx, exact: &[Ball], grid: Grid) -> Self {
-        let mut bounds = Buffer::scratch(exact.len());
-        let (data, extremes) = match &computed.data {
-            Data::F32(values) => (computed.data.clone(), compare(values, exact, &mut bounds)),
-            Data::F64(values) => (computed.data.clone(), compare(values, exact, &mut bounds)),
-            other => {
-                let values = other.rounded::<f64>();
-                let extremes = compare(&values, exact, &mut bounds);
-                (Data::F64(Arc::new(values)), extremes)
-            }
-        };
-        let Extremes { upper, lower, magnitude } = extremes;
-        let status = if upper == f64::INFINITY {
-            Status::Unbounded
-        } else if up::mul(upper - lower, 100.0) <= lower
-            || upper < grid.half_ulp(magnitude) * power_of_two(-15)
-        {
-            Status::Tight
-        } else {
-            Status::Loose
-        };
-        let computed = Approx::exact(computed.dims.clone(), data);
-        Self { computed, bounds: Arc::new(bounds), cause: None, before: None, extremes, status }
-    }
-
     pub(crate) fn no_gradient() -> Self {
         Self {
             computed: Approx::from_f32(vec![0], || 0.0),
@@ -141,6 +107,18 @@ impl Bounded {
         self.computed.arrange(&self.bounds)
     }
 
+    /// How much of the bound may be the enclosure's own width.
+    pub(super) fn width(&self) -> f64 {
+        self.extremes.upper - self.extremes.lower
+    }
+
+    /// Roughly how many bits narrower the enclosure must be to make this tight.
+    pub(super) fn missing_bits(&self) -> f64 {
+        let exponent = |x: f64| f64::from((x.to_bits() >> 52) as u32);
+        let allowed = (self.extremes.lower / 100.0).max(self.extremes.negligible);
+        exponent(self.width()) - exponent(allowed) + 1.0
+    }
+
     pub(super) fn first_unbounded(&self) -> Option<usize> {
         (self.status == Status::Unbounded)
             .then(|| self.bounds.iter().position(|b| b.is_infinite()))?
@@ -155,33 +133,6 @@ impl Bounded {
 
 fn ratio(error: f64, scale: f64) -> f64 {
     if error == 0.0 { 0.0 } else { up::div(error, scale) }
-}
-
-/// The exact value is within rad of mid, so its distance from the computed value c lies between
-/// |c − mid| − rad and |c − mid| + rad.
-fn compare<T: Copy + Into<f64>>(computed: &[T], exact: &[Ball], bounds: &mut [f64]) -> Extremes {
-    // Numbers that are not negative are ordered as their bits are, and integer maxima vectorise.
-    let bits = |x: f64| x.to_bits().cast_signed();
-    let largest = vectorized(
-        #[inline(always)]
-        || {
-            let mut largest = [0; 3];
-            for ((bound, &value), ball) in bounds.iter_mut().zip(computed).zip(exact) {
-                let value: f64 = value.into();
-                let upper = ball.farthest_from(value);
-                let bounded = upper < f64::INFINITY;
-                *bound = if bounded { upper } else { f64::INFINITY };
-                let lower = if bounded { larger(ball.nearest_to(value), 0.0) } else { 0.0 };
-                let magnitude = if value.is_finite() { value.abs() } else { 0.0 };
-                largest[0] = bits(*bound).max(largest[0]);
-                largest[1] = bits(lower).max(largest[1]);
-                largest[2] = bits(magnitude).max(largest[2]);
-            }
-            largest
-        },
-    );
-    let [upper, lower, magnitude] = largest.map(|bits| f64::from_bits(bits.cast_unsigned()));
-    Extremes { upper, lower, magnitude }
 }
 
 impl fmt::Debug for Bounded {

@@ -7,7 +7,7 @@ use crate::ball::Ball;
 use crate::data::Shared;
 use crate::error::Result;
 use crate::exec::Run;
-use crate::graph::{Elementwise, Graph, Kind, NodeId, Op, Place, Reduction};
+use crate::graph::{Elementwise, Graph, NodeId, Op, Place, Reduction};
 use crate::primitive::{self, layout::Strided, window::Lines};
 
 /// What went wrong in an operation.
@@ -68,14 +68,7 @@ impl<'a> Search<'a> {
         evaluate: impl FnOnce(&[NodeId]) -> Result<Vec<Shared<Ball>>>,
     ) -> Result<Self> {
         let graph = run.graph;
-        let mut needed = vec![false; graph.nodes.len()];
-        results.for_each(|id| needed[id] = true);
-        for (id, node) in graph.nodes.iter().enumerate().rev() {
-            if needed[id] {
-                node.args.iter().for_each(|&arg| needed[arg] = graph[arg].kind != Kind::Int);
-            }
-        }
-        let nodes: Vec<NodeId> = (0..needed.len()).filter(|&id| needed[id]).collect();
+        let nodes = graph.ancestors(results);
         let balls = evaluate(&nodes)?;
         Ok(Self { run, graph, balls: nodes.into_iter().zip(balls).collect() })
     }

@@ -72,7 +72,9 @@ impl Data {
         crate::kernel::vectorized(
             #[inline(always)]
             || match self {
-                Self::F32(x) => x.iter().fold(true, |all, x| all & x.is_finite()),
+                Self::F32(x) => {
+                    x.iter().fold(0, |top, x| x.abs().to_bits().max(top)) < f32::INFINITY.to_bits()
+                }
                 Self::F64(x) => x.iter().fold(true, |all, x| all & x.is_finite()),
                 Self::Real(x) => x.iter().all(Real::is_finite),
                 Self::Int(_) => true,
@@ -85,7 +87,7 @@ impl Data {
         crate::kernel::vectorized(
             #[inline(always)]
             || match self {
-                Self::F32(x) => x.iter().fold(false, |any, &x| any | (x < 0.0)),
+                Self::F32(x) => x.iter().fold(0, |any, &x| any | u32::from(x < 0.0)) != 0,
                 Self::F64(x) => x.iter().fold(false, |any, &x| any | (x < 0.0)),
                 Self::Real(x) => x.iter().any(below_zero),
                 Self::Int(x) => x.iter().any(|&x| x < 0),

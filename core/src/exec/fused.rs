@@ -1,169 +1,183 @@
 //! Runs a chain of elementwise nodes a tile at a time. Each node still rounds by itself.
 
-use std::collections::HashMap;
-
-use rayon::prelude::*;
+use std::collections::BTreeMap;
+use std::ops::Range;
 
 use super::plan::{Access, Plan};
 use super::run::{Run, Slots};
-use super::{Domain, Site, Source};
+use super::{Domain, Site, Watcher};
 use crate::data::{Buffer, Element};
-use crate::float::BinaryFormat;
 use crate::graph::{Elementwise, NodeId, Op};
-use crate::kernel::worth_splitting;
+use crate::kernel::{share_out, worth_splitting};
 use crate::primitive::layout::Strided;
 
 /// A few tiles of this size fit in the first-level cache.
 const TILE_BYTES: usize = 4096;
 
-/// Where a member's tile is.
+/// Where a node's tile is.
 #[derive(Clone, Copy)]
 enum Home {
     /// In a whole tensor, which a later step reads.
     Kept(usize),
-    /// In a scratch tile, which other members reuse.
+    /// In a scratch tile, which other nodes reuse.
     Scratch(usize),
 }
 
-enum Operand<'a, E> {
-    Member(Home),
-    Finished(&'a [E], Access),
+enum Action {
+    Load,
+    /// Loads a stored operand that is not itself a member.
+    Borrow,
+    Copy(Strided, NodeId),
+    Map(Elementwise, Site, Vec<Operand>),
 }
 
-enum Action<'a, E> {
-    Load(Option<BinaryFormat>, Source<'a>),
-    Copy(Strided, &'a [E]),
-    Map(Elementwise, Site, Vec<Operand<'a, E>>),
+#[derive(Clone, Copy)]
+enum Operand {
+    Here(Home),
+    Finished(NodeId, Access),
 }
 
-struct Chain<'a, E> {
-    actions: Vec<(Action<'a, E>, Home)>,
+/// One step of a plan, with a home for each tile.
+pub(super) struct Chain {
+    len: usize,
+    kept: Vec<NodeId>,
+    actions: Vec<(NodeId, Action, Home)>,
     scratch_tiles: usize,
 }
 
-/// Evaluates `members`, which are step `step` of `plan`, and returns those that outlive it.
-pub(super) fn evaluate<D: Domain>(
-    domain: &D,
-    run: &Run,
-    (plan, step): (&Plan, usize),
-    members: &[NodeId],
-    slots: &Slots<D::Element>,
-) -> Vec<(NodeId, Buffer<D::Element>)> {
-    let len = run.graph[members[0]].len();
-    let kept: Vec<NodeId> =
-        members.iter().copied().filter(|&id| plan.last_read[id] > step).collect();
-    let chain = compile::<D>(run, plan, members, &kept, slots);
-    let mut buffers: Vec<_> = kept.iter().map(|_| Buffer::scratch(len)).collect();
-
-    let tile = (TILE_BYTES / size_of::<D::Element>()).min(len);
-    let parts = worth_splitting(len * members.len() * D::COST / 8);
-    let share = len.div_ceil(parts).next_multiple_of(tile);
-    let mut pieces: Vec<_> = buffers.iter_mut().map(|buffer| buffer.chunks_mut(share)).collect();
-    let mut jobs: Vec<(usize, Vec<&mut [D::Element]>)> = (0..len)
-        .step_by(share)
-        .map(|start| (start, pieces.iter_mut().filter_map(Iterator::next).collect()))
-        .collect();
-    let work = |(start, outputs): &mut (usize, Vec<&mut [D::Element]>)| {
-        chain.run(domain, *start..len.min(*start + share), tile, outputs);
-    };
-    if parts > 1 {
-        jobs.par_iter_mut().for_each(work);
-    } else {
-        jobs.iter_mut().for_each(work);
-    }
-    kept.into_iter().zip(buffers).collect()
-}
-
-fn compile<'a, D: Domain>(
-    run: &'a Run,
-    plan: &Plan,
-    members: &[NodeId],
-    kept: &[NodeId],
-    slots: &'a Slots<D::Element>,
-) -> Chain<'a, D::Element> {
-    let last_reader: HashMap<NodeId, NodeId> = members
-        .iter()
-        .flat_map(|&id| plan.reads[id].iter().map(move |read| (read.0, id)))
-        .collect();
-    let mut homes: HashMap<NodeId, Home> =
-        kept.iter().enumerate().map(|(index, &id)| (id, Home::Kept(index))).collect();
-    let mut chain = Chain { actions: Vec::new(), scratch_tiles: 0 };
-    let mut free: Vec<usize> = Vec::new();
-    for &id in members {
-        let (node, reads) = (&run.graph[id], &plan.reads[id]);
-        let action = match (&node.op, Strided::of(node, run.graph)) {
-            (_, Some(view)) => Action::Copy(view, slots.get(reads[0].0)),
-            (Op::Map(op), _) => {
-                let operand = |&(operand, access): &(NodeId, Access)| match homes.get(&operand) {
-                    Some(&home) => Operand::Member(home),
-                    None => Operand::Finished(slots.get(operand), access),
-                };
-                Action::Map(
-                    *op,
-                    run.site::<D>(node, &node.args),
-                    reads.iter().map(operand).collect(),
-                )
+impl Chain {
+    pub fn new(run: &Run, plan: &Plan, step: usize, encloses: bool) -> Self {
+        let members = plan.steps[step].members();
+        let kept: Vec<NodeId> =
+            members.iter().copied().filter(|&id| plan.last_read[id] > step).collect();
+        let readers =
+            members.iter().flat_map(|&id| plan.reads[id].iter().map(move |read| (read.0, id)));
+        let last_reader: BTreeMap<NodeId, NodeId> = readers.collect();
+        let mut chain =
+            Self { len: run.graph[members[0]].len(), kept, actions: Vec::new(), scratch_tiles: 0 };
+        let mut homes = BTreeMap::new();
+        let mut free = Vec::new();
+        for &id in members {
+            let (node, reads) = (&run.graph[id], &plan.reads[id]);
+            let mut operands = Vec::new();
+            for &(operand, access) in reads {
+                if access == Access::Stored && !homes.contains_key(&operand) {
+                    homes.insert(operand, chain.push(operand, Action::Borrow, None, &mut free));
+                }
+                operands.push(match homes.get(&operand).filter(|_| access != Access::Whole) {
+                    Some(&home) => Operand::Here(home),
+                    None => Operand::Finished(operand, access),
+                });
             }
-            _ => Action::Load(node.rounds_to(), run.source(id)),
-        };
-        let home = *homes.entry(id).or_insert_with(|| {
-            Home::Scratch(free.pop().unwrap_or_else(|| {
-                chain.scratch_tiles += 1;
-                chain.scratch_tiles - 1
-            }))
-        });
-        chain.actions.push((action, home));
-        for (operand, _) in reads.iter().filter(|read| last_reader[&read.0] == id) {
-            if let Some(&Home::Scratch(tile)) = homes.get(operand)
-                && !free.contains(&tile)
-            {
-                free.push(tile);
+            let action = match (&node.op, Strided::of(node, run.graph)) {
+                (_, Some(view)) => Action::Copy(view, reads[0].0),
+                (Op::Map(op), _) => {
+                    Action::Map(*op, run.site(node, &node.args, encloses), operands)
+                }
+                _ => Action::Load,
+            };
+            let kept = chain.kept.iter().position(|&kept| kept == id);
+            homes.insert(id, chain.push(id, action, kept, &mut free));
+            for node in reads.iter().map(|read| read.0).chain([id]) {
+                if last_reader.get(&node).is_none_or(|&last| last == id)
+                    && let Some(Home::Scratch(tile)) = homes.remove(&node)
+                {
+                    free.push(tile);
+                }
             }
         }
+        chain
     }
-    chain
-}
 
-impl<E: Element> Chain<'_, E> {
-    /// Evaluates the elements in `range`. `kept` are the kept tensors' parts for that range.
-    fn run<D: Domain<Element = E>>(
+    fn push(
+        &mut self,
+        id: NodeId,
+        action: Action,
+        kept: Option<usize>,
+        free: &mut Vec<usize>,
+    ) -> Home {
+        let home =
+            kept.map(Home::Kept).or_else(|| free.pop().map(Home::Scratch)).unwrap_or_else(|| {
+                self.scratch_tiles += 1;
+                Home::Scratch(self.scratch_tiles - 1)
+            });
+        self.actions.push((id, action, home));
+        home
+    }
+
+    /// Evaluates the chain, and returns the nodes that outlive it.
+    pub fn evaluate<D: Domain>(
         &self,
         domain: &D,
-        range: std::ops::Range<usize>,
-        tile: usize,
-        kept: &mut [&mut [E]],
-    ) {
-        let mut scratch = Buffer::<E>::scratch(self.scratch_tiles * tile);
+        run: &Run,
+        slots: &Slots<D::Element>,
+        watcher: &Watcher<D::Element>,
+    ) -> Vec<(NodeId, Buffer<D::Element>)> {
+        let mut buffers: Vec<_> = self.kept.iter().map(|_| Buffer::scratch(self.len)).collect();
+        let tile = (TILE_BYTES / size_of::<D::Element>()).max(32).min(self.len);
+        let parts = worth_splitting(self.len * self.actions.len() * D::COST / 8);
+        let share = self.len.div_ceil(parts).next_multiple_of(tile);
+        let mut pieces: Vec<_> =
+            buffers.iter_mut().map(|buffer| buffer.chunks_mut(share)).collect();
+        let jobs = (0..self.len).step_by(share).map(|start| {
+            let kept: Vec<_> = pieces.iter_mut().filter_map(Iterator::next).collect();
+            (start..self.len.min(start + share), kept)
+        });
+        share_out(jobs.collect(), |(range, kept)| {
+            Worker { chain: self, domain, run, slots, watcher }.run(range, tile, kept);
+        });
+        self.kept.iter().copied().zip(buffers).collect()
+    }
+}
+
+struct Worker<'a, D: Domain> {
+    chain: &'a Chain,
+    domain: &'a D,
+    run: &'a Run<'a>,
+    slots: &'a Slots<D::Element>,
+    watcher: &'a Watcher<'a, D::Element>,
+}
+
+impl<E: Element, D: Domain<Element = E>> Worker<'_, D> {
+    /// Evaluates the elements in `range`. `kept` are the kept tensors' parts for that range.
+    fn run(&self, range: Range<usize>, tile: usize, kept: Vec<&mut [E]>) {
+        let mut scratch = Buffer::<E>::scratch(self.chain.scratch_tiles * tile);
         let first_scratch = kept.len();
-        let mut places: Vec<&mut [E]> =
-            kept.iter_mut().map(|part| &mut **part).chain(scratch.chunks_mut(tile)).collect();
+        let mut places: Vec<&mut [E]> = kept.into_iter().map(|part| &mut *part).collect();
+        places.extend(scratch.chunks_mut(tile));
         for start in range.clone().step_by(tile) {
             let len = tile.min(range.end - start);
             let locate = |home| match home {
                 Home::Kept(index) => (index, start - range.start),
                 Home::Scratch(index) => (first_scratch + index, 0),
             };
-            for (action, home) in &self.actions {
+            for (id, action, home) in &self.chain.actions {
                 let (place, offset) = locate(*home);
                 let target = std::mem::take(&mut places[place]);
                 let out = &mut target[offset..][..len];
                 match action {
-                    Action::Load(format, source) => domain.load(*format, *source, start, out),
-                    Action::Copy(view, from) => view.copy(from, start, out),
+                    Action::Load | Action::Borrow => {
+                        let format = self.run.graph[*id].rounds_to();
+                        self.domain.load(format, self.run.source(*id), start, out);
+                    }
+                    Action::Copy(view, from) => view.copy(self.slots.get(*from), start, out),
                     Action::Map(op, site, operands) => {
                         let mut args: [&[E]; 3] = [&[]; 3];
                         for (arg, operand) in args.iter_mut().zip(operands) {
                             *arg = match *operand {
-                                Operand::Finished(all, Access::Whole) => all,
-                                Operand::Finished(all, Access::Aligned) => &all[start..][..len],
-                                Operand::Member(home) => {
+                                Operand::Finished(id, Access::Whole) => self.slots.get(id),
+                                Operand::Finished(id, _) => &self.slots.get(id)[start..][..len],
+                                Operand::Here(home) => {
                                     let (place, offset) = locate(home);
                                     &places[place][offset..][..len]
                                 }
                             };
                         }
-                        domain.map(*op, site, &args, out);
+                        self.domain.map(*op, site, &args[..operands.len()], out);
                     }
+                }
+                if !matches!(action, Action::Borrow) {
+                    self.watcher.show(*id, start, out);
                 }
                 places[place] = target;
             }

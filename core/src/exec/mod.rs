@@ -1,5 +1,6 @@
 //! Interprets a graph over a domain: a scalar's values, or balls.
 
+mod classes;
 mod fused;
 mod machine;
 mod masked;
@@ -12,8 +13,11 @@ mod tight;
 mod values;
 mod whole;
 
+use std::any::Any;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
+pub(crate) use classes::Classes;
 pub(crate) use machine::{Machine, with_machine};
 pub(crate) use masked::Masked;
 pub(crate) use run::Run;
@@ -24,7 +28,7 @@ pub(crate) use values::Values;
 use crate::ball::{Ball, Known};
 use crate::data::{Approx, Buffer, Element, Shared};
 use crate::float::BinaryFormat;
-use crate::graph::{Elementwise, StandIn};
+use crate::graph::{Elementwise, NodeId, StandIn};
 use crate::kernel::Matrix;
 use crate::real::Real;
 
@@ -33,14 +37,47 @@ use crate::real::Real;
 pub(crate) struct Sources {
     pub stored: BTreeMap<String, Approx>,
     /// The exact values, where an earlier step of the same run has enclosed them.
-    pub carried: BTreeMap<String, Shared<Ball>>,
+    pub carried: BTreeMap<String, Carried>,
+}
+
+/// Enclosures that one step of a run hands to the next.
+#[derive(Clone)]
+pub(crate) struct Carried {
+    pub balls: Shared<Ball>,
+    /// The same as a `Buffer` of the run's own elements, if those are finer than f64.
+    pub precise: Option<Arc<dyn Any + Send + Sync>>,
+}
+
+/// Receives elements of a watched node: its place in the list, and where the elements start.
+pub(crate) type See<'a, E> = &'a (dyn Fn(usize, usize, &[E]) + Sync);
+
+struct Watcher<'a, E> {
+    by_node: Vec<Vec<usize>>,
+    see: See<'a, E>,
+}
+
+impl<E> Watcher<'_, E> {
+    fn show(&self, id: NodeId, start: usize, elements: &[E]) {
+        self.by_node[id].iter().for_each(|&index| (self.see)(index, start, elements));
+    }
+
+    /// Shows a finished tensor in parts, so that whoever sees it needs little memory.
+    fn show_whole(&self, id: NodeId, elements: &[E]) {
+        const PART: usize = 1024;
+        if !self.by_node[id].is_empty() {
+            (0..)
+                .step_by(PART)
+                .zip(elements.chunks(PART))
+                .for_each(|(start, part)| self.show(id, start, part));
+        }
+    }
 }
 
 /// What one source or literal reads.
 #[derive(Clone, Copy)]
 pub(crate) struct Source<'a> {
     pub stored: &'a Approx,
-    pub carried: Option<&'a Shared<Ball>>,
+    pub carried: Option<&'a Carried>,
 }
 
 /// What a kernel may need to know about the node that it evaluates.

@@ -1,10 +1,8 @@
 //! Arithmetic in a format narrower than the f32 that carries it.
 
-use rayon::prelude::*;
-
 use crate::data::Buffer;
 use crate::float::BinaryFormat;
-use crate::kernel::{Matrix, vectorized, worth_splitting};
+use crate::kernel::{Matrix, share_out, vectorized, worth_splitting};
 use crate::primitive::Rule;
 
 /// The primitive `R`, rounded once to `format`.
@@ -49,9 +47,8 @@ pub(super) fn matmul(format: BinaryFormat, a: Matrix<f32>, b: Matrix<f32>, out: 
             },
         );
     };
-    if worth_splitting(4 * out.len() * a.cols) > 1 {
-        out.par_chunks_mut(b.cols).enumerate().for_each(row);
-    } else {
-        out.chunks_mut(b.cols).enumerate().for_each(row);
-    }
+    let share = a.rows.div_ceil(worth_splitting(4 * out.len() * a.cols));
+    share_out(out.chunks_mut(share * b.cols).enumerate().collect(), |(part, rows)| {
+        (part * share..).zip(rows.chunks_mut(b.cols)).for_each(row);
+    });
 }

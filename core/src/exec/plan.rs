@@ -9,6 +9,8 @@ pub(super) enum Access {
     Aligned,
     /// In any order, so the operand must be finished first.
     Whole,
+    /// It converts what it needs of a stored tensor, which is then never held in the domain.
+    Stored,
 }
 
 /// Nodes that are evaluated together.
@@ -18,60 +20,109 @@ pub(super) enum Step {
     Fused(Vec<NodeId>),
 }
 
+impl Step {
+    pub fn members(&self) -> &[NodeId] {
+        match self {
+            Self::Alone(id) => std::slice::from_ref(id),
+            Self::Fused(members) => members,
+        }
+    }
+}
+
 pub(super) struct Plan {
     /// The node that holds each node's elements: reshapes and composites hold none.
     pub holder: Vec<NodeId>,
     /// The holders that each evaluated node reads.
     pub reads: Vec<Vec<(NodeId, Access)>>,
     pub steps: Vec<Step>,
-    /// The last step that reads each node; past the end for the wanted ones.
+    /// The last step that reads each node; past the end for those that are kept.
     pub last_read: Vec<usize>,
 }
 
 impl Plan {
-    /// Plans `wanted`, given the nodes that are `ready` from the start.
-    pub fn new(graph: &Graph, wanted: &[NodeId], ready: impl Fn(NodeId) -> bool) -> Self {
+    /// Plans the `kept` and the `watched` nodes, given those that are `ready` from the start.
+    pub fn new(
+        graph: &Graph,
+        kept: &[NodeId],
+        watched: &[NodeId],
+        ready: impl Fn(NodeId) -> bool,
+    ) -> Self {
         let count = graph.nodes.len();
         let mut plan = Self {
-            holder: holders(graph),
+            holder: (0..count).map(|id| graph.holder(id)).collect(),
             reads: vec![Vec::new(); count],
             steps: Vec::new(),
             last_read: vec![0; count],
         };
-        let wanted: Vec<NodeId> = wanted.iter().map(|&id| plan.holder[id]).collect();
+        let wanted: Vec<NodeId> = kept.iter().chain(watched).map(|&id| plan.holder[id]).collect();
         let mut needed = vec![false; count];
         wanted.iter().for_each(|&id| needed[id] = true);
         for id in (0..count).rev() {
             if needed[id] {
-                plan.reads[id] = plan.reads_of(graph, id);
-                plan.reads[id].iter().for_each(|&(operand, _)| needed[operand] = true);
+                plan.reads[id] = plan.reads_of(graph, id, &ready);
+                plan.held_operands(id).for_each(|operand| needed[operand] = true);
             }
         }
 
-        // A source waits for its first reader, so that it can be converted in that reader's loop.
-        let computed = (0..count)
-            .filter(|&id| needed[id] && !matches!(graph[id].op, Op::Source(..) | Op::Literal(_)));
+        // A stored tensor is converted just before its first reader.
+        let computed = (0..count).filter(|&id| needed[id] && !graph[id].is_stored());
         let mut step_of: Vec<Option<usize>> = vec![None; count];
         for id in computed.chain(wanted.iter().copied()) {
-            let operands: Vec<NodeId> = plan.reads[id].iter().map(|read| read.0).collect();
-            for id in operands.into_iter().chain([id]) {
+            for id in plan.held_operands(id).chain([id]).collect::<Vec<_>>() {
                 if step_of[id].is_none() && !ready(id) {
                     step_of[id] = Some(plan.schedule(graph, id, &step_of));
                 }
             }
         }
-        wanted.iter().for_each(|&id| plan.last_read[id] = usize::MAX);
+        wanted[..kept.len()].iter().for_each(|&id| plan.last_read[id] = usize::MAX);
         plan
     }
 
-    fn reads_of(&self, graph: &Graph, id: NodeId) -> Vec<(NodeId, Access)> {
+    /// The operands of `id` that must exist in the domain.
+    pub fn held_operands(&self, id: NodeId) -> impl Iterator<Item = NodeId> {
+        self.reads[id].iter().filter(|read| read.1 != Access::Stored).map(|read| read.0)
+    }
+
+    /// The most elements that are held at once.
+    pub fn peak(&self, graph: &Graph) -> u64 {
+        let mut freed = vec![0; self.steps.len()];
+        let (mut held, mut peak) = (0, 0);
+        for (index, step) in self.steps.iter().enumerate() {
+            let outlives =
+                |id: NodeId| self.last_read[id] > index || matches!(step, Step::Alone(_));
+            for &id in step.members().iter().filter(|&&id| outlives(id)) {
+                held += graph[id].len() as u64;
+                if let Some(freed) = freed.get_mut(self.last_read[id].max(index)) {
+                    *freed += graph[id].len() as u64;
+                }
+            }
+            peak = peak.max(held);
+            held -= freed[index];
+        }
+        peak
+    }
+
+    fn reads_of(
+        &self,
+        graph: &Graph,
+        id: NodeId,
+        ready: impl Fn(NodeId) -> bool,
+    ) -> Vec<(NodeId, Access)> {
         let node = &graph[id];
-        let access = if matches!(node.op, Op::Map(_)) { Access::Aligned } else { Access::Whole };
+        let read = |&arg: &NodeId| {
+            let holder = self.holder[arg];
+            let converts = graph[holder].is_stored() && !ready(holder);
+            match node.op {
+                Op::Map(_) | Op::Gather if converts => (holder, Access::Stored),
+                Op::Map(_) => (holder, Access::Aligned),
+                _ => (holder, Access::Whole),
+            }
+        };
         // Integers are read where they are stored.
-        let args = node.args.iter().filter(|&&arg| graph[arg].kind != Kind::Int);
-        let mut reads: Vec<_> = args.map(|&arg| (self.holder[arg], access)).collect();
+        let mut reads: Vec<_> =
+            node.args.iter().filter(|&&arg| graph[arg].kind != Kind::Int).map(read).collect();
         // A last operand that repeats one number is read as that number.
-        if let (Access::Aligned, [_, .., last]) = (access, reads.as_mut_slice())
+        if let [_, .., last @ (_, Access::Aligned)] = reads.as_mut_slice()
             && let (Op::Broadcast, &[from]) = (&graph[last.0].op, graph[last.0].args.as_slice())
             && graph[from].len() == 1
         {
@@ -86,10 +137,8 @@ impl Plan {
         let must_wait = self.reads[id]
             .iter()
             .any(|&(operand, access)| access == Access::Whole && step_of[operand] == last);
-        let streams = matches!(
-            graph[id].op,
-            Op::Map(_) | Op::Broadcast | Op::Permute(_) | Op::Source(..) | Op::Literal(_)
-        );
+        let streams = graph[id].is_stored()
+            || matches!(graph[id].op, Op::Map(_) | Op::Broadcast | Op::Permute(_));
         match self.steps.last_mut() {
             Some(Step::Fused(members))
                 if streams && !must_wait && graph[members[0]].len() == graph[id].len() =>
@@ -99,16 +148,9 @@ impl Plan {
             _ => self.steps.push(if streams { Step::Fused(vec![id]) } else { Step::Alone(id) }),
         }
         let step = self.steps.len() - 1;
-        self.reads[id].iter().for_each(|&(operand, _)| self.last_read[operand] = step);
+        for &(operand, _) in self.reads[id].iter().filter(|read| read.1 != Access::Stored) {
+            self.last_read[operand] = step;
+        }
         step
     }
-}
-
-fn holders(graph: &Graph) -> Vec<NodeId> {
-    let mut holder = Vec::with_capacity(graph.nodes.len());
-    for (id, node) in graph.nodes.iter().enumerate() {
-        let is_alias = matches!(node.op, Op::Reshape | Op::Composite(_));
-        holder.push(if is_alias { holder[node.args[0]] } else { id });
-    }
-    holder
 }

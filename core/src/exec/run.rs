@@ -2,20 +2,23 @@
 
 use std::sync::{Arc, OnceLock};
 
+use super::fused::Chain;
 use super::plan::{Plan, Step};
-use super::{Domain, Site, Source, Sources, fused, whole};
+use super::{Domain, See, Site, Source, Sources, Watcher, whole};
 use crate::ball::Known;
 use crate::data::{Buffer, Data, Element, Shared};
 use crate::error::{Error, Result};
 use crate::graph::{Constant, Graph, Node, NodeId, Op};
 use crate::kernel::default_float_mode;
+use crate::limits::check_memory;
 use crate::primitive::known_of_nodes;
+use crate::progress::Progress;
 use crate::real::Real;
 
 /// A graph with its sources and constants, ready to be evaluated in any domain.
 pub(crate) struct Run<'a> {
     pub graph: &'a Graph,
-    sources: &'a Sources,
+    pub sources: &'a Sources,
     constants: Vec<Real>,
     /// What only enclosures need: each node's [`Known`], and whether anything stored is infinite.
     analysis: OnceLock<(Vec<Known>, bool)>,
@@ -31,20 +34,80 @@ impl<E: Element> Slots<E> {
 }
 
 impl<'a> Run<'a> {
-    pub fn new(graph: &'a Graph, sources: &'a Sources) -> Result<Self> {
+    /// Irrational constants are enclosed to more than `bits` bits.
+    pub fn new(graph: &'a Graph, sources: &'a Sources, bits: u32) -> Result<Self> {
         if !default_float_mode() {
             return Err(Error::FloatMode);
         }
-        let constants = graph.constants.iter().map(Constant::value).collect();
+        let constants = Constant::values(&graph.constants, bits);
         Ok(Self { graph, sources, constants, analysis: OnceLock::new() })
     }
 
-    /// The elements of each of `wanted`.
+    /// The elements of each of `kept`.
     pub fn evaluate<D: Domain>(
         &self,
         domain: &D,
-        wanted: &[NodeId],
+        kept: &[NodeId],
     ) -> Result<Vec<Shared<D::Element>>> {
+        self.watch(domain, kept, &[], &|_, _, _| {})
+    }
+
+    /// Like [`Run::evaluate`], and shows each of `watched` to `see` as it is made, without keeping it.
+    pub fn watch<D: Domain>(
+        &self,
+        domain: &D,
+        kept: &[NodeId],
+        watched: &[NodeId],
+        see: See<D::Element>,
+    ) -> Result<Vec<Shared<D::Element>>> {
+        let mut slots = self.ready(domain);
+        let plan = Plan::new(self.graph, kept, watched, |id| slots.0[id].is_some());
+        check_memory(plan.peak(self.graph) * size_of::<D::Element>() as u64)?;
+        let mut watcher = Watcher { by_node: vec![Vec::new(); self.graph.nodes.len()], see };
+        watched
+            .iter()
+            .enumerate()
+            .for_each(|(index, &id)| watcher.by_node[plan.holder[id]].push(index));
+        for (id, values) in slots.0.iter().enumerate() {
+            values.iter().for_each(|values| watcher.show_whole(id, values));
+        }
+        let mut progress = Progress::new(plan.steps.len());
+        for (index, step) in plan.steps.iter().enumerate() {
+            let results = match *step {
+                Step::Alone(id) => {
+                    let args: Vec<_> =
+                        plan.held_operands(id).map(|arg| &slots.get(arg)[..]).collect();
+                    let mut out = Buffer::scratch(self.graph[id].len());
+                    whole::evaluate(domain, self, &self.graph[id], &args, &mut out)?;
+                    watcher.show_whole(id, &out);
+                    vec![(id, out)]
+                }
+                Step::Fused(_) => Chain::new(self, &plan, index, D::ENCLOSES)
+                    .evaluate(domain, self, &slots, &watcher),
+            };
+            for (id, values) in results.into_iter().filter(|(id, _)| plan.last_read[*id] > index) {
+                slots.0[id] = Some(Arc::new(values));
+            }
+            for operand in step.members().iter().flat_map(|&id| plan.held_operands(id)) {
+                if plan.last_read[operand] == index {
+                    slots.0[operand] = None;
+                }
+            }
+            progress
+                .reach(index + 1, || if D::ENCLOSES { "enclosing" } else { "computing" }.into());
+        }
+        Ok(kept.iter().map(|&id| slots.get(plan.holder[id]).clone()).collect())
+    }
+
+    /// The most bytes that evaluating `watched` would hold at once, at `element_size` bytes each.
+    pub fn memory(&self, watched: &[NodeId], element_size: usize) -> u64 {
+        let plan =
+            Plan::new(self.graph, &[], watched, |id| matches!(self.graph[id].op, Op::Constant(_)));
+        plan.peak(self.graph) * element_size as u64
+    }
+
+    /// The constants, and the stored tensors that need no conversion.
+    fn ready<D: Domain>(&self, domain: &D) -> Slots<D::Element> {
         let ready = self.graph.nodes.iter().enumerate().map(|(id, node)| match &node.op {
             Op::Source(..) | Op::Literal(_) => domain.share(node.rounds_to(), self.source(id)),
             Op::Constant(index) => {
@@ -53,41 +116,7 @@ impl<'a> Run<'a> {
             }
             _ => None,
         });
-        let mut slots = Slots(ready.collect());
-        let plan = Plan::new(self.graph, wanted, |id| slots.0[id].is_some());
-        for (index, step) in plan.steps.iter().enumerate() {
-            let (members, results) = match step {
-                Step::Alone(id) => {
-                    (std::slice::from_ref(id), vec![(*id, self.whole(domain, *id, &plan, &slots)?)])
-                }
-                Step::Fused(members) => {
-                    (&members[..], fused::evaluate(domain, self, (&plan, index), members, &slots))
-                }
-            };
-            for (id, values) in results {
-                slots.0[id] = Some(Arc::new(values));
-            }
-            for &(operand, _) in members.iter().flat_map(|&id| &plan.reads[id]) {
-                if plan.last_read[operand] == index {
-                    slots.0[operand] = None;
-                }
-            }
-        }
-        Ok(wanted.iter().map(|&id| slots.get(plan.holder[id]).clone()).collect())
-    }
-
-    fn whole<D: Domain>(
-        &self,
-        domain: &D,
-        id: NodeId,
-        plan: &Plan,
-        slots: &Slots<D::Element>,
-    ) -> Result<Buffer<D::Element>> {
-        let args: Vec<&[D::Element]> =
-            plan.reads[id].iter().map(|read| &slots.get(read.0)[..]).collect();
-        let mut out = Buffer::scratch(self.graph[id].len());
-        whole::evaluate(domain, self, &self.graph[id], &args, &mut out)?;
-        Ok(out)
+        Slots(ready.collect())
     }
 
     /// What the source or literal `id` reads.
@@ -128,8 +157,7 @@ impl<'a> Run<'a> {
 
     fn analysis(&self) -> &(Vec<Known>, bool) {
         self.analysis.get_or_init(|| {
-            let is_stored =
-                |&id: &NodeId| matches!(self.graph[id].op, Op::Source(..) | Op::Literal(_));
+            let is_stored = |&id: &NodeId| self.graph[id].is_stored();
             let mut stored =
                 (0..self.graph.nodes.len()).filter(is_stored).map(|id| self.source(id).stored);
             let finite =
@@ -142,10 +170,10 @@ impl<'a> Run<'a> {
         self.analysis().0[id]
     }
 
-    pub(super) fn site<D: Domain>(&self, node: &Node, args: &[NodeId]) -> Site {
+    pub(super) fn site(&self, node: &Node, args: &[NodeId], encloses: bool) -> Site {
         let mut site =
             Site { format: node.rounds_to(), known: [Known::NOTHING; 3], infinities: false };
-        if D::ENCLOSES {
+        if encloses {
             site.infinities = self.analysis().1;
             site.known.iter_mut().zip(args).for_each(|(known, &arg)| *known = self.known(arg));
         }

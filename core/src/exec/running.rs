@@ -22,8 +22,8 @@ impl<S: Machine> Domain for Running<S> {
     const COST: usize = 2 * Tight::COST + Values::<S>::COST;
     const ENCLOSES: bool = true;
 
-    fn share(&self, _: Option<BinaryFormat>, source: Source) -> Option<Shared<Ball>> {
-        source.carried.cloned()
+    fn share(&self, format: Option<BinaryFormat>, source: Source) -> Option<Shared<Ball>> {
+        Tight.share(format, source)
     }
 
     fn load(&self, format: Option<BinaryFormat>, source: Source, start: usize, out: &mut [Ball]) {

@@ -19,7 +19,7 @@ impl Domain for Tight {
     const ENCLOSES: bool = true;
 
     fn share(&self, _: Option<BinaryFormat>, source: Source) -> Option<Shared<Ball>> {
-        source.carried.cloned()
+        source.carried.map(|carried| carried.balls.clone())
     }
 
     fn load(&self, _: Option<BinaryFormat>, source: Source, start: usize, out: &mut [Ball]) {

@@ -1,16 +1,15 @@
 //! Evaluates the nodes that need their operands whole.
 
-use rayon::prelude::*;
-
 use super::reduce::Tree;
 use super::{Domain, Run};
 use crate::data::Buffer;
 use crate::error::Result;
 use crate::graph::{Elementwise, Node, Op, Reduction};
-use crate::kernel::{Matrix, worth_splitting};
+use crate::kernel::{Matrix, share_out, worth_splitting};
 use crate::primitive::window::Lines;
 
-/// Fills `out` with the elements of `node`. `args` are its operands, less any integers.
+/// Fills `out` with the elements of `node`. `args` are its operands, less any integers and any table that
+/// is read where it is stored.
 pub(super) fn evaluate<D: Domain>(
     domain: &D,
     run: &Run,
@@ -50,7 +49,7 @@ pub(super) fn evaluate<D: Domain>(
                 Reduction::Sum => Elementwise::Add,
                 Reduction::Peak => Elementwise::Max,
             };
-            let tree = Tree { domain, op, site: run.site::<D>(node, &[]) };
+            let tree = Tree { domain, op, site: run.site(node, &[], D::ENCLOSES) };
             let length: usize = dims(0)[axes.clone()].iter().product();
             let inner: usize = dims(0)[axes.end..].iter().product();
             let block = Tree::<D>::outputs_at_once(inner);
@@ -97,13 +96,22 @@ pub(super) fn evaluate<D: Domain>(
         Op::Gather => {
             let (length, inner) = (dims(0)[1], dims(0)[2]);
             let indices = run.indices(node.args[1], length, None)?;
-            let tables = args[0].chunks(length * inner);
-            let rows = tables
-                .flat_map(|table| indices.iter().map(|&i| &table[i as usize * inner..][..inner]));
-            out.chunks_mut(inner).zip(rows).for_each(|(to, row)| to.clone_from_slice(row));
+            let starts = (0..).flat_map(|outer| {
+                indices.iter().map(move |&i| (outer * length + i as usize) * inner)
+            });
+            for (row, start) in out.chunks_mut(inner).zip(starts) {
+                match args.first() {
+                    Some(table) => row.clone_from_slice(&table[start..][..inner]),
+                    None => {
+                        let table = run.graph.holder(node.args[0]);
+                        domain.load(run.graph[table].rounds_to(), run.source(table), start, row);
+                    }
+                }
+            }
         }
         Op::Scatter => {
-            let tree = Tree { domain, op: Elementwise::Add, site: run.site::<D>(node, &[]) };
+            let tree =
+                Tree { domain, op: Elementwise::Add, site: run.site(node, &[], D::ENCLOSES) };
             scatter(
                 &tree,
                 args[0],
@@ -148,11 +156,7 @@ fn for_blocks<T: Send, Scratch>(
             fill(&mut scratch, part * share + index, out);
         }
     };
-    if share < blocks {
-        out.par_chunks_mut(share * block).enumerate().for_each(part);
-    } else {
-        part((0, out));
-    }
+    share_out(out.chunks_mut(share * block).enumerate().collect(), part);
 }
 
 /// Each row of `out` is the sum, in the usual tree, of the `rows` that have its index.

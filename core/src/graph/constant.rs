@@ -1,9 +1,13 @@
 //! Expressions of constants alone.
 
+use std::cell::RefCell;
 use std::ops::{Add, Div, Mul, Neg, Sub};
 use std::sync::Arc;
 
 use crate::real::Real;
+
+/// Room for an expression to cancel, as 1 − β does.
+const GUARD_BITS: u32 = 128;
 
 /// A number that is evaluated exactly and rounded once, where it meets a tensor.
 ///
@@ -62,17 +66,40 @@ impl Constant {
 
     /// The exact value.
     pub fn value(&self) -> Real {
+        self.enclosed(Real::default().precision())
+    }
+
+    /// The value of each of `constants`, to well over `bits` bits.
+    pub(crate) fn values(constants: &[Self], bits: u32) -> Vec<Real> {
+        // Most constants are the same from one step to the next.
+        thread_local! {
+            static LAST: RefCell<(u32, Vec<(Constant, Real)>)> = const { RefCell::new((0, Vec::new())) };
+        }
+        let bits = bits + GUARD_BITS;
+        LAST.with_borrow_mut(|(last_bits, last)| {
+            let value = |constant: &Self| match last.iter().find(|known| known.0 == *constant) {
+                Some((_, value)) if *last_bits == bits => value.clone(),
+                _ => constant.enclosed(bits),
+            };
+            let values: Vec<Real> = constants.iter().map(value).collect();
+            (*last_bits, *last) = (bits, constants.iter().cloned().zip(values.clone()).collect());
+            values
+        })
+    }
+
+    fn enclosed(&self, bits: u32) -> Real {
+        let of = |operand: &Self| operand.enclosed(bits);
         match &*self.0 {
-            Expression::Decimal(x) => Real::decimal(*x),
-            Expression::Add(a, b) => a.value() + b.value(),
-            Expression::Sub(a, b) => a.value() - b.value(),
-            Expression::Mul(a, b) => a.value() * b.value(),
-            Expression::Div(a, b) => a.value() / b.value(),
-            Expression::Power(a, exponent) => Real::powi(&a.value(), *exponent),
-            Expression::Sqrt(a) => Real::sqrt(&a.value()),
-            Expression::Exp(a) => Real::exp(&a.value()),
-            Expression::Ln(a) => Real::ln(&a.value()),
-            Expression::Pi => Real::pi(Real::default().precision()),
+            Expression::Decimal(x) => Real::decimal(*x).with_precision(bits),
+            Expression::Add(a, b) => of(a) + of(b),
+            Expression::Sub(a, b) => of(a) - of(b),
+            Expression::Mul(a, b) => of(a) * of(b),
+            Expression::Div(a, b) => of(a) / of(b),
+            Expression::Power(a, exponent) => of(a).powi(*exponent),
+            Expression::Sqrt(a) => of(a).sqrt(),
+            Expression::Exp(a) => of(a).exp(),
+            Expression::Ln(a) => of(a).ln(),
+            Expression::Pi => Real::pi(bits),
         }
     }
 }

@@ -34,6 +34,30 @@ pub(crate) struct Graph {
     pub kinks: Vec<(NodeId, Place)>,
 }
 
+impl Graph {
+    /// The node whose elements `id` shares: reshapes and composites have none of their own.
+    pub fn holder(&self, mut id: NodeId) -> NodeId {
+        while matches!(self[id].op, Op::Reshape | Op::Composite(_)) {
+            id = self[id].args[0];
+        }
+        id
+    }
+
+    /// The nodes, other than integers, that the values of `results` depend on, in order.
+    pub fn ancestors(&self, results: impl IntoIterator<Item = NodeId>) -> Vec<NodeId> {
+        let mut needed = vec![false; self.nodes.len()];
+        results.into_iter().for_each(|id| needed[id] = true);
+        for (id, node) in self.nodes.iter().enumerate().rev() {
+            let read =
+                if matches!(node.op, Op::Composite(_)) { &node.args[..1] } else { &node.args };
+            if needed[id] {
+                read.iter().for_each(|&arg| needed[arg] |= self[arg].kind != Kind::Int);
+            }
+        }
+        (0..needed.len()).filter(|&id| needed[id]).collect()
+    }
+}
+
 impl Index<NodeId> for Graph {
     type Output = Node;
 
@@ -54,6 +78,10 @@ pub(crate) struct Node {
 }
 
 impl Node {
+    pub fn is_stored(&self) -> bool {
+        matches!(self.op, Op::Source(..) | Op::Literal(_))
+    }
+
     /// Its format, if that takes a rounding of its own.
     pub fn rounds_to(&self) -> Option<BinaryFormat> {
         let is_cast = matches!(self.op, Op::Map(Elementwise::Cast(_)));
@@ -113,7 +141,7 @@ pub(crate) enum Op {
     Composite(&'static Composite),
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub(crate) enum Elementwise {
     /// In the reals, the identity.
     Cast(BinaryFormat),

@@ -17,4 +17,4 @@ pub use gemm::{Accumulation, gemm_f32, gemm_f64};
 pub use matrix::Matrix;
 pub(crate) use simd_level::vectorized;
 pub use simd_level::{SimdLevel, UnavailableSimdLevel};
-pub(crate) use threads::worth_splitting;
+pub(crate) use threads::{share_out, worth_splitting};

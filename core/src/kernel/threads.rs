@@ -1,5 +1,7 @@
 //! Decides when a loop is worth sharing among threads.
 
+use std::sync::{Mutex, PoisonError};
+
 /// Waking a sleeping worker takes some tens of microseconds, so a part must last about as long.
 const MIN_WORK_PER_PART: usize = 100_000;
 
@@ -12,6 +14,27 @@ pub(crate) fn worth_splitting(work: usize) -> usize {
         0 | 1 => 1,
         parts => parts.min(rayon::current_num_threads()),
     }
+}
+
+/// Calls `work` with each of `jobs`, each on a thread of its own if there are several.
+pub(crate) fn share_out<J: Send>(mut jobs: Vec<J>, work: impl Fn(J) + Sync) {
+    let count = jobs.len();
+    if count <= 1 {
+        return jobs.pop().into_iter().for_each(work);
+    }
+    let jobs = Mutex::new(jobs);
+    repeat(count, &|| {
+        let job = jobs.lock().unwrap_or_else(PoisonError::into_inner).pop();
+        job.into_iter().for_each(&work);
+    });
+}
+
+/// Not generic, so that rayon's machinery is compiled once. The calling thread takes a share.
+fn repeat(count: usize, work: &(dyn Fn() + Sync)) {
+    rayon::in_place_scope(|scope| {
+        (1..count).for_each(|_| scope.spawn(|_| work()));
+        work();
+    });
 }
 
 #[cfg(test)]

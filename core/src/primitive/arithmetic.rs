@@ -136,11 +136,10 @@ impl Rule<2> for Mul {
         let value = a.mid * b.mid;
         let residual = a.mid.mul_add(b.mid, -value).abs();
         let underflows = (value.abs() < EXACT_RESIDUALS) & (a.mid != 0.0) & (b.mid != 0.0);
-        let size_of_b = up::add(b.mid.abs(), b.rad);
         Enclosure {
             value,
             rounding: if underflows { TINY } else { residual },
-            spread: up::add(up::mul(a.mid.abs(), b.rad), up::mul(a.rad, size_of_b)),
+            spread: up::product_spread(a, b),
         }
     }
 

@@ -1,7 +1,5 @@
 //! Operations that choose, and never round.
 
-use std::cmp::Ordering;
-
 use super::{Enclosure, Rule};
 use crate::ball::{Ball, Known, down, larger, taint, up};
 use crate::graph::Var;
@@ -105,10 +103,13 @@ impl Rule<2> for Greater {
 
     #[inline(always)]
     fn value<S: Scalar>([a, b]: [&S; 2]) -> S {
-        match a.compare(b) {
-            Some(order) => S::from_f64(if order == Ordering::Greater { 1.0 } else { 0.0 }),
-            None if a.is_undefined() | b.is_undefined() => S::from_f64(f64::NAN),
-            None => S::default().either(&S::from_f64(1.0)),
+        let (above, at_most) = (a.is_above(b), a.is_at_most(b));
+        if above | at_most {
+            S::from_f64(if above { 1.0 } else { 0.0 })
+        } else if a.is_undefined() | b.is_undefined() {
+            S::from_f64(f64::NAN)
+        } else {
+            S::default().either(&S::from_f64(1.0))
         }
     }
 
@@ -139,10 +140,14 @@ impl Rule<3> for Select {
 
     #[inline(always)]
     fn value<S: Scalar>([condition, yes, no]: [&S; 3]) -> S {
-        match condition.compare(&S::from_f64(0.5)) {
-            Some(order) => if order == Ordering::Greater { yes } else { no }.clone(),
-            None if condition.is_undefined() => condition.clone(),
-            None => yes.either(no),
+        let (half, yes, no) = (S::from_f64(0.5), yes.clone(), no.clone());
+        let (holds, fails) = (condition.is_above(&half), condition.is_at_most(&half));
+        if holds | fails {
+            if holds { yes } else { no }
+        } else if condition.is_undefined() {
+            S::from_f64(f64::NAN)
+        } else {
+            yes.either(&no)
         }
     }
 

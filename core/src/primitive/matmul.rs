@@ -104,7 +104,8 @@ pub(crate) fn enclose(
 }
 
 fn is_exact(balls: &[Ball]) -> bool {
-    balls.chunks(256).all(|chunk| chunk.iter().fold(true, |all, x| all & (x.rad == 0.0)))
+    // Only zeros have no bit set but the sign, and a loop of ORs is as fast as memory.
+    balls.chunks(256).all(|chunk| chunk.iter().fold(0, |bits, x| bits | x.rad.to_bits()) << 1 == 0)
 }
 
 /// An upper bound on the product of two nonnegative matrices, which is 0 only where that is.
@@ -121,8 +122,16 @@ fn product_bound(
 ) -> Buffer<f64> {
     let raise = |x: f64| larger(if x > 0.0 { power_of_two(-500) } else { 0.0 }, x);
     let regain = up::add(1.0, up::compounded(2.0 * Grid::F64.unit(), a.cols));
-    let left = Buffer::mapped(a.data, |&x| raise(up::mul(of_a(x), regain)));
-    let right = Buffer::mapped(b.data, |&x| raise(of_b(x)));
+    let left = Buffer::mapped(
+        a.data,
+        #[inline(always)]
+        |&x| raise(up::mul(of_a(x), regain)),
+    );
+    let right = Buffer::mapped(
+        b.data,
+        #[inline(always)]
+        |&x| raise(of_b(x)),
+    );
     let mut product = Buffer::scratch(len);
     gemm_f64(over(a, &left), over(b, &right), &mut product, Accumulation::Chain);
     product

@@ -63,6 +63,13 @@ impl Report {
         let kinks = self.kinks.iter().map(|kink| {
             json!({ "place": kink.place.to_string(), "hit": kink.hit, "undecided": kink.undecided })
         });
+        let curve = self.curve.iter().map(|drift| {
+            json!({
+                "status": drift.status.to_string(),
+                "error_lower": drift.error_lower,
+                "error_upper": drift.error.is_finite().then_some(drift.error),
+            })
+        });
         json!({
             "format": FORMAT,
             "scalar": self.scalar,
@@ -71,6 +78,9 @@ impl Report {
             "updates_before": self.optimizer.as_ref().map_or(0, |(_, before)| *before),
             "steps": self.steps,
             "refused": self.refused,
+            "precision": self.bits,
+            "looseness": self.looseness.map(|why| why.to_string()),
+            "curve": curve.collect::<Value>(),
             "tensors": tensors.collect::<Value>(),
             "no_gradient": self.no_gradient,
             "margins": margins.collect::<Value>(),

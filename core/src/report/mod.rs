@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 pub use budget::{BudgetError, Quantity};
 pub use figure::up as round_up;
 
-use crate::bound::{Bound, Bounded, Kink};
+use crate::bound::{Bound, Bounded, Kink, Looseness, Status};
 use crate::data::Approx;
 
 /// Everything that one bounded evaluation or training run found. It prints as a table.
@@ -25,12 +25,26 @@ pub struct Report {
     pub(crate) optimizer: Option<(String, u64)>,
     pub(crate) steps: usize,
     pub(crate) refused: bool,
+    pub(crate) bits: u32,
+    pub(crate) looseness: Option<Looseness>,
+    pub(crate) curve: Vec<Drift>,
     /// The stored tensors that the run started from.
     pub(crate) start: BTreeMap<String, Approx>,
     pub(crate) tensors: Vec<(String, Bounded)>,
     pub(crate) no_gradient: Vec<String>,
     pub(crate) margins: Vec<(String, f64)>,
     pub(crate) kinks: Vec<Kink>,
+}
+
+/// How far the parameters are from those of exact training, after some step.
+#[derive(Clone, Copy, PartialEq, Debug)]
+pub struct Drift {
+    /// No updated parameter has an element with a larger error.
+    pub error: f64,
+    /// Some element's error is at least this.
+    pub error_lower: f64,
+    /// The worst status of an updated parameter.
+    pub status: Status,
 }
 
 impl Report {
@@ -66,11 +80,40 @@ impl Report {
         self.refused
     }
 
+    /// The highest precision, in bits, that the enclosures were computed in; 53 for f64.
+    pub fn precision(&self) -> u32 {
+        self.bits
+    }
+
+    /// Why tight bounds left some tensor loose or unbounded, if precision was the reason.
+    pub fn looseness(&self) -> Option<Looseness> {
+        self.looseness
+    }
+
+    /// For a training run, the error of the parameters after each step.
+    pub fn curve(&self) -> &[Drift] {
+        &self.curve
+    }
+
+    /// Adds this step's point to the curve.
+    pub(crate) fn extend_curve(&mut self) {
+        let none = Drift { error: 0.0, error_lower: 0.0, status: Status::Tight };
+        let updated = self.tensors().filter(|(key, _)| key.starts_with("updated/"));
+        self.curve.push(updated.fold(none, |worst, (_, tensor)| Drift {
+            error: worst.error.max(tensor.error()),
+            error_lower: worst.error_lower.max(tensor.error_lower()),
+            status: worst.status.max(tensor.status()),
+        }));
+    }
+
     /// The report of the `earlier` steps and then this one.
     pub(crate) fn after(mut self, earlier: Self) -> Self {
         self.optimizer = earlier.optimizer;
         self.steps += earlier.steps;
         self.start.extend(earlier.start);
+        let mut curve = earlier.curve;
+        curve.append(&mut self.curve);
+        self.curve = curve;
         let mut updates: BTreeMap<String, Bounded> =
             earlier.tensors.into_iter().filter(|(key, _)| key.starts_with("updated")).collect();
         for (key, tensor) in &mut self.tensors {

@@ -31,6 +31,9 @@ impl fmt::Display for Report {
             .concat()
         });
         write!(f, "\n\n{}", table(&["tensor", "largest", "error", "relative", "status"], rows))?;
+        if self.curve.len() > 1 {
+            write!(f, "\n\n{}", self.curve_table())?;
+        }
         let notes = self.notes();
         if !notes.is_empty() {
             write!(f, "\n\n{}", notes.join("\n"))?;
@@ -70,8 +73,24 @@ impl Report {
         table(&header, updated.chain(left_alone))
     }
 
+    /// About ten of the steps, the last among them.
+    fn curve_table(&self) -> String {
+        let (steps, spacing) = (self.curve.len(), self.curve.len().div_ceil(10));
+        let shown = (1..)
+            .zip(&self.curve)
+            .filter(|&(step, _)| step == 1 || step == steps || step % spacing == 0);
+        let rows = shown.map(|(step, drift)| {
+            vec![step.to_string(), figure::up(drift.error), drift.status.to_string()]
+        });
+        table(&["after step", "parameter error", "status"], rows)
+    }
+
     fn notes(&self) -> Vec<String> {
         let mut notes = Vec::new();
+        if self.bits > f64::MANTISSA_DIGITS {
+            notes.push(format!("Enclosures were raised to {} bits.", self.bits));
+        }
+        notes.extend(self.looseness.map(|why| format!("Not all bounds are tight: {why}.")));
         if self.refused {
             notes.push("Not finite: the model and the optimizer were left as they were.".into());
         }

@@ -35,10 +35,19 @@ macro_rules! function {
 
 /// The methods that every `Copy` type has under the same names.
 macro_rules! inherent {
-    ($float:ident) => {
+    ($float:ident, $mul_add:path) => {
         #[inline(always)]
         fn compare(&self, other: &Self) -> Option<Ordering> {
             self.partial_cmp(other)
+        }
+        // `partial_cmp` does not vectorise.
+        #[inline(always)]
+        fn is_above(&self, other: &Self) -> bool {
+            self > other
+        }
+        #[inline(always)]
+        fn is_at_most(&self, other: &Self) -> bool {
+            self <= other
         }
         #[inline(always)]
         fn abs(&self) -> Self {
@@ -46,7 +55,7 @@ macro_rules! inherent {
         }
         #[inline(always)]
         fn mul_add(&self, factor: &Self, addend: &Self) -> Self {
-            $float::mul_add(*self, *factor, *addend)
+            $mul_add(*self, *factor, *addend)
         }
         #[inline(always)]
         fn sqrt(&self) -> Self {
@@ -57,10 +66,10 @@ macro_rules! inherent {
 }
 
 macro_rules! native {
-    ($float:ident, $engine:ident, $from_real:ident) => {
+    ($float:ident, $engine:ident, $from_real:ident, $mul_add:path) => {
         impl Scalar for $float {
             const ENGINE: Engine = Engine::$engine;
-            inherent!($float);
+            inherent!($float, $mul_add);
 
             #[inline(always)]
             fn from_f64(x: f64) -> Self {
@@ -85,13 +94,13 @@ macro_rules! native {
     };
 }
 
-native!(f32, F32, to_f32);
-native!(f64, F64, to_f64);
+native!(f32, F32, to_f32, crate::kernel::mul_add_f32);
+native!(f64, F64, to_f64, f64::mul_add);
 
 macro_rules! software {
     ($float:ident) => {
         const ENGINE: Engine = Engine::$float;
-        inherent!($float);
+        inherent!($float, $float::mul_add);
 
         fn from_f64(x: f64) -> Self {
             $float::from_f64(x)

@@ -110,6 +110,16 @@ pub trait Scalar:
     }
     /// The order; `None` if either is undefined, or if [`Real`] enclosures overlap.
     fn compare(&self, other: &Self) -> Option<Ordering>;
+    /// Whether this is certainly above `other`.
+    #[inline(always)]
+    fn is_above(&self, other: &Self) -> bool {
+        self.compare(other) == Some(Ordering::Greater)
+    }
+    /// Whether this is certainly not above `other`.
+    #[inline(always)]
+    fn is_at_most(&self, other: &Self) -> bool {
+        self.compare(other).is_some_and(Ordering::is_le)
+    }
     /// A value that stands for both, when a comparison could not choose between them.
     #[inline(always)]
     fn either(&self, _other: &Self) -> Self {

@@ -8,7 +8,7 @@ use ndarray::ArrayD;
 
 use super::program::Program;
 use super::views::{Leaf, Results};
-use crate::bound::{Bound, Bounded, Enclosed, bound, compute};
+use crate::bound::{Bound, Bounded, Enclosed, Ladder, Request, Shortfall, compute};
 use crate::data::Approx;
 use crate::error::Result;
 use crate::graph::NodeId;
@@ -106,6 +106,9 @@ impl Method {
     }
 }
 
+/// A report, and its results in the forms that a following step needs.
+type Reported = (Report, Vec<(String, Enclosed)>);
+
 impl Program {
     fn select(&self, wants: fn(&str) -> bool) -> (Vec<String>, Vec<NodeId>) {
         self.keyed.iter().filter(|(key, _)| wants(key)).cloned().unzip()
@@ -121,18 +124,42 @@ impl Program {
         Ok(keys.into_iter().zip(compute(&lowered.run()?, engine, &nodes)?).collect())
     }
 
-    pub(super) fn bound(
+    pub(super) fn bound(&self, method: Method, wants: fn(&str) -> bool) -> Result<Reported> {
+        let only = self.bound_step(method, wants, &mut Ladder::new(), (1, 1))?;
+        Ok(only.expect("a single step raises its own precision"))
+    }
+
+    /// Bounds step `number` of `steps`. Gives `None` if the run must begin again, because the
+    /// ladder has moved to a higher precision.
+    pub(super) fn bound_step(
         &self,
         method: Method,
         wants: fn(&str) -> bool,
-    ) -> Result<(Report, Vec<(String, Enclosed)>)> {
+        ladder: &mut Ladder,
+        (number, steps): (usize, usize),
+    ) -> Result<Option<Reported>> {
         let lowered = self.lowered(method.engine);
         let run = lowered.run()?;
         lowered.check_invariants(&run)?;
         let (keys, nodes) = lowered.select(wants);
         let (margins, watched): (Vec<String>, Vec<NodeId>) =
             lowered.margins.iter().cloned().unzip();
-        let outcome = bound(&run, (method.engine, method.bound), &nodes, &watched)?;
+        let is_carried = |&index: &usize| number < steps && keys[index].starts_with("updated");
+        let request = Request {
+            run: &run,
+            engine: method.engine,
+            method: method.bound,
+            results: &nodes,
+            margins: &watched,
+            carried: &(0..keys.len()).filter(is_carried).collect::<Vec<_>>(),
+        };
+        let outcome = request.bound(ladder, steps == 1)?;
+        if let Some(shortfall) = outcome.shortfall.filter(|_| steps > 1) {
+            let horizon = steps as f64 / number as f64;
+            if ladder.climb(Shortfall { horizon, ..shortfall }, |bits| request.memory(bits)) {
+                return Ok(None);
+            }
+        }
         let mut results: Vec<(String, Enclosed)> = keys.into_iter().zip(outcome.results).collect();
         for (key, result) in &mut results {
             let param = key.strip_prefix("updated/").map(|name| format!("param/{name}"));
@@ -144,6 +171,9 @@ impl Program {
             optimizer: self.optimizer.clone(),
             steps: usize::from(self.optimizer.is_some()),
             refused: false,
+            bits: ladder.bits,
+            looseness: ladder.looseness,
+            curve: Vec::new(),
             start: self.sources.stored.clone(),
             tensors: (results.iter())
                 .filter(|(key, _)| !self.sources.stored.contains_key(key))
@@ -153,6 +183,6 @@ impl Program {
             margins: margins.into_iter().zip(outcome.margins).collect(),
             kinks: outcome.kinks,
         };
-        Ok((report, results))
+        Ok(Some((report, results)))
     }
 }

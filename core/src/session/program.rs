@@ -259,7 +259,7 @@ impl Program {
     }
 
     pub(super) fn run(&self) -> Result<Run<'_>> {
-        Run::new(&self.graph, &self.sources)
+        Run::new(&self.graph, &self.sources, f64::MANTISSA_DIGITS)
     }
 
     /// The keyed nodes whose keys start with `prefix`.

@@ -66,11 +66,9 @@ pub trait Train<T: Tensors>: Forward {
         loss: impl Fn(Self::Output, T) -> Tensor<()>,
         optimizer: &mut Optimizer<impl Contract>,
     ) -> Result<Step<Self>> {
-        let mut run = BoundedRun::new(Method::of::<S>(method), &optimizer.memory);
-        for batch in batches {
-            if run.step(trace(self, batch, &loss)?, &optimizer.rule)?.is_break() {
-                break;
-            }
+        let mut run = BoundedRun::new(Method::of::<S>(method), &optimizer.memory, batches.len());
+        while let Some(index) = run.next_batch() {
+            run.step(trace(self, &batches[index], &loss)?, &optimizer.rule)?;
         }
         let (report, changes) = run.finish()?;
         if !report.refused {

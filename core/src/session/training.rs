@@ -1,11 +1,10 @@
 //! Evaluates training steps, and collects what they would change.
 
 use std::collections::{BTreeMap, HashMap};
-use std::ops::ControlFlow;
 
 use super::evaluate::Method;
 use super::program::{LOSS, Program};
-use crate::bound::{Cause, Enclosed};
+use crate::bound::{Cause, Enclosed, Ladder};
 use crate::data::Approx;
 use crate::error::{Error, Result};
 use crate::optim::{Contract, Memory};
@@ -84,6 +83,10 @@ pub(super) fn plain_step(
 /// Consecutive bounded steps, each starting from the last one's values and enclosures.
 pub(super) struct BoundedRun {
     method: Method,
+    steps: usize,
+    ladder: Ladder,
+    start: Memory,
+    progress: crate::progress::Progress,
     changes: Changes,
     /// By the key of the source that each result replaces.
     carried: HashMap<String, Enclosed>,
@@ -93,24 +96,55 @@ pub(super) struct BoundedRun {
 }
 
 impl BoundedRun {
-    pub fn new(method: Method, memory: &Memory) -> Self {
-        let changes = Changes::new(memory);
-        Self { method, changes, carried: HashMap::new(), inputs: BTreeMap::new(), report: None }
+    pub fn new(method: Method, memory: &Memory, steps: usize) -> Self {
+        Self {
+            method,
+            steps,
+            ladder: Ladder::new(),
+            start: memory.clone(),
+            progress: crate::progress::Progress::new(steps),
+            changes: Changes::new(memory),
+            carried: HashMap::new(),
+            inputs: BTreeMap::new(),
+            report: None,
+        }
     }
 
-    /// Appends the update to `program` and bounds it. Breaks if the step is refused.
+    fn taken(&self) -> usize {
+        self.report.as_ref().map_or(0, |report| report.steps)
+    }
+
+    /// The batch to trace next. The run goes back to the first one when it raises its precision.
+    pub fn next_batch(&self) -> Option<usize> {
+        let refused = self.report.as_ref().is_some_and(|report| report.refused);
+        Some(self.taken()).filter(|&taken| taken < self.steps && !refused)
+    }
+
+    /// Appends the update to `program` and bounds it.
     #[track_caller]
-    pub fn step(&mut self, mut program: Program, rule: &dyn Contract) -> Result<ControlFlow<()>> {
+    pub fn step(&mut self, mut program: Program, rule: &dyn Contract) -> Result<()> {
         program.update(rule, &self.changes.memory)?;
         for (key, stored) in &mut program.sources.stored {
             if key.starts_with("input/") {
                 self.inputs.entry(key.clone()).or_default().push(stored.clone());
             } else if let Some(carried) = self.carried.get(key) {
                 *stored = carried.computed.clone();
-                program.sources.carried.insert(key.clone(), carried.exact.clone());
+                program
+                    .sources
+                    .carried
+                    .extend(carried.carried.clone().map(|exact| (key.clone(), exact)));
             }
         }
-        let (mut report, results) = program.bound(self.method, is_step_result)?;
+        let position = (self.taken() + 1, self.steps);
+        let Some((mut report, results)) =
+            program.bound_step(self.method, is_step_result, &mut self.ladder, position)?
+        else {
+            *self = Self {
+                ladder: self.ladder.clone(),
+                ..Self::new(self.method, &self.start, self.steps)
+            };
+            return Ok(());
+        };
         for (_, result) in &mut report.tensors {
             // What an earlier step left unbounded keeps that step's cause.
             let source = result.cause().filter(|cause| cause.place.is_none());
@@ -120,7 +154,7 @@ impl BoundedRun {
                 result.cause = Some(earlier);
             }
         }
-        for ((key, result), (_, Enclosed { computed, exact, .. })) in
+        for ((key, result), (_, Enclosed { computed, carried, .. })) in
             report.tensors.iter().zip(results)
         {
             report.refused |= must_be_finite(key) && !computed.data.is_finite();
@@ -130,16 +164,17 @@ impl BoundedRun {
                 Some(("updated_state", name)) => format!("state/{name}"),
                 _ => continue,
             };
-            self.carried.insert(replaced, Enclosed { computed, exact, bounded: result.clone() });
+            self.carried.insert(replaced, Enclosed { computed, carried, bounded: result.clone() });
         }
         self.changes.count_step(&program.no_gradient);
 
-        let refused = report.refused;
+        report.extend_curve();
         self.report = Some(match self.report.take() {
             Some(earlier) => report.after(earlier),
             None => report,
         });
-        Ok(if refused { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+        self.progress.reach(position.0, || format!("bounding steps at {} bits", self.ladder.bits));
+        Ok(())
     }
 
     pub fn finish(self) -> Result<(Report, Changes)> {

@@ -1,0 +1,109 @@
+//! Compares a computed tensor with enclosures of its exact values, a part at a time.
+
+use std::sync::Arc;
+
+use super::{Bounded, Status};
+use crate::ball::{Ball, Grid, larger, power_of_two, smaller, up};
+use crate::data::{Approx, Buffer, Data};
+use crate::kernel::vectorized;
+
+/// The largest of each quantity over a tensor.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Extremes {
+    pub upper: f64,
+    pub lower: f64,
+    pub magnitude: f64,
+    /// An upper bound below this is tight, whatever the lower bound is.
+    pub negligible: f64,
+}
+
+pub(super) struct Gauge {
+    /// F32 or F64.
+    computed: Approx,
+    grid: Grid,
+    bounds: Buffer<f64>,
+    /// The bits of the first three [`Extremes`]. Numbers that are not negative are ordered as
+    /// their bits are, and integer maxima vectorise.
+    largest: [i64; 3],
+}
+
+impl Gauge {
+    /// `computed` lies on `grid`. Reals are rounded to f64.
+    pub fn new(computed: &Approx, grid: Grid) -> Self {
+        let data = match &computed.data {
+            binary @ (Data::F32(_) | Data::F64(_)) => binary.clone(),
+            other => Data::F64(Arc::new(other.rounded())),
+        };
+        let bounds = Buffer::scratch(data.len());
+        Self { computed: Approx::exact(computed.dims.clone(), data), grid, bounds, largest: [0; 3] }
+    }
+
+    /// Takes the balls of the elements from `start` on.
+    pub fn add(&mut self, start: usize, exact: &[Ball]) {
+        let bounds = &mut self.bounds[start..][..exact.len()];
+        match &self.computed.data {
+            Data::F32(x) => compare::<_, false>(&x[start..], exact, bounds, &mut self.largest),
+            Data::F64(x) => compare::<_, false>(&x[start..], exact, bounds, &mut self.largest),
+            _ => unreachable!("a gauge holds binary floats"),
+        }
+    }
+
+    /// Takes finer enclosures, of which `offset` gives a ball around exact − computed.
+    pub fn add_finer<E>(&mut self, start: usize, exact: &[E], offset: impl Fn(&E, f64) -> Ball) {
+        let mut computed = vec![0.0; exact.len()];
+        self.computed.data.read(start, &mut computed, |x| x, |x| x.to_f64());
+        let offsets: Vec<Ball> =
+            exact.iter().zip(&computed).map(|(x, &value)| offset(x, value)).collect();
+        compare::<_, true>(&computed, &offsets, &mut self.bounds[start..], &mut self.largest);
+    }
+
+    pub fn finish(self) -> Bounded {
+        let [upper, lower, magnitude] =
+            self.largest.map(|bits| f64::from_bits(bits.cast_unsigned()));
+        let negligible = self.grid.half_ulp(magnitude) * power_of_two(-15);
+        let status = if upper == f64::INFINITY {
+            Status::Unbounded
+        } else if up::mul(upper - lower, 100.0) <= lower || upper < negligible {
+            Status::Tight
+        } else {
+            Status::Loose
+        };
+        Bounded {
+            computed: self.computed,
+            bounds: Arc::new(self.bounds),
+            cause: None,
+            before: None,
+            extremes: Extremes { upper, lower, magnitude, negligible },
+            status,
+        }
+    }
+}
+
+/// The exact value is within rad of mid, so its distance from the computed value c lies between
+/// |c − mid| − rad and |c − mid| + rad. With `OFFSETS`, c has been subtracted already.
+#[inline(always)]
+fn compare<T: Copy + Into<f64>, const OFFSETS: bool>(
+    computed: &[T],
+    exact: &[Ball],
+    bounds: &mut [f64],
+    largest: &mut [i64; 3],
+) {
+    let bits = |x: f64| x.abs().to_bits().cast_signed();
+    let [mut upper, mut lower, mut magnitude] = *largest;
+    *largest = vectorized(
+        #[inline(always)]
+        move || {
+            for ((bound, &value), &ball) in bounds.iter_mut().zip(computed).zip(exact) {
+                let value: f64 = value.into();
+                let centre = if OFFSETS { 0.0 } else { value };
+                let farthest = smaller(ball.farthest_from(centre), f64::INFINITY);
+                let nearest = larger(ball.nearest_to(centre) + 0.0 * farthest, 0.0);
+                *bound = farthest;
+                upper = upper.max(bits(farthest));
+                lower = lower.max(bits(nearest));
+                magnitude = magnitude.max(bits(larger(value.abs() + 0.0 * value, 0.0)));
+            }
+            [upper, lower, magnitude]
+        },
+    );
+}
