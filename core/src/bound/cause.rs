@@ -172,10 +172,14 @@ impl<'a> Search<'a> {
 
     fn describe(&self, id: NodeId, result: Ball, operands: Vec<Ball>) -> Cause {
         let node = &self.graph[id];
-        let has_pole = matches!(node.op, Op::Map(Elementwise::Div | Elementwise::Ln));
+        let pole = match node.op {
+            Op::Map(Elementwise::Div | Elementwise::Ln) => Some(0.0),
+            Op::Map(Elementwise::Ln1p) => Some(-1.0),
+            _ => None,
+        };
         let fault = if result.mid.is_finite() {
             Fault::MaybeUndefined
-        } else if has_pole && operands.last().is_some_and(|x| x.mid == 0.0) {
+        } else if operands.last().is_some_and(|x| Some(x.mid) == pole) {
             Fault::DivisionByZero
         } else if operands.iter().any(|x| x.mid.is_infinite()) {
             Fault::InfiniteOperand

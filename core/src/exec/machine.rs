@@ -25,15 +25,17 @@ pub(crate) trait Machine: Scalar {
 
     fn into_data(values: Shared<Self>) -> Data;
 
+    fn cast(&self, format: BinaryFormat) -> Self {
+        Self::from_f64(format.round(self.to_f64()))
+    }
+
     fn map<const N: usize, R: Rule<N>>(
         format: Option<BinaryFormat>,
         args: [&[Self]; N],
         out: &mut [Self],
     ) {
         match format {
-            Some(format) if R::IS_CAST => {
-                zip(false, args, out, |x| Self::from_f64(format.round(x[0].to_f64())))
-            }
+            Some(format) if R::IS_CAST => zip(false, args, out, |x| x[0].cast(format)),
             _ => plain_map::<N, R, Self>(args, out),
         }
     }
@@ -157,5 +159,14 @@ impl Machine for Masked {
 
     fn into_data(values: Shared<Self>) -> Data {
         Data::of_binary32(&values)
+    }
+
+    // In `FP32` an overflow is undefined, and only a stored infinity stays one.
+    fn cast(&self, format: BinaryFormat) -> Self {
+        let rounded = format.round(self.to_f64());
+        match self {
+            Self::Finite(_) => Self::Finite(Scalar::from_f64(rounded)),
+            Self::Infinite(_) => Self::from_f64(rounded),
+        }
     }
 }

@@ -11,7 +11,8 @@ use crate::primitive::Rule;
 /// nothing. Elementary functions are rounded from their f64 value, except in binary32's layout.
 #[inline(always)]
 pub(super) fn value<const N: usize, R: Rule<N>>(format: BinaryFormat, x: [&f32; N]) -> f32 {
-    let x = x.map(|&x| format.flush_operand(x));
+    // A cast's operand is in another format, where it is not subnormal.
+    let x = x.map(|&x| if R::IS_CAST { x } else { format.flush_operand(x) });
     let wide = R::value(x.map(f64::from).each_ref());
     // A mask's −∞ passes through a format that has no infinity of its own.
     let masked = x.iter().fold(false, |any, x| any | x.is_infinite()) & wide.is_infinite();
