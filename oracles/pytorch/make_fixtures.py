@@ -170,20 +170,21 @@ def differences(stored: dict[str, Tensor], fresh: dict[str, Tensor]) -> list[str
     return sorted((stored.keys() ^ fresh.keys()) | {key for key in shared if not agrees(key)})
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
+def main(fixture: Path, compute: Callable[[], dict[str, Tensor]]) -> int:
+    """Writes `fixture`, or checks it."""
+    parser = argparse.ArgumentParser(description=f"Writes {fixture.name}.")
     parser.add_argument("--check", action="store_true", help="compare with the stored fixture")
     check = parser.parse_args().check
     torch.set_default_dtype(torch.float64)
     torch.set_num_threads(1)
     if not check:
-        save_file(compute(), FIXTURE)
+        save_file(compute(), fixture)
         return 0
-    stale = differences(load_file(FIXTURE), compute())
+    stale = differences(load_file(fixture), compute())
     for key in stale:
-        print(f"{FIXTURE.name}: {key} differs from what PyTorch computes", file=sys.stderr)
+        print(f"{fixture.name}: {key} differs from what PyTorch computes", file=sys.stderr)
     return 1 if stale else 0
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(FIXTURE, compute))

@@ -122,3 +122,16 @@ impl Audit {
         assert!(share(self.sharp) >= sharp, "too few are sharp: {self:?}");
     }
 }
+
+/// The bound must hold for all of `exact`, and be less than twice some element's error.
+#[track_caller]
+pub fn assert_sharp(bounded: &Bounded, exact: &[ArrayD<Real>]) {
+    let mut best: f64 = 0.0;
+    for exact in exact {
+        Audit::default().tensor(bounded, exact).unwrap();
+        for ((&value, bound), exact) in bounded.values().iter().zip(bounded.bounds()).zip(exact) {
+            best = best.max((distance(value, exact) / Real::from_f64(bound)).to_f64());
+        }
+    }
+    assert!(best > 0.55, "the error is at most {best} of the bound: {bounded:?}");
+}

@@ -1,9 +1,10 @@
-//! A model with no parameters, for tests of one expression.
+//! Models for tests of one expression.
 
 use ndarray::{ArrayD, aview1};
+use ulpine::optim::Contract;
 use ulpine::prelude::*;
 use ulpine::shape::Dyn;
-use ulpine::{Backward, Bounded, Bounds, Gradients, Scalar};
+use ulpine::{Backward, Bounded, Bounds, Gradients, Result, Scalar};
 
 /// A tensor of any shape.
 pub type Any = Tensor<Dyn>;
@@ -71,4 +72,35 @@ pub fn dot(a: Any, b: Any) -> Any {
     let row: Tensor![1, Seq] = a.reshape_dyn();
     let column: Tensor![Seq; 1] = b.reshape_dyn();
     row.matmul(column).reshape_dyn()
+}
+
+/// A vector of parameters, and a function of it and the input.
+#[derive(Model, Clone)]
+pub struct Trainable<const N: usize> {
+    pub p: Param<(Size<N>,)>,
+    #[model(skip)]
+    function: fn(Any, Any) -> Any,
+}
+
+#[forward]
+impl<const N: usize> Trainable<N> {
+    pub fn forward(&self, x: Any) -> Any {
+        (self.function)(self.p.tensor().reshape_dyn(), x)
+    }
+}
+
+impl<const N: usize> Trainable<N> {
+    pub fn new(p: [f32; N], function: fn(Any, Any) -> Any) -> Self {
+        Self { p: Param::new(&aview1(&p)).unwrap(), function }
+    }
+
+    /// Takes `steps` steps in f32 to lower the sum of the function at `x`.
+    pub fn train(
+        &mut self,
+        method: Bound,
+        (x, steps): (&[f64], usize),
+        optimizer: &mut Optimizer<impl Contract>,
+    ) -> Result<Step<Self>> {
+        self.bound_steps::<f32>(method, &vec![only(x); steps], |y: Any, _: Any| y.sum(), optimizer)
+    }
 }

@@ -1,11 +1,14 @@
 //! What the tests share: random models, awkward values, and the comparison with exact results.
 
 pub mod audit;
+pub mod case;
 pub mod draw;
 pub mod formula;
 pub mod network;
 pub mod operations;
+pub mod rounding;
 pub mod stored;
+pub mod trial;
 
 /// Evaluates `$body` once for each scalar, which it knows as `$scalar`.
 #[macro_export]
@@ -24,3 +27,10 @@ macro_rules! for_each_scalar {
 
 /// Both ways to bound an error.
 pub const BOUNDS: [ulpine::Bound; 2] = [ulpine::Bound::Tight, ulpine::Bound::Running];
+
+/// Asserts that the text of `message` holds each of `parts`.
+#[track_caller]
+pub fn assert_mentions(message: impl ToString, parts: &[&str]) {
+    let message = message.to_string();
+    assert!(parts.iter().all(|part| message.contains(part)), "{parts:?} are not all in: {message}");
+}

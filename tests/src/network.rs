@@ -6,7 +6,7 @@ use ulpine::prelude::*;
 use ulpine::shape::Dyn;
 
 use crate::draw::Draw;
-use crate::operations::{OPERATIONS, Operation};
+use crate::operations::Operation;
 
 /// The type of every value in a program.
 pub type Rows = Tensor![Batch; 3];
@@ -48,11 +48,11 @@ impl Network {
 }
 
 impl Network {
-    /// Random parameters, and a program of at most `longest` operations.
-    pub fn random(draw: &mut Draw, longest: usize) -> Self {
+    /// Random parameters, and a program of at most `longest` of `operations`.
+    pub fn random(draw: &mut Draw, operations: &[Operation], longest: usize) -> Self {
         let program = (0..=draw.below(longest))
             .map(|done| Instruction {
-                operation: draw.pick(OPERATIONS),
+                operation: draw.pick(operations),
                 other: draw.below(done + 2),
             })
             .collect();

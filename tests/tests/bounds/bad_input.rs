@@ -4,10 +4,10 @@ use ndarray::{Array1, Array2, array};
 use ulpine::optim::Contract;
 use ulpine::prelude::*;
 use ulpine::{Error, Feed};
-use ulpine_tests::BOUNDS;
 use ulpine_tests::formula::{Formula, vector};
+use ulpine_tests::{BOUNDS, assert_mentions};
 
-use crate::models::{Mlp, assert_mentions};
+use crate::models::Mlp;
 
 /// A model and an optimizer that have taken one step.
 fn trained() -> (Mlp, Optimizer<AdamW>) {

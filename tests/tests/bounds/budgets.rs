@@ -2,8 +2,10 @@
 
 use ulpine::prelude::*;
 use ulpine::{Quantity, Report, Result};
+use ulpine_tests::assert_mentions;
+use ulpine_tests::formula::Trainable;
 
-use crate::models::{Mlp, PartlyUsed, Trainable, assert_mentions};
+use crate::models::{Mlp, PartlyUsed};
 
 fn report() -> Result<Report> {
     let mut optimizer = Optimizer::new(AdamW::default())?;

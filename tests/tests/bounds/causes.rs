@@ -3,10 +3,10 @@
 use ndarray::array;
 use ulpine::prelude::*;
 use ulpine::{Bounded, Cause, Fault, Pass, Status};
-use ulpine_tests::BOUNDS;
-use ulpine_tests::formula::{Any, Formula, dot, only, vector};
+use ulpine_tests::formula::{Any, Formula, Trainable, dot, only, vector};
+use ulpine_tests::{BOUNDS, assert_mentions};
 
-use crate::models::{Mlp, Trainable, assert_mentions};
+use crate::models::Mlp;
 
 #[track_caller]
 fn cause(tensor: &Bounded) -> &Cause {

@@ -3,11 +3,11 @@
 use ndarray::{ArrayD, array};
 use ulpine::prelude::*;
 use ulpine::{Result, Status};
-use ulpine_tests::BOUNDS;
 use ulpine_tests::audit::{Audit, gradients_by_key};
 use ulpine_tests::formula::{Formula, only, vector};
+use ulpine_tests::{BOUNDS, assert_mentions};
 
-use crate::models::{Mlp, PartlyUsed, assert_mentions};
+use crate::models::{Mlp, PartlyUsed};
 
 /// 3x², with the product of x and w named.
 #[derive(Model)]

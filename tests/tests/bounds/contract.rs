@@ -3,11 +3,11 @@
 use ulpine::optim::{Contract, Slot, Update, check_range};
 use ulpine::prelude::*;
 use ulpine::{Result, shape::Dyn};
-use ulpine_tests::BOUNDS;
 use ulpine_tests::audit::{Audit, step_by_key};
-use ulpine_tests::formula::vector;
+use ulpine_tests::formula::{Trainable, vector};
+use ulpine_tests::{BOUNDS, assert_mentions};
 
-use crate::models::{Mlp, Trainable, assert_mentions};
+use crate::models::Mlp;
 
 /// AdaGrad, with its sum of squares open to mistakes.
 #[derive(Clone, Copy)]

@@ -5,6 +5,7 @@ use ulpine::prelude::*;
 use ulpine_tests::audit::Audit;
 use ulpine_tests::draw::{Draw, Side};
 use ulpine_tests::formula::{Any, Formula, dot};
+use ulpine_tests::trial::seeds;
 use ulpine_tests::{BOUNDS, for_each_scalar};
 
 /// Exponents near which products, residuals or results leave the range of f32 or f64.
@@ -79,7 +80,7 @@ fn every_primitive_encloses_the_corners_of_its_operands() {
     ];
     for (index, formula) in (0..).zip(primitives.map(Formula::new)) {
         let mut audit = Audit::default();
-        for seed in crate::random_graphs::seeds(100 + index, 100) {
+        for seed in seeds(100 + index, 100) {
             let mut draw = Draw::new(seed, Side::Stored);
             let (a, b) = (Balls::random(&mut draw), Balls::random(&mut draw));
             let exact = [(-1.0, -1.0), (-1.0, 1.0), (1.0, -1.0), (1.0, 1.0)]

@@ -5,7 +5,9 @@ use ndarray::{Array2, Axis, concatenate};
 use ulpine::prelude::*;
 use ulpine_tests::draw::{Draw, Side};
 use ulpine_tests::network::{Instruction, Network, Rows};
+use ulpine_tests::operations::OPERATIONS;
 use ulpine_tests::operations::Operation;
+use ulpine_tests::trial::seeds;
 
 /// Several tiles, and a partial one.
 const ROWS: usize = 701;
@@ -41,9 +43,9 @@ fn bits(value: f64) -> Option<u64> {
 #[test]
 fn a_program_gives_the_bits_of_its_operations_run_one_by_one() {
     let (mut elements, mut numbers) = (0, 0);
-    for seed in crate::random_graphs::seeds(200, 60) {
+    for seed in seeds(200, 60) {
         let mut draw = Draw::new(seed, Side::Stored);
-        let network = Network::random(&mut draw, 12);
+        let network = Network::random(&mut draw, OPERATIONS, 12);
         let x: Array2<f32> = draw.tensor(&[ROWS, 3]).values().into_dimensionality().unwrap();
         let mut values = vec![x.clone(), &x * &network.row.values::<f32>()];
         for &Instruction { operation, other } in &network.program {

@@ -1,10 +1,7 @@
 //! The small models that several topics use.
 
-use ndarray::{Array1, Array2, array, aview1};
-use ulpine::Result;
-use ulpine::optim::Contract;
+use ndarray::{Array1, Array2, array};
 use ulpine::prelude::*;
-use ulpine_tests::formula::{Any, only};
 
 #[derive(Model, Init, Clone, Debug)]
 pub struct Mlp {
@@ -39,43 +36,5 @@ pub struct PartlyUsed {
 impl PartlyUsed {
     pub fn forward(&self, x: Tensor![Batch; 3]) -> Tensor![Batch; 2] {
         self.used.forward(x) + self.frozen.forward(x).detach()
-    }
-}
-
-/// Asserts that the text of `message` holds each of `parts`.
-#[track_caller]
-pub fn assert_mentions(message: impl ToString, parts: &[&str]) {
-    let message = message.to_string();
-    assert!(parts.iter().all(|part| message.contains(part)), "{parts:?} are not all in: {message}");
-}
-
-/// A vector of parameters, and a function of it and the input.
-#[derive(Model, Clone)]
-pub struct Trainable<const N: usize> {
-    pub p: Param<(Size<N>,)>,
-    #[model(skip)]
-    function: fn(Any, Any) -> Any,
-}
-
-#[forward]
-impl<const N: usize> Trainable<N> {
-    pub fn forward(&self, x: Any) -> Any {
-        (self.function)(self.p.tensor().reshape_dyn(), x)
-    }
-}
-
-impl<const N: usize> Trainable<N> {
-    pub fn new(p: [f32; N], function: fn(Any, Any) -> Any) -> Self {
-        Self { p: Param::new(&aview1(&p)).unwrap(), function }
-    }
-
-    /// Takes `steps` steps in f32 to lower the sum of the function at `x`.
-    pub fn train(
-        &mut self,
-        method: Bound,
-        (x, steps): (&[f64], usize),
-        optimizer: &mut Optimizer<impl Contract>,
-    ) -> Result<Step<Self>> {
-        self.bound_steps::<f32>(method, &vec![only(x); steps], |y: Any, _: Any| y.sum(), optimizer)
     }
 }

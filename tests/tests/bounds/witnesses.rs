@@ -1,10 +1,10 @@
 //! For each term of each rule, an input where that term is all of the bound and the true error is
 //! more than half of it. Halving the term breaks the bound there; doubling it fails the test too.
 
+use ulpine::Scalar;
 use ulpine::prelude::*;
-use ulpine::{Bounded, Scalar};
 use ulpine_tests::BOUNDS;
-use ulpine_tests::audit::{Audit, distance};
+use ulpine_tests::audit::{Audit, assert_sharp};
 use ulpine_tests::formula::{Any, Formula, dot, only, vector};
 
 type Input = (Approx, Approx);
@@ -17,19 +17,6 @@ const UNUSED: Within = (0.0, 0.0);
 /// The unit roundoffs.
 const U32: f64 = f32::EPSILON as f64 / 2.0;
 const U64: f64 = f64::EPSILON / 2.0;
-
-/// The bound must hold for all of `exact`, and be less than twice some element's error.
-#[track_caller]
-fn assert_sharp(bounded: &Bounded, exact: &[ndarray::ArrayD<Real>]) {
-    let mut best: f64 = 0.0;
-    for exact in exact {
-        Audit::default().tensor(bounded, exact).unwrap();
-        for ((&value, bound), exact) in bounded.values().iter().zip(bounded.bounds()).zip(exact) {
-            best = best.max((distance(value, exact) / Real::from_f64(bound)).to_f64());
-        }
-    }
-    assert!(best > 0.55, "the error is at most {best} of the bound: {bounded:?}");
-}
 
 fn declared(a: Within, b: Within) -> Input {
     let [a, b] = [a, b].map(|(value, error)| vector(&[value]).with_error(error).unwrap());

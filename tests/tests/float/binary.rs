@@ -1,9 +1,10 @@
 //! The deployed binary formats, against exact rounding in the generic formats.
 
 use num_rational::BigRational;
-use num_traits::{Signed, ToPrimitive};
+use num_traits::ToPrimitive;
 use rand::RngExt;
 use ulpine::float::{BinaryFormat, FloatError, Format, Rounding};
+use ulpine_tests::rounding::reference;
 
 use crate::sample::{exact, finite_triples, rng, same, triples};
 
@@ -15,20 +16,6 @@ const NAMED: [BinaryFormat; 6] = [
     BinaryFormat::E4M3,
     BinaryFormat::E5M2,
 ];
-
-/// What `format` should make of the exact value `x`, but for the sign of a zero.
-fn reference(format: BinaryFormat, x: &BigRational) -> f32 {
-    let rounded = Format::from(format).round(x, Rounding::NearestEven).unwrap();
-    let magnitude = match rounded.mantissa().abs().to_f64().unwrap() * 2f64.powi(rounded.exponent())
-    {
-        small if small < format.min_normal() && format.flushes_results() => 0.0,
-        fitting if fitting <= format.max_finite() => fitting,
-        _ if format.saturates() => format.max_finite(),
-        _ if format.has_infinity() => f64::INFINITY,
-        _ => f64::NAN,
-    } as f32;
-    if x.is_negative() { -magnitude } else { magnitude }
-}
 
 #[track_caller]
 fn assert_rounds(format: BinaryFormat, computed: f64, x: &BigRational) {
