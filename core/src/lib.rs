@@ -21,6 +21,7 @@ mod mirror;
 mod model;
 pub mod nn;
 pub mod optim;
+mod pattern;
 mod primitive;
 mod progress;
 pub mod real;
@@ -34,10 +35,10 @@ pub use bound::{Bound, Bounded, Cause, Fault, Kink, Looseness, Status};
 pub use data::{Approx, FloatElement, IntElement, Storable};
 pub use error::{Error, Result};
 pub use float::{FP32, IEEE32Exec};
-pub use graph::{Constant, Pass, Place};
+pub use graph::{Constant, Mode, Pass, Place};
 pub use limits::Limits;
 pub use mirror::{Fields, Mirrored, Tree};
-pub use model::{Forward, Init, Model, Param, Rng};
+pub use model::{Buffer, Counter, Forward, Init, Model, Param, Rng};
 pub use ndarray;
 pub use real::Real;
 pub use report::{BudgetError, Drift, Quantity, Report, round_up};
@@ -69,11 +70,13 @@ pub mod formats {
 /// What most programs need.
 pub mod prelude {
     pub use crate::nn::*;
-    pub use crate::optim::{AdamW, Momentum, Optimizer, Sgd};
+    pub use crate::optim::{
+        Adagrad, Adam, AdamW, Clipping, Momentum, Nesterov, Optimizer, RmsProp, Schedule, Sgd,
+    };
     pub use crate::shape::{Along, Batch, Features, Seq, Shape, Size, With};
     pub use crate::{
-        Approx, Bound, Constant, Evaluate, FP32, IEEE32Exec, Indices, Init, Mask, Model, Param,
-        Predict, Real, Rng, Step, Tensor, Train, forward,
+        Approx, Bound, Buffer, Constant, Evaluate, FP32, IEEE32Exec, Indices, Init, Mask, Mode,
+        Model, Param, Predict, Real, Rng, Step, Tensor, Train, forward,
     };
 }
 
@@ -82,6 +85,6 @@ pub mod prelude {
 pub mod __private {
     pub use crate::graph::trace::Scope;
     pub use crate::mirror::join;
-    pub use crate::model::Inventory;
+    pub use crate::model::{Entry, Inventory};
     pub use crate::testing::{CaseCache, CaseFn, assert_budgets};
 }

@@ -78,10 +78,14 @@ impl<'a> Lowering<'a> {
         let format = self.computed_in(node);
         let args = node.args.iter().map(|&arg| {
             let origin = self.origin(arg);
+            let is_update = node.place.pass == Pass::Update;
+            let is_inside = origin.place.is_in_same_built_in(&node.place);
             let mut casts = match origin.op {
                 Op::Constant(_) => vec![format],
-                _ if node.place.pass == Pass::Update => vec![self.stored_in(origin), format],
-                _ if origin.place.is_in_same_built_in(&node.place) => vec![],
+                // A built-in updates its buffers from its own unrounded statistics.
+                _ if is_update && is_inside => vec![format],
+                _ if is_update => vec![self.stored_in(origin), format],
+                _ if is_inside => vec![],
                 _ => vec![self.precision.storage],
             };
             if matches!(node.op, Op::MatMul(_)) {

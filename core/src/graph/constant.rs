@@ -35,6 +35,7 @@ enum Expression {
     Sqrt(Constant),
     Exp(Constant),
     Ln(Constant),
+    Cos(Constant),
     Pi,
 }
 
@@ -57,6 +58,11 @@ impl Constant {
     /// The natural logarithm.
     pub fn ln(&self) -> Self {
         Self(Expression::Ln(self.clone()).into())
+    }
+
+    /// The cosine.
+    pub fn cos(&self) -> Self {
+        Self(Expression::Cos(self.clone()).into())
     }
 
     /// π.
@@ -99,6 +105,7 @@ impl Constant {
             Expression::Sqrt(a) => of(a).sqrt(),
             Expression::Exp(a) => of(a).exp(),
             Expression::Ln(a) => of(a).ln(),
+            Expression::Cos(a) => of(a).cos(),
             Expression::Pi => Real::pi(bits),
         }
     }

@@ -1,6 +1,7 @@
 //! The untyped graph that every model becomes, and how it is recorded.
 
 mod constant;
+mod effects;
 mod layout;
 mod place;
 pub(crate) mod trace;
@@ -11,6 +12,8 @@ use std::ops::{Index, Range};
 use std::sync::Arc;
 
 pub use constant::Constant;
+pub(crate) use effects::Effects;
+pub use effects::Mode;
 pub use place::{Pass, Place};
 pub use var::Var;
 pub(crate) use window::Window;
@@ -32,6 +35,7 @@ pub(crate) struct Graph {
     pub named: Vec<(String, NodeId)>,
     /// Tensors that are 0 wherever a derivative was taken at a kink.
     pub kinks: Vec<(NodeId, Place)>,
+    pub effects: Effects,
 }
 
 impl Graph {

@@ -1,7 +1,6 @@
 //! The standard types that can be fields of a model.
 
-use super::{Inventory, Model};
-use crate::data::Approx;
+use super::{Entry, Inventory, Model};
 use crate::mirror::{Mirrored, for_each_tuple, join};
 
 fn numbered(path: &str, index: usize) -> String {
@@ -28,7 +27,7 @@ macro_rules! sequence {
             }
         }
 
-        fn list_mut<'a>(&'a mut self, found: &mut Vec<&'a mut Approx>) {
+        fn list_mut<'a>(&'a mut self, found: &mut Vec<&'a mut Entry>) {
             self.iter_mut().for_each(|item| item.list_mut(found));
         }
     };
@@ -81,7 +80,7 @@ impl<M: Model> Model for Option<M> {
         self.iter().for_each(|item| item.list(path, inventory));
     }
 
-    fn list_mut<'a>(&'a mut self, found: &mut Vec<&'a mut Approx>) {
+    fn list_mut<'a>(&'a mut self, found: &mut Vec<&'a mut Entry>) {
         self.iter_mut().for_each(|item| item.list_mut(found));
     }
 }
@@ -105,7 +104,7 @@ impl<M: Model> Model for Box<M> {
         M::list(self, path, inventory);
     }
 
-    fn list_mut<'a>(&'a mut self, found: &mut Vec<&'a mut Approx>) {
+    fn list_mut<'a>(&'a mut self, found: &mut Vec<&'a mut Entry>) {
         M::list_mut(self, found);
     }
 }
@@ -122,7 +121,7 @@ macro_rules! tuples {
                 $(self.$index.list(&numbered(path, $index), inventory);)*
             }
 
-            fn list_mut<'a>(&'a mut self, found: &mut Vec<&'a mut Approx>) {
+            fn list_mut<'a>(&'a mut self, found: &mut Vec<&'a mut Entry>) {
                 $(self.$index.list_mut(found);)*
             }
         }

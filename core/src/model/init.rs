@@ -3,6 +3,8 @@
 use rand::{Rng as _, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
+use crate::graph::trace;
+
 use crate::elementary::enclose;
 
 /// Random numbers that are the same on every machine.
@@ -30,6 +32,23 @@ impl Rng {
                 return (x * (-2.0 * enclose::ln(square).0 / square).sqrt() * deviation) as f32;
             }
         }
+    }
+
+    /// The stream for the next random tensor of the step being traced.
+    pub(crate) fn for_draw(seed: u64) -> Self {
+        let moment = trace::with(|trace| {
+            let effects = &mut trace.graph.effects;
+            effects.draws += 1;
+            (effects.step, effects.draws)
+        });
+        let (step, draw) = moment.unwrap_or_default();
+        let key = [seed, step, draw, 0].map(u64::to_le_bytes);
+        Self(ChaCha8Rng::from_seed(bytemuck::cast(key)))
+    }
+
+    /// True with this `probability`, to within 2^-32.
+    pub(crate) fn chance(&mut self, probability: f64) -> bool {
+        f64::from(self.0.next_u32()) < probability * (1_u64 << 32) as f64
     }
 
     /// The midpoint of one of 2^32 equal parts of (−1, 1).

@@ -1,11 +1,16 @@
 //! Models: structs of parameters, with a `forward`.
 
+mod buffer;
 mod containers;
+mod entry;
 mod init;
 mod param;
 
 use std::sync::Arc;
 
+pub use buffer::{Buffer, Counter};
+pub use entry::Entry;
+pub(crate) use entry::Role;
 pub use init::{Init, Rng};
 pub use param::Param;
 
@@ -28,18 +33,46 @@ pub trait Model: Mirrored {
     #[doc(hidden)]
     fn list<'a>(&'a self, path: &str, inventory: &mut Inventory<'a>);
 
-    /// The parameters, in the order of [`Model::list`].
+    /// The parameters and buffers, in the order of [`Model::list`].
     #[doc(hidden)]
-    fn list_mut<'a>(&'a mut self, found: &mut Vec<&'a mut Approx>);
+    fn list_mut<'a>(&'a mut self, found: &mut Vec<&'a mut Entry>);
 
-    /// The stored parameters, by field and by name.
+    /// The stored parameters and buffers, by field and by name.
     fn params(&self) -> Tree<Self, Approx>
     where
         Self: Sized,
     {
-        let mut stored = Inventory::of(self).params.into_iter().map(|(_, param)| param.clone());
+        let mut stored = Inventory::of(self).entries.into_iter().map(|(_, own)| own.stored.clone());
         Tree(self.mirror("", &mut |_| stored.next().expect("`list` and `mirror` agree")))
     }
+
+    /// Stops training this parameter, or every parameter of this layer.
+    ///
+    /// A frozen parameter has no gradient and no update, and gradients still flow through it to
+    /// earlier layers. Buffers are still updated: [`Mode::evaluating`](crate::Mode::evaluating)
+    /// stops that.
+    fn freeze(&mut self) {
+        assign(self, Role::Frozen);
+    }
+
+    /// Undoes [`Model::freeze`].
+    fn unfreeze(&mut self) {
+        assign(self, Role::Trainable);
+    }
+}
+
+fn assign(model: &mut (impl Model + ?Sized), role: Role) {
+    let mut entries = Vec::new();
+    model.list_mut(&mut entries);
+    entries.into_iter().filter(|entry| entry.role.is_param()).for_each(|entry| entry.role = role);
+}
+
+/// The parameters and buffers of `model` with their names, to be changed.
+pub(crate) fn entries_mut(model: &mut impl Model) -> Vec<(String, &mut Entry)> {
+    let names: Vec<String> = Inventory::of(model).entries.into_iter().map(|own| own.0).collect();
+    let mut entries = Vec::new();
+    model.list_mut(&mut entries);
+    names.into_iter().zip(entries).collect()
 }
 
 /// A model that can be run by itself. [`#[forward]`](macro@crate::forward) implements it.
@@ -62,12 +95,12 @@ pub trait Forward: Model + Sized {
     fn trace(&self, input: Self::Input) -> Self::Output;
 }
 
-/// The layers and parameters of a model, with their names.
+/// The layers, parameters and buffers of a model, with their names.
 #[doc(hidden)]
 #[derive(Default)]
 pub struct Inventory<'a> {
     pub(crate) layers: Vec<((usize, &'static str), Arc<str>)>,
-    pub(crate) params: Vec<(String, &'a Approx)>,
+    pub(crate) entries: Vec<(String, &'a Entry)>,
 }
 
 impl<'a> Inventory<'a> {

@@ -2,8 +2,10 @@
 
 mod activation;
 mod attention;
+mod batch_norm;
 mod conv;
 mod cross_entropy;
+mod dropout;
 mod embedding;
 mod heads;
 mod layer_norm;
@@ -20,8 +22,10 @@ pub(crate) mod softmax;
 mod transformer;
 
 pub use attention::{AttentionMask, scaled_dot_product_attention};
+pub use batch_norm::{BatchNorm, BatchOf};
 pub use conv::{Conv1d, Conv1dNoBias, Conv2d, Conv2dNoBias};
 pub use cross_entropy::{CrossEntropy, cross_entropy};
+pub use dropout::Dropout;
 pub use embedding::Embedding;
 pub use heads::Heads;
 pub use layer_norm::LayerNorm;

@@ -1,9 +1,11 @@
 //! What an optimizer must say about itself.
 
+use std::cell::Cell;
 use std::ops::{Bound, RangeBounds};
 
+use crate::data::Approx;
 use crate::error::{Error, Result};
-use crate::graph::Var;
+use crate::graph::{Constant, Var};
 use crate::shape::Dyn;
 use crate::tensor::Tensor;
 
@@ -33,7 +35,7 @@ use crate::tensor::Tensor;
 ///         step.set_state("peak", peak);
 ///         let denominator = peak.sqrt() + 1e-8;
 ///         step.margin("denominator", denominator);
-///         step.param - step.grad / denominator * self.rate
+///         step.param - step.grad / denominator * step.rate(self.rate)
 ///     }
 /// }
 /// ```
@@ -72,21 +74,54 @@ impl Slot {
     pub const fn nonnegative(name: &'static str) -> Self {
         Self { name, nonnegative: true }
     }
+
+    /// Checks that `stored`, which is called `key`, can be this state of a parameter of `dims`.
+    pub(crate) fn check(self, key: &str, stored: &Approx, dims: &[usize]) -> Result<()> {
+        stored.expect_floats(key, dims)?;
+        if self.nonnegative && stored.data.has_negative() {
+            return Err(Error::Invalid(format!("`{key}` must not be negative")));
+        }
+        Ok(())
+    }
 }
 
 /// One parameter's part in one step.
 pub struct Update {
     /// The parameter.
     pub param: Tensor<Dyn>,
-    /// Its gradient.
+    /// Its gradient, after any clipping.
     pub grad: Tensor<Dyn>,
     /// Which update of this parameter it is, counting from 1.
     pub number: u64,
     pub(crate) state: Vec<(Slot, Var)>,
     pub(crate) margins: Vec<(&'static str, Var)>,
+    /// The schedule's factor for this step, if there is a schedule.
+    factor: Option<Constant>,
+    asked_for_rate: Cell<bool>,
 }
 
 impl Update {
+    pub(crate) fn new(
+        [param, grad]: [Var; 2],
+        number: u64,
+        state: Vec<(Slot, Var)>,
+        factor: Option<Constant>,
+    ) -> Self {
+        let (param, grad) = (Tensor::new(param), Tensor::new(grad));
+        Self { param, grad, number, state, margins: vec![], factor, asked_for_rate: false.into() }
+    }
+
+    /// The learning rate of this step: `base`, times the factor of the optimizer's
+    /// [`Schedule`](super::Schedule) if it has one.
+    pub fn rate(&self, base: f64) -> Constant {
+        self.asked_for_rate.set(true);
+        self.factor.as_ref().map_or_else(|| base.into(), |factor| base * factor)
+    }
+
+    pub(crate) fn ignored_schedule(&self) -> bool {
+        self.factor.is_some() && !self.asked_for_rate.get()
+    }
+
     /// The state in `slot`.
     #[track_caller]
     pub fn state(&self, slot: &str) -> Tensor<Dyn> {

@@ -3,13 +3,23 @@
 //! An update is written with tensor operations, like a layer. So its exact meaning, its rounded
 //! execution and its bound all follow from one definition.
 
-mod adamw;
+mod adagrad;
+mod adam;
+mod clipping;
 mod contract;
 mod optimizer;
+mod recipe;
+mod rmsprop;
+mod schedule;
 mod sgd;
 
-pub use adamw::AdamW;
+pub use adagrad::Adagrad;
+pub use adam::{Adam, AdamW};
+pub use clipping::Clipping;
 pub use contract::{Contract, Slot, Update, check_range};
 pub(crate) use optimizer::Memory;
 pub use optimizer::Optimizer;
-pub use sgd::{Momentum, Sgd};
+pub(crate) use recipe::Recipe;
+pub use rmsprop::RmsProp;
+pub use schedule::Schedule;
+pub use sgd::{Momentum, Nesterov, Sgd};

@@ -2,22 +2,25 @@
 
 use std::collections::BTreeMap;
 
-use super::Contract;
+use super::{Clipping, Contract, Recipe, Schedule};
 use crate::data::Approx;
 use crate::error::{Error, Result};
 
 /// A [`Contract`] and the state that it has built up.
 #[derive(Clone, Debug)]
 pub struct Optimizer<C> {
-    /// The rule. Its hyperparameters may be changed between steps.
+    /// The rule for every parameter that is in no group. Its hyperparameters may be changed between steps.
     pub rule: C,
+    groups: Vec<(Vec<String>, C)>,
+    clipping: Option<Clipping>,
+    schedule: Option<Schedule>,
     pub(crate) memory: Memory,
 }
 
 #[derive(Clone, Default, Debug)]
 pub(crate) struct Memory {
     pub updates: u64,
-    /// The steps in which each parameter had no gradient, and so was left alone.
+    /// The steps in which each parameter had no gradient or was frozen, and so was left alone.
     pub skipped: BTreeMap<String, u64>,
     /// By `parameter.slot`.
     pub state: BTreeMap<String, Approx>,
@@ -34,7 +37,45 @@ impl<C: Contract> Optimizer<C> {
     /// An optimizer that has taken no step, if the hyperparameters are valid.
     pub fn new(rule: C) -> Result<Self> {
         rule.check()?;
-        Ok(Self { rule, memory: Memory::default() })
+        Ok(Self { rule, groups: vec![], clipping: None, schedule: None, memory: Memory::default() })
+    }
+
+    /// Gives some parameters a `rule` with other hyperparameters.
+    ///
+    /// A member is a parameter's name or a layer's path, in which `*` stands for any text:
+    /// `"encoder"`, `"*.bias"`. A step is refused if a member matches nothing, or if a parameter is
+    /// in two groups.
+    pub fn with_group(mut self, members: &[&str], rule: C) -> Result<Self> {
+        rule.check()?;
+        if members.is_empty() {
+            return Err(Error::Invalid("a parameter group needs at least one member".into()));
+        }
+        self.groups.push((members.iter().map(|&member| member.into()).collect(), rule));
+        Ok(self)
+    }
+
+    /// Clips the gradients of all groups before each update.
+    pub fn with_clipping(mut self, clipping: Clipping) -> Result<Self> {
+        clipping.check()?;
+        self.clipping = Some(clipping);
+        Ok(self)
+    }
+
+    /// Multiplies the rate of every group by the factor that `schedule` gives for each step.
+    #[must_use]
+    pub fn with_schedule(mut self, schedule: Schedule) -> Self {
+        self.schedule = Some(schedule);
+        self
+    }
+
+    pub(crate) fn recipe(&self) -> Recipe<'_> {
+        let groups = self.groups.iter().map(|(members, rule)| (&members[..], rule as _));
+        Recipe {
+            rule: &self.rule,
+            groups: groups.collect(),
+            clipping: self.clipping,
+            schedule: self.schedule.as_ref(),
+        }
     }
 
     /// The number of steps taken.

@@ -62,7 +62,7 @@ impl Report {
     /// Checks `budgets` for the parameter or layer at `path`, or for all if it is empty.
     ///
     /// A budget fails on a tensor that is unbounded, on a parameter that gets no gradient, and if
-    /// it applies to nothing.
+    /// it applies to nothing, as when all that it covers is frozen.
     pub fn check(&self, path: &str, budgets: &[(Quantity, f64)]) -> Result<(), BudgetError> {
         let failures: Vec<String> = budgets
             .iter()
@@ -90,7 +90,11 @@ impl Report {
             })
             .collect();
         if covered.is_empty() && failures.is_empty() {
-            failures.push(format!("the {what} budget {limit:e} on {path:?} applies to no tensor"));
+            let frozen = self.frozen.iter().find(|name| covers(name));
+            let reason = frozen.map_or_else(String::new, |name| format!(": `{name}` is frozen"));
+            failures.push(format!(
+                "the {what} budget {limit:e} on {path:?} applies to no tensor{reason}"
+            ));
         }
         for (name, tensor) in covered {
             let bound = quantity.of(tensor);

@@ -32,6 +32,7 @@ pub struct Report {
     pub(crate) start: BTreeMap<String, Approx>,
     pub(crate) tensors: Vec<(String, Bounded)>,
     pub(crate) no_gradient: Vec<String>,
+    pub(crate) frozen: Vec<String>,
     pub(crate) margins: Vec<(String, f64)>,
     pub(crate) kinks: Vec<Kink>,
 }

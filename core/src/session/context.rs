@@ -9,7 +9,7 @@ use super::views::{Gradients, Leaf, Nodes, Outputs, Results, Stepped};
 use crate::bound::{Bound, Bounded};
 use crate::data::Approx;
 use crate::error::{Error, Result};
-use crate::graph::Var;
+use crate::graph::{Effects, Var};
 use crate::mirror::{Fields, Tree, names};
 use crate::model::{Forward, Inventory};
 use crate::optim::{Contract, Optimizer};
@@ -18,7 +18,7 @@ use crate::tensor::{Feed, Tensor, Tensors};
 
 /// Runs a model forward. Every [`Forward`] has these methods.
 pub trait Predict: Forward {
-    /// The output that the scalar `S` computes.
+    /// The output that the scalar `S` computes, in evaluation mode.
     #[track_caller]
     fn predict<S: Scalar>(
         &self,
@@ -28,7 +28,7 @@ pub trait Predict: Forward {
         Ok(Self::Output::arrays(outputs))
     }
 
-    /// The output that `S` computes, with tight bounds.
+    /// The output that `S` computes in evaluation mode, with tight bounds.
     #[track_caller]
     fn bound_output<S: Scalar>(
         &self,
@@ -37,17 +37,22 @@ pub trait Predict: Forward {
         Output::<Self>::new(self, input)?.bounds::<S>(Bound::Tight)
     }
 
-    /// Traces the model on `input`, to evaluate, differentiate and bound it piece by piece.
+    /// Traces the model on `input` in evaluation mode, to evaluate, differentiate and bound it
+    /// piece by piece.
     #[track_caller]
     fn context(&self, input: &impl Feed<Self::Input>) -> Result<Context<'_, Self>> {
-        let program = trace_forward(self, input)?;
-        let is_named = |name: &String| program.graph.named.iter().any(|(own, _)| own == name);
-        if let Some(name) = names::<Self::Named>("").iter().find(|name| !is_named(name)) {
-            return Err(Error::Invalid(format!("`forward` returned before it named `{name}`")));
-        }
-        let stored = |name: &str| program.sources.stored[&format!("input/{name}")].clone();
-        let input = Tree(Self::Arguments::build("", &mut |name| stored(name)));
-        Ok(Context { input, param: self.params(), model: self, program })
+        Context::new(self, trace_forward(self, input, Effects::default())?)
+    }
+
+    /// Like [`Predict::context`], in training mode: the forward pass of the step that follows
+    /// `updates` others, with that step's dropout masks.
+    #[track_caller]
+    fn training_context(
+        &self,
+        input: &impl Feed<Self::Input>,
+        updates: u64,
+    ) -> Result<Context<'_, Self>> {
+        Context::new(self, trace_forward(self, input, Effects::training(updates))?)
     }
 }
 
@@ -59,9 +64,14 @@ fn handles<T: Tensors>(vars: Vec<Var>) -> T {
 }
 
 #[track_caller]
-pub(super) fn trace_forward<M: Forward>(model: &M, input: &impl Feed<M::Input>) -> Result<Program> {
+pub(super) fn trace_forward<M: Forward>(
+    model: &M,
+    input: &impl Feed<M::Input>,
+    effects: Effects,
+) -> Result<Program> {
     let inputs = Arguments::new(names::<M::Arguments>(""), input);
-    Program::forward(Inventory::of(model), inputs, names::<M::Output>(PREDICTION), &mut |inputs| {
+    let model_in_mode = (Inventory::of(model), effects);
+    Program::forward(model_in_mode, inputs, names::<M::Output>(PREDICTION), &mut |inputs| {
         let mut outputs = Vec::new();
         model.trace(handles(inputs)).into_vars(&mut outputs);
         outputs
@@ -84,7 +94,7 @@ struct Output<M>(Program, std::marker::PhantomData<M>);
 impl<M: Forward> Output<M> {
     #[track_caller]
     fn new(model: &M, input: &impl Feed<M::Input>) -> Result<Self> {
-        Ok(Self(trace_forward(model, input)?, std::marker::PhantomData))
+        Ok(Self(trace_forward(model, input, Effects::default())?, std::marker::PhantomData))
     }
 }
 
@@ -111,13 +121,23 @@ impl<M: Forward> Evaluate for Output<M> {
 pub struct Context<'m, M: Forward> {
     /// The inputs, by the names of the arguments of `forward`.
     pub input: Tree<M::Arguments, Approx>,
-    /// The parameters, by the model's fields.
+    /// The parameters and buffers, by the model's fields.
     pub param: Tree<M, Approx>,
     model: &'m M,
     program: Program,
 }
 
 impl<'m, M: Forward> Context<'m, M> {
+    fn new(model: &'m M, program: Program) -> Result<Self> {
+        let is_named = |name: &String| program.graph.named.iter().any(|(own, _)| own == name);
+        if let Some(name) = names::<M::Named>("").iter().find(|name| !is_named(name)) {
+            return Err(Error::Invalid(format!("`forward` returned before it named `{name}`")));
+        }
+        let stored = |name: &str| program.sources.stored[&format!("input/{name}")].clone();
+        let input = Tree(M::Arguments::build("", &mut |name| stored(name)));
+        Ok(Self { input, param: model.params(), model, program })
+    }
+
     /// An empty seed for every node, to fill in and pass to [`Context::backward`].
     pub fn seeds(&self) -> Nodes<M, Option<Approx>> {
         Nodes::build(self.model, &named(&self.program), &mut |_| None)
@@ -183,7 +203,7 @@ impl<'m, M: Forward> Backward<'m, M> {
     #[track_caller]
     pub fn descend(&self, optimizer: &Optimizer<impl Contract>) -> Result<Descent<'m, M>> {
         let mut program = self.program.clone();
-        program.update(&optimizer.rule, &optimizer.memory)?;
+        program.update(&optimizer.recipe(), &optimizer.memory)?;
         Ok(Descent { model: self.model, program })
     }
 }

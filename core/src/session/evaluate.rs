@@ -180,6 +180,7 @@ impl Program {
                 .map(|(key, result)| (key.clone(), result.bounded.clone()))
                 .collect(),
             no_gradient: self.no_gradient.clone(),
+            frozen: self.frozen().map(String::from).collect(),
             margins: margins.into_iter().zip(outcome.margins).collect(),
             kinks: outcome.kinks,
         };

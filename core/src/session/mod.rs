@@ -8,6 +8,7 @@ mod evaluate;
 mod program;
 mod train;
 mod training;
+mod update;
 mod views;
 
 pub use context::{Backward, Context, Descent, Predict};

@@ -1,4 +1,4 @@
-//! Builds the graph of a forward pass, a backward pass and an update, with its stored tensors.
+//! Builds the graph of a forward pass and a backward pass, with its stored tensors.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -9,15 +9,14 @@ use crate::data::Approx;
 use crate::differentiate::differentiate;
 use crate::error::{Error, Result};
 use crate::exec::{Run, Sources};
-use crate::graph::trace::{Addresses, Scope, record};
-use crate::graph::{Graph, Kind, NodeId, Var};
+use crate::graph::trace::{Addresses, record};
+use crate::graph::{Effects, Graph, Kind, NodeId, Var};
 use crate::lower::Lowering;
 use crate::mirror::join;
-use crate::model::Inventory;
-use crate::optim::{Contract, Memory, Update};
+use crate::model::{Inventory, Role};
 use crate::scalar::Engine;
 use crate::shape::Extent;
-use crate::tensor::{Feed, Signature, Tensor, Tensors};
+use crate::tensor::{Feed, Signature, Tensors};
 
 pub(super) const LOSS: &str = "output/loss";
 pub(super) const PREDICTION: &str = "output/prediction";
@@ -51,6 +50,8 @@ pub struct Program {
     /// Inputs, parameters, named intermediates and outputs, then gradients and updates.
     pub(super) keyed: Vec<(String, NodeId)>,
     pub(super) margins: Vec<(String, NodeId)>,
+    /// The role of each of the model's tensors, which are the graph's first nodes.
+    pub(super) roles: Vec<Role>,
     /// The parameters that the loss or the seeds do not depend on.
     pub(super) no_gradient: Vec<String>,
     /// The optimizer's name and step count.
@@ -66,18 +67,23 @@ impl Program {
     /// Records `forward`, whose results are called `outputs`.
     #[track_caller]
     pub(super) fn forward(
-        model: Inventory,
+        (model, effects): (Inventory, Effects),
         inputs: Arguments,
         outputs: Vec<String>,
         forward: &mut dyn FnMut(Vec<Var>) -> Vec<Var>,
     ) -> Result<Self> {
         let mut program = Self::default();
+        program.graph.effects = effects;
         let mut addresses = Addresses::default();
         addresses.layers.extend(model.layers);
         program.extend(|program| {
-            for (name, stored) in model.params {
-                let node = program.store(format!("param/{name}"), stored.clone())?.id();
-                addresses.params.insert(std::ptr::from_ref(stored).addr(), node);
+            for (name, entry) in model.entries {
+                let key = format!("param/{name}");
+                entry.role.check(&key, &entry.stored)?;
+                let known = Known::nonnegative_if(entry.role.is_nonnegative());
+                let node = program.store(key, entry.stored.clone(), known)?.id();
+                addresses.params.insert(std::ptr::from_ref(entry).addr(), node);
+                program.roles.push(entry.role);
             }
             Ok(())
         })?;
@@ -90,6 +96,10 @@ impl Program {
         })?;
         let named = program.graph.named.iter().map(|(name, id)| (format!("named/{name}"), *id));
         program.keyed.extend(named);
+        for (buffer, updated) in std::mem::take(&mut program.graph.effects.written) {
+            let key = format!("updated/{}", program.entry_name(buffer));
+            program.keep(key, updated, program.roles[buffer].is_nonnegative());
+        }
         Ok(program)
     }
 
@@ -143,6 +153,10 @@ impl Program {
     fn backward(&mut self, seeds: &[(NodeId, Var)]) {
         let cotangents = differentiate(seeds);
         for (key, id) in self.keyed.clone() {
+            let is_held = self.roles.get(id).is_some_and(|&role| role != Role::Trainable);
+            if is_held || key.starts_with("updated/") {
+                continue;
+            }
             match (cotangents.get(id).copied().flatten(), key.strip_prefix("param/")) {
                 (Some(grad), _) => self.keyed.push((gradient_key(&key), grad.id())),
                 (None, Some(name)) => self.no_gradient.push(name.into()),
@@ -151,76 +165,25 @@ impl Program {
         }
     }
 
-    /// Records one update of every parameter that has a gradient.
-    #[track_caller]
-    pub(super) fn update(&mut self, rule: &dyn Contract, memory: &Memory) -> Result<()> {
-        rule.check()?;
-        let slots = rule.slots();
-        for name in memory.state.keys() {
-            let fits = |(param, slot): (&str, &str)| {
-                self.sources.stored.contains_key(&format!("param/{param}"))
-                    && slots.iter().any(|own| own.name == slot)
-            };
-            if !name.rsplit_once('.').is_some_and(fits) {
-                let problem = "fits no parameter of this model and slot of this optimizer";
-                return Err(Error::Invalid(format!("the optimizer's state {name:?} {problem}")));
-            }
+    /// Marks `id` as a result that the next step starts from.
+    pub(super) fn keep(&mut self, key: String, id: NodeId, nonnegative: bool) {
+        if nonnegative {
+            self.nonnegative.push((key.clone(), id));
         }
-        self.optimizer = Some((rule.name().into(), memory.updates));
-        let keyed: BTreeMap<&str, NodeId> = self.keyed.iter().map(|(k, id)| (&**k, *id)).collect();
-        let params: Vec<(String, NodeId, NodeId)> = self
-            .under("param/")
-            .filter_map(|(key, id)| {
-                Some((key["param/".len()..].into(), id, *keyed.get(&*gradient_key(key))?))
-            })
-            .collect();
-        self.extend(|program| {
-            params.iter().try_for_each(|(name, param, grad)| {
-                program.update_one(name, [*param, *grad].map(Var::of), rule, memory)
-            })
-        })
+        self.keyed.push((key, id));
     }
 
-    fn update_one(
-        &mut self,
-        name: &str,
-        [param, grad]: [Var; 2],
-        rule: &dyn Contract,
-        memory: &Memory,
-    ) -> Result<()> {
-        let _scope = Scope::update(name);
-        let dims = self.sources.stored[&format!("param/{name}")].dims.clone();
-        let mut state = Vec::new();
-        for slot in rule.slots() {
-            let name = join(name, slot.name);
-            let key = format!("state/{name}");
-            let zeros = || Approx::from_f32(dims.clone(), || 0.0);
-            let stored = memory.state.get(&name).cloned().unwrap_or_else(zeros);
-            stored.expect_floats(&key, &dims)?;
-            if slot.nonnegative && stored.data.has_negative() {
-                return Err(Error::Invalid(format!("`{key}` must not be negative")));
-            }
-            state.push((slot, self.source(key, stored, Known::nonnegative_if(slot.nonnegative))?));
-        }
-        let mut step = Update {
-            param: Tensor::new(param),
-            grad: Tensor::new(grad),
-            number: memory.updates_of(name).saturating_add(1),
-            state,
-            margins: Vec::new(),
-        };
-        let updated = rule.update(&mut step).var;
-        self.keyed.push((format!("updated/{name}"), updated.broadcast(&dims).id()));
-        for (slot, value) in step.state {
-            let keyed =
-                (format!("updated_state/{name}.{}", slot.name), value.broadcast(&dims).id());
-            if slot.nonnegative {
-                self.nonnegative.push(keyed.clone());
-            }
-            self.keyed.push(keyed);
-        }
-        self.margins.extend(step.margins.iter().map(|(own, x)| (join(name, own), x.id())));
-        Ok(())
+    /// The model's parameters and buffers, by name.
+    pub(super) fn entries(&self) -> impl Iterator<Item = (&str, NodeId)> {
+        (0..self.roles.len()).map(|id| (self.entry_name(id), id))
+    }
+
+    pub(super) fn entry_name(&self, id: NodeId) -> &str {
+        &self.keyed[id].0["param/".len()..]
+    }
+
+    pub(super) fn frozen(&self) -> impl Iterator<Item = &str> {
+        self.entries().filter(|&(_, id)| self.roles[id] == Role::Frozen).map(|(name, _)| name)
     }
 
     /// Checks that the update keeps nonnegative state so, as the next step's bound assumes.
@@ -236,6 +199,9 @@ impl Program {
 
     /// Gives the stored tensor `key` other values of the same shape.
     pub(super) fn replace(&mut self, key: &str, stored: &Approx) -> Result<()> {
+        if let Some(role) = self.node(key).and_then(|id| self.roles.get(id)) {
+            role.check(key, stored)?;
+        }
         let unknown = || Error::Invalid(format!("the model has no {key:?}"));
         let source = self.sources.stored.get_mut(key).ok_or_else(unknown)?;
         stored.expect_like(key, source)?;
@@ -272,14 +238,14 @@ impl Program {
     }
 
     #[track_caller]
-    fn extend(&mut self, body: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+    pub(super) fn extend(&mut self, body: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         let (mut graph, addresses) = (std::mem::take(&mut self.graph), self.addresses.clone());
         let outcome = record(&mut graph, &addresses, || body(self));
         self.graph = graph;
         outcome
     }
 
-    fn source(&mut self, key: String, stored: Approx, known: Known) -> Result<Var> {
+    pub(super) fn source(&mut self, key: String, stored: Approx, known: Known) -> Result<Var> {
         if stored.data.len() == 0 {
             let axis = stored.dims.iter().position(|&length| length == 0).unwrap_or(0);
             return Err(Error::Empty { name: key, axis: axis.to_string() });
@@ -293,8 +259,8 @@ impl Program {
     }
 
     /// A source that can be reported, seeded and differentiated by.
-    fn store(&mut self, key: String, stored: Approx) -> Result<Var> {
-        let var = self.source(key.clone(), stored, Known::NOTHING)?;
+    fn store(&mut self, key: String, stored: Approx, known: Known) -> Result<Var> {
+        let var = self.source(key.clone(), stored, known)?;
         self.keyed.push((key, var.id()));
         Ok(var)
     }
@@ -309,7 +275,7 @@ impl Program {
             if let Some(axes) = signature.axes {
                 self.bind_axes(&key, axes, &value.dims)?;
             }
-            vars.push(self.store(key, value)?);
+            vars.push(self.store(key, value, Known::NOTHING)?);
         }
         Ok(vars)
     }

@@ -7,7 +7,8 @@ use super::training::{BoundedRun, Changes, Progress, plain_step};
 use super::views::{Results, Stepped};
 use crate::bound::{Bound, Bounded};
 use crate::error::Result;
-use crate::model::{Forward, Inventory};
+use crate::graph::Effects;
+use crate::model::{Forward, entries_mut};
 use crate::optim::{Contract, Optimizer};
 use crate::scalar::Scalar;
 use crate::tensor::{Feed, Tensor, Tensors};
@@ -15,7 +16,7 @@ use crate::tensor::{Feed, Tensor, Tensors};
 /// The bounded results of training `M`: `step.grad.hidden.weight.error()`, or `{step}` for a table.
 pub type Step<M> = Bounds<Stepped<M, Bounded>>;
 
-/// Trains a model against targets `T`. Every [`Forward`] has these methods.
+/// Trains a model against targets `T`, in training mode. Every [`Forward`] has these methods.
 ///
 /// A batch is a pair of the model's input and the loss's target. A call that returns an error
 /// leaves the model and the optimizer as they were.
@@ -30,8 +31,8 @@ pub trait Train<T: Tensors>: Forward {
         loss: impl Fn(Self::Output, T) -> Tensor<()>,
         optimizer: &mut Optimizer<impl Contract>,
     ) -> Result<Progress> {
-        let mut program = trace(self, batch, &loss)?;
-        program.update(&optimizer.rule, &optimizer.memory)?;
+        let mut program = trace(self, batch, &loss, optimizer.updates())?;
+        program.update(&optimizer.recipe(), &optimizer.memory)?;
         let method = Method::of::<S>(Bound::Running);
         let (progress, changes) = plain_step(program, method, &optimizer.memory)?;
         apply(changes, self, optimizer);
@@ -68,7 +69,7 @@ pub trait Train<T: Tensors>: Forward {
     ) -> Result<Step<Self>> {
         let mut run = BoundedRun::new(Method::of::<S>(method), &optimizer.memory, batches.len());
         while let Some(index) = run.next_batch() {
-            run.step(trace(self, &batches[index], &loss)?, &optimizer.rule)?;
+            run.step(trace(self, &batches[index], &loss, run.updates())?, &optimizer.recipe())?;
         }
         let (report, changes) = run.finish()?;
         if !report.refused {
@@ -86,20 +87,20 @@ fn trace<M: Forward, T: Tensors>(
     model: &M,
     (input, target): &(impl Feed<M::Input>, impl Feed<T>),
     loss: &impl Fn(M::Output, T) -> Tensor<()>,
+    updates: u64,
 ) -> Result<Program> {
-    let mut program = trace_forward(model, input)?;
+    let mut program = trace_forward(model, input, Effects::training(updates))?;
     trace_loss(&mut program, loss, target)?;
     Ok(program)
 }
 
 fn apply<C>(mut changes: Changes, model: &mut impl Forward, optimizer: &mut Optimizer<C>) {
-    let names: Vec<String> =
-        Inventory::of(model).params.into_iter().map(|(name, _)| name).collect();
-    let mut params = Vec::new();
-    model.list_mut(&mut params);
-    for (name, param) in names.iter().zip(params) {
-        if let Some(updated) = changes.params.remove(name) {
-            *param = updated;
+    for (name, entry) in entries_mut(model) {
+        if let Some(updated) = changes.tensors.remove(&name) {
+            entry.stored = updated;
+        }
+        if let Some(&increments) = changes.counters.get(&name) {
+            entry.count_up(increments);
         }
     }
     optimizer.memory = changes.memory;

@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::evaluate::Method;
 use super::program::{LOSS, Program};
+use super::update::GRAD_NORM;
 use crate::bound::{Cause, Enclosed, Ladder};
 use crate::data::Approx;
 use crate::error::{Error, Result};
-use crate::optim::{Contract, Memory};
+use crate::optim::{Memory, Recipe};
 use crate::report::Report;
 
 /// What a step without bounds found.
@@ -16,45 +17,54 @@ use crate::report::Report;
 pub struct Progress {
     /// The loss before the update.
     pub loss: f64,
+    /// The norm of all gradients before clipping, if the optimizer clips by it.
+    pub grad_norm: Option<f64>,
     /// The parameters that the loss does not depend on. They were not updated.
     pub no_gradient: Vec<String>,
 }
 
 /// The model's and the optimizer's next values, kept apart until nothing can fail.
 pub(super) struct Changes {
-    pub params: HashMap<String, Approx>,
+    /// Parameters and buffers.
+    pub tensors: HashMap<String, Approx>,
+    /// What to add to each counter.
+    pub counters: HashMap<String, i64>,
     pub memory: Memory,
 }
 
 impl Changes {
     fn new(memory: &Memory) -> Self {
-        Self { params: HashMap::new(), memory: memory.clone() }
+        Self { tensors: HashMap::new(), counters: HashMap::new(), memory: memory.clone() }
     }
 
     fn store(&mut self, key: &str, value: &Approx) {
         match key.split_once('/') {
-            Some(("updated", name)) => self.params.insert(name.into(), value.clone()),
+            Some(("updated", name)) => self.tensors.insert(name.into(), value.clone()),
             Some(("updated_state", name)) => self.memory.state.insert(name.into(), value.clone()),
             _ => None,
         };
     }
 
-    fn count_step(&mut self, no_gradient: &[String]) {
+    fn count_step(&mut self, program: &Program) {
         self.memory.updates = self.memory.updates.saturating_add(1);
-        for name in no_gradient {
-            *self.memory.skipped.entry(name.clone()).or_default() += 1;
+        for name in program.no_gradient.iter().map(String::as_str).chain(program.frozen()) {
+            let skipped = self.memory.skipped.entry(name.into()).or_default();
+            *skipped = skipped.saturating_add(1);
+        }
+        for &counter in &program.graph.effects.counted {
+            *self.counters.entry(program.entry_name(counter).into()).or_default() += 1;
         }
     }
 }
 
 /// Whether a step is refused if this result is not finite.
 fn must_be_finite(key: &str) -> bool {
-    key == LOSS || key.starts_with("updated")
+    key == LOSS || key == GRAD_NORM || key.starts_with("updated")
 }
 
 pub(super) fn is_step_result(key: &str) -> bool {
     let is_param_gradient = key.strip_prefix("grad/").is_some_and(|name| !name.contains('/'));
-    is_param_gradient || key.starts_with("output/") || key.starts_with("updated")
+    is_param_gradient || key.starts_with("output/") || must_be_finite(key)
 }
 
 pub(super) fn plain_step(
@@ -63,7 +73,7 @@ pub(super) fn plain_step(
     memory: &Memory,
 ) -> Result<(Progress, Changes)> {
     let mut changes = Changes::new(memory);
-    let mut loss = f64::NAN;
+    let (mut loss, mut grad_norm) = (f64::NAN, None);
     for (key, value) in program.compute(method.engine, must_be_finite)? {
         if !value.data.is_finite() {
             let (report, _) = program.bound(method, must_be_finite)?;
@@ -71,13 +81,14 @@ pub(super) fn plain_step(
             let cause = cause.unwrap_or_else(|| "a stored value is infinite".into());
             return Err(Error::NotFinite { name: key, cause });
         }
-        if key == LOSS {
-            loss = value.data.rounded::<f64>()[0];
+        match &*key {
+            LOSS => loss = value.data.rounded::<f64>()[0],
+            GRAD_NORM => grad_norm = Some(value.data.rounded::<f64>()[0]),
+            _ => changes.store(&key, &value),
         }
-        changes.store(&key, &value);
     }
-    changes.count_step(&program.no_gradient);
-    Ok((Progress { loss, no_gradient: program.no_gradient }, changes))
+    changes.count_step(&program);
+    Ok((Progress { loss, grad_norm, no_gradient: program.no_gradient }, changes))
 }
 
 /// Consecutive bounded steps, each starting from the last one's values and enclosures.
@@ -110,6 +121,11 @@ impl BoundedRun {
         }
     }
 
+    /// The optimizer's step count after the steps so far.
+    pub fn updates(&self) -> u64 {
+        self.changes.memory.updates
+    }
+
     fn taken(&self) -> usize {
         self.report.as_ref().map_or(0, |report| report.steps)
     }
@@ -122,8 +138,8 @@ impl BoundedRun {
 
     /// Appends the update to `program` and bounds it.
     #[track_caller]
-    pub fn step(&mut self, mut program: Program, rule: &dyn Contract) -> Result<()> {
-        program.update(rule, &self.changes.memory)?;
+    pub fn step(&mut self, mut program: Program, recipe: &Recipe) -> Result<()> {
+        program.update(recipe, &self.changes.memory)?;
         for (key, stored) in &mut program.sources.stored {
             if key.starts_with("input/") {
                 self.inputs.entry(key.clone()).or_default().push(stored.clone());
@@ -166,7 +182,7 @@ impl BoundedRun {
             };
             self.carried.insert(replaced, Enclosed { computed, carried, bounded: result.clone() });
         }
-        self.changes.count_step(&program.no_gradient);
+        self.changes.count_step(&program);
 
         report.extend_curve();
         self.report = Some(match self.report.take() {

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use ndarray::ArrayD;
 
 use super::program::{LOSS, PREDICTION, gradient_key};
+use super::update::GRAD_NORM;
 use crate::bound::Bounded;
 use crate::mirror::{Fields, Mirrored, Tree, names};
 use crate::model::Forward;
@@ -124,9 +125,12 @@ pub struct Stepped<M: Forward, T: Leaf> {
     pub output: Outputs<M, T>,
     /// The loss, unless the backward pass started from seeds.
     pub loss: T::Optional,
-    /// The gradient of each parameter.
+    /// The gradient of each parameter that is not frozen, before any clipping.
     pub grad: Tree<M, T::Optional>,
-    /// The updated parameters. One that gets no gradient is not updated.
+    /// The norm of all those gradients, if the optimizer clips by it.
+    pub grad_norm: T::Optional,
+    /// The updated parameters and buffers. A parameter with no gradient is not updated, and a
+    /// counter is not rounded, so neither has a result here.
     pub updated: Tree<M, T::Optional>,
     /// The updated state of the optimizer, by name, such as `hidden.weight.exp_avg`.
     pub state: BTreeMap<String, T>,
@@ -142,6 +146,7 @@ impl<M: Forward, T: Leaf> Stepped<M, T> {
             updated: per_param("updated"),
             output: results.outputs::<M>(),
             loss: results.optional(LOSS),
+            grad_norm: results.optional(GRAD_NORM),
             state: (results.0.into_iter())
                 .filter_map(|(key, leaf)| Some((key.strip_prefix("updated_state/")?.into(), leaf)))
                 .collect(),

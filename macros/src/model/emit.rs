@@ -74,7 +74,7 @@ pub fn implement(model: &Struct) -> TokenStream {
 
                 fn list_mut<'__a>(
                     &'__a mut self,
-                    #found: &mut ::std::vec::Vec<&'__a mut ::ulpine::Approx>,
+                    #found: &mut ::std::vec::Vec<&'__a mut ::ulpine::__private::Entry>,
                 ) {
                     #(#list_mut;)*
                 }

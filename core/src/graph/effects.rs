@@ -1,0 +1,55 @@
+//! What a forward pass knows of the step that it is part of, and what it leaves behind.
+
+use std::collections::BTreeMap;
+
+use super::{NodeId, trace};
+
+/// Whether layers such as batch normalisation and dropout are learning or being used.
+///
+/// The call decides: a training step is traced in [`Mode::Training`], and a prediction in
+/// [`Mode::Evaluation`]. So a model cannot be left in the wrong one.
+#[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
+pub enum Mode {
+    /// Nothing is random, and buffers stay as they are.
+    #[default]
+    Evaluation,
+    /// Dropout drops, batch normalisation uses the batch, and buffers are updated.
+    Training,
+}
+
+impl Mode {
+    /// The mode of the `forward` that is being traced.
+    pub fn current() -> Self {
+        trace::with(|trace| trace.graph.effects.mode).unwrap_or_default()
+    }
+
+    /// Traces `layers` in evaluation mode, whatever the call's is. Gradients flow as usual.
+    pub fn evaluating<T>(layers: impl FnOnce() -> T) -> T {
+        let outer = Self::current();
+        let set = |mode| trace::with(|trace| trace.graph.effects.mode = mode);
+        set(Self::Evaluation);
+        let result = layers();
+        set(outer);
+        result
+    }
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Effects {
+    pub mode: Mode,
+    /// The number of steps that the optimizer has taken before this one.
+    pub step: u64,
+    /// The number of random tensors drawn so far.
+    pub draws: u64,
+    /// The latest value of each buffer that was updated, by its source.
+    pub written: BTreeMap<NodeId, NodeId>,
+    /// The source of a counter, each time that it was incremented.
+    pub counted: Vec<NodeId>,
+}
+
+impl Effects {
+    /// The start of the training step that follows `step` others.
+    pub fn training(step: u64) -> Self {
+        Self { mode: Mode::Training, step, ..Self::default() }
+    }
+}

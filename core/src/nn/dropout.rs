@@ -1,0 +1,62 @@
+//! Dropout, with masks that can be reproduced.
+
+use crate::data::Approx;
+use crate::graph::trace::Scope;
+use crate::graph::{Constant, Mode, Var};
+use crate::model::{Init, Rng};
+use crate::shape::Shape;
+use crate::tensor::Tensor;
+use crate::{Model, forward};
+
+/// In training, zeroes elements at random and divides the others by 1 − `probability`. In
+/// evaluation, the identity.
+///
+/// A mask depends only on `seed`, the optimizer's step count, and how many masks the step has drawn
+/// before it. So every scalar and the exact model see the same one, two layers with one seed
+/// differ, and resumed training draws what it would have drawn.
+#[derive(Model, Clone, Copy, PartialEq, Debug)]
+pub struct Dropout {
+    /// The chance that an element is zeroed, from 0 to 1.
+    #[model(skip)]
+    pub probability: f64,
+    /// Selects the masks. Like `probability`, it is not saved in a checkpoint.
+    #[model(skip)]
+    pub seed: u64,
+}
+
+impl Dropout {
+    /// Dropout with seed 0.
+    pub const fn new(probability: f64) -> Self {
+        Self { probability, seed: 0 }
+    }
+}
+
+/// PyTorch's default of one half. The seed is not drawn, so that a checkpoint resumes alike
+/// whatever the model that it is loaded into started from.
+#[diagnostic::do_not_recommend]
+impl Init for Dropout {
+    fn init(_: &mut Rng) -> Self {
+        Self::new(0.5)
+    }
+}
+
+#[forward]
+impl Dropout {
+    /// Applies the layer.
+    #[track_caller]
+    pub fn forward<S: Shape>(&self, x: Tensor<S>) -> Tensor<S> {
+        let _scope = Scope::built_in("dropout");
+        let probability = self.probability;
+        if !(0.0..=1.0).contains(&probability) {
+            let problem = format!("the probability is {probability:?}, but it must be from 0 to 1");
+            return Tensor::new(Var::fail(problem));
+        }
+        if Mode::current() == Mode::Evaluation || probability == 0.0 {
+            return x;
+        }
+        let mut rng = Rng::for_draw(self.seed);
+        let mask = Approx::from_f32(x.var.dims(), || f32::from(!rng.chance(probability)));
+        let kept = Tensor::new(x.var * Var::literal(mask));
+        if probability == 1.0 { kept } else { kept * (1.0 / (1.0 - Constant::from(probability))) }
+    }
+}
