@@ -7,6 +7,7 @@ extern crate self as ulpine;
 
 mod ball;
 mod bound;
+mod checkpoint;
 mod data;
 mod differentiate;
 pub mod elementary;
@@ -32,6 +33,7 @@ mod tensor;
 mod testing;
 
 pub use bound::{Bound, Bounded, Cause, Fault, Kink, Looseness, Status};
+pub use checkpoint::{Checkpoint, read_npy};
 pub use data::{Approx, FloatElement, IntElement, Storable};
 pub use error::{Error, Result};
 pub use float::{FP32, IEEE32Exec};
@@ -75,8 +77,8 @@ pub mod prelude {
     };
     pub use crate::shape::{Along, Batch, Features, Seq, Shape, Size, With};
     pub use crate::{
-        Approx, Bound, Buffer, Constant, Evaluate, FP32, IEEE32Exec, Indices, Init, Mask, Mode,
-        Model, Param, Predict, Real, Rng, Step, Tensor, Train, forward,
+        Approx, Bound, Buffer, Checkpoint, Constant, Evaluate, FP32, IEEE32Exec, Indices, Init,
+        Mask, Mode, Model, Param, Predict, Real, Rng, Step, Tensor, Train, forward,
     };
 }
 

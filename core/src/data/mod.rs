@@ -2,6 +2,7 @@
 
 mod approx;
 mod buffer;
+mod convert;
 mod elements;
 
 pub use approx::Approx;

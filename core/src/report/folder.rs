@@ -5,14 +5,12 @@ use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 
-use safetensors::Dtype;
 use safetensors::tensor::TensorView;
 use serde_json::{Value, json};
 
 use super::Report;
-use crate::ball::{Ball, up};
 use crate::bound::Status;
-use crate::data::{Approx, Buffer, Data};
+use crate::data::{Approx, Data};
 use crate::error::{Error, Result};
 
 const FORMAT: u32 = 1;
@@ -91,7 +89,7 @@ impl Report {
     fn all_tensors(&self) -> Vec<(String, &[usize], Data)> {
         let mut all = Vec::new();
         for (key, stored) in &self.start {
-            let binary = in_binary(stored);
+            let binary = stored.in_binary();
             all.push((key.clone(), &stored.dims[..], narrowest(binary.data)));
             all.extend(
                 binary.error.map(|e| (format!("{key}.declared"), &stored.dims[..], Data::F64(e))),
@@ -106,19 +104,6 @@ impl Report {
     }
 }
 
-/// Rounds exact reals to f64, and counts that as declared error.
-fn in_binary(stored: &Approx) -> Approx {
-    let Data::Real(reals) = &stored.data else { return stored.clone() };
-    let balls: Vec<Ball> = reals.iter().map(Ball::around).collect();
-    let declared = |i: usize| stored.error.as_ref().map_or(0.0, |errors| errors[i]);
-    let errors = balls.iter().enumerate().map(|(i, ball)| up::add(ball.rad, declared(i)));
-    Approx {
-        dims: stored.dims.clone(),
-        data: Data::F64(Arc::new(Buffer::mapped(&balls, |ball| ball.mid))),
-        error: Some(Arc::new(Buffer::collect(balls.len(), errors))),
-    }
-}
-
 fn narrowest(data: Data) -> Data {
     match &data {
         Data::F64(values) if values.iter().all(|&x| f64::from(x as f32) == x || x.is_nan()) => {
@@ -129,15 +114,9 @@ fn narrowest(data: Data) -> Data {
 }
 
 fn serialize(tensors: &[(String, &[usize], Data)]) -> Result<Vec<u8>, Failure> {
-    const { assert!(cfg!(target_endian = "little"), "safetensors files are little-endian") };
     let mut views = std::collections::BTreeMap::new();
     for (key, dims, data) in tensors {
-        let (dtype, bytes) = match data {
-            Data::F32(values) => (Dtype::F32, bytemuck::cast_slice(values)),
-            Data::F64(values) => (Dtype::F64, bytemuck::cast_slice(values)),
-            Data::Int(values) => (Dtype::I64, bytemuck::cast_slice(values)),
-            Data::Real(_) => unreachable!("reals are rounded before they are saved"),
-        };
+        let (dtype, bytes) = data.bytes();
         if views.insert(key, TensorView::new(dtype, dims.to_vec(), bytes)?).is_some() {
             return Err(format!("two tensors would be saved as {key:?}").into());
         }

@@ -1,0 +1,58 @@
+//! Changes of element type that lose nothing, or say what they lose.
+
+use std::sync::Arc;
+
+use safetensors::Dtype;
+
+use super::{Approx, Buffer, Data};
+use crate::ball::{Ball, up};
+use crate::error::{Error, Result};
+
+impl Approx {
+    /// The same values as floats, so that integers such as pixels can fill a
+    /// [`Tensor`](crate::Tensor). An integer that f64 cannot hold is an error.
+    pub fn to_floats(&self) -> Result<Self> {
+        let Data::Int(integers) = &self.data else { return Ok(self.clone()) };
+        let data = if integers.iter().all(|&x| x as f32 as i128 == x.into()) {
+            Data::F32(Arc::new(Buffer::mapped(integers, |&x| x as f32)))
+        } else if let Some(x) = integers.iter().find(|&&x| x as f64 as i128 != x.into()) {
+            return Err(Error::Invalid(format!("no float holds the integer {x} exactly")));
+        } else {
+            Data::F64(Arc::new(Buffer::mapped(integers, |&x| x as f64)))
+        };
+        Ok(Self::exact(self.dims.clone(), data))
+    }
+
+    /// Rounds exact reals to f64, and counts that as declared error.
+    pub(crate) fn in_binary(&self) -> Self {
+        let Data::Real(reals) = &self.data else { return self.clone() };
+        let balls: Vec<Ball> = reals.iter().map(Ball::around).collect();
+        let declared = |i: usize| self.error.as_ref().map_or(0.0, |errors| errors[i]);
+        let errors = balls.iter().enumerate().map(|(i, ball)| up::add(ball.rad, declared(i)));
+        let errors = Buffer::collect(balls.len(), errors);
+        Self {
+            dims: self.dims.clone(),
+            data: Data::F64(Arc::new(Buffer::mapped(&balls, |ball| ball.mid))),
+            error: errors.iter().any(|&error| error != 0.0).then(|| Arc::new(errors)),
+        }
+    }
+
+    /// Whether two binary tensors have the same shape, type, bits and declared errors.
+    pub(crate) fn is_identical_to(&self, other: &Self) -> bool {
+        let errors = [self, other].map(|tensor| tensor.error.as_ref().map(|errors| &errors[..]));
+        self.dims == other.dims && errors[0] == errors[1] && self.data.bytes() == other.data.bytes()
+    }
+}
+
+impl Data {
+    /// The elements as a safetensors file holds them. They must be [binary](Approx::in_binary).
+    pub(crate) fn bytes(&self) -> (Dtype, &[u8]) {
+        const { assert!(cfg!(target_endian = "little"), "safetensors files are little-endian") };
+        match self {
+            Self::F32(values) => (Dtype::F32, bytemuck::cast_slice(values)),
+            Self::F64(values) => (Dtype::F64, bytemuck::cast_slice(values)),
+            Self::Int(values) => (Dtype::I64, bytemuck::cast_slice(values)),
+            Self::Real(_) => unreachable!("reals are rounded before they are saved"),
+        }
+    }
+}
