@@ -56,7 +56,7 @@ impl<T: Element> Buffer<T> {
 pub(super) fn map_into<T, U>(from: &[T], out: &mut [U], f: impl Fn(&T) -> U) {
     crate::kernel::vectorized(
         #[inline(always)]
-        || {
+        move || {
             for (to, from) in out.iter_mut().zip(from) {
                 *to = f(from);
             }

@@ -156,7 +156,7 @@ fn zip<const N: usize, T: Clone>(
     if simd {
         crate::kernel::vectorized(
             #[inline(always)]
-            || zip_loop(args, out, f),
+            move || zip_loop(args, out, f),
         );
     } else {
         zip_loop(args, out, f);

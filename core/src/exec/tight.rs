@@ -6,7 +6,7 @@ use crate::data::{Buffer, Shared};
 use crate::float::BinaryFormat;
 use crate::graph::{Elementwise, StandIn};
 use crate::kernel::{Matrix, gemm_f64};
-use crate::primitive::{Rule, WithRule, dispatch, matmul, operands};
+use crate::primitive::{Enclosure, Rule, WithRule, dispatch, matmul, operands};
 use crate::real::Real;
 use crate::scalar::Scalar;
 
@@ -64,23 +64,27 @@ impl WithRule for Enclose<'_> {
 
     fn run<const N: usize, R: Rule<N>>(self) {
         let (known, args) = (operands(&self.site.known), operands(self.args));
-        let charged = self.charged;
-        zip(
-            true,
-            args,
-            self.out,
-            #[inline(always)]
-            |x: [&Ball; N]| {
-                let exact = R::enclose(x.map(|&ball| ball), known);
-                let rounding = match charged {
-                    Some(grid) if (exact.rounding > 0.0) & grid.has_digits_for(exact.value) => {
-                        larger(grid.half_ulp(exact.value), exact.rounding)
-                    }
-                    _ => exact.rounding,
-                };
-                Ball { mid: exact.value, rad: up::add(rounding, exact.spread) }
-            },
-        );
+        // A loop for each case, since a choice inside it would keep it from vectorising. The
+        // rounding of an elementary function is a worst case already.
+        match self.charged {
+            Some(grid) if const { R::F32_SLICE.is_none() } => enclose::<N, R>(
+                args,
+                known,
+                self.out,
+                #[inline(always)]
+                |exact| {
+                    let on_grid = (exact.rounding > 0.0) & grid.has_digits_for(exact.value);
+                    larger(if on_grid { grid.half_ulp(exact.value) } else { 0.0 }, exact.rounding)
+                },
+            ),
+            _ => enclose::<N, R>(
+                args,
+                known,
+                self.out,
+                #[inline(always)]
+                |exact| exact.rounding,
+            ),
+        }
         if self.site.infinities && N <= 2 {
             for (i, out) in self.out.iter_mut().enumerate().filter(|(_, ball)| !ball.is_bounded()) {
                 if at_infinity::<N, R>(args.map(|arg| arg[i.min(arg.len() - 1)])) == Some(out.mid) {
@@ -89,6 +93,25 @@ impl WithRule for Enclose<'_> {
             }
         }
     }
+}
+
+#[inline(always)]
+fn enclose<const N: usize, R: Rule<N>>(
+    args: [&[Ball]; N],
+    known: [Known; N],
+    out: &mut [Ball],
+    rounding: impl Fn(Enclosure) -> f64,
+) {
+    zip(
+        true,
+        args,
+        out,
+        #[inline(always)]
+        move |x: [&Ball; N]| {
+            let exact = R::enclose(x.map(|&ball| ball), known);
+            Ball { mid: exact.value, rad: up::add(rounding(exact), exact.spread) }
+        },
+    );
 }
 
 /// The exact result, if an operand is exactly infinite and that decides it.
@@ -119,7 +142,9 @@ pub(super) fn multiply_midpoints<S: Scalar>(
     let [left, right] = [a, b].map(|m| midpoints(m.data));
     let mut product = Buffer::scratch(out.len());
     multiply(matmul::over(a, &left), matmul::over(b, &right), &mut product);
-    out.iter_mut().zip(&*product).for_each(|(ball, value)| ball.mid = value.to_f64());
+    out.iter_mut()
+        .zip(&*product)
+        .for_each(|(ball, value)| *ball = Ball { mid: value.to_f64(), rad: 0.0 });
 }
 
 pub(crate) fn midpoints<S: Scalar>(balls: &[Ball]) -> Buffer<S> {

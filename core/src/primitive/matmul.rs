@@ -3,7 +3,7 @@
 //! Its rounding sequence: each element starts from +0 and takes one fused multiply-add for each
 //! term, in ascending order.
 
-use crate::ball::{Ball, Grid, larger, power_of_two, up};
+use crate::ball::{Ball, Grid, larger, power_of_two, taint, up};
 use crate::data::Buffer;
 use crate::graph::Var;
 use crate::kernel::{Accumulation, Matrix, gemm_f64, vectorized};
@@ -93,11 +93,11 @@ pub(crate) fn enclose(
     let underflow = up::mul(per_rounding, roundings(order, terms) as f64);
     vectorized(
         #[inline(always)]
-        || {
+        move || {
             for (out, &rad) in out.iter_mut().zip(&*radii) {
-                let rad = if rad > 0.0 { up::add(rad, underflow) } else { rad };
-                // An overflow anywhere in the sum leaves it infinite or NaN.
-                out.rad = if out.mid.is_finite() { rad } else { f64::INFINITY };
+                let rad = up::add(rad, if rad > 0.0 { underflow } else { 0.0 });
+                // An overflow anywhere in the sum leaves it infinite or NaN, and so the radius.
+                *out = Ball { mid: out.mid, rad: rad + taint(out.mid) };
             }
         },
     );
