@@ -23,6 +23,8 @@ mod model;
 pub mod nn;
 pub mod optim;
 mod pattern;
+#[doc(hidden)]
+pub mod precise;
 mod primitive;
 mod progress;
 pub mod real;

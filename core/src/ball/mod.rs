@@ -83,28 +83,31 @@ impl Ball {
 ///
 /// A ball about √v + ε often reaches below 0. This is what remembers that it is at least ε.
 #[derive(Clone, Copy, PartialEq, Debug)]
-pub(crate) struct Known {
+pub struct Known {
+    /// No element is below this.
     pub low: f64,
+    /// No element is above this.
     pub high: f64,
 }
 
 impl Known {
+    /// The whole line.
     pub const NOTHING: Self = Self::at_least(f64::NEG_INFINITY);
-    pub const NONNEGATIVE: Self = Self::at_least(0.0);
+    pub(crate) const NONNEGATIVE: Self = Self::at_least(0.0);
 
-    pub const fn at_least(low: f64) -> Self {
+    pub(crate) const fn at_least(low: f64) -> Self {
         Self { low, high: f64::INFINITY }
     }
 
-    pub fn nonnegative_if(condition: bool) -> Self {
+    pub(crate) fn nonnegative_if(condition: bool) -> Self {
         if condition { Self::NONNEGATIVE } else { Self::NOTHING }
     }
 
-    pub fn is_nonnegative(self) -> bool {
+    pub(crate) fn is_nonnegative(self) -> bool {
         self.low >= 0.0
     }
 
-    pub fn intersection(self, other: Self) -> Self {
+    pub(crate) fn intersection(self, other: Self) -> Self {
         Self { low: self.low.max(other.low), high: self.high.min(other.high) }
     }
 }

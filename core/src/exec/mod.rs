@@ -6,6 +6,7 @@ mod machine;
 mod masked;
 mod narrow;
 mod plan;
+mod precise;
 mod reduce;
 mod run;
 mod running;
@@ -30,6 +31,7 @@ use crate::data::{Approx, Buffer, Element, Shared};
 use crate::float::BinaryFormat;
 use crate::graph::{Elementwise, NodeId, StandIn};
 use crate::kernel::Matrix;
+use crate::precise::Factor;
 use crate::real::Real;
 
 /// What a graph's sources read, by key.
@@ -91,6 +93,9 @@ pub(crate) struct Site {
     pub infinities: bool,
 }
 
+type Product<D> = fn(&D, Factor<ElementOf<D>>, Factor<ElementOf<D>>, &mut [ElementOf<D>]);
+type ElementOf<D> = <D as Domain>::Element;
+
 /// One meaning of the primitives. Layout and the order of reductions are the same in all.
 pub(crate) trait Domain: Sync {
     /// Its default is an exact 0.
@@ -100,6 +105,8 @@ pub(crate) trait Domain: Sync {
     const COST: usize;
     /// Whether the kernels read what is known at their [`Site`].
     const ENCLOSES: bool;
+    /// A matrix product that reads stored floats in place, for a domain whose elements are large.
+    const STORED_PRODUCT: Option<Product<Self>> = None;
 
     /// The source's own memory, if it needs no conversion.
     fn share(&self, format: Option<BinaryFormat>, source: Source) -> Option<Shared<Self::Element>>;

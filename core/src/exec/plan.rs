@@ -40,12 +40,14 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    /// Plans the `kept` and the `watched` nodes, given those that are `ready` from the start.
+    /// Plans the `kept` and the `watched` nodes, given those that are `ready` from the start, and
+    /// those that a matrix product reads `in_place`.
     pub fn new(
         graph: &Graph,
         kept: &[NodeId],
         watched: &[NodeId],
         ready: impl Fn(NodeId) -> bool,
+        in_place: impl Fn(NodeId) -> bool,
     ) -> Self {
         let count = graph.nodes.len();
         let mut plan = Self {
@@ -59,7 +61,7 @@ impl Plan {
         wanted.iter().for_each(|&id| needed[id] = true);
         for id in (0..count).rev() {
             if needed[id] {
-                plan.reads[id] = plan.reads_of(graph, id, &ready);
+                plan.reads[id] = plan.reads_of(graph, id, &ready, &in_place);
                 plan.held_operands(id).for_each(|operand| needed[operand] = true);
             }
         }
@@ -107,6 +109,7 @@ impl Plan {
         graph: &Graph,
         id: NodeId,
         ready: impl Fn(NodeId) -> bool,
+        in_place: impl Fn(NodeId) -> bool,
     ) -> Vec<(NodeId, Access)> {
         let node = &graph[id];
         let read = |&arg: &NodeId| {
@@ -114,6 +117,7 @@ impl Plan {
             let converts = graph[holder].is_stored() && !ready(holder);
             match node.op {
                 Op::Map(_) | Op::Gather if converts => (holder, Access::Stored),
+                Op::MatMul(_) if in_place(holder) => (holder, Access::Stored),
                 Op::Map(_) => (holder, Access::Aligned),
                 _ => (holder, Access::Whole),
             }

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use super::fused::Chain;
 use super::plan::{Plan, Step};
 use super::{Domain, See, Site, Source, Sources, Watcher, whole};
-use crate::ball::Known;
+use crate::ball::{Ball, Known};
 use crate::data::{Buffer, Data, Element, Shared};
 use crate::error::{Error, Result};
 use crate::graph::{Constant, Graph, Node, NodeId, Op};
@@ -61,7 +61,8 @@ impl<'a> Run<'a> {
         see: See<D::Element>,
     ) -> Result<Vec<Shared<D::Element>>> {
         let mut slots = self.ready(domain);
-        let plan = Plan::new(self.graph, kept, watched, |id| slots.0[id].is_some());
+        let in_place = |id| self.factor_in_place::<D>(id).is_some();
+        let plan = Plan::new(self.graph, kept, watched, |id| slots.0[id].is_some(), in_place);
         check_memory(plan.peak(self.graph) * size_of::<D::Element>() as u64)?;
         let mut watcher = Watcher { by_node: vec![Vec::new(); self.graph.nodes.len()], see };
         watched
@@ -101,8 +102,10 @@ impl<'a> Run<'a> {
 
     /// The most bytes that evaluating `watched` would hold at once, at `element_size` bytes each.
     pub fn memory(&self, watched: &[NodeId], element_size: usize) -> u64 {
-        let plan =
-            Plan::new(self.graph, &[], watched, |id| matches!(self.graph[id].op, Op::Constant(_)));
+        let ready = |id| matches!(self.graph[id].op, Op::Constant(_));
+        // Only the domains above f64 have a `STORED_PRODUCT`.
+        let in_place = |id| element_size > size_of::<Ball>() && self.exact_floats(id).is_some();
+        let plan = Plan::new(self.graph, &[], watched, ready, in_place);
         plan.peak(self.graph) * element_size as u64
     }
 
@@ -128,6 +131,18 @@ impl<'a> Run<'a> {
             Op::Literal(stored) => Source { stored, carried: None },
             _ => unreachable!("only sources and literals are stored"),
         }
+    }
+
+    /// The stored floats that a matrix product in `D` reads in place of the holder `id`.
+    pub(super) fn factor_in_place<D: Domain>(&self, id: NodeId) -> Option<&'a Data> {
+        D::STORED_PRODUCT.and_then(|_| self.exact_floats(id))
+    }
+
+    /// The f32s or f64s that are the exact values of `id`, if it is stored so.
+    fn exact_floats(&self, id: NodeId) -> Option<&'a Data> {
+        let Source { stored, carried } = self.graph[id].is_stored().then(|| self.source(id))?;
+        let is_exact = carried.is_none() && stored.error.is_none();
+        (is_exact && matches!(stored.data, Data::F32(_) | Data::F64(_))).then_some(&stored.data)
     }
 
     /// The name and the elements of an integer node, which is a reshape of stored integers.

@@ -2,14 +2,15 @@
 
 use super::reduce::Tree;
 use super::{Domain, Run};
-use crate::data::Buffer;
+use crate::data::{Buffer, Data};
 use crate::error::Result;
 use crate::graph::{Elementwise, Node, Op, Reduction};
 use crate::kernel::{Matrix, share_out, worth_splitting};
+use crate::precise::Factor;
 use crate::primitive::window::Lines;
 
-/// Fills `out` with the elements of `node`. `args` are its operands, less any integers and any table that
-/// is read where it is stored.
+/// Fills `out` with the elements of `node`. `args` are its operands, less any integers and any
+/// that are read where they are stored.
 pub(super) fn evaluate<D: Domain>(
     domain: &D,
     run: &Run,
@@ -19,31 +20,9 @@ pub(super) fn evaluate<D: Domain>(
 ) -> Result<()> {
     let dims = |arg: usize| &run.graph[node.args[arg]].dims;
     let truth = || [0, 1].map(|truth: i64| domain.constant(None, &truth.into()));
-    let copying = out.len() * size_of::<D::Element>() / 8;
+    let copying = size_of_val(out) / 8;
     match &node.op {
-        Op::MatMul(transpose) => {
-            let area = |dims: &[usize]| dims[dims.len() - 2] * dims[dims.len() - 1];
-            let terms = dims(0)[dims(0).len() - if transpose[0] { 2 } else { 1 }];
-            let work = out.len() * terms * D::COST / 32;
-            for_blocks(
-                out,
-                area(&node.dims),
-                work,
-                || (),
-                |(), index, out| {
-                    let [a, b] = [0, 1].map(|arg| {
-                        let (area, cols) = (area(dims(arg)), dims(arg)[dims(arg).len() - 1]);
-                        let matrix = Matrix::row_major(
-                            &args[arg][index * area..][..area],
-                            area / cols,
-                            cols,
-                        );
-                        if transpose[arg] { matrix.transposed() } else { matrix }
-                    });
-                    domain.matmul(node.rounds_to(), a, b, out);
-                },
-            );
-        }
+        Op::MatMul(transpose) => multiply(domain, run, node, *transpose, args, out),
         Op::Reduce(reduction, axes) => {
             let op = match reduction {
                 Reduction::Sum => Elementwise::Add,
@@ -138,6 +117,40 @@ pub(super) fn evaluate<D: Domain>(
         _ => unreachable!("the other operations are fused or hold no elements"),
     }
     Ok(())
+}
+
+/// The matrix products of `node`, one for each index of its leading axes.
+fn multiply<D: Domain>(
+    domain: &D,
+    run: &Run,
+    node: &Node,
+    transpose: [bool; 2],
+    args: &[&[D::Element]],
+    out: &mut [D::Element],
+) {
+    let last_two = |dims: &[usize]| [dims[dims.len() - 2], dims[dims.len() - 1]];
+    let shapes = [0, 1].map(|arg| last_two(&run.graph[node.args[arg]].dims));
+    let stored = [0, 1].map(|arg| run.factor_in_place::<D>(run.graph.holder(node.args[arg])));
+    let factor = |arg: usize, index: usize| {
+        let (shape, transpose) = (shapes[arg], transpose[arg]);
+        match stored[arg] {
+            Some(Data::F32(all)) => Factor::F32(matrix(all, index, shape, transpose)),
+            Some(Data::F64(all)) => Factor::F64(matrix(all, index, shape, transpose)),
+            _ => Factor::Elements(matrix(args[arg.min(args.len() - 1)], index, shape, transpose)),
+        }
+    };
+    let work = out.len() * shapes[0][usize::from(!transpose[0])] * D::COST / 32;
+    let product = |(): &mut (), index, out: &mut _| match (factor(0, index), factor(1, index)) {
+        (Factor::Elements(a), Factor::Elements(b)) => domain.matmul(node.rounds_to(), a, b, out),
+        (a, b) => D::STORED_PRODUCT.expect("only then is a factor in place")(domain, a, b, out),
+    };
+    for_blocks(out, last_two(&node.dims).iter().product(), work, || (), product);
+}
+
+/// Matrix number `index` of those in `all`.
+fn matrix<T>(all: &[T], index: usize, [rows, cols]: [usize; 2], transpose: bool) -> Matrix<'_, T> {
+    let matrix = Matrix::row_major(&all[index * rows * cols..][..rows * cols], rows, cols);
+    if transpose { matrix.transposed() } else { matrix }
 }
 
 /// Calls `fill` for each block of `out`, on several threads if `work` is worth it.

@@ -59,7 +59,7 @@ impl<'a, T> Matrix<'a, T> {
     }
 
     /// The part in the given rows and columns, neither of which may be empty.
-    pub(super) fn block(self, rows: Range<usize>, cols: Range<usize>) -> Self {
+    pub(crate) fn block(self, rows: Range<usize>, cols: Range<usize>) -> Self {
         let data = &self.data[rows.start * self.row_stride + cols.start * self.col_stride..];
         Self { data, rows: rows.len(), cols: cols.len(), ..self }
     }

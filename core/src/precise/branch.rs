@@ -1,0 +1,76 @@
+//! Operations that choose, and never round. `primitive/branch.rs` derives their spreads.
+
+use std::cmp::Ordering;
+
+use super::Precise;
+use super::magnitude::Magnitude;
+
+impl<const N: usize> Precise<N> {
+    /// |`self`|.
+    pub fn abs(&self) -> Self {
+        if self.negative { -*self } else { *self }
+    }
+
+    /// The larger of the two. If â ≥ b̂, the radius is max(ra, rb − (â − b̂)).
+    pub fn maximum(&self, other: &Self) -> Self {
+        if !(self.is_bounded() && other.is_bounded()) {
+            return Self::UNBOUNDED;
+        }
+        let (winner, loser) =
+            if self.compare_midpoints(other).is_ge() { (self, other) } else { (other, self) };
+        if loser.rad <= winner.rad || !winner.is_finite() {
+            return *winner;
+        }
+        let overtaking = loser.rad.excess_above(winner.least_gap(loser));
+        winner.midpoint().widened(overtaking.max(winner.rad))
+    }
+
+    /// 1 if `self` > `other`, and 0 if not. If the balls meet, it may be the other answer.
+    pub fn greater(&self, other: &Self) -> Self {
+        if !(self.is_bounded() && other.is_bounded()) {
+            return Self::UNBOUNDED;
+        }
+        let answer = if self.compare_midpoints(other).is_gt() { Self::ONE } else { Self::ZERO };
+        let reach = self.rad + other.rad;
+        let decided = reach.is_zero()
+            || !(self.is_finite() && other.is_finite())
+            || self.least_gap(other) > reach;
+        if decided { answer } else { answer.widened(Magnitude::ONE) }
+    }
+
+    /// `yes` if this is 1 and `no` if it is 0, even if the other is undefined. If this is undecided,
+    /// the hull of both.
+    pub fn select(&self, yes: &Self, no: &Self) -> Self {
+        let (chosen, other) = if self.is_centred() { (no, yes) } else { (yes, no) };
+        if !self.is_bounded() {
+            return Self::UNBOUNDED;
+        }
+        if self.is_exact() { *chosen } else { chosen.hull(other) }
+    }
+
+    /// A ball about the same midpoint that holds `other` too.
+    pub(super) fn hull(&self, other: &Self) -> Self {
+        if self == other {
+            return *self;
+        }
+        let centre = self.midpoint();
+        centre.widened(other.sum(&centre, true, N).greatest_size().max(self.rad))
+    }
+
+    fn compare_midpoints(&self, other: &Self) -> Ordering {
+        let sign = |x: &Self| if x.negative { -1 } else { i8::from(!x.is_centred()) };
+        sign(self).cmp(&sign(other)).then_with(|| {
+            let limbs = || self.digits().0.iter().rev().cmp(other.digits().0.iter().rev());
+            let by_size = self.exponent().cmp(&other.exponent()).then_with(limbs);
+            if self.negative { by_size.reverse() } else { by_size }
+        })
+    }
+
+    /// A lower bound on the distance between two finite midpoints.
+    fn least_gap(&self, other: &Self) -> Magnitude {
+        if self.is_centred() || other.is_centred() {
+            return self.mid_below().max(other.mid_below());
+        }
+        self.midpoint().sum(&other.midpoint(), true, N).least_size()
+    }
+}

@@ -1,0 +1,168 @@
+//! Matrix products through the f64 GEMM, by exact slicing (Ozaki).
+//!
+//! Each row of the left factor and each column of the right one is a *line*. It is scaled to be
+//! below 1 and cut into *slices*: integers so short that a dot product of two is exact in f64.
+//! This file divides the work into blocks of lines, `block` slices one, and `tile` multiplies two.
+
+mod block;
+mod tile;
+
+use std::ops::Range;
+
+use ndarray::{ArrayViewMut2, Axis};
+use rayon::prelude::*;
+
+use self::block::{Block, Format};
+use super::{Arithmetic, Precise};
+use crate::data::{Buffer, Element};
+use crate::kernel::{Matrix, worth_splitting};
+
+/// Longer sums are done in parts, which keeps slices at 21 bits or more, and blocks small.
+const MAX_TERMS: usize = 2048;
+/// A tile has this many slices of rows and this many columns, so that it stays in the cache.
+const TILE_ROWS: usize = 288;
+const TILE_COLS: usize = 128;
+/// The most digits in a block of columns, unless that leaves the GEMM too few columns.
+const BLOCK_DIGITS: usize = 1 << 21;
+const MIN_TILE_COLS: usize = 32;
+
+/// An operand of a product. Stored floats are exact, and need not be turned into balls first.
+#[derive(Clone, Copy)]
+pub enum Factor<'a, T> {
+    /// Balls.
+    Elements(Matrix<'a, T>),
+    /// Exact values.
+    F32(Matrix<'a, f32>),
+    /// Exact values.
+    F64(Matrix<'a, f64>),
+}
+
+impl<const N: usize> Factor<'_, Precise<N>> {
+    fn shape(self) -> (usize, usize) {
+        match self {
+            Self::Elements(x) => (x.rows, x.cols),
+            Self::F32(x) => (x.rows, x.cols),
+            Self::F64(x) => (x.rows, x.cols),
+        }
+    }
+
+    fn transposed(self) -> Self {
+        match self {
+            Self::Elements(x) => Self::Elements(x.transposed()),
+            Self::F32(x) => Self::F32(x.transposed()),
+            Self::F64(x) => Self::F64(x.transposed()),
+        }
+    }
+
+    /// Slices a part of the matrix, whose rows are the lines.
+    fn block(self, rows: Range<usize>, cols: Range<usize>, format: Format) -> Block {
+        match self {
+            Self::Elements(x) => Block::new(&gather(x.block(rows, cols), |&x| x), format),
+            Self::F32(x) => Block::new(&gather(x.block(rows, cols), |&x| x), format),
+            Self::F64(x) => {
+                Block::new(&gather(x.block(rows, cols), |&x| Precise::<2>::from(x)), format)
+            }
+        }
+    }
+}
+
+impl<const N: usize> Arithmetic<N> {
+    /// Overwrites the row-major `out` with `a · b`. Large products use the caller's rayon pool.
+    ///
+    /// The rounding is relative to the largest elements of the row and of the column. A line with
+    /// an element that is not finite gives unbounded results.
+    ///
+    /// # Panics
+    ///
+    /// If the shapes do not match.
+    pub fn product(&self, a: Factor<Precise<N>>, b: Factor<Precise<N>>, out: &mut [Precise<N>]) {
+        let ((rows, terms), (b_rows, cols)) = (a.shape(), b.shape());
+        assert_eq!(terms, b_rows, "the inner sizes differ");
+        let mut out = ArrayViewMut2::from_shape((rows, cols), out).expect("the result's length");
+        if terms == 0 || out.is_empty() {
+            return out.fill(Precise::ZERO);
+        }
+        // Only the factor with fewer lines is ever sliced whole.
+        let (few, many, mut out) = if rows <= cols {
+            (a, b.transposed(), out)
+        } else {
+            (b.transposed(), a, out.reversed_axes())
+        };
+        for terms in even_parts(terms, MAX_TERMS) {
+            self.multiply_lines(few, many, terms, out.view_mut());
+        }
+    }
+
+    /// The first part of the terms overwrites `out`, and later ones add to it.
+    fn multiply_lines(
+        &self,
+        few: Factor<Precise<N>>,
+        many: Factor<Precise<N>>,
+        terms: Range<usize>,
+        mut out: ArrayViewMut2<Precise<N>>,
+    ) {
+        let format = Format::new(terms.len(), self.bits());
+        let slices = format.max_slices;
+        let (rows, cols) = out.dim();
+        let height = rows.div_ceil(rows.div_ceil((TILE_ROWS / slices).max(1)));
+        let width = (BLOCK_DIGITS / (slices * terms.len())).next_multiple_of(MIN_TILE_COLS);
+        let width = width.min(TILE_COLS);
+        let cycles = (rows * cols * (terms.len() / 8 + 16) + (rows + cols) * terms.len()) * slices;
+        let parallel = worth_splitting(cycles) > 1;
+
+        let lines =
+            |index: usize, size: usize, all: usize| index * size..all.min((index + 1) * size);
+        let row_blocks = map(parallel, 0..rows.div_ceil(height), |index| {
+            few.block(lines(index, height, rows), terms.clone(), format)
+        });
+        map(parallel, out.axis_chunks_iter_mut(Axis(1), width).enumerate(), |(index, mut out)| {
+            let columns = many.block(lines(index, width, cols), terms.clone(), format);
+            let tiles = out.axis_chunks_iter_mut(Axis(0), height).zip(&row_blocks);
+            map(parallel, tiles, |(mut out, rows)| {
+                tile::multiply(rows, &columns, &mut |place, sum| {
+                    let part = Precise::rounded(sum.negative, sum.digits, sum.rad, self.limbs);
+                    out[place] = if terms.start == 0 { part } else { self.add(&out[place], &part) };
+                });
+            });
+        });
+    }
+}
+
+/// Splits `0..len` into as few ranges of at most `limit` as possible, of about equal length.
+fn even_parts(len: usize, limit: usize) -> impl Iterator<Item = Range<usize>> {
+    let size = len.div_ceil(len.div_ceil(limit));
+    (0..len).step_by(size).map(move |start| start..len.min(start + size))
+}
+
+fn map<T: Send, U: Send>(
+    parallel: bool,
+    items: impl Iterator<Item = T>,
+    f: impl Fn(T) -> U + Sync,
+) -> Vec<U> {
+    if parallel {
+        items.collect::<Vec<T>>().into_par_iter().map(&f).collect()
+    } else {
+        items.map(f).collect()
+    }
+}
+
+/// The elements in row-major order.
+fn gather<T, U: Element>(matrix: Matrix<T>, convert: impl Fn(&T) -> U) -> Buffer<U> {
+    let mut out = Buffer::scratch(matrix.rows * matrix.cols);
+    // A transposed matrix is read a few of its rows at a time, which stay in the cache.
+    let band = if matrix.col_stride == 1 { matrix.cols } else { 16 };
+    for start in (0..matrix.cols).step_by(band) {
+        for (row, out) in out.chunks_exact_mut(matrix.cols).enumerate() {
+            let from = &matrix.data[row * matrix.row_stride + start * matrix.col_stride..];
+            let out = &mut out[start..matrix.cols.min(start + band)];
+            if matrix.col_stride == 1 {
+                out.iter_mut().zip(from).for_each(|(to, x)| *to = convert(x));
+            } else {
+                for (col, to) in out.iter_mut().enumerate() {
+                    *to = convert(&from[col * matrix.col_stride]);
+                }
+            }
+        }
+    }
+    out
+}

@@ -1,0 +1,145 @@
+//! Matrix products.
+
+use rand::RngExt;
+
+use super::{Draw, assert_holds, at_each_precision};
+use crate::kernel::Matrix;
+use crate::precise::magnitude::Magnitude;
+use crate::precise::{Arithmetic, Factor, Precise};
+use crate::real::Real;
+
+fn balls<const N: usize>(data: &[Precise<N>], rows: usize) -> Factor<'_, Precise<N>> {
+    Factor::Elements(Matrix::row_major(data, rows, data.len() / rows))
+}
+
+/// Checks a · bᵀ at points of the balls, and returns the largest share of a radius that one took.
+fn check_product<const N: usize>(
+    draw: &mut Draw<N>,
+    [a, b]: [&[Precise<N>]; 2],
+    terms: usize,
+) -> (Vec<Precise<N>>, f64) {
+    let right = Matrix::row_major(b, b.len() / terms, terms).transposed();
+    check_factor(draw, [a, b], Factor::Elements(right), terms)
+}
+
+/// The same, with `right` standing for bᵀ.
+fn check_factor<const N: usize>(
+    draw: &mut Draw<N>,
+    [a, b]: [&[Precise<N>]; 2],
+    right: Factor<Precise<N>>,
+    terms: usize,
+) -> (Vec<Precise<N>>, f64) {
+    let (rows, cols) = (a.len() / terms, b.len() / terms);
+    let mut out = vec![Precise::UNBOUNDED; rows * cols];
+    draw.arithmetic.product(balls(a, rows), right, &mut out);
+    let [a, b] = [a, b].map(|x| x.iter().map(|x| draw.point(x)).collect::<Vec<_>>());
+    let lines = a.chunks(terms).flat_map(|row| b.chunks(terms).map(move |col| (row, col)));
+    let shares = lines.zip(&out).map(|((row, col), ball)| {
+        let sum = row.iter().zip(col).fold(Real::default(), |sum, (a, b)| sum + a * b);
+        assert!(ball.is_finite());
+        assert_holds(ball, &sum, &|| format!("{rows} × {terms} × {cols}"))
+    });
+    let most = shares.fold(0.0, f64::max);
+    (out, most)
+}
+
+#[test]
+fn products_hold_with_mixed_exponents_and_zeros() {
+    fn check<const N: usize>(draw: &mut Draw<N>) {
+        let mut attained = 0.0_f64;
+        for round in 0..if N > 16 { 12 } else { 60 } {
+            let [rows, terms, cols] = [5, 7, 5].map(|most| draw.rng.random_range(1..most));
+            let reach = [2, 40, draw.bits()][round % 3];
+            let [a, b] = [rows, cols].map(|lines| {
+                let (scale, is_exact) = (draw.rng.random_range(-2000..2000), draw.rng.random());
+                let element = |_| {
+                    let exponent = scale + draw.rng.random_range(-reach..reach);
+                    if is_exact { draw.ball(exponent).midpoint() } else { draw.ball(exponent) }
+                };
+                (0..lines * terms).map(element).collect::<Vec<_>>()
+            });
+            attained = attained.max(check_product(draw, [&a, &b], terms).1);
+        }
+        assert!(attained > 0.99);
+    }
+    at_each_precision!(check);
+}
+
+#[test]
+fn long_sums_and_many_tiles_hold_and_lose_few_bits() {
+    let mut draw = Draw::<4>::new(192);
+    for (rows, terms, cols) in [(2, 4100, 2), (45, 3, 140), (140, 3, 45)] {
+        let [a, b] =
+            [rows, cols].map(|n| (0..n * terms).map(|_| draw.exact(0)).collect::<Vec<_>>());
+        let (out, _) = check_product(&mut draw, [&a, &b], terms);
+        let allowed = Magnitude::above(terms as u64, -191);
+        assert!(out.iter().all(|x| x.rad <= allowed));
+    }
+}
+
+/// With every bit set, each slice is as large as it can be, and so is all that is cut or skipped.
+#[test]
+fn what_is_cut_or_skipped_is_attained() {
+    let mut draw = Draw::<4>::new(256);
+    let ones = |exponent: i64| {
+        Precise::rounded(false, (&[u64::MAX; 4], exponent - 256), Magnitude::ZERO, 4)
+    };
+    // The large elements meet zeros, so what is left is all cut off.
+    let (a, b) =
+        ([ones(0), ones(-400), Precise::ZERO], [Precise::ZERO, Precise::ONE, Precise::ONE]);
+    assert!(check_product(&mut draw, [&a, &b], 3).1 > 0.99);
+    // Here the other terms fit in the slices, but they are too small to hide what is skipped.
+    let small = Precise::rounded(false, (&[u64::MAX; 3], -46 - 192), Magnitude::ZERO, 4);
+    let (mut a, mut b) = ([small; 128], [small; 128]);
+    (a[0], a[1], b[0], b[1]) = (ones(0), Precise::ZERO, Precise::ZERO, ones(0));
+    assert!(check_product(&mut draw, [&a, &b], 128).1 > 0.6);
+    // Sums of digits reach their limit.
+    check_product(&mut draw, [&[ones(0); 2048], &[ones(0); 2048]], 2048);
+}
+
+#[test]
+fn stored_floats_do_as_well_as_their_balls() {
+    let mut draw = Draw::<2>::new(128);
+    for exponents in [120..128, 90..128, 0..255] {
+        let weight = |_| {
+            let exponent: u32 = draw.rng.random_range(exponents.clone());
+            let sign_and_digits = [0, 0x807f_ffff, 0x807f_0000][draw.rng.random_range(0..3)];
+            f32::from_bits(draw.rng.random::<u32>() & sign_and_digits | exponent << 23)
+        };
+        let narrow: Vec<f32> = (0..19 * 6).map(weight).collect();
+        let wide: Vec<f64> = narrow.iter().map(|&x| x.into()).collect();
+        let exact: Vec<Precise<2>> = wide.iter().map(|&x| x.into()).collect();
+        let x: Vec<_> = (0..3 * 19).map(|_| draw.exact(0)).collect();
+        let (expected, _) = check_product(&mut draw, [&x, &exact], 19);
+        let factors = [
+            Factor::F32(Matrix::row_major(&narrow, 6, 19).transposed()),
+            Factor::F64(Matrix::row_major(&wide, 6, 19).transposed()),
+        ];
+        for factor in factors {
+            let (out, _) = check_factor(&mut draw, [&x, &exact], factor, 19);
+            assert!(out.iter().zip(&expected).all(|(x, y)| x.rad <= y.rad + y.rad.scaled(-20)));
+        }
+    }
+}
+
+#[test]
+fn exact_products_and_zeros_keep_radius_zero() {
+    let mut draw = Draw::<2>::new(128);
+    let floats: Vec<_> =
+        (0..60).map(|_| f64::from(draw.rng.random::<f32>() - 0.5).into()).collect();
+    assert!(check_product(&mut draw, [&floats, &floats], 20).0.iter().all(Precise::is_exact));
+    for x in [draw.exact(0), draw.exact(0).with_error(1e-3), Precise::ZERO.with_error(1.0)] {
+        let (a, b) = ([x, Precise::ZERO], [Precise::ZERO, x]);
+        assert_eq!(check_product(&mut draw, [&a, &b], 2).0, [Precise::ZERO]);
+    }
+}
+
+#[test]
+fn a_line_that_is_not_finite_spoils_only_its_own_results() {
+    let with = Arithmetic::<2>::new(128);
+    let a = [Precise::ONE, Precise::UNBOUNDED, Precise::ONE, Precise::ONE];
+    let b = [0.0, 2.0, f32::INFINITY, 0.0, 3.0, 1.0];
+    let mut out = [Precise::ZERO; 6];
+    with.product(balls(&a, 2), Factor::F32(Matrix::row_major(&b, 2, 3)), &mut out);
+    assert_eq!(out, [f64::NAN, f64::NAN, f64::NAN, 0.0, 5.0, f64::NAN].map(Precise::from));
+}
