@@ -18,6 +18,13 @@ pub(crate) fn distance(a: f64, b: f64) -> f64 {
     if a == b { 0.0 } else { smaller(f64::MAX, (a - b).abs() * SHRINK) }
 }
 
+/// a² for a ≥ 0. [`sub`] takes off more than the product's rounding added, and a square that may
+/// underflow is dropped.
+#[inline(always)]
+pub(crate) fn square(a: f64) -> f64 {
+    if a > 1e-100 { sub(a * a, 0.0) } else { 0.0 }
+}
+
 /// √a for a ≥ 0. No root is subnormal.
 #[inline(always)]
 pub(crate) fn sqrt(a: f64) -> f64 {

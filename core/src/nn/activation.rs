@@ -89,14 +89,14 @@ impl<S: Shape> Tensor<S> {
     }
 
     /// The nearest number between `low` and `high`, which may be infinite. Its slope at either
-    /// limit is 1.
+    /// limit is 0.
     #[track_caller]
     pub fn clamp(self, low: f64, high: f64) -> Self {
         static CLAMP: Composite = Composite::PLAIN.derived_by(|saved, g| {
             let [x, low, high] = operands(saved);
             (x - low).mark_kink();
             (x - high).mark_kink();
-            vec![Some(low.greater(x).select(0.0, x.greater(high).select(0.0, g)))]
+            vec![Some(x.greater(low).select(high.greater(x).select(g, 0.0), 0.0))]
         });
         let _scope = Scope::built_in("clamp");
         if low.is_nan() || high.is_nan() || low > high {
@@ -130,8 +130,7 @@ pub(super) fn logistic(x: Var, decay: Var) -> Var {
 
 /// σ′(x), from the [`decay`] of x. σ (1 − σ) would cancel for positive x.
 fn logistic_slope(decay: Var) -> Var {
-    static AT_LEAST_ONE: Composite = Composite::within(1.0, f64::INFINITY);
-    decay / (decay + 1.0).apply(Elementwise::Square).composite(&AT_LEAST_ONE, &[])
+    decay / (decay + 1.0).apply(Elementwise::Square)
 }
 
 /// max(min(`x`, `high`), `low`).

@@ -167,8 +167,8 @@ impl Rule<1> for Square {
         Mul::enclose([a, a], [known, known])
     }
 
-    fn known(_: [Known; 1]) -> Known {
-        Known::NONNEGATIVE
+    fn known([a]: [Known; 1]) -> Known {
+        Known::at_least(down::square(a.low.max(0.0)))
     }
 }
 

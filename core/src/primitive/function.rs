@@ -168,10 +168,7 @@ fn erf_derivative(a: Var, g: Var) -> Var {
 /// That slope is largest where |a| is least.
 #[inline(always)]
 fn erf_spread(a: Ball) -> f64 {
-    let least = least_size(a);
-    // `down::sub` takes off more than the product's rounding added. A square that underflows is
-    // dropped instead.
-    let square = if least > 1e-100 { down::sub(least * least, 0.0) } else { 0.0 };
+    let square = down::square(least_size(a));
     let slope = up::mul(std::f64::consts::FRAC_2_SQRT_PI.next_up(), at_most(enclose::exp(-square)));
     bounded_spread(slope, a)
 }
