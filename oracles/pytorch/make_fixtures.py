@@ -164,7 +164,9 @@ def differences(stored: dict[str, Tensor], fresh: dict[str, Tensor]) -> list[str
 
     def agrees(key: str) -> bool:
         a, b = stored[key], fresh[key]
-        return a.shape == b.shape and bool((a - b).abs().max() <= 1e-12 * b.abs().max())
+        return a.shape == b.shape and (
+            a.equal(b) or bool((a - b).abs().max() <= 1e-12 * b.abs().max())
+        )
 
     shared = stored.keys() & fresh.keys()
     return sorted((stored.keys() ^ fresh.keys()) | {key for key in shared if not agrees(key)})
