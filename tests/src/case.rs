@@ -25,8 +25,13 @@ impl Case {
         items.iter().map(|item| item.as_str().unwrap()).collect()
     }
 
+    /// The same, rounded to f64.
+    pub fn numbers(&self, pointer: &str) -> Vec<f64> {
+        self.texts(pointer).iter().map(|text| text.parse().unwrap()).collect()
+    }
+
     pub fn input(&self, name: &str) -> Vec<f64> {
-        self.texts(&format!("/inputs/{name}")).iter().map(|text| text.parse().unwrap()).collect()
+        self.numbers(&format!("/inputs/{name}"))
     }
 
     pub fn pair(&self, a: &str, b: &str) -> (Approx, Approx) {

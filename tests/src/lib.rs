@@ -34,3 +34,11 @@ pub fn assert_mentions(message: impl ToString, parts: &[&str]) {
     let message = message.to_string();
     assert!(parts.iter().all(|part| message.contains(part)), "{parts:?} are not all in: {message}");
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/functions.md")]
+struct FunctionsPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/formats.md")]
+struct FormatsPage;
