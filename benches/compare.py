@@ -72,6 +72,9 @@ def main() -> None:
         "tight_vs_torch_f32_plus_f64": mlp["tight"] / (mlp["torch f32"] + mlp["torch f64"]),
         "running_vs_plain": mlp["running"] / mlp["plain"],
     }
+    for workload in ("cnn", "gpt"):
+        times = measure(ours, workload, warm_up=10, steps=3, bounds=False)
+        ratios[f"{workload}_plain_vs_torch"] = times["plain"] / times["torch f32"]
     softfloat = subprocess.check_output([args.binaries / "softfloat"], text=True).splitlines()
     print(*softfloat[:-1], sep="\n")
     ratios["ieee32_vs_softfloat"] = json.loads(softfloat[-1])["ieee32_vs_softfloat"]

@@ -1,4 +1,4 @@
-"""PyTorch's side of the benchmark: the models of src/bin/steps.rs, on the same data."""
+"""PyTorch's side of the benchmark: the models of src/bin/steps.rs, on the same kind of data."""
 
 import gzip
 import time
@@ -23,7 +23,50 @@ def mlp(dtype: torch.dtype) -> tuple[nn.Module, Batches]:
     return nn.Sequential(*layers), images(64, dtype)
 
 
-WORKLOADS = {"mlp": mlp}
+def cnn(dtype: torch.dtype) -> tuple[nn.Module, Batches]:
+    model = nn.Sequential(
+        *(nn.Conv2d(1, 16, 3, padding=1), nn.ReLU(), nn.MaxPool2d(2)),
+        *(nn.Conv2d(16, 32, 3, padding=1), nn.ReLU(), nn.MaxPool2d(2)),
+        *(nn.Flatten(), nn.Linear(1568, 10)),
+    )
+    # PyTorch's CPU convolutions and pooling are fastest with the channels last.
+    for weight in model.parameters():
+        if weight.dim() == 4:
+            weight.data = weight.data.to(memory_format=torch.channels_last)
+    return model, [(x.view(-1, 28, 28, 1).permute(0, 3, 1, 2), y) for x, y in images(32, dtype)]
+
+
+class Block(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.norm, self.qkv, self.out = nn.LayerNorm(128), nn.Linear(128, 384), nn.Linear(128, 128)
+        self.mlp = nn.Sequential(nn.LayerNorm(128), nn.Linear(128, 512), nn.GELU(), nn.Linear(512, 128))
+
+    def forward(self, x: Tensor) -> Tensor:
+        q, k, v = self.qkv(self.norm(x)).unflatten(-1, (3, 4, 32)).permute(2, 0, 3, 1, 4).unbind()
+        heads = nn.functional.scaled_dot_product_attention(q, k, v, is_causal=True)
+        x = x + self.out(heads.transpose(1, 2).flatten(2))
+        return torch.add(x, self.mlp(x))
+
+
+class Gpt(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.tokens = nn.Parameter(0.05 * torch.randn(96, 128))
+        self.positions = nn.Parameter(0.05 * torch.randn(64, 128))
+        self.body = nn.Sequential(Block(), Block(), nn.LayerNorm(128))
+
+    def forward(self, ids: Tensor) -> Tensor:
+        x = nn.functional.embedding(ids, self.tokens) + self.positions
+        return nn.functional.linear(self.body(x), self.tokens)
+
+
+def gpt(_: torch.dtype) -> tuple[nn.Module, Batches]:
+    texts = torch.randint(96, (25, 16, 65)).unbind()
+    return Gpt(), [(text[:, :-1].contiguous(), text[:, 1:].contiguous()) for text in texts]
+
+
+WORKLOADS = {"mlp": mlp, "cnn": cnn, "gpt": gpt}
 
 
 class Trainer:
