@@ -184,6 +184,15 @@ TARGETS = [
         degree=22,
         argument_roundings=1,
     ),
+    Target(
+        name="ERFC_QUICK",
+        doc="e^(x²) · erfc x in terms of (x − 4) / (x + 4), up to x = 10.25, where it is 0.054.",
+        function=lambda t: scaled_erfc(t) * (1 - t) / (9 + 7 * t),
+        start=arb(-1),
+        end=arb(10.25 - 4) / (10.25 + 4),
+        degree=16,
+        argument_roundings=3,
+    ),
 ]
 
 if __name__ == "__main__":

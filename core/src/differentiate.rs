@@ -49,8 +49,8 @@ fn derivative(nodes: &[Node], id: NodeId, g: Var) -> Vec<Option<Var>> {
     match &node.op {
         Op::Source(..) | Op::Literal(_) | Op::Constant(_) => vec![],
         Op::OneHot(_) | Op::Equals(_) | Op::Reduce(Reduction::Peak, _) => vec![],
-        Op::Window(own) => vec![Some(window::window_derivative(*own, dims(0), g))],
-        Op::Spread(own) => vec![Some(g.window(*own, 0.0))],
+        Op::Window(own) => vec![Some(g.fold(*own, dims(0)[3]))],
+        Op::Fold(own) => vec![Some(g.window(*own, 0.0))],
         Op::Concat(axis) => {
             window::concat_derivative(*axis, (0..x.len()).map(|i| dims(i)[*axis]), g)
         }

@@ -58,7 +58,7 @@ impl<'a> Lowering<'a> {
             Op::StandIn(_) => BinaryFormat::F32,
             Op::Source(..) => self.stored_in(node),
             _ if node.place.pass == Pass::Update => self.precision.master,
-            Op::MatMul(_) | Op::Reduce(Reduction::Sum, _) | Op::Scatter => {
+            Op::MatMul(_) | Op::Reduce(Reduction::Sum, _) | Op::Scatter | Op::Fold(_) => {
                 self.precision.accumulator
             }
             _ if node.place.within.is_some() => self.precision.accumulator,

@@ -64,7 +64,9 @@ fn main() -> Result<(), Box<dyn Error>> {
     let images = |size| fashion_mnist::batches(&training, size, 0).take(training.1.len() / size);
     let mut rng = ChaCha8Rng::seed_from_u64(0);
     let tokens = (0..25).map(|_| {
-        let text = Array2::from_shape_simple_fn((16, CONTEXT + 1), || rng.random_range(0..VOCABULARY as u32));
+        let text = Array2::from_shape_simple_fn((16, CONTEXT + 1), || {
+            rng.random_range(0..VOCABULARY as u32)
+        });
         (text.slice(s![.., ..-1]).to_owned(), text.slice(s![.., 1..]).to_owned())
     });
     let mut workloads = HashMap::from([

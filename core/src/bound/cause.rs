@@ -101,9 +101,8 @@ impl<'a> Search<'a> {
                 let lines = Lines::new(*window, &self.graph[args[0]].dims);
                 vec![lines.window_source(index).map_or((args[1], 0), |from| (args[0], from))]
             }
-            Op::Spread(window) => {
-                let from = Lines::new(*window, &node.dims).spread_source(index);
-                from.map(|from| (args[0], from)).into_iter().collect()
+            Op::Fold(window) => {
+                Lines::new(*window, &node.dims).showing(index).map(|from| (args[0], from)).collect()
             }
             Op::Concat(axis) => {
                 let outer: usize = node.dims[..*axis].iter().product();
@@ -193,7 +192,7 @@ impl<'a> Search<'a> {
             Op::Source(key, _) => return Cause { fault, operation: key.clone(), place: None },
             Op::Map(op) => primitive::name(*op),
             Op::MatMul(_) => "a matrix product",
-            Op::Reduce(Reduction::Sum, _) | Op::Scatter => "a sum",
+            Op::Reduce(Reduction::Sum, _) | Op::Scatter | Op::Fold(_) => "a sum",
             Op::StandIn(kernel) => kernel.name(),
             Op::Reduce(Reduction::Peak, _) => "a maximum",
             _ => "a constant",

@@ -3,9 +3,9 @@
 //! Near 0, erf x is x times a polynomial. Further out, erfc |x| is e^(−x²) / (1 + 2|x|) times
 //! another. Everything else is a difference from 1 that cancels less than two bits.
 
-use super::constants::{ERF_NEAR_ZERO, ERF_QUICK, ERFC_TAIL};
+use super::constants::{ERF_NEAR_ZERO, ERF_QUICK, ERFC_QUICK, ERFC_TAIL};
 use super::estimate::{Estimate, finish, power_of_two};
-use super::exponential::Exponential;
+use super::exponential::{Exponential, quick_exp};
 use super::wide::Wide;
 
 /// Where [`ERF_NEAR_ZERO`] ends and [`ERFC_TAIL`] starts.
@@ -67,9 +67,11 @@ pub fn quick_erf(x: f64) -> f64 {
     x * ERF_QUICK.at(x.mul_add(x, -8.0)).value.high
 }
 
-/// erfc x for binary32, within 2^−50.
+/// erfc x for binary32, within 2^−39: e^(−x²) is within 2^−40, and the polynomial within 2^−41.
 #[inline(always)]
 pub fn quick_erfc(x: f64) -> f64 {
-    // From 10.06 on, erfc x rounds to 0 in binary32. Stopping early avoids slow subnormals.
-    erfc(x.clamp(-11.0, 11.0)).0
+    // From 10.06 on, erfc x rounds to 0 in binary32. The square of an f32 is exact.
+    let size = x.abs().clamp(0.0, 10.25);
+    let tail = quick_exp(-(size * size)) * ERFC_QUICK.at((size - 4.0) / (size + 4.0)).value.high;
+    if x < 0.0 { 2.0 - tail } else { tail }
 }

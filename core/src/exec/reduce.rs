@@ -5,11 +5,14 @@
 //! and each level is one vector loop.
 
 use super::{Domain, Site};
+use crate::data::Buffer;
 use crate::graph::Elementwise;
 
 /// A level shorter than this costs more to start than to run, so several rows share one loop.
 const SHORT: usize = 16;
 const ROWS_AT_ONCE: usize = 64;
+/// A level longer than this many bytes is never stored: each tile of it is made when needed.
+const TILE_BYTES: usize = 4096;
 
 pub(super) struct Tree<'a, D> {
     pub domain: &'a D,
@@ -32,6 +35,76 @@ impl<D: Domain> Tree<'_, D> {
         scratch: &mut Vec<D::Element>,
         out: &mut [D::Element],
     ) {
+        let tile = TILE_BYTES.div_ceil(size_of::<D::Element>());
+        if length == 1 || length * inner <= 4 * tile {
+            return self.fold_short(input, length, inner, scratch, out);
+        }
+        let mut lens = vec![length * inner];
+        while let Some(&len) = lens.last().filter(|&&len| len > tile.max(inner)) {
+            lens.push((len / inner).div_ceil(2) * inner);
+        }
+        let short = lens[lens.len() - 1];
+        let mut level = Buffer::scratch(short);
+        let mut tiles = Buffer::scratch(2 * lens.len() * tile);
+        for (input, out) in input.chunks(lens[0]).zip(out.chunks_mut(inner)) {
+            for (start, part) in (0..).step_by(tile).zip(level.chunks_mut(tile)) {
+                self.tile(input, &lens, start, &mut tiles, part);
+            }
+            self.fold_short(&level, short / inner, inner, scratch, out);
+        }
+    }
+
+    /// Fills `out` with the last of the levels whose lengths are `lens`, from `start` on.
+    fn tile(
+        &self,
+        input: &[D::Element],
+        lens: &[usize],
+        start: usize,
+        tiles: &mut [D::Element],
+        out: &mut [D::Element],
+    ) {
+        let (below, half) = (&lens[..lens.len() - 1], lens[lens.len() - 1]);
+        let paired = (below[below.len() - 1] - half).saturating_sub(start).min(out.len());
+        let (left, right): (&[_], &[_]) = if below.len() == 1 {
+            (
+                &input[start..][..out.len()],
+                input.get(start + half..start + half + paired).unwrap_or(&[]),
+            )
+        } else {
+            let (own, tiles) = tiles.split_at_mut(out.len() + paired);
+            let (left, right) = own.split_at_mut(out.len());
+            self.tile(input, below, start, tiles, left);
+            if paired > 0 {
+                self.tile(input, below, start + half, tiles, right);
+            }
+            (left, right)
+        };
+        self.join(left, right, out);
+    }
+
+    /// Combines each of `right` with its partner in `left`, and copies those that have none.
+    fn join(&self, left: &[D::Element], right: &[D::Element], out: &mut [D::Element]) {
+        let (paired, odd) = left.split_at(right.len());
+        let (sums, rest) = out[..left.len()].split_at_mut(right.len());
+        if !right.is_empty() {
+            self.domain.map(self.op, &self.site, &[paired, right], sums);
+        }
+        if !odd.is_empty() {
+            rest.clone_from_slice(odd);
+        }
+    }
+
+    fn fold_short(
+        &self,
+        input: &[D::Element],
+        length: usize,
+        inner: usize,
+        scratch: &mut Vec<D::Element>,
+        out: &mut [D::Element],
+    ) {
+        if length == 1 {
+            return out.clone_from_slice(input);
+        }
         let rows = out.len() / inner;
         let half = (length.div_ceil(2) * inner).max(SHORT * rows);
         scratch.resize(scratch.len().max(2 * half + SHORT * rows), D::Element::default());
@@ -70,10 +143,7 @@ impl<D: Domain> Tree<'_, D> {
 
     fn halve(&self, from: &[D::Element], inner: usize, to: &mut [D::Element]) -> usize {
         let (kept, folded) = from.split_at((from.len() / inner).div_ceil(2) * inner);
-        let (paired, odd) = kept.split_at(folded.len());
-        let (sums, rest) = to[..kept.len()].split_at_mut(folded.len());
-        self.domain.map(self.op, &self.site, &[paired, folded], sums);
-        rest.clone_from_slice(odd);
+        self.join(kept, folded, to);
         kept.len()
     }
 }

@@ -20,44 +20,46 @@ pub(super) fn evaluate<D: Domain>(
 ) -> Result<()> {
     let dims = |arg: usize| &run.graph[node.args[arg]].dims;
     let truth = || [0, 1].map(|truth: i64| domain.constant(None, &truth.into()));
+    let tree = |op| Tree { domain, op, site: run.site(node, &[], D::ENCLOSES) };
     let copying = size_of_val(out) / 8;
     match &node.op {
         Op::MatMul(transpose) => multiply(domain, run, node, *transpose, args, out),
         Op::Reduce(reduction, axes) => {
-            let op = match reduction {
+            let tree = tree(match reduction {
                 Reduction::Sum => Elementwise::Add,
                 Reduction::Peak => Elementwise::Max,
-            };
-            let tree = Tree { domain, op, site: run.site(node, &[], D::ENCLOSES) };
+            });
             let length: usize = dims(0)[axes.clone()].iter().product();
             let inner: usize = dims(0)[axes.end..].iter().product();
             let block = Tree::<D>::outputs_at_once(inner);
-            for_blocks(out, block, args[0].len() * D::COST / 2, Vec::new, |scratch, index, out| {
+            for_blocks(out, block, args[0].len() * D::COST / 2, &|[scratch, _], index, out| {
                 let input = &args[0][index * block * length..][..out.len() * length];
                 tree.fold(input, length, inner, scratch, out);
             });
         }
         Op::Window(window) => {
             let lines = Lines::new(*window, dims(0));
-            for_blocks(
-                out,
-                lines.block_sizes().0,
-                copying,
-                || (),
-                |(), block, out| {
-                    lines.window(args[0], &args[1][0], block, out);
-                },
-            );
+            for_blocks(out, lines.tap_size(), copying, &|_, block, out| {
+                let whole = &args[0][block / window.taps * lines.whole_size()..];
+                lines.window(whole, block % window.taps, &args[1][0], out);
+            });
         }
-        Op::Spread(window) => {
-            let lines = Lines::new(*window, &node.dims);
+        Op::Fold(window) => {
+            let (lines, tree) = (Lines::new(*window, &node.dims), tree(Elementwise::Add));
             for_blocks(
                 out,
-                lines.block_sizes().1,
-                copying,
-                || (),
-                |(), block, out| {
-                    lines.spread(args[0], block, out);
+                lines.whole_size(),
+                copying * window.taps,
+                &|[taps, scratch], block, out| {
+                    let seen = |tap| &args[0][(block * window.taps + tap) * lines.tap_size()..];
+                    if window.taps == 1 {
+                        return lines.spread(seen(0), 0, out);
+                    }
+                    taps.resize(window.taps * out.len(), Default::default());
+                    taps.chunks_mut(out.len())
+                        .enumerate()
+                        .for_each(|(tap, own)| lines.spread(seen(tap), tap, own));
+                    tree.fold(taps, window.taps, out.len(), scratch, out);
                 },
             );
         }
@@ -89,8 +91,7 @@ pub(super) fn evaluate<D: Domain>(
             }
         }
         Op::Scatter => {
-            let tree =
-                Tree { domain, op: Elementwise::Add, site: run.site(node, &[], D::ENCLOSES) };
+            let tree = tree(Elementwise::Add);
             scatter(
                 &tree,
                 args[0],
@@ -140,11 +141,11 @@ fn multiply<D: Domain>(
         }
     };
     let work = out.len() * shapes[0][usize::from(!transpose[0])] * D::COST / 32;
-    let product = |(): &mut (), index, out: &mut _| match (factor(0, index), factor(1, index)) {
+    let product = |_: &mut _, index, out: &mut _| match (factor(0, index), factor(1, index)) {
         (Factor::Elements(a), Factor::Elements(b)) => domain.matmul(node.rounds_to(), a, b, out),
         (a, b) => D::STORED_PRODUCT.expect("only then is a factor in place")(domain, a, b, out),
     };
-    for_blocks(out, last_two(&node.dims).iter().product(), work, || (), product);
+    for_blocks(out, last_two(&node.dims).iter().product(), work, &product);
 }
 
 /// Matrix number `index` of those in `all`.
@@ -153,23 +154,18 @@ fn matrix<T>(all: &[T], index: usize, [rows, cols]: [usize; 2], transpose: bool)
     if transpose { matrix.transposed() } else { matrix }
 }
 
+/// Fills the block with this index. It may keep what it likes in the two vectors.
+type Fill<'a, T> = &'a (dyn Fn(&mut [Vec<T>; 2], usize, &mut [T]) + Sync);
+
 /// Calls `fill` for each block of `out`, on several threads if `work` is worth it.
-fn for_blocks<T: Send, Scratch>(
-    out: &mut [T],
-    block: usize,
-    work: usize,
-    scratch: impl Fn() -> Scratch + Sync,
-    fill: impl Fn(&mut Scratch, usize, &mut [T]) + Sync,
-) {
-    let blocks = out.len().div_ceil(block);
-    let share = blocks.div_ceil(worth_splitting(work));
-    let part = |(part, out): (usize, &mut [T])| {
-        let mut scratch = scratch();
+fn for_blocks<T: Send>(out: &mut [T], block: usize, work: usize, fill: Fill<T>) {
+    let share = out.len().div_ceil(block).div_ceil(worth_splitting(work));
+    share_out(out.chunks_mut(share * block).enumerate().collect(), |(part, out)| {
+        let mut scratch = Default::default();
         for (index, out) in out.chunks_mut(block).enumerate() {
             fill(&mut scratch, part * share + index, out);
         }
-    };
-    share_out(out.chunks_mut(share * block).enumerate().collect(), part);
+    });
 }
 
 /// Each row of `out` is the sum, in the usual tree, of the `rows` that have its index.

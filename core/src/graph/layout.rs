@@ -122,12 +122,12 @@ impl Var {
         })
     }
 
-    /// See [`Op::Spread`].
+    /// See [`Op::Fold`].
     #[track_caller]
-    pub(crate) fn spread(self, window: Window, length: usize) -> Self {
-        Self::push(Op::Spread(window), &[self], |args| {
+    pub(crate) fn fold(self, window: Window, length: usize) -> Self {
+        Self::push(Op::Fold(window), &[self], |args| {
             let mut dims = args[0].dims.clone();
-            dims[3] = length;
+            (dims[1], dims[3]) = (1, length);
             Ok((dims, args[0].kind))
         })
     }

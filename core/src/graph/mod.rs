@@ -125,11 +125,11 @@ pub(crate) enum Op {
     /// Axis `i` of the result is axis `order[i]` of the operand.
     Permute(Vec<usize>),
     Reshape,
-    /// From [outer, 1 or taps, lines, length, inner] to [outer, taps, lines, count, inner]. The
+    /// From [outer, 1, lines, length, inner] to [outer, taps, lines, count, inner]. The
     /// second operand is the one number that positions beyond the ends read.
     Window(Window),
-    /// Puts each tap of a window's result back on an axis of its own, with 0 elsewhere.
-    Spread(Window),
+    /// The reverse of a window. Each tap goes back where it came from, and the taps are summed.
+    Fold(Window),
     Concat(usize),
     /// From [outer, length, inner] to [outer, indices, inner].
     Gather,

@@ -32,7 +32,7 @@ pub(crate) fn known_of_nodes(graph: &Graph, constants: &[Real]) -> Vec<Known> {
             Op::Window(_) | Op::Concat(_) => {
                 Known::at_least(args.iter().fold(f64::INFINITY, |low, arg| low.min(arg.low)))
             }
-            Op::Spread(_) | Op::Scatter => Known::nonnegative_if(args[0].is_nonnegative()),
+            Op::Fold(_) | Op::Scatter => Known::nonnegative_if(args[0].is_nonnegative()),
             Op::Literal(_) => Known::NOTHING,
             Op::Composite(composite) => args[0].intersection(composite.range),
         });

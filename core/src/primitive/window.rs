@@ -1,111 +1,164 @@
-//! Sliding windows, their inverse, concatenation and gathering. None of them rounds.
+//! Sliding windows, their reverse, and concatenation. Only the reverse rounds, as a sum of taps.
+
+use std::ops::Range;
 
 use crate::graph::{Var, Window};
 
-/// The sizes that a window and its spread share: a shape of five axes is [outer, taps, lines,
-/// positions, inner].
+/// About this many elements are moved at a time, so that filling and copying meet in the cache.
+const GROUP: usize = 2048;
+
+/// How a window lies on a tensor of shape [outer, 1, lines, length, inner], the *whole*.
+///
+/// The whole is handled a block of lines at a time, and each block gives one for each tap.
 #[derive(Clone, Copy)]
 pub(crate) struct Lines {
     window: Window,
+    /// In each block; the last may have fewer.
     lines: usize,
-    /// The length of the axis that the window slides along.
     length: usize,
     inner: usize,
-    /// Whether each tap slides along a copy of its own.
-    copies: bool,
 }
 
 impl Lines {
-    /// `whole` is the shape with the full axis: a window's operand, or a spread's result.
     pub fn new(window: Window, whole: &[usize]) -> Self {
-        Self { window, lines: whole[2], length: whole[3], inner: whole[4], copies: whole[1] > 1 }
+        let (length, inner) = (whole[3], whole[4]);
+        // With one tap, lines follow one another in both tensors, and can be grouped at will.
+        let lines = if window.taps == 1 { GROUP.div_ceil(length * inner) } else { whole[2] };
+        Self { window, lines, length, inner }
     }
 
-    /// The elements in one tap of the windowed tensor, and of the whole one.
-    pub fn block_sizes(self) -> (usize, usize) {
-        (self.lines * self.window.count * self.inner, self.lines * self.length * self.inner)
+    /// The elements in a block of one tap.
+    pub fn tap_size(self) -> usize {
+        self.lines * self.window.count * self.inner
     }
 
-    fn whole_block(self, block: usize) -> usize {
-        if self.copies { block } else { block / self.window.taps }
+    /// The elements in a block of the whole.
+    pub fn whole_size(self) -> usize {
+        self.lines * self.length * self.inner
     }
 
-    /// Fills `out`, which is tap number `block` of the windowed tensor, counting over all outers.
-    pub fn window<T: Clone>(self, whole: &[T], fill: &T, block: usize, out: &mut [T]) {
-        let (inside, start) = self.window.overlap(block % self.window.taps, self.length);
-        let whole = &whole[self.whole_block(block) * self.block_sizes().1..];
-        if inside.len() < self.window.count {
-            out.fill(fill.clone());
+    /// Fills `out` with what `tap` sees of the lines that `whole` starts with.
+    pub fn window<T: Clone>(self, whole: &[T], tap: usize, fill: &T, out: &mut [T]) {
+        let Window { count, stride, .. } = self.window;
+        let (inside, start) = self.window.overlap(tap, self.length);
+        let lines = out.len() / (count * self.inner);
+        for (line, runs) in self.passes(lines, &inside, count * stride == self.length) {
+            let from = &whole[(line * self.length + start) * self.inner..];
+            let to = &mut out[(line * count + inside.start) * self.inner..][..runs * self.inner];
+            match (stride, self.inner) {
+                (1, _) => to.clone_from_slice(&from[..to.len()]),
+                (2, 1) => {
+                    to.iter_mut()
+                        .zip(from.as_chunks::<2>().0)
+                        .for_each(|(to, [x, _])| to.clone_from(x));
+                    to[runs - 1] = from[2 * (runs - 1)].clone();
+                }
+                (_, 1) => to
+                    .iter_mut()
+                    .zip(from.iter().step_by(stride))
+                    .for_each(|(to, x)| to.clone_from(x)),
+                (_, run) => {
+                    let pairs = to.chunks_exact_mut(run).zip(from.chunks(stride * run));
+                    pairs.for_each(|(to, from)| to.clone_from_slice(&from[..run]));
+                }
+            }
         }
-        let lines = out.chunks_exact_mut(self.window.count * self.inner);
-        for (out, line) in lines.zip(whole.chunks_exact(self.length * self.inner)) {
-            let out = &mut out[inside.start * self.inner..inside.end * self.inner];
-            copy_runs(
-                &line[start * self.inner..],
-                out,
-                [self.window.stride, 1],
-                self.inner,
-                inside.len(),
-            );
+        self.fill_outside(out, count, inside, fill);
+    }
+
+    /// Puts what `tap` saw, which `seen` starts with, back on the lines of `out`, with 0 elsewhere.
+    pub fn spread<T: Clone + Default>(self, seen: &[T], tap: usize, out: &mut [T]) {
+        let Window { count, stride, .. } = self.window;
+        let (inside, start) = self.window.overlap(tap, self.length);
+        let lines = out.len() / (self.length * self.inner);
+        if stride > 1 {
+            out.fill(T::default());
+        }
+        let joined = count * stride == self.length && (stride == 1 || inside.len() == count);
+        for (line, runs) in self.passes(lines, &inside, joined) {
+            let from = &seen[(line * count + inside.start) * self.inner..][..runs * self.inner];
+            let to = &mut out[(line * self.length + start) * self.inner..];
+            match (stride, self.inner) {
+                (1, _) => to[..from.len()].clone_from_slice(from),
+                (2, 1) => {
+                    let pairs = to.as_chunks_mut::<2>().0.iter_mut().zip(from);
+                    pairs.for_each(|(to, x)| *to = [x.clone(), T::default()]);
+                    to[2 * (runs - 1)] = from[runs - 1].clone();
+                }
+                (_, 1) => {
+                    to.iter_mut().step_by(stride).zip(from).for_each(|(to, x)| to.clone_from(x))
+                }
+                (_, run) => {
+                    let pairs = to.chunks_mut(stride * run).zip(from.chunks_exact(run));
+                    pairs.for_each(|(to, from)| to[..run].clone_from_slice(from));
+                }
+            }
+        }
+        if stride == 1 {
+            self.fill_outside(out, self.length, start..start + inside.len(), &T::default());
         }
     }
 
-    /// Fills `out`, which is tap number `block` of the spread.
-    pub fn spread<T: Clone + Default>(self, windowed: &[T], block: usize, out: &mut [T]) {
-        let (inside, start) = self.window.overlap(block % self.window.taps, self.length);
-        let windowed = &windowed[block * self.block_sizes().0..];
-        out.fill(T::default());
-        let lines = out.chunks_exact_mut(self.length * self.inner);
-        for (out, line) in lines.zip(windowed.chunks_exact(self.window.count * self.inner)) {
-            let (from, to) = (&line[inside.start * self.inner..], &mut out[start * self.inner..]);
-            copy_runs(from, to, [1, self.window.stride], self.inner, inside.len());
-        }
+    /// The first line and the number of positions of each copy. Lines that keep in step on both
+    /// sides are `joined` into one long copy, whose strays at the line ends are overwritten after.
+    fn passes(
+        self,
+        lines: usize,
+        inside: &Range<usize>,
+        joined: bool,
+    ) -> impl Iterator<Item = (usize, usize)> + use<> {
+        let (passes, between) =
+            if joined { (1, (lines - 1) * self.window.count) } else { (lines, 0) };
+        let runs = between + inside.len();
+        (0..if inside.is_empty() { 0 } else { passes }).map(move |line| (line, runs))
     }
 
-    /// The element of the whole tensor that element `index` of the windowed one shows.
-    pub fn window_source(self, index: usize) -> Option<usize> {
-        let (line, position) =
-            (index / self.inner / self.window.count, index / self.inner % self.window.count);
-        let block = line / self.lines;
-        let (inside, start) = self.window.overlap(block % self.window.taps, self.length);
-        let along = inside
-            .contains(&position)
-            .then(|| start + (position - inside.start) * self.window.stride)?;
-        let line = self.whole_block(block) * self.lines + line % self.lines;
-        Some((line * self.length + along) * self.inner + index % self.inner)
-    }
-
-    /// The element of the windowed tensor that element `index` of the spread shows.
-    pub fn spread_source(self, index: usize) -> Option<usize> {
-        let (line, along) = (index / self.inner / self.length, index / self.inner % self.length);
-        let (inside, start) =
-            self.window.overlap(line / self.lines % self.window.taps, self.length);
-        let distance = along.checked_sub(start).filter(|d| d % self.window.stride == 0)?;
-        let position =
-            Some(inside.start + distance / self.window.stride).filter(|p| inside.contains(p))?;
-        Some((line * self.window.count + position) * self.inner + index % self.inner)
-    }
-}
-
-/// Copies `count` runs of `run` elements. `steps` are the distances between them, in runs.
-#[inline]
-fn copy_runs<T: Clone>(from: &[T], to: &mut [T], steps: [usize; 2], run: usize, count: usize) {
-    match (steps, run) {
-        ([1, 1], _) => to[..count * run].clone_from_slice(&from[..count * run]),
-        (_, 1) => (0..count).for_each(|i| to[i * steps[1]] = from[i * steps[0]].clone()),
-        _ => {
-            for i in 0..count {
-                to[i * steps[1] * run..][..run]
-                    .clone_from_slice(&from[i * steps[0] * run..][..run]);
+    fn fill_outside<T: Clone>(self, out: &mut [T], length: usize, inside: Range<usize>, fill: &T) {
+        let line = length * self.inner;
+        for outside in [0..inside.start, inside.end.max(inside.start)..length] {
+            let (start, end) = (outside.start * self.inner, outside.end * self.inner);
+            match end - start {
+                0 => {}
+                1 => out[start..].iter_mut().step_by(line).for_each(|x| x.clone_from(fill)),
+                _ => {
+                    out.chunks_exact_mut(line).for_each(|line| line[start..end].fill(fill.clone()))
+                }
             }
         }
     }
-}
 
-/// Each tap's cotangent goes back where it came from, and the taps are summed in the usual tree.
-pub(crate) fn window_derivative(window: Window, whole: &[usize], g: Var) -> Var {
-    let spread = g.spread(window, whole[3]);
-    if whole[1] == window.taps { spread } else { spread.sum(1..2) }
+    /// The element of the whole that element `index` of the window shows.
+    pub fn window_source(self, index: usize) -> Option<usize> {
+        let Window { taps, count, stride, .. } = self.window;
+        let (block, line, position) = self.locate(index, count);
+        let (inside, start) = self.window.overlap(block % taps, self.length);
+        let along =
+            inside.contains(&position).then(|| start + (position - inside.start) * stride)?;
+        Some(
+            block / taps * self.whole_size()
+                + (line * self.length + along) * self.inner
+                + index % self.inner,
+        )
+    }
+
+    /// The elements of the window that show element `index` of the whole.
+    pub fn showing(self, index: usize) -> impl Iterator<Item = usize> {
+        let Window { taps, count, stride, .. } = self.window;
+        let (block, line, along) = self.locate(index, self.length);
+        (0..taps).filter_map(move |tap| {
+            let (inside, start) = self.window.overlap(tap, self.length);
+            let position =
+                inside.start + along.checked_sub(start).filter(|d| d % stride == 0)? / stride;
+            let within = (line * count + position) * self.inner + index % self.inner;
+            inside.contains(&position).then(|| (block * taps + tap) * self.tap_size() + within)
+        })
+    }
+
+    /// The block, the line in it, and the position on that line, for lines of `length`.
+    fn locate(self, index: usize, length: usize) -> (usize, usize, usize) {
+        let line = index / self.inner / length;
+        (line / self.lines, line % self.lines, index / self.inner % length)
+    }
 }
 
 pub(crate) fn concat_derivative(
