@@ -47,7 +47,7 @@ fn derivative(nodes: &[Node], id: NodeId, g: Var) -> Vec<Option<Var>> {
     let dims = |arg: usize| &nodes[node.args[arg]].dims[..];
     let x: Vec<Var> = node.args.iter().map(|&arg| Var::of(arg)).collect();
     match &node.op {
-        Op::Source(..) | Op::Literal(_) | Op::Constant(_) => vec![],
+        Op::Source(..) | Op::Literal(_) | Op::Given | Op::Constant(_) => vec![],
         Op::OneHot(_) | Op::Equals(_) | Op::Reduce(Reduction::Peak, _) => vec![],
         Op::Window(own) => vec![Some(g.fold(*own, dims(0)[3]))],
         Op::Fold(own) => vec![Some(g.window(*own, 0.0))],

@@ -94,7 +94,12 @@ impl<'a> Search<'a> {
         let node = &self.graph[id];
         let args = &node.args;
         match &node.op {
-            Op::Source(..) | Op::Literal(_) | Op::Constant(_) | Op::OneHot(_) | Op::Equals(_) => {
+            Op::Source(..)
+            | Op::Literal(_)
+            | Op::Given
+            | Op::Constant(_)
+            | Op::OneHot(_)
+            | Op::Equals(_) => {
                 vec![]
             }
             Op::Window(window) => {

@@ -8,8 +8,10 @@ mod narrow;
 mod plan;
 mod precise;
 mod reduce;
+mod rows;
 mod run;
 mod running;
+mod schedule;
 mod tight;
 mod values;
 mod whole;
@@ -29,7 +31,7 @@ pub(crate) use values::Values;
 use crate::ball::{Ball, Known};
 use crate::data::{Approx, Buffer, Element, Shared};
 use crate::float::BinaryFormat;
-use crate::graph::{Elementwise, NodeId, StandIn};
+use crate::graph::{Elementwise, Graph, NodeId, StandIn};
 use crate::kernel::Matrix;
 use crate::precise::Factor;
 use crate::real::Real;
@@ -58,7 +60,13 @@ struct Watcher<'a, E> {
     see: See<'a, E>,
 }
 
-impl<E> Watcher<'_, E> {
+impl<'a, E> Watcher<'a, E> {
+    fn new(graph: &Graph, watched: &[NodeId], see: See<'a, E>) -> Self {
+        let mut by_node = vec![Vec::new(); graph.nodes.len()];
+        watched.iter().enumerate().for_each(|(index, &id)| by_node[graph.holder(id)].push(index));
+        Self { by_node, see }
+    }
+
     fn show(&self, id: NodeId, start: usize, elements: &[E]) {
         self.by_node[id].iter().for_each(|&index| (self.see)(index, start, elements));
     }

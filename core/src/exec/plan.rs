@@ -60,7 +60,7 @@ impl Plan {
         let mut needed = vec![false; count];
         wanted.iter().for_each(|&id| needed[id] = true);
         for id in (0..count).rev() {
-            if needed[id] {
+            if needed[id] && !ready(id) {
                 plan.reads[id] = plan.reads_of(graph, id, &ready, &in_place);
                 plan.held_operands(id).for_each(|operand| needed[operand] = true);
             }

@@ -1,18 +1,15 @@
-//! Carries out a plan.
+//! A graph with what it reads.
 
 use std::sync::{Arc, OnceLock};
 
-use super::fused::Chain;
-use super::plan::{Plan, Step};
-use super::{Domain, See, Site, Source, Sources, Watcher, whole};
+use super::plan::Plan;
+use super::{Domain, Site, Source, Sources};
 use crate::ball::{Ball, Known};
 use crate::data::{Buffer, Data, Element, Shared};
 use crate::error::{Error, Result};
 use crate::graph::{Constant, Graph, Node, NodeId, Op};
 use crate::kernel::default_float_mode;
-use crate::limits::check_memory;
 use crate::primitive::known_of_nodes;
-use crate::progress::Progress;
 use crate::real::Real;
 
 /// A graph with its sources and constants, ready to be evaluated in any domain.
@@ -25,7 +22,7 @@ pub(crate) struct Run<'a> {
 }
 
 /// The values that are alive, by node.
-pub(super) struct Slots<E: Element>(Vec<Option<Shared<E>>>);
+pub(super) struct Slots<E: Element>(pub Vec<Option<Shared<E>>>);
 
 impl<E: Element> Slots<E> {
     pub fn get(&self, id: NodeId) -> &Shared<E> {
@@ -43,61 +40,9 @@ impl<'a> Run<'a> {
         Ok(Self { graph, sources, constants, analysis: OnceLock::new() })
     }
 
-    /// The elements of each of `kept`.
-    pub fn evaluate<D: Domain>(
-        &self,
-        domain: &D,
-        kept: &[NodeId],
-    ) -> Result<Vec<Shared<D::Element>>> {
-        self.watch(domain, kept, &[], &|_, _, _| {})
-    }
-
-    /// Like [`Run::evaluate`], and shows each of `watched` to `see` as it is made, without keeping it.
-    pub fn watch<D: Domain>(
-        &self,
-        domain: &D,
-        kept: &[NodeId],
-        watched: &[NodeId],
-        see: See<D::Element>,
-    ) -> Result<Vec<Shared<D::Element>>> {
-        let mut slots = self.ready(domain);
-        let in_place = |id| self.factor_in_place::<D>(id).is_some();
-        let plan = Plan::new(self.graph, kept, watched, |id| slots.0[id].is_some(), in_place);
-        check_memory(plan.peak(self.graph) * size_of::<D::Element>() as u64)?;
-        let mut watcher = Watcher { by_node: vec![Vec::new(); self.graph.nodes.len()], see };
-        watched
-            .iter()
-            .enumerate()
-            .for_each(|(index, &id)| watcher.by_node[plan.holder[id]].push(index));
-        for (id, values) in slots.0.iter().enumerate() {
-            values.iter().for_each(|values| watcher.show_whole(id, values));
-        }
-        let mut progress = Progress::new(plan.steps.len());
-        for (index, step) in plan.steps.iter().enumerate() {
-            let results = match *step {
-                Step::Alone(id) => {
-                    let args: Vec<_> =
-                        plan.held_operands(id).map(|arg| &slots.get(arg)[..]).collect();
-                    let mut out = Buffer::scratch(self.graph[id].len());
-                    whole::evaluate(domain, self, &self.graph[id], &args, &mut out)?;
-                    watcher.show_whole(id, &out);
-                    vec![(id, out)]
-                }
-                Step::Fused(_) => Chain::new(self, &plan, index, D::ENCLOSES)
-                    .evaluate(domain, self, &slots, &watcher),
-            };
-            for (id, values) in results.into_iter().filter(|(id, _)| plan.last_read[*id] > index) {
-                slots.0[id] = Some(Arc::new(values));
-            }
-            for operand in step.members().iter().flat_map(|&id| plan.held_operands(id)) {
-                if plan.last_read[operand] == index {
-                    slots.0[operand] = None;
-                }
-            }
-            progress
-                .reach(index + 1, || if D::ENCLOSES { "enclosing" } else { "computing" }.into());
-        }
-        Ok(kept.iter().map(|&id| slots.get(plan.holder[id]).clone()).collect())
+    /// A run of a `graph` that is given all that it reads.
+    pub(super) fn of_part(&self, graph: &'a Graph) -> Self {
+        Self { graph, sources: self.sources, constants: Vec::new(), analysis: OnceLock::new() }
     }
 
     /// The most bytes that evaluating `watched` would hold at once, at `element_size` bytes each.
@@ -110,7 +55,7 @@ impl<'a> Run<'a> {
     }
 
     /// The constants, and the stored tensors that need no conversion.
-    fn ready<D: Domain>(&self, domain: &D) -> Slots<D::Element> {
+    pub(super) fn ready<D: Domain>(&self, domain: &D) -> Slots<D::Element> {
         let ready = self.graph.nodes.iter().enumerate().map(|(id, node)| match &node.op {
             Op::Source(..) | Op::Literal(_) => domain.share(node.rounds_to(), self.source(id)),
             Op::Constant(index) => {

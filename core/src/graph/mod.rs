@@ -112,6 +112,8 @@ pub(crate) enum Op {
     Source(String, Known),
     /// A tensor that is part of the model's definition, such as a mask.
     Literal(Approx),
+    /// In a part of a graph, a value that the rest supplies.
+    Given,
     /// An entry of [`Graph::constants`].
     Constant(usize),
     /// Operands of the node's own shape, element by element.

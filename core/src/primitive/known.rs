@@ -33,7 +33,7 @@ pub(crate) fn known_of_nodes(graph: &Graph, constants: &[Real]) -> Vec<Known> {
                 Known::at_least(args.iter().fold(f64::INFINITY, |low, arg| low.min(arg.low)))
             }
             Op::Fold(_) | Op::Scatter => Known::nonnegative_if(args[0].is_nonnegative()),
-            Op::Literal(_) => Known::NOTHING,
+            Op::Literal(_) | Op::Given => Known::NOTHING,
             Op::Composite(composite) => args[0].intersection(composite.range),
         });
     }

@@ -68,12 +68,13 @@ pub(crate) fn broadcast_derivative(from: &[usize], mut g: Var) -> Var {
     let added = to.len().saturating_sub(from.len());
     let repeated: Vec<bool> =
         (0..to.len()).map(|i| i < added || from[i - added] != to[i]).collect();
-    let mut axis = 0;
-    for run in repeated.chunk_by(|a, b| a == b) {
+    // From the last axis to the first, so that the rows of a batch stay apart as long as they can.
+    let mut axis = to.len();
+    for run in repeated.chunk_by(|a, b| a == b).rev() {
+        axis -= run.len();
         if run[0] {
             g = g.sum(axis..axis + run.len());
         }
-        axis += run.len();
     }
     g.reshape(from)
 }
