@@ -23,7 +23,7 @@ pub struct Limits {
     /// An evaluation that would need more is refused before it starts.
     pub memory: u64,
     /// The most bits that enclosures are raised to; 4,096 by default, which is also the most there
-    /// is. With 53 or less they stay in f64.
+    /// is. It counts in whole multiples of 64, and with less they stay in f64.
     pub bits: u32,
 }
 

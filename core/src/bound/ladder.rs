@@ -7,6 +7,8 @@ use indicatif::HumanBytes;
 use crate::limits::Limits;
 
 pub(super) const F64_BITS: u32 = f64::MANTISSA_DIGITS;
+/// Higher precisions are multiples of this.
+const LIMB: u32 = 64;
 /// The least precision above f64.
 const FIRST_RAISED: u32 = 128;
 /// Up to here, precision is raised even when the last step showed no gain.
@@ -80,7 +82,7 @@ impl Ladder {
             return false;
         }
         let limits = Limits::current();
-        let next = self.predict(shortfall).min(limits.bits);
+        let next = self.predict(shortfall).min(limits.bits / LIMB * LIMB);
         self.looseness = if next <= self.bits {
             Some(Looseness::PrecisionLimit)
         } else if self.bits >= ALWAYS_TRIED && !self.gained(shortfall) {
@@ -116,6 +118,6 @@ impl Ladder {
         };
         let needed = BITS_TO_SPARE + (needed - BITS_TO_SPARE) * shortfall.horizon.min(16.0);
         let least = if self.gained(shortfall) { bits * 1.25 } else { bits * 2.0 };
-        (needed.max(least) as u32).max(FIRST_RAISED).next_multiple_of(32)
+        (needed.max(least) as u32).max(FIRST_RAISED).next_multiple_of(LIMB)
     }
 }

@@ -1,15 +1,19 @@
 //! One enclosure of a graph at one precision. Each tensor is reduced as it is made, and dropped.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use super::gauge::Gauge;
+use super::ladder::F64_BITS;
 use crate::ball::{Ball, Known, larger, power_of_two, smaller};
+use crate::data::{Buffer, Shared};
 use crate::error::Result;
 use crate::exec::{Carried, Masked, Run, Running, Tight};
 use crate::float::IEEE32Exec;
 use crate::graph::NodeId;
 use crate::kernel::vectorized;
+use crate::precise::{Arithmetic, Precise};
 use crate::scalar::Engine;
+use crate::with_capacity;
 
 /// What is kept of one node.
 pub(super) enum Tally {
@@ -42,7 +46,14 @@ impl Tally {
         matches!(*self, Self::Probe { widest, largest } if widest > largest * power_of_two(-8))
     }
 
-    pub fn add(&mut self, start: usize, balls: &[Ball]) {
+    fn add_precise<const N: usize>(&mut self, start: usize, balls: &[Precise<N>]) {
+        match self {
+            Self::Result(gauge) => gauge.add_finer(start, balls, Precise::offset_from),
+            _ => self.add(start, &in_f64(balls)),
+        }
+    }
+
+    fn add(&mut self, start: usize, balls: &[Ball]) {
         let count = |test: fn(&Ball) -> bool| balls.iter().filter(|ball| test(ball)).count();
         match self {
             Self::Result(gauge) => gauge.add(start, balls),
@@ -60,6 +71,10 @@ impl Tally {
             }
         }
     }
+}
+
+fn in_f64<const N: usize>(balls: &[Precise<N>]) -> Buffer<Ball> {
+    Buffer::collect(balls.len(), balls.iter().map(|ball| ball.to_ball()))
 }
 
 fn least(balls: &[Ball], known: Known) -> f64 {
@@ -99,6 +114,14 @@ pub(super) fn survey(
     let tally = |index: usize| tallies[index].lock().unwrap_or_else(PoisonError::into_inner);
     let see = |index, start, balls: &[Ball]| tally(index).add(start, balls);
     let kept = match balls {
+        Balls::Tight(bits) if bits > F64_BITS => {
+            return with_capacity!(bits, N => {
+                let see = |index, start, balls: &[Precise<N>]| tally(index).add_precise(start, balls);
+                let kept = run.watch(&Arithmetic::<N>::new(bits), kept, &watched, &see)?;
+                let carry = |all: Shared<Precise<N>>| Carried { balls: Arc::new(in_f64(&all)), precise: Some(all) };
+                Ok(kept.into_iter().map(carry).collect())
+            });
+        }
         // `Real` rounds nothing, so its running balls are the tight ones.
         Balls::Tight(_) | Balls::Running(Engine::Real) => run.watch(&Tight, kept, &watched, &see),
         Balls::Running(Engine::FP32) => {
@@ -116,6 +139,10 @@ pub(super) fn survey(
 }
 
 /// The bytes of one tight ball of `bits` bits.
-pub(super) fn ball_size(_bits: u32) -> usize {
-    size_of::<Ball>()
+pub(super) fn ball_size(bits: u32) -> usize {
+    if bits > F64_BITS {
+        with_capacity!(bits, N => size_of::<Precise<N>>())
+    } else {
+        size_of::<Ball>()
+    }
 }
