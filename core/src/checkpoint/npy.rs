@@ -1,9 +1,9 @@
 //! NumPy's `.npy` files.
 
-use std::io::Read;
+use std::io::{Read, Seek};
 use std::path::Path;
 
-use ndarray_npy::npy::header::Header;
+use serde_json::Value;
 
 use super::encoding::{ByteOrder, Encoding, as_text, element_count, open};
 use super::view::View;
@@ -13,7 +13,7 @@ use crate::error::Result;
 
 /// NumPy's own limit.
 const MAX_HEADER_BYTES: usize = 10_000;
-const ORDINARY: &str = "only f16, f32, f64, integers and booleans can be read";
+
 
 /// Reads an array that `numpy.save` wrote, in either byte order and either memory order.
 ///
@@ -25,12 +25,14 @@ pub fn read_npy(path: impl AsRef<Path>) -> Result<Approx> {
 
 fn read(path: &Path) -> Result<Approx, Failure> {
     let (mut file, length) = open(path)?;
-    let header = header_bytes(&mut file)?;
-    let data_bytes = length.saturating_sub(header.len() as u64);
-    let Header { type_descriptor, layout, shape: mut dims } = Header::from_reader(&mut &header[..])
-        .map_err(|error| format!("its header is invalid: {}", as_text(error)))?;
-    let (encoding, order) = (type_descriptor.as_string().and_then(|text| parse_dtype(text)))
-        .ok_or_else(|| format!("its dtype is {}, but {ORDINARY}", as_text(&type_descriptor)))?;
+    let header = read_header(&mut file)?;
+    let data_bytes = length.saturating_sub(file.stream_position()?);
+    let invalid = || format!("its header is invalid: {}", as_text(header.trim()));
+    let (dtype, is_fortran, mut dims) = parse_header(&header).ok_or_else(invalid)?;
+    let (encoding, order) = dtype.as_str().and_then(parse_dtype).ok_or_else(|| {
+        let readable = "only f16, f32, f64, integers and booleans can be read";
+        format!("its dtype is {}, but {readable}", as_text(&dtype))
+    })?;
     let count = element_count(&dims).ok_or_else(|| format!("no array has the shape {dims:?}"))?;
     let needed = (count * encoding.bytes()) as u64;
     if needed != data_bytes {
@@ -39,36 +41,48 @@ fn read(path: &Path) -> Result<Approx, Failure> {
         return Err(format!("an array of shape {dims:?} {problem}").into());
     }
     let data = encoding.read(file, count, order)?;
-    if !layout.is_fortran() {
+    if !is_fortran {
         return Ok(Approx::exact(dims, data));
     }
     dims.reverse();
     Ok(View::Transposed.apply(Approx::exact(dims, data)))
 }
 
-/// All that comes before the data, if it is small and flat enough to give to the parser, which
-/// trusts the stated length and recurses at each bracket.
-fn header_bytes(file: &mut impl Read) -> Result<Vec<u8>, Failure> {
-    let mut header = Vec::new();
-    file.take(12).read_to_end(&mut header)?;
-    let (start, length) = match header.strip_prefix(b"\x93NUMPY") {
-        Some(&[1, _, a, b, _, _]) => (10, usize::from(u16::from_le_bytes([a, b]))),
-        Some(&[_, _, a, b, c, d]) => (12, u32::from_le_bytes([a, b, c, d]) as usize),
-        Some(_) => return Err("it ends inside its header".into()),
-        None if header.starts_with(b"PK") => {
+fn read_header(file: &mut impl Read) -> Result<String, Failure> {
+    let mut start = Vec::new();
+    file.take(8).read_to_end(&mut start)?;
+    let length_bytes = match start.strip_prefix(b"\x93NUMPY") {
+        Some([1, 0]) => 2,
+        Some([2 | 3, 0]) => 4,
+        _ if start.starts_with(b"PK") => {
             return Err("this is a zip archive, such as an .npz, and not an .npy file".into());
         }
-        None => return Err("this is not an .npy file".into()),
+        _ => return Err("this is not an .npy file of version 1, 2 or 3".into()),
     };
-    if !(2..=MAX_HEADER_BYTES).contains(&length) {
+    let mut fill = |bytes: &mut [u8]| file.read_exact(bytes).map_err(|_| "its header is cut off");
+    let mut length = [0; 4];
+    fill(&mut length[..length_bytes])?;
+    let length = u32::from_le_bytes(length) as usize;
+    if length > MAX_HEADER_BYTES {
         return Err(format!("it claims a header of {length} bytes").into());
     }
-    header.resize(start + length, 0);
-    file.read_exact(&mut header[12..]).map_err(|_| "it ends inside its header")?;
-    if header[start..].iter().filter(|byte| b"([{".contains(byte)).count() > 2 {
-        return Err(format!("its dtype is structured, but {ORDINARY}").into());
-    }
-    Ok(header)
+    let mut header = vec![0; length];
+    fill(&mut header)?;
+    Ok(String::from_utf8_lossy(&header).into())
+}
+
+/// The dtype, whether the order is Fortran's, and the shape.
+///
+/// A header is a Python dict, and JSON once it is respelled. The crates that parse it as Python
+/// depend on assembly code, which would make a C toolchain a requirement of this library.
+fn parse_header(header: &str) -> Option<(Value, bool, Vec<usize>)> {
+    let literals = [("'", "\""), ("True", "true"), ("False", "false")];
+    let punctuation = [("(", "["), (")", "]"), (",]", "]"), (",}", "}")];
+    let respell = |text: String, (python, json): (&str, &str)| text.replace(python, json);
+    let json = literals.into_iter().chain(punctuation).fold(header.replace(' ', ""), respell);
+    let fields: Value = serde_json::from_str(&json).ok()?;
+    let shape = serde_json::from_value(fields["shape"].clone()).ok()?;
+    Some((fields.get("descr")?.clone(), fields["fortran_order"].as_bool()?, shape))
 }
 
 fn parse_dtype(text: &str) -> Option<(Encoding, ByteOrder)> {
