@@ -1,0 +1,13 @@
+//! Modes, buffers, optimizers and checkpoints.
+
+mod bad_files;
+mod bounds;
+mod checkpoints;
+mod dropout;
+mod files;
+mod mapping;
+mod net;
+mod npy;
+mod optimizers;
+mod pytorch;
+mod state;
