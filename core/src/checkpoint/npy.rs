@@ -14,7 +14,6 @@ use crate::error::Result;
 /// NumPy's own limit.
 const MAX_HEADER_BYTES: usize = 10_000;
 
-
 /// Reads an array that `numpy.save` wrote, in either byte order and either memory order.
 ///
 /// No value changes: f16 widens to f32, and booleans become the integers 0 and 1.
