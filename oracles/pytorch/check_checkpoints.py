@@ -27,9 +27,11 @@ def check_training(folder: Path) -> None:
     net, recipe = Net(), RECIPES["adamw"]
     optimizer = recipe.optimizer(net)
     tensors = load_file(folder / "training.safetensors")
-    for key in [key for key in tensors if key.startswith("state/")]:
-        name, slot = key.removeprefix("state/").rsplit(".", 1)
-        optimizer.state[net.get_parameter(name)][slot] = tensors.pop(key)
+    for name, param in net.named_parameters():
+        keys = [key for key in tensors if key.startswith(f"state/{name}.")]
+        state = {key.rsplit(".", 1)[1]: tensors.pop(key) for key in keys}
+        if state["step"] > 0:
+            optimizer.state[param] = state
     net.load_state_dict(tensors, strict=True)
     run = load_file(folder / "step/tensors.safetensors")
     for key, theirs in take_step(net, optimizer, recipe, run["input/x"][0].double()).items():

@@ -42,3 +42,11 @@ struct FunctionsPage;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/formats.md")]
 struct FormatsPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/training.md")]
+struct TrainingPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/checkpoints.md")]
+struct CheckpointsPage;

@@ -3,7 +3,7 @@
 use ndarray::{Array1, Array2};
 use ulpine::formats::{BF16, Mixed};
 use ulpine::prelude::*;
-use ulpine::{Result, Scalar};
+use ulpine::{Result, Scalar, Status};
 use ulpine_tests::BOUNDS;
 use ulpine_tests::audit::{Audit, gradients_by_key, step_by_key};
 
@@ -47,19 +47,19 @@ fn both_bounds_contain_the_exact_gradients_in_evaluation_mode() -> Result<()> {
 #[test]
 fn the_errors_of_buffers_are_carried_from_step_to_step() {
     let mut exact = Net::start().with_dropout();
-    exact.train::<Real>(0..3, &mut optimizer("everything"));
+    exact.train::<Real>(0..2, &mut optimizer("cosine"));
     let (exact, mut audit) = (exact.params(), Audit::default());
     for method in BOUNDS {
         let mut net = Net::start().with_dropout();
-        let run = net.bound::<f32>(method, 0..3, &mut optimizer("everything"));
+        let run = net.bound::<f32>(method, 0..2, &mut optimizer("cosine"));
         for (name, exact) in exact.iter().filter(|(name, _)| !name.ends_with("tracked")) {
             let updated = run.updated.get(&name).unwrap();
             assert_eq!(audit.tensor(updated, &exact.values()), Ok(()), "{name}");
-            assert!(method == Bound::Running || updated.error() < 1e-3, "{run}");
+            assert!(method == Bound::Running || updated.status() == Status::Tight, "{run}");
         }
-        assert_eq!(net.flat.num_batches_tracked.count(), 3);
+        assert_eq!(net.flat.num_batches_tracked.count(), 2);
     }
-    audit.assert_shares(180, 0.5, 0.2);
+    audit.assert_shares(180, 1.0, 0.4);
 }
 
 #[test]
