@@ -89,12 +89,9 @@ impl Request<'_> {
                 Tally::Result(gauge) => found.bounded.push(gauge.finish()),
                 Tally::Margin { low, .. } => found.margins.push(low),
                 Tally::Kink { hit, undecided } => {
-                    let place = kinks.next().filter(|_| hit + undecided > 0);
-                    found.kinks.extend(place.map(|(_, place)| Kink {
-                        place: place.clone(),
-                        hit,
-                        undecided,
-                    }));
+                    if let Some((_, place)) = kinks.next().filter(|_| hit + undecided > 0) {
+                        Kink { place: place.clone(), hit, undecided }.count_in(&mut found.kinks);
+                    }
                 }
                 Tally::Comparison { node, undecided } => {
                     found.doubtful.extend((undecided > 0).then_some(node));

@@ -55,6 +55,19 @@ pub struct Kink {
     pub undecided: usize,
 }
 
+impl Kink {
+    /// Adds these elements to the entry of `kinks` with the same place.
+    pub(crate) fn count_in(self, kinks: &mut Vec<Self>) {
+        match kinks.iter_mut().find(|known| known.place == self.place) {
+            Some(known) => {
+                (known.hit, known.undecided) =
+                    (known.hit + self.hit, known.undecided + self.undecided)
+            }
+            None => kinks.push(self),
+        }
+    }
+}
+
 /// What the scalar of `engine` computes for each of `wanted`.
 pub(crate) fn compute(run: &Run, engine: Engine, wanted: &[NodeId]) -> Result<Vec<Approx>> {
     let data: Vec<Data> = with_machine!(engine, S => {

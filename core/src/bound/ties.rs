@@ -17,7 +17,9 @@ pub(super) struct Untied {
 pub(super) fn untie(run: &Run, comparisons: &[NodeId]) -> Result<Option<Untied>> {
     let graph = run.graph;
     let is_difference = |&id: &NodeId| matches!(graph[id].op, Op::Map(Elementwise::Sub));
-    let differences = graph.kinks.iter().map(|kink| kink.0).filter(is_difference);
+    let near_kinks =
+        graph.kinks.iter().flat_map(|kink| graph[kink.0].args.iter().copied().chain([kink.0]));
+    let differences = near_kinks.filter(is_difference);
     let suspects: Vec<NodeId> = comparisons.iter().copied().chain(differences).collect();
     let operands: Vec<NodeId> = suspects.iter().flat_map(|&id| graph[id].args.clone()).collect();
     let classed = run.evaluate(&Classes::default(), &operands)?;

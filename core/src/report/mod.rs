@@ -127,14 +127,7 @@ impl Report {
         for (name, margin) in &mut self.margins {
             *margin = margins.get(name).map_or(*margin, |earlier| earlier.min(*margin));
         }
-        for kink in earlier.kinks {
-            match self.kinks.iter_mut().find(|own| own.place == kink.place) {
-                Some(own) => {
-                    (own.hit, own.undecided) = (own.hit + kink.hit, own.undecided + kink.undecided)
-                }
-                None => self.kinks.push(kink),
-            }
-        }
+        earlier.kinks.into_iter().for_each(|kink| kink.count_in(&mut self.kinks));
         self
     }
 }

@@ -25,7 +25,9 @@ fn raised_bounds_bracket_the_exact_errors() -> Result<()> {
     for step in [descent.bounds::<f32>(Bound::Tight)?, descent.bounds::<f64>(Bound::Tight)?] {
         assert_all_tight(step.report());
         assert!(step.report().precision() > 53);
-        for (bounded, exact) in step.grad.iter().zip(&exact.grad).chain(step.updated.iter().zip(&exact.updated)) {
+        for (bounded, exact) in
+            step.grad.iter().zip(&exact.grad).chain(step.updated.iter().zip(&exact.updated))
+        {
             assert_brackets(bounded.1, exact.1.as_ref().unwrap());
         }
     }

@@ -12,7 +12,9 @@ fn a_step_over_the_memory_limit_is_refused_with_its_estimate() -> Result<()> {
     let mut model = Deep::<64>::new(4);
     let mut optimizer = Optimizer::new(AdamW::default())?;
     let batch = Deep::<64>::batch(8, 0);
-    let error = with_memory(100_000, || model.bound_step::<f32>(&batch, cross_entropy, &mut optimizer)).unwrap_err();
+    let error =
+        with_memory(100_000, || model.bound_step::<f32>(&batch, cross_entropy, &mut optimizer))
+            .unwrap_err();
     let Error::Memory { needed, limit: 100_000 } = error else { panic!("{error}") };
     // The values and bounds of four results for each parameter take 12 bytes an element.
     assert!((4 * 12 * 4 * 64 * 64..4_000_000).contains(&needed), "{error}");
@@ -48,6 +50,8 @@ fn precision_stops_where_memory_would_run_out() -> Result<()> {
     };
     let output = with_memory(needed, || model.bound_output::<f32>(&x))?;
     assert_eq!(output.status(), Status::Loose);
-    assert!(matches!(output.report().looseness(), Some(Looseness::MemoryLimit(more)) if more > needed));
+    assert!(
+        matches!(output.report().looseness(), Some(Looseness::MemoryLimit(more)) if more > needed)
+    );
     Ok(())
 }

@@ -27,7 +27,10 @@ impl<const WIDTH: usize> Deep<WIDTH> {
     fn new(depth: usize) -> Self {
         let mut rng = Rng::new(1);
         let limit = (6.0 / WIDTH as f64).sqrt();
-        let layer = |_| Linear { weight: Param::uniform(limit, &mut rng), bias: Param::uniform(0.1, &mut rng) };
+        let layer = |_| Linear {
+            weight: Param::uniform(limit, &mut rng),
+            bias: Param::uniform(0.1, &mut rng),
+        };
         Self { layers: (0..depth).map(layer).collect() }
     }
 
@@ -50,9 +53,12 @@ fn assert_brackets(bounded: &Bounded, exact: &ArrayD<Real>) {
     let mut reached = bounded.error_lower() == 0.0;
     for ((&value, &bound), exact) in bounded.values().iter().zip(&bounded.bounds()).zip(exact) {
         let error = (Real::from_f64(value) - exact).abs();
-        let exceeds = |limit: f64| error.compare(&Real::from_f64(limit)).is_some_and(|order| order.is_gt());
+        let exceeds =
+            |limit: f64| error.compare(&Real::from_f64(limit)).is_some_and(|order| order.is_gt());
         assert!(error.is_finite() && !exceeds(bound), "error {error} is over its bound {bound:e}");
-        reached |= !error.compare(&Real::from_f64(bounded.error_lower())).is_some_and(|order| order.is_lt());
+        reached |= !error
+            .compare(&Real::from_f64(bounded.error_lower()))
+            .is_some_and(|order| order.is_lt());
     }
     assert!(reached, "no error reaches the lower bound");
 }

@@ -57,10 +57,15 @@ fn documented_tree(mut terms: Vec<f32>) -> f32 {
 #[test]
 fn long_sums_follow_the_documented_tree() -> Result<()> {
     let mut rng = Rng::new(0);
-    for shape in [(1, 70_001), (3, 4_097), (70, 33), (129, 1_031), (5_003, 3), (2, 5_000), (37, 700)] {
+    for shape in
+        [(1, 70_001), (3, 4_097), (70, 33), (129, 1_031), (5_003, 3), (2, 5_000), (37, 700)]
+    {
         let x = Array2::from_shape_simple_fn(shape, || rng.uniform(1.0));
         let (columns, rows) = Sums.predict::<f32>(&x)?;
-        assert!(columns == x.map_axis(Axis(0), |terms| documented_tree(terms.to_vec())), "{shape:?}");
+        assert!(
+            columns == x.map_axis(Axis(0), |terms| documented_tree(terms.to_vec())),
+            "{shape:?}"
+        );
         assert!(rows == x.map_axis(Axis(1), |terms| documented_tree(terms.to_vec())), "{shape:?}");
     }
     Ok(())

@@ -8,7 +8,8 @@ fn a_long_run_is_tight_against_exact_training() -> Result<()> {
     const STEPS: usize = 40;
     let batches: Vec<_> = (0..STEPS).map(|seed| Deep::<4>::batch(3, seed as u64)).collect();
     let fresh = || Optimizer::new(AdamW { rate: 0.02, ..AdamW::default() });
-    let (mut model, mut plain, mut exact) = (Deep::<4>::new(3), Deep::<4>::new(3), Deep::<4>::new(3));
+    let (mut model, mut plain, mut exact) =
+        (Deep::<4>::new(3), Deep::<4>::new(3), Deep::<4>::new(3));
     let (mut optimizer, mut for_plain, mut for_exact) = (fresh()?, fresh()?, fresh()?);
     let run = model.bound_steps::<f32>(Bound::Tight, &batches, cross_entropy, &mut optimizer)?;
     assert_all_tight(run.report());
@@ -21,7 +22,10 @@ fn a_long_run_is_tight_against_exact_training() -> Result<()> {
         let precise = |x: &f32| Real::from_f64((*x).into()).with_precision(1024);
         exact.step::<Real>(&(batch.0.map(precise), &batch.1), cross_entropy, &mut for_exact)?;
         let (plain, exact) = (plain.params(), exact.params());
-        let errors = plain.iter().zip(&exact).flat_map(|((_, a), (_, b))| a.values::<Real>() - b.values::<Real>());
+        let errors = plain
+            .iter()
+            .zip(&exact)
+            .flat_map(|((_, a), (_, b))| a.values::<Real>() - b.values::<Real>());
         let largest = errors.map(|error| error.to_f64().abs()).fold(0.0, f64::max);
         assert_eq!(point.status, Status::Tight);
         assert!((point.error_lower..=point.error).contains(&largest), "{largest:e} and {point:?}");
@@ -37,11 +41,17 @@ fn a_long_run_is_tight_against_exact_training() -> Result<()> {
 fn the_curve_is_printed_and_saved() -> Result<()> {
     let batches: Vec<_> = (0..3).map(|seed| Deep::<4>::batch(3, seed)).collect();
     let mut optimizer = Optimizer::new(Sgd::default())?;
-    let run = Deep::<4>::new(2).bound_steps::<f32>(Bound::Tight, &batches, cross_entropy, &mut optimizer)?;
+    let run = Deep::<4>::new(2).bound_steps::<f32>(
+        Bound::Tight,
+        &batches,
+        cross_entropy,
+        &mut optimizer,
+    )?;
     assert!(run.to_string().contains("after step"), "{run}");
     let folder = tempfile::tempdir().unwrap();
     run.save(&folder)?;
-    let json: serde_json::Value = serde_json::from_slice(&std::fs::read(folder.path().join("report.json")).unwrap()).unwrap();
+    let json: serde_json::Value =
+        serde_json::from_slice(&std::fs::read(folder.path().join("report.json")).unwrap()).unwrap();
     assert_eq!(json["precision"], run.report().precision());
     let saved = json["curve"][2]["error_upper"].as_f64().unwrap();
     assert!((saved / run.report().curve()[2].error - 1.0).abs() < 1e-15);

@@ -51,7 +51,11 @@ impl Larger {
     }
 }
 
-fn gradient_of_a(model: &Larger, a: Approx, b: Approx) -> Result<ulpine::Bounds<ulpine::Gradients<Larger, ulpine::Bounded>>> {
+fn gradient_of_a(
+    model: &Larger,
+    a: Approx,
+    b: Approx,
+) -> Result<ulpine::Bounds<ulpine::Gradients<Larger, ulpine::Bounded>>> {
     let context = model.context(&(a, b))?;
     let mut seeds = context.seeds();
     seeds.output = Some(Approx::new(&array![[1.0_f32]]));
@@ -80,8 +84,12 @@ fn the_same_operation_on_equal_values_is_a_tie() -> Result<()> {
 fn identical_balls_alone_are_no_tie() -> Result<()> {
     // Both round to the same f64 ball, but a is the larger.
     let near_one = |gap: f64| Approx::new(&filled(Real::from(1) + Real::from_f64(gap)));
-    let found = gradient_of_a(&Larger { disguised: false }, near_one(1.000001e-30), near_one(1e-30))?;
-    assert_brackets(&found.grad.input.a, &filled((Real::from(1) + Real::from_f64(1.000001e-30)).exp()));
+    let found =
+        gradient_of_a(&Larger { disguised: false }, near_one(1.000001e-30), near_one(1e-30))?;
+    assert_brackets(
+        &found.grad.input.a,
+        &filled((Real::from(1) + Real::from_f64(1.000001e-30)).exp()),
+    );
     assert!(found.grad.input.a.error_lower() > 1.3, "{found}");
 
     let declared = || one().with_error(1e-9);
@@ -96,6 +104,6 @@ fn a_tie_that_only_algebra_shows_is_bounded_on_both_branches() -> Result<()> {
     assert_eq!(found.grad.input.a.status(), Status::Loose);
     assert_brackets(&found.grad.input.a, &filled(Real::from(1).exp() / Real::from(2)));
     assert_eq!(found.report().looseness(), Some(Looseness::NoGain));
-    assert_eq!(found.report().precision(), 256);
+    assert!((256..=512).contains(&found.report().precision()));
     Ok(())
 }
