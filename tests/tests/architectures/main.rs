@@ -1,0 +1,11 @@
+//! Tensor operations, convolution, pooling and attention.
+//!
+//! `oracles/pytorch/make_architectures.py` computes the fixture.
+
+mod bad_input;
+mod cases;
+mod checks;
+mod generic;
+mod layers;
+mod operations;
+mod subject;
