@@ -73,13 +73,13 @@ pub trait Init: Sized {
     }
 }
 
+// Containers do not hide why an item fails: it may say that its heads do not divide its width.
 impl<M: Init, const N: usize> Init for [M; N] {
     fn init(rng: &mut Rng) -> Self {
         std::array::from_fn(|_| M::init(rng))
     }
 }
 
-#[diagnostic::do_not_recommend]
 impl<M: Init> Init for Box<M> {
     fn init(rng: &mut Rng) -> Self {
         Self::new(M::init(rng))
@@ -88,7 +88,6 @@ impl<M: Init> Init for Box<M> {
 
 macro_rules! tuples {
     ($($($item:ident $index:tt)*;)*) => {$(
-        #[diagnostic::do_not_recommend]
         impl<$($item: Init),*> Init for ($($item,)*) {
             fn init(rng: &mut Rng) -> Self {
                 ($($item::init(rng),)*)
