@@ -96,8 +96,10 @@ fn every_f16_and_bf16_widens_exactly() -> Result<()> {
 #[test]
 fn tied_weights() -> Result<()> {
     let [weight, head] = ["weight", "head"].map(|key| floats(key, &[2, 2], &[2.0, 0.0, 0.0, 1.0]));
-    let load =
-        |tensors: &[Stored]| loaded(Checkpoint::new(&safetensors(tensors)).tie("head", "weight"));
+    let load = |tensors: &[Stored]| {
+        let file = safetensors(tensors);
+        loaded(Checkpoint::new(&file).tie("head", "weight"))
+    };
     for tensors in [vec![weight.clone()], vec![head.clone()], vec![weight.clone(), head.clone()]] {
         let (model, file) = (load(&tensors)?, file_of(b""));
         Checkpoint::new(&file).tie("head", "weight").save(&model)?;
@@ -140,7 +142,8 @@ fn gpt2s_layout_loads_with_its_optimizer_state() -> Result<()> {
         }
     }
     let (mut model, mut optimizer) = (Gpt::seeded(0), Optimizer::new(Momentum::default())?);
-    Checkpoint::new(&safetensors(&tensors))
+    let file = safetensors(&tensors);
+    Checkpoint::new(&file)
         .strip_prefix("transformer.")
         .ignore("h.*.attn.bias")
         .transpose("*.c_attn.weight")
