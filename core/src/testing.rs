@@ -36,7 +36,7 @@ impl<M, C: Case<M>, E: Display> Case<M> for Result<C, E> {
     }
 }
 
-/// A function that returns a [`Case`].
+/// A function that returns a `Case`.
 #[diagnostic::on_unimplemented(
     message = "a budget's `case` must be a function with no arguments that returns `Step<{M}>`, \
                or a `Result` of it"

@@ -17,7 +17,7 @@ const MAX_HEADER_BYTES: usize = 10_000;
 /// Reads an array that `numpy.save` wrote, in either byte order and either memory order.
 ///
 /// No value changes: f16 widens to f32, and booleans become the integers 0 and 1.
-/// [`Approx::to_floats`] makes integers fit for a [`Tensor`](crate::Tensor).
+/// [`Approx::to_floats`] makes integers fit for a [`Tensor`](struct@crate::Tensor).
 pub fn read_npy(path: impl AsRef<Path>) -> Result<Approx> {
     in_file(path.as_ref(), read(path.as_ref()))
 }

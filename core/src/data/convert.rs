@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 
 impl Approx {
     /// The same values as floats, so that integers such as pixels can fill a
-    /// [`Tensor`](crate::Tensor). An integer that f64 cannot hold is an error.
+    /// [`Tensor`](struct@crate::Tensor). An integer that f64 cannot hold is an error.
     pub fn to_floats(&self) -> Result<Self> {
         let Data::Int(integers) = &self.data else { return Ok(self.clone()) };
         let data = if integers.iter().all(|&x| x as f32 as i128 == x.into()) {

@@ -124,14 +124,14 @@ pub trait Storable: Sized {
     fn store(array: ArrayViewD<'_, Self>) -> Data;
 }
 
-/// An element type that can fill a [`Tensor`](crate::Tensor).
+/// An element type that can fill a [`Tensor`](struct@crate::Tensor).
 #[diagnostic::on_unimplemented(
     message = "a `Tensor` takes an array of floats, but this one holds `{Self}`",
     note = "integer inputs, such as labels, are `Indices`"
 )]
 pub trait FloatElement: Storable {}
 
-/// An element type that can fill [`Indices`](crate::Indices).
+/// An element type that can fill [`Indices`](struct@crate::Indices).
 #[diagnostic::on_unimplemented(
     message = "`Indices` take an array of integers, but this one holds `{Self}`"
 )]
