@@ -1,11 +1,8 @@
 //! Sums, products, quotients and roots. `primitive/arithmetic.rs` derives their spreads.
 
 use super::magnitude::Magnitude;
-use super::number::meaningful_limbs;
+use super::number::{looped_limbs, meaningful_limbs};
 use super::{Arithmetic, Known, Precise, natural};
-
-/// Up to this capacity, a loop over every limb unrolls, and beats one that skips the zeros.
-const UNROLLED: usize = 4;
 
 /// Room for 2N + 2 limbs, a length that a type cannot state.
 type Scratch<const N: usize> = [[u64; N]; 3];
@@ -18,7 +15,7 @@ impl<const N: usize> Precise<N> {
     /// The midpoint's digits and their unit, in the form that is fastest to loop over.
     #[inline(always)]
     fn operand(&self) -> (&[u64], i64) {
-        if N <= UNROLLED { self.top_limbs(N) } else { self.digits() }
+        self.top_limbs(looped_limbs::<N>(self.digits().0.len()))
     }
 
     /// `self` ± `other`, in at most `limbs` limbs.
@@ -40,29 +37,27 @@ impl<const N: usize> Precise<N> {
             return if subtract { -*other } else { *other }.widened(self.rad);
         }
         let other_negative = other.negative != subtract;
-        let (large, small, negative) = if self.exponent() >= other.exponent() {
-            (self, other, self.negative)
-        } else {
-            (other, self, other_negative)
-        };
+        // Which is larger is as unpredictable as the signs.
+        let (large, small, negative) = std::hint::select_unpredictable(
+            self.exponent() >= other.exponent(),
+            (self, other, self.negative),
+            (other, self, other_negative),
+        );
         let rad = self.rad + other.rad;
-        let width = if N <= UNROLLED {
-            N
-        } else {
-            meaningful_limbs(large.exponent(), rad, limbs).max(large.digits().0.len())
-        };
+        let meaningful = meaningful_limbs(large.exponent(), rad, limbs);
+        let width = looped_limbs::<N>(meaningful.max(large.digits().0.len()));
         let (mut total, mut addend) = (scratch::<N>(), scratch::<N>());
         let total = &mut total.as_flattened_mut()[..width + 2];
         let addend = &mut addend.as_flattened_mut()[..width + 2];
         let unit = large.exponent() - 64 * (width as i64 + 1);
         total[1..=width].copy_from_slice(large.top_limbs(width).0);
         let (digits, digits_unit) = small.operand();
-        let is_cut = natural::shift_down(digits, unit - digits_unit, &mut addend[..=width]);
+        natural::shift_down(digits, unit - digits_unit, &mut addend[..=width]);
 
         let opposed = self.negative != other_negative;
         let flipped = !natural::add_or_subtract(total, addend, opposed) & opposed;
         natural::negate_if(flipped, total);
-        let rad = rad + Magnitude::above(is_cut.into(), unit);
+        let rad = rad + Magnitude::lost(natural::has_bits_below(digits, unit - digits_unit), unit);
         Self::rounded(negative != flipped, (total, unit), rad, limbs)
     }
 
@@ -192,5 +187,5 @@ impl<const N: usize> Arithmetic<N> {
 
 /// What an integer quotient or root that left this `remainder` can be short by.
 fn unit_if_inexact(remainder: &[u64], unit: i64) -> Magnitude {
-    Magnitude::above(remainder.iter().any(|&limb| limb != 0).into(), unit)
+    Magnitude::lost(remainder.iter().any(|&limb| limb != 0), unit)
 }

@@ -119,7 +119,7 @@ impl<const N: usize> Arithmetic<N> {
             (denominator.bits() + u64::from(self.bits()) + 32).saturating_sub(numerator.bits());
         let (digits, rest) = (numerator.magnitude() << shift).div_rem(denominator.magnitude());
         let unit = -(shift as i64);
-        let rad = Magnitude::above((!rest.is_zero()).into(), unit);
+        let rad = Magnitude::lost(!rest.is_zero(), unit);
         Precise::rounded(numerator.is_negative(), (&digits.to_u64_digits(), unit), rad, self.limbs)
     }
 }

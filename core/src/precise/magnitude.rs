@@ -13,8 +13,8 @@ const FRACTION_BITS: u32 = 31;
 
 /// Zero, infinity, or 32 significant bits. The operators round up.
 ///
-/// It is encoded as a float is, so the order is that of the integers and adding 1 gives the next
-/// one up. Infinity stands for "maybe undefined" too, so it spreads through a product with 0.
+/// It is encoded as a float is, so the order is that of the integers. Infinity stands for
+/// "maybe undefined" too, so it spreads through a product with 0.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
 pub(super) struct Magnitude(u64);
 
@@ -27,37 +27,44 @@ impl Magnitude {
     /// At least 2^`exponent`.
     #[inline(always)]
     pub const fn power_of_two(exponent: i64) -> Self {
-        Self::rounded(1, exponent, true)
+        Self::encode(1 << FRACTION_BITS, exponent + 1)
+    }
+
+    /// What cutting a number at the place 2^`unit` can lose, if it `is_cut`.
+    #[inline(always)]
+    pub fn lost(is_cut: bool, unit: i64) -> Self {
+        if is_cut { Self::power_of_two(unit) } else { Self::ZERO }
     }
 
     /// At least `digits` · 2^`unit`.
     #[inline(always)]
-    pub const fn above(digits: u64, unit: i64) -> Self {
-        Self::rounded(digits, unit, true)
-    }
-
-    /// At most `digits` · 2^`unit`.
-    #[inline(always)]
-    pub const fn below(digits: u64, unit: i64) -> Self {
-        Self::rounded(digits, unit, false)
-    }
-
-    #[inline(always)]
-    const fn rounded(digits: u64, unit: i64, up: bool) -> Self {
+    pub fn above(digits: u64, unit: i64) -> Self {
         if digits == 0 {
             return Self::ZERO;
         }
         let zeros = digits.leading_zeros();
-        let (digits, exponent) = (digits << zeros, unit + 64 - zeros as i64);
-        if exponent < -EXPONENT_LIMIT {
-            return if up { Self::LEAST } else { Self::ZERO };
+        Self::encode(shift_up(digits << zeros, 32), unit + 64 - i64::from(zeros))
+    }
+
+    /// At most `digits` · 2^`unit`, and finite.
+    #[inline(always)]
+    pub fn below(digits: u64, unit: i64) -> Self {
+        let zeros = digits.leading_zeros();
+        let exponent = unit + 64 - i64::from(zeros);
+        if digits == 0 || exponent < -EXPONENT_LIMIT {
+            return Self::ZERO;
         }
-        if exponent > EXPONENT_LIMIT {
-            return Self(Self::INFINITY.0 - !up as u64);
+        Self::encode(digits << zeros >> 32, exponent.min(EXPONENT_LIMIT))
+    }
+
+    /// At least `digits` · 2^(`exponent` − 32), for digits from 2^31 to 2^32.
+    #[inline(always)]
+    const fn encode(digits: u64, exponent: i64) -> Self {
+        if exponent.abs() > EXPONENT_LIMIT {
+            return if exponent < 0 { Self::LEAST } else { Self::INFINITY };
         }
-        // The leading digit adds 1 to the exponent field.
-        let floor = (((exponent + EXPONENT_LIMIT) as u64) << FRACTION_BITS) + (digits >> 32);
-        Self(floor + (up && digits as u32 != 0) as u64)
+        // The leading digit adds the missing 1 to the exponent field, and so does a carry out of it.
+        Self((((exponent + EXPONENT_LIMIT) as u64) << FRACTION_BITS) + digits)
     }
 
     /// At least |x|, and infinite for NaN.
@@ -124,7 +131,7 @@ impl Magnitude {
         if self.is_zero() || self.is_infinite() {
             return self;
         }
-        Self::above(self.digits(), self.unit() + power)
+        Self::encode(self.digits(), self.exponent() + power)
     }
 
     /// At most `self` + `other`, for finite operands.
@@ -182,11 +189,11 @@ impl Add for Magnitude {
     #[inline(always)]
     fn add(self, other: Self) -> Self {
         let (large, small) = (self.max(other), self.min(other));
-        if small.is_zero() || large.is_infinite() {
-            return large;
-        }
-        let (large, small, unit) = large.aligned_with(small);
-        Self::above(large + small + 1, unit)
+        let gap = (large.exponent() - small.exponent()).min(32);
+        let digits = large.digits() + shift_up(small.digits(), gap as u64);
+        let carry = digits >> 32;
+        let sum = Self::encode(shift_up(digits, carry), large.exponent() + carry as i64);
+        if small.is_zero() { large } else { sum }
     }
 }
 
@@ -195,14 +202,21 @@ impl Mul for Magnitude {
 
     #[inline(always)]
     fn mul(self, other: Self) -> Self {
-        if self.is_infinite() || other.is_infinite() {
+        if self.max(other).is_infinite() {
             return Self::INFINITY;
         }
-        if self.is_zero() || other.is_zero() {
-            return Self::ZERO;
-        }
-        Self::above(self.digits() * other.digits(), self.unit() + other.unit())
+        let digits = self.digits() * other.digits();
+        let carry = digits >> 63;
+        let exponent = self.exponent() + other.exponent() - 1 + carry as i64;
+        let product = Self::encode(shift_up(digits, 31 + carry), exponent);
+        if self.min(other).is_zero() { Self::ZERO } else { product }
     }
+}
+
+/// ⌈`digits` / 2^`shift`⌉, for digits that are not 0.
+#[inline(always)]
+const fn shift_up(digits: u64, shift: u64) -> u64 {
+    ((digits - 1) >> shift) + 1
 }
 
 /// The divisor is a finite lower bound. If it is 0, there is no bound.

@@ -19,18 +19,24 @@ pub(super) fn lowest_bit(x: &[u64]) -> Option<i64> {
 /// The 64 bits from `position` up. Beyond both ends of `x` they are 0.
 #[inline(always)]
 pub(super) fn window(x: &[u64], position: i64) -> u64 {
-    let limb = |index: i64| x.get(index as usize).copied().unwrap_or(0);
     let index = position >> 6;
-    (join(limb(index + 1), limb(index)) >> (position & 63)) as u64
+    (join(limb(x, index + 1), limb(x, index)) >> (position & 63)) as u64
 }
 
-/// Sets `out` to ⌊x / 2^`shift`⌋, which must fit, and returns whether that lost anything.
+/// Whether any bit below `position` is set.
 #[inline(always)]
-pub(super) fn shift_down(x: &[u64], shift: i64, out: &mut [u64]) -> bool {
-    for (index, limb) in out.iter_mut().enumerate() {
-        *limb = window(x, shift + 64 * index as i64);
+pub(super) fn has_bits_below(x: &[u64], position: i64) -> bool {
+    lowest_bit(x).is_some_and(|lowest| lowest < position)
+}
+
+/// Sets `out` to ⌊x / 2^`shift`⌋, which must fit.
+#[inline(always)]
+pub(super) fn shift_down(x: &[u64], shift: i64, out: &mut [u64]) {
+    let mut low = limb(x, shift >> 6);
+    for (out, index) in out.iter_mut().zip((shift >> 6) + 1..) {
+        let high = limb(x, index);
+        (*out, low) = ((join(high, low) >> (shift & 63)) as u64, high);
     }
-    lowest_bit(x).is_some_and(|lowest| lowest < shift)
 }
 
 /// Adds `y` to `x`, or subtracts it, and returns the carry out. A difference that is not negative
@@ -140,6 +146,12 @@ fn add(x: &mut [u64], y: &[u64]) -> bool {
         (*x, carry) = x.overflowing_add(carry.into());
     }
     carry
+}
+
+/// 0 beyond both ends: a negative index wraps to a huge one.
+#[inline(always)]
+fn limb(x: &[u64], index: i64) -> u64 {
+    x.get(index as usize).copied().unwrap_or(0)
 }
 
 #[inline(always)]

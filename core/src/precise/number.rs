@@ -69,12 +69,21 @@ impl<const N: usize> Precise<N> {
             return Self::around_zero(rad + Magnitude::power_of_two(exponent));
         }
         let kept = meaningful_limbs(exponent, rad, limbs);
+        let looped = looped_limbs::<N>(kept);
         let mut limbs = [0; N];
-        let is_cut = natural::shift_down(digits, length - 64 * kept as i64, &mut limbs[N - kept..]);
-        let zeros = limbs[N - kept..].iter().take_while(|&&limb| limb == 0).count();
-        let lost = Magnitude::above(is_cut.into(), exponent - 64 * kept as i64);
-        let (exponent, len) = (exponent as i32, (kept - zeros) as u8);
-        Self { limbs, rad, exponent, len, negative }.widened(lost)
+        natural::shift_down(digits, length - 64 * looped as i64, &mut limbs[N - looped..]);
+        let mut len = 0;
+        for count in 1..=looped {
+            let limb = &mut limbs[N - count];
+            *limb = if count <= kept { *limb } else { 0 };
+            len = if *limb != 0 { count as u8 } else { len };
+        }
+        let dropped = length - 64 * kept as i64;
+        let rad = rad + Magnitude::lost(natural::has_bits_below(digits, dropped), unit + dropped);
+        if rad.is_infinite() {
+            return Self::UNBOUNDED;
+        }
+        Self { limbs, rad, exponent: exponent as i32, len, negative }
     }
 
     /// Whether this says anything about the value.
@@ -153,8 +162,12 @@ impl<const N: usize> Precise<N> {
     /// An upper bound on |midpoint|.
     #[inline(always)]
     pub(super) fn mid_above(&self) -> Magnitude {
-        // A set low bit rounds up as the limbs below it would.
-        Magnitude::above(self.limbs[N - 1] | u64::from(self.len > 1), self.exponent() - 64)
+        if self.is_centred() {
+            return Magnitude::ZERO;
+        }
+        // Restating the top bit spares a search for it. A low bit rounds up as lower limbs would.
+        let top = self.limbs[N - 1] | 1 << 63 | u64::from(self.len > 1);
+        Magnitude::above(top, self.exponent() - 64)
     }
 
     /// A lower bound on |midpoint|.
@@ -195,6 +208,13 @@ impl<const N: usize> Precise<N> {
             _ => sign,
         }
     }
+}
+
+/// How many limbs to loop over, if only `needed` matter. In a small ball, a loop over all of them
+/// unrolls and stays in registers, which beats skipping any.
+#[inline(always)]
+pub(super) fn looped_limbs<const N: usize>(needed: usize) -> usize {
+    if N <= 4 { N } else { needed }
 }
 
 /// How many limbs, up to `limit`, are worth keeping of a midpoint below 2^`exponent`.

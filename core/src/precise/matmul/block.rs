@@ -169,15 +169,22 @@ impl<const N: usize> Entry for Precise<N> {
         Some(Line { is_finite: true, exponent, slices, depth, ..Line::default() })
     }
 
-    fn cut(entries: &[Self], format: Format, line: &mut Line, rows: Rows) {
-        let mut unit = line.exponent;
-        for row in rows.digits {
-            unit -= format.width;
-            for (digit, x) in row.iter_mut().zip(entries) {
+    fn cut(entries: &[Self], format: Format, line: &mut Line, mut rows: Rows) {
+        let (mut unit, width) = (line.exponent, format.width);
+        let mut windows = vec![0; entries.len()];
+        let signs: Vec<u64> = entries.iter().map(|x| u64::from(x.negative) << 63).collect();
+        // One scalar pass fetches 64 bits of each entry, and vector passes take digits from those.
+        for group in rows.digits.chunks_mut(64 / width as usize) {
+            unit -= width * group.len() as i64;
+            for (window, x) in windows.iter_mut().zip(entries) {
                 let (limbs, limbs_unit) = x.top_limbs(N);
-                let size = natural::window(limbs, unit - limbs_unit) & ((1 << format.width) - 1);
-                let sign = u64::from(x.negative) << 63;
-                *digit = f64::from_bits(f64::from(size as u32).to_bits() | sign);
+                *window = natural::window(limbs, unit - limbs_unit);
+            }
+            for (row, shift) in group.iter_mut().rev().zip((0..64).step_by(width as usize)) {
+                for ((digit, window), sign) in row.iter_mut().zip(&windows).zip(&signs) {
+                    let size = (window >> shift & ((1 << width) - 1)) as i32;
+                    *digit = f64::from_bits(f64::from(size).to_bits() | sign);
+                }
             }
         }
         let radius = |x: &Self| match lowest_bit(x) {

@@ -10,17 +10,17 @@ mod tile;
 use std::ops::Range;
 
 use ndarray::{ArrayViewMut2, Axis};
-use rayon::prelude::*;
 
 use self::block::{Block, Format};
 use super::{Arithmetic, Precise};
 use crate::data::{Buffer, Element};
-use crate::kernel::{Matrix, worth_splitting};
+use crate::kernel::{Matrix, share_out, worth_splitting};
 
 /// Longer sums are done in parts, which keeps slices at 21 bits or more, and blocks small.
 const MAX_TERMS: usize = 2048;
-/// A tile has this many slices of rows and this many columns, so that it stays in the cache.
-const TILE_ROWS: usize = 288;
+/// A tile's rows, counting each slice. Short sums need a tile that stays in the cache, and long
+/// ones a tall one, since the GEMM packs the columns again for each.
+const TILE_ROWS: Range<usize> = 192..512;
 const TILE_COLS: usize = 128;
 /// The most digits in a block of columns, unless that leaves the GEMM too few columns.
 const BLOCK_DIGITS: usize = 1 << 21;
@@ -104,21 +104,26 @@ impl<const N: usize> Arithmetic<N> {
         let format = Format::new(terms.len(), self.bits());
         let slices = format.max_slices;
         let (rows, cols) = out.dim();
-        let height = rows.div_ceil(rows.div_ceil((TILE_ROWS / slices).max(1)));
+        let tallest = (2 * terms.len()).clamp(TILE_ROWS.start, TILE_ROWS.end).div_ceil(slices);
+        let height = rows.div_ceil(rows.div_ceil(tallest));
         let width = (BLOCK_DIGITS / (slices * terms.len())).next_multiple_of(MIN_TILE_COLS);
         let width = width.min(TILE_COLS);
         let cycles = (rows * cols * (terms.len() / 8 + 16) + (rows + cols) * terms.len()) * slices;
         let parallel = worth_splitting(cycles) > 1;
 
-        let lines =
-            |index: usize, size: usize, all: usize| index * size..all.min((index + 1) * size);
-        let row_blocks = map(parallel, 0..rows.div_ceil(height), |index| {
-            few.block(lines(index, height, rows), terms.clone(), format)
+        let lines = |start: usize, size: usize, all: usize| start..all.min(start + size);
+        let mut row_blocks: Vec<_> = (0..rows).step_by(height).map(|start| (start, None)).collect();
+        for_each(parallel, row_blocks.iter_mut(), |(start, block)| {
+            *block = Some(few.block(lines(*start, height, rows), terms.clone(), format));
         });
-        map(parallel, out.axis_chunks_iter_mut(Axis(1), width).enumerate(), |(index, mut out)| {
-            let columns = many.block(lines(index, width, cols), terms.clone(), format);
-            let tiles = out.axis_chunks_iter_mut(Axis(0), height).zip(&row_blocks);
-            map(parallel, tiles, |(mut out, rows)| {
+        // A thread that waits for its tiles takes up other columns, and holds the slices of both.
+        let parallel_tiles = parallel && cols < 4 * width * rayon::current_num_threads();
+        let strips = (0..).step_by(width).zip(out.axis_chunks_iter_mut(Axis(1), width));
+        for_each(parallel, strips, |(start, mut out)| {
+            let columns = many.block(lines(start, width, cols), terms.clone(), format);
+            let row_blocks = row_blocks.iter().filter_map(|(_, block)| block.as_ref());
+            let tiles = out.axis_chunks_iter_mut(Axis(0), height).zip(row_blocks);
+            for_each(parallel_tiles, tiles, |(mut out, rows)| {
                 tile::multiply(rows, &columns, &mut |place, sum| {
                     let part = Precise::rounded(sum.negative, sum.digits, sum.rad, self.limbs);
                     out[place] = if terms.start == 0 { part } else { self.add(&out[place], &part) };
@@ -134,16 +139,8 @@ fn even_parts(len: usize, limit: usize) -> impl Iterator<Item = Range<usize>> {
     (0..len).step_by(size).map(move |start| start..len.min(start + size))
 }
 
-fn map<T: Send, U: Send>(
-    parallel: bool,
-    items: impl Iterator<Item = T>,
-    f: impl Fn(T) -> U + Sync,
-) -> Vec<U> {
-    if parallel {
-        items.collect::<Vec<T>>().into_par_iter().map(&f).collect()
-    } else {
-        items.map(f).collect()
-    }
+fn for_each<J: Send>(parallel: bool, jobs: impl Iterator<Item = J>, work: impl Fn(J) + Sync) {
+    if parallel { share_out(jobs.collect(), work) } else { jobs.for_each(work) }
 }
 
 /// The elements in row-major order.

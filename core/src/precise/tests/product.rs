@@ -68,7 +68,7 @@ fn products_hold_with_mixed_exponents_and_zeros() {
 #[test]
 fn long_sums_and_many_tiles_hold_and_lose_few_bits() {
     let mut draw = Draw::<4>::new(192);
-    for (rows, terms, cols) in [(2, 4100, 2), (45, 3, 140), (140, 3, 45)] {
+    for (rows, terms, cols) in [(2, 4100, 2), (40, 3, 140), (140, 3, 40)] {
         let [a, b] =
             [rows, cols].map(|n| (0..n * terms).map(|_| draw.exact(0)).collect::<Vec<_>>());
         let (out, _) = check_product(&mut draw, [&a, &b], terms);
@@ -93,6 +93,10 @@ fn what_is_cut_or_skipped_is_attained() {
     let (mut a, mut b) = ([small; 128], [small; 128]);
     (a[0], a[1], b[0], b[1]) = (ones(0), Precise::ZERO, Precise::ZERO, ones(0));
     assert!(check_product(&mut draw, [&a, &b], 128).1 > 0.6);
+    let weights = [1.0, f32::MIN_POSITIVE];
+    let stored = Factor::F32(Matrix::row_major(&weights, 2, 1));
+    let (a, b) = ([Precise::ZERO, Precise::ONE], weights.map(|x| f64::from(x).into()));
+    assert!(check_factor(&mut Draw::<2>::new(64), [&a, &b], stored, 2).1 > 0.99);
     // Sums of digits reach their limit.
     check_product(&mut draw, [&[ones(0); 2048], &[ones(0); 2048]], 2048);
 }
