@@ -35,18 +35,26 @@ pub fn assert_mentions(message: impl ToString, parts: &[&str]) {
     assert!(parts.iter().all(|part| message.contains(part)), "{parts:?} are not all in: {message}");
 }
 
+/// The Rust blocks of the README and the manual, as doctests.
 #[cfg(doctest)]
-#[doc = include_str!("../../docs/functions.md")]
-struct FunctionsPage;
+mod manual {
+    macro_rules! pages {
+        ($($name:ident: $path:literal,)*) => {$(
+            #[doc = include_str!(concat!("../../", $path))]
+            mod $name {}
+        )*};
+    }
 
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/formats.md")]
-struct FormatsPage;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/training.md")]
-struct TrainingPage;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/checkpoints.md")]
-struct CheckpointsPage;
+    pages! {
+        readme: "README.md",
+        bounds: "docs/bounds.md",
+        checkpoints: "docs/checkpoints.md",
+        elementary: "docs/elementary.md",
+        floats: "docs/floats.md",
+        formats: "docs/formats.md",
+        functions: "docs/functions.md",
+        models: "docs/models.md",
+        operations: "docs/operations.md",
+        training: "docs/training.md",
+    }
+}

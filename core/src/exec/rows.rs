@@ -124,7 +124,7 @@ fn one_part(dims: &[usize], parts: usize) -> Vec<usize> {
 /// If each part of `node` needs only the same part of some operands and all of the others, which
 /// operands are cut.
 fn cuts(graph: &Graph, node: &Node, parts: usize) -> Option<Vec<bool>> {
-    let axis = leading_axis(&node.dims).filter(|&axis| node.dims[axis] % parts == 0)?;
+    let axis = leading_axis(&node.dims).filter(|&axis| node.dims[axis].is_multiple_of(parts))?;
     let (rank, first) = (node.dims.len(), &graph[*node.args.first()?].dims);
     let all = vec![true; node.args.len()];
     match &node.op {

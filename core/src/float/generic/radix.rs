@@ -3,6 +3,7 @@
 use num_bigint::BigInt;
 use num_rational::BigRational;
 
+use crate::elementary::enclose;
 use crate::float::FloatError;
 
 /// No power of a radix is longer than this.
@@ -56,7 +57,8 @@ impl Radix {
         };
         // The lengths give a first guess, and refuse an enormous `x` before any power is formed.
         let bits = x.numer().bits() as f64 - x.denom().bits() as f64;
-        let mut magnitude = self.check((bits / f64::from(self.0).log2()) as i64)?;
+        let mut magnitude =
+            self.check((bits / (enclose::ln(self.0.into()).0 / std::f64::consts::LN_2)) as i64)?;
         while !is_below_power(magnitude) {
             magnitude += 1;
         }
