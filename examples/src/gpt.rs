@@ -17,12 +17,16 @@ const NEWLINE: u8 = 95;
 
 /// Two pre-norm blocks, with learned positions and an output tied to the token embedding.
 #[derive(Model, Clone)]
-#[budgets(case = early_step, loss = 0.1, output = 0.05)]
+#[budgets(case = early_step, loss = 1e-6, output = 1e-5)]
 pub struct Gpt {
+    #[budget(grad = 1e-6, update = 1e-6)]
     pub tokens: Embedding<VOCABULARY, WIDTH>,
+    #[budget(grad = 1e-6, update = 1e-6)]
     pub positions: Embedding<CONTEXT, WIDTH>,
+    // No `update`: the key biases' exact gradient is 0, and AdamW magnifies their rounding noise.
+    #[budget(grad = 1e-6)]
     pub blocks: [TransformerBlock<WIDTH, 4, 512>; 2],
-    #[budget(grad = 0.05)]
+    #[budget(grad = 1e-6, update = 1e-6)]
     pub norm: LayerNorm<WIDTH>,
 }
 
