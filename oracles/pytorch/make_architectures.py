@@ -40,7 +40,7 @@ def randomized(module: nn.Module) -> nn.Module:
 
 
 def split_heads(x: Tensor, heads: int) -> Tensor:
-    return x.unflatten(-1, (heads, -1)).transpose(1, 2)
+    return torch.unflatten(x, -1, (heads, -1)).transpose(1, 2)
 
 
 def rotary(x: Tensor, base: float, start: int) -> Tensor:
@@ -203,7 +203,7 @@ def evaluate(name: str, case: Case) -> dict[str, Tensor]:
     leaves = {"input/a": a.requires_grad_(), "input/b": b.requires_grad_(), **case.params}
     output = case.function(a, b)
     cotangent = draw(f"{name}/cotangent", *output.shape)
-    output.backward(cotangent)
+    torch.autograd.backward(output, cotangent)
     grads = {f"results/grad/{key}": x.grad for key, x in leaves.items() if x.grad is not None}
     return {**leaves, **grads, "cotangent": cotangent, "results/output/prediction": output}
 
