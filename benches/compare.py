@@ -9,6 +9,7 @@ from pathlib import Path
 from statistics import median
 
 import torch
+from arb import ball_matmul_vs_arb
 from peers import Trainer
 
 ROUNDS = 10
@@ -78,6 +79,7 @@ def main() -> None:
     softfloat = subprocess.check_output([args.binaries / "softfloat"], text=True).splitlines()
     print(*softfloat[:-1], sep="\n")
     ratios["ieee32_vs_softfloat"] = json.loads(softfloat[-1])["ieee32_vs_softfloat"]
+    ratios["ball_matmul_vs_arb"] = ball_matmul_vs_arb(args.binaries)
     print(json.dumps({name: round(ratio, 3) for name, ratio in ratios.items()}))
 
 
