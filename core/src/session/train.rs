@@ -18,8 +18,8 @@ pub type Step<M> = Bounds<Stepped<M, Bounded>>;
 
 /// Trains a model against targets `T`, in training mode. Every [`Forward`] has these methods.
 ///
-/// A batch is a pair of the model's input and the loss's target. A call that returns an error
-/// leaves the model and the optimizer as they were.
+/// A batch is a pair of the model's input and the loss's target, which is `()` if the loss needs
+/// none. A call that returns an error leaves the model and the optimizer as they were.
 pub trait Train<T: Tensors>: Forward {
     /// Takes one step in the scalar `S`, with no bounds.
     ///

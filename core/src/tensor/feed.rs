@@ -33,6 +33,11 @@ macro_rules! single {
 
 single!(Tensor: FloatElement, Indices: IntElement);
 
+#[diagnostic::do_not_recommend]
+impl Feed<()> for () {
+    fn feed(&self, _: &mut Vec<Approx>) {}
+}
+
 impl<T, F: Feed<T>> Feed<T> for &F {
     fn feed(&self, found: &mut Vec<Approx>) {
         F::feed(self, found);

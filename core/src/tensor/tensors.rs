@@ -80,6 +80,28 @@ macro_rules! single {
 
 single!(Tensor: false, Indices: true);
 
+#[diagnostic::do_not_recommend]
+impl Mirrored for () {
+    type Mirror<T> = ();
+
+    fn leaves<'a, T>(_: &'a (), _: &str, _: &mut Vec<(String, &'a T)>) {}
+}
+
+impl Fields for () {
+    fn build<T>(_: &str, _: &mut dyn FnMut(&str) -> T) {}
+}
+
+/// The target of a loss that needs none.
+#[diagnostic::do_not_recommend]
+impl Tensors for () {
+    type Arrays<S> = ();
+
+    fn signatures(_: &mut Vec<Signature>) {}
+    fn from_vars(_: &mut dyn FnMut() -> Var) {}
+    fn into_vars(self, _: &mut Vec<Var>) {}
+    fn arrays<S>(_: ()) {}
+}
+
 macro_rules! tuples {
     ($($($item:ident $index:tt)*;)*) => {$(
         impl<$($item: Fields),*> Fields for ($($item,)*) {

@@ -182,3 +182,13 @@ fn a_parameter_without_a_gradient_is_reported_and_left_alone() -> Result<()> {
     assert!(optimizer.state().keys().all(|name| name.starts_with("used.")));
     Ok(())
 }
+
+#[test]
+fn a_loss_may_have_no_target() -> Result<()> {
+    let mut model = Parabola { w: Param::filled(3.0) };
+    let mut optimizer = Optimizer::new(Sgd { rate: 0.25, weight_decay: 0.0 })?;
+    let step = model.bound_step::<f32>(&(array![2.0_f32], ()), |y, ()| y.sum(), &mut optimizer)?;
+    assert_eq!([step.loss.values().sum(), step.grad.w.values()[0]], [12.0, 4.0]);
+    assert_eq!(model.w.values::<f32>(), array![2.0]);
+    Ok(())
+}
