@@ -4,7 +4,9 @@ mod approx;
 mod buffer;
 mod convert;
 mod elements;
+mod file;
 
 pub use approx::Approx;
 pub(crate) use buffer::{Buffer, Element, Shared};
 pub use elements::{Data, FloatElement, IntElement, Storable};
+pub(crate) use file::{TensorFile, stage};

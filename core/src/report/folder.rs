@@ -1,16 +1,13 @@
 //! The run folder. `docs/run-folder.md` describes the format.
 
-use std::fs::File;
-use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 
-use safetensors::tensor::TensorView;
 use serde_json::{Value, json};
 
 use super::Report;
 use crate::bound::Status;
-use crate::data::{Approx, Data};
+use crate::data::{Approx, Data, TensorFile, stage};
 use crate::error::{Error, Result};
 
 const FORMAT: u32 = 1;
@@ -28,16 +25,8 @@ impl Report {
 
     fn write(&self, folder: &Path) -> Result<(), Failure> {
         std::fs::create_dir_all(folder)?;
-        let stage = |bytes: Vec<u8>| -> Result<_, Failure> {
-            // `create_new` gives the user's usual permissions, which a temporary file lacks.
-            let mut file =
-                tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
-            file.write_all(&bytes)?;
-            file.as_file().sync_all()?;
-            Ok(file)
-        };
-        let tensors = stage(serialize(&self.all_tensors())?)?;
-        let summary = stage(serde_json::to_vec_pretty(&self.summary())?)?;
+        let tensors = self.tensor_file()?.stage(folder)?;
+        let summary = stage(folder, [&serde_json::to_vec_pretty(&self.summary())?[..]])?;
         tensors.persist(folder.join("tensors.safetensors"))?;
         summary.persist(folder.join("report.json"))?;
         Ok(())
@@ -86,21 +75,21 @@ impl Report {
         })
     }
 
-    fn all_tensors(&self) -> Vec<(String, &[usize], Data)> {
-        let mut all = Vec::new();
+    fn tensor_file(&self) -> Result<TensorFile, Failure> {
+        let mut file = TensorFile::default();
         for (key, stored) in &self.start {
-            let binary = stored.in_binary();
-            all.push((key.clone(), &stored.dims[..], narrowest(binary.data)));
-            all.extend(
-                binary.error.map(|e| (format!("{key}.declared"), &stored.dims[..], Data::F64(e))),
-            );
+            let Approx { dims, data, error } = stored.in_binary();
+            file.add(key, &dims, narrowest(data))?;
+            if let Some(errors) = error {
+                file.add(&format!("{key}.declared"), &dims, Data::F64(errors))?;
+            }
         }
         for (key, tensor) in self.tensors() {
             let Approx { dims, data, .. } = &tensor.computed;
-            all.push((key.into(), dims, narrowest(data.clone())));
-            all.push((format!("{key}.bound"), dims, Data::F64(tensor.bounds.clone())));
+            file.add(key, dims, narrowest(data.clone()))?;
+            file.add(&format!("{key}.bound"), dims, Data::F64(tensor.bounds.clone()))?;
         }
-        all
+        Ok(file)
     }
 }
 
@@ -111,15 +100,4 @@ fn narrowest(data: Data) -> Data {
         }
         _ => data,
     }
-}
-
-fn serialize(tensors: &[(String, &[usize], Data)]) -> Result<Vec<u8>, Failure> {
-    let mut views = std::collections::BTreeMap::new();
-    for (key, dims, data) in tensors {
-        let (dtype, bytes) = data.bytes();
-        if views.insert(key, TensorView::new(dtype, dims.to_vec(), bytes)?).is_some() {
-            return Err(format!("two tensors would be saved as {key:?}").into());
-        }
-    }
-    Ok(safetensors::serialize(views, None)?)
 }

@@ -1,0 +1,66 @@
+//! Writes safetensors files, straight from the tensors' own memory.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+
+use safetensors::tensor::{Metadata, TensorInfo};
+use tempfile::NamedTempFile;
+
+use super::Data;
+
+/// The contents of a safetensors file.
+#[derive(Default)]
+pub(crate) struct TensorFile {
+    metadata: Option<HashMap<String, String>>,
+    tensors: BTreeMap<String, (Vec<usize>, Data)>,
+}
+
+impl TensorFile {
+    pub fn note(&mut self, key: &str, value: impl ToString) {
+        self.metadata.get_or_insert_default().insert(key.into(), value.to_string());
+    }
+
+    pub fn add(&mut self, key: &str, dims: &[usize], data: Data) -> Result<(), String> {
+        match self.tensors.insert(key.into(), (dims.into(), data)) {
+            Some(_) => Err(format!("two tensors would be saved as {key:?}")),
+            None => Ok(()),
+        }
+    }
+
+    /// See [`stage`]. The library's own writer neither syncs the file nor gives it the usual
+    /// permissions.
+    pub fn stage(self, folder: &Path) -> io::Result<NamedTempFile> {
+        let mut tensors: Vec<_> =
+            self.tensors.iter().map(|(key, (dims, data))| (key, dims, data.bytes())).collect();
+        // The widest elements come first, so that all are aligned.
+        tensors.sort_by_key(|(_, _, (dtype, _))| std::cmp::Reverse(dtype.bitsize()));
+        let mut end = 0;
+        let infos = tensors.iter().map(|&(key, dims, (dtype, bytes))| {
+            end += bytes.len();
+            let data_offsets = (end - bytes.len(), end);
+            (key.clone(), TensorInfo { dtype, shape: dims.clone(), data_offsets })
+        });
+        let metadata = Metadata::new(self.metadata, infos.collect()).map_err(io::Error::other)?;
+        let mut header = serde_json::to_vec(&metadata)?;
+        header.resize(header.len().next_multiple_of(8), b' ');
+
+        let length = (header.len() as u64).to_le_bytes();
+        let elements = tensors.iter().map(|(_, _, (_, bytes))| *bytes);
+        stage(folder, [&length[..], &header].into_iter().chain(elements))
+    }
+}
+
+/// Writes `parts` to a temporary file in `folder`, which is then complete and ready to be renamed.
+pub(crate) fn stage<'a>(
+    folder: &Path,
+    parts: impl IntoIterator<Item = &'a [u8]>,
+) -> io::Result<NamedTempFile> {
+    // `create_new` gives the user's usual permissions, which a temporary file lacks.
+    let staged = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
+    let mut out = BufWriter::new(staged.as_file());
+    parts.into_iter().try_for_each(|part| out.write_all(part))?;
+    out.into_inner()?.sync_all()?;
+    Ok(staged)
+}
