@@ -12,6 +12,7 @@ pub use figure::up as round_up;
 
 use crate::bound::{Bound, Bounded, Kink, Looseness, Status};
 use crate::data::Approx;
+use crate::error::{Error, Result};
 
 /// Everything that one bounded evaluation or training run found. It prints as a table.
 ///
@@ -57,6 +58,17 @@ impl Report {
     /// The result with this key.
     pub fn get(&self, key: &str) -> Option<&Bounded> {
         self.tensors().find_map(|(own, tensor)| (own == key).then_some(tensor))
+    }
+
+    /// Gives the result `key` the key `to`, in the table and in the run folder.
+    pub fn rename(&mut self, key: &str, to: &str) -> Result<()> {
+        if self.get(to).is_some() || self.start.contains_key(to) {
+            return Err(Error::Invalid(format!("the report already has a tensor {to:?}")));
+        }
+        let found = self.tensors.iter_mut().find(|(own, _)| own == key);
+        let missing = || Error::Invalid(format!("the report has no result {key:?}"));
+        found.ok_or_else(missing)?.0 = to.into();
+        Ok(())
     }
 
     /// The parameters that the loss or the seeds do not depend on.

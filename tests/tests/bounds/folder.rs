@@ -116,3 +116,16 @@ fn a_folder_that_cannot_be_written_is_an_error() -> Result<()> {
     assert!(matches!(outcome, Err(Error::File { path, .. }) if path == file.path()));
     Ok(())
 }
+
+#[test]
+fn a_renamed_result_is_saved_under_its_new_key() -> Result<()> {
+    let mut report = Formula::new(|a, _| a).bound_output::<f32>(&only(&[2.0]))?.report().clone();
+    assert!(report.rename("output/prediction", "input/a").is_err());
+    assert!(report.rename("output/other", "output/logits").is_err());
+    report.rename("output/prediction", "output/logits")?;
+    let Folder { summary, arrays, types } = saved(&report);
+    assert!(types.keys().eq(["input/a", "input/b", "output/logits", "output/logits.bound"]));
+    assert_eq!(arrays["output/logits"][0], 2.0);
+    assert_eq!(summary["tensors"][0]["name"], "output/logits");
+    Ok(())
+}
