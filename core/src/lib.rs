@@ -34,7 +34,7 @@ mod session;
 mod tensor;
 mod testing;
 
-pub use bound::{Bound, Bounded, Cause, Fault, Kink, Looseness, Status};
+pub use bound::{Bound, Bounded, Cause, Fault, Kink, Leader, Looseness, Status};
 pub use checkpoint::{Checkpoint, read_npy};
 pub use data::{Approx, FloatElement, IntElement, Storable};
 pub use error::{Error, Result};

@@ -5,6 +5,7 @@ mod bounded;
 mod cause;
 mod gauge;
 mod ladder;
+mod leader;
 mod request;
 mod survey;
 mod ties;
@@ -15,6 +16,7 @@ pub use bounded::{Bounded, Status};
 pub use cause::{Cause, Fault};
 pub use ladder::Looseness;
 pub(crate) use ladder::{Ladder, Shortfall};
+pub use leader::Leader;
 pub(crate) use request::{Enclosed, Request};
 
 use crate::data::{Approx, Data};

@@ -10,6 +10,7 @@ mod exactness;
 mod extremes;
 mod folder;
 mod fusion;
+mod leaders;
 mod models;
 mod pytorch;
 mod random_graphs;
