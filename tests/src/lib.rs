@@ -55,6 +55,7 @@ mod manual {
         functions: "docs/functions.md",
         models: "docs/models.md",
         operations: "docs/operations.md",
+        pretrained: "docs/pretrained.md",
         training: "docs/training.md",
     }
 }
