@@ -13,7 +13,8 @@ use crate::data::{Approx, Buffer, Shared};
 /// How much a tensor's bound says.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
 pub enum Status {
-    /// The bound is within 1% of the true error, or under 2^-16 ulp of the largest value.
+    /// The bound is within 1% of the true error, or under 2^-16 ulp of the largest value (or
+    /// 2^-1020, if that is more).
     Tight,
     /// The bound holds, but may be far above the true error.
     Loose,
@@ -105,18 +106,6 @@ impl Bounded {
     /// The bound of each element; infinite where there is none.
     pub fn bounds(&self) -> ArrayD<f64> {
         self.computed.arrange(&self.bounds)
-    }
-
-    /// How much of the bound may be the enclosure's own width.
-    pub(super) fn width(&self) -> f64 {
-        self.extremes.upper - self.extremes.lower
-    }
-
-    /// Roughly how many bits narrower the enclosure must be to make this tight.
-    pub(super) fn missing_bits(&self) -> f64 {
-        let exponent = |x: f64| f64::from((x.to_bits() >> 52) as u32);
-        let allowed = (self.extremes.lower / 100.0).max(self.extremes.negligible);
-        exponent(self.width()) - exponent(allowed) + 1.0
     }
 
     pub(super) fn first_unbounded(&self) -> Option<usize> {

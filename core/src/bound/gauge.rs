@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Bounded, Status};
-use crate::ball::{Ball, Grid, larger, power_of_two, smaller, up};
+use crate::ball::{Ball, Grid, TINY, larger, power_of_two, smaller, taint, up};
 use crate::data::{Approx, Buffer, Data};
 use crate::kernel::vectorized;
 
@@ -13,8 +13,28 @@ pub(super) struct Extremes {
     pub upper: f64,
     pub lower: f64,
     pub magnitude: f64,
+    /// The upper bound over the elements that were computed as finite.
+    pub upper_of_finite: f64,
     /// An upper bound below this is tight, whatever the lower bound is.
     pub negligible: f64,
+}
+
+impl Extremes {
+    /// No precision helps an element that was computed as NaN or infinite, so those are left out.
+    pub fn finite_part_is_tight(self) -> bool {
+        up::mul(self.width(), 100.0) <= self.lower || self.upper_of_finite < self.negligible
+    }
+
+    /// How much of the bound may be the enclosure's own width.
+    pub fn width(self) -> f64 {
+        self.upper_of_finite - self.lower
+    }
+
+    /// Roughly how many bits narrower the enclosure must be to be tight.
+    pub fn missing_bits(self) -> f64 {
+        let exponent = |x: f64| f64::from((x.to_bits() >> 52) as u32);
+        exponent(self.width()) - exponent((self.lower / 100.0).max(self.negligible)) + 1.0
+    }
 }
 
 pub(super) struct Gauge {
@@ -22,9 +42,9 @@ pub(super) struct Gauge {
     computed: Approx,
     grid: Grid,
     bounds: Buffer<f64>,
-    /// The bits of the first three [`Extremes`]. Numbers that are not negative are ordered as
+    /// The bits of the first four [`Extremes`]. Numbers that are not negative are ordered as
     /// their bits are, and integer maxima vectorise.
-    largest: [i64; 3],
+    largest: [i64; 4],
 }
 
 impl Gauge {
@@ -35,7 +55,7 @@ impl Gauge {
             other => Data::F64(Arc::new(other.rounded())),
         };
         let bounds = Buffer::scratch(data.len());
-        Self { computed: Approx::exact(computed.dims.clone(), data), grid, bounds, largest: [0; 3] }
+        Self { computed: Approx::exact(computed.dims.clone(), data), grid, bounds, largest: [0; 4] }
     }
 
     /// Takes the balls of the elements from `start` on.
@@ -58,12 +78,14 @@ impl Gauge {
     }
 
     pub fn finish(self) -> Bounded {
-        let [upper, lower, magnitude] =
+        let [upper, lower, magnitude, upper_of_finite] =
             self.largest.map(|bits| f64::from_bits(bits.cast_unsigned()));
-        let negligible = self.grid.half_ulp(magnitude) * power_of_two(-15);
+        // No radius in f64 is between 0 and `TINY`.
+        let negligible = (self.grid.half_ulp(magnitude) * power_of_two(-15)).max(2.0 * TINY);
+        let extremes = Extremes { upper, lower, magnitude, upper_of_finite, negligible };
         let status = if upper == f64::INFINITY {
             Status::Unbounded
-        } else if up::mul(upper - lower, 100.0) <= lower || upper < negligible {
+        } else if extremes.finite_part_is_tight() {
             Status::Tight
         } else {
             Status::Loose
@@ -73,7 +95,7 @@ impl Gauge {
             bounds: Arc::new(self.bounds),
             cause: None,
             before: None,
-            extremes: Extremes { upper, lower, magnitude, negligible },
+            extremes,
             status,
         }
     }
@@ -86,10 +108,10 @@ fn compare<T: Copy + Into<f64>, const OFFSETS: bool>(
     computed: &[T],
     exact: &[Ball],
     bounds: &mut [f64],
-    largest: &mut [i64; 3],
+    largest: &mut [i64; 4],
 ) {
     let bits = |x: f64| x.abs().to_bits().cast_signed();
-    let [mut upper, mut lower, mut magnitude] = *largest;
+    let [mut upper, mut lower, mut magnitude, mut upper_of_finite] = *largest;
     *largest = vectorized(
         #[inline(always)]
         move || {
@@ -97,13 +119,14 @@ fn compare<T: Copy + Into<f64>, const OFFSETS: bool>(
                 let value: f64 = value.into();
                 let centre = if OFFSETS { 0.0 } else { value };
                 let farthest = smaller(ball.farthest_from(centre), f64::INFINITY);
-                let nearest = larger(ball.nearest_to(centre) + 0.0 * farthest, 0.0);
+                let nearest = larger(ball.nearest_to(centre) + taint(farthest), 0.0);
                 *bound = farthest;
                 upper = upper.max(bits(farthest));
                 lower = lower.max(bits(nearest));
-                magnitude = magnitude.max(bits(larger(value.abs() + 0.0 * value, 0.0)));
+                magnitude = magnitude.max(bits(larger(value.abs() + taint(value), 0.0)));
+                upper_of_finite = upper_of_finite.max(bits(larger(farthest + taint(value), 0.0)));
             }
-            [upper, lower, magnitude]
+            [upper, lower, magnitude, upper_of_finite]
         },
     );
 }

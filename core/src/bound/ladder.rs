@@ -66,12 +66,15 @@ pub(crate) struct Shortfall {
 pub(crate) struct Ladder {
     pub bits: u32,
     pub looseness: Option<Looseness>,
+    /// Whether declared errors are in the enclosures that steps hand on, where they look like any
+    /// other width.
+    pub carries_declared: bool,
     last: Option<Shortfall>,
 }
 
 impl Ladder {
     pub fn new() -> Self {
-        Self { bits: F64_BITS, looseness: None, last: None }
+        Self { bits: F64_BITS, looseness: None, carries_declared: false, last: None }
     }
 
     /// Moves to a higher precision if that may help. `memory` gives the bytes that one would need.
@@ -86,7 +89,7 @@ impl Ladder {
         self.looseness = if next <= self.bits {
             Some(Looseness::PrecisionLimit)
         } else if self.bits >= ALWAYS_TRIED && !self.gained(shortfall) {
-            Some(Looseness::NoGain)
+            Some(if self.carries_declared { Looseness::DeclaredErrors } else { Looseness::NoGain })
         } else {
             Some(memory(next)).filter(|&bytes| bytes > limits.memory).map(Looseness::MemoryLimit)
         };

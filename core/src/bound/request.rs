@@ -8,7 +8,7 @@ use super::gauge::Gauge;
 use super::ladder::{Ladder, Shortfall};
 use super::survey::{Balls, ball_size, survey};
 use super::ties::untie;
-use super::{Bound, Bounded, Kink, Status, compute};
+use super::{Bound, Bounded, Kink, compute};
 use crate::ball::Grid;
 use crate::data::Approx;
 use crate::error::{Error, Result};
@@ -55,6 +55,7 @@ impl Request<'_> {
             return Err(Error::FloatMode);
         }
         check_memory(self.memory(ladder.bits))?;
+        ladder.carries_declared |= !self.carried.is_empty() && self.run.sources.declare_errors();
         let is_running = self.method == Bound::Running && self.engine != Engine::Real;
         let mut outcome = if is_running { self.running()? } else { self.tight(ladder, may_climb)? };
         self.explain(&mut outcome.results, is_running)?;
@@ -113,18 +114,17 @@ impl Request<'_> {
                 kinks = found.kinks;
             }
             for (&index, bounded) in open.iter().zip(found.bounded) {
-                best[index].take_if(|known| bounded.error() <= known.error());
+                best[index].take_if(|known| {
+                    bounded.extremes.upper_of_finite <= known.extremes.upper_of_finite
+                });
                 best[index].get_or_insert(bounded);
             }
-            let bounded =
-                |index: usize| best[index].as_ref().expect("the first attempt bounds every result");
+            let extremes = |index: usize| {
+                best[index].as_ref().expect("the first attempt bounds every result").extremes
+            };
 
-            // No precision helps a value that was computed as NaN or infinite.
             let mut pending = open.clone();
-            pending.retain(|&i| {
-                bounded(i).status() != Status::Tight
-                    && bounded(i).first_unbounded().is_none_or(|at| bounded(i).is_finite_at(at))
-            });
+            pending.retain(|&index| !extremes(index).finite_part_is_tight());
             pending.retain(|index| self.carried.is_empty() || self.carried.contains(index));
             let mut declared = false;
             if let Some(undeclared) =
@@ -134,7 +134,7 @@ impl Request<'_> {
                 pending.retain(|&index| {
                     let matters = rounding_alone
                         .next()
-                        .is_some_and(|own| 100.0 * own.width() >= bounded(index).width());
+                        .is_some_and(|own| 100.0 * own.extremes.width() >= extremes(index).width());
                     declared |= !matters;
                     matters
                 });
@@ -152,7 +152,7 @@ impl Request<'_> {
                 pending: pending.len(),
                 missing_bits: pending
                     .iter()
-                    .map(|&index| bounded(index).missing_bits())
+                    .map(|&index| extremes(index).missing_bits())
                     .fold(0.0, f64::max),
                 undecided: found.undecided,
                 reached: found.reached,
@@ -208,7 +208,7 @@ impl Request<'_> {
 
 /// The same stored values taken as exact, if any has a declared error.
 fn without_declared_errors(sources: &Sources) -> Option<Sources> {
-    sources.stored.values().any(|stored| stored.error.is_some()).then(|| {
+    sources.declare_errors().then(|| {
         let mut exact = sources.clone();
         exact.stored.values_mut().for_each(|stored| stored.error = None);
         exact

@@ -44,6 +44,12 @@ pub(crate) struct Sources {
     pub carried: BTreeMap<String, Carried>,
 }
 
+impl Sources {
+    pub fn declare_errors(&self) -> bool {
+        self.stored.values().any(|stored| stored.error.is_some())
+    }
+}
+
 /// Enclosures that one step of a run hands to the next.
 #[derive(Clone)]
 pub(crate) struct Carried {

@@ -41,7 +41,8 @@ pub trait Evaluate {
     }
 
     /// Evaluates as `S` does, and bounds the distance from the exact results. The bounds hold for
-    /// all exact inputs, seeds, parameters and state within their declared errors.
+    /// all exact inputs, seeds, parameters and state within their declared errors, and not
+    /// negative where they are declared nonnegative.
     fn bounds<S: Scalar>(&self, method: Bound) -> Result<Bounds<Self::Values<Bounded>>> {
         let (report, results) = self.program()?.bound(Method::of::<S>(method), Self::wants)?;
         let results = results.into_iter().map(|(key, result)| (key, result.bounded));

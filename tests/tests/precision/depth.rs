@@ -92,3 +92,30 @@ fn a_late_declared_error_does_not_hide_the_need_for_precision() -> Result<()> {
     assert_eq!(output.report().looseness(), Some(Looseness::DeclaredErrors));
     Ok(())
 }
+
+#[test]
+fn a_nan_row_leaves_the_other_rows_their_precision() -> Result<()> {
+    let (model, mut x) = (Deep::<64>::new(30), Deep::<64>::batch(2, 0).0);
+    x[[0, 0]] = f32::NAN;
+    let output = model.bound_output::<f32>(&x)?;
+    assert_eq!(output.status(), Status::Unbounded);
+    assert!(output.bounds().iter().skip(64).all(|&bound| bound <= 1.01 * output.error_lower()));
+    Ok(())
+}
+
+#[derive(Model)]
+struct Nothing;
+
+#[forward]
+impl Nothing {
+    fn forward(&self, x: Tensor![Batch]) -> Tensor![Batch] {
+        x.exp() - x.exp()
+    }
+}
+
+#[test]
+fn an_exact_zero_made_of_irrational_values_is_tight() -> Result<()> {
+    assert_all_tight(Nothing.bound_output::<f32>(&array![1.0_f32])?.report());
+    assert_all_tight(Nothing.bound_output::<f64>(&array![1.0_f32])?.report());
+    Ok(())
+}

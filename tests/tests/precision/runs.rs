@@ -57,3 +57,29 @@ fn the_curve_is_printed_and_saved() -> Result<()> {
     assert!((saved / run.report().curve()[2].error - 1.0).abs() < 1e-15);
     Ok(())
 }
+
+#[test]
+fn a_declared_error_that_grows_over_a_run_is_named() -> Result<()> {
+    let batches: Vec<_> = (0..40).map(|seed| Deep::<4>::batch(3, seed)).collect();
+    let mut model = Deep::<4>::new(3);
+    model.layers[0].weight.declare_error(1e-15)?;
+    let mut optimizer = Optimizer::new(Sgd { rate: 0.2, ..Sgd::default() })?;
+    let run = model.bound_steps::<f32>(Bound::Tight, &batches, cross_entropy, &mut optimizer)?;
+    assert_eq!(run.report().curve()[0].status, Status::Tight);
+    assert_eq!(run.report().looseness(), Some(ulpine::Looseness::DeclaredErrors), "{run}");
+    Ok(())
+}
+
+/// A bias before batch norm has an exact gradient of 0, of whose square AdamW takes the root.
+#[test]
+fn adamw_on_batch_norm_is_tight_over_several_steps() -> Result<()> {
+    let (training, _) = ulpine_examples::fashion_mnist::load();
+    let batches: Vec<_> =
+        ulpine_examples::fashion_mnist::batches(&training, 2, 0).take(3).collect();
+    let mut optimizer = Optimizer::new(AdamW::default())?;
+    let mut model = crate::ties::NormalisedCnn::seeded(0);
+    assert_all_tight(
+        model.bound_steps::<f32>(Bound::Tight, &batches, cross_entropy, &mut optimizer)?.report(),
+    );
+    Ok(())
+}

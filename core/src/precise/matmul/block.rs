@@ -152,7 +152,7 @@ impl<const N: usize> Entry for Precise<N> {
     fn survey(line: &[Self], format: Format) -> Option<Line> {
         let (mut exponent, mut lowest, mut finest) = (i64::MIN, i64::MAX, Magnitude::INFINITY);
         for x in line {
-            if !x.is_finite() {
+            if !x.is_finite() || x.greatest_size().is_infinite() {
                 return None;
             }
             if let Some(low) = lowest_bit(x) {
