@@ -15,7 +15,7 @@ DATA = Path(__file__).parent.parent / "examples" / "data"
 def images(size: int, dtype: torch.dtype) -> Batches:
     records = np.frombuffer(gzip.decompress((DATA / "fashion.bin.gz").read_bytes()), np.uint8)
     table = torch.from_numpy(records.reshape(-1, 785)[:1600].copy())
-    return [((rows[:, 1:] / 255).to(dtype), rows[:, 0].long()) for rows in table.split(size)]
+    return [((rows[:, 1:] / 255).to(dtype), rows[:, 0].long()) for rows in torch.split(table, size)]
 
 
 def mlp(dtype: torch.dtype) -> tuple[nn.Module, Batches]:

@@ -22,13 +22,14 @@ impl fmt::Display for Report {
         if self.optimizer.is_some() {
             write!(f, "\n\n{}", self.parameters(&mut rest))?;
         }
-        let rows = self.tensors().filter(|(key, _)| rest.contains_key(key)).map(|(key, tensor)| {
-            [
-                &[key.escape_debug().to_string()],
-                &figures(tensor)[..],
-                &[tensor.status().to_string()],
-            ]
-            .concat()
+        let rest = self.tensors().filter(|(key, _)| rest.contains_key(key));
+        let (state, others): (Vec<_>, Vec<_>) =
+            rest.partition(|(key, _)| key.starts_with("updated_state/"));
+        let state = condensed(state, |tensor| (tensor.status(), tensor.error()));
+        let others =
+            others.into_iter().map(|(key, tensor)| (key.escape_debug().to_string(), tensor));
+        let rows = others.chain(state).map(|(label, tensor)| {
+            [&[label], &figures(tensor)[..], &[tensor.status().to_string()]].concat()
         });
         write!(f, "\n\n{}", table(&["tensor", "largest", "error", "relative", "status"], rows))?;
         if self.curve.len() > 1 {
@@ -116,11 +117,39 @@ impl Report {
                 kink.place, kink.hit, kink.undecided
             )
         }));
-        notes.extend(self.margins.iter().map(|(name, margin)| {
-            format!("Margin: {} ≥ {}", name.escape_debug(), figure::down(*margin))
-        }));
+        let margins = self.margins.iter().map(|(name, margin)| (name.as_str(), *margin));
+        let margins = condensed(margins.collect(), |margin| -margin).into_iter();
+        notes.extend(
+            margins.map(|(label, margin)| format!("Margin: {label} ≥ {}", figure::down(margin))),
+        );
         notes
     }
+}
+
+/// Each of `items` with its label, or if they are many, the worst of those whose names end alike.
+fn condensed<T: Copy, B: PartialOrd>(
+    items: Vec<(&str, T)>,
+    badness: fn(T) -> B,
+) -> Vec<(String, T)> {
+    const MANY: usize = 16;
+    if items.len() <= MANY {
+        return items
+            .into_iter()
+            .map(|(name, item)| (name.escape_debug().to_string(), item))
+            .collect();
+    }
+    let mut worst: BTreeMap<Option<&str>, (&str, T, usize)> = BTreeMap::new();
+    for (name, item) in items {
+        let group = worst.entry(name.rsplit('.').next()).or_insert((name, item, 0));
+        if badness(item) > badness(group.1) {
+            (group.0, group.1) = (name, item);
+        }
+        group.2 += 1;
+    }
+    let labelled = |(name, item, count): (&str, T, usize)| {
+        (format!("{} (worst of {count})", name.escape_debug()), item)
+    };
+    worst.into_values().map(labelled).collect()
 }
 
 fn figures(tensor: &Bounded) -> [String; 3] {

@@ -10,6 +10,7 @@ fn thirty_layers_and_the_first_step_of_adamw_are_tight() -> Result<()> {
     let mut optimizer = Optimizer::new(AdamW::default())?;
     let step = model.bound_step::<f32>(&Deep::<64>::batch(8, 0), cross_entropy, &mut optimizer)?;
     assert_all_tight(step.report());
+    assert_eq!(step.to_string().matches("(worst of 60)").count(), 3, "{step}");
     assert!((128..=512).contains(&step.report().precision()), "{step}");
     assert!(step.to_string().contains(&format!("raised to {} bits", step.report().precision())));
     Ok(())
