@@ -11,6 +11,7 @@ mod survey;
 mod ties;
 
 use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use bounded::{Bounded, Status};
 pub use cause::{Cause, Fault};
@@ -70,14 +71,13 @@ impl Kink {
     }
 }
 
-/// What the scalar of `engine` computes for each of `wanted`.
-pub(crate) fn compute(run: &Run, engine: Engine, wanted: &[NodeId]) -> Result<Vec<Approx>> {
+/// What the scalar of `engine` computes for each of `wanted`, and whether all of that is finite.
+pub(crate) fn compute(run: &Run, engine: Engine, wanted: &[NodeId]) -> Result<(Vec<Approx>, bool)> {
+    let finite = AtomicBool::new(true);
     let data: Vec<Data> = with_machine!(engine, S => {
-        run.evaluate(&Values::<S>::default(), wanted)?.into_iter().map(S::into_data).collect()
+        let see = |_, _, values: &[S]| _ = finite.fetch_and(S::are_finite(values), Ordering::Relaxed);
+        run.evaluate(&Values::<S>::default(), wanted, &see)?.into_iter().map(S::into_data).collect()
     });
-    Ok(wanted
-        .iter()
-        .zip(data)
-        .map(|(&id, data)| Approx::exact(run.graph[id].dims.clone(), data))
-        .collect())
+    let shaped = |(&id, data): (&NodeId, Data)| Approx::exact(run.graph[id].dims.clone(), data);
+    Ok((wanted.iter().zip(data).map(shaped).collect(), finite.into_inner()))
 }

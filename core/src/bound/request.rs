@@ -97,7 +97,7 @@ impl Request<'_> {
     }
 
     fn tight(&self, ladder: &mut Ladder, may_climb: bool) -> Result<Outcome> {
-        let computed = compute(self.run, self.engine, self.results)?;
+        let (computed, _) = compute(self.run, self.engine, self.results)?;
         let mut best: Vec<Option<Bounded>> = vec![None; computed.len()];
         let mut open: Vec<usize> = (0..computed.len()).collect();
         let (mut untied, mut sought_ties) = (None, false);

@@ -22,7 +22,7 @@ pub(super) fn untie(run: &Run, comparisons: &[NodeId]) -> Result<Option<Untied>>
     let differences = near_kinks.filter(is_difference);
     let suspects: Vec<NodeId> = comparisons.iter().copied().chain(differences).collect();
     let operands: Vec<NodeId> = suspects.iter().flat_map(|&id| graph[id].args.clone()).collect();
-    let classed = run.evaluate(&Classes::default(), &operands)?;
+    let classed = run.watch(&Classes::default(), &operands, &[], &|_, _, _| {})?;
 
     let mut masks = BTreeMap::new();
     for (&id, [a, b]) in suspects.iter().zip(classed.as_chunks().0) {

@@ -68,18 +68,12 @@ impl Data {
     }
 
     pub(crate) fn is_finite(&self) -> bool {
-        // No early exit, so that the loops vectorise.
-        crate::kernel::vectorized(
-            #[inline(always)]
-            || match self {
-                Self::F32(x) => {
-                    x.iter().fold(0, |top, x| x.abs().to_bits().max(top)) < f32::INFINITY.to_bits()
-                }
-                Self::F64(x) => x.iter().fold(true, |all, x| all & x.is_finite()),
-                Self::Real(x) => x.iter().all(Real::is_finite),
-                Self::Int(_) => true,
-            },
-        )
+        match self {
+            Self::F32(x) => all_finite(x),
+            Self::F64(x) => x.iter().all(|x| x.is_finite()),
+            Self::Real(x) => x.iter().all(Real::is_finite),
+            Self::Int(_) => true,
+        }
     }
 
     pub(crate) fn has_negative(&self) -> bool {
@@ -116,6 +110,15 @@ impl Data {
             [Self::Int(_), ..] => joined!(Int),
         })
     }
+}
+
+pub(crate) fn all_finite(values: &[f32]) -> bool {
+    // An integer maximum with no early exit vectorises.
+    let top = crate::kernel::vectorized(
+        #[inline(always)]
+        || values.iter().fold(0, |top, x| x.abs().to_bits().max(top)),
+    );
+    top < f32::INFINITY.to_bits()
 }
 
 /// An element type of the arrays that Ulpine accepts.

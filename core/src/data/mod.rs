@@ -8,5 +8,6 @@ mod file;
 
 pub use approx::Approx;
 pub(crate) use buffer::{Buffer, Element, Shared};
+pub(crate) use elements::all_finite;
 pub use elements::{Data, FloatElement, IntElement, Storable};
 pub(crate) use file::{TensorFile, stage};

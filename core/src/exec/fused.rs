@@ -12,7 +12,7 @@ use crate::kernel::{share_out, worth_splitting};
 use crate::primitive::layout::Strided;
 
 /// A few tiles of this size fit in the first-level cache.
-const TILE_BYTES: usize = 4096;
+const TILE_BYTES: usize = 8192;
 
 /// Where a node's tile is.
 #[derive(Clone, Copy)]

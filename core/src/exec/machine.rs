@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::masked::Masked;
 use super::{narrow, zip};
 use crate::ball::Grid;
-use crate::data::{Buffer, Data, Shared};
+use crate::data::{Buffer, Data, Shared, all_finite};
 use crate::float::{BinaryFormat, IEEE32Exec};
 use crate::kernel::{Accumulation, Matrix, gemm_f32, gemm_f64};
 use crate::primitive::{Rule, matmul};
@@ -24,6 +24,10 @@ pub(crate) trait Machine: Scalar {
     }
 
     fn into_data(values: Shared<Self>) -> Data;
+
+    fn are_finite(values: &[Self]) -> bool {
+        values.iter().all(|x| x.to_f64().is_finite() || x.to_real().is_finite())
+    }
 
     fn cast(&self, format: BinaryFormat) -> Self {
         Self::from_f64(format.round(self.to_f64()))
@@ -93,6 +97,10 @@ impl Machine for f32 {
     const NATIVE: bool = true;
     const GRID: Grid = Grid::F32;
     stored_as!(F32);
+
+    fn are_finite(values: &[Self]) -> bool {
+        all_finite(values)
+    }
 
     fn map<const N: usize, R: Rule<N>>(
         format: Option<BinaryFormat>,

@@ -66,17 +66,18 @@ impl Schedule {
 }
 
 impl Run<'_> {
-    /// The elements of each of `kept`.
+    /// The elements of each of `kept`, which `see` is shown while they are still in the cache.
     pub fn evaluate<D: Domain>(
         &self,
         domain: &D,
         kept: &[NodeId],
+        see: See<D::Element>,
     ) -> Result<Vec<Shared<D::Element>>> {
         // What is known of each node is not carried into regions, so enclosures run whole.
         let regions =
             (!D::ENCLOSES).then(|| Regions::find(self.graph, kept, size_of::<D::Element>()));
         let Some(Regions { parts, regions }) = regions.flatten() else {
-            return self.watch(domain, kept, &[], &|_, _, _| {});
+            return self.watch(domain, kept, kept, see);
         };
         check_memory(self.memory(kept, size_of::<D::Element>()))?;
         let mut slots = self.ready(domain);
@@ -120,10 +121,10 @@ impl Run<'_> {
                 slots.0[id] = Some(Arc::new(values));
             }
         }
-        self.complete(domain, kept, &[], &mut slots, &unwatched)
+        self.watch_from(domain, kept, kept, see, slots)
     }
 
-    /// Like [`Run::evaluate`], and shows each of `watched` to `see` as it is made, without keeping it.
+    /// The elements of each of `kept`. It shows each of `watched` to `see` as it is made, without keeping it.
     pub fn watch<D: Domain>(
         &self,
         domain: &D,
@@ -131,7 +132,18 @@ impl Run<'_> {
         watched: &[NodeId],
         see: See<D::Element>,
     ) -> Result<Vec<Shared<D::Element>>> {
-        let (mut slots, watcher) = (self.ready(domain), Watcher::new(self.graph, watched, see));
+        self.watch_from(domain, kept, watched, see, self.ready(domain))
+    }
+
+    fn watch_from<D: Domain>(
+        &self,
+        domain: &D,
+        kept: &[NodeId],
+        watched: &[NodeId],
+        see: See<D::Element>,
+        mut slots: Slots<D::Element>,
+    ) -> Result<Vec<Shared<D::Element>>> {
+        let watcher = Watcher::new(self.graph, watched, see);
         for (id, values) in slots.0.iter().enumerate() {
             values.iter().for_each(|values| watcher.show_whole(id, values));
         }

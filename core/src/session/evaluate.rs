@@ -36,7 +36,7 @@ pub trait Evaluate {
 
     /// Evaluates as the scalar `S` does.
     fn runtime<S: Scalar>(&self) -> Result<Self::Values<ArrayD<S>>> {
-        let computed = self.program()?.compute(S::ENGINE, Self::wants)?;
+        let (computed, _) = self.program()?.compute(S::ENGINE, Self::wants)?;
         Ok(self.arrange(Results(computed.into_iter().map(|(key, x)| (key, x.values())).collect())))
     }
 
@@ -115,14 +115,16 @@ impl Program {
         self.keyed.iter().filter(|(key, _)| wants(key)).cloned().unzip()
     }
 
+    /// The results with their keys, and whether all are finite.
     pub(super) fn compute(
         &self,
         engine: Engine,
         wants: fn(&str) -> bool,
-    ) -> Result<Vec<(String, Approx)>> {
+    ) -> Result<(Vec<(String, Approx)>, bool)> {
         let lowered = self.lowered(engine);
         let (keys, nodes) = lowered.select(wants);
-        Ok(keys.into_iter().zip(compute(&lowered.run()?, engine, &nodes)?).collect())
+        let (values, finite) = compute(&lowered.run()?, engine, &nodes)?;
+        Ok((keys.into_iter().zip(values).collect(), finite))
     }
 
     pub(super) fn bound(&self, method: Method, wants: fn(&str) -> bool) -> Result<Reported> {
