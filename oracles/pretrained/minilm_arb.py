@@ -1,6 +1,6 @@
 """Checks a run folder of `minilm` against an evaluation of its forward pass in Arb.
 
-At every element of the hidden states, and for the loss, Arb must prove that |computed - exact| is
+At every element of the hidden states, and for the loss, Arb must show that |computed - exact| is
 within the saved bound. Each tensor's largest bound must be within 1% of its largest error.
 """
 
