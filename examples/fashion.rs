@@ -107,11 +107,7 @@ fn run(options: Options) -> Result<bool> {
         ScalarName::Fp32 => trained.bound::<FP32>(bound),
         ScalarName::Ieee32 => trained.bound::<IEEE32Exec>(bound),
     }?;
-    if let Some(folder) = options.out {
-        step.save(folder)?;
-    }
-    println!("{step}");
-    Ok(step.report().tensors().all(|(_, tensor)| tensor.error().is_finite()))
+    ulpine_examples::publish(step.report(), options.out)
 }
 
 fn main() -> ExitCode {

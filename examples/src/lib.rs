@@ -39,10 +39,11 @@ pub fn train<M: Forward, T: Tensors, X: Feed<M::Input>, Y: Feed<T>>(
 
 /// Prints `report`, and saves it if there is a `folder`. Returns whether every result has a bound.
 pub fn publish(report: &Report, folder: Option<PathBuf>) -> Result<bool> {
-    println!("{report}");
+    // Saving comes first, so that a closed pipe does not cost the folder.
     if let Some(folder) = folder {
         report.save(folder)?;
     }
+    println!("{report}");
     Ok(report.tensors().all(|(_, tensor)| tensor.error().is_finite()))
 }
 
