@@ -8,6 +8,7 @@ pub(crate) mod up;
 
 pub(crate) use grid::Grid;
 
+pub(crate) use crate::float::power_of_two;
 use crate::real::Real;
 
 /// The unit roundoff of f64, u = 2^-53: a normal result is within u times itself of the truth,
@@ -16,10 +17,6 @@ pub(crate) const U: f64 = f64::EPSILON / 2.0;
 
 /// More than any result that underflows in f64. It is normal, since subnormals are slow.
 pub(crate) const TINY: f64 = 2.0 * f64::MIN_POSITIVE;
-
-pub(crate) const fn power_of_two(exponent: i32) -> f64 {
-    f64::from_bits(((exponent + 1023) as u64) << 52)
-}
 
 /// The exact value lies within `rad` of `mid`.
 ///

@@ -17,6 +17,7 @@ mod quantizer;
 mod rounding;
 
 pub use binary::BinaryFormat;
+pub(crate) use binary::power_of_two;
 pub use error::FloatError;
 pub use fp32::FP32;
 pub use generic::{Float, Format};

@@ -213,6 +213,6 @@ impl fmt::Display for BinaryFormat {
 
 /// 2^`exponent`, for an exponent in the normal range of `f64`.
 #[inline(always)]
-const fn power_of_two(exponent: i32) -> f64 {
+pub(crate) const fn power_of_two(exponent: i32) -> f64 {
     f64::from_bits(((exponent + 1023) as u64) << 52)
 }
