@@ -26,6 +26,7 @@ mod pattern;
 #[doc(hidden)]
 pub mod precise;
 mod primitive;
+pub mod profile;
 mod progress;
 pub mod real;
 mod report;

@@ -1,5 +1,6 @@
 //! Interprets a graph over a domain: a scalar's values, or balls.
 
+mod behind;
 mod classes;
 mod fused;
 mod machine;
@@ -12,6 +13,7 @@ mod rows;
 mod run;
 mod running;
 mod schedule;
+mod single;
 mod tight;
 mod values;
 mod whole;

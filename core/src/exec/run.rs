@@ -67,6 +67,11 @@ impl<'a> Run<'a> {
         Slots(ready.collect())
     }
 
+    /// The exact value of an entry of [`Graph::constants`].
+    pub fn constant(&self, index: usize) -> &Real {
+        &self.constants[index]
+    }
+
     /// What the source or literal `id` reads.
     pub fn source(&self, id: NodeId) -> Source<'a> {
         match &self.graph[id].op {

@@ -47,15 +47,20 @@ impl Graph {
         id
     }
 
+    /// The operands, other than integers, that the value of `id` is computed from.
+    pub fn operands(&self, id: NodeId) -> impl Iterator<Item = NodeId> {
+        let node = &self[id];
+        let read = if matches!(node.op, Op::Composite(_)) { &node.args[..1] } else { &node.args };
+        read.iter().copied().filter(|&arg| self[arg].kind != Kind::Int)
+    }
+
     /// The nodes, other than integers, that the values of `results` depend on, in order.
     pub fn ancestors(&self, results: impl IntoIterator<Item = NodeId>) -> Vec<NodeId> {
         let mut needed = vec![false; self.nodes.len()];
         results.into_iter().for_each(|id| needed[id] = true);
-        for (id, node) in self.nodes.iter().enumerate().rev() {
-            let read =
-                if matches!(node.op, Op::Composite(_)) { &node.args[..1] } else { &node.args };
+        for id in (0..self.nodes.len()).rev() {
             if needed[id] {
-                read.iter().for_each(|&arg| needed[arg] |= self[arg].kind != Kind::Int);
+                self.operands(id).for_each(|arg| needed[arg] = true);
             }
         }
         (0..needed.len()).filter(|&id| needed[id]).collect()

@@ -14,7 +14,7 @@ pub(crate) mod window;
 pub(crate) use known::known_of_nodes;
 
 use crate::ball::{Ball, Known};
-use crate::graph::{Elementwise, Var};
+use crate::graph::{Elementwise, Op, Reduction, Var};
 use crate::scalar::Scalar;
 
 pub(crate) type SliceFn<T> = fn(&[T], &mut [T]);
@@ -87,6 +87,22 @@ pub(crate) fn dispatch<W: WithRule>(op: Elementwise, with: W) -> W::Output {
         Elementwise::Max => with.run::<2, branch::Max>(),
         Elementwise::Greater => with.run::<2, branch::Greater>(),
         Elementwise::Select => with.run::<3, branch::Select>(),
+    }
+}
+
+/// The operation's name in messages.
+pub(crate) fn describe(op: &Op) -> &'static str {
+    match op {
+        Op::Map(op) => name(*op),
+        Op::MatMul(_) => "a matrix product",
+        Op::Reduce(Reduction::Sum, _) | Op::Scatter | Op::Fold(_) => "a sum",
+        Op::Reduce(Reduction::Peak, _) => "a maximum",
+        Op::StandIn(kernel) => kernel.name(),
+        Op::Source(..) | Op::Given => "a stored tensor",
+        Op::Literal(_) | Op::Constant(_) => "a constant",
+        Op::OneHot(_) | Op::Equals(_) => "a comparison of integers",
+        Op::Broadcast | Op::Permute(_) | Op::Reshape | Op::Composite(_) => "a view",
+        Op::Window(_) | Op::Concat(_) | Op::Gather => "a copy",
     }
 }
 

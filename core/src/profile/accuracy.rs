@@ -1,0 +1,74 @@
+//! How accurate a backend's functions are.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// A result is within `ulps` units in the last place of the exact one, plus `absolute`.
+#[derive(Clone, Copy, PartialEq, Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Accuracy {
+    /// In the accumulator's format.
+    pub ulps: f64,
+    /// What matters in a tail, where a result may have no correct digit.
+    pub absolute: f64,
+}
+
+/// What a profile can state the accuracy of.
+///
+/// For a primitive, the accuracy replaces correct rounding. For a composite, from `Sigmoid` on, it
+/// is added to what the composite's formula can lose.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Function {
+    /// A division, or a reciprocal.
+    Divide,
+    /// √x.
+    Sqrt,
+    /// eˣ.
+    Exp,
+    /// eˣ − 1.
+    ExpM1,
+    /// ln x.
+    Ln,
+    /// ln(1 + x).
+    Ln1p,
+    /// tanh x.
+    Tanh,
+    /// erf x.
+    Erf,
+    /// 1 − erf x.
+    Erfc,
+    /// sin x.
+    Sin,
+    /// cos x.
+    Cos,
+    /// σ(x), also as the factor of x in SiLU and in GELU's tanh form.
+    Sigmoid,
+    /// σ′(x), which backends take as σ (1 − σ).
+    SigmoidSlope,
+    /// tanh′ x, which backends take as 1 − tanh².
+    TanhSlope,
+    /// ln(1 + eˣ).
+    Softplus,
+    /// Φ(x), the factor of x in GELU, which backends take as (1 + erf)/2.
+    NormalCdf,
+    /// The binary cross-entropy of a logit z. The absolute term counts |z| times, if that is more.
+    BinaryCrossEntropy,
+    /// Softmax.
+    Softmax,
+    /// Its logarithm, and cross-entropy.
+    LogSoftmax,
+    /// Their gradients. The absolute term is relative to the row's cotangent.
+    LogSoftmaxSlope,
+    /// (x − mean) / deviation, in a layer, RMS or batch norm.
+    Normalisation,
+}
+
+/// Its key in JSON.
+impl fmt::Display for Function {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}

@@ -1,0 +1,134 @@
+//! The profiles that come with the library.
+
+use std::collections::BTreeMap;
+
+use super::{
+    Accuracy, Algorithms, Direction, Format, Function, MultiplyAdd, Order, Profile, Underflow,
+};
+use crate::error::{Error, Result};
+use crate::float::power_of_two;
+
+impl Profile {
+    /// Ulpine's own execution in `f32` or [`IEEE32Exec`](crate::IEEE32Exec): `ulpine`.
+    pub fn ulpine() -> Self {
+        Self {
+            name: "ulpine".into(),
+            order: Order::Ulpine,
+            multiply_add: MultiplyAdd::Fused,
+            underflow: Underflow::Gradual,
+            storage: Format::F32,
+            operands: Format::F32,
+            operand_rounding: Direction::Nearest,
+            accumulator: Format::F32,
+            accumulation: Direction::Nearest,
+            master: Format::F32,
+            algorithms: Algorithms::default(),
+            accuracy: BTreeMap::new(),
+        }
+    }
+
+    /// IEEE f32 in any order, with the usual algorithms and vector math libraries: `any-order`.
+    /// PyTorch and ONNX Runtime on a CPU are tested against it.
+    pub fn any_order() -> Self {
+        Self {
+            name: "any-order".into(),
+            order: Order::Any,
+            multiply_add: MultiplyAdd::Either,
+            algorithms: Algorithms {
+                online_softmax: true,
+                welford: true,
+                reciprocal: true,
+                folded_scales: true,
+            },
+            accuracy: vector_libraries(),
+            ..Self::ulpine()
+        }
+    }
+
+    /// [`any_order`](Self::any_order) on tensor cores, which round a matrix product's operands to
+    /// TF32, truncate its sums, and may flush subnormals: `tf32`.
+    pub fn tf32() -> Self {
+        Self { name: "tf32".into(), operands: Format::TF32, ..Self::tensor_cores() }
+    }
+
+    /// [`tf32`](Self::tf32) where the operands' low bits are dropped: `tf32-truncated`.
+    pub fn tf32_truncated() -> Self {
+        let name = "tf32-truncated".into();
+        Self { name, operand_rounding: Direction::TowardZero, ..Self::tf32() }
+    }
+
+    /// bf16 tensors on tensor cores, with sums, the inside of each operation and the optimizer in
+    /// f32: `bf16`.
+    pub fn bf16() -> Self {
+        let (storage, operands) = (Format::BF16, Format::BF16);
+        Self { name: "bf16".into(), storage, operands, ..Self::tensor_cores() }
+    }
+
+    /// Like [`bf16`](Self::bf16), with f16 tensors: `f16`.
+    pub fn f16() -> Self {
+        let (storage, operands) = (Format::F16, Format::F16);
+        Self { name: "f16".into(), storage, operands, ..Self::tensor_cores() }
+    }
+
+    /// [`any_order`](Self::any_order) with every format f64: `f64`.
+    pub fn f64() -> Self {
+        let mut profile = Self::any_order();
+        let Self { storage, operands, accumulator, master, .. } = &mut profile;
+        [*storage, *operands, *accumulator, *master] = [Format::F64; 4];
+        let finer = power_of_two(f32::MANTISSA_DIGITS as i32 - f64::MANTISSA_DIGITS as i32);
+        profile.accuracy.values_mut().for_each(|accuracy| accuracy.absolute *= finer);
+        // PyTorch's softplus is x above 20, in every format.
+        profile.accuracy.insert(Function::Softplus, Accuracy { ulps: 4.0, absolute: 2.1e-9 });
+        Self { name: "f64".into(), ..profile }
+    }
+
+    /// All of the above.
+    pub fn shipped() -> Vec<Self> {
+        let all = [Self::ulpine, Self::any_order, Self::tf32, Self::tf32_truncated];
+        all.into_iter().chain([Self::bf16, Self::f16, Self::f64]).map(|make| make()).collect()
+    }
+
+    /// The shipped profile with this name.
+    pub fn named(name: &str) -> Result<Self> {
+        Self::shipped().into_iter().find(|profile| profile.name == name).ok_or_else(|| {
+            let names: Vec<String> = Self::shipped().into_iter().map(|own| own.name).collect();
+            Error::Invalid(format!("there is no profile {name:?}: try {}", names.join(", ")))
+        })
+    }
+
+    fn tensor_cores() -> Self {
+        Self {
+            accumulation: Direction::TowardZero,
+            underflow: Underflow::Flush,
+            ..Self::any_order()
+        }
+    }
+}
+
+/// What is assumed of SLEEF, oneDNN, MLAS, Eigen and CUDA's math library. `docs/profiles.md` has
+/// the measurements. The absolute terms are powers of two.
+fn vector_libraries() -> BTreeMap<Function, Accuracy> {
+    let table = [
+        (Function::Sqrt, 2.0, None),
+        (Function::Exp, 4.0, Some(-125)),
+        (Function::ExpM1, 4.0, Some(-23)),
+        (Function::Ln, 4.0, None),
+        (Function::Ln1p, 4.0, None),
+        (Function::Tanh, 8.0, Some(-126)),
+        (Function::Erf, 4.0, Some(-20)),
+        (Function::Erfc, 4.0, Some(-20)),
+        (Function::Sin, 4.0, Some(-24)),
+        (Function::Cos, 4.0, Some(-24)),
+        (Function::Sigmoid, 0.0, Some(-22)),
+        (Function::SigmoidSlope, 0.0, Some(-22)),
+        (Function::TanhSlope, 0.0, Some(-20)),
+        (Function::Softplus, 4.0, Some(-23)),
+        (Function::NormalCdf, 0.0, Some(-22)),
+        (Function::BinaryCrossEntropy, 0.0, Some(-22)),
+        (Function::LogSoftmaxSlope, 0.0, Some(-20)),
+    ];
+    let entry = |(function, ulps, exponent): (_, _, Option<i32>)| {
+        (function, Accuracy { ulps, absolute: exponent.map_or(0.0, power_of_two) })
+    };
+    table.map(entry).into()
+}

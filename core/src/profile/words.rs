@@ -1,0 +1,27 @@
+//! What a profile leaves out, in plain words.
+
+use super::{Order, Profile, Underflow};
+
+impl Profile {
+    /// What a backend must not do, if bounds under this profile are to hold for it.
+    pub fn exclusions(&self) -> Vec<&'static str> {
+        let (algorithms, is_any) = (self.algorithms, self.order == Order::Any);
+        let all = [
+            (true, "Winograd, FFT or Strassen products and convolutions"),
+            (true, "a variance taken as the mean of the squares less the square of the mean"),
+            (true, "a softmax that does not subtract a maximum first"),
+            (true, "quantized kernels in place of floating-point ones"),
+            (true, "an exponential or a root with a negative result, or exp(0) other than 1"),
+            (true, "any other rewriting of the model's formulas than those that the profile names"),
+            (!is_any, "any other order of summation"),
+            (is_any, "adding a mask of 2^100 or more to a sum that is not finished"),
+            (self.underflow == Underflow::Gradual, "flushing subnormal numbers to zero"),
+            (!algorithms.online_softmax, "online softmax"),
+            (algorithms.online_softmax, "an overflow in attention's sums before they are divided"),
+            (!algorithms.welford, "Welford's mean and variance"),
+            (!algorithms.reciprocal, "multiplying by a reciprocal in place of dividing"),
+            (!algorithms.folded_scales, "folding a scale into the terms of a sum"),
+        ];
+        all.into_iter().filter_map(|(applies, words)| applies.then_some(words)).collect()
+    }
+}
