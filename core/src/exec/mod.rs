@@ -14,6 +14,7 @@ mod run;
 mod running;
 mod schedule;
 mod single;
+mod subject;
 mod tight;
 mod values;
 mod whole;
@@ -27,6 +28,7 @@ pub(crate) use machine::{Machine, with_machine};
 pub(crate) use masked::Masked;
 pub(crate) use run::Run;
 pub(crate) use running::Running;
+pub(crate) use subject::Subject;
 pub(crate) use tight::{Tight, midpoints};
 pub(crate) use values::Values;
 

@@ -6,6 +6,7 @@ mod folder;
 mod table;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 pub use budget::{BudgetError, Quantity};
 pub use figure::up as round_up;
@@ -13,6 +14,8 @@ pub use figure::up as round_up;
 use crate::bound::{Bound, Bounded, Kink, Looseness, Status};
 use crate::data::Approx;
 use crate::error::{Error, Result};
+use crate::exec::Subject;
+use crate::graph::NodeId;
 
 /// Everything that one bounded evaluation or training run found. It prints as a table.
 ///
@@ -36,6 +39,10 @@ pub struct Report {
     pub(crate) frozen: Vec<String>,
     pub(crate) margins: Vec<(String, f64)>,
     pub(crate) kinks: Vec<Kink>,
+    /// The last step.
+    pub(crate) subject: Arc<Subject>,
+    /// The node in `subject` of each of that step's results, by key.
+    pub(crate) nodes: BTreeMap<String, NodeId>,
 }
 
 /// How far the parameters are from those of exact training, after some step.
@@ -68,6 +75,9 @@ impl Report {
         let found = self.tensors.iter_mut().find(|(own, _)| own == key);
         let missing = || Error::Invalid(format!("the report has no result {key:?}"));
         found.ok_or_else(missing)?.0 = to.into();
+        if let Some(node) = self.nodes.remove(key) {
+            self.nodes.insert(to.into(), node);
+        }
         Ok(())
     }
 

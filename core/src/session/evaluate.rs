@@ -3,6 +3,7 @@
 use std::fmt;
 use std::ops::Deref;
 use std::path::Path;
+use std::sync::Arc;
 
 use ndarray::ArrayD;
 
@@ -11,6 +12,7 @@ use super::views::{Leaf, Results};
 use crate::bound::{Bound, Bounded, Enclosed, Ladder, Request, Shortfall, compute};
 use crate::data::Approx;
 use crate::error::Result;
+use crate::exec::Subject;
 use crate::graph::NodeId;
 use crate::real::Real;
 use crate::report::Report;
@@ -168,6 +170,12 @@ impl Program {
             let param = key.strip_prefix("updated/").map(|name| format!("param/{name}"));
             result.bounded.before = param.map(|param| self.sources.stored[&param].clone());
         }
+        let mut sources = self.sources.clone();
+        if number < steps {
+            // The report of an earlier step must not keep its enclosures alive.
+            sources.carried.clear();
+        }
+        let subject = Subject { graph: lowered.graph.clone(), sources, engine: method.engine };
         let report = Report {
             scalar: method.engine.to_string(),
             bound: method.bound,
@@ -186,6 +194,8 @@ impl Program {
             frozen: self.frozen().map(String::from).collect(),
             margins: margins.into_iter().zip(outcome.margins).collect(),
             kinks: outcome.kinks,
+            subject: Arc::new(subject),
+            nodes: results.iter().map(|(key, _)| key.clone()).zip(nodes).collect(),
         };
         Ok(Some((report, results)))
     }
