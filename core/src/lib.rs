@@ -32,6 +32,7 @@ pub mod real;
 mod report;
 mod scalar;
 mod session;
+mod simulate;
 mod tensor;
 mod testing;
 

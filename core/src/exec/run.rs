@@ -108,7 +108,7 @@ impl<'a> Run<'a> {
     }
 
     /// The integers of `id`, if each is below `count` or is the `ignored` one.
-    pub(super) fn indices(&self, id: NodeId, count: usize, ignored: Option<i64>) -> Result<&[i64]> {
+    pub fn indices(&self, id: NodeId, count: usize, ignored: Option<i64>) -> Result<&[i64]> {
         let (name, indices) = self.integers(id);
         let is_valid =
             |index| Some(index) == ignored || usize::try_from(index).is_ok_and(|i| i < count);

@@ -14,6 +14,7 @@ use crate::data::Approx;
 use crate::error::Result;
 use crate::exec::Subject;
 use crate::graph::NodeId;
+use crate::profile::Profile;
 use crate::real::Real;
 use crate::report::Report;
 use crate::scalar::{Engine, Scalar};
@@ -40,6 +41,14 @@ pub trait Evaluate {
     fn runtime<S: Scalar>(&self) -> Result<Self::Values<ArrayD<S>>> {
         let (computed, _) = self.program()?.compute(S::ENGINE, Self::wants)?;
         Ok(self.arrange(Results(computed.into_iter().map(|(key, x)| (key, x.values())).collect())))
+    }
+
+    /// Evaluates as a backend that `profile` allows might. The `seed` chooses the order of sums,
+    /// the use of fused multiply-adds and reciprocals, and the errors of functions. Seven
+    /// consecutive seeds have every kind of order, and functions err only with odd seeds.
+    fn simulate(&self, profile: &Profile, seed: u64) -> Result<Self::Values<ArrayD<f64>>> {
+        let results = self.program()?.simulate(profile, seed, Self::wants)?;
+        Ok(self.arrange(Results(results.into_iter().collect())))
     }
 
     /// Evaluates as `S` does, and bounds the distance from the exact results. The bounds hold for

@@ -6,6 +6,7 @@
 mod context;
 mod evaluate;
 mod program;
+mod simulation;
 mod train;
 mod training;
 mod update;

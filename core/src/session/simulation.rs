@@ -1,0 +1,26 @@
+//! Runs a program as a backend might.
+
+use ndarray::ArrayD;
+
+use super::program::Program;
+use crate::data::{Approx, Data};
+use crate::error::Result;
+use crate::profile::Profile;
+use crate::simulate::simulate;
+
+impl Program {
+    pub(super) fn simulate(
+        &self,
+        profile: &Profile,
+        seed: u64,
+        wants: fn(&str) -> bool,
+    ) -> Result<Vec<(String, ArrayD<f64>)>> {
+        let (keys, nodes): (Vec<_>, Vec<_>) =
+            self.keyed.iter().filter(|(key, _)| wants(key)).cloned().unzip();
+        let results = simulate(&self.run()?, profile, seed, &nodes)?;
+        let arrays = nodes.into_iter().zip(results).map(|(id, values)| {
+            Approx::exact(self.graph[id].dims.clone(), Data::F64(values)).values()
+        });
+        Ok(keys.into_iter().zip(arrays).collect())
+    }
+}

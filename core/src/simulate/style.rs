@@ -1,0 +1,104 @@
+//! What a seed chooses, among all that a profile allows.
+
+use rand::seq::SliceRandom;
+use rand::{Rng as _, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+use super::rounding::Rounder;
+use crate::graph::NodeId;
+use crate::profile::{Format, MultiplyAdd, Order, Profile, Underflow};
+
+#[derive(Clone, Copy)]
+enum Pattern {
+    LeftToRight,
+    Reversed,
+    Shuffled,
+    Lanes,
+    Blocks,
+    Tree,
+}
+
+const PATTERNS: [Pattern; 6] = {
+    use Pattern::*;
+    [LeftToRight, Reversed, Shuffled, Lanes, Blocks, Tree]
+};
+
+/// How one sum is added up.
+pub(super) struct Grouping {
+    /// The terms, in the order in which they are taken.
+    pub terms: Vec<usize>,
+    /// This many at a time are added from left to right.
+    pub block: usize,
+    /// Whether the blocks' sums then meet in a tree, or from left to right.
+    pub is_tree: bool,
+}
+
+/// The habits of one backend.
+pub(super) struct Style<'a> {
+    pub profile: &'a Profile,
+    pub seed: u64,
+    /// `None` draws one for each sum.
+    pattern: Option<Pattern>,
+    pub fuses: bool,
+    flushes: bool,
+    /// Whether a product's accumulator starts from the bias that is added to it.
+    pub starts_from_bias: bool,
+    /// Whether a truncating accumulator cuts both terms before it adds them.
+    pub aligns: bool,
+    pub takes_reciprocals: bool,
+    /// Whether functions use up their stated accuracy, or are correctly rounded.
+    pub has_function_errors: bool,
+}
+
+impl<'a> Style<'a> {
+    /// Any seven consecutive seeds have every pattern, and each habit both ways.
+    pub fn new(profile: &'a Profile, seed: u64) -> Self {
+        Self {
+            profile,
+            seed,
+            pattern: PATTERNS.get((seed % 7) as usize).copied(),
+            fuses: match profile.multiply_add {
+                MultiplyAdd::Either => seed % 4 != 1,
+                stated => stated == MultiplyAdd::Fused,
+            },
+            flushes: profile.underflow == Underflow::Flush && seed % 5 != 4,
+            starts_from_bias: profile.order == Order::Any && seed % 4 == 1,
+            aligns: seed % 3 == 2,
+            takes_reciprocals: profile.algorithms.reciprocal && seed % 3 == 1,
+            has_function_errors: seed % 2 == 1,
+        }
+    }
+
+    pub fn rounder(&self, format: Format) -> Rounder {
+        Rounder::new(format, self.flushes)
+    }
+
+    /// For `count` terms of the node `id`.
+    pub fn grouping(&self, id: NodeId, count: usize, is_product: bool) -> Grouping {
+        let chain = Grouping { terms: (0..count).collect(), block: count, is_tree: false };
+        match self.profile.order {
+            Order::Ulpine if !is_product => Grouping { block: 1, is_tree: true, ..chain },
+            Order::Ulpine | Order::LeftToRight => chain,
+            Order::Any => self.regroup(id, chain),
+        }
+    }
+
+    fn regroup(&self, id: NodeId, mut grouping: Grouping) -> Grouping {
+        let mut rng = ChaCha8Rng::seed_from_u64(self.seed);
+        rng.set_stream(id as u64);
+        let [pattern, size] = [(); 2].map(|()| rng.next_u32() as usize);
+        match self.pattern.unwrap_or(PATTERNS[pattern % PATTERNS.len()]) {
+            Pattern::LeftToRight => {}
+            Pattern::Reversed => grouping.terms.reverse(),
+            Pattern::Shuffled => grouping.terms.shuffle(&mut rng),
+            Pattern::Lanes => {
+                let lanes = 4 << (size % 3);
+                grouping.terms.sort_by_key(|term| term % lanes);
+                (grouping.block, grouping.is_tree) = (grouping.block.div_ceil(lanes), true);
+            }
+            Pattern::Blocks => grouping.block = 8 << (size % 6),
+            Pattern::Tree => (grouping.block, grouping.is_tree) = (1, true),
+        }
+        grouping
+    }
+}
