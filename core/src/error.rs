@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use indicatif::HumanBytes;
 
+use crate::text::{printable, printable_lines};
+
 /// The result of a fallible Ulpine call.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -12,7 +14,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[non_exhaustive]
 pub enum Error {
     /// A tensor's run-time shape is not the one that its type or its role asks for.
-    #[error("`{name}` has shape {found:?}, but {expected} was expected")]
+    #[error("`{}` has shape {found:?}, but {} was expected", printable(name), printable(expected))]
     Shape {
         /// The tensor.
         name: String,
@@ -22,7 +24,7 @@ pub enum Error {
         found: Vec<usize>,
     },
     /// A batch, or another axis, has no elements.
-    #[error("`{name}` is empty: its axis {axis} has length 0")]
+    #[error("`{}` is empty: its axis {} has length 0", printable(name), printable(axis))]
     Empty {
         /// The tensor.
         name: String,
@@ -30,7 +32,10 @@ pub enum Error {
         axis: String,
     },
     /// A class label or another index is out of range.
-    #[error("`{name}` holds {found} at position {position}, but only 0 to {} are valid", count - 1)]
+    #[error(
+        "`{}` holds {found} at position {position}, but only 0 to {} are valid",
+        printable(name), count - 1
+    )]
     Index {
         /// The tensor of indices.
         name: String,
@@ -55,10 +60,10 @@ pub enum Error {
     #[error("a declared error must be finite and at least 0, but {0:?} was given")]
     DeclaredError(f64),
     /// An argument is wrong in another way, which the message names.
-    #[error("{0}")]
+    #[error("{}", printable_lines(.0))]
     Invalid(String),
     /// An operation could not be recorded.
-    #[error("{message}, at {place}")]
+    #[error("{}, at {place}", printable_lines(message))]
     Trace {
         /// What is wrong.
         message: String,
@@ -66,7 +71,7 @@ pub enum Error {
         place: String,
     },
     /// A step would have stored a NaN or an infinity, and was not taken.
-    #[error("the step was not taken, because `{name}` is not finite: {cause}")]
+    #[error("the step was not taken, because `{}` is not finite: {cause}", printable(name))]
     NotFinite {
         /// The first result that is not finite.
         name: String,
@@ -88,7 +93,7 @@ pub enum Error {
     #[error("this thread flushes subnormals or does not round to nearest, so no bound would hold")]
     FloatMode,
     /// A file could not be read or written.
-    #[error("{path:?}: {source}")]
+    #[error("{path:?}: {}", printable_lines(&source.to_string()))]
     File {
         /// The file or folder.
         path: PathBuf,

@@ -35,6 +35,7 @@ mod session;
 mod simulate;
 mod tensor;
 mod testing;
+mod text;
 
 pub use bound::{Bound, Bounded, Cause, Fault, Kink, Leader, Looseness, Status};
 pub use checkpoint::{Checkpoint, read_npy};
@@ -54,6 +55,7 @@ pub use session::{
     Stepped, Train,
 };
 pub use tensor::{Feed, Handle, Indices, Length, Mask, Operand, Shaped, Tensor, Tensors};
+pub use text::printable;
 pub use ulpine_macros::{Indices, Init, Model, Param, Tensor, forward};
 // Compiler messages use the shortest path, and these two are in most of them.
 pub use ulpine_shape::{Batch, Seq, axis};
@@ -92,5 +94,5 @@ pub mod __private {
     pub use crate::graph::trace::Scope;
     pub use crate::mirror::join;
     pub use crate::model::{Entry, Inventory};
-    pub use crate::testing::{CaseCache, CaseFn, assert_budgets};
+    pub use crate::testing::{Attribute, CaseCache, CaseFn, assert_budgets};
 }

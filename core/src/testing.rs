@@ -56,20 +56,33 @@ impl<M, C: Case<M>, F: FnOnce() -> C> CaseFn<M> for F {
 /// Lets a model's tests share one run of its case.
 pub type CaseCache = OnceLock<Result<Report, String>>;
 
-/// Panics, as a failed test should, unless `budgets` hold under `path`.
+/// One `#[budget]` attribute: its budgets, and the names that are exempt from them.
+pub type Attribute<'a> = (&'a [(Quantity, f64)], &'a [&'a str]);
+
+/// Panics, as a failed test should, unless `budgets` hold under `path`. The names in `exempt` are
+/// the whole model's.
 #[track_caller]
 pub fn assert_budgets<M>(
     cache: &CaseCache,
     case: impl CaseFn<M>,
     path: &str,
-    budgets: &[(Quantity, f64)],
+    budgets: &[Attribute],
+    exempt: &[&str],
 ) {
     match cache.get_or_init(|| case.run()) {
         Ok(report) => {
-            if let Err(failures) = report.check(path, budgets) {
-                panic!("{failures}\n\n{report}");
-            }
+            let failures = failures(report, path, budgets, exempt);
+            assert!(failures.is_empty(), "{}\n\n{report}", failures.join("\n"));
         }
         Err(error) => panic!("the budgets' case failed: {error}"),
     }
+}
+
+fn failures(report: &Report, path: &str, budgets: &[Attribute], exempt: &[&str]) -> Vec<String> {
+    let mut failures = report.idle_exemptions("", exempt);
+    for &(budgets, own) in budgets {
+        failures.extend(report.idle_exemptions(path, own));
+        failures.extend(report.budget_failures(path, budgets, &[own, exempt].concat()));
+    }
+    failures
 }

@@ -28,6 +28,7 @@ use crate::shape::Wrapper;
 /// | `#[model(skip)]` | a field | It holds no parameters. |
 /// | `#[model(rename = "LayerNorm")]` | a field | Its part of the names. |
 /// | `#[budget(grad = 1e-7)]` | a field | A `#[test]` of the errors of its parameters: `grad`, `relative_grad`, `update`, `relative_update`, `state`. |
+/// | `#[budget(update = 1e-7, exempt = ["blocks.*.key.bias"])]` | a field | The same, but for these parameters. `#[budgets]` takes `exempt` too, for all fields. |
 /// | `#[budgets(case = function)]` | the struct | The step that those tests judge, with optional budgets for the `loss` and the `output`. |
 #[proc_macro_derive(Model, attributes(model, budget, budgets))]
 pub fn derive_model(input: TokenStream) -> TokenStream {

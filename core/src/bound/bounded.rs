@@ -108,6 +108,11 @@ impl Bounded {
         self.computed.arrange(&self.bounds)
     }
 
+    /// Half the spacing of its format at its largest value.
+    pub(crate) fn half_ulp(&self) -> f64 {
+        self.extremes.half_ulp
+    }
+
     pub(super) fn first_unbounded(&self) -> Option<usize> {
         (self.status == Status::Unbounded)
             .then(|| self.bounds.iter().position(|b| b.is_infinite()))?

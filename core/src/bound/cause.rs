@@ -9,6 +9,7 @@ use crate::error::Result;
 use crate::exec::Run;
 use crate::graph::{Elementwise, Graph, Node, NodeId, Op, Place};
 use crate::primitive;
+use crate::text::printable;
 
 /// What went wrong in an operation.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -62,7 +63,7 @@ impl fmt::Display for Cause {
         };
         match &self.place {
             Some(place) => write!(f, "{fault} in {} at {place}", self.operation),
-            None => write!(f, "{fault} in `{}`", self.operation),
+            None => write!(f, "{fault} in `{}`", printable(&self.operation)),
         }
     }
 }

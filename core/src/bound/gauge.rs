@@ -17,6 +17,8 @@ pub(super) struct Extremes {
     pub upper_of_finite: f64,
     /// An upper bound below this is tight, whatever the lower bound is.
     pub negligible: f64,
+    /// The most that one rounding of the largest value can lose.
+    pub half_ulp: f64,
 }
 
 impl Extremes {
@@ -81,8 +83,9 @@ impl Gauge {
         let [upper, lower, magnitude, upper_of_finite] =
             self.largest.map(|bits| f64::from_bits(bits.cast_unsigned()));
         // No radius in f64 is between 0 and `TINY`.
-        let negligible = (self.grid.half_ulp(magnitude) * power_of_two(-15)).max(2.0 * TINY);
-        let extremes = Extremes { upper, lower, magnitude, upper_of_finite, negligible };
+        let half_ulp = self.grid.half_ulp(magnitude);
+        let negligible = (half_ulp * power_of_two(-15)).max(2.0 * TINY);
+        let extremes = Extremes { upper, lower, magnitude, upper_of_finite, negligible, half_ulp };
         let status = if upper == f64::INFINITY {
             Status::Unbounded
         } else if extremes.finite_part_is_tight() {

@@ -4,6 +4,8 @@ use std::fmt;
 use std::panic::Location;
 use std::sync::Arc;
 
+use crate::text::printable;
+
 /// The part of a training step that an operation belongs to.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Pass {
@@ -53,7 +55,7 @@ impl fmt::Display for Place {
         }
         match &*self.layer {
             "" => write!(f, "{pass})"),
-            layer => write!(f, "{pass} of `{layer}`)"),
+            layer => write!(f, "{pass} of `{}`)", printable(layer)),
         }
     }
 }

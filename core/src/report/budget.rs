@@ -4,6 +4,8 @@ use std::fmt;
 
 use super::{Report, figure};
 use crate::bound::Bounded;
+use crate::pattern;
+use crate::text::printable;
 
 /// What a budget limits.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -64,19 +66,57 @@ impl Report {
     /// A budget fails on a tensor that is unbounded, on a parameter that gets no gradient, and if
     /// it applies to nothing, as when all that it covers is frozen.
     pub fn check(&self, path: &str, budgets: &[(Quantity, f64)]) -> Result<(), BudgetError> {
-        let failures: Vec<String> = budgets
-            .iter()
-            .flat_map(|&(quantity, limit)| self.failures(path, quantity, limit))
-            .collect();
+        self.check_except(path, budgets, &[])
+    }
+
+    /// [`check`](Self::check), but for the parameters and layers that are `exempt`.
+    ///
+    /// Those go by their full names, in which `*` stands for any text: `blocks.*.key.bias`. A name
+    /// that matches no parameter under `path` is a failure.
+    pub fn check_except(
+        &self,
+        path: &str,
+        budgets: &[(Quantity, f64)],
+        exempt: &[&str],
+    ) -> Result<(), BudgetError> {
+        let mut failures = self.idle_exemptions(path, exempt);
+        failures.extend(self.budget_failures(path, budgets, exempt));
         if failures.is_empty() { Ok(()) } else { Err(BudgetError(failures)) }
     }
 
-    fn failures(&self, path: &str, quantity: Quantity, limit: f64) -> Vec<String> {
+    /// A line for each of `exempt` that names no parameter under `path`.
+    pub(crate) fn idle_exemptions(&self, path: &str, exempt: &[&str]) -> Vec<String> {
+        let names = || self.start.keys().filter_map(|key| key.strip_prefix("param/"));
+        let is_idle = |pattern: &&&str| {
+            !names().any(|name| is_within(name, path) && pattern::covers(pattern, name))
+        };
+        let scope = if path.is_empty() { String::new() } else { format!(" under {path:?}") };
+        let advice = "write its full name, as in the table";
+        let line = |name| format!("the exemption {name:?} names no parameter{scope}: {advice}");
+        exempt.iter().filter(is_idle).map(line).collect()
+    }
+
+    pub(crate) fn budget_failures(
+        &self,
+        path: &str,
+        budgets: &[(Quantity, f64)],
+        exempt: &[&str],
+    ) -> Vec<String> {
+        budgets.iter().flat_map(|&budget| self.failures(path, budget, exempt)).collect()
+    }
+
+    fn failures(
+        &self,
+        path: &str,
+        (quantity, limit): (Quantity, f64),
+        exempt: &[&str],
+    ) -> Vec<String> {
         let (group, what) = quantity.describe();
+        let is_exempt = |name: &str| exempt.iter().any(|pattern| pattern::covers(pattern, name));
         let covers = |name: &str| match quantity {
             Quantity::Loss => name == "loss",
             Quantity::Output => name != "loss",
-            _ => !name.contains('/') && is_within(name, path),
+            _ => !name.contains('/') && is_within(name, path) && !is_exempt(name),
         };
         let covered: Vec<(&str, &Bounded)> = (self.tensors())
             .filter_map(|(key, tensor)| {
@@ -86,30 +126,45 @@ impl Report {
         let mut failures: Vec<String> = (self.no_gradient.iter())
             .filter(|name| group != "output/" && covers(name))
             .map(|name| {
+                let name = printable(name);
                 format!("`{name}`: it gets no gradient, so its {what} budget {limit:e} fails")
             })
             .collect();
         if covered.is_empty() && failures.is_empty() {
-            let frozen = self.frozen.iter().find(|name| covers(name));
+            let frozen = self.frozen.iter().find(|name| covers(name)).map(|name| printable(name));
             let reason = frozen.map_or_else(String::new, |name| format!(": `{name}` is frozen"));
             failures.push(format!(
                 "the {what} budget {limit:e} on {path:?} applies to no tensor{reason}"
             ));
         }
         for (name, tensor) in covered {
-            let bound = quantity.of(tensor);
+            let (name, bound) = (printable(name), quantity.of(tensor));
             if let Some(cause) = tensor.cause() {
                 failures.push(format!(
                     "`{name}`: {what} is unbounded, over its budget {limit:e}: {cause}"
                 ));
             } else if limit.is_nan() || bound > limit {
+                let note = below_one_rounding(tensor, limit, bound);
                 let (bound, status) = (figure::up(bound), tensor.status());
                 failures.push(format!(
-                    "`{name}`: {what} bound {bound} ({status}) is over its budget {limit:e}"
+                    "`{name}`: {what} bound {bound} ({status}) is over its budget {limit:e}{note}"
                 ));
             }
         }
         failures
+    }
+}
+
+/// Says so if even the correctly rounded exact value could fail. `bound` is in the budget's units.
+fn below_one_rounding(tensor: &Bounded, limit: f64, bound: f64) -> String {
+    let half_ulp = tensor.half_ulp() * (bound / tensor.error());
+    if limit < half_ulp && half_ulp.is_finite() {
+        let half_ulp = figure::nearest(half_ulp);
+        format!(
+            ", which is below half an ulp of the largest value ({half_ulp}): one correct rounding can exceed it"
+        )
+    } else {
+        String::new()
     }
 }
 

@@ -7,12 +7,13 @@ use comfy_table::{CellAlignment, Table, presets};
 
 use super::{Report, figure};
 use crate::bound::{Bounded, Status};
+use crate::text::printable;
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} bounds on |computed − exact| in {}", self.bound, self.scalar)?;
         if let Some((name, before)) = &self.optimizer {
-            let (name, first) = (name.escape_debug(), before.saturating_add(1));
+            let (name, first) = (printable(name), before.saturating_add(1));
             match self.steps {
                 1 => write!(f, ", step {first} of {name}")?,
                 n => write!(f, ", steps {first} to {} of {name}", before.saturating_add(n as u64))?,
@@ -26,8 +27,7 @@ impl fmt::Display for Report {
         let (state, others): (Vec<_>, Vec<_>) =
             rest.partition(|(key, _)| key.starts_with("updated_state/"));
         let state = condensed(state, |tensor| (tensor.status(), tensor.error()));
-        let others =
-            others.into_iter().map(|(key, tensor)| (key.escape_debug().to_string(), tensor));
+        let others = others.into_iter().map(|(key, tensor)| (printable(key), tensor));
         let rows = others.chain(state).map(|(label, tensor)| {
             [&[label], &figures(tensor)[..], &[tensor.status().to_string()]].concat()
         });
@@ -55,11 +55,11 @@ impl Report {
                 updated.error_relative_to_step().map_or_else(String::new, figure::up),
                 grad.status().max(updated.status()).to_string(),
             ];
-            Some([&[name.escape_debug().to_string()], &figures(grad)[..], &update].concat())
+            Some([&[printable(name)], &figures(grad)[..], &update].concat())
         });
         let left_alone = self.no_gradient.iter().map(|name| {
             let mut row = vec![String::new(); 7];
-            (row[0], row[6]) = (name.escape_debug().to_string(), Status::NoGradient.to_string());
+            (row[0], row[6]) = (printable(name), Status::NoGradient.to_string());
             row
         });
         let header = [
@@ -102,14 +102,11 @@ impl Report {
             }
         }
         notes.extend(causes.iter().map(|(cause, keys)| match keys.len() {
-            1 => format!("Unbounded: {}, from {cause}.", keys[0].escape_debug()),
-            n => format!("Unbounded: {} and {} more, from {cause}.", keys[0].escape_debug(), n - 1),
+            1 => format!("Unbounded: {}, from {cause}.", printable(keys[0])),
+            n => format!("Unbounded: {} and {} more, from {cause}.", printable(keys[0]), n - 1),
         }));
         if !self.no_gradient.is_empty() {
-            notes.push(format!(
-                "No gradient reaches {}.",
-                self.no_gradient.join(", ").escape_debug()
-            ));
+            notes.push(format!("No gradient reaches {}.", printable(&self.no_gradient.join(", "))));
         }
         notes.extend(self.kinks.iter().map(|kink| {
             format!(
@@ -133,10 +130,7 @@ fn condensed<T: Copy, B: PartialOrd>(
 ) -> Vec<(String, T)> {
     const MANY: usize = 16;
     if items.len() <= MANY {
-        return items
-            .into_iter()
-            .map(|(name, item)| (name.escape_debug().to_string(), item))
-            .collect();
+        return items.into_iter().map(|(name, item)| (printable(name), item)).collect();
     }
     let mut worst: BTreeMap<Option<&str>, (&str, T, usize)> = BTreeMap::new();
     for (name, item) in items {
@@ -147,7 +141,7 @@ fn condensed<T: Copy, B: PartialOrd>(
         group.2 += 1;
     }
     let labelled = |(name, item, count): (&str, T, usize)| {
-        (format!("{} (worst of {count})", name.escape_debug()), item)
+        (format!("{} (worst of {count})", printable(name)), item)
     };
     worst.into_values().map(labelled).collect()
 }

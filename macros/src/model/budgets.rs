@@ -4,8 +4,9 @@ use proc_macro2::{Ident, Literal, Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
-use syn::{Attribute, Expr, ExprLit, GenericParam, Lit, Member, Meta};
+use syn::{Attribute, Expr, ExprLit, GenericParam, Lit, LitStr, Member, Meta};
 
+use super::exemptions::{is_exemption, parse_exemption};
 use super::parse::{Field, Struct, attributes, options, ungrouped};
 use crate::errors::Errors;
 use crate::tokens::local;
@@ -29,14 +30,20 @@ const OF_A_FIELD: Quantities = Quantities {
 
 const OF_THE_MODEL: Quantities = Quantities {
     variants: &[("loss", "Loss"), ("output", "Output")],
-    expected: "`#[budgets]` takes `case`, `loss` and `output`",
+    expected: "`#[budgets]` takes `case`, `loss`, `output` and `exempt`",
 };
 
 struct Test<'a> {
     name: Ident,
     /// The field's part of the parameters' names; empty for the model's own budgets.
     path: &'a str,
+    groups: Vec<Group>,
+}
+
+/// The budgets of one attribute, and the names that are exempt from them.
+struct Group {
     budgets: Vec<Budget>,
+    exempt: Vec<LitStr>,
 }
 
 struct Budget {
@@ -46,15 +53,21 @@ struct Budget {
 
 pub fn budget_tests(model: &Struct, errors: &mut Errors) -> TokenStream {
     let before = errors.count();
-    match parse(model, errors) {
-        Some((case, tests)) if errors.count() == before => emit(model, &case, &tests),
+    let mut exempt = Vec::new();
+    match parse(model, &mut exempt, errors) {
+        Some((case, tests)) if errors.count() == before => emit(model, &case, &tests, &exempt),
         // Naming the case keeps it from being reported as unused on top of the mistake.
-        Some((case, _)) => emit(model, &case, &[]),
+        Some((case, _)) => emit(model, &case, &[], &[]),
         None => TokenStream::new(),
     }
 }
 
-fn parse<'a>(model: &'a Struct, errors: &mut Errors) -> Option<(Expr, Vec<Test<'a>>)> {
+/// The case and the tests. `exempt` gets the names that are exempt from all of them.
+fn parse<'a>(
+    model: &'a Struct,
+    exempt: &mut Vec<LitStr>,
+    errors: &mut Errors,
+) -> Option<(Expr, Vec<Test<'a>>)> {
     for attribute in attributes(&model.input.attrs, "budget") {
         errors.at(attribute, "`#[budget]` goes on a field; the struct takes `#[budgets]`");
     }
@@ -76,12 +89,20 @@ fn parse<'a>(model: &'a Struct, errors: &mut Errors) -> Option<(Expr, Vec<Test<'
     if errors.count() > before && cases.is_empty() {
         return None;
     }
+    let (exemptions, own): (Vec<_>, Vec<_>) = own.into_iter().partition(is_exemption);
+    for exemption in &exemptions {
+        exempt.extend(parse_exemption(exemption, errors));
+        if first_budget.is_none() {
+            errors.at(exemption, "no field has a budget, so there is nothing to be exempt from");
+        }
+    }
     if !own.is_empty() {
         let mut name = format_ident!("whole_model");
         while tests.iter().any(|test| test.name.unraw() == name) {
             name = format_ident!("{name}_");
         }
-        tests.push(Test { name, path: "", budgets: parse_budgets(&own, &OF_THE_MODEL, errors) });
+        let budgets = parse_budgets(&own, &OF_THE_MODEL, errors);
+        tests.push(Test { name, path: "", groups: vec![Group { budgets, exempt: Vec::new() }] });
     } else if first_budget.is_none() {
         let fix = "put `#[budget(grad = ..)]` on a field, or `loss = ..` here";
         errors.at(header, format!("there is no budget to test: {fix}"));
@@ -102,17 +123,25 @@ fn parse_field<'a>(field: &'a Field, errors: &mut Errors) -> Option<Test<'a>> {
     }
     let first = attributes(&field.input.attrs, "budget").next()?;
     let before = errors.count();
-    let options = options(attributes(&field.input.attrs, "budget"), errors);
+    let groups: Vec<Group> =
+        attributes(&field.input.attrs, "budget").map(|own| parse_group(own, errors)).collect();
     if field.skipped {
         errors.at(first, "a skipped field has no parameters to budget");
-    } else if options.is_empty() && errors.count() == before {
+    } else if groups.iter().any(|group| group.budgets.is_empty()) && errors.count() == before {
         errors.at(first, "this budget is empty: write, say, `#[budget(grad = 1e-7)]`");
     }
     let name = match &field.member {
         Member::Named(ident) => ident.clone(),
         Member::Unnamed(position) => format_ident!("field_{}", position.index),
     };
-    Some(Test { name, path: &field.name, budgets: parse_budgets(&options, &OF_A_FIELD, errors) })
+    Some(Test { name, path: &field.name, groups })
+}
+
+fn parse_group(attribute: &Attribute, errors: &mut Errors) -> Group {
+    let (exemptions, budgets): (Vec<_>, Vec<_>) =
+        options([attribute], errors).into_iter().partition(is_exemption);
+    let exempt = exemptions.iter().flat_map(|option| parse_exemption(option, errors)).collect();
+    Group { budgets: parse_budgets(&budgets, &OF_A_FIELD, errors), exempt }
 }
 
 fn parse_budgets(options: &[Meta], known: &Quantities, errors: &mut Errors) -> Vec<Budget> {
@@ -143,7 +172,7 @@ fn parse_budget(option: &Meta, known: &Quantities) -> syn::Result<Budget> {
     }
 }
 
-fn emit(model: &Struct, case: &Expr, tests: &[Test]) -> TokenStream {
+fn emit(model: &Struct, case: &Expr, tests: &[Test], exempt: &[LitStr]) -> TokenStream {
     let ident = &model.input.ident;
     let inferred = model.input.generics.params.iter().map(|parameter| match parameter {
         GenericParam::Lifetime(_) => quote!('_),
@@ -151,26 +180,29 @@ fn emit(model: &Struct, case: &Expr, tests: &[Test]) -> TokenStream {
     });
     let [path, budgets] = ["path", "budgets"].map(local);
     let call = quote_spanned! {case.span()=>
-        ::ulpine::__private::assert_budgets::<#ident<#(#inferred),*>>(&__CACHE, #case, #path, #budgets)
+        ::ulpine::__private::assert_budgets::<#ident<#(#inferred),*>>(&__CACHE, #case, #path, #budgets, &[#(#exempt),*])
     };
     // Tests inside a function body never run. There the import below fails, and shows this name.
     let check = format_ident!("{ident}_has_budgets_so_it_cannot_be_declared_inside_a_function");
     let import = quote_spanned!(ident.span()=> use super::#check;);
     let module = format_ident!("{}_budgets", snake_case(ident));
-    let tests = tests.iter().map(|Test { name, path, budgets }| {
-        let quantities = budgets.iter().map(|budget| &budget.quantity);
-        let limits = budgets.iter().map(|budget| Literal::f64_suffixed(budget.limit));
+    let tests = tests.iter().map(|Test { name, path, groups }| {
+        let groups = groups.iter().map(|Group { budgets, exempt }| {
+            let quantities = budgets.iter().map(|budget| &budget.quantity);
+            let limits = budgets.iter().map(|budget| Literal::f64_suffixed(budget.limit));
+            quote!((&[#((::ulpine::Quantity::#quantities, #limits)),*], &[#(#exempt),*]))
+        });
         quote! {
             #[::std::prelude::v1::test]
             fn #name() {
-                #check(#path, &[#((::ulpine::Quantity::#quantities, #limits)),*]);
+                #check(#path, &[#(#groups),*]);
             }
         }
     });
     quote! {
         // Outside `cfg(test)`, so that `cargo check` judges the case.
         #[allow(dead_code, non_snake_case)]
-        fn #check(#path: &str, #budgets: &[(::ulpine::Quantity, f64)]) {
+        fn #check(#path: &str, #budgets: &[::ulpine::__private::Attribute<'_>]) {
             static __CACHE: ::ulpine::__private::CaseCache = ::ulpine::__private::CaseCache::new();
             #call;
         }

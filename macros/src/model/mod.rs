@@ -2,6 +2,7 @@
 
 mod budgets;
 mod emit;
+mod exemptions;
 mod parse;
 
 pub use budgets::budget_tests;

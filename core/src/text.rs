@@ -1,0 +1,25 @@
+//! Names from models and files, made safe to show.
+
+/// `text` with its control characters, line breaks and invisible or reordering characters spelled
+/// out, as in `\u{1b}`, so that a terminal shows it and does not obey it.
+///
+/// Quotes and backslashes stay as they are, so applying it twice changes nothing.
+///
+/// ```
+/// assert_eq!(ulpine::printable("café's \u{1b}[2J\u{202e}"), r"café's \u{1b}[2J\u{202e}");
+/// ```
+pub fn printable(text: &str) -> String {
+    const KEPT: [char; 3] = ['"', '\'', '\\'];
+    let mut shown = String::with_capacity(text.len());
+    for piece in text.split_inclusive(KEPT) {
+        let body = piece.strip_suffix(KEPT).unwrap_or(piece);
+        shown.extend(body.escape_debug());
+        shown.push_str(&piece[body.len()..]);
+    }
+    shown
+}
+
+/// The same for a message that may have several lines.
+pub(crate) fn printable_lines(message: &str) -> String {
+    message.split('\n').map(printable).collect::<Vec<_>>().join("\n")
+}

@@ -1,0 +1,3 @@
+//! Findings, exemptions from budgets, and the HTML report.
+
+mod exemptions;
