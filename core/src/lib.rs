@@ -28,6 +28,7 @@ pub mod precise;
 mod primitive;
 pub mod profile;
 mod progress;
+mod range;
 pub mod real;
 mod report;
 mod scalar;

@@ -21,6 +21,7 @@ pub(crate) use window::Window;
 use crate::ball::Known;
 use crate::data::Approx;
 use crate::float::BinaryFormat;
+use crate::profile::Function;
 
 /// A node's position in its graph. Operands come before the nodes that use them.
 pub(crate) type NodeId = usize;
@@ -192,6 +193,12 @@ pub(crate) trait StandIn: Send + Sync {
 
     fn compute(&self, inputs: &[&[f32]], out: &mut [f32]);
 
+    /// For each of its `len` results, how far that can be from the exact expression of the same
+    /// computed inputs, while each input lies between the two ends given for it.
+    fn departures(&self, _inputs: &[Vec<[f64; 2]>], len: usize) -> Vec<f64> {
+        vec![f64::INFINITY; len]
+    }
+
     /// The least that a running bound charges an element that is not exact.
     fn usual_error(&self, _index: usize) -> f64 {
         0.0
@@ -207,15 +214,57 @@ pub(crate) struct Composite {
     pub range: Known,
     /// Replaces the derivative of the expansion.
     pub derivative: Option<Derivative>,
+    pub role: Role,
+}
+
+/// What a composite is to a backend, which may compute it by other means than its expansion.
+/// Each role lists the composite's other operands.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(crate) enum Role {
+    /// Its operands are only for its derivative.
+    Plain,
+    /// Its computed values stay in its range too, however they are rounded.
+    Confined,
+    /// A selection whose sides are equal wherever its condition changes: the two sides.
+    Seamless,
+    /// A function with an accuracy in the profile: what its absolute term is relative to, if anything.
+    Approximated(Function),
+    /// The logits, and the sum of each row's powers.
+    Softmax,
+    /// The same.
+    LogSoftmax,
+    /// The logits, and where the labels are.
+    CrossEntropy,
+    /// The mean in a normalisation: the values.
+    Mean,
+    /// The deviation from that mean: the values, and ε.
+    Deviation,
+    /// The values, the deviation, ε, and the mean if there is one.
+    Normalised,
 }
 
 impl Composite {
     /// Adds nothing to its expansion.
-    pub const PLAIN: Self = Self { range: Known::NOTHING, derivative: None };
+    pub const PLAIN: Self = Self { range: Known::NOTHING, derivative: None, role: Role::Plain };
 
     /// Says that the exact value lies between `low` and `high`, and nothing else.
     pub const fn within(low: f64, high: f64) -> Self {
-        Self { range: Known { low, high }, derivative: None }
+        Self { range: Known { low, high }, ..Self::PLAIN }
+    }
+
+    /// Says that the computed value lies between `low` and `high` too.
+    pub const fn confined(low: f64, high: f64) -> Self {
+        Self { role: Role::Confined, ..Self::within(low, high) }
+    }
+
+    /// Only tells a backend's profile what it is.
+    pub const fn playing(role: Role) -> Self {
+        Self { role, ..Self::PLAIN }
+    }
+
+    /// A function whose accuracy a profile may state.
+    pub const fn function(function: Function) -> Self {
+        Self::playing(Role::Approximated(function))
     }
 
     /// The same, with a derivative of its own.

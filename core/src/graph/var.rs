@@ -6,7 +6,7 @@ use std::panic::Location;
 use std::sync::Arc;
 
 use super::trace::{self, Trace};
-use super::{Composite, Constant, Elementwise, Kind, Node, NodeId, Op, Reduction, StandIn};
+use super::{Composite, Constant, Elementwise, Kind, Node, NodeId, Op, Reduction, Role, StandIn};
 use crate::ball::Known;
 use crate::data::Approx;
 use crate::float::BinaryFormat;
@@ -144,6 +144,16 @@ impl Var {
         Self::map(Elementwise::Select, [self, yes.into(), no.into()])
     }
 
+    /// A [selection](Self::select) whose sides are equal wherever the condition changes.
+    #[track_caller]
+    pub(crate) fn select_seamless(self, yes: impl Into<Self>, no: impl Into<Self>) -> Self {
+        let selected = self.select(yes, no);
+        let id = selected.id();
+        let sides = trace::with(|trace| trace.graph[id].args[1..].to_vec()).unwrap_or_default();
+        let sides: Vec<Self> = sides.into_iter().map(Self::of).collect();
+        selected.composite(const { &Composite::playing(Role::Seamless) }, &sides)
+    }
+
     #[track_caller]
     pub(crate) fn matmul(self, other: Self, transpose: [bool; 2]) -> Self {
         Self::push(Op::MatMul(transpose), &[self, other], |args| {
@@ -222,10 +232,10 @@ impl Var {
         Self::push(Op::Composite(composite), &args, |args| Ok((args[0].dims.clone(), args[0].kind)))
     }
 
-    /// Notes that the exact value is at most 0, so that its exponential stays finite in any ball.
+    /// Notes that this is at most 0, exact or computed, so that its exponential stays finite.
     #[track_caller]
     pub(crate) fn not_positive(self) -> Self {
-        static NOT_POSITIVE: Composite = Composite::within(f64::NEG_INFINITY, 0.0);
+        static NOT_POSITIVE: Composite = Composite::confined(f64::NEG_INFINITY, 0.0);
         self.composite(&NOT_POSITIVE, &[])
     }
 

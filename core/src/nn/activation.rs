@@ -5,6 +5,7 @@
 use crate::graph::trace::Scope;
 use crate::graph::{Composite, Constant, Elementwise, Var};
 use crate::primitive::operands;
+use crate::profile::Function;
 use crate::shape::Shape;
 use crate::tensor::Tensor;
 
@@ -33,6 +34,7 @@ impl<S: Shape> Tensor<S> {
         let _scope = Scope::built_in("softplus");
         let (x, decay) = (self.var, decay(self.var));
         let y = x.apply(Elementwise::Relu) + decay.apply(Elementwise::Ln1p);
+        let y = y.composite(const { &Composite::function(Function::Softplus) }, &[]);
         Self::new(y.composite(&SOFTPLUS, &[x, decay]))
     }
 
@@ -49,6 +51,7 @@ impl<S: Shape> Tensor<S> {
         let x = self.var;
         // 1 + erf would cancel for negative x.
         let share = (x * Var::constant(-Constant::from(0.5).sqrt())).apply(Elementwise::Erfc) * 0.5;
+        let share = share.composite(const { &Composite::function(Function::NormalCdf) }, &[]);
         Self::new((x * share).composite(&GELU, &[x, share]))
     }
 
@@ -85,7 +88,7 @@ impl<S: Shape> Tensor<S> {
             return Self::new(Var::fail(format!("`slope` is {slope:?}, but it must be finite")));
         }
         let (x, slope) = (self.var, Var::constant(slope));
-        Self::new(x.greater(0.0).select(x, x * slope).composite(&LEAKY_RELU, &[x, slope]))
+        Self::new(x.greater(0.0).select_seamless(x, x * slope).composite(&LEAKY_RELU, &[x, slope]))
     }
 
     /// The nearest number between `low` and `high`, which may be infinite. Its slope at either
@@ -125,12 +128,14 @@ pub(super) fn decay(x: Var) -> Var {
 
 /// σ(x), from the sign of `x` and its [`decay`]. The two sides meet at 0.
 pub(super) fn logistic(x: Var, decay: Var) -> Var {
-    x.greater(0.0).select(1.0, decay) / (decay + 1.0)
+    let y = x.greater(0.0).select_seamless(1.0, decay) / (decay + 1.0);
+    y.composite(const { &Composite::function(Function::Sigmoid) }, &[])
 }
 
 /// σ′(x), from the [`decay`] of x. σ (1 − σ) would cancel for positive x.
 fn logistic_slope(decay: Var) -> Var {
-    decay / (decay + 1.0).apply(Elementwise::Square)
+    let slope = decay / (decay + 1.0).apply(Elementwise::Square);
+    slope.composite(const { &Composite::function(Function::SigmoidSlope) }, &[])
 }
 
 /// max(min(`x`, `high`), `low`).

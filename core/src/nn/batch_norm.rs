@@ -1,5 +1,6 @@
 //! Batch normalisation.
 
+use super::normalise::{Normalised, about_mean};
 use crate::graph::trace::Scope;
 use crate::graph::{Composite, Constant, Elementwise, Mode, Var};
 use crate::model::{Buffer, Counter, Init, Param, Rng};
@@ -108,11 +109,7 @@ impl<const C: usize> BatchNorm<C> {
         if count < 2.0 {
             return Var::fail("training needs more than 1 value per channel".into());
         }
-        // Two passes: the mean of the squares minus the square of the mean would cancel.
-        let mean = channel_mean(x);
-        let centred = x - mean;
-        let variance = channel_mean(centred.apply(Elementwise::Square));
-        let deviation = (variance + self.epsilon).apply(Elementwise::Sqrt);
+        let (Normalised { y, variance, deviation }, mean) = about_mean(x, channel_mean, Var::constant(self.epsilon));
 
         let share = Constant::from(self.momentum);
         let track = |running: &Buffer<(Size<C>,)>, batch: Var, weight: Constant| {
@@ -123,8 +120,7 @@ impl<const C: usize> BatchNorm<C> {
         track(&self.running_var, variance, &share * count / (count - 1.0));
         self.num_batches_tracked.increment();
 
-        let normalised = centred / deviation;
-        normalised.composite(&NORMALISED, &[x, normalised, deviation])
+        y.composite(&NORMALISED, &[x, y, deviation])
     }
 }
 

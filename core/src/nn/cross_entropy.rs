@@ -1,8 +1,8 @@
 //! The cross-entropy of logits and class labels.
 
-use super::softmax::{HOLDS_THE_PEAK, below_peak};
+use super::softmax::{HOLDS_THE_PEAK, LOG_SOFTMAX_SLOPE, below_peak};
 use crate::graph::trace::Scope;
-use crate::graph::{Composite, Elementwise, Var};
+use crate::graph::{Composite, Elementwise, Role, Var};
 use crate::primitive::operands;
 use crate::shape::Last;
 use crate::tensor::{Indices, Tensor};
@@ -39,7 +39,7 @@ impl CrossEntropy {
 
     /// Each row's loss. That of an ignored row means nothing.
     fn rows(self, x: Var, labels: Var) -> Var {
-        static NOT_NEGATIVE: Composite = Composite::within(0.0, f64::INFINITY);
+        static NOT_NEGATIVE: Composite = Composite::confined(0.0, f64::INFINITY);
         static PER_ROW: Composite = Composite::within(0.0, f64::INFINITY).derived_by(derivative);
 
         let (smoothing, classes) = (self.label_smoothing, x.last_axis());
@@ -57,6 +57,7 @@ impl CrossEntropy {
         let excess = (others + own.apply(Elementwise::ExpM1)).composite(&NOT_NEGATIVE, &[]);
         let total = (others + own.apply(Elementwise::Exp)).composite(&HOLDS_THE_PEAK, &[]);
         let rows = (excess.apply(Elementwise::Ln1p) - own)
+            .composite(const { &Composite::playing(Role::CrossEntropy) }, &[x, is_label])
             .composite(&PER_ROW, &[x, is_label, powers, others, total]);
         if smoothing == 0.0 { rows } else { rows + (own - shifted.mean(classes)) * smoothing }
     }
@@ -65,5 +66,6 @@ impl CrossEntropy {
 /// softmax − one-hot. At the label, p − 1 would cancel, so it is minus the other classes' share.
 fn derivative(saved: &[Var], g: Var) -> Vec<Option<Var>> {
     let [_, is_label, powers, others, total] = operands(saved);
-    vec![Some(is_label.select(-others, powers) * (g / total))]
+    let slope = is_label.select(-others, powers) * (g / total);
+    vec![Some(slope.composite(&LOG_SOFTMAX_SLOPE, &[g]))]
 }

@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
+use super::normalise::{Normalised, about_mean, checked_epsilon};
 use super::softmax::sum_like;
 use crate::graph::trace::Scope;
-use crate::graph::{Composite, Elementwise, Var};
+use crate::graph::{Composite, Var};
 use crate::model::{Init, Param, Rng};
 use crate::primitive::operands;
 use crate::shape::{Features, Size};
@@ -45,34 +46,21 @@ impl<const D: usize> LayerNorm<D> {
     #[track_caller]
     pub fn forward<S: Features<D>>(&self, x: Tensor<S>) -> Tensor<S> {
         let _scope = Scope::built_in("layer_norm");
-        let y = standardize(x.var, x.var.last_axis(), self.epsilon);
+        let y = standardize(x.var, x.var.last_axis(), checked_epsilon(self.epsilon));
         Tensor::new(y * self.weight.tensor().var + self.bias.tensor().var)
     }
 }
 
 /// (x − mean) / √(variance + `epsilon`) over `axes`.
 #[track_caller]
-pub(crate) fn standardize(x: Var, axes: Range<usize>, epsilon: f64) -> Var {
+pub(crate) fn standardize(x: Var, axes: Range<usize>, epsilon: Var) -> Var {
     static STANDARDIZE: Composite = Composite::PLAIN.derived_by(|saved, g| {
         let [_, y, deviation] = operands(saved);
         let centred = g - mean_like(deviation, g);
         vec![Some((centred - y * mean_like(deviation, centred * y)) / deviation)]
     });
-    let centred = x - x.mean(axes.clone());
-    let deviation = root_mean_square(centred, axes, epsilon);
-    let y = centred / deviation;
+    let (Normalised { y, deviation, .. }, _) = about_mean(x, |x| x.mean(axes.clone()), epsilon);
     y.composite(&STANDARDIZE, &[x, y, deviation])
-}
-
-/// √(mean(x²) + `epsilon`) over `axes`.
-#[track_caller]
-pub(super) fn root_mean_square(x: Var, axes: Range<usize>, epsilon: f64) -> Var {
-    if !(0.0..f64::INFINITY).contains(&epsilon) {
-        return Var::fail(format!(
-            "`epsilon` is {epsilon:?}, but it must be finite and at least 0"
-        ));
-    }
-    (x.apply(Elementwise::Square).mean(axes) + epsilon).apply(Elementwise::Sqrt)
 }
 
 /// The mean of `x` over the axes along which `reduced` has length 1.

@@ -2,8 +2,9 @@
 
 use super::activation::{between, decay, logistic};
 use crate::graph::trace::Scope;
-use crate::graph::{Composite, Constant, Elementwise, Var};
+use crate::graph::{Composite, Elementwise, Var};
 use crate::primitive::operands;
+use crate::profile::Function;
 use crate::shape::Shape;
 use crate::tensor::Tensor;
 
@@ -35,10 +36,10 @@ pub fn huber<S: Shape>(prediction: Tensor<S>, target: Tensor<S>, delta: f64) -> 
         let problem = format!("`delta` is {delta:?}, but it must be finite and positive");
         return Tensor::new(Var::fail(problem));
     }
-    let (half, delta) = (Var::constant(Constant::from(delta) / 2.0), Var::constant(delta));
+    let delta = Var::constant(delta);
     let difference = prediction.var - target.var;
     let size = difference.apply(Elementwise::Abs);
-    let each = size.greater(delta).select((size - half) * delta, size * (size * 0.5));
+    let each = size.greater(delta).select_seamless((size - delta * 0.5) * delta, size * (size * 0.5));
     Tensor::<S>::new(each.composite(&HUBER, &[difference, delta])).mean()
 }
 
@@ -57,7 +58,8 @@ pub fn binary_cross_entropy_with_logits<S: Shape>(
     let _scope = Scope::built_in("binary_cross_entropy_with_logits");
     let (z, t) = (logits.var, targets.var);
     let (complement, decay) = (Var::constant(1.0) - t, decay(z));
-    let each = z.greater(0.0).select(z * complement, -(z * t)) + decay.apply(Elementwise::Ln1p);
+    let each = z.greater(0.0).select_seamless(z * complement, -(z * t)) + decay.apply(Elementwise::Ln1p);
+    let each = each.composite(const { &Composite::function(Function::BinaryCrossEntropy) }, &[z]);
     let dims = each.dims();
     let saved = [z.broadcast(&dims), t.broadcast(&dims), complement, decay];
     Tensor::<S>::new(each.composite(&EACH, &saved)).mean()

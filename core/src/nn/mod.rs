@@ -13,6 +13,7 @@ mod linear;
 mod linear_no_bias;
 mod loss;
 mod multi_head_attention;
+mod normalise;
 mod pool;
 mod quantize;
 mod rms_norm;

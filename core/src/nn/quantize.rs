@@ -5,6 +5,7 @@ use std::sync::Arc;
 use ndarray::Axis;
 
 use super::Linear;
+use crate::ball::{Grid, up};
 use crate::error::{Error, Result};
 use crate::float::{Calibration, Quantizer};
 use crate::graph::trace::Scope;
@@ -58,6 +59,12 @@ impl QuantizeDequantize {
     }
 }
 
+/// How far `quantizer` can move a number between `ends`, which it first rounds to f32.
+fn departure(quantizer: Quantizer, [low, high]: [f64; 2]) -> f64 {
+    let moved = quantizer.error_bound((low as f32).next_down()..=(high as f32).next_up());
+    up::add(moved, Grid::F32.half_ulp(high.max(-low)))
+}
+
 struct RoundTrip {
     quantizers: Arc<[Quantizer]>,
     /// How many consecutive elements share a quantizer.
@@ -74,6 +81,11 @@ impl StandIn for RoundTrip {
         for ((out, run), quantizer) in runs.zip(self.quantizers.iter().cycle()) {
             out.iter_mut().zip(run).for_each(|(y, &x)| *y = quantizer.quantize_dequantize(x));
         }
+    }
+
+    fn departures(&self, inputs: &[Vec<[f64; 2]>], _: usize) -> Vec<f64> {
+        let runs = inputs[0].chunks(self.run).zip(self.quantizers.iter().cycle());
+        runs.flat_map(|(run, &own)| run.iter().map(move |&ends| departure(own, ends))).collect()
     }
 
     fn usual_error(&self, index: usize) -> f64 {
@@ -154,6 +166,25 @@ struct IntegerProduct {
 impl StandIn for IntegerProduct {
     fn name(&self) -> &'static str {
         "an integer matrix product"
+    }
+
+    // Each dequantized factor of the exact expression takes two roundings. The kernel takes three:
+    // the product of the scales, the conversion of the sum, and their product.
+    fn departures(&self, inputs: &[Vec<[f64; 2]>], _: usize) -> Vec<f64> {
+        let (terms, gamma) = (inputs[1].len() / self.rows.len(), up::compounded(2.0 * Grid::F32.unit(), 7));
+        let largest = |own: Quantizer, row: &[[f64; 2]]| -> Vec<f64> {
+            row.iter().map(|&ends| up::add(ends[1].max(-ends[0]), departure(own, ends))).collect()
+        };
+        let weights: Vec<_> = inputs[1].chunks(terms).zip(&*self.rows).map(|(row, &own)| (largest(own, row), own)).collect();
+        let row = |row: &[[f64; 2]]| {
+            let row = largest(self.input, row);
+            weights.iter().map(move |(weights, own)| {
+                let mass = row.iter().zip(weights).fold(0.0, |sum, (&x, &w)| up::add(sum, up::mul(x, w)));
+                let is_normal = (own.scale() * self.input.scale()).is_normal() && mass < f64::from(f32::MAX / 2.0);
+                if is_normal { up::mul(gamma, mass) } else { f64::INFINITY }
+            })
+        };
+        inputs[0].chunks(terms).flat_map(row).collect()
     }
 
     fn compute(&self, inputs: &[&[f32]], out: &mut [f32]) {

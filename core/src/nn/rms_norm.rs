@@ -1,8 +1,11 @@
 //! Root-mean-square normalisation.
 
-use super::layer_norm::{mean_like, root_mean_square};
-use crate::graph::Composite;
+use std::ops::Range;
+
+use super::layer_norm::mean_like;
+use super::normalise::{Normalised, about_zero, checked_epsilon};
 use crate::graph::trace::Scope;
+use crate::graph::{Composite, Var};
 use crate::model::{Init, Param, Rng};
 use crate::primitive::operands;
 use crate::shape::{Features, Size};
@@ -39,13 +42,18 @@ impl<const D: usize> RmsNorm<D> {
     #[track_caller]
     pub fn forward<S: Features<D>>(&self, x: Tensor<S>) -> Tensor<S> {
         let _scope = Scope::built_in("rms_norm");
-        let size = root_mean_square(x.var, x.var.last_axis(), self.epsilon);
-        let y = x.var / size;
-        Tensor::new(y.composite(&RESCALE, &[x.var, y, size]) * self.weight.tensor().var)
+        let y = rescale(x.var, x.var.last_axis(), checked_epsilon(self.epsilon));
+        Tensor::new(y * self.weight.tensor().var)
     }
 }
 
-static RESCALE: Composite = Composite::PLAIN.derived_by(|saved, g| {
-    let [_, y, size] = operands(saved);
-    vec![Some((g - y * mean_like(size, g * y)) / size)]
-});
+/// x / √(mean(x²) + `epsilon`) over `axes`.
+#[track_caller]
+pub(crate) fn rescale(x: Var, axes: Range<usize>, epsilon: Var) -> Var {
+    static RESCALE: Composite = Composite::PLAIN.derived_by(|saved, g| {
+        let [_, y, size] = operands(saved);
+        vec![Some((g - y * mean_like(size, g * y)) / size)]
+    });
+    let Normalised { y, deviation, .. } = about_zero(x, |x| x.mean(axes.clone()), epsilon);
+    y.composite(&RESCALE, &[x, y, deviation])
+}

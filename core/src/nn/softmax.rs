@@ -3,14 +3,18 @@
 use std::ops::Range;
 
 use crate::graph::trace::Scope;
-use crate::graph::{Composite, Elementwise, Reduction, Var};
+use crate::graph::{Composite, Elementwise, Reduction, Role, Var};
 use crate::primitive::layout::broadcast_derivative;
 use crate::primitive::operands;
+use crate::profile::Function;
 use crate::shape::Last;
 use crate::tensor::Tensor;
 
 /// A sum of exponentials, one of which is e⁰.
-pub(super) static HOLDS_THE_PEAK: Composite = Composite::within(1.0, f64::INFINITY);
+pub(super) static HOLDS_THE_PEAK: Composite = Composite::confined(1.0, f64::INFINITY);
+
+/// A gradient that backends take as the difference of a cotangent and its share by softmax.
+pub(super) static LOG_SOFTMAX_SLOPE: Composite = Composite::function(Function::LogSoftmaxSlope);
 
 impl<S: Last> Tensor<S> {
     /// eˣ / Σ eˣ along the last axis. An entry of −∞ gets exactly 0, and a row of them is undefined.
@@ -39,7 +43,7 @@ fn softmax_as(composite: &'static Composite, x: Var, axes: Range<usize>) -> Var 
     let _scope = Scope::built_in("softmax");
     let powers = below_peak(x, axes.clone()).apply(Elementwise::Exp);
     let total = powers.sum(axes).composite(&HOLDS_THE_PEAK, &[]);
-    let y = powers / total;
+    let y = (powers / total).composite(const { &Composite::playing(Role::Softmax) }, &[x, total]);
     y.composite(composite, &[x, y, total])
 }
 
@@ -71,15 +75,18 @@ pub(crate) fn log_softmax(x: Var, axes: Range<usize>) -> Var {
     let rest = powers.greater(0.5).select(0.0, powers).sum(axes);
     let ln_total =
         total.greater(1.25).select(total.apply(Elementwise::Ln), rest.apply(Elementwise::Ln1p));
-    (shifted - ln_total).composite(&LOG_SOFTMAX, &[x, powers, total])
+    let y = (shifted - ln_total).composite(const { &Composite::playing(Role::LogSoftmax) }, &[x, total]);
+    y.composite(&LOG_SOFTMAX, &[x, powers, total])
 }
 
 /// g − softmax · Σ g, which cancels where softmax is near 1. It sums to 0 in the reals, so a
 /// second pass only takes out what the first one lost.
 fn log_softmax_derivative(saved: &[Var], g: Var) -> Vec<Option<Var>> {
     let [_, powers, total] = operands(saved);
-    let pass = |g: Var| g - powers * (sum_like(total, g) / total);
-    vec![Some(pass(pass(g)))]
+    let pass = |g: Var, sum: Var| g - powers * (sum / total);
+    let sum = sum_like(total, g);
+    let first = pass(g, sum);
+    vec![Some(pass(first, sum_like(total, first)).composite(&LOG_SOFTMAX_SLOPE, &[sum]))]
 }
 
 /// `x` less its largest element over `axes`, so that no exponential overflows.

@@ -3,7 +3,8 @@
 use super::{Enclosure, Rule, SliceFn};
 use crate::ball::{Ball, Known, down, larger, smaller, taint, up};
 use crate::elementary::{binary32, enclose};
-use crate::graph::{Constant, Elementwise, Var};
+use crate::graph::{Composite, Constant, Elementwise, Var};
+use crate::profile::Function;
 use crate::scalar::Scalar;
 
 /// The parts of a rule that only name the function.
@@ -143,7 +144,8 @@ impl Rule<1> for Tanh {
     // 1 − y² would cancel in the tails. The slope is 4e / (1 + e)², with e = exp(−2|a|).
     fn derivative([a]: [Var; 1], _: Var, g: Var) -> [Option<Var>; 1] {
         let e = (a.apply(Elementwise::Abs) * -2.0).not_positive().apply(Elementwise::Exp);
-        [Some(g * (e * 4.0 / (e + 1.0).apply(Elementwise::Square)))]
+        let slope = e * 4.0 / (e + 1.0).apply(Elementwise::Square);
+        [Some(g * slope.composite(const { &Composite::function(Function::TanhSlope) }, &[]))]
     }
 
     // That slope grows with e up to e = 1, so it is largest where |a| is least.

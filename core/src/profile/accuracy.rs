@@ -54,7 +54,7 @@ pub enum Function {
     Softplus,
     /// Φ(x), the factor of x in GELU, which backends take as (1 + erf)/2.
     NormalCdf,
-    /// The binary cross-entropy of a logit z. The absolute term counts |z| times, if that is more.
+    /// The binary cross-entropy of a logit. The absolute term is relative to the logit.
     BinaryCrossEntropy,
     /// Softmax.
     Softmax,

@@ -64,10 +64,11 @@ impl Profile {
         Self { name: "bf16".into(), storage, operands, ..Self::tensor_cores() }
     }
 
-    /// Like [`bf16`](Self::bf16), with f16 tensors: `f16`.
+    /// Like [`bf16`](Self::bf16), with f16 tensors, whose subnormals are kept: `f16`.
     pub fn f16() -> Self {
         let (storage, operands) = (Format::F16, Format::F16);
-        Self { name: "f16".into(), storage, operands, ..Self::tensor_cores() }
+        let underflow = Underflow::Gradual;
+        Self { name: "f16".into(), storage, operands, underflow, ..Self::tensor_cores() }
     }
 
     /// [`any_order`](Self::any_order) with every format f64: `f64`.

@@ -1,0 +1,44 @@
+//! The division by a deviation that layer, RMS and batch norms share.
+
+use crate::graph::{Composite, Elementwise, Role, Var};
+
+/// Values over their deviation, with the statistics that gave it.
+pub(super) struct Normalised {
+    pub y: Var,
+    /// The mean of the squares that the deviation is taken from.
+    pub variance: Var,
+    pub deviation: Var,
+}
+
+/// (x − mean) / √(variance + `epsilon`), and the mean. `average` takes a mean over the right axes.
+#[track_caller]
+pub(super) fn about_mean(x: Var, average: impl Fn(Var) -> Var, epsilon: Var) -> (Normalised, Var) {
+    // Two passes: the mean of the squares minus the square of the mean would cancel.
+    let mean = average(x).composite(const { &Composite::playing(Role::Mean) }, &[x]);
+    let centred = x - mean;
+    let variance = average(centred.apply(Elementwise::Square));
+    let deviation = (variance + epsilon).apply(Elementwise::Sqrt);
+    let deviation = deviation.composite(const { &Composite::playing(Role::Deviation) }, &[x, epsilon]);
+    let y = (centred / deviation).composite(&NORMALISED, &[x, deviation, epsilon, mean]);
+    (Normalised { y, variance, deviation }, mean)
+}
+
+/// x / √(mean(x²) + `epsilon`).
+#[track_caller]
+pub(super) fn about_zero(x: Var, average: impl Fn(Var) -> Var, epsilon: Var) -> Normalised {
+    let variance = average(x.apply(Elementwise::Square));
+    let deviation = (variance + epsilon).apply(Elementwise::Sqrt);
+    let y = (x / deviation).composite(&NORMALISED, &[x, deviation, epsilon]);
+    Normalised { y, variance, deviation }
+}
+
+static NORMALISED: Composite = Composite::playing(Role::Normalised);
+
+/// The constant ε, if it is valid. Otherwise the recording fails.
+#[track_caller]
+pub(super) fn checked_epsilon(epsilon: f64) -> Var {
+    if (0.0..f64::INFINITY).contains(&epsilon) {
+        return Var::constant(epsilon);
+    }
+    Var::fail(format!("`epsilon` is {epsilon:?}, but it must be finite and at least 0"))
+}

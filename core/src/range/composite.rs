@@ -1,0 +1,118 @@
+//! What a composite knows beyond the spans of its expansion.
+
+use super::backend::{Backend, Slack};
+use super::{Span, elementwise, normalise, outward, softmax};
+use crate::ball::up;
+use crate::graph::{Composite, Role};
+use crate::profile::Function;
+
+/// The spans of a tensor, and its shape.
+pub(super) type Shaped<'a> = (&'a [Span], &'a [usize]);
+
+impl Backend<'_> {
+    /// Changes `y`, the spans of the expansion of `composite`, given what its [`Role`] reads.
+    pub fn composite(self, composite: &Composite, operands: &[Shaped], (y, dims): (&mut [Span], &[usize])) {
+        let (low, high) = (composite.range.low, composite.range.high);
+        let of = |arg: usize| operands[arg].0;
+        match composite.role {
+            // Only the exact value is known to be in the range.
+            Role::Plain => y.iter_mut().filter(|y| y.is_bounded()).for_each(|y| {
+                let reach = |end: f64| if end.is_finite() { outward::sum(end, y.error)[1] } else { end };
+                *y = y.clamped(-reach(-low), reach(high));
+            }),
+            Role::Confined => y.iter_mut().for_each(|y| *y = y.clamped(low, high)),
+            Role::Seamless => {
+                for (i, y) in y.iter_mut().enumerate().filter(|(_, y)| y.is_bounded()) {
+                    *y = elementwise::seamless(*y, of(0)[i], of(1)[i]);
+                }
+            }
+            Role::Approximated(function) => self.approximate(function, operands.first(), (y, dims)),
+            Role::Softmax | Role::LogSoftmax => {
+                let (function, rule) = self.softmax_rule(composite.role);
+                for row in rows(dims, operands[1].1) {
+                    let own = rule(self, &pick(of(0), &row));
+                    for (k, &i) in row.iter().enumerate() {
+                        y[i] = self.either(function, y[i], own.as_ref().map(|own| own[k]));
+                    }
+                }
+                self.approximate(function, None, (y, dims));
+            }
+            Role::CrossEntropy => {
+                for (y, row) in y.iter_mut().zip(rows(operands[0].1, dims)) {
+                    // A row with no label is never used.
+                    let Some(label) = row.iter().position(|&i| of(1)[i].low > 0.5) else { continue };
+                    let own = softmax::log_softmax(self, &pick(of(0), &row)).map(|own| -own[label]);
+                    *y = self.either(Function::LogSoftmax, *y, own);
+                }
+                self.approximate(Function::LogSoftmax, None, (y, dims));
+            }
+            Role::Mean | Role::Deviation => {
+                for (y, row) in y.iter_mut().zip(rows(operands[0].1, dims)) {
+                    let x = pick(of(0), &row);
+                    *y = match composite.role {
+                        Role::Mean => normalise::mean(self, &x, *y),
+                        _ => normalise::deviation(self, &x, of(1)[0], *y),
+                    };
+                }
+            }
+            Role::Normalised => {
+                for (index, row) in rows(dims, operands[1].1).iter().enumerate() {
+                    let (mut own, mean) = (pick(y, row), operands.get(3).map(|mean| mean.0[index]));
+                    normalise::narrow(self, &pick(of(0), row), [of(1)[index], of(2)[0]], mean, &mut own);
+                    row.iter().zip(own).for_each(|(&i, own)| y[i] = own);
+                }
+                self.approximate(Function::Normalisation, None, (y, dims));
+            }
+        }
+    }
+
+    fn softmax_rule(self, role: Role) -> (Function, fn(Backend, &[Span]) -> Option<Vec<Span>>) {
+        match role {
+            Role::Softmax => (Function::Softmax, softmax::softmax),
+            _ => (Function::LogSoftmax, softmax::log_softmax),
+        }
+    }
+
+    /// The rule for a whole row covers every algorithm. The expansion covers only Ulpine's.
+    fn either(self, function: Function, written: Span, of_row: Option<Span>) -> Span {
+        let is_as_written = !self.profile.algorithms.online_softmax && self.stated(function).is_none();
+        match of_row {
+            _ if !written.is_bounded() => Span::UNBOUNDED,
+            Some(own) if is_as_written => own.meet(written),
+            None if is_as_written => written,
+            own => own.unwrap_or(Span::UNBOUNDED),
+        }
+    }
+
+    /// Adds the stated accuracy of `function`, whose absolute term is relative to `scale` if there
+    /// is one. The spans hold the exact function of the computed operands, as they do any execution
+    /// that leaves roundings out.
+    fn approximate(self, function: Function, scale: Option<&Shaped>, (y, dims): (&mut [Span], &[usize])) {
+        let Some(slack) = self.stated(function) else { return };
+        let Some(&(scales, reduced)) = scale else {
+            return y.iter_mut().for_each(|y| *y = self.moved(*y, slack));
+        };
+        for (row, scale) in rows(dims, reduced).iter().zip(scales) {
+            let slack = Slack { absolute: up::mul(slack.absolute, scale.size()), ..slack };
+            row.iter().for_each(|&i| y[i] = self.moved(y[i], slack));
+        }
+    }
+}
+
+/// For each element of a tensor of shape `reduced`, those of shape `dims` that it broadcasts to.
+fn rows(dims: &[usize], reduced: &[usize]) -> Vec<Vec<usize>> {
+    let mut rows = vec![Vec::new(); reduced.iter().product()];
+    for index in 0..dims.iter().product() {
+        let (mut rest, mut row, mut stride) = (index, 0, 1);
+        for (&length, &kept) in dims.iter().rev().zip(reduced.iter().rev()) {
+            row += rest % length % kept * stride;
+            (rest, stride) = (rest / length, stride * kept);
+        }
+        rows[row].push(index);
+    }
+    rows
+}
+
+fn pick(spans: &[Span], row: &[usize]) -> Vec<Span> {
+    row.iter().map(|&i| spans[i]).collect()
+}

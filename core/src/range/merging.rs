@@ -1,0 +1,50 @@
+//! Which sums a backend that may use any order can merge into the node that reads them.
+//!
+//! A sum that two nodes of its own pass read has to be finished and stored, as a residual stream is.
+
+use crate::graph::{Elementwise, Graph, NodeId, Op, Reduction};
+use crate::profile::{Order, Profile};
+
+pub(super) fn is_sum(op: &Op) -> bool {
+    use Elementwise::{Add, Sub};
+    matches!(op, Op::Map(Add | Sub) | Op::Reduce(Reduction::Sum, _) | Op::Fold(_) | Op::Scatter)
+}
+
+/// For each node, the reader that takes its terms rather than its finished value, if one does.
+pub(super) fn mergers(graph: &Graph, nodes: &[NodeId], profile: &Profile) -> Vec<Option<NodeId>> {
+    let mut merger = vec![None; graph.nodes.len()];
+    if profile.order != Order::Any {
+        return merger;
+    }
+    let mut readers = vec![0; graph.nodes.len()];
+    let mut varies = vec![false; graph.nodes.len()];
+    for &id in nodes {
+        varies[id] = match &graph[id].op {
+            Op::Source(key, _) => !key.starts_with("param/"),
+            _ => graph.operands(id).any(|arg| varies[arg]),
+        };
+        let same_pass = |&arg: &NodeId| graph[arg].place.pass == graph[id].place.pass;
+        graph.operands(id).filter(same_pass).for_each(|arg| readers[arg] += 1);
+    }
+    for &id in nodes.iter().rev() {
+        let node = &graph[id];
+        let is_scale = |arg: usize| profile.algorithms.folded_scales && !varies[node.args[arg]];
+        let merged = match node.op {
+            _ if is_sum(&node.op) => &node.args[..],
+            Op::Map(Elementwise::Mul | Elementwise::Div) if is_scale(1) => &node.args[..1],
+            Op::Map(Elementwise::Mul) if is_scale(0) => &node.args[1..],
+            Op::Reshape | Op::Permute(_) | Op::Map(Elementwise::Neg | Elementwise::Cast(_))
+                if merger[id].is_some() =>
+            {
+                &node.args[..]
+            }
+            _ => &[],
+        };
+        for &arg in merged {
+            if readers[arg] == 1 && graph[arg].place.pass == node.place.pass {
+                merger[arg] = Some(id);
+            }
+        }
+    }
+    merger
+}

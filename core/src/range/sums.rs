@@ -1,0 +1,148 @@
+//! The nodes that add: matrix products, sums, and what a backend may merge into them.
+
+use super::Span;
+use super::backend::Backend;
+use super::moving::Moving;
+use super::product::{Chain, multiply};
+use super::rounder::Rounder;
+use super::terms::{Summing, Terms};
+use crate::ball::power_of_two;
+use crate::data::Buffer;
+use crate::error::Result;
+use crate::exec::Run;
+use crate::graph::{Elementwise, NodeId, Op, Reduction};
+use crate::kernel::Matrix;
+use crate::profile::{Direction, Function, MultiplyAdd, Order};
+
+/// An addend this large is a mask, which every profile adds to finished sums.
+const MASK: f64 = power_of_two(100);
+
+/// Sums that are not finished yet.
+pub(super) struct Open {
+    pub terms: Buffer<Terms>,
+    pub summing: Summing,
+    /// What the factors of its terms are rounded to.
+    pub factors: Rounder,
+}
+
+/// The finished sums, and their terms for a reader that may merge them.
+pub(super) type Summed = (Buffer<Span>, Open);
+
+impl Open {
+    pub fn of(backend: Backend, spans: &[Span]) -> Self {
+        let terms = Buffer::collect(spans.len(), spans.iter().map(|&x| Terms::single(x)));
+        Self { terms, summing: Summing::plain(backend.own), factors: backend.own }
+    }
+
+    pub fn mapped(mut self, change: impl Fn(usize, Terms) -> Terms) -> Self {
+        self.terms.iter_mut().enumerate().for_each(|(i, terms)| *terms = change(i, *terms));
+        self
+    }
+
+    /// After a rounding to a narrower format, which gave `rounded` for the finished sums.
+    pub fn narrowed(self, to: Rounder, rounded: &[Span]) -> Self {
+        // Clipping is no rounding, so the sums have to be finished first.
+        if to.format.is_some_and(|format| format.saturates()) {
+            return self.mapped(|i, _| Terms::single(rounded[i]));
+        }
+        self.mapped(|i, terms| if rounded[i].is_finite() { terms.narrowed(to) } else { Terms::single(rounded[i]) })
+    }
+
+    /// Through a node that moves or sums elements.
+    pub fn through(self, run: &Run, id: NodeId) -> Result<Self> {
+        let domain = Moving { fold: &|_, &a, &b| a + b, exactly: |x| Terms::single(Span::point(x)) };
+        Ok(Self { terms: run.apply(&domain, id, &[&self.terms])?, ..self })
+    }
+
+    fn finish(self) -> Summed {
+        let spans = self.terms.iter().map(|terms| terms.finish(self.summing, f64::INFINITY));
+        (Buffer::collect(self.terms.len(), spans), self)
+    }
+}
+
+impl Backend<'_> {
+    /// The matrix product `id` of operands that are already in their format.
+    pub fn matmul(self, run: &Run, id: NodeId, transpose: [bool; 2], args: [&[Span]; 2]) -> Summed {
+        let (node, profile) = (&run.graph[id], self.profile);
+        let rounder = self.own.toward(profile.accumulation);
+        let rounds_products = profile.multiply_add != MultiplyAdd::Fused;
+        let is_chain = profile.order != Order::Any && rounder.direction == Direction::Nearest;
+        let chain = is_chain.then_some(Chain { rounder, rounds_products });
+        let matrix = |arg: usize, index: usize| {
+            let dims = &run.graph[node.args[arg]].dims;
+            let (rows, cols) = (dims[dims.len() - 2], dims[dims.len() - 1]);
+            let matrix = Matrix::row_major(&args[arg][index * rows * cols..][..rows * cols], rows, cols);
+            if transpose[arg] { matrix.transposed() } else { matrix }
+        };
+        let mut sums = Buffer::scratch(node.len());
+        let each = node.dims[node.dims.len() - 2..].iter().product();
+        for (index, out) in sums.chunks_mut(each).enumerate() {
+            multiply(matrix(0, index), matrix(1, index), chain, out);
+        }
+        // Even with fused multiply-adds, the first product of each partial sum is rounded.
+        let summing = Summing { relative: rounder.unit(), ..Summing::plain(rounder) };
+        let factors = self.rounder(profile.operands);
+        finish_chains(&sums, summing, if factors.holds(self.own.format) { self.own } else { factors })
+    }
+
+    /// The sum, fold or scatter `id`, in an order that is not Ulpine's.
+    pub fn sum(self, run: &Run, id: NodeId, spans: &[Span], open: Option<Open>) -> Result<Summed> {
+        let (Op::Reduce(Reduction::Sum, axes), Order::LeftToRight) = (&run.graph[id].op, self.profile.order)
+        else {
+            return Ok(open.unwrap_or_else(|| Open::of(self, spans)).through(run, id)?.finish());
+        };
+        let dims = &run.graph[run.graph[id].args[0]].dims;
+        let (length, inner) = (dims[axes.clone()].iter().product(), dims[axes.end..].iter().product());
+        let ones = vec![Span::point(1.0); length];
+        let chain = Some(Chain { rounder: self.own, rounds_products: false });
+        let mut sums = Buffer::scratch(run.graph[id].len());
+        for (terms, out) in spans.chunks(length * inner).zip(sums.chunks_mut(inner)) {
+            multiply(Matrix::row_major(&ones, 1, length), Matrix::row_major(terms, length, inner), chain, out);
+        }
+        Ok(finish_chains(&sums, Summing::plain(self.own), self.own))
+    }
+
+    /// An addition or a subtraction that may be merged with the sums around it.
+    pub fn merged(self, op: Elementwise, spans: [&[Span]; 2], open: [Option<Open>; 2]) -> Summed {
+        let is_alone = open.iter().all(Option::is_none);
+        let [a, b] = open;
+        let [a, b] = [(a, spans[0]), (b, spans[1])].map(|(open, own)| open.unwrap_or_else(|| Open::of(self, own)));
+        let factors = if a.factors.unit() > b.factors.unit() { a.factors } else { b.factors };
+        let mut sum = Open { summing: a.summing.merge(b.summing), factors, ..a };
+        let mut finished = Buffer::scratch(sum.terms.len());
+        for (i, (terms, out)) in sum.terms.iter_mut().zip(&mut *finished).enumerate() {
+            let pair = [spans[0][i], spans[1][i]];
+            let is_masked = pair.iter().any(|x| x.least() >= MASK);
+            *terms = *terms + if op == Elementwise::Sub { -b.terms[i] } else { b.terms[i] };
+            *out = if is_alone || is_masked { self.map(op, &pair) } else { terms.finish(sum.summing, f64::INFINITY) };
+            if is_masked {
+                *terms = Terms::single(*out);
+            }
+        }
+        (finished, sum)
+    }
+
+    /// `open` times `scales`, or over them, where those may be folded into its terms.
+    pub fn scaled(self, op: Elementwise, open: Open, [sums, scales]: [&[Span]; 2]) -> Summed {
+        let inverts = op == Elementwise::Div;
+        let inversion = if inverts { self.accuracy(Function::Divide).relative } else { 0.0 };
+        let summing = open.summing.scaled(open.factors, inversion);
+        let scale = |i: usize| if inverts { Span::point(1.0) / scales[i] } else { scales[i] };
+        let (mut spans, open) = Open { summing, ..open }.mapped(|i, terms| terms.scaled(scale(i))).finish();
+        // The scale may as well be applied last, and to a masked sum it is.
+        for (out, (&sum, &scale)) in spans.iter_mut().zip(sums.iter().zip(scales)) {
+            let last = self.map(op, &[sum, scale]);
+            *out = if sum.least() >= MASK { last } else { last.join(*out) };
+        }
+        let open = open.mapped(|i, terms| {
+            if spans[i].is_finite() && sums[i].least() < MASK { terms } else { Terms::single(spans[i]) }
+        });
+        (spans, open)
+    }
+}
+
+fn finish_chains(sums: &[(Terms, f64)], summing: Summing, factors: Rounder) -> Summed {
+    let spans = sums.iter().map(|&(terms, loss)| terms.finish(summing, loss));
+    let terms = Buffer::collect(sums.len(), sums.iter().map(|sum| sum.0));
+    (Buffer::collect(sums.len(), spans), Open { terms, summing, factors })
+}

@@ -1,0 +1,211 @@
+//! Goes through a graph in order, and gives each node its spans.
+
+use std::sync::Arc;
+
+use super::backend::Backend;
+use super::merging::{is_sum, mergers};
+use super::moving::Moving;
+use super::rounder::Rounder;
+use super::stored::{Held, load, roundings_between};
+use super::sums::{Open, Summed};
+use super::terms::Terms;
+use super::{Analysis, Boxes, Span};
+use crate::bound::{Cause, Fault};
+use crate::data::{Buffer, Shared};
+use crate::error::Result;
+use crate::exec::Run;
+use crate::graph::{Elementwise, Graph, NodeId, Op, Role, StandIn};
+use crate::limits::check_memory;
+use crate::profile::{Order, Profile};
+
+/// The spans of each of `wanted`, in a graph that was not lowered: the profile brings the formats.
+/// `visit` is shown each of their ancestors, in order.
+pub(crate) fn analyse(
+    run: &Run,
+    boxes: &Boxes,
+    profile: &Profile,
+    wanted: &[NodeId],
+    visit: &mut dyn FnMut(NodeId, &[Span]),
+) -> Result<Analysis> {
+    profile.validate()?;
+    let graph = run.graph;
+    let nodes = graph.ancestors(wanted.iter().copied());
+    let mut last_reader: Vec<NodeId> = (0..graph.nodes.len()).collect();
+    nodes.iter().for_each(|&id| reads(graph, id).into_iter().for_each(|arg| last_reader[arg] = id));
+    check_memory(peak_bytes(graph, &nodes, &last_reader, wanted))?;
+    let mut results: Vec<Option<Shared<Span>>> = vec![None; graph.nodes.len()];
+    wanted.iter().for_each(|&id| results[id] = Some(Arc::new(Buffer::scratch(0))));
+
+    let slots = graph.nodes.iter().map(|_| Slot::default()).collect();
+    let mut walk = Walk { run, boxes, profile, merger: mergers(graph, &nodes, profile), slots };
+    let mut hazard = None;
+    for &id in &nodes {
+        let (held, open) = walk.evaluate(id)?;
+        let mut spans = held.spans.clone();
+        if let Some(result) = &mut results[id] {
+            spans = rounded(spans, &roundings_between(graph, profile, (id, &held), None));
+            *result = spans.clone();
+        }
+        visit(id, &spans);
+        if let Some(index) = spans.iter().position(|x| !x.is_bounded()).filter(|_| hazard.is_none()) {
+            hazard = Some((id, walk.cause(id, index)));
+        }
+        // A stored tensor is loaded again by each reader, so that all are never held at once.
+        let held = (!graph[id].is_stored()).then_some(held);
+        walk.slots[id] = Slot { held, open: open.filter(|_| walk.merger[id].is_some()) };
+        for done in reads(graph, id).into_iter().chain([id]).filter(|&arg| last_reader[arg] == id) {
+            walk.slots[done] = Slot::default();
+        }
+    }
+    Ok(Analysis { results: wanted.iter().filter_map(|&id| results[id].clone()).collect(), hazard })
+}
+
+/// A node's operands, and for a composite those that its role reads.
+fn reads(graph: &Graph, id: NodeId) -> Vec<NodeId> {
+    match graph[id].op {
+        Op::Composite(composite) if composite.role != Role::Plain => graph[id].args.clone(),
+        _ => graph.operands(id).collect(),
+    }
+}
+
+fn peak_bytes(graph: &Graph, nodes: &[NodeId], last_reader: &[NodeId], wanted: &[NodeId]) -> u64 {
+    let bytes = |id: NodeId, each: usize| graph[id].len() as u64 * each as u64;
+    let mut freed = vec![0; graph.nodes.len()];
+    let mut held: u64 = wanted.iter().map(|&id| bytes(id, size_of::<Span>())).sum();
+    let mut peak = 0;
+    for &id in nodes {
+        let own = bytes(id, size_of::<Span>());
+        let operands: u64 = graph.operands(id).map(|arg| bytes(arg, size_of::<Span>())).sum();
+        let sums = if graph[id].is_stored() { 0 } else { bytes(id, 2 * size_of::<Terms>()) };
+        peak = peak.max(held + own + 2 * operands + sums);
+        if !graph[id].is_stored() {
+            held += own;
+            freed[last_reader[id]] += own;
+        }
+        held -= freed[id];
+    }
+    peak
+}
+
+fn rounded(spans: Shared<Span>, roundings: &[Rounder]) -> Shared<Span> {
+    let round = |&x: &Span| roundings.iter().fold(x, |x, rounder| rounder.round(x));
+    if roundings.is_empty() { spans } else { Arc::new(Buffer::collect(spans.len(), spans.iter().map(round))) }
+}
+
+#[derive(Default)]
+struct Slot {
+    held: Option<Held>,
+    open: Option<Open>,
+}
+
+struct Walk<'a> {
+    run: &'a Run<'a>,
+    boxes: &'a Boxes,
+    profile: &'a Profile,
+    merger: Vec<Option<NodeId>>,
+    slots: Vec<Slot>,
+}
+
+impl Walk<'_> {
+    fn held(&self, id: NodeId) -> Held {
+        self.slots[id].held.clone().unwrap_or_else(|| load(self.run, self.boxes, self.profile, id))
+    }
+
+    /// `arg` as `reader` sees it, and its terms if `reader` may merge them.
+    fn read(&mut self, reader: NodeId, arg: NodeId) -> (Held, Option<Open>) {
+        let held = self.held(arg);
+        let roundings = roundings_between(self.run.graph, self.profile, (arg, &held), Some(reader));
+        let spans = rounded(held.spans, &roundings);
+        let open = self.slots[arg].open.take_if(|_| self.merger[arg] == Some(reader));
+        let open = open.map(|open| roundings.iter().fold(open, |open, &to| open.narrowed(to, &spans)));
+        (Held { spans, format: roundings.last().map_or(held.format, |last| last.format) }, open)
+    }
+
+    fn evaluate(&mut self, id: NodeId) -> Result<(Held, Option<Open>)> {
+        let (run, node) = (self.run, &self.run.graph[id]);
+        if node.is_stored() || matches!(node.op, Op::Constant(_)) {
+            return Ok((self.held(id), None));
+        }
+        let backend = Backend::of(self.profile, node);
+        let (operands, mut open): (Vec<Held>, Vec<Option<Open>>) =
+            reads(run.graph, id).into_iter().map(|arg| self.read(id, arg)).unzip();
+        let args: Vec<&[Span]> = operands.iter().map(|held| &held.spans[..]).collect();
+        let merged = open.iter().position(Option::is_some);
+        let is_merging = merged.is_some() || self.merger[id].is_some();
+        let mut take = |arg: usize| open.get_mut(arg).and_then(Option::take);
+
+        let computed = |(spans, open): Summed| (Held::new(spans, backend.own.format), Some(open));
+        Ok(match (&node.op, merged) {
+            (Op::MatMul(transpose), _) => computed(backend.matmul(run, id, *transpose, [args[0], args[1]])),
+            (&Op::Map(op), _) if is_sum(&node.op) && is_merging => {
+                computed(backend.merged(op, [args[0], args[1]], [take(0), take(1)]))
+            }
+            (&Op::Map(op @ (Elementwise::Mul | Elementwise::Div)), Some(sum)) => {
+                let open = take(sum).expect("it was just found");
+                computed(backend.scaled(op, open, [args[sum], args[1 - sum]]))
+            }
+            (&Op::Map(op), _) => {
+                let held = Held::new(map(backend, op, &args), Held::format_after(op, backend, &operands));
+                let open = take(0).map(|open| match op {
+                    Elementwise::Cast(format) => open.narrowed(Rounder::new(Some(format), self.profile.underflow), &held.spans),
+                    _ => open.mapped(|_, terms| -terms),
+                });
+                (held, open)
+            }
+            (op, _) if is_sum(op) && self.profile.order != Order::Ulpine => {
+                computed(backend.sum(run, id, args[0], take(0))?)
+            }
+            (Op::Reshape, _) => (operands[0].clone(), take(0)),
+            (Op::Composite(composite), _) => {
+                let dims = node.args.iter().map(|&arg| &run.graph[arg].dims[..]);
+                let shaped: Vec<_> = args.iter().copied().zip(dims).skip(1).collect();
+                let mut spans = Buffer::collect(node.len(), args[0].iter().copied());
+                backend.composite(composite, &shaped, (&mut spans, &node.dims));
+                (Held::new(spans, operands[0].format), None)
+            }
+            (Op::StandIn(kernel), _) => (Held::new(stand_in(backend, &**kernel, &args), backend.own.format), None),
+            (op, _) => {
+                let domain = Moving { fold: &|op, &a, &b| backend.map(op, &[a, b]), exactly: Span::point };
+                let format = if is_sum(op) { backend.own.format } else { Held::widest(backend, &operands) };
+                let open = take(0).map(|open| open.through(run, id)).transpose()?;
+                (Held::new(run.apply(&domain, id, &args)?, format), open)
+            }
+        })
+    }
+
+    /// Why element `index` of `id` is unbounded, given that no operand is.
+    fn cause(&self, id: NodeId, index: usize) -> Cause {
+        let node = &self.run.graph[id];
+        let behind = self.run.elements_behind(id, index);
+        let mut held: Vec<(NodeId, Held)> = self.run.graph.operands(id).map(|arg| (arg, self.held(arg))).collect();
+        held.dedup_by_key(|own| own.0);
+        let span = |&(arg, i): &(NodeId, usize)| Some(held.iter().find(|own| own.0 == arg)?.1.spans[i]);
+        let operands: Vec<Span> = behind.iter().filter_map(span).collect();
+        let last = operands.last().copied().unwrap_or_default();
+        let fault = match node.op {
+            _ if operands.iter().any(|x| !x.is_finite()) => Fault::InfiniteOperand,
+            Op::Map(Elementwise::Sqrt | Elementwise::Ln) if last.low < 0.0 => Fault::NaN,
+            Op::Map(Elementwise::Ln1p) if last.low < -1.0 => Fault::NaN,
+            Op::Map(Elementwise::Ln1p) if last.low == -1.0 => Fault::DivisionByZero,
+            Op::Map(Elementwise::Div | Elementwise::Ln) if last.least() == 0.0 => Fault::DivisionByZero,
+            Op::Source(..) | Op::Literal(_) if !self.run.source(id).stored.data.is_finite() => Fault::NaN,
+            Op::Composite(_) | Op::StandIn(_) => Fault::MaybeUndefined,
+            _ => Fault::Overflow,
+        };
+        Cause::at(node, fault)
+    }
+}
+
+fn map(backend: Backend, op: Elementwise, args: &[&[Span]]) -> Buffer<Span> {
+    let element = |i: usize| backend.map(op, &[0, 1, 2].map(|k| args[k.min(args.len() - 1)][i])[..args.len()]);
+    Buffer::collect(args[0].len(), (0..args[0].len()).map(element))
+}
+
+fn stand_in(backend: Backend, kernel: &dyn StandIn, args: &[&[Span]]) -> Buffer<Span> {
+    let ends = |spans: &&[Span]| spans.iter().map(|x| [x.low, x.high]).collect();
+    let inputs: Vec<Vec<[f64; 2]>> = args[1..].iter().map(ends).collect();
+    let departures = kernel.departures(&inputs, args[0].len());
+    let moved = |(x, by): (&Span, f64)| x.perturbed(0.0, by);
+    let spans = args[0].iter().zip(departures).map(moved).map(|x| backend.own.flush(x, x));
+    Buffer::collect(args[0].len(), spans)
+}
