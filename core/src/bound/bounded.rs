@@ -113,6 +113,24 @@ impl Bounded {
         self.extremes.half_ulp
     }
 
+    /// The same values with bounds no smaller than `floors`, which are infinite because of `cause`.
+    pub(crate) fn at_least(
+        &self,
+        floors: impl Iterator<Item = f64>,
+        cause: Option<&Arc<Cause>>,
+    ) -> Self {
+        let bounds = self.bounds.iter().zip(floors).map(|(own, floor)| own.max(floor));
+        let bounds = Buffer::collect(self.bounds.len(), bounds);
+        let upper = bounds.iter().copied().fold(0.0, f64::max);
+        let (status, cause) = match upper {
+            f64::INFINITY => (Status::Unbounded, self.cause.as_ref().or(cause).cloned()),
+            _ if upper < self.extremes.negligible => (Status::Tight, None),
+            _ => (Status::Loose, None),
+        };
+        let extremes = Extremes { upper, lower: 0.0, upper_of_finite: upper, ..self.extremes };
+        Self { bounds: Arc::new(bounds), extremes, status, cause, ..self.clone() }
+    }
+
     pub(super) fn first_unbounded(&self) -> Option<usize> {
         (self.status == Status::Unbounded)
             .then(|| self.bounds.iter().position(|b| b.is_infinite()))?

@@ -109,7 +109,8 @@ impl<const C: usize> BatchNorm<C> {
         if count < 2.0 {
             return Var::fail("training needs more than 1 value per channel".into());
         }
-        let (Normalised { y, variance, deviation }, mean) = about_mean(x, channel_mean, Var::constant(self.epsilon));
+        let (Normalised { y, variance, deviation }, mean) =
+            about_mean(x, channel_mean, Var::constant(self.epsilon));
 
         let share = Constant::from(self.momentum);
         let track = |running: &Buffer<(Size<C>,)>, batch: Var, weight: Constant| {

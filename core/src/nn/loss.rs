@@ -39,7 +39,8 @@ pub fn huber<S: Shape>(prediction: Tensor<S>, target: Tensor<S>, delta: f64) -> 
     let delta = Var::constant(delta);
     let difference = prediction.var - target.var;
     let size = difference.apply(Elementwise::Abs);
-    let each = size.greater(delta).select_seamless((size - delta * 0.5) * delta, size * (size * 0.5));
+    let each =
+        size.greater(delta).select_seamless((size - delta * 0.5) * delta, size * (size * 0.5));
     Tensor::<S>::new(each.composite(&HUBER, &[difference, delta])).mean()
 }
 
@@ -58,7 +59,8 @@ pub fn binary_cross_entropy_with_logits<S: Shape>(
     let _scope = Scope::built_in("binary_cross_entropy_with_logits");
     let (z, t) = (logits.var, targets.var);
     let (complement, decay) = (Var::constant(1.0) - t, decay(z));
-    let each = z.greater(0.0).select_seamless(z * complement, -(z * t)) + decay.apply(Elementwise::Ln1p);
+    let each =
+        z.greater(0.0).select_seamless(z * complement, -(z * t)) + decay.apply(Elementwise::Ln1p);
     let each = each.composite(const { &Composite::function(Function::BinaryCrossEntropy) }, &[z]);
     let dims = each.dims();
     let saved = [z.broadcast(&dims), t.broadcast(&dims), complement, decay];

@@ -171,16 +171,23 @@ impl StandIn for IntegerProduct {
     // Each dequantized factor of the exact expression takes two roundings. The kernel takes three:
     // the product of the scales, the conversion of the sum, and their product.
     fn departures(&self, inputs: &[Vec<[f64; 2]>], _: usize) -> Vec<f64> {
-        let (terms, gamma) = (inputs[1].len() / self.rows.len(), up::compounded(2.0 * Grid::F32.unit(), 7));
+        let (terms, gamma) =
+            (inputs[1].len() / self.rows.len(), up::compounded(2.0 * Grid::F32.unit(), 7));
         let largest = |own: Quantizer, row: &[[f64; 2]]| -> Vec<f64> {
             row.iter().map(|&ends| up::add(ends[1].max(-ends[0]), departure(own, ends))).collect()
         };
-        let weights: Vec<_> = inputs[1].chunks(terms).zip(&*self.rows).map(|(row, &own)| (largest(own, row), own)).collect();
+        let weights: Vec<_> = inputs[1]
+            .chunks(terms)
+            .zip(&*self.rows)
+            .map(|(row, &own)| (largest(own, row), own))
+            .collect();
         let row = |row: &[[f64; 2]]| {
             let row = largest(self.input, row);
             weights.iter().map(move |(weights, own)| {
-                let mass = row.iter().zip(weights).fold(0.0, |sum, (&x, &w)| up::add(sum, up::mul(x, w)));
-                let is_normal = (own.scale() * self.input.scale()).is_normal() && mass < f64::from(f32::MAX / 2.0);
+                let mass =
+                    row.iter().zip(weights).fold(0.0, |sum, (&x, &w)| up::add(sum, up::mul(x, w)));
+                let is_normal = (own.scale() * self.input.scale()).is_normal()
+                    && mass < f64::from(f32::MAX / 2.0);
                 if is_normal { up::mul(gamma, mass) } else { f64::INFINITY }
             })
         };

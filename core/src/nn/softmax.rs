@@ -75,7 +75,8 @@ pub(crate) fn log_softmax(x: Var, axes: Range<usize>) -> Var {
     let rest = powers.greater(0.5).select(0.0, powers).sum(axes);
     let ln_total =
         total.greater(1.25).select(total.apply(Elementwise::Ln), rest.apply(Elementwise::Ln1p));
-    let y = (shifted - ln_total).composite(const { &Composite::playing(Role::LogSoftmax) }, &[x, total]);
+    let y = (shifted - ln_total)
+        .composite(const { &Composite::playing(Role::LogSoftmax) }, &[x, total]);
     y.composite(&LOG_SOFTMAX, &[x, powers, total])
 }
 

@@ -11,7 +11,10 @@ impl Profile {
             (true, "a variance taken as the mean of the squares less the square of the mean"),
             (true, "a softmax that does not subtract a maximum first"),
             (true, "quantized kernels in place of floating-point ones"),
-            (true, "exp, expm1 or sqrt with a result below its range, or exp or expm1 inexact at 0"),
+            (
+                true,
+                "exp, expm1 or sqrt with a result below its range, or exp or expm1 inexact at 0",
+            ),
             (true, "any other rewriting of the model's formulas than those that the profile names"),
             (true, "one operation reading the same value both rounded and not"),
             (!is_any, "any other order of summation"),
@@ -21,7 +24,10 @@ impl Profile {
             (algorithms.online_softmax, "an overflow in attention's sums before they are divided"),
             (!algorithms.welford, "Welford's mean and variance"),
             (!algorithms.reciprocal, "multiplying by a reciprocal in place of dividing"),
-            (algorithms.folded_scales, "a weight that overflows its format once a scale is folded in"),
+            (
+                algorithms.folded_scales,
+                "a weight that overflows its format once a scale is folded in",
+            ),
             (!algorithms.folded_scales, "folding a scale into the terms of a sum"),
         ];
         all.into_iter().filter_map(|(applies, words)| applies.then_some(words)).collect()

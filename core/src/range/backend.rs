@@ -27,7 +27,8 @@ pub(super) fn both(g: f64, h: f64) -> f64 {
 
 impl<'a> Backend<'a> {
     pub fn of(profile: &'a Profile, node: &Node) -> Self {
-        let own = if node.place.pass == Pass::Update { profile.master } else { profile.accumulator };
+        let own =
+            if node.place.pass == Pass::Update { profile.master } else { profile.accumulator };
         Self { profile, own: Rounder::new(own.binary(), profile.underflow) }
     }
 
@@ -53,7 +54,10 @@ impl<'a> Backend<'a> {
     pub fn stated(self, function: Function) -> Option<Slack> {
         self.profile.accuracy.get(&function).map(|accuracy| Slack {
             relative: up::mul(2.0 * accuracy.ulps, self.own.unit()),
-            absolute: up::add(up::mul(2.0 * accuracy.ulps, self.own.underflow()), accuracy.absolute),
+            absolute: up::add(
+                up::mul(2.0 * accuracy.ulps, self.own.underflow()),
+                accuracy.absolute,
+            ),
         })
     }
 

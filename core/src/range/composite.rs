@@ -11,13 +11,19 @@ pub(super) type Shaped<'a> = (&'a [Span], &'a [usize]);
 
 impl Backend<'_> {
     /// Changes `y`, the spans of the expansion of `composite`, given what its [`Role`] reads.
-    pub fn composite(self, composite: &Composite, operands: &[Shaped], (y, dims): (&mut [Span], &[usize])) {
+    pub fn composite(
+        self,
+        composite: &Composite,
+        operands: &[Shaped],
+        (y, dims): (&mut [Span], &[usize]),
+    ) {
         let (low, high) = (composite.range.low, composite.range.high);
         let of = |arg: usize| operands[arg].0;
         match composite.role {
             // Only the exact value is known to be in the range.
             Role::Plain => y.iter_mut().filter(|y| y.is_bounded()).for_each(|y| {
-                let reach = |end: f64| if end.is_finite() { outward::sum(end, y.error)[1] } else { end };
+                let reach =
+                    |end: f64| if end.is_finite() { outward::sum(end, y.error)[1] } else { end };
                 *y = y.clamped(-reach(-low), reach(high));
             }),
             Role::Confined => y.iter_mut().for_each(|y| *y = y.clamped(low, high)),
@@ -40,7 +46,9 @@ impl Backend<'_> {
             Role::CrossEntropy => {
                 for (y, row) in y.iter_mut().zip(rows(operands[0].1, dims)) {
                     // A row with no label is never used.
-                    let Some(label) = row.iter().position(|&i| of(1)[i].low > 0.5) else { continue };
+                    let Some(label) = row.iter().position(|&i| of(1)[i].low > 0.5) else {
+                        continue;
+                    };
                     let own = softmax::log_softmax(self, &pick(of(0), &row)).map(|own| -own[label]);
                     *y = self.either(Function::LogSoftmax, *y, own);
                 }
@@ -58,7 +66,13 @@ impl Backend<'_> {
             Role::Normalised => {
                 for (index, row) in rows(dims, operands[1].1).iter().enumerate() {
                     let (mut own, mean) = (pick(y, row), operands.get(3).map(|mean| mean.0[index]));
-                    normalise::narrow(self, &pick(of(0), row), [of(1)[index], of(2)[0]], mean, &mut own);
+                    normalise::narrow(
+                        self,
+                        &pick(of(0), row),
+                        [of(1)[index], of(2)[0]],
+                        mean,
+                        &mut own,
+                    );
                     row.iter().zip(own).for_each(|(&i, own)| y[i] = own);
                 }
                 self.approximate(Function::Normalisation, None, (y, dims));
@@ -75,7 +89,8 @@ impl Backend<'_> {
 
     /// The rule for a whole row covers every algorithm. The expansion covers only Ulpine's.
     fn either(self, function: Function, written: Span, of_row: Option<Span>) -> Span {
-        let is_as_written = !self.profile.algorithms.online_softmax && self.stated(function).is_none();
+        let is_as_written =
+            !self.profile.algorithms.online_softmax && self.stated(function).is_none();
         match of_row {
             _ if !written.is_bounded() => Span::UNBOUNDED,
             Some(own) if is_as_written => own.meet(written),
@@ -87,7 +102,12 @@ impl Backend<'_> {
     /// Adds the stated accuracy of `function`, whose absolute term is relative to `scale` if there
     /// is one. The spans hold the exact function of the computed operands, as they do any execution
     /// that leaves roundings out.
-    fn approximate(self, function: Function, scale: Option<&Shaped>, (y, dims): (&mut [Span], &[usize])) {
+    fn approximate(
+        self,
+        function: Function,
+        scale: Option<&Shaped>,
+        (y, dims): (&mut [Span], &[usize]),
+    ) {
         let Some(slack) = self.stated(function) else { return };
         let Some(&(scales, reduced)) = scale else {
             return y.iter_mut().for_each(|y| *y = self.moved(*y, slack));

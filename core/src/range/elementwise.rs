@@ -16,7 +16,9 @@ impl Backend<'_> {
         }
         let (a, b) = (x[0], x[x.len() - 1]);
         match op {
-            Elementwise::Cast(format) => Rounder::new(Some(format), self.profile.underflow).round(a),
+            Elementwise::Cast(format) => {
+                Rounder::new(Some(format), self.profile.underflow).round(a)
+            }
             Elementwise::Neg => -a,
             Elementwise::Abs => Span::new(a.least(), a.size(), a.error),
             Elementwise::Relu => maximum(a, Span::default()),
@@ -32,7 +34,9 @@ impl Backend<'_> {
             Elementwise::Mul => self.mul(a, b),
             Elementwise::Div => self.div(a, b),
             Elementwise::Square => self.multiplied(a.square()),
-            Elementwise::Sqrt => self.computed(Function::Sqrt, a.sqrt()).clamped(0.0, f64::INFINITY),
+            Elementwise::Sqrt => {
+                self.computed(Function::Sqrt, a.sqrt()).clamped(0.0, f64::INFINITY)
+            }
             _ => function::computed(self, op, a),
         }
     }

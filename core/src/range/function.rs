@@ -20,14 +20,20 @@ pub(super) fn computed(backend: Backend, op: Elementwise, x: Span) -> Span {
     const ALL: f64 = f64::INFINITY;
     let (function, exact) = match op {
         Elementwise::Exp => (Function::Exp, exp(x)),
-        Elementwise::ExpM1 => (Function::ExpM1, rising(enclose::exp_m1, x, exp_error(x)).clamped(-1.0, ALL)),
+        Elementwise::ExpM1 => {
+            (Function::ExpM1, rising(enclose::exp_m1, x, exp_error(x)).clamped(-1.0, ALL))
+        }
         Elementwise::Ln => (Function::Ln, rising(enclose::ln, x, ln_error(x.error, x.low))),
         Elementwise::Ln1p => {
             let least = outward::sum(x.low, 1.0)[0];
             (Function::Ln1p, rising(enclose::ln_1p, x, ln_error(x.error, least)))
         }
-        Elementwise::Tanh => (Function::Tanh, rising(enclose::tanh, x, tanh_error(x)).clamped(-1.0, 1.0)),
-        Elementwise::Erf => (Function::Erf, rising(enclose::erf, x, erf_error(x)).clamped(-1.0, 1.0)),
+        Elementwise::Tanh => {
+            (Function::Tanh, rising(enclose::tanh, x, tanh_error(x)).clamped(-1.0, 1.0))
+        }
+        Elementwise::Erf => {
+            (Function::Erf, rising(enclose::erf, x, erf_error(x)).clamped(-1.0, 1.0))
+        }
         Elementwise::Erfc => {
             (Function::Erfc, rising(|x| enclose::erfc(-x), -x, erf_error(x)).clamped(0.0, 2.0))
         }

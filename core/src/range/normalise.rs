@@ -24,12 +24,17 @@ struct Welford {
 
 impl Welford {
     fn of(backend: Backend, x: &[Span]) -> Option<Self> {
-        let all = x.iter().copied().reduce(Span::join).filter(|_| backend.profile.algorithms.welford)?;
+        let all =
+            x.iter().copied().reduce(Span::join).filter(|_| backend.profile.algorithms.welford)?;
         let (count, size, spread) = (x.len() as f64, all.size(), up::distance(all.high, all.low));
         let of_shift = up::mul(Self::shift_error(backend), spread);
-        let rho = up::add(up::add(up::mul(backend.own.unit(), size), of_shift), 4.0 * backend.own.underflow());
+        let rho = up::add(
+            up::add(up::mul(backend.own.unit(), size), of_shift),
+            4.0 * backend.own.underflow(),
+        );
         // With more values than that, a weight may round to 1 and a mean leave the values.
-        let rho = if up::mul(count, Self::shift_error(backend)) < 0.5 { rho } else { f64::INFINITY };
+        let rho =
+            if up::mul(count, Self::shift_error(backend)) < 0.5 { rho } else { f64::INFINITY };
         let levels = f64::from(x.len().next_power_of_two().ilog2());
         let norm = up::add(up::add(up::div(count, down::sqrt(12.0)), up::sqrt(levels)), 2.0);
         Some(Self { mean: up::mul(rho, (count + 1.0) / 2.0), deviation: up::mul(rho, norm), size })
@@ -49,7 +54,10 @@ fn relative_error(backend: Backend, count: usize, least: f64) -> f64 {
     let additions = if algorithms.welford { count + 4 } else { backend.depth(count) };
     let folding = if algorithms.folded_scales { 4 } else { 0 };
     let division = backend.division(1.0);
-    let of_variance = both(backend.roundings(additions + folding + 4), both(division.relative, division.relative));
+    let of_variance = both(
+        backend.roundings(additions + folding + 4),
+        both(division.relative, division.relative),
+    );
     let of_root = up::div(of_variance / 2.0, down::sub(1.0, of_variance).max(0.0));
     let sqrt = backend.accuracy(Function::Sqrt);
     let underflows = up::mul(8.0 * (count + 1) as f64, division.absolute);
@@ -83,7 +91,13 @@ pub(super) fn deviation(backend: Backend, x: &[Span], epsilon: Span, written: Sp
 ///
 /// No value exceeds √n times the root mean square, so |y| ≤ √n. Two passes divide the computed ĉ by
 /// their own norm, and keep that up to rounding.
-pub(super) fn narrow(backend: Backend, x: &[Span], [deviation, epsilon]: [Span; 2], mean: Option<Span>, y: &mut [Span]) {
+pub(super) fn narrow(
+    backend: Backend,
+    x: &[Span],
+    [deviation, epsilon]: [Span; 2],
+    mean: Option<Span>,
+    y: &mut [Span],
+) {
     let (least, count) = (deviation.low, x.len() as f64);
     let theta = relative_error(backend, x.len(), least);
     if !(least > 0.0 && theta < 0.5) {
@@ -134,5 +148,8 @@ fn welford_ceiling(backend: Backend, count: usize, size: f64, least: f64, theta:
     if relative > 1.0 / 64.0 {
         return f64::INFINITY;
     }
-    up::add(3.0 * up::sqrt(count as f64) * (1.0 + f64::EPSILON), up::div(up::mul(4.0 * backend.own.unit(), size), least))
+    up::add(
+        3.0 * up::sqrt(count as f64) * (1.0 + f64::EPSILON),
+        up::div(up::mul(4.0 * backend.own.unit(), size), least),
+    )
 }

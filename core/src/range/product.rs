@@ -18,10 +18,16 @@ pub(super) struct Chain {
 
 /// The terms of each element of `a`·`b`, and what a `chain` loses in adding them; infinite if none
 /// is given.
-pub(super) fn multiply(a: Matrix<Span>, b: Matrix<Span>, chain: Option<Chain>, out: &mut [(Terms, f64)]) {
-    let left: Vec<Span> = (0..a.rows * a.cols).map(|i| raised(*a.at(i / a.cols, i % a.cols))).collect();
+pub(super) fn multiply(
+    a: Matrix<Span>,
+    b: Matrix<Span>,
+    chain: Option<Chain>,
+    out: &mut [(Terms, f64)],
+) {
+    let left: Vec<Span> =
+        (0..a.rows * a.cols).map(|i| raised(*a.at(i / a.cols, i % a.cols))).collect();
     let panel = |first: usize| -> Vec<Lanes> {
-        let at = |k, lane| raised(*b.at(k, (first + lane).min(b.cols - 1)));
+        let at = |k, lane: usize| raised(*b.at(k, (first + lane).min(b.cols - 1)));
         (0..b.rows).map(|k| Lanes::new(std::array::from_fn(|lane| at(k, lane)))).collect()
     };
     let share = a.rows.div_ceil(worth_splitting(2 * out.len() * a.cols));
@@ -116,7 +122,8 @@ impl Sums {
             let Some(Chain { rounder, rounds_products }) = chain else { continue };
             #[allow(clippy::needless_range_loop)]
             for j in 0..LANES {
-                let product = if rounds_products { rounder.loss(term[j] * (1.0 + slack)) } else { 0.0 };
+                let product =
+                    if rounds_products { rounder.loss(term[j] * (1.0 + slack)) } else { 0.0 };
                 let unsure = slack * (sums.above[j] + sums.below[j]);
                 let partial = larger(sums.high[j], -sums.low[j]) + unsure + sums.loss[j] + product;
                 let step = product + rounder.loss(partial * (1.0 + slack));
@@ -134,7 +141,8 @@ impl Sums {
         let low = lowered(self.low[j], below, slack, 0.0);
         let high = -lowered(-self.high[j], above, slack, 0.0);
         let sum = Span::finite(low, high, grown(self.error[j]));
-        let terms = Terms { sum, above, below, count: self.count[j], exposure: grown(self.exposure[j]) };
+        let terms =
+            Terms { sum, above, below, count: self.count[j], exposure: grown(self.exposure[j]) };
         (terms, if is_chain { grown(self.loss[j]) } else { f64::INFINITY })
     }
 }

@@ -21,7 +21,9 @@ fn exact_logarithms(x: &[Span]) -> Option<Vec<Span>> {
     }
     // Side 0 bounds −ln y from below, with the others at their lowest; side 1 from above.
     let surprises = |side: usize, peak: f64| -> Vec<f64> {
-        let power = |x: &Span| ends(enclose::exp(outward::sum([x.low, x.high][side], -peak)[side]))[side].max(0.0);
+        let power = |x: &Span| {
+            ends(enclose::exp(outward::sum([x.low, x.high][side], -peak)[side]))[side].max(0.0)
+        };
         let others = sums_of_others(&x.iter().map(power).collect::<Vec<_>>(), side);
         let each = x.iter().zip(others).map(|(x, others)| {
             let ln = if others == 0.0 { return 0.0 } else { ends(enclose::ln(others))[side] };
@@ -83,7 +85,8 @@ impl Powers {
         // A folded scale, such as log₂ e, is rounded and then multiplied in.
         let kappa = backend.roundings(if algorithms.folded_scales { 3 } else { 1 });
         let rescalings = if algorithms.online_softmax { count - 1 } else { 0 };
-        let alpha = both(exp.relative, up::compounded(both(exp.relative, backend.own.unit()), rescalings));
+        let alpha =
+            both(exp.relative, up::compounded(both(exp.relative, backend.own.unit()), rescalings));
         let (growth, exp_of) = (up::add(1.0, alpha), |x| ends(enclose::exp(x))[1]);
         let per_depth = up::mul(up::mul(kappa, exp_of(up::mul(kappa, Self::CUTOFF))), growth);
         // Each step may also flush its operand, which moves the power by 2η, and its result.
@@ -93,7 +96,8 @@ impl Powers {
         let carried = up::compounded(each_step, rescalings + 1).max(up::mul(each_step, steps));
         let absolute = up::mul(up::add(carried, beyond), growth);
         let ln_count = ends(enclose::ln(count as f64))[1];
-        let of_terms = up::add(up::add(up::mul(per_depth, ln_count), alpha), up::mul(absolute, count as f64));
+        let of_terms =
+            up::add(up::add(up::mul(per_depth, ln_count), alpha), up::mul(absolute, count as f64));
         // Cross-entropy adds its label's power last, which is one addition more.
         let total = both(of_terms, backend.roundings(backend.depth(count) + 1));
         Self { per_depth, relative: alpha, absolute, total, ln_count }
@@ -117,12 +121,19 @@ pub(super) fn softmax(backend: Backend, x: &[Span]) -> Option<Vec<Span>> {
         && backend.stated(Function::Divide).is_none();
     let each = exact_logarithms(x)?.into_iter().map(|logarithm| {
         let y = function::exp(logarithm).clamped(0.0, 1.0);
-        let depth = if logarithm.high < -1.0 { up::mul(y.high, -logarithm.high.max(f64::MIN)) } else { INVERSE_E };
+        let depth = if logarithm.high < -1.0 {
+            up::mul(y.high, -logarithm.high.max(f64::MIN))
+        } else {
+            INVERSE_E
+        };
         let absolute = up::add(up::mul(powers.per_depth, depth), powers.absolute);
-        let quotient = y.rescaled(relative, up::mul(absolute, powers.shrinking()));
+        if y.is_zero() && backend.stated(Function::Exp).is_none() {
+            return y;
+        }
+        let quotient = y.perturbed(relative, up::mul(absolute, powers.shrinking()));
         // No power exceeds the computed total, of which it is a term.
         let ceiling = if is_plain { 1.0 } else { f64::INFINITY };
-        quotient.rescaled(division.relative, division.absolute).clamped(0.0, ceiling)
+        quotient.perturbed(division.relative, division.absolute).clamped(0.0, ceiling)
     });
     Some(each.collect())
 }
@@ -130,11 +141,15 @@ pub(super) fn softmax(backend: Backend, x: &[Span]) -> Option<Vec<Span>> {
 /// The result is −dᵢ − ln total, where both parts have one sign. So the two subtractions are two
 /// roundings of the result, and the logarithm is off by τ / (1 − τ) and by its own accuracy.
 pub(super) fn log_softmax(backend: Backend, x: &[Span]) -> Option<Vec<Span>> {
-    let worse = |a: Slack, b: Slack| Slack { relative: a.relative.max(b.relative), absolute: a.absolute.max(b.absolute) };
+    let worse = |a: Slack, b: Slack| Slack {
+        relative: a.relative.max(b.relative),
+        absolute: a.absolute.max(b.absolute),
+    };
     // Cross-entropy takes the label's power less 1, whose error is relative to at most 1.
     let (exp, exp_m1) = (backend.accuracy(Function::Exp), backend.accuracy(Function::ExpM1));
     let powers = Powers::of(backend, x.len(), exp);
-    let of_label = up::mul(up::add(exp_m1.relative, exp_m1.absolute), up::add(1.0, backend.own.unit()));
+    let of_label =
+        up::mul(up::add(exp_m1.relative, exp_m1.absolute), up::add(1.0, backend.own.unit()));
     let powers = Powers { total: up::add(powers.total, of_label), ..powers };
     let shift = up::mul(powers.total, powers.shrinking());
     let ln = worse(backend.accuracy(Function::Ln), backend.accuracy(Function::Ln1p));

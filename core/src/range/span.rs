@@ -33,7 +33,11 @@ impl Span {
 
     /// Like [`Span::new`], where an infinite end means that f64 overflowed.
     pub(super) fn finite(low: f64, high: f64, error: f64) -> Self {
-        if low.is_finite() && high.is_finite() { Self::new(low, high, error) } else { Self::UNBOUNDED }
+        if low.is_finite() && high.is_finite() {
+            Self::new(low, high, error)
+        } else {
+            Self::UNBOUNDED
+        }
     }
 
     pub fn point(value: f64) -> Self {

@@ -32,7 +32,11 @@ impl Held {
         }
     }
 
-    pub fn format_after(op: Elementwise, backend: Backend, operands: &[Self]) -> Option<BinaryFormat> {
+    pub fn format_after(
+        op: Elementwise,
+        backend: Backend,
+        operands: &[Self],
+    ) -> Option<BinaryFormat> {
         use Elementwise::{Abs, Cast, Max, Neg, Relu, Select};
         match op {
             Cast(format) => Some(format.saturating(false)),
@@ -65,7 +69,9 @@ pub(super) fn load(run: &Run, boxes: &Boxes, profile: &Profile, id: NodeId) -> H
     }
     let format = matches!(stored.data, Data::F32(_)).then_some(BinaryFormat::F32);
     match stored.data {
-        Data::Real(_) => spans.iter_mut().for_each(|x| *x = Rounder::new(None, profile.underflow).round(*x)),
+        Data::Real(_) => {
+            spans.iter_mut().for_each(|x| *x = Rounder::new(None, profile.underflow).round(*x))
+        }
         _ => spans.iter_mut().for_each(|x| *x = own.flush(*x, *x)),
     }
     Held::new(spans, format)
@@ -82,7 +88,8 @@ pub(super) fn roundings_between(
     (id, held): (NodeId, &Held),
     reader: Option<NodeId>,
 ) -> Vec<Rounder> {
-    let is_view = |op: &Op| matches!(op, Op::Reshape | Op::Broadcast | Op::Permute(_) | Op::Composite(_));
+    let is_view =
+        |op: &Op| matches!(op, Op::Reshape | Op::Broadcast | Op::Permute(_) | Op::Composite(_));
     let mut origin = &graph[id];
     while is_view(&origin.op) {
         origin = &graph[origin.args[0]];
@@ -114,7 +121,8 @@ pub(super) fn roundings_between(
     // a truncation does not.
     let mut format = held.format;
     let changes = |rounder: &Rounder| {
-        let from = if rounder.direction == Direction::Nearest { format } else { backend.own.format };
+        let from =
+            if rounder.direction == Direction::Nearest { format } else { backend.own.format };
         let changes = !rounder.holds(from);
         format = if changes { rounder.format } else { format };
         changes

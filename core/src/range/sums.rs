@@ -45,12 +45,15 @@ impl Open {
         if to.format.is_some_and(|format| format.saturates()) {
             return self.mapped(|i, _| Terms::single(rounded[i]));
         }
-        self.mapped(|i, terms| if rounded[i].is_finite() { terms.narrowed(to) } else { Terms::single(rounded[i]) })
+        self.mapped(|i, terms| {
+            if rounded[i].is_finite() { terms.narrowed(to) } else { Terms::single(rounded[i]) }
+        })
     }
 
     /// Through a node that moves or sums elements.
     pub fn through(self, run: &Run, id: NodeId) -> Result<Self> {
-        let domain = Moving { fold: &|_, &a, &b| a + b, exactly: |x| Terms::single(Span::point(x)) };
+        let domain =
+            Moving { fold: &|_, &a, &b| a + b, exactly: |x| Terms::single(Span::point(x)) };
         Ok(Self { terms: run.apply(&domain, id, &[&self.terms])?, ..self })
     }
 
@@ -71,7 +74,8 @@ impl Backend<'_> {
         let matrix = |arg: usize, index: usize| {
             let dims = &run.graph[node.args[arg]].dims;
             let (rows, cols) = (dims[dims.len() - 2], dims[dims.len() - 1]);
-            let matrix = Matrix::row_major(&args[arg][index * rows * cols..][..rows * cols], rows, cols);
+            let matrix =
+                Matrix::row_major(&args[arg][index * rows * cols..][..rows * cols], rows, cols);
             if transpose[arg] { matrix.transposed() } else { matrix }
         };
         let mut sums = Buffer::scratch(node.len());
@@ -82,22 +86,33 @@ impl Backend<'_> {
         // Even with fused multiply-adds, the first product of each partial sum is rounded.
         let summing = Summing { relative: rounder.unit(), ..Summing::plain(rounder) };
         let factors = self.rounder(profile.operands);
-        finish_chains(&sums, summing, if factors.holds(self.own.format) { self.own } else { factors })
+        finish_chains(
+            &sums,
+            summing,
+            if factors.holds(self.own.format) { self.own } else { factors },
+        )
     }
 
     /// The sum, fold or scatter `id`, in an order that is not Ulpine's.
     pub fn sum(self, run: &Run, id: NodeId, spans: &[Span], open: Option<Open>) -> Result<Summed> {
-        let (Op::Reduce(Reduction::Sum, axes), Order::LeftToRight) = (&run.graph[id].op, self.profile.order)
+        let (Op::Reduce(Reduction::Sum, axes), Order::LeftToRight) =
+            (&run.graph[id].op, self.profile.order)
         else {
             return Ok(open.unwrap_or_else(|| Open::of(self, spans)).through(run, id)?.finish());
         };
         let dims = &run.graph[run.graph[id].args[0]].dims;
-        let (length, inner) = (dims[axes.clone()].iter().product(), dims[axes.end..].iter().product());
+        let (length, inner) =
+            (dims[axes.clone()].iter().product(), dims[axes.end..].iter().product());
         let ones = vec![Span::point(1.0); length];
         let chain = Some(Chain { rounder: self.own, rounds_products: false });
         let mut sums = Buffer::scratch(run.graph[id].len());
         for (terms, out) in spans.chunks(length * inner).zip(sums.chunks_mut(inner)) {
-            multiply(Matrix::row_major(&ones, 1, length), Matrix::row_major(terms, length, inner), chain, out);
+            multiply(
+                Matrix::row_major(&ones, 1, length),
+                Matrix::row_major(terms, length, inner),
+                chain,
+                out,
+            );
         }
         Ok(finish_chains(&sums, Summing::plain(self.own), self.own))
     }
@@ -106,7 +121,8 @@ impl Backend<'_> {
     pub fn merged(self, op: Elementwise, spans: [&[Span]; 2], open: [Option<Open>; 2]) -> Summed {
         let is_alone = open.iter().all(Option::is_none);
         let [a, b] = open;
-        let [a, b] = [(a, spans[0]), (b, spans[1])].map(|(open, own)| open.unwrap_or_else(|| Open::of(self, own)));
+        let [a, b] = [(a, spans[0]), (b, spans[1])]
+            .map(|(open, own)| open.unwrap_or_else(|| Open::of(self, own)));
         let factors = if a.factors.unit() > b.factors.unit() { a.factors } else { b.factors };
         let mut sum = Open { summing: a.summing.merge(b.summing), factors, ..a };
         let mut finished = Buffer::scratch(sum.terms.len());
@@ -114,7 +130,11 @@ impl Backend<'_> {
             let pair = [spans[0][i], spans[1][i]];
             let is_masked = pair.iter().any(|x| x.least() >= MASK);
             *terms = *terms + if op == Elementwise::Sub { -b.terms[i] } else { b.terms[i] };
-            *out = if is_alone || is_masked { self.map(op, &pair) } else { terms.finish(sum.summing, f64::INFINITY) };
+            *out = if is_alone || is_masked {
+                self.map(op, &pair)
+            } else {
+                terms.finish(sum.summing, f64::INFINITY)
+            };
             if is_masked {
                 *terms = Terms::single(*out);
             }
@@ -128,14 +148,19 @@ impl Backend<'_> {
         let inversion = if inverts { self.accuracy(Function::Divide).relative } else { 0.0 };
         let summing = open.summing.scaled(open.factors, inversion);
         let scale = |i: usize| if inverts { Span::point(1.0) / scales[i] } else { scales[i] };
-        let (mut spans, open) = Open { summing, ..open }.mapped(|i, terms| terms.scaled(scale(i))).finish();
+        let (mut spans, open) =
+            Open { summing, ..open }.mapped(|i, terms| terms.scaled(scale(i))).finish();
         // The scale may as well be applied last, and to a masked sum it is.
         for (out, (&sum, &scale)) in spans.iter_mut().zip(sums.iter().zip(scales)) {
             let last = self.map(op, &[sum, scale]);
             *out = if sum.least() >= MASK { last } else { last.join(*out) };
         }
         let open = open.mapped(|i, terms| {
-            if spans[i].is_finite() && sums[i].least() < MASK { terms } else { Terms::single(spans[i]) }
+            if spans[i].is_finite() && sums[i].least() < MASK {
+                terms
+            } else {
+                Terms::single(spans[i])
+            }
         });
         (spans, open)
     }

@@ -98,7 +98,8 @@ impl Terms {
             Some(_) => cuts * up::mul(rounder.unit(), size),
             None => cuts * rounder.loss(size),
         };
-        let total = if cuts == 1.0 { up::add(self.sum.size(), drift).min(partial) } else { partial };
+        let total =
+            if cuts == 1.0 { up::add(self.sum.size(), drift).min(partial) } else { partial };
         let of_additions = up::add(
             up::mul((additions - 1.0).max(0.0), loss(partial)),
             up::mul(additions.min(1.0), loss(total)),
@@ -158,7 +159,10 @@ impl Summing {
         Self {
             rounder: if truncates { other.rounder } else { self.rounder },
             relative: self.relative.max(other.relative),
-            folded_underflow: [self, other].iter().filter_map(|x| x.folded_underflow).reduce(f64::max),
+            folded_underflow: [self, other]
+                .iter()
+                .filter_map(|x| x.folded_underflow)
+                .reduce(f64::max),
         }
     }
 

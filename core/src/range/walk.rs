@@ -47,7 +47,8 @@ pub(crate) fn analyse(
             *result = spans.clone();
         }
         visit(id, &spans);
-        if let Some(index) = spans.iter().position(|x| !x.is_bounded()).filter(|_| hazard.is_none()) {
+        if let Some(index) = spans.iter().position(|x| !x.is_bounded()).filter(|_| hazard.is_none())
+        {
             hazard = Some((id, walk.cause(id, index)));
         }
         // A stored tensor is loaded again by each reader, so that all are never held at once.
@@ -89,7 +90,11 @@ fn peak_bytes(graph: &Graph, nodes: &[NodeId], last_reader: &[NodeId], wanted: &
 
 fn rounded(spans: Shared<Span>, roundings: &[Rounder]) -> Shared<Span> {
     let round = |&x: &Span| roundings.iter().fold(x, |x, rounder| rounder.round(x));
-    if roundings.is_empty() { spans } else { Arc::new(Buffer::collect(spans.len(), spans.iter().map(round))) }
+    if roundings.is_empty() {
+        spans
+    } else {
+        Arc::new(Buffer::collect(spans.len(), spans.iter().map(round)))
+    }
 }
 
 #[derive(Default)]
@@ -117,7 +122,8 @@ impl Walk<'_> {
         let roundings = roundings_between(self.run.graph, self.profile, (arg, &held), Some(reader));
         let spans = rounded(held.spans, &roundings);
         let open = self.slots[arg].open.take_if(|_| self.merger[arg] == Some(reader));
-        let open = open.map(|open| roundings.iter().fold(open, |open, &to| open.narrowed(to, &spans)));
+        let open =
+            open.map(|open| roundings.iter().fold(open, |open, &to| open.narrowed(to, &spans)));
         (Held { spans, format: roundings.last().map_or(held.format, |last| last.format) }, open)
     }
 
@@ -136,7 +142,9 @@ impl Walk<'_> {
 
         let computed = |(spans, open): Summed| (Held::new(spans, backend.own.format), Some(open));
         Ok(match (&node.op, merged) {
-            (Op::MatMul(transpose), _) => computed(backend.matmul(run, id, *transpose, [args[0], args[1]])),
+            (Op::MatMul(transpose), _) => {
+                computed(backend.matmul(run, id, *transpose, [args[0], args[1]]))
+            }
             (&Op::Map(op), _) if is_sum(&node.op) && is_merging => {
                 computed(backend.merged(op, [args[0], args[1]], [take(0), take(1)]))
             }
@@ -145,9 +153,11 @@ impl Walk<'_> {
                 computed(backend.scaled(op, open, [args[sum], args[1 - sum]]))
             }
             (&Op::Map(op), _) => {
-                let held = Held::new(map(backend, op, &args), Held::format_after(op, backend, &operands));
+                let held =
+                    Held::new(map(backend, op, &args), Held::format_after(op, backend, &operands));
                 let open = take(0).map(|open| match op {
-                    Elementwise::Cast(format) => open.narrowed(Rounder::new(Some(format), self.profile.underflow), &held.spans),
+                    Elementwise::Cast(format) => open
+                        .narrowed(Rounder::new(Some(format), self.profile.underflow), &held.spans),
                     _ => open.mapped(|_, terms| -terms),
                 });
                 (held, open)
@@ -163,10 +173,14 @@ impl Walk<'_> {
                 backend.composite(composite, &shaped, (&mut spans, &node.dims));
                 (Held::new(spans, operands[0].format), None)
             }
-            (Op::StandIn(kernel), _) => (Held::new(stand_in(backend, &**kernel, &args), backend.own.format), None),
+            (Op::StandIn(kernel), _) => {
+                (Held::new(stand_in(backend, &**kernel, &args), backend.own.format), None)
+            }
             (op, _) => {
-                let domain = Moving { fold: &|op, &a, &b| backend.map(op, &[a, b]), exactly: Span::point };
-                let format = if is_sum(op) { backend.own.format } else { Held::widest(backend, &operands) };
+                let domain =
+                    Moving { fold: &|op, &a, &b| backend.map(op, &[a, b]), exactly: Span::point };
+                let format =
+                    if is_sum(op) { backend.own.format } else { Held::widest(backend, &operands) };
                 let open = take(0).map(|open| open.through(run, id)).transpose()?;
                 (Held::new(run.apply(&domain, id, &args)?, format), open)
             }
@@ -177,9 +191,11 @@ impl Walk<'_> {
     fn cause(&self, id: NodeId, index: usize) -> Cause {
         let node = &self.run.graph[id];
         let behind = self.run.elements_behind(id, index);
-        let mut held: Vec<(NodeId, Held)> = self.run.graph.operands(id).map(|arg| (arg, self.held(arg))).collect();
+        let mut held: Vec<(NodeId, Held)> =
+            self.run.graph.operands(id).map(|arg| (arg, self.held(arg))).collect();
         held.dedup_by_key(|own| own.0);
-        let span = |&(arg, i): &(NodeId, usize)| Some(held.iter().find(|own| own.0 == arg)?.1.spans[i]);
+        let span =
+            |&(arg, i): &(NodeId, usize)| Some(held.iter().find(|own| own.0 == arg)?.1.spans[i]);
         let operands: Vec<Span> = behind.iter().filter_map(span).collect();
         let last = operands.last().copied().unwrap_or_default();
         let fault = match node.op {
@@ -187,8 +203,12 @@ impl Walk<'_> {
             Op::Map(Elementwise::Sqrt | Elementwise::Ln) if last.low < 0.0 => Fault::NaN,
             Op::Map(Elementwise::Ln1p) if last.low < -1.0 => Fault::NaN,
             Op::Map(Elementwise::Ln1p) if last.low == -1.0 => Fault::DivisionByZero,
-            Op::Map(Elementwise::Div | Elementwise::Ln) if last.least() == 0.0 => Fault::DivisionByZero,
-            Op::Source(..) | Op::Literal(_) if !self.run.source(id).stored.data.is_finite() => Fault::NaN,
+            Op::Map(Elementwise::Div | Elementwise::Ln) if last.least() == 0.0 => {
+                Fault::DivisionByZero
+            }
+            Op::Source(..) | Op::Literal(_) if !self.run.source(id).stored.data.is_finite() => {
+                Fault::NaN
+            }
             Op::Composite(_) | Op::StandIn(_) => Fault::MaybeUndefined,
             _ => Fault::Overflow,
         };
@@ -197,7 +217,9 @@ impl Walk<'_> {
 }
 
 fn map(backend: Backend, op: Elementwise, args: &[&[Span]]) -> Buffer<Span> {
-    let element = |i: usize| backend.map(op, &[0, 1, 2].map(|k| args[k.min(args.len() - 1)][i])[..args.len()]);
+    let element = |i: usize| {
+        backend.map(op, &[0, 1, 2].map(|k| args[k.min(args.len() - 1)][i])[..args.len()])
+    };
     Buffer::collect(args[0].len(), (0..args[0].len()).map(element))
 }
 

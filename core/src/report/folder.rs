@@ -61,6 +61,7 @@ impl Report {
             "format": FORMAT,
             "scalar": self.scalar,
             "bound": self.bound.to_string(),
+            "profile": self.profile,
             "optimizer": self.optimizer.as_ref().map(|(name, _)| name),
             "updates_before": self.optimizer.as_ref().map_or(0, |(_, before)| *before),
             "steps": self.steps,

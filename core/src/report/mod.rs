@@ -25,6 +25,8 @@ use crate::graph::NodeId;
 pub struct Report {
     pub(crate) scalar: String,
     pub(crate) bound: Bound,
+    /// The name of a profile whose executions the bounds hold for too.
+    pub(crate) profile: Option<String>,
     /// The optimizer's name, and its step count at the start.
     pub(crate) optimizer: Option<(String, u64)>,
     pub(crate) steps: usize,

@@ -12,6 +12,9 @@ use crate::text::printable;
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} bounds on |computed − exact| in {}", self.bound, self.scalar)?;
+        if let Some(profile) = &self.profile {
+            write!(f, " and on every backend of profile `{}`", printable(profile))?;
+        }
         if let Some((name, before)) = &self.optimizer {
             let (name, first) = (printable(name), before.saturating_add(1));
             match self.steps {

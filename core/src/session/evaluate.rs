@@ -59,6 +59,13 @@ pub trait Evaluate {
         let results = results.into_iter().map(|(key, result)| (key, result.bounded));
         Ok(Bounds { values: self.arrange(Results(results.collect())), report })
     }
+
+    /// Running bounds that hold for `S`, and for every execution that `profile` allows too.
+    fn bounds_under<S: Scalar>(&self, profile: &Profile) -> Result<Bounds<Self::Values<Bounded>>> {
+        let method = Method::of::<S>(Bound::Running);
+        let (report, results) = self.program()?.bound_under(method, profile, Self::wants)?;
+        Ok(Bounds { values: self.arrange(Results(results)), report })
+    }
 }
 
 /// Bounded results: `V`'s fields, and the [`Report`] that prints and saves them.
@@ -122,7 +129,7 @@ impl Method {
 type Reported = (Report, Vec<(String, Enclosed)>);
 
 impl Program {
-    fn select(&self, wants: fn(&str) -> bool) -> (Vec<String>, Vec<NodeId>) {
+    pub(super) fn select(&self, wants: fn(&str) -> bool) -> (Vec<String>, Vec<NodeId>) {
         self.keyed.iter().filter(|(key, _)| wants(key)).cloned().unzip()
     }
 
@@ -188,6 +195,7 @@ impl Program {
         let report = Report {
             scalar: method.engine.to_string(),
             bound: method.bound,
+            profile: None,
             optimizer: self.optimizer.clone(),
             steps: usize::from(self.optimizer.is_some()),
             refused: false,

@@ -5,6 +5,7 @@
 
 mod context;
 mod evaluate;
+mod profiled;
 mod program;
 mod simulation;
 mod train;
