@@ -6,6 +6,7 @@
 extern crate self as ulpine;
 
 mod ball;
+mod blame;
 mod bound;
 mod checkpoint;
 mod data;
@@ -38,6 +39,7 @@ mod tensor;
 mod testing;
 mod text;
 
+pub use blame::{Blame, Branch, Cancellation, LayerError, LayerShare, Origin, Share};
 pub use bound::{Bound, Bounded, Cause, Fault, Kink, Leader, Looseness, Status};
 pub use checkpoint::{Checkpoint, read_npy};
 pub use data::{Approx, FloatElement, IntElement, Storable};

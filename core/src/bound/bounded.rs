@@ -5,10 +5,15 @@ use std::sync::Arc;
 
 use ndarray::ArrayD;
 
-use super::Cause;
+use super::cause::Search;
 use super::gauge::Extremes;
+use super::{Bound, Cause};
 use crate::ball::{down, up};
 use crate::data::{Approx, Buffer, Shared};
+use crate::error::Result;
+use crate::exec::Subject;
+use crate::graph::NodeId;
+use crate::scalar::Engine;
 
 /// How much a tensor's bound says.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
@@ -129,6 +134,23 @@ impl Bounded {
         };
         let extremes = Extremes { upper, lower: 0.0, upper_of_finite: upper, ..self.extremes };
         Self { bounds: Arc::new(bounds), extremes, status, cause, ..self.clone() }
+    }
+
+    /// Why the element `index` is unbounded, if it is, given that this is the node `id` of `step`.
+    pub(crate) fn cause_at(
+        &self,
+        index: usize,
+        step: &Subject,
+        id: NodeId,
+        method: Bound,
+    ) -> Result<Option<Cause>> {
+        if self.bounds[index].is_finite() || self.first_unbounded() == Some(index) {
+            return Ok(self.cause().filter(|_| self.bounds[index].is_infinite()).cloned());
+        }
+        let in_computed = method == Bound::Running || !self.is_finite_at(index);
+        let engine = if in_computed { step.engine } else { Engine::Real };
+        let run = step.run(f64::MANTISSA_DIGITS)?;
+        Ok(Some(Search::new(&run, engine, [id].into_iter())?.cause_of(id, index)))
     }
 
     pub(super) fn first_unbounded(&self) -> Option<usize> {

@@ -3,16 +3,20 @@
 use std::collections::HashMap;
 use std::fmt;
 
+use serde::Serialize;
+
+use super::survey::{Balls, survey};
 use crate::ball::Ball;
 use crate::data::Shared;
 use crate::error::Result;
 use crate::exec::Run;
 use crate::graph::{Elementwise, Graph, Node, NodeId, Op, Place};
 use crate::primitive;
+use crate::scalar::Engine;
 use crate::text::printable;
 
 /// What went wrong in an operation.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Debug, Serialize)]
 #[non_exhaustive]
 pub enum Fault {
     /// The result was too large for its format.
@@ -29,7 +33,7 @@ pub enum Fault {
 }
 
 /// Why an element has no finite bound.
-#[derive(Clone, PartialEq, Eq, Debug)]
+#[derive(Clone, PartialEq, Eq, Debug, Serialize)]
 pub struct Cause {
     /// What went wrong.
     pub fault: Fault,
@@ -76,14 +80,16 @@ pub(super) struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
+    /// The balls are centred on what `engine` computes.
     pub fn new(
         run: &'a Run<'a>,
+        engine: Engine,
         results: impl Iterator<Item = NodeId>,
-        evaluate: impl FnOnce(&[NodeId]) -> Result<Vec<Shared<Ball>>>,
     ) -> Result<Self> {
         let graph = run.graph;
         let nodes = graph.ancestors(results);
-        let balls = evaluate(&nodes)?;
+        let kept = survey(run, Balls::Running(engine), &mut [], &nodes)?;
+        let balls = kept.into_iter().map(|kept| kept.balls);
         Ok(Self { run, graph, balls: nodes.into_iter().zip(balls).collect() })
     }
 

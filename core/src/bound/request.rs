@@ -191,13 +191,8 @@ impl Request<'_> {
             if failed.is_empty() {
                 continue;
             }
-            let balls = Balls::Running(if in_computed { self.engine } else { Engine::Real });
-            let search = Search::new(self.run, failed.iter().map(|failure| failure.0), |nodes| {
-                Ok(survey(self.run, balls, &mut [], nodes)?
-                    .into_iter()
-                    .map(|kept| kept.balls)
-                    .collect())
-            })?;
+            let engine = if in_computed { self.engine } else { Engine::Real };
+            let search = Search::new(self.run, engine, failed.iter().map(|failure| failure.0))?;
             for (id, index, result) in &mut failed {
                 result.cause = Some(Arc::new(search.cause_of(*id, *index)));
             }

@@ -135,7 +135,7 @@ impl<'a> Run<'a> {
         self.analysis().0[id]
     }
 
-    pub(super) fn site(&self, node: &Node, args: &[NodeId], encloses: bool) -> Site {
+    pub fn site(&self, node: &Node, args: &[NodeId], encloses: bool) -> Site {
         let mut site =
             Site { format: node.rounds_to(), known: [Known::NOTHING; 3], infinities: false };
         if encloses {

@@ -4,10 +4,13 @@ use std::fmt;
 use std::panic::Location;
 use std::sync::Arc;
 
+use serde::ser::{Serialize, SerializeStruct, Serializer};
+
 use crate::text::printable;
 
 /// The part of a training step that an operation belongs to.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Debug, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Pass {
     /// The model and the loss.
     Forward,
@@ -39,6 +42,18 @@ impl Place {
     /// Whether both are inside one call of a built-in, in either pass.
     pub(crate) fn is_in_same_built_in(&self, other: &Self) -> bool {
         self.within.is_some() && other.within.is_some() && self.call == other.call
+    }
+}
+
+impl Serialize for Place {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut place = serializer.serialize_struct("Place", 5)?;
+        place.serialize_field("layer", &*self.layer)?;
+        place.serialize_field("within", &self.within)?;
+        place.serialize_field("file", self.location.file())?;
+        place.serialize_field("line", &self.location.line())?;
+        place.serialize_field("pass", &self.pass)?;
+        place.end()
     }
 }
 

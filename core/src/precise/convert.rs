@@ -38,6 +38,11 @@ impl<const N: usize> Precise<N> {
         if self.is_finite() { self.widened(Magnitude::above_f64(error)) } else { self }
     }
 
+    /// The midpoint of a finite ball, taken as exact.
+    pub(crate) fn without_radius(self) -> Self {
+        if self.is_finite() { self.midpoint() } else { self }
+    }
+
     /// The midpoint and the radius of a finite ball.
     pub fn to_rationals(&self) -> Option<(BigRational, BigRational)> {
         let rad = if self.is_exact() { 0 } else { self.rad.digits() };

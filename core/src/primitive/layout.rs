@@ -60,6 +60,22 @@ impl Strided {
             out = rest;
         }
     }
+
+    /// The reverse of a copy: adds each of `terms`, which stand for the result's elements from
+    /// `start` on, to the element of `sums` that it comes from.
+    pub fn add_back(&self, mut terms: &[f64], mut start: usize, sums: &mut [f64]) {
+        let (length, stride) = self.axes[self.axes.len() - 1];
+        while !terms.is_empty() {
+            let (run, rest) = terms.split_at(terms.len().min(length - start % length));
+            let sums = &mut sums[self.source(start)..];
+            match stride {
+                0 => sums[0] += run.iter().sum::<f64>(),
+                1 => sums.iter_mut().zip(run).for_each(|(sum, term)| *sum += term),
+                _ => sums.iter_mut().step_by(stride).zip(run).for_each(|(sum, term)| *sum += term),
+            }
+            (start, terms) = (start + run.len(), rest);
+        }
+    }
 }
 
 /// Sums `g` over the axes along which a tensor of shape `from` was repeated.

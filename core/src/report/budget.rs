@@ -137,6 +137,9 @@ impl Report {
                 "the {what} budget {limit:e} on {path:?} applies to no tensor{reason}"
             ));
         }
+        let over = covered.iter().map(|&(name, tensor)| (name, quantity.of(tensor)));
+        let worst = over.filter(|&(_, bound)| bound > limit).max_by(|a, b| a.1.total_cmp(&b.1));
+        let blame = worst.map(|(name, _)| self.top_three(&format!("{group}{name}")));
         for (name, tensor) in covered {
             let (name, bound) = (printable(name), quantity.of(tensor));
             if let Some(cause) = tensor.cause() {
@@ -151,6 +154,7 @@ impl Report {
                 ));
             }
         }
+        failures.extend(blame.into_iter().flatten());
         failures
     }
 }

@@ -1,5 +1,6 @@
 //! Bounded results by name: the table, budgets and the run folder.
 
+mod blame;
 mod budget;
 mod figure;
 mod folder;

@@ -3,6 +3,7 @@
 //! The generic code here only gathers arrays and arranges results. [`program`] and [`training`]
 //! do the work, and are compiled once.
 
+mod blame;
 mod context;
 mod evaluate;
 mod profiled;

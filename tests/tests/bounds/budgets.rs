@@ -37,7 +37,7 @@ fn a_budget_holds_up_to_the_bound_and_no_further() -> Result<()> {
 fn a_failure_names_the_parameter_its_bound_rounded_up_and_the_budget() -> Result<()> {
     let report = report()?;
     let message = report.check("hidden", &[(Quantity::Grad, 1e-15)]).unwrap_err().to_string();
-    assert_eq!(message.lines().count(), 2);
+    assert_eq!(message.lines().filter(|line| !line.starts_with(' ')).count(), 2);
     for (line, name) in message.lines().zip(["hidden.weight", "hidden.bias"]) {
         assert_mentions(line, &[&format!("`{name}`"), "gradient error", "budget 1e-15"]);
         let printed: f64 = line.split(' ').find_map(|word| word.parse().ok()).unwrap();
