@@ -24,11 +24,11 @@ where
 }
 
 /// The results of a training step, by key.
-pub fn step_by_key<M, S: Shape>(results: Stepped<M, ArrayD<Real>>) -> Exact
+pub fn step_by_key<M, S: Shape, A: Clone>(results: Stepped<M, ArrayD<A>>) -> BTreeMap<String, ArrayD<A>>
 where
     M: Forward<Output = Tensor<S>>,
 {
-    let mut all = Exact::from([("output/prediction".into(), results.output)]);
+    let mut all = BTreeMap::from([("output/prediction".into(), results.output)]);
     all.extend(results.loss.map(|loss| ("output/loss".into(), loss)));
     for (group, tree) in [("grad", results.grad), ("updated", results.updated)] {
         all.extend(

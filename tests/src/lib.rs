@@ -56,6 +56,7 @@ mod manual {
         models: "docs/models.md",
         operations: "docs/operations.md",
         pretrained: "docs/pretrained.md",
+        profiles: "docs/profiles.md",
         training: "docs/training.md",
     }
 }

@@ -8,7 +8,7 @@ use crate::graph::trace::Scope;
 use crate::graph::{Composite, Var};
 use crate::model::{Init, Param, Rng};
 use crate::primitive::operands;
-use crate::shape::{Features, Size};
+use crate::shape::{Features, Last, Size};
 use crate::tensor::Tensor;
 use crate::{Model, forward};
 
@@ -48,6 +48,15 @@ impl<const D: usize> LayerNorm<D> {
         let _scope = Scope::built_in("layer_norm");
         let y = standardize(x.var, x.var.last_axis(), checked_epsilon(self.epsilon));
         Tensor::new(y * self.weight.tensor().var + self.bias.tensor().var)
+    }
+}
+
+impl<S: Last> Tensor<S> {
+    /// (x − mean) / √(variance + `epsilon`) along the last axis: a [`LayerNorm`] with no parameters.
+    #[track_caller]
+    pub fn standardize(self, epsilon: f64) -> Self {
+        let _scope = Scope::built_in("layer_norm");
+        Self::new(standardize(self.var, self.var.last_axis(), checked_epsilon(epsilon)))
     }
 }
 

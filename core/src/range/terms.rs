@@ -72,14 +72,13 @@ impl Terms {
     /// partial sum is within D = γS + U of an exact one, where U covers all underflows. An exact
     /// partial sum lies between −N and P, and the last one is the total. So n − 2 additions round a
     /// number of size max(P, N) + D, and one the total's size + D. Multiplications round disjoint
-    /// groups of terms, and add g(1 + γ)S. A truncating addition loses twice: it cuts an operand
-    /// short at the other's last place, and then its result.
+    /// groups of terms, and add g(1 + γ)S. A truncating addition cuts an operand short at the other's
+    /// last place, and its result at its own. Together that is under an ulp of the larger of them.
     pub fn finish(self, summing: Summing, known: f64) -> Span {
         let Summing { rounder, relative, folded_underflow } = summing;
-        let cuts = if rounder.direction == Direction::Nearest { 1.0 } else { 2.0 };
         let additions = (self.count - 1.0).max(0.0);
-        let gamma = both(relative, up::compounded(cuts * rounder.unit(), additions as usize));
-        let per_term = (1.0 + cuts) * rounder.underflow();
+        let gamma = both(relative, up::compounded(rounder.unit(), additions as usize));
+        let per_term = 2.0 * rounder.underflow();
         let underflows = match folded_underflow {
             Some(folding) => up::mul(up::add(per_term, folding), self.exposure),
             None => up::mul(per_term, self.count),
@@ -95,11 +94,11 @@ impl Terms {
 
         // Half an ulp is less than u times the size, but does not survive a change of scale.
         let loss = |size: f64| match folded_underflow {
-            Some(_) => cuts * up::mul(rounder.unit(), size),
-            None => cuts * rounder.loss(size),
+            Some(_) => up::mul(rounder.unit(), size),
+            None => rounder.loss(size),
         };
         let total =
-            if cuts == 1.0 { up::add(self.sum.size(), drift).min(partial) } else { partial };
+            if rounder.direction == Direction::Nearest { up::add(self.sum.size(), drift).min(partial) } else { partial };
         let of_additions = up::add(
             up::mul((additions - 1.0).max(0.0), loss(partial)),
             up::mul(additions.min(1.0), loss(total)),

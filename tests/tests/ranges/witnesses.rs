@@ -1,0 +1,185 @@
+//! For each rule, an execution that uses more than half of its bound.
+
+use ulpine::certificate::InputBox;
+use ulpine::float::BinaryFormat;
+use ulpine::prelude::*;
+use ulpine::profile::{
+    Accuracy, Algorithms, Direction, Format, Function as Stated, MultiplyAdd, Order, Profile, Underflow,
+};
+use ulpine_tests::formula::{Any, Formula, dot, vector};
+
+use crate::{Function, U, as_row, at, floats, over, used};
+
+#[track_caller]
+fn assert_sharp(name: &str, function: Function, [a, b]: [&[f32]; 2], profile: &Profile, computed: f32) {
+    let input = (floats(a), floats(b));
+    let exact = Formula::new(function).exact(&input);
+    let share = used(&at(function, &input, profile), &[computed.into()], &exact, name);
+    assert!(share > 0.55, "{name} uses {share} of its bound");
+}
+
+/// The operands are stored as given, and are exactly that plus their declared errors.
+#[test]
+fn every_rule_needs_what_it_carries_over_from_its_operands() {
+    const E: f64 = 1.0 / 1024.0;
+    let cases: &[(&str, Function, &[f64], &[f64], f64)] = &[
+        ("add", |a, b| a + b, &[1.0], &[E], 0.0),
+        ("add, right", |a, b| b + a, &[1.0], &[E], 0.0),
+        ("mul", |a, b| a * b, &[3.0], &[E], 5.0),
+        ("mul, right", |a, b| b * a, &[3.0], &[E], 5.0),
+        ("div", |a, b| a / b, &[3.0], &[E], 5.0),
+        ("div, right", |a, b| b / a, &[3.0], &[-E], 5.0),
+        ("product", dot, &[3.0], &[E], 5.0),
+        ("product, right", |a, b| dot(b, a), &[3.0], &[E], 5.0),
+        ("square", |a, _| a.square(), &[3.0], &[E], 0.0),
+        ("sqrt", |a, _| a.sqrt(), &[3.0], &[-E], 0.0),
+        ("sqrt at 0", |a, _| a.relu().sqrt(), &[0.0], &[E], 0.0),
+        ("abs", |a, _| a.abs(), &[-3.0], &[E], 0.0),
+        ("maximum", |a, b| a.maximum(b), &[3.0], &[E], 3.0),
+        ("exp", |a, _| a.exp(), &[1.0], &[E], 0.0),
+        ("exp_m1", |a, _| a.exp_m1(), &[1.0], &[E], 0.0),
+        ("ln", |a, _| a.ln(), &[0.5], &[-E], 0.0),
+        ("ln_1p", |a, _| a.ln_1p(), &[0.5], &[-E], 0.0),
+        ("tanh", |a, _| a.tanh(), &[0.5], &[-E], 0.0),
+        ("erf", |a, _| a.erf(), &[0.5], &[-E], 0.0),
+        ("erfc", |a, _| a.erfc(), &[0.5], &[-E], 0.0),
+        ("sin", |a, _| a.sin(), &[0.5], &[-E], 0.0),
+        ("cos", |a, _| a.cos(), &[0.5], &[E], 0.0),
+        ("a branch", |a, b| a.greater(b).select(b, 0.0), &[3.0], &[E], 3.0),
+        ("a seamless branch", |a, _| a.leaky_relu(0.25), &[0.0], &[E], 0.0),
+        ("softmax", |a, _| as_row::<2>(a).softmax().reshape_dyn(), &[0.0, 1.0], &[E, -E], 0.0),
+        ("log_softmax", |a, _| as_row::<2>(a).log_softmax().reshape_dyn(), &[0.0, 1.0], &[E, -E], 0.0),
+    ];
+    for &(name, function, a, errors, b) in cases {
+        let (formula, b) = (Formula::new(function), vector(&[b]));
+        let mut stored = vector(a);
+        stored.declare_errors(&ndarray::Array1::from_iter(errors.iter().map(|e| e.abs()))).unwrap();
+        let moved: Vec<f64> = a.iter().zip(errors).map(|(a, error)| a + error).collect();
+        let (input, exact) = ((stored, b.clone()), formula.exact(&(vector(&moved), b)));
+        let computed = Vec::from_iter(formula.predict::<f32>(&input).unwrap().mapv(f64::from));
+        for profile in [Profile::ulpine(), Profile::any_order()] {
+            let share = used(&at(function, &input, &profile), &computed, &exact, name);
+            assert!(share > 0.55, "{name} uses {share} of its bound under {}", profile.name);
+        }
+    }
+}
+
+#[test]
+fn one_rounding_over_a_box_takes_half_an_ulp() {
+    let cases: [(&str, Function); 5] = [
+        ("add", |a, b| a + b),
+        ("mul", |a, b| a * b),
+        ("div", |a, b| a / b),
+        ("sqrt", |a, _| a.sqrt()),
+        ("cast", |a, _| a.cast(BinaryFormat::BF16)),
+    ];
+    let points: Vec<f32> = (0..64).map(|i| 1.3 + i as f32 / 640.0).collect();
+    for (name, function) in cases {
+        let (formula, input) = (Formula::new(function), (floats(&points), floats(&[1.1])));
+        let ranged = over(function, &input, InputBox::new().range("a", 1.25..=1.5), &Profile::ulpine());
+        let computed = Vec::from_iter(formula.predict::<f32>(&input).unwrap().mapv(f64::from));
+        let share = used(&ranged, &computed, &formula.exact(&input), name);
+        assert!(share > 0.9, "{name} uses {share} of its bound");
+    }
+}
+
+/// 1.5, and then many addends that are each lost.
+fn stalling(addend: f32) -> Vec<f32> {
+    std::iter::once(1.5).chain([addend; 40]).collect()
+}
+
+#[test]
+fn a_sum_can_lose_half_an_ulp_with_each_term() {
+    let (terms, ones) = (stalling(U), [1.0; 41]);
+    let chain = terms.iter().sum();
+    let sum: Function = |a, _| a.sum().reshape_dyn();
+    for order in [Order::LeftToRight, Order::Any] {
+        let profile = Profile { order, ..Profile::ulpine() };
+        assert_sharp("a sum", sum, [&terms, &[0.0]], &profile, chain);
+        assert_sharp("a product", dot, [&terms, &ones], &profile, chain);
+    }
+    assert_sharp("Ulpine's product", dot, [&terms, &ones], &Profile::ulpine(), chain);
+}
+
+#[test]
+fn a_sum_that_starts_from_its_bias_loses_at_the_size_of_the_bias() {
+    let any = Profile { order: Order::Any, ..Profile::ulpine() };
+    let chain = [U; 40].iter().fold(1.5, |sum, term| sum + term);
+    assert_sharp("a bias", |a, b| dot(a, b) + 1.5, [&[U; 40], &[1.0; 40]], &any, chain);
+}
+
+#[test]
+fn a_truncating_accumulator_can_lose_a_whole_ulp_with_each_term() {
+    let truncating = Profile { accumulation: Direction::TowardZero, ..Profile::ulpine() };
+    assert_sharp("truncation", dot, [&stalling(1.99 * U), &[1.0; 41]], &truncating, 1.5);
+}
+
+#[test]
+fn a_separate_product_is_rounded_by_itself() {
+    // The product is 1 + 2⁻¹¹ + 2⁻²⁴, a tie, and the sum is exact.
+    let (x, start) = (1.0 + 1.0 / 4096.0_f32, -(1.0 + 1.0 / 2048.0));
+    let separate = Profile { multiply_add: MultiplyAdd::Separate, ..Profile::ulpine() };
+    let (tiny, any) = (1e-10, Profile { order: Order::Any, ..separate.clone() });
+    assert_sharp("one product", dot, [&[x, tiny], &[x, 0.0]], &any, x * x);
+    let input = (floats(&[start, x]), floats(&[1.0, x]));
+    let exact = Formula::new(dot).exact(&input);
+    let share = used(&at(dot, &input, &separate), &[(start + x * x).into()], &exact, "a chain");
+    assert!(share > 0.33, "its three roundings are charged alike, and it uses {share}");
+}
+
+#[test]
+fn narrow_operands_lose_half_a_place_or_a_whole_one() {
+    let (half, nearly) = (1.0 + 0.99 / 2048.0, 1.0 + 0.99 / 1024.0);
+    let wide = InputBox::new().range("a", 1.0..=1.5);
+    let cases = [(Profile::tf32(), half), (Profile::tf32_truncated(), nearly), (Profile::f16(), half)];
+    for (profile, x) in cases {
+        let input = (floats(&[x]), floats(&[1.0]));
+        let ranged = over(dot, &input, wide.clone(), &Profile { storage: Format::F32, ..profile });
+        let share = used(&ranged, &[1.0], &Formula::new(dot).exact(&input), "an operand");
+        assert!(share > 0.9, "{share}");
+    }
+}
+
+#[test]
+fn an_underflow_loses_half_a_subnormal_or_a_whole_one() {
+    let (mul, tiny): (Function, f32) = (|a, b| a * b, f32::MIN_POSITIVE);
+    let flushing = Profile { underflow: Underflow::Flush, ..Profile::ulpine() };
+    assert_sharp("a flushed result", mul, [&[tiny], &[0.9]], &flushing, 0.0);
+    assert_sharp("a flushed operand", mul, [&[0.9 * tiny], &[1e30]], &flushing, 0.0);
+    assert_sharp("a halved subnormal", mul, [&[f32::from_bits(1)], &[0.5]], &Profile::ulpine(), 0.0);
+    assert_sharp("a flushed term", dot, [&[tiny], &[0.99]], &flushing, 0.0);
+}
+
+#[test]
+fn a_reciprocal_adds_a_rounding() {
+    let algorithms = Algorithms { reciprocal: true, ..Algorithms::default() };
+    let profile = Profile { algorithms, ..Profile::ulpine() };
+    let (a, b): (Vec<f32>, Vec<f32>) = (0..400).map(|i| (1.9 + i as f32 / 4001.0, 1.1 + i as f32 / 577.0)).unzip();
+    let (div, input): (Function, _) = (|a, b| a / b, (floats(&a), floats(&b)));
+    let computed: Vec<f64> = a.iter().zip(&b).map(|(a, b)| (a * (1.0 / b)).into()).collect();
+    assert!(used(&at(div, &input, &profile), &computed, &Formula::new(div).exact(&input), "1/b") > 0.9);
+    let divided = at(div, &input, &Profile::ulpine()).lows();
+    assert!(computed.iter().zip(divided).any(|(value, low)| *value < low));
+}
+
+#[test]
+fn a_stated_accuracy_is_charged_in_full() {
+    let stating = |function, ulps, absolute| Profile {
+        accuracy: [(function, Accuracy { ulps, absolute })].into(),
+        ..Profile::ulpine()
+    };
+    let (exp, sigmoid): (Function, Function) = (|a, _| a.exp(), |a, _| a.sigmoid());
+    let off = f32::from_bits(ulpine::Scalar::exp(&0.01_f32).to_bits() + 179);
+    assert_sharp("ulps", exp, [&[0.01], &[0.0]], &stating(Stated::Exp, 180.0, 0.0), off);
+    assert_sharp("a tail", sigmoid, [&[-30.0], &[0.0]], &stating(Stated::Sigmoid, 0.0, 1e-7), 0.99e-7);
+}
+
+#[test]
+fn a_quantizer_moves_a_value_by_half_a_step() {
+    fn quantized(x: Any, _: Any) -> Any {
+        let quantizer = ulpine::float::Quantizer::new(0.25, 0, -128..=127, ulpine::float::Rounding::NearestEven);
+        QuantizeDequantize::per_tensor(quantizer.unwrap()).forward(x)
+    }
+    assert_sharp("a step", quantized, [&[0.125], &[0.0]], &Profile::ulpine(), 0.0);
+    assert_sharp("clipping", quantized, [&[100.0], &[0.0]], &Profile::ulpine(), 31.75);
+}
