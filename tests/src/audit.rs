@@ -24,7 +24,9 @@ where
 }
 
 /// The results of a training step, by key.
-pub fn step_by_key<M, S: Shape, A: Clone>(results: Stepped<M, ArrayD<A>>) -> BTreeMap<String, ArrayD<A>>
+pub fn step_by_key<M, S: Shape, A: Clone>(
+    results: Stepped<M, ArrayD<A>>,
+) -> BTreeMap<String, ArrayD<A>>
 where
     M: Forward<Output = Tensor<S>>,
 {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, PartialEq, Debug, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Accuracy {
-    /// In the accumulator's format.
+    /// In the format that the operation computes in.
     pub ulps: f64,
     /// What matters in a tail, where a result may have no correct digit.
     pub absolute: f64,

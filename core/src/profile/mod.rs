@@ -65,7 +65,7 @@ pub enum Order {
     /// Every sum goes from left to right. A bias is added to the finished product.
     LeftToRight,
     /// Any order and any tree. A sum that only another sum reads may be merged into it, as a bias
-    /// is into a matrix product.
+    /// is into a matrix product. A mask, of size 2¹⁰⁰ or more, is added to finished sums.
     Any,
 }
 
@@ -102,7 +102,7 @@ pub struct Algorithms {
     /// A division may multiply by the rounded reciprocal.
     pub reciprocal: bool,
     /// A factor that does not depend on the inputs may be multiplied into the terms of the sum that
-    /// it scales, as when a batch norm is folded into a convolution. It needs [`Order::Any`].
+    /// it scales, as when a batch norm is folded into a convolution. The folded weights must fit their format. It needs [`Order::Any`].
     pub folded_scales: bool,
 }
 

@@ -17,12 +17,14 @@ pub(super) fn mergers(graph: &Graph, nodes: &[NodeId], profile: &Profile) -> Vec
         return merger;
     }
     let mut readers = vec![0; graph.nodes.len()];
-    let mut varies = vec![false; graph.nodes.len()];
-    for &id in nodes {
-        varies[id] = match &graph[id].op {
+    let mut varies = Vec::with_capacity(graph.nodes.len());
+    for node in &graph.nodes {
+        varies.push(match &node.op {
             Op::Source(key, _) => !key.starts_with("param/"),
-            _ => graph.operands(id).any(|arg| varies[arg]),
-        };
+            _ => node.args.iter().any(|&arg| varies[arg]),
+        });
+    }
+    for &id in nodes {
         let same_pass = |&arg: &NodeId| graph[arg].place.pass == graph[id].place.pass;
         graph.operands(id).filter(same_pass).for_each(|arg| readers[arg] += 1);
     }
@@ -31,6 +33,7 @@ pub(super) fn mergers(graph: &Graph, nodes: &[NodeId], profile: &Profile) -> Vec
         let is_scale = |arg: usize| profile.algorithms.folded_scales && !varies[node.args[arg]];
         let merged = match node.op {
             _ if is_sum(&node.op) => &node.args[..],
+            Op::Map(Elementwise::Mul) if is_scale(0) && is_scale(1) => &node.args[..],
             Op::Map(Elementwise::Mul | Elementwise::Div) if is_scale(1) => &node.args[..1],
             Op::Map(Elementwise::Mul) if is_scale(0) => &node.args[1..],
             Op::Reshape | Op::Permute(_) | Op::Map(Elementwise::Neg | Elementwise::Cast(_))

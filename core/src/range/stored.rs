@@ -50,8 +50,8 @@ impl Held {
 /// The spans of a source, a literal or a constant.
 pub(super) fn load(run: &Run, boxes: &Boxes, profile: &Profile, id: NodeId) -> Held {
     let node = &run.graph[id];
-    let own = Backend::of(profile, node).own;
     if let Op::Constant(index) = node.op {
+        let own = Backend::of(profile, node).own;
         let exact = Span::within(Ball::around(run.constant(index)));
         return Held::new(Buffer::collect(1, [own.round(exact)]), own.format);
     }
@@ -68,10 +68,9 @@ pub(super) fn load(run: &Run, boxes: &Boxes, profile: &Profile, id: NodeId) -> H
         *x = Span::finite(low.max(floor), high, up::add(x.error, error));
     }
     let format = matches!(stored.data, Data::F32(_)).then_some(BinaryFormat::F32);
+    let own = Rounder::new(format, profile.underflow);
     match stored.data {
-        Data::Real(_) => {
-            spans.iter_mut().for_each(|x| *x = Rounder::new(None, profile.underflow).round(*x))
-        }
+        Data::Real(_) => spans.iter_mut().for_each(|x| *x = own.round(*x)),
         _ => spans.iter_mut().for_each(|x| *x = own.flush(*x, *x)),
     }
     Held::new(spans, format)
@@ -112,8 +111,8 @@ pub(super) fn roundings_between(
     let is_product = reader.is_some() && matches!(user.op, Op::MatMul(_));
     let operands = backend.rounder(profile.operands).toward(profile.operand_rounding);
     let candidates = [
-        is_stored.then(|| backend.rounder(profile.storage)),
         Some(backend.own),
+        is_stored.then(|| backend.rounder(profile.storage)),
         is_product.then_some(operands),
     ];
 

@@ -97,8 +97,11 @@ impl Terms {
             Some(_) => up::mul(rounder.unit(), size),
             None => rounder.loss(size),
         };
-        let total =
-            if rounder.direction == Direction::Nearest { up::add(self.sum.size(), drift).min(partial) } else { partial };
+        let total = if rounder.direction == Direction::Nearest {
+            up::add(self.sum.size(), drift).min(partial)
+        } else {
+            partial
+        };
         let of_additions = up::add(
             up::mul((additions - 1.0).max(0.0), loss(partial)),
             up::mul(additions.min(1.0), loss(total)),

@@ -14,6 +14,7 @@ use crate::bound::{Cause, Fault};
 use crate::data::{Buffer, Shared};
 use crate::error::Result;
 use crate::exec::Run;
+use crate::float::BinaryFormat;
 use crate::graph::{Elementwise, Graph, NodeId, Op, Role, StandIn};
 use crate::limits::check_memory;
 use crate::profile::{Order, Profile};
@@ -51,9 +52,10 @@ pub(crate) fn analyse(
         {
             hazard = Some((id, walk.cause(id, index)));
         }
-        // A stored tensor is loaded again by each reader, so that all are never held at once.
+        // A stored tensor is loaded again by its first reader, so that all are never held at once.
         let held = (!graph[id].is_stored()).then_some(held);
-        walk.slots[id] = Slot { held, open: open.filter(|_| walk.merger[id].is_some()) };
+        walk.slots[id] =
+            Slot { held, open: open.filter(|_| walk.merger[id].is_some()), read: None };
         for done in reads(graph, id).into_iter().chain([id]).filter(|&arg| last_reader[arg] == id) {
             walk.slots[done] = Slot::default();
         }
@@ -71,7 +73,7 @@ fn reads(graph: &Graph, id: NodeId) -> Vec<NodeId> {
 
 fn peak_bytes(graph: &Graph, nodes: &[NodeId], last_reader: &[NodeId], wanted: &[NodeId]) -> u64 {
     let bytes = |id: NodeId, each: usize| graph[id].len() as u64 * each as u64;
-    let mut freed = vec![0; graph.nodes.len()];
+    let (mut freed, mut loaded) = (vec![0; graph.nodes.len()], vec![false; graph.nodes.len()]);
     let mut held: u64 = wanted.iter().map(|&id| bytes(id, size_of::<Span>())).sum();
     let mut peak = 0;
     for &id in nodes {
@@ -79,9 +81,13 @@ fn peak_bytes(graph: &Graph, nodes: &[NodeId], last_reader: &[NodeId], wanted: &
         let operands: u64 = graph.operands(id).map(|arg| bytes(arg, size_of::<Span>())).sum();
         let sums = if graph[id].is_stored() { 0 } else { bytes(id, 2 * size_of::<Terms>()) };
         peak = peak.max(held + own + 2 * operands + sums);
-        if !graph[id].is_stored() {
-            held += own;
-            freed[last_reader[id]] += own;
+        let is_loaded =
+            |&arg: &NodeId| graph[arg].is_stored() && !std::mem::replace(&mut loaded[arg], true);
+        for kept in
+            graph.operands(id).filter(is_loaded).chain((!graph[id].is_stored()).then_some(id))
+        {
+            held += bytes(kept, size_of::<Span>());
+            freed[last_reader[kept]] += bytes(kept, size_of::<Span>());
         }
         held -= freed[id];
     }
@@ -101,6 +107,8 @@ fn rounded(spans: Shared<Span>, roundings: &[Rounder]) -> Shared<Span> {
 struct Slot {
     held: Option<Held>,
     open: Option<Open>,
+    /// As it was last read, for the many slices that an unrolled loop takes of one tensor.
+    read: Option<(Vec<Rounder>, Shared<Span>)>,
 }
 
 struct Walk<'a> {
@@ -120,8 +128,12 @@ impl Walk<'_> {
     fn read(&mut self, reader: NodeId, arg: NodeId) -> (Held, Option<Open>) {
         let held = self.held(arg);
         let roundings = roundings_between(self.run.graph, self.profile, (arg, &held), Some(reader));
-        let spans = rounded(held.spans, &roundings);
-        let open = self.slots[arg].open.take_if(|_| self.merger[arg] == Some(reader));
+        let slot = &mut self.slots[arg];
+        slot.read.take_if(|read| read.0 != roundings);
+        let read = || (roundings.clone(), rounded(held.spans.clone(), &roundings));
+        let spans = slot.read.get_or_insert_with(read).1.clone();
+        slot.held = Some(held.clone());
+        let open = slot.open.take_if(|_| self.merger[arg] == Some(reader));
         let open =
             open.map(|open| roundings.iter().fold(open, |open, &to| open.narrowed(to, &spans)));
         (Held { spans, format: roundings.last().map_or(held.format, |last| last.format) }, open)
@@ -174,7 +186,7 @@ impl Walk<'_> {
                 (Held::new(spans, operands[0].format), None)
             }
             (Op::StandIn(kernel), _) => {
-                (Held::new(stand_in(backend, &**kernel, &args), backend.own.format), None)
+                (Held::new(stand_in(backend, &**kernel, &args), Some(BinaryFormat::F32)), None)
             }
             (op, _) => {
                 let domain =
@@ -227,7 +239,8 @@ fn stand_in(backend: Backend, kernel: &dyn StandIn, args: &[&[Span]]) -> Buffer<
     let ends = |spans: &&[Span]| spans.iter().map(|x| [x.low, x.high]).collect();
     let inputs: Vec<Vec<[f64; 2]>> = args[1..].iter().map(ends).collect();
     let departures = kernel.departures(&inputs, args[0].len());
-    let moved = |(x, by): (&Span, f64)| x.perturbed(0.0, by);
+    let moved =
+        |(x, by): (&Span, f64)| if x.is_finite() { x.perturbed(0.0, by) } else { Span::UNBOUNDED };
     let spans = args[0].iter().zip(departures).map(moved).map(|x| backend.own.flush(x, x));
     Buffer::collect(args[0].len(), spans)
 }

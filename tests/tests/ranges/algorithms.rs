@@ -24,7 +24,8 @@ fn rows() -> impl Iterator<Item = Vec<f32>> {
     let mut rng = ChaCha8Rng::seed_from_u64(6);
     (0..60).map(move |case| {
         let (scale, offset) = ([1e-3, 0.05, 1.0, 30.0][case % 4], [0.0, 3.0, 1000.0][case % 3]);
-        let mut row: Vec<f32> = (0..N).map(|_| offset + scale * rng.random_range(-1.0..1.0)).collect();
+        let mut row: Vec<f32> =
+            (0..N).map(|_| offset + scale * rng.random_range(-1.0..1.0)).collect();
         if case % 5 < 2 {
             row.sort_by(f32::total_cmp);
         }
@@ -33,12 +34,22 @@ fn rows() -> impl Iterator<Item = Vec<f32>> {
 }
 
 /// The largest share of its bound that `run` uses on any row, each at its point and in a box.
-fn audit(name: &str, function: Function, profile: &Profile, run: impl Fn(&[f32]) -> Vec<f32>) -> f64 {
+fn audit(
+    name: &str,
+    function: Function,
+    profile: &Profile,
+    run: impl Fn(&[f32]) -> Vec<f32>,
+) -> f64 {
     let shares = rows().map(|row| {
         let (input, computed) = ((floats(&row), floats(&[0.0])), widened(&run(&row)));
         let exact = Formula::new(function).exact(&input);
         let [low, high] = [-0.01, 0.01].map(|shift| aview1(&row).mapv(|x| x + shift));
-        used(&over(function, &input, InputBox::new().each("a", &low, &high), profile), &computed, &exact, name);
+        used(
+            &over(function, &input, InputBox::new().each("a", &low, &high), profile),
+            &computed,
+            &exact,
+            name,
+        );
         used(&at(function, &input, profile), &computed, &exact, name)
     });
     shares.fold(0.0, f64::max)
@@ -47,27 +58,37 @@ fn audit(name: &str, function: Function, profile: &Profile, run: impl Fn(&[f32])
 #[test]
 fn online_softmax_stays_within_its_bound() {
     let profile = allowing(Algorithms { online_softmax: true, ..Algorithms::default() });
-    let share = audit("online", |a, _| as_row::<N>(a).softmax().reshape_dyn(), &profile, |row| {
-        let (mut peak, mut total, mut powers) = (row[0], 0.0, Vec::new());
-        for &x in row {
-            let rescale = Scalar::exp(&(peak - peak.max(x)));
-            peak = peak.max(x);
-            powers.iter_mut().for_each(|power| *power *= rescale);
-            powers.push(Scalar::exp(&(x - peak)));
-            total = total * rescale + powers[powers.len() - 1];
-        }
-        powers.iter().map(|power| power / total).collect()
-    });
+    let share = audit(
+        "online",
+        |a, _| as_row::<N>(a).softmax().reshape_dyn(),
+        &profile,
+        |row| {
+            let (mut peak, mut total, mut powers) = (row[0], 0.0, Vec::new());
+            for &x in row {
+                let rescale = Scalar::exp(&(peak - peak.max(x)));
+                peak = peak.max(x);
+                powers.iter_mut().for_each(|power| *power *= rescale);
+                powers.push(Scalar::exp(&(x - peak)));
+                total = total * rescale + powers[powers.len() - 1];
+            }
+            powers.iter().map(|power| power / total).collect()
+        },
+    );
     assert!(share > 0.02, "{share}");
 }
 
 #[test]
 fn the_textbook_log_softmax_stays_within_the_any_order_bound() {
-    let share = audit("textbook", |a, _| as_row::<N>(a).log_softmax().reshape_dyn(), &Profile::any_order(), |row| {
-        let peak = row.iter().copied().fold(f32::MIN, f32::max);
-        let total: f32 = row.iter().map(|x| Scalar::exp(&(x - peak))).sum();
-        row.iter().map(|x| (x - peak) - Scalar::ln(&total)).collect()
-    });
+    let share = audit(
+        "textbook",
+        |a, _| as_row::<N>(a).log_softmax().reshape_dyn(),
+        &Profile::any_order(),
+        |row| {
+            let peak = row.iter().copied().fold(f32::MIN, f32::max);
+            let total: f32 = row.iter().map(|x| Scalar::exp(&(x - peak))).sum();
+            row.iter().map(|x| (x - peak) - Scalar::ln(&total)).collect()
+        },
+    );
     assert!(share > 0.02, "{share}");
 }
 
@@ -101,7 +122,8 @@ const STANDARDIZE: Function = |a, _| as_row::<N>(a).standardize(1e-5).reshape_dy
 #[test]
 fn welfords_statistics_stay_within_their_bound() {
     let profile = allowing(Algorithms { welford: true, ..Algorithms::default() });
-    let ways: [fn(&[f32]) -> Moments; 3] = [one_at_a_time, |row| merged(row, |n| n / 2), |row| merged(row, |_| 1)];
+    let ways: [fn(&[f32]) -> Moments; 3] =
+        [one_at_a_time, |row| merged(row, |n| n / 2), |row| merged(row, |_| 1)];
     for moments in ways {
         let share = audit("Welford", STANDARDIZE, &profile, |row| standardized(row, moments(row)));
         assert!(share > 0.005, "{share}");
@@ -116,7 +138,8 @@ fn welford_really_leaves_the_natural_range_on_huge_inputs() {
     let computed = widened(&standardized(&row, one_at_a_time(&row)));
     assert!(computed[0] > 1e4);
 
-    let (input, wide) = ((floats(&row), floats(&[0.0])), InputBox::new().range("a", -1.001e9..=1.001e9));
+    let (input, wide) =
+        ((floats(&row), floats(&[0.0])), InputBox::new().range("a", -1.001e9..=1.001e9));
     let profile = allowing(Algorithms { welford: true, ..Algorithms::default() });
     let ranged = over(STANDARDIZE, &input, wide, &profile);
     used(&ranged, &computed, &Formula::new(STANDARDIZE).exact(&input), "a pair");

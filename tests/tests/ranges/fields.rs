@@ -70,14 +70,16 @@ fn flushing_matters_only_near_the_subnormals() -> Result<()> {
     assert_eq!(bound(&flushing), bound(&Profile::ulpine()));
     let (formula, input) = (Formula::new(|a, b| a * a * b), (floats(&[1e-20]), floats(&[1e38])));
     let error = |profile| Ok(formula.context(&input)?.bounds_under::<f32>(profile)?.output.error());
-    let (flushed, gradual): (Result<f64>, Result<f64>) = (error(&flushing), error(&Profile::ulpine()));
+    let (flushed, gradual): (Result<f64>, Result<f64>) =
+        (error(&flushing), error(&Profile::ulpine()));
     assert!(flushed? > 0.0099 && gradual? < 1e-6);
     Ok(())
 }
 
 #[test]
 fn a_running_bound_names_its_profile_and_what_it_cannot_bound() -> Result<()> {
-    let (formula, input) = (Formula::new(|a, b| a * b), (floats(&[300.0, 1.0]), floats(&[300.0, 1.0])));
+    let (formula, input) =
+        (Formula::new(|a, b| a * b), (floats(&[300.0, 1.0]), floats(&[300.0, 1.0])));
     let bounds = formula.context(&input)?.bounds_under::<f32>(&Profile::f16())?;
     assert_eq!(bounds.output.status(), Status::Unbounded);
     assert_eq!(bounds.output.bounds()[1], 0.0);
@@ -89,7 +91,10 @@ fn a_running_bound_names_its_profile_and_what_it_cannot_bound() -> Result<()> {
 fn a_profile_is_json_and_a_wrong_one_is_refused() {
     for profile in Profile::shipped() {
         let text = serde_json::to_string(&profile).unwrap();
-        assert_eq!(serde_json::from_str::<Profile>(&text).unwrap(), Profile::named(&profile.name).unwrap());
+        assert_eq!(
+            serde_json::from_str::<Profile>(&text).unwrap(),
+            Profile::named(&profile.name).unwrap()
+        );
         assert!(profile.exclusions().iter().any(|words| words.contains("Winograd")));
     }
     assert_mentions(Profile::named("fast").unwrap_err(), &["\"fast\"", "any-order"]);
@@ -101,6 +106,9 @@ fn a_profile_is_json_and_a_wrong_one_is_refused() {
     ];
     let model = Block::seeded(0);
     for (profile, cause) in wrong {
-        assert_mentions(model.context(&input()).unwrap().bounds_under::<f32>(&profile).unwrap_err(), &[cause]);
+        assert_mentions(
+            model.context(&input()).unwrap().bounds_under::<f32>(&profile).unwrap_err(),
+            &[cause],
+        );
     }
 }

@@ -32,7 +32,12 @@ fn at(function: Function, input: &(Approx, Approx), profile: &Profile) -> Ranged
 }
 
 /// The same over a box, which is not subdivided.
-fn over(function: Function, input: &(Approx, Approx), inputs: InputBox, profile: &Profile) -> Ranged {
+fn over(
+    function: Function,
+    input: &(Approx, Approx),
+    inputs: InputBox,
+    profile: &Profile,
+) -> Ranged {
     let formula = Formula::new(function);
     let ranges = formula.context(input).unwrap().ranges(&inputs.cells(1), profile).unwrap();
     ranges.output.clone()
@@ -44,19 +49,20 @@ fn used(ranged: &Ranged, computed: &[f64], exact: &ArrayD<Real>, case: &str) -> 
     let (lows, highs, errors) = (ranged.lows(), ranged.highs(), ranged.errors());
     assert_eq!(computed.len(), exact.len(), "{case}");
     let ends = lows.iter().zip(&highs).zip(&errors);
-    let shares = ends.zip(computed.iter().zip(exact)).map(|(((&low, &high), &bound), (&value, exact))| {
-        let is_above = |a: &Real, b: &Real| a.compare(b).is_some_and(|order| order.is_gt());
-        let error = distance(value, exact);
-        let is_outside = !(low..=high).contains(&value)
-            || is_above(&Real::from_f64(low), exact)
-            || is_above(exact, &Real::from_f64(high));
-        assert!(
-            !is_outside && !error.is_undefined() && !is_above(&error, &Real::from_f64(bound)),
-            "{case}: {value:e} for {:e}, against [{low:e}, {high:e}] and {bound:e}",
-            exact.to_f64()
-        );
-        if bound > 0.0 { error.to_f64() / bound } else { 0.0 }
-    });
+    let shares =
+        ends.zip(computed.iter().zip(exact)).map(|(((&low, &high), &bound), (&value, exact))| {
+            let is_above = |a: &Real, b: &Real| a.compare(b).is_some_and(|order| order.is_gt());
+            let error = distance(value, exact);
+            let is_outside = !(low..=high).contains(&value)
+                || is_above(&Real::from_f64(low), exact)
+                || is_above(exact, &Real::from_f64(high));
+            assert!(
+                !is_outside && !error.is_undefined() && !is_above(&error, &Real::from_f64(bound)),
+                "{case}: {value:e} for {:e}, against [{low:e}, {high:e}] and {bound:e}",
+                exact.to_f64()
+            );
+            if bound > 0.0 { error.to_f64() / bound } else { 0.0 }
+        });
     shares.fold(0.0, f64::max)
 }
 

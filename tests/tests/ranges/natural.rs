@@ -58,7 +58,8 @@ fn a_mask_leaves_the_other_shares_their_accuracy() {
     let masked: Function = |a, mask| as_row::<3>(a * 0.3 + a + mask).softmax().reshape_dyn();
     for mask in [f32::NEG_INFINITY, f32::MIN, -1e9] {
         for profile in [Profile::ulpine(), Profile::any_order()] {
-            let (formula, input) = (Formula::new(masked), (floats(&[1.0, -2.0, 0.5]), floats(&[0.0, 0.0, mask])));
+            let (formula, input) =
+                (Formula::new(masked), (floats(&[1.0, -2.0, 0.5]), floats(&[0.0, 0.0, mask])));
             let ranged = over(masked, &input, InputBox::new().range("a", -5.0..=5.0), &profile);
             let computed = Vec::from_iter(formula.predict::<f32>(&input).unwrap().mapv(f64::from));
             used(&ranged, &computed, &formula.exact(&input), "masked");

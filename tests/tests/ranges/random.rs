@@ -33,7 +33,6 @@ const COMPOSITES: &[Operation] = &[
     ("cast", |_, a, _| a.cast(ulpine::float::BinaryFormat::F16)),
 ];
 
-
 fn profiles() -> Vec<Profile> {
     let ordered = |order, multiply_add| Profile { order, multiply_add, ..Profile::ulpine() };
     let mut all = Profile::shipped();
@@ -69,15 +68,18 @@ fn trial(seed: u64) -> Result<(usize, usize)> {
     let case = format!("seed {seed}, {:?}, {}, {}", draw.regime, network.listing(), profile.name);
     let (mut elements, mut near) = (0, 0);
     for _ in 0..2 {
-        let point = Zip::from(&low).and(&centre).and(&high).map_collect(|&a, &b, &c| draw.pick(&[a, b, c]));
+        let point =
+            Zip::from(&low).and(&centre).and(&high).map_collect(|&a, &b, &c| draw.pick(&[a, b, c]));
         let step = step(&point)?;
         let exact = step_by_key(step.exact()?);
         for _ in 0..4 {
-            for (key, computed) in step_by_key(step.simulate(&profile, draw.below(1 << 16) as u64)?) {
+            for (key, computed) in step_by_key(step.simulate(&profile, draw.below(1 << 16) as u64)?)
+            {
                 // `Real` gives up on the softmax of huge irrational logits.
                 if !exact[&key].iter().any(Real::is_undefined) {
                     let computed = Vec::from_iter(computed);
-                    let share = used(ranges[&*key], &computed, &exact[&key], &format!("{case}: {key}"));
+                    let share =
+                        used(ranges[&*key], &computed, &exact[&key], &format!("{case}: {key}"));
                     (elements, near) = (elements + computed.len(), near + usize::from(share > 0.5));
                 }
             }

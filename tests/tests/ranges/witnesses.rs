@@ -4,14 +4,21 @@ use ulpine::certificate::InputBox;
 use ulpine::float::BinaryFormat;
 use ulpine::prelude::*;
 use ulpine::profile::{
-    Accuracy, Algorithms, Direction, Format, Function as Stated, MultiplyAdd, Order, Profile, Underflow,
+    Accuracy, Algorithms, Direction, Format, Function as Stated, MultiplyAdd, Order, Profile,
+    Underflow,
 };
 use ulpine_tests::formula::{Any, Formula, dot, vector};
 
 use crate::{Function, U, as_row, at, floats, over, used};
 
 #[track_caller]
-fn assert_sharp(name: &str, function: Function, [a, b]: [&[f32]; 2], profile: &Profile, computed: f32) {
+fn assert_sharp(
+    name: &str,
+    function: Function,
+    [a, b]: [&[f32]; 2],
+    profile: &Profile,
+    computed: f32,
+) {
     let input = (floats(a), floats(b));
     let exact = Formula::new(function).exact(&input);
     let share = used(&at(function, &input, profile), &[computed.into()], &exact, name);
@@ -48,7 +55,13 @@ fn every_rule_needs_what_it_carries_over_from_its_operands() {
         ("a branch", |a, b| a.greater(b).select(b, 0.0), &[3.0], &[E], 3.0),
         ("a seamless branch", |a, _| a.leaky_relu(0.25), &[0.0], &[E], 0.0),
         ("softmax", |a, _| as_row::<2>(a).softmax().reshape_dyn(), &[0.0, 1.0], &[E, -E], 0.0),
-        ("log_softmax", |a, _| as_row::<2>(a).log_softmax().reshape_dyn(), &[0.0, 1.0], &[E, -E], 0.0),
+        (
+            "log_softmax",
+            |a, _| as_row::<2>(a).log_softmax().reshape_dyn(),
+            &[0.0, 1.0],
+            &[E, -E],
+            0.0,
+        ),
     ];
     for &(name, function, a, errors, b) in cases {
         let (formula, b) = (Formula::new(function), vector(&[b]));
@@ -76,7 +89,8 @@ fn one_rounding_over_a_box_takes_half_an_ulp() {
     let points: Vec<f32> = (0..64).map(|i| 1.3 + i as f32 / 640.0).collect();
     for (name, function) in cases {
         let (formula, input) = (Formula::new(function), (floats(&points), floats(&[1.1])));
-        let ranged = over(function, &input, InputBox::new().range("a", 1.25..=1.5), &Profile::ulpine());
+        let ranged =
+            over(function, &input, InputBox::new().range("a", 1.25..=1.5), &Profile::ulpine());
         let computed = Vec::from_iter(formula.predict::<f32>(&input).unwrap().mapv(f64::from));
         let share = used(&ranged, &computed, &formula.exact(&input), name);
         assert!(share > 0.9, "{name} uses {share} of its bound");
@@ -131,7 +145,8 @@ fn a_separate_product_is_rounded_by_itself() {
 fn narrow_operands_lose_half_a_place_or_a_whole_one() {
     let (half, nearly) = (1.0 + 0.99 / 2048.0, 1.0 + 0.99 / 1024.0);
     let wide = InputBox::new().range("a", 1.0..=1.5);
-    let cases = [(Profile::tf32(), half), (Profile::tf32_truncated(), nearly), (Profile::f16(), half)];
+    let cases =
+        [(Profile::tf32(), half), (Profile::tf32_truncated(), nearly), (Profile::f16(), half)];
     for (profile, x) in cases {
         let input = (floats(&[x]), floats(&[1.0]));
         let ranged = over(dot, &input, wide.clone(), &Profile { storage: Format::F32, ..profile });
@@ -146,7 +161,13 @@ fn an_underflow_loses_half_a_subnormal_or_a_whole_one() {
     let flushing = Profile { underflow: Underflow::Flush, ..Profile::ulpine() };
     assert_sharp("a flushed result", mul, [&[tiny], &[0.9]], &flushing, 0.0);
     assert_sharp("a flushed operand", mul, [&[0.9 * tiny], &[1e30]], &flushing, 0.0);
-    assert_sharp("a halved subnormal", mul, [&[f32::from_bits(1)], &[0.5]], &Profile::ulpine(), 0.0);
+    assert_sharp(
+        "a halved subnormal",
+        mul,
+        [&[f32::from_bits(1)], &[0.5]],
+        &Profile::ulpine(),
+        0.0,
+    );
     assert_sharp("a flushed term", dot, [&[tiny], &[0.99]], &flushing, 0.0);
 }
 
@@ -154,10 +175,13 @@ fn an_underflow_loses_half_a_subnormal_or_a_whole_one() {
 fn a_reciprocal_adds_a_rounding() {
     let algorithms = Algorithms { reciprocal: true, ..Algorithms::default() };
     let profile = Profile { algorithms, ..Profile::ulpine() };
-    let (a, b): (Vec<f32>, Vec<f32>) = (0..400).map(|i| (1.9 + i as f32 / 4001.0, 1.1 + i as f32 / 577.0)).unzip();
+    let (a, b): (Vec<f32>, Vec<f32>) =
+        (0..400).map(|i| (1.9 + i as f32 / 4001.0, 1.1 + i as f32 / 577.0)).unzip();
     let (div, input): (Function, _) = (|a, b| a / b, (floats(&a), floats(&b)));
     let computed: Vec<f64> = a.iter().zip(&b).map(|(a, b)| (a * (1.0 / b)).into()).collect();
-    assert!(used(&at(div, &input, &profile), &computed, &Formula::new(div).exact(&input), "1/b") > 0.9);
+    assert!(
+        used(&at(div, &input, &profile), &computed, &Formula::new(div).exact(&input), "1/b") > 0.9
+    );
     let divided = at(div, &input, &Profile::ulpine()).lows();
     assert!(computed.iter().zip(divided).any(|(value, low)| *value < low));
 }
@@ -171,13 +195,24 @@ fn a_stated_accuracy_is_charged_in_full() {
     let (exp, sigmoid): (Function, Function) = (|a, _| a.exp(), |a, _| a.sigmoid());
     let off = f32::from_bits(ulpine::Scalar::exp(&0.01_f32).to_bits() + 179);
     assert_sharp("ulps", exp, [&[0.01], &[0.0]], &stating(Stated::Exp, 180.0, 0.0), off);
-    assert_sharp("a tail", sigmoid, [&[-30.0], &[0.0]], &stating(Stated::Sigmoid, 0.0, 1e-7), 0.99e-7);
+    assert_sharp(
+        "a tail",
+        sigmoid,
+        [&[-30.0], &[0.0]],
+        &stating(Stated::Sigmoid, 0.0, 1e-7),
+        0.99e-7,
+    );
 }
 
 #[test]
 fn a_quantizer_moves_a_value_by_half_a_step() {
     fn quantized(x: Any, _: Any) -> Any {
-        let quantizer = ulpine::float::Quantizer::new(0.25, 0, -128..=127, ulpine::float::Rounding::NearestEven);
+        let quantizer = ulpine::float::Quantizer::new(
+            0.25,
+            0,
+            -128..=127,
+            ulpine::float::Rounding::NearestEven,
+        );
         QuantizeDequantize::per_tensor(quantizer.unwrap()).forward(x)
     }
     assert_sharp("a step", quantized, [&[0.125], &[0.0]], &Profile::ulpine(), 0.0);
