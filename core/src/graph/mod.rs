@@ -237,8 +237,8 @@ pub(crate) enum Role {
     CrossEntropy,
     /// The mean in a normalisation: the values.
     Mean,
-    /// The deviation from that mean: the values, and ε.
-    Deviation,
+    /// The variance about that mean: the values.
+    Variance,
     /// The values, the deviation, ε, and the mean if there is one.
     Normalised,
 }

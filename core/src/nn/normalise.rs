@@ -17,9 +17,9 @@ pub(super) fn about_mean(x: Var, average: impl Fn(Var) -> Var, epsilon: Var) -> 
     let mean = average(x).composite(const { &Composite::playing(Role::Mean) }, &[x]);
     let centred = x - mean;
     let variance = average(centred.apply(Elementwise::Square));
+    let variance = variance.composite(const { &Composite::playing(Role::Variance) }, &[x]);
     let deviation = (variance + epsilon).apply(Elementwise::Sqrt);
-    let deviation =
-        deviation.composite(const { &Composite::playing(Role::Deviation) }, &[x, epsilon]);
+
     let y = (centred / deviation).composite(&NORMALISED, &[x, deviation, epsilon, mean]);
     (Normalised { y, variance, deviation }, mean)
 }

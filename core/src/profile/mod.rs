@@ -97,7 +97,8 @@ pub enum Underflow {
 pub struct Algorithms {
     /// Softmax may find its maximum as it goes, and rescale what it has summed so far.
     pub online_softmax: bool,
-    /// A normalisation may update its mean and variance as it goes, or merge those of parts.
+    /// A normalisation may update its mean and variance as it goes, or merge those of parts. Each step
+    /// adds a share of the difference of two means to one of them, always in the same format.
     pub welford: bool,
     /// A division may multiply by the rounded reciprocal.
     pub reciprocal: bool,
@@ -121,6 +122,9 @@ impl Profile {
         }
         if self.algorithms.folded_scales && self.order != Order::Any {
             return Err(invalid("`folded_scales` regroups sums, so it needs the order `any`"));
+        }
+        if self.algorithms.welford && self.accuracy.contains_key(&Function::Divide) {
+            return Err(invalid("`welford` needs a correctly rounded division"));
         }
         if self.accumulator.precision() < self.storage.precision() {
             return Err(invalid("the accumulator must have at least the precision of the storage"));

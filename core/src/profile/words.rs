@@ -9,7 +9,7 @@ impl Profile {
         let all = [
             (true, "Winograd, FFT or Strassen products and convolutions"),
             (true, "a variance taken as the mean of the squares less the square of the mean"),
-            (true, "a softmax that does not subtract a maximum first"),
+            (true, "a softmax or a log-softmax whose first step is not to subtract a maximum"),
             (true, "quantized kernels in place of floating-point ones"),
             (
                 true,
@@ -22,6 +22,7 @@ impl Profile {
             (self.underflow == Underflow::Gradual, "flushing subnormal numbers to zero"),
             (!algorithms.online_softmax, "online softmax"),
             (algorithms.online_softmax, "an overflow in attention's sums before they are divided"),
+            (algorithms.online_softmax, "an online softmax that makes NaN of a leading −∞"),
             (!algorithms.welford, "Welford's mean and variance"),
             (!algorithms.reciprocal, "multiplying by a reciprocal in place of dividing"),
             (

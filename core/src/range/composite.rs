@@ -54,12 +54,12 @@ impl Backend<'_> {
                 }
                 self.approximate(Function::LogSoftmax, None, (y, dims));
             }
-            Role::Mean | Role::Deviation => {
+            Role::Mean | Role::Variance => {
                 for (y, row) in y.iter_mut().zip(rows(operands[0].1, dims)) {
                     let x = pick(of(0), &row);
                     *y = match composite.role {
                         Role::Mean => normalise::mean(self, &x, *y),
-                        _ => normalise::deviation(self, &x, of(1)[0], *y),
+                        _ => normalise::variance(self, &x, *y),
                     };
                 }
             }

@@ -1,7 +1,7 @@
 //! Normalisations, a row at a time: y = (x − mean) / √(variance + ε) over n values.
 
+use super::Span;
 use super::backend::{Backend, both};
-use super::{Span, outward};
 use crate::ball::{down, up};
 use crate::profile::Function;
 
@@ -33,8 +33,10 @@ impl Welford {
             4.0 * backend.own.underflow(),
         );
         // With more values than that, a weight may round to 1 and a mean leave the values.
-        let rho =
-            if up::mul(count, Self::shift_error(backend)) < 0.5 { rho } else { f64::INFINITY };
+        let is_stable = up::mul(count, Self::shift_error(backend)) < 0.5;
+        // δ²ab comes before its division by a + b.
+        let fits = !backend.own.overflows(up::mul(up::mul(spread, spread), count * count / 2.0));
+        let rho = if is_stable && fits { rho } else { f64::INFINITY };
         let levels = f64::from(x.len().next_power_of_two().ilog2());
         let norm = up::add(up::add(up::div(count, down::sqrt(12.0)), up::sqrt(levels)), 2.0);
         Some(Self { mean: up::mul(rho, (count + 1.0) / 2.0), deviation: up::mul(rho, norm), size })
@@ -46,18 +48,22 @@ impl Welford {
     }
 }
 
-/// The relative error θ of the deviation, given what it is the deviation of, where `least` is a
-/// lower bound on it. The variance takes a subtraction twice, a square, the additions, a division or
-/// a folded scale, and ε, and the root halves their error. Underflows are counted against `least`.
-fn relative_error(backend: Backend, count: usize, least: f64) -> f64 {
+/// The relative error of the variance plus ε, given what it is the variance of. It takes a
+/// subtraction twice, a square, the additions, a division or a folded scale, and ε.
+fn variance_error(backend: Backend, count: usize) -> f64 {
     let algorithms = backend.profile.algorithms;
     let additions = if algorithms.welford { count + 4 } else { backend.depth(count) };
     let folding = if algorithms.folded_scales { 4 } else { 0 };
+    // What 1/n loses absolutely is n times that, relatively.
     let division = backend.division(1.0);
-    let of_variance = both(
-        backend.roundings(additions + folding + 4),
-        both(division.relative, division.relative),
-    );
+    let division = up::add(division.relative, up::mul(count as f64, division.absolute));
+    both(backend.roundings(additions + folding + 4), both(division, division))
+}
+
+/// The relative error θ of a deviation that is at least `least`. The root halves the variance's, and
+/// underflows are counted against `least`.
+fn relative_error(backend: Backend, count: usize, least: f64) -> f64 {
+    let (of_variance, division) = (variance_error(backend, count), backend.division(1.0));
     let of_root = up::div(of_variance / 2.0, down::sub(1.0, of_variance).max(0.0));
     let sqrt = backend.accuracy(Function::Sqrt);
     let underflows = up::mul(8.0 * (count + 1) as f64, division.absolute);
@@ -70,13 +76,14 @@ pub(super) fn mean(backend: Backend, x: &[Span], written: Span) -> Span {
     Welford::of(backend, x).map_or(written, |welford| written.perturbed(0.0, welford.mean))
 }
 
-/// The `written` deviation of `x`, or Welford's. Neither variance is ever negative.
-pub(super) fn deviation(backend: Backend, x: &[Span], epsilon: Span, written: Span) -> Span {
-    let Some(welford) = Welford::of(backend, x) else { return written };
-    let moved = written.perturbed(0.0, welford.deviation);
-    let least = moved.low.max(outward::root(epsilon.low)[0]);
-    let relative = relative_error(backend, x.len(), least);
-    moved.clamped(least.min(written.low), f64::INFINITY).rescaled(relative, 0.0)
+/// The `written` variance of `x`, or Welford's, whose root is off by D and which is never negative.
+/// (√v + D)² − v = D (2√v + D).
+pub(super) fn variance(backend: Backend, x: &[Span], written: Span) -> Span {
+    let Some(Welford { deviation, .. }) = Welford::of(backend, x) else { return written };
+    let moved = up::mul(deviation, up::add(2.0 * up::sqrt(written.high), deviation));
+    let underflows = 8.0 * backend.own.underflow();
+    let relative = variance_error(backend, x.len());
+    written.perturbed(0.0, moved).perturbed(relative, underflows).clamped(0.0, f64::INFINITY)
 }
 
 /// Narrows `y`, the spans that the formula gives one operation at a time. An RMS norm has no `mean`.

@@ -78,20 +78,19 @@ struct Powers {
 }
 
 impl Powers {
-    const CUTOFF: f64 = 800.0;
-
     fn of(backend: Backend, count: usize, exp: Slack) -> Self {
         let algorithms = backend.profile.algorithms;
         // A folded scale, such as log₂ e, is rounded and then multiplied in.
         let kappa = backend.roundings(if algorithms.folded_scales { 3 } else { 1 });
+        let cutoff = -enclose::ln(backend.own.underflow()).0;
         let rescalings = if algorithms.online_softmax { count - 1 } else { 0 };
         let alpha =
             both(exp.relative, up::compounded(both(exp.relative, backend.own.unit()), rescalings));
         let (growth, exp_of) = (up::add(1.0, alpha), |x| ends(enclose::exp(x))[1]);
-        let per_depth = up::mul(up::mul(kappa, exp_of(up::mul(kappa, Self::CUTOFF))), growth);
+        let per_depth = up::mul(up::mul(kappa, exp_of(up::mul(kappa, cutoff))), growth);
         // Each step may also flush its operand, which moves the power by 2η, and its result.
         let each_step = up::add(exp.absolute, 4.0 * backend.own.underflow());
-        let beyond = exp_of(up::mul(kappa, Self::CUTOFF) - Self::CUTOFF);
+        let beyond = exp_of(outward::sum(up::mul(kappa, cutoff), -cutoff)[1]);
         let steps = (rescalings + 1) as f64;
         let carried = up::compounded(each_step, rescalings + 1).max(up::mul(each_step, steps));
         let absolute = up::mul(up::add(carried, beyond), growth);
@@ -99,7 +98,7 @@ impl Powers {
         let of_terms =
             up::add(up::add(up::mul(per_depth, ln_count), alpha), up::mul(absolute, count as f64));
         // Cross-entropy adds its label's power last, which is one addition more.
-        let total = both(of_terms, backend.roundings(backend.depth(count) + 1));
+        let total = both(of_terms, backend.roundings(backend.depth(count).max(rescalings) + 1));
         Self { per_depth, relative: alpha, absolute, total, ln_count }
     }
 
@@ -116,11 +115,13 @@ pub(super) fn softmax(backend: Backend, x: &[Span]) -> Option<Vec<Span>> {
     let powers = Powers::of(backend, x.len(), backend.accuracy(Function::Exp));
     let relative = up::mul(up::add(powers.relative, powers.total), powers.shrinking());
     let division = backend.division(up::add(1.0, powers.total));
+    // The differential of y is y times that of its logarithm, and y (1 − y) ≤ 1/4.
+    let worst = x.iter().fold(0.0, |worst: f64, x| worst.max(x.error));
     let is_plain = !backend.profile.algorithms.online_softmax
         && !backend.profile.algorithms.reciprocal
         && backend.stated(Function::Divide).is_none();
-    let each = exact_logarithms(x)?.into_iter().map(|logarithm| {
-        let y = function::exp(logarithm).clamped(0.0, 1.0);
+    let each = exact_logarithms(x)?.into_iter().zip(x).map(|(logarithm, own)| {
+        let y = function::exp(logarithm).meet(Span::new(0.0, 1.0, up::add(own.error, worst) / 4.0));
         let depth = if logarithm.high < -1.0 {
             up::mul(y.high, -logarithm.high.max(f64::MIN))
         } else {
