@@ -62,6 +62,9 @@ pub enum Error {
     /// An argument is wrong in another way, which the message names.
     #[error("{}", printable_lines(.0))]
     Invalid(String),
+    /// A file uses what cannot be imported. Each entry names one thing, and where it first occurs.
+    #[error("the model uses what is not supported:\n  {}", printable_lines(&.0.join("\n  ")))]
+    Unsupported(Vec<String>),
     /// An operation could not be recorded.
     #[error("{}, at {place}", printable_lines(message))]
     Trace {

@@ -22,6 +22,8 @@ mod lower;
 mod mirror;
 mod model;
 pub mod nn;
+#[cfg(feature = "onnx")]
+pub mod onnx;
 pub mod optim;
 mod pattern;
 #[doc(hidden)]

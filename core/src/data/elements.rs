@@ -90,7 +90,7 @@ impl Data {
     }
 
     /// `parts` end to end, if all have one element type.
-    pub(super) fn concat(parts: &[&Self]) -> Option<Self> {
+    pub(crate) fn concat(parts: &[&Self]) -> Option<Self> {
         macro_rules! joined {
             ($variant:ident) => {{
                 let slices = parts.iter().map(|part| match part {

@@ -16,6 +16,8 @@ pub(crate) use effects::Effects;
 pub use effects::Mode;
 pub use place::{Pass, Place};
 pub use var::Var;
+#[cfg(feature = "onnx")]
+pub(crate) use var::common_shape;
 pub(crate) use window::Window;
 
 use crate::ball::Known;

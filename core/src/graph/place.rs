@@ -26,19 +26,26 @@ pub enum Pass {
 #[derive(Clone, PartialEq, Eq, Debug)]
 pub struct Place {
     /// The layer's path, such as `blocks.0.attention`; empty for the model itself and the loss.
-    /// In the update pass, the parameter's name.
+    /// In the update pass, the parameter's name. In an imported model, the node's name.
     pub layer: Arc<str>,
-    /// The built-in that the operation is part of, such as `cross_entropy`.
+    /// The built-in that the operation is part of, such as `cross_entropy`, or an imported
+    /// node's operator.
     pub within: Option<&'static str>,
     /// Tells apart the calls of built-ins.
     pub(crate) call: usize,
-    /// The user's file and line.
+    /// The user's file and line. It means nothing if the place [is imported](Self::is_imported).
     pub location: &'static Location<'static>,
     /// The pass.
     pub pass: Pass,
+    pub(crate) imported: bool,
 }
 
 impl Place {
+    /// Whether it is a node of an imported model, and so has a name in place of a file and line.
+    pub fn is_imported(&self) -> bool {
+        self.imported
+    }
+
     /// Whether both are inside one call of a built-in, in either pass.
     pub(crate) fn is_in_same_built_in(&self, other: &Self) -> bool {
         self.within.is_some() && other.within.is_some() && self.call == other.call
@@ -64,6 +71,13 @@ impl fmt::Display for Place {
             Pass::Backward => "backward pass",
             Pass::Update => "update",
         };
+        if self.imported {
+            let name = printable(&self.layer);
+            return match self.within {
+                Some(operator) => write!(f, "node `{name}` ({operator}, {pass})"),
+                None => write!(f, "`{name}` ({pass})"),
+            };
+        }
         write!(f, "{}:{} (", self.location.file(), self.location.line())?;
         if let Some(within) = self.within {
             write!(f, "{within}, ")?;

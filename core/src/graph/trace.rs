@@ -44,12 +44,13 @@ struct Setting {
     call: usize,
     location: Option<&'static Location<'static>>,
     pass: Pass,
+    imported: bool,
 }
 
 impl Trace {
     pub fn place(&self, caller: &'static Location<'static>) -> Place {
-        let Setting { layer, within, call, location, pass } = self.setting.clone();
-        Place { layer, within, call, location: location.unwrap_or(caller), pass }
+        let Setting { layer, within, call, location, pass, imported } = self.setting.clone();
+        Place { layer, within, call, location: location.unwrap_or(caller), pass, imported }
     }
 
     pub fn layer(&self) -> &str {
@@ -95,6 +96,7 @@ fn begin(graph: Graph, addresses: Arc<Addresses>) -> Outer {
             call: 0,
             location: None,
             pass: Pass::Forward,
+            imported: false,
         },
     })))
 }
@@ -160,11 +162,29 @@ impl Scope {
         })
     }
 
+    /// Operations belong to the node of an imported model that has this `name` and `operator`.
+    #[cfg(feature = "onnx")]
+    #[track_caller]
+    pub(crate) fn imported(name: Arc<str>, operator: Option<&'static str>) -> Self {
+        let location = Some(Location::caller());
+        Self::open(|trace, setting| {
+            let (call, pass) = (trace.graph.nodes.len(), Pass::Forward);
+            *setting =
+                Setting { layer: name, within: operator, call, location, pass, imported: true };
+        })
+    }
+
     /// Operations are the derivative of the one at `place`.
     pub(crate) fn backward(place: Place) -> Self {
-        let Place { layer, within, call, location, .. } = place;
-        let backward =
-            Setting { layer, within, call, location: Some(location), pass: Pass::Backward };
+        let Place { layer, within, call, location, imported, .. } = place;
+        let backward = Setting {
+            layer,
+            within,
+            call,
+            location: Some(location),
+            pass: Pass::Backward,
+            imported,
+        };
         Self::open(|_, setting| *setting = backward)
     }
 

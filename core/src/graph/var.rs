@@ -247,7 +247,7 @@ impl Var {
     }
 }
 
-pub(super) fn common_shape(shapes: &[Vec<usize>]) -> Option<Vec<usize>> {
+pub(crate) fn common_shape(shapes: &[Vec<usize>]) -> Option<Vec<usize>> {
     let mut common = vec![1; shapes.iter().map(Vec::len).max()?];
     for shape in shapes {
         for (length, &own) in common.iter_mut().rev().zip(shape.iter().rev()) {

@@ -1,8 +1,8 @@
 //! Convolutions.
 
 use super::sliding::{Sliding, unfold};
-use crate::graph::Var;
 use crate::graph::trace::Scope;
+use crate::graph::{Var, Window};
 use crate::model::{Init, Param, Rng};
 use crate::shape::{Axis, Channels, Fixed, IntoGroups, Part, Shape, Size, Slide};
 use crate::tensor::{Shaped, Tensor};
@@ -93,7 +93,8 @@ macro_rules! convolution {
                     dilation: DILATION,
                 };
                 let bias = self.bias.as_ref().map(|bias| bias.tensor().var);
-                x.gives(convolve(x.var, self.weight.tensor().var, bias, sliding, GROUPS))
+                let (weight, windows) = (self.weight.tensor().var, sliding.windows(x.var));
+                x.gives(windows.map_or(Var::DEAD, |own| convolve(x.var, weight, bias, &own, GROUPS)))
             }
         }
     };
@@ -111,8 +112,13 @@ convolution! {
 
 /// Each output is one row of a matrix product, whose terms are in the order of the weight's
 /// elements.
-fn convolve(x: Var, weight: Var, bias: Option<Var>, sliding: Sliding, groups: usize) -> Var {
-    let Some(windows) = sliding.windows(x) else { return Var::DEAD };
+pub(crate) fn convolve(
+    x: Var,
+    weight: Var,
+    bias: Option<Var>,
+    windows: &[Window],
+    groups: usize,
+) -> Var {
     let (dims, kernels) = (x.dims(), weight.dims());
     let (&[batch, channels, ..], &[out, seen, ..]) = (&dims[..], &kernels[..]) else {
         return Var::DEAD;
@@ -125,7 +131,7 @@ fn convolve(x: Var, weight: Var, bias: Option<Var>, sliding: Sliding, groups: us
     let lengths: Vec<usize> = windows.iter().map(|window| window.count).collect();
     let positions = lengths.iter().copied().fold(1, usize::saturating_mul);
     let (rows, terms) = (out / groups, kernels[1..].iter().product());
-    let columns = unfold(x, &windows, 2).reshape(&[batch, groups, terms, positions]);
+    let columns = unfold(x, windows, 2).reshape(&[batch, groups, terms, positions]);
     let product = if batch > 1 && rows > positions {
         // Moving the batch into the columns copies less than repeating the weights would.
         let columns = columns.permute(&[1, 2, 0, 3]);

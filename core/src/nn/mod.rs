@@ -38,3 +38,5 @@ pub use pool::{AvgPool1d, AvgPool2d, MaxPool1d, MaxPool2d};
 pub use quantize::{Int8Linear, QuantizeDequantize};
 pub use rms_norm::RmsNorm;
 pub use transformer::{Activation, TransformerBlock};
+#[cfg(feature = "onnx")]
+pub(crate) use {conv::convolve, layer_norm::standardize, rms_norm::rescale};

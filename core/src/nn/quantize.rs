@@ -38,7 +38,7 @@ impl QuantizeDequantize {
     }
 
     #[track_caller]
-    fn apply(&self, x: Var) -> Var {
+    pub(crate) fn apply(&self, x: Var) -> Var {
         let (dims, channels) = (x.dims(), self.quantizers.len());
         if let Some(axis) = self.axis.filter(|&axis| dims.get(axis) != Some(&channels)) {
             return Var::fail(format!(

@@ -46,7 +46,10 @@ pub(super) fn unfold(mut x: Var, windows: &[Window], at: usize) -> Var {
     // Each unfolding shifts the axes by one, which brings the one before into the same place.
     let axis = x.last_axis().start;
     for &window in windows.iter().rev() {
-        let changes_nothing = (window.taps, window.stride, window.offset) == (1, 1, 0);
+        let changes_nothing = x
+            .dims()
+            .get(axis)
+            .is_some_and(|&length| Window { dilation: 1, ..window } == Window::span(0, length));
         x = if changes_nothing { x.unsqueeze(at) } else { x.unfold(axis, at, window, 0.0) };
     }
     x

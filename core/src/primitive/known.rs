@@ -2,6 +2,7 @@
 
 use super::{Rule, WithRule, dispatch, operands};
 use crate::ball::{Ball, Known};
+use crate::data::Data;
 use crate::graph::{Graph, Op, Reduction};
 use crate::real::Real;
 
@@ -33,6 +34,15 @@ pub(crate) fn known_of_nodes(graph: &Graph, constants: &[Real]) -> Vec<Known> {
                 Known::at_least(args.iter().fold(f64::INFINITY, |low, arg| low.min(arg.low)))
             }
             Op::Fold(_) | Op::Scatter => Known::nonnegative_if(args[0].is_nonnegative()),
+            // One number, such as an imported ε, is as well known as a constant.
+            Op::Literal(stored) if stored.dims.is_empty() && stored.error.is_none() => {
+                match stored.data {
+                    Data::F32(ref x) if x[0].is_finite() => {
+                        Known { low: x[0].into(), high: x[0].into() }
+                    }
+                    _ => Known::NOTHING,
+                }
+            }
             Op::Literal(_) | Op::Given => Known::NOTHING,
             Op::Composite(composite) => args[0].intersection(composite.range),
         });

@@ -72,6 +72,7 @@ impl Report {
             "tensors": tensors.collect::<Value>(),
             "no_gradient": self.no_gradient,
             "margins": margins.collect::<Value>(),
+            "notes": self.notes,
             "kinks": kinks.collect::<Value>(),
         })
     }

@@ -42,6 +42,7 @@ pub struct Report {
     pub(crate) frozen: Vec<String>,
     pub(crate) margins: Vec<(String, f64)>,
     pub(crate) kinks: Vec<Kink>,
+    pub(crate) notes: Vec<String>,
     /// The last step.
     pub(crate) subject: Arc<Subject>,
     /// The node in `subject` of each of that step's results, by key.
@@ -98,6 +99,11 @@ impl Report {
     /// Where derivatives were taken at kinks, over all steps.
     pub fn kinks(&self) -> &[Kink] {
         &self.kinks
+    }
+
+    /// What the import of the model had to say, such as that an input was rounded.
+    pub fn notes(&self) -> &[String] {
+        &self.notes
     }
 
     /// Whether a loss or an update was not finite, so that the model and the optimizer were left

@@ -38,7 +38,7 @@ impl fmt::Display for Report {
         if self.curve.len() > 1 {
             write!(f, "\n\n{}", self.curve_table())?;
         }
-        let notes = self.notes();
+        let notes = self.remarks();
         if !notes.is_empty() {
             write!(f, "\n\n{}", notes.join("\n"))?;
         }
@@ -89,8 +89,8 @@ impl Report {
         table(&["after step", "parameter error", "status"], rows)
     }
 
-    fn notes(&self) -> Vec<String> {
-        let mut notes = Vec::new();
+    fn remarks(&self) -> Vec<String> {
+        let mut notes = self.notes.clone();
         if self.bits > f64::MANTISSA_DIGITS {
             notes.push(format!("Enclosures were raised to {} bits.", self.bits));
         }

@@ -211,6 +211,7 @@ impl Program {
             frozen: self.frozen().map(String::from).collect(),
             margins: margins.into_iter().zip(outcome.margins).collect(),
             kinks: outcome.kinks,
+            notes: self.notes.clone(),
             subject: Arc::new(subject),
             nodes: results.iter().map(|(key, _)| key.clone()).zip(nodes).collect(),
         };

@@ -6,6 +6,8 @@
 mod blame;
 mod context;
 mod evaluate;
+#[cfg(feature = "onnx")]
+mod imported;
 mod profiled;
 mod program;
 mod simulation;
@@ -19,3 +21,5 @@ pub use evaluate::{Bounds, Evaluate};
 pub use train::{Step, Train};
 pub use training::Progress;
 pub use views::{Gradients, Leaf, Nodes, Stepped};
+#[cfg(feature = "onnx")]
+pub(crate) use {program::Program, views::Results};

@@ -56,6 +56,8 @@ pub struct Program {
     pub(super) no_gradient: Vec<String>,
     /// The optimizer's name and step count.
     pub(super) optimizer: Option<(String, u64)>,
+    /// What an importer has to tell the user.
+    pub(crate) notes: Vec<String>,
     /// Updated state that the next step will take to be nonnegative.
     nonnegative: Vec<(String, NodeId)>,
     addresses: Arc<Addresses>,

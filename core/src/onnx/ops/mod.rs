@@ -1,0 +1,146 @@
+//! The operators: for each, the attributes that it takes and what it means.
+
+mod activation;
+mod arithmetic;
+mod attention;
+mod cast;
+mod function;
+mod generate;
+mod index;
+mod linear;
+mod logic;
+mod loss;
+mod normalize;
+mod quantize;
+mod reduce;
+mod shape;
+mod sliding;
+mod softmax;
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use super::Outcome;
+use super::call::Call;
+use super::value::Value;
+
+pub(super) fn find(name: &str) -> Option<&'static Operator> {
+    static BY_NAME: LazyLock<HashMap<&str, &Operator>> = LazyLock::new(|| {
+        let families = [
+            activation::OPERATORS,
+            arithmetic::OPERATORS,
+            attention::OPERATORS,
+            cast::OPERATORS,
+            function::OPERATORS,
+            generate::OPERATORS,
+            index::OPERATORS,
+            linear::OPERATORS,
+            logic::OPERATORS,
+            loss::OPERATORS,
+            normalize::OPERATORS,
+            quantize::OPERATORS,
+            reduce::OPERATORS,
+            shape::OPERATORS,
+            sliding::OPERATORS,
+            softmax::OPERATORS,
+        ];
+        families.into_iter().flatten().map(|operator| (operator.name, operator)).collect()
+    });
+    BY_NAME.get(name).copied()
+}
+
+/// The number of inputs or outputs of an operator that has as many as it is given.
+const ANY: usize = usize::MAX;
+
+pub(super) struct Operator {
+    pub name: &'static str,
+    /// The most inputs and outputs that are supported.
+    pub inputs: usize,
+    pub outputs: usize,
+    /// The attributes of all its versions. Any other is refused.
+    pub attributes: &'static [Takes],
+    /// Whether its results may need rounding to their type.
+    pub computes: bool,
+    meaning: Meaning,
+}
+
+#[derive(Clone, Copy)]
+enum Meaning {
+    One(fn(&Call) -> Outcome<Value>),
+    Several(fn(&Call) -> Outcome<Vec<Value>>),
+}
+
+/// An attribute's name, and the values of it that are supported.
+pub(super) enum Takes {
+    Int(&'static str),
+    Only(&'static str, i64),
+    Ints(&'static str),
+    Float(&'static str),
+    Floats(&'static str),
+    Word(&'static str, &'static [&'static str]),
+    Text(&'static str),
+    Element(&'static str),
+    Tensor(&'static str),
+}
+
+/// An operator with one output.
+const fn op(name: &'static str, inputs: usize, meaning: fn(&Call) -> Outcome<Value>) -> Operator {
+    Operator {
+        name,
+        inputs,
+        outputs: 1,
+        attributes: &[],
+        computes: true,
+        meaning: Meaning::One(meaning),
+    }
+}
+
+/// An operator with several outputs. It may leave out those after the last that is wanted.
+const fn ops(
+    name: &'static str,
+    [inputs, outputs]: [usize; 2],
+    meaning: fn(&Call) -> Outcome<Vec<Value>>,
+) -> Operator {
+    Operator {
+        name,
+        inputs,
+        outputs,
+        attributes: &[],
+        computes: true,
+        meaning: Meaning::Several(meaning),
+    }
+}
+
+impl Operator {
+    const fn with(self, attributes: &'static [Takes]) -> Self {
+        Self { attributes, ..self }
+    }
+
+    /// Says that its results already fit their type.
+    const fn moving(self) -> Self {
+        Self { computes: false, ..self }
+    }
+
+    pub fn apply(&self, call: &Call) -> Outcome<Vec<Value>> {
+        match self.meaning {
+            Meaning::One(meaning) => Ok(vec![meaning(call)?]),
+            Meaning::Several(meaning) => meaning(call),
+        }
+    }
+}
+
+impl Takes {
+    pub fn name(&self) -> &'static str {
+        use Takes::*;
+        let (Int(name)
+        | Only(name, _)
+        | Ints(name)
+        | Float(name)
+        | Floats(name)
+        | Word(name, _)
+        | Text(name)
+        | Element(name)
+        | Tensor(name)) = self;
+        name
+    }
+}

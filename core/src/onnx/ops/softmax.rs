@@ -1,0 +1,53 @@
+//! Softmax and its relatives.
+
+use super::Takes::Int;
+use super::reduce::is_first_maximum;
+use super::{Operator, op};
+use crate::graph::{Reduction, Var};
+use crate::nn::softmax::{log_softmax, softmax};
+use crate::onnx::Outcome;
+use crate::onnx::call::Call;
+use crate::onnx::value::{Origin, Value};
+
+pub(super) const OPERATORS: &[Operator] = &[
+    op("Softmax", 1, |c| {
+        along_rows(c, |x, axis| {
+            let scores = x.float()?;
+            Ok(x.like(softmax(scores, axis..axis + 1))?.from(Origin::Softmax(scores, axis)))
+        })
+    })
+    .with(&[Int("axis")]),
+    op("LogSoftmax", 1, |c| {
+        along_rows(c, |x, axis| x.like(log_softmax(x.float()?, axis..axis + 1)))
+    })
+    .with(&[Int("axis")]),
+    op("Hardmax", 1, |c| {
+        along_rows(c, |x, axis| x.like(is_first_maximum(x, axis)?.select(1.0, 0.0)))
+    })
+    .with(&[Int("axis")]),
+];
+
+/// Before opset 13, a row is all the axes from `axis` on.
+fn along_rows(call: &Call, function: fn(&Value, usize) -> Outcome<Value>) -> Outcome<Value> {
+    let x = call.input(0)?;
+    let axis = x.axis(call.int("axis").unwrap_or(if call.opset < 13 { 1 } else { -1 }))?;
+    if x.is_empty() {
+        return Ok(x.clone());
+    }
+    if call.opset >= 13 {
+        return function(x, axis);
+    }
+    let rows = x.reshape(&[&x.dims[..axis], &[x.dims[axis..].iter().product()]].concat())?;
+    function(&rows, axis)?.reshape(&x.dims)
+}
+
+/// Whether each row along `axis` has a score above −∞.
+pub(super) fn has_unmasked(scores: Var, axis: usize) -> Var {
+    scores.reduce(Reduction::Peak, axis..axis + 1).greater(f64::NEG_INFINITY)
+}
+
+/// Softmax along `axis`. A row of −∞ gives zeros, and passes no gradient back.
+pub(super) fn masked_softmax(scores: Var, axis: usize) -> Var {
+    let is_defined = has_unmasked(scores, axis);
+    is_defined.select(softmax(is_defined.select(scores, 0.0), axis..axis + 1), 0.0)
+}
