@@ -19,6 +19,7 @@ pub use ladder::Looseness;
 pub(crate) use ladder::{Ladder, Shortfall};
 pub use leader::Leader;
 pub(crate) use request::{Enclosed, Request};
+pub(crate) use survey::{enclose, enclosure_size};
 
 use crate::data::{Approx, Data};
 use crate::error::Result;

@@ -146,3 +146,14 @@ pub(super) fn ball_size(bits: u32) -> usize {
         size_of::<Ball>()
     }
 }
+
+/// Encloses each of `nodes` to `bits` bits, and widens the enclosures to f64 balls.
+pub(crate) fn enclose(run: &Run, bits: u32, nodes: &[NodeId]) -> Result<Vec<Shared<Ball>>> {
+    let kept = survey(run, Balls::Tight(bits), &mut [], nodes)?;
+    Ok(kept.into_iter().map(|kept| kept.balls).collect())
+}
+
+/// The bytes that [`enclose`] needs for each element.
+pub(crate) fn enclosure_size(bits: u32) -> usize {
+    size_of::<Ball>() + if bits > F64_BITS { ball_size(bits) } else { 0 }
+}

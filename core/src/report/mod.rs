@@ -3,6 +3,7 @@
 mod blame;
 mod budget;
 mod figure;
+mod findings;
 mod folder;
 mod table;
 
@@ -16,6 +17,7 @@ use crate::bound::{Bound, Bounded, Kink, Looseness, Status};
 use crate::data::Approx;
 use crate::error::{Error, Result};
 use crate::exec::Subject;
+use crate::findings::Lost;
 use crate::graph::NodeId;
 
 /// Everything that one bounded evaluation or training run found. It prints as a table.
@@ -43,6 +45,8 @@ pub struct Report {
     pub(crate) margins: Vec<(String, f64)>,
     pub(crate) kinks: Vec<Kink>,
     pub(crate) notes: Vec<String>,
+    /// The updates that the steps before the last one lost.
+    pub(crate) lost: Lost,
     /// The last step.
     pub(crate) subject: Arc<Subject>,
     /// The node in `subject` of each of that step's results, by key.

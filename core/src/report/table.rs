@@ -38,7 +38,7 @@ impl fmt::Display for Report {
         if self.curve.len() > 1 {
             write!(f, "\n\n{}", self.curve_table())?;
         }
-        let notes = self.remarks();
+        let notes = [self.warnings(), self.remarks()].concat();
         if !notes.is_empty() {
             write!(f, "\n\n{}", notes.join("\n"))?;
         }
@@ -89,7 +89,8 @@ impl Report {
         table(&["after step", "parameter error", "status"], rows)
     }
 
-    fn remarks(&self) -> Vec<String> {
+    /// The sentences under the table.
+    pub(crate) fn remarks(&self) -> Vec<String> {
         let mut notes = self.notes.clone();
         if self.bits > f64::MANTISSA_DIGITS {
             notes.push(format!("Enclosures were raised to {} bits.", self.bits));

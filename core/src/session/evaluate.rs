@@ -212,6 +212,7 @@ impl Program {
             margins: margins.into_iter().zip(outcome.margins).collect(),
             kinks: outcome.kinks,
             notes: self.notes.clone(),
+            lost: Default::default(),
             subject: Arc::new(subject),
             nodes: results.iter().map(|(key, _)| key.clone()).zip(nodes).collect(),
         };

@@ -187,7 +187,10 @@ impl BoundedRun {
 
         report.extend_curve();
         self.report = Some(match self.report.take() {
-            Some(earlier) => report.after(earlier),
+            Some(mut earlier) => {
+                report.count_losses_of(&mut earlier)?;
+                report.after(earlier)
+            }
             None => report,
         });
         self.progress.reach(position.0, || format!("bounding steps at {} bits", self.ladder.bits));
