@@ -17,6 +17,7 @@ mod exec;
 mod findings;
 pub mod float;
 mod graph;
+pub mod judge;
 pub mod kernel;
 mod limits;
 mod lower;

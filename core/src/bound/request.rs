@@ -50,16 +50,33 @@ impl Request<'_> {
     /// Bounds the results, starting at the ladder's precision. If `may_climb`, it goes on until
     /// they are tight; otherwise the caller decides from the shortfall.
     pub fn bound(&self, ladder: &mut Ladder, may_climb: bool) -> Result<Outcome> {
+        self.check(ladder)?;
+        ladder.carries_declared |= !self.carried.is_empty() && self.run.sources.declare_errors();
+        let is_running = self.method == Bound::Running && self.engine != Engine::Real;
+        let mut outcome = if is_running {
+            self.running()?
+        } else {
+            self.tight(compute(self.run, self.engine, self.results)?.0, ladder, may_climb)?
+        };
+        // An overflow or a NaN shows in the computed values; an undefined exact value, in the balls.
+        self.explain(&mut outcome.results, is_running, &[true, false])?;
+        Ok(outcome)
+    }
+
+    /// Tight bounds for values that were `computed` elsewhere. One that is not finite gets no cause.
+    pub fn measure(&self, computed: Vec<Approx>, ladder: &mut Ladder) -> Result<Outcome> {
+        self.check(ladder)?;
+        let mut outcome = self.tight(computed, ladder, true)?;
+        self.explain(&mut outcome.results, false, &[false])?;
+        Ok(outcome)
+    }
+
+    fn check(&self, ladder: &Ladder) -> Result<()> {
         let threads = rayon::current_num_threads();
         if threads > 1 && rayon::broadcast(|_| default_float_mode()).contains(&false) {
             return Err(Error::FloatMode);
         }
-        check_memory(self.memory(ladder.bits))?;
-        ladder.carries_declared |= !self.carried.is_empty() && self.run.sources.declare_errors();
-        let is_running = self.method == Bound::Running && self.engine != Engine::Real;
-        let mut outcome = if is_running { self.running()? } else { self.tight(ladder, may_climb)? };
-        self.explain(&mut outcome.results, is_running)?;
-        Ok(outcome)
+        check_memory(self.memory(ladder.bits))
     }
 
     /// The bytes of an enclosure at `bits`, and of each result's values and bounds.
@@ -96,8 +113,12 @@ impl Request<'_> {
         Ok(Outcome { results: results.collect(), margins, kinks, shortfall: None })
     }
 
-    fn tight(&self, ladder: &mut Ladder, may_climb: bool) -> Result<Outcome> {
-        let (computed, _) = compute(self.run, self.engine, self.results)?;
+    fn tight(
+        &self,
+        computed: Vec<Approx>,
+        ladder: &mut Ladder,
+        may_climb: bool,
+    ) -> Result<Outcome> {
         let mut best: Vec<Option<Bounded>> = vec![None; computed.len()];
         let mut open: Vec<usize> = (0..computed.len()).collect();
         let (mut untied, mut sought_ties) = (None, false);
@@ -175,10 +196,9 @@ impl Request<'_> {
         }
     }
 
-    /// Gives each unbounded result its cause.
-    fn explain(&self, results: &mut [Enclosed], is_running: bool) -> Result<()> {
-        // An overflow or a NaN shows in the computed values; an undefined exact value, in the balls.
-        for in_computed in [true, false] {
+    /// Gives each unbounded result its cause, which is sought in the computed values or not.
+    fn explain(&self, results: &mut [Enclosed], is_running: bool, sought: &[bool]) -> Result<()> {
+        for &in_computed in sought {
             let mut failed: Vec<(NodeId, usize, &mut Bounded)> =
                 std::iter::zip(self.results, &mut *results)
                     .filter_map(|(&id, result)| {

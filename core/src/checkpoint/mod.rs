@@ -1,6 +1,7 @@
 //! Reads and writes tensors: safetensors checkpoints, and `.npy` inputs.
 
 mod encoding;
+mod entries;
 mod load;
 mod mapping;
 mod matching;
@@ -11,6 +12,7 @@ mod view;
 
 use std::path::{Path, PathBuf};
 
+pub(crate) use entries::{Entry, read_entries};
 use mapping::Rule;
 pub use npy::read_npy;
 

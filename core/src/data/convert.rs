@@ -45,6 +45,16 @@ impl Approx {
 }
 
 impl Data {
+    /// The same values, as f32s if those hold them all.
+    pub(crate) fn narrowest(self) -> Self {
+        match &self {
+            Self::F64(values) if values.iter().all(|&x| f64::from(x as f32) == x || x.is_nan()) => {
+                Self::F32(Arc::new(self.rounded()))
+            }
+            _ => self,
+        }
+    }
+
     /// The elements as a safetensors file holds them. They must be [binary](Approx::in_binary).
     pub(crate) fn bytes(&self) -> (Dtype, &[u8]) {
         const { assert!(cfg!(target_endian = "little"), "safetensors files are little-endian") };

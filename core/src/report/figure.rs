@@ -10,11 +10,11 @@ pub fn up(x: f64) -> String {
 }
 
 /// The greatest three-digit decimal that is at most `x`.
-pub(super) fn down(x: f64) -> String {
+pub(crate) fn down(x: f64) -> String {
     directed(x, Ordering::Greater)
 }
 
-pub(super) fn nearest(x: f64) -> String {
+pub(crate) fn nearest(x: f64) -> String {
     if x == 0.0 { "0".into() } else { format!("{x:.2e}") }
 }
 

@@ -1,7 +1,6 @@
 //! The run folder. `docs/run-folder.md` describes the format.
 
 use std::path::Path;
-use std::sync::Arc;
 
 use serde_json::{Value, json};
 
@@ -19,14 +18,20 @@ impl Report {
     ///
     /// Files of an earlier run are replaced only when both new ones are complete.
     pub fn save(&self, folder: impl AsRef<Path>) -> Result<()> {
-        let folder = folder.as_ref();
-        self.write(folder).map_err(|source| Error::File { path: folder.into(), source })
+        self.save_with(folder.as_ref(), None)
     }
 
-    fn write(&self, folder: &Path) -> Result<(), Failure> {
+    /// The same, with a further `section` of `report.json`.
+    pub(crate) fn save_with(&self, folder: &Path, section: Option<(&str, Value)>) -> Result<()> {
+        let mut summary = self.summary();
+        section.into_iter().for_each(|(key, value)| summary[key] = value);
+        self.write(folder, &summary).map_err(|source| Error::File { path: folder.into(), source })
+    }
+
+    fn write(&self, folder: &Path, summary: &Value) -> Result<(), Failure> {
         std::fs::create_dir_all(folder)?;
         let tensors = self.tensor_file()?.stage(folder)?;
-        let summary = stage(folder, [&serde_json::to_vec_pretty(&self.summary())?[..]])?;
+        let summary = stage(folder, [&serde_json::to_vec_pretty(summary)?[..]])?;
         tensors.persist(folder.join("tensors.safetensors"))?;
         summary.persist(folder.join("report.json"))?;
         Ok(())
@@ -81,25 +86,16 @@ impl Report {
         let mut file = TensorFile::default();
         for (key, stored) in &self.start {
             let Approx { dims, data, error } = stored.in_binary();
-            file.add(key, &dims, narrowest(data))?;
+            file.add(key, &dims, data.narrowest())?;
             if let Some(errors) = error {
                 file.add(&format!("{key}.declared"), &dims, Data::F64(errors))?;
             }
         }
         for (key, tensor) in self.tensors() {
             let Approx { dims, data, .. } = &tensor.computed;
-            file.add(key, dims, narrowest(data.clone()))?;
+            file.add(key, dims, data.clone().narrowest())?;
             file.add(&format!("{key}.bound"), dims, Data::F64(tensor.bounds.clone()))?;
         }
         Ok(file)
-    }
-}
-
-fn narrowest(data: Data) -> Data {
-    match &data {
-        Data::F64(values) if values.iter().all(|&x| f64::from(x as f32) == x || x.is_nan()) => {
-            Data::F32(Arc::new(data.rounded()))
-        }
-        _ => data,
     }
 }

@@ -2,8 +2,8 @@
 
 mod blame;
 mod budget;
-mod figure;
 mod findings;
+pub(crate) mod figure;
 mod folder;
 mod table;
 
@@ -12,6 +12,7 @@ use std::sync::Arc;
 
 pub use budget::{BudgetError, Quantity};
 pub use figure::up as round_up;
+pub(crate) use table::table;
 
 use crate::bound::{Bound, Bounded, Kink, Looseness, Status};
 use crate::data::Approx;

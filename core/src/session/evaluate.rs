@@ -14,6 +14,7 @@ use crate::data::Approx;
 use crate::error::Result;
 use crate::exec::Subject;
 use crate::graph::NodeId;
+use crate::judge::{Candidate, Judgement, Tolerance};
 use crate::profile::Profile;
 use crate::real::Real;
 use crate::report::Report;
@@ -48,6 +49,19 @@ pub trait Evaluate {
     /// consecutive seeds have every kind of order, and functions err only with odd seeds.
     fn simulate(&self, profile: &Profile, seed: u64) -> Result<Self::Values<ArrayD<f64>>> {
         let results = self.program()?.simulate(profile, seed, Self::wants)?;
+        Ok(self.arrange(Results(results.into_iter().collect())))
+    }
+
+    /// Measures the true errors of results that were computed elsewhere, and says whether a
+    /// backend that `profile` allows can have given them.
+    fn judge(&self, candidate: &Candidate, profile: &Profile) -> Result<Judgement> {
+        self.program()?.judge(candidate, profile, Self::wants)
+    }
+
+    /// For each element, a tolerance that no execution which `profile` allows exceeds. It suits
+    /// one kernel or a few: like a running bound, it grows fast with depth.
+    fn tolerances(&self, profile: &Profile) -> Result<Self::Values<Tolerance>> {
+        let results = self.program()?.tolerances(profile, Self::wants)?;
         Ok(self.arrange(Results(results.into_iter().collect())))
     }
 
@@ -130,7 +144,8 @@ type Reported = (Report, Vec<(String, Enclosed)>);
 
 impl Program {
     pub(super) fn select(&self, wants: fn(&str) -> bool) -> (Vec<String>, Vec<NodeId>) {
-        self.keyed.iter().filter(|(key, _)| wants(key)).cloned().unzip()
+        let is_given = |key| self.given.as_ref().is_none_or(|given| given.contains_key(key));
+        self.keyed.iter().filter(|(key, _)| wants(key) && is_given(key)).cloned().unzip()
     }
 
     /// The results with their keys, and whether all are finite.
@@ -165,7 +180,9 @@ impl Program {
         let (keys, nodes) = lowered.select(wants);
         let (margins, watched): (Vec<String>, Vec<NodeId>) =
             lowered.margins.iter().cloned().unzip();
-        let is_carried = |&index: &usize| number < steps && keys[index].starts_with("updated");
+        let is_carried = |&index: &usize| {
+            self.given.is_some() || number < steps && keys[index].starts_with("updated")
+        };
         let request = Request {
             run: &run,
             engine: method.engine,
@@ -174,7 +191,12 @@ impl Program {
             margins: &watched,
             carried: &(0..keys.len()).filter(is_carried).collect::<Vec<_>>(),
         };
-        let outcome = request.bound(ladder, steps == 1)?;
+        let outcome = match &self.given {
+            Some(given) => {
+                request.measure(keys.iter().map(|key| given[key].clone()).collect(), ladder)
+            }
+            None => request.bound(ladder, steps == 1),
+        }?;
         if let Some(shortfall) = outcome.shortfall.filter(|_| steps > 1) {
             let horizon = steps as f64 / number as f64;
             if ladder.climb(Shortfall { horizon, ..shortfall }, |bits| request.memory(bits)) {

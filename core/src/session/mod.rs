@@ -8,6 +8,7 @@ mod context;
 mod evaluate;
 #[cfg(feature = "onnx")]
 mod imported;
+mod judging;
 mod profiled;
 mod program;
 mod simulation;

@@ -60,6 +60,9 @@ pub struct Program {
     pub(crate) notes: Vec<String>,
     /// Updated state that the next step will take to be nonnegative.
     nonnegative: Vec<(String, NodeId)>,
+    /// Results that were computed elsewhere. Only they are then selected, and they are measured
+    /// in place of a scalar's own.
+    pub(super) given: Option<BTreeMap<String, Approx>>,
     addresses: Arc<Addresses>,
     /// The length of each run-time axis, and the input that set it.
     axes: BTreeMap<&'static str, (usize, String)>,

@@ -7,6 +7,7 @@ use ndarray::ArrayD;
 use super::program::{LOSS, PREDICTION, gradient_key};
 use super::update::GRAD_NORM;
 use crate::bound::Bounded;
+use crate::judge::Tolerance;
 use crate::mirror::{Fields, Mirrored, Tree, names};
 use crate::model::Forward;
 
@@ -22,6 +23,14 @@ pub trait Leaf: Sized {
 }
 
 impl<S> Leaf for ArrayD<S> {
+    type Optional = Option<Self>;
+
+    fn optional(leaf: Option<Self>) -> Option<Self> {
+        leaf
+    }
+}
+
+impl Leaf for Tolerance {
     type Optional = Option<Self>;
 
     fn optional(leaf: Option<Self>) -> Option<Self> {

@@ -1,13 +1,18 @@
 //! Elementwise operations, with the errors that a profile allows them.
 
+use ndarray::ArrayViewD;
+
+use super::noise::{Flaw, Noise};
 use super::rounding::Rounder;
 use super::style::Style;
 use crate::data::Buffer;
 use crate::error::Result;
 use crate::exec::{Run, Values};
-use crate::float::{BinaryFormat, power_of_two};
-use crate::graph::{Elementwise, NodeId};
-use crate::profile::{Accuracy, Function};
+use crate::float::BinaryFormat;
+use crate::graph::{Elementwise, NodeId, Role};
+use crate::profile::Function;
+
+const FEW_DIGITS: u32 = 12;
 
 pub(super) fn map(
     run: &Run,
@@ -40,6 +45,7 @@ pub(super) fn map(
         *y = match op {
             Elementwise::Exp if x == 0.0 => 1.0,
             Elementwise::Exp | Elementwise::Sqrt => flaw.spoil(*y).abs(),
+            Elementwise::ExpM1 => flaw.spoil(*y).max(if y.is_nan() { *y } else { -1.0 }),
             _ => flaw.spoil(*y),
         };
     }
@@ -63,34 +69,40 @@ fn function_of(op: Elementwise) -> Option<Function> {
     })
 }
 
-/// The error of one library's function. As in a real one, equal values get equal errors.
-#[derive(Clone, Copy)]
-pub(super) struct Flaw {
-    accuracy: Accuracy,
+/// Gives `values`, the results of a composite, the error that is stated for its role.
+/// `scale` is what the absolute part of that is relative to.
+pub(super) fn approximate(
+    (values, dims): (&[f64], &[usize]),
+    role: Role,
+    scale: Option<ArrayViewD<f64>>,
+    style: &Style,
     rounder: Rounder,
-    salt: u64,
-}
-
-impl Flaw {
-    pub fn of(function: Function, style: &Style, rounder: Rounder) -> Option<Self> {
-        let accuracy = *style.profile.accuracy.get(&function)?;
-        let salt = scramble(style.seed) ^ function as u64;
-        style.has_function_errors.then_some(Self { accuracy, rounder, salt })
-    }
-
-    /// A number of the format that is within the stated accuracy of `y`. A 0 stays one.
-    pub fn spoil(self, y: f64) -> f64 {
-        let Self { accuracy, rounder, salt } = self;
-        // `y` may itself be two of f64's last places from the exact value, across a power of two.
-        let doubt = y.abs() * power_of_two(-51);
-        let allowed = accuracy.ulps * rounder.ulp(y.abs() - doubt) + accuracy.absolute - doubt;
-        let share = scramble(y.to_bits() ^ salt).cast_signed() as f64 * power_of_two(-63);
-        let spoilt = rounder.nearest(y + share * allowed);
-        if y != 0.0 && (spoilt - y).abs() < allowed { spoilt } else { rounder.nearest(y) }
+) -> Option<Buffer<f64>> {
+    match role {
+        Role::Approximated(function) => {
+            let flaw = Flaw::of(function, style, rounder)?;
+            let Some(scale) = scale else {
+                return Some(Buffer::mapped(values, |&y| flaw.spoil(y)));
+            };
+            let pairs = values.iter().zip(scale.broadcast(dims)?);
+            Some(Buffer::collect(values.len(), pairs.map(|(&y, &by)| flaw.scaled(by).spoil(y))))
+        }
+        // Backends round the sum of the powers, which is at least 1, and then take its logarithm.
+        Role::LogSoftmax | Role::CrossEntropy if style.jitters => {
+            let (noise, lost) = (Noise::new(style.seed, 0), rounder.ulp(1.0) / 2.0);
+            Some(Buffer::mapped(values, |&y| rounder.nearest(y + noise.share(y) * lost)))
+        }
+        _ => None,
     }
 }
 
-/// Spreads each bit over the whole word. The factor is 2^64 over the golden ratio.
-fn scramble(word: u64) -> u64 {
-    (0..3).fold(word, |word, _| (word ^ word >> 32).wrapping_mul(0x9e37_79b9_7f4a_7c15))
+/// Moves each result of the node `id` by up to an ulp, as another formula for it would. A number
+/// with few digits, such as a count or a mask's 1, is what any formula gives.
+pub(super) fn jitter(values: &mut [f64], id: NodeId, style: &Style, rounder: Rounder) {
+    let noise = Noise::new(style.seed, id);
+    let has_few_digits = |y: f64| y.to_bits().trailing_zeros() >= 53 - FEW_DIGITS;
+    for y in values.iter_mut().filter(|y| !has_few_digits(**y)) {
+        let moved = rounder.nearest(*y + noise.share(*y) * rounder.ulp(*y));
+        *y = if moved.is_finite() { moved } else { *y };
+    }
 }

@@ -4,6 +4,7 @@
 //! f64. Welford's method, online softmax and folded scales are allowed but never drawn.
 
 mod functions;
+mod noise;
 mod product;
 mod rounding;
 mod style;
@@ -11,13 +12,15 @@ mod sums;
 
 use std::sync::Arc;
 
+use ndarray::ArrayViewD;
+
 use self::product::Product;
 use self::rounding::Rounder;
 use self::style::Style;
 use crate::data::{Buffer, Shared};
 use crate::error::Result;
 use crate::exec::{Run, Values};
-use crate::graph::{Elementwise, Graph, Node, NodeId, Op, Pass, Reduction};
+use crate::graph::{Elementwise, Graph, Node, NodeId, Op, Pass, Reduction, Role};
 use crate::limits::check_memory;
 use crate::profile::{Direction, Format, Profile};
 
@@ -28,6 +31,22 @@ pub(crate) fn simulate(
     seed: u64,
     wanted: &[NodeId],
 ) -> Result<Vec<Shared<f64>>> {
+    execute(run, Style::new(profile, seed), wanted)
+}
+
+/// Like [`simulate`], with each rounding drawn afresh. The profile does not quite allow the
+/// result. But where no sum is long, all that it allows may round alike, and be right by luck.
+pub(crate) fn simulate_with_jitter(
+    run: &Run,
+    profile: &Profile,
+    seed: u64,
+    wanted: &[NodeId],
+) -> Result<Vec<Shared<f64>>> {
+    execute(run, Style::new(profile, seed).with_jitter(), wanted)
+}
+
+fn execute(run: &Run, style: Style, wanted: &[NodeId]) -> Result<Vec<Shared<f64>>> {
+    let profile = style.profile;
     profile.validate()?;
     // An operation also holds rounded and reordered copies of its operands.
     check_memory(run.memory(wanted, size_of::<f64>()).saturating_mul(3))?;
@@ -35,13 +54,13 @@ pub(crate) fn simulate(
     let mut execution = Execution {
         run,
         profile,
-        style: Style::new(profile, seed),
+        style,
         origins: origins(graph),
         values: vec![None; graph.nodes.len()],
     };
     let needed = graph.ancestors(wanted.iter().copied());
     let mut readers = vec![0_usize; graph.nodes.len()];
-    let operands = needed.iter().flat_map(|&id| graph.operands(id));
+    let operands = needed.iter().flat_map(|&id| reads(graph, id));
     operands.chain(wanted.iter().copied()).for_each(|id| readers[id] += 1);
 
     // A product that starts from its bias is computed when the bias is there.
@@ -60,7 +79,7 @@ pub(crate) fn simulate(
                 let read = graph.operands(product).chain([graph[id].args[1]]);
                 (Arc::new(execution.multiply(product, Some(&bias))?), read.collect())
             }
-            None => (execution.evaluate(id)?, graph.operands(id).collect()),
+            None => (execution.evaluate(id)?, reads(graph, id).collect()),
         };
         execution.values[id] = Some(values);
         for operand in read {
@@ -70,7 +89,7 @@ pub(crate) fn simulate(
     }
     let stored = |&id: &NodeId| {
         let format = execution.stored_in(&graph[execution.origins[id]]);
-        Ok(execution.style.rounder(format).all(&execution.raw(id)?))
+        Ok(execution.style.convert(&execution.raw(id)?, format))
     };
     wanted.iter().map(stored).collect()
 }
@@ -120,9 +139,14 @@ impl Execution<'_> {
     /// The operand `id` as it reaches `reader`.
     fn read(&self, reader: NodeId, id: NodeId) -> Result<Shared<f64>> {
         let (reader, origin) = (&self.run.graph[reader], &self.run.graph[self.origins[id]]);
-        let stays = matches!(origin.op, Op::Constant(_))
-            || origin.place.is_in_same_built_in(&reader.place)
-                && !matches!(origin.op, Op::Source(..));
+        let is_handed_on =
+            matches!(origin.op, Op::MatMul(_)) || origin.place.pass != reader.place.pass;
+        let stays = match origin.op {
+            Op::Constant(_) => true,
+            Op::Source(..) => false,
+            _ if is_handed_on && self.style.stores_inside => false,
+            _ => origin.place.is_in_same_built_in(&reader.place),
+        };
         let passage = match reader.place.pass {
             _ if stays => None,
             Pass::Update => Some(self.stored_in(origin)),
@@ -132,7 +156,7 @@ impl Execution<'_> {
         let (mut values, mut held) = (self.raw(id)?, self.computed_in(origin));
         for format in passage.into_iter().chain(arrival) {
             if std::mem::replace(&mut held, format) != format {
-                values = self.style.rounder(format).all(&values);
+                values = self.style.convert(&values, format);
             }
         }
         Ok(values)
@@ -142,7 +166,8 @@ impl Execution<'_> {
         let (graph, plain) = (self.run.graph, Values::<f64>::default());
         let (node, rounder) = (&graph[id], self.rounder(&graph[id]));
         match &node.op {
-            Op::Reshape | Op::Composite(_) => return self.raw(node.args[0]),
+            Op::Reshape => return self.raw(node.args[0]),
+            Op::Composite(composite) => return self.composite(id, composite.role),
             Op::Broadcast | Op::Permute(_) => {
                 return Ok(Arc::new(self.run.apply(&plain, id, &[&self.raw(node.args[0])?])?));
             }
@@ -156,7 +181,13 @@ impl Execution<'_> {
         let args: Vec<&[f64]> = held.iter().map(|values| &values[..]).collect();
         let adder = || sums::Adder { style: &self.style, id, rounder };
         Ok(Arc::new(match &node.op {
-            Op::Map(op) => functions::map(self.run, id, *op, &args, &self.style, rounder)?,
+            Op::Map(op) => {
+                let mut values = functions::map(self.run, id, *op, &args, &self.style, rounder)?;
+                if self.style.jitters && rounds(*op) {
+                    functions::jitter(&mut values, id, &self.style, rounder);
+                }
+                values
+            }
             Op::Reduce(Reduction::Sum, axes) => {
                 adder().reduce(args[0], &graph[node.args[0]].dims, axes)
             }
@@ -169,6 +200,17 @@ impl Execution<'_> {
         }))
     }
 
+    fn composite(&self, id: NodeId, role: Role) -> Result<Shared<f64>> {
+        let (graph, node) = (self.run.graph, &self.run.graph[id]);
+        let values = self.raw(node.args[0])?;
+        let scale = scale_of(graph, id).map(|scale| self.raw(scale)).transpose()?;
+        let scale = (scale.as_ref())
+            .and_then(|scale| ArrayViewD::from_shape(&graph[node.args[1]].dims[..], scale).ok());
+        let own = (&values[..], &node.dims[..]);
+        let spoilt = functions::approximate(own, role, scale, &self.style, self.rounder(node));
+        Ok(spoilt.map_or(values, Arc::new))
+    }
+
     /// The matrix product `id`, added to `start`.
     fn multiply(&self, id: NodeId, start: Option<&[f64]>) -> Result<Buffer<f64>> {
         let node = &self.run.graph[id];
@@ -176,7 +218,7 @@ impl Execution<'_> {
         let operand = |index: usize| -> Result<Shared<f64>> {
             let values = self.read(id, node.args[index])?;
             Ok(match self.profile.operand_rounding {
-                Direction::Nearest => operands.all(&values),
+                Direction::Nearest => self.style.convert(&values, self.profile.operands),
                 Direction::TowardZero => {
                     Arc::new(Buffer::mapped(&values, |&x| operands.truncate(x)))
                 }
@@ -185,6 +227,21 @@ impl Execution<'_> {
         let product = Product::new(self.run.graph, id, &self.style, self.rounder(node));
         Ok(product.compute(&operand(0)?, &operand(1)?, start))
     }
+}
+
+fn reads(graph: &Graph, id: NodeId) -> impl Iterator<Item = NodeId> {
+    graph.operands(id).chain(scale_of(graph, id))
+}
+
+/// What the stated accuracy of the composite `id` is relative to. Its expansion reads that too.
+fn scale_of(graph: &Graph, id: NodeId) -> Option<NodeId> {
+    let Op::Composite(composite) = graph[id].op else { return None };
+    graph[id].args.get(1).copied().filter(|_| matches!(composite.role, Role::Approximated(_)))
+}
+
+fn rounds(op: Elementwise) -> bool {
+    use Elementwise::{Abs, Cast, Greater, Max, Neg, Relu, Select};
+    !matches!(op, Cast(_) | Neg | Abs | Relu | Max | Greater | Select)
 }
 
 fn origins(graph: &Graph) -> Vec<NodeId> {

@@ -4,7 +4,9 @@ use rand::seq::SliceRandom;
 use rand::{Rng as _, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
+use super::noise::Noise;
 use super::rounding::Rounder;
+use crate::data::{Buffer, Shared};
 use crate::graph::NodeId;
 use crate::profile::{Format, MultiplyAdd, Order, Profile, Underflow};
 
@@ -48,6 +50,10 @@ pub(super) struct Style<'a> {
     pub takes_reciprocals: bool,
     /// Whether functions use up their stated accuracy, or are correctly rounded.
     pub has_function_errors: bool,
+    /// Whether a built-in stores its products, and what it saves for its backward pass.
+    pub stores_inside: bool,
+    /// Whether roundings are drawn at random, which no profile allows.
+    pub jitters: bool,
 }
 
 impl<'a> Style<'a> {
@@ -66,11 +72,31 @@ impl<'a> Style<'a> {
             aligns: seed % 3 == 2,
             takes_reciprocals: profile.algorithms.reciprocal && seed % 3 == 1,
             has_function_errors: seed % 2 == 1,
+            stores_inside: seed % 4 >= 2,
+            jitters: false,
         }
+    }
+
+    pub fn with_jitter(self) -> Self {
+        Self { jitters: true, ..self }
     }
 
     pub fn rounder(&self, format: Format) -> Rounder {
         Rounder::new(format, self.flushes)
+    }
+
+    /// `values` in `format`.
+    pub fn convert(&self, values: &[f64], format: Format) -> Shared<f64> {
+        let rounder = self.rounder(format);
+        if !self.jitters {
+            return rounder.all(values);
+        }
+        let noise = Noise::new(self.seed, 0);
+        let either_neighbour = |&x: &f64| match rounder.nearest(x) {
+            nearest if nearest == x || !nearest.is_finite() => nearest,
+            _ => rounder.nearest(x + noise.share(x) * rounder.ulp(x) / 2.0),
+        };
+        Buffer::mapped(values, either_neighbour).into()
     }
 
     /// For `count` terms of the node `id`.

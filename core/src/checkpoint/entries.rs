@@ -1,0 +1,35 @@
+//! Reads every tensor of a safetensors file, whatever it is for.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use safetensors::Dtype;
+
+use super::in_file;
+use super::reader::{Reader, encoding_of};
+use crate::data::Approx;
+use crate::error::Result;
+use crate::limits::check_memory;
+
+/// A tensor as its file describes it.
+#[derive(Clone)]
+pub(crate) struct Entry {
+    pub dtype: Dtype,
+    pub dims: Vec<usize>,
+    /// `None` if the type cannot be read.
+    pub values: Option<Approx>,
+}
+
+pub(crate) fn read_entries(path: &Path) -> Result<BTreeMap<String, Entry>> {
+    let mut reader = in_file(path, Reader::open(path))?;
+    let elements = reader.tensors.values().map(|info| info.shape.iter().product::<usize>() as u64);
+    check_memory(elements.sum::<u64>().saturating_mul(size_of::<f64>() as u64))?;
+    for info in reader.tensors.values_mut().filter(|info| info.dtype == Dtype::BOOL) {
+        info.dtype = Dtype::U8;
+    }
+    let entries = reader.tensors.iter().map(|(key, info)| {
+        let values = encoding_of(info.dtype).map(|_| reader.read(key)).transpose()?;
+        Ok((key.clone(), Entry { dtype: info.dtype, dims: info.shape.clone(), values }))
+    });
+    in_file(path, entries.collect())
+}

@@ -1,0 +1,65 @@
+//! Tensors that were computed elsewhere.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::Path;
+
+use ndarray::{ArrayRef, Dimension};
+use safetensors::Dtype;
+
+use crate::checkpoint::{Entry, read_entries};
+use crate::data::{Approx, Storable};
+use crate::error::Result;
+
+/// The results of one run elsewhere, under the keys of a run folder.
+///
+/// It must have every `output/…`, and for a backward pass or a step every parameter's `grad/…`,
+/// `updated/…` and `updated_state/…`. It may have intermediates (`named/…`), and the gradients of
+/// those, of inputs and of outputs (`grad/named/…`, `grad/input/…`, `grad/output/…`). Any
+/// `input/…`, `param/…`, `state/…` or `seed/…` must be the model's own.
+#[derive(Clone, Default)]
+pub struct Candidate {
+    pub(super) entries: BTreeMap<String, Entry>,
+}
+
+impl Candidate {
+    /// One with no tensors yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The tensors of a safetensors file, such as a run folder's `tensors.safetensors`.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        Ok(Self { entries: read_entries(path.as_ref())? })
+    }
+
+    /// The same with a copy of `array` under `key`, in place of any that was there. An array of
+    /// f64 counts as f32 if that holds every element.
+    #[must_use]
+    pub fn with<A: Storable, D: Dimension>(mut self, key: &str, array: &ArrayRef<A, D>) -> Self {
+        let Approx { dims, data, .. } = Approx::new(array).in_binary();
+        let values = Approx::exact(dims.clone(), data.narrowest());
+        let dtype: Dtype = values.data.bytes().0;
+        self.entries.insert(key.into(), Entry { dtype, dims, values: Some(values) });
+        self
+    }
+
+    /// The same with only the tensors whose keys `keep` accepts.
+    #[must_use]
+    pub fn filter(mut self, mut keep: impl FnMut(&str) -> bool) -> Self {
+        self.entries.retain(|key, _| keep(key));
+        self
+    }
+
+    /// Its keys, in alphabetical order.
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.entries.keys().map(String::as_str)
+    }
+}
+
+impl fmt::Debug for Candidate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let entries = self.entries.iter().map(|(key, entry)| (key, (entry.dtype, &entry.dims)));
+        f.debug_map().entries(entries).finish()
+    }
+}

@@ -1,0 +1,61 @@
+//! A judgement in the run folder. `docs/judging.md` describes the format.
+
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use super::{Evidence, Judgement};
+use crate::error::Result;
+
+impl Judgement {
+    /// Writes the run folder of the candidate's true errors, as [`Report::save`](crate::Report::save)
+    /// does, with [`to_json`](Self::to_json) under `"judgement"` in `report.json`.
+    pub fn save(&self, folder: impl AsRef<Path>) -> Result<()> {
+        self.report.save_with(folder.as_ref(), Some(("judgement", self.to_json())))
+    }
+
+    /// The verdicts and their evidence. An infinite number is null.
+    pub fn to_json(&self) -> Value {
+        let tensors = self.tensors.iter().map(|tensor| {
+            json!({
+                "name": tensor.key,
+                "verdict": tensor.verdict().to_string(),
+                "out_of_reach": tensor.is_out_of_reach(),
+                "error_lower": tensor.measured.error_lower(),
+                "error_upper": tensor.measured.error(),
+                "whole": evidence(&tensor.whole),
+                "given_inputs": evidence(&tensor.given_inputs),
+            })
+        });
+        let first_wrong = self.first_wrong.as_ref().map(|culprit| {
+            json!({
+                "name": culprit.key,
+                "verdict": culprit.verdict.to_string(),
+                "operation": culprit.operation,
+                "layer": &*culprit.place.layer,
+                "place": culprit.place.to_string(),
+                "inputs": culprit.inputs,
+            })
+        });
+        json!({
+            "verdict": self.verdict().to_string(),
+            "passes": self.passes(),
+            "profile": self.profile,
+            "tensors": tensors.collect::<Value>(),
+            "first_wrong": first_wrong,
+            "explained_by": self.explained_by.as_ref().map(|profile| &profile.name),
+        })
+    }
+}
+
+fn evidence(evidence: &Evidence) -> Value {
+    json!({
+        "verdict": evidence.verdict().to_string(),
+        "allowed_error": evidence.allowed_error,
+        "out_of_reach": evidence.is_out_of_reach,
+        "impossible_elements": evidence.impossible_elements,
+        "times_honest": evidence.times_honest,
+        "branch_allowance": evidence.branch_allowance,
+        "worst_element": evidence.worst_element,
+    })
+}

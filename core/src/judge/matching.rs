@@ -1,0 +1,117 @@
+//! Pairs a candidate's tensors with a graph's results, or says all that is wrong.
+
+use std::collections::{BTreeMap, HashMap};
+
+use safetensors::Dtype;
+
+use super::Candidate;
+use super::question::stored_in;
+use crate::checkpoint::Entry;
+use crate::data::{Approx, Data};
+use crate::error::{Error, Result};
+use crate::exec::Sources;
+use crate::graph::{Graph, Kind, Node, NodeId};
+use crate::profile::{Format, Profile};
+
+/// Results that other runtimes do not usually keep.
+const OPTIONAL: [&str; 5] = ["named/", "grad/named/", "grad/input/", "grad/output/", "clipping/"];
+/// What a run folder keeps beside a tensor.
+const COMPANIONS: [&str; 2] = [".bound", ".declared"];
+
+impl Candidate {
+    /// Its values for the `keyed` nodes, of which it must have those that are `wanted`.
+    pub(crate) fn results(
+        &self,
+        (graph, sources): (&Graph, &Sources),
+        keyed: &[(String, NodeId)],
+        wanted: fn(&str) -> bool,
+        profile: &Profile,
+    ) -> Result<BTreeMap<String, Approx>> {
+        let is_result = |key: &str| !sources.stored.contains_key(key);
+        let nodes: HashMap<&str, &Node> =
+            keyed.iter().map(|(key, id)| (key.as_str(), &graph[*id])).collect();
+        let is_required = |key: &str| {
+            wanted(key) && is_result(key) && !OPTIONAL.iter().any(|start| key.starts_with(start))
+        };
+        let missing =
+            keyed.iter().filter(|(key, _)| is_required(key) && !self.entries.contains_key(key));
+        let mut problems: Vec<String> = missing
+            .map(|(key, id)| format!("{key:?}, of shape {:?}, is missing", graph[*id].dims))
+            .collect();
+        let mut results = BTreeMap::new();
+        for (key, entry) in &self.entries {
+            let found = match (sources.stored.get(key), nodes.get(key.as_str())) {
+                (Some(stored), _) => Vec::from_iter(difference(entry, stored)),
+                (None, Some(node)) => {
+                    let misfits = misfits(entry, node, profile);
+                    if let Some(values) = entry.values.as_ref().filter(|_| misfits.is_empty()) {
+                        results.insert(key.clone(), values.to_floats()?);
+                    }
+                    misfits
+                }
+                (None, None) if self.is_companion(key) => vec![],
+                (None, None) => vec!["is not a tensor of this computation".into()],
+            };
+            problems.extend(found.iter().map(|problem| format!("{key:?} {problem}")));
+        }
+        if !problems.is_empty() {
+            let list = problems.join("\n  ");
+            return Err(Error::Invalid(format!("the candidate does not fit the model:\n  {list}")));
+        }
+        Ok(results)
+    }
+
+    fn is_companion(&self, key: &str) -> bool {
+        let mut stems = COMPANIONS.iter().filter_map(|suffix| key.strip_suffix(suffix));
+        stems.any(|stem| self.entries.contains_key(stem))
+    }
+}
+
+fn misfits(entry: &Entry, node: &Node, profile: &Profile) -> Vec<String> {
+    let format = stored_in(node, profile);
+    let expected = match format {
+        Format::F64 => Dtype::F64,
+        Format::F32 | Format::TF32 => Dtype::F32,
+        Format::BF16 => Dtype::BF16,
+        Format::F16 => Dtype::F16,
+    };
+    // A run folder has F32 wherever that holds the values, whatever they were computed in.
+    let is_own_type = [expected, Dtype::F32].contains(&entry.dtype)
+        || node.kind != Kind::Float && entry.values.is_some();
+    let wrong_type = (!is_own_type).then(|| {
+        format!("is {:?}, but the profile {:?} keeps it in {format}", entry.dtype, profile.name)
+    });
+    wrong_shape(entry, &node.dims).into_iter().chain(wrong_type).collect()
+}
+
+fn wrong_shape(entry: &Entry, dims: &[usize]) -> Option<String> {
+    (entry.dims != dims).then(|| format!("has shape {:?}, but {dims:?} was expected", entry.dims))
+}
+
+/// How `entry` differs from the model's own `stored` tensor.
+fn difference(entry: &Entry, stored: &Approx) -> Option<String> {
+    // The folder of a training run has an axis for its steps.
+    let is_only_step = entry.dims.split_first() == Some((&1, &stored.dims));
+    if let Some(problem) = wrong_shape(entry, &stored.dims).filter(|_| !is_only_step) {
+        return Some(problem);
+    }
+    let Some(values) = &entry.values else {
+        return Some(format!("is {:?}, which cannot be read", entry.dtype));
+    };
+    let differing = match (&values.data, &stored.data) {
+        (Data::Int(theirs), Data::Int(ours)) => {
+            theirs.iter().zip(ours.iter()).filter(|(a, b)| a != b).count()
+        }
+        (theirs, ours) => {
+            let (theirs, ours) = (theirs.rounded::<f64>(), ours.rounded::<f64>());
+            theirs.iter().zip(&*ours).filter(|(a, b)| a != b && !(a.is_nan() && b.is_nan())).count()
+        }
+    };
+    (differing > 0).then(|| {
+        format!(
+            "differs from the model's in {differing} of {} elements, so the candidate started \
+             from other values",
+            stored.data.len()
+        )
+    })
+}

@@ -1,0 +1,100 @@
+//! A graph with the results that are asked about, and the rewritings of it that the judge needs.
+
+use std::collections::HashMap;
+
+use crate::ball::Known;
+use crate::data::Approx;
+use crate::error::Result;
+use crate::exec::{Run, Sources};
+use crate::graph::{Elementwise, Graph, Kind, Node, NodeId, Op, Pass};
+use crate::profile::{Format, Profile};
+
+/// Starts the key of a source that stands for a tensor of the candidate.
+pub(super) const GIVEN: &str = "given/";
+
+/// An unlowered graph, what it reads, and some of its nodes.
+#[derive(Clone)]
+pub(crate) struct Question {
+    pub graph: Graph,
+    pub sources: Sources,
+    pub results: Vec<NodeId>,
+}
+
+impl Question {
+    pub(super) fn run(&self) -> Result<Run<'_>> {
+        Run::new(&self.graph, &self.sources, f64::MANTISSA_DIGITS)
+    }
+
+    /// A copy in which `edit` adds each node. It gets the node's old id, and the node with its new
+    /// operands, and gives what the node's readers will read.
+    pub(super) fn rewritten(
+        &self,
+        mut edit: impl FnMut(&mut Self, NodeId, Node) -> NodeId,
+    ) -> Self {
+        let graph = Graph { constants: self.graph.constants.clone(), ..Graph::default() };
+        let mut copy = Self { graph, sources: self.sources.clone(), results: Vec::new() };
+        let mut moved: Vec<NodeId> = Vec::with_capacity(self.graph.nodes.len());
+        for (id, node) in self.graph.nodes.iter().enumerate() {
+            let args = node.args.iter().map(|&arg| moved[arg]).collect();
+            moved.push(edit(&mut copy, id, Node { args, ..node.clone() }));
+        }
+        Self { results: self.results.iter().map(|&id| moved[id]).collect(), ..copy }
+    }
+
+    pub(super) fn push(&mut self, node: Node) -> NodeId {
+        self.graph.nodes.push(node);
+        self.graph.nodes.len() - 1
+    }
+
+    /// Adds an operation on floats with the shape and the place of `like`.
+    pub(super) fn push_like(&mut self, like: &Node, op: Op, args: &[NodeId]) -> NodeId {
+        self.push(Node { op, args: args.into(), kind: Kind::Float, format: None, ..like.clone() })
+    }
+
+    /// Adds a source at the place of `like`.
+    pub(super) fn store(&mut self, like: &Node, key: String, values: Approx) -> NodeId {
+        let like = Node { dims: values.dims.clone(), ..like.clone() };
+        self.sources.stored.insert(key.clone(), values);
+        self.push_like(&like, Op::Source(key, Known::NOTHING), &[])
+    }
+
+    /// The same results, where whatever read one of them reads the candidate's tensor instead.
+    /// `None` if none of them depends on another.
+    pub(super) fn cut(&self, keys: &[String], given: &[Approx]) -> Option<Self> {
+        let numbered = self.results.iter().copied().zip(0..self.results.len());
+        let cuts: HashMap<NodeId, usize> =
+            numbered.filter(|&(id, _)| self.graph[id].kind == Kind::Float).collect();
+        let needed = self.graph.ancestors(self.results.iter().copied());
+        needed.iter().flat_map(|&id| self.graph.operands(id)).find(|id| cuts.contains_key(id))?;
+
+        let mut computed = Vec::with_capacity(self.graph.nodes.len());
+        let cut = self.rewritten(|cut, id, node| {
+            computed.push(cut.push(node));
+            cuts.get(&id).map_or(computed[id], |&index| {
+                cut.store(&self.graph[id], format!("{GIVEN}{}", keys[index]), given[index].clone())
+            })
+        });
+        Some(Self { results: self.results.iter().map(|&id| computed[id]).collect(), ..cut })
+    }
+
+    /// The keys of the inputs and the candidate's tensors that result `index` is computed from.
+    pub(super) fn inputs_of(&self, index: usize) -> Vec<String> {
+        let needed = self.graph.ancestors([self.results[index]]);
+        let keys = needed.into_iter().filter_map(|id| match &self.graph[id].op {
+            Op::Source(key, _) => {
+                key.strip_prefix(GIVEN).or(key.starts_with("input/").then_some(key))
+            }
+            _ => None,
+        });
+        keys.map(String::from).collect()
+    }
+}
+
+pub(super) fn is_comparison(node: &Node) -> bool {
+    matches!(node.op, Op::Map(Elementwise::Greater))
+}
+
+/// The format that a backend keeps the result `node` in.
+pub(super) fn stored_in(node: &Node, profile: &Profile) -> Format {
+    if node.place.pass == Pass::Update { profile.master } else { profile.storage }
+}
