@@ -9,6 +9,8 @@ use crate::error::Result;
 use crate::profile::{Profile, Underflow};
 use crate::simulate::simulate;
 
+/// Neither has errors in its functions, and only the second rounds a product before its bias.
+const SEEDS: [u64; 2] = [0, 2];
 /// A simulation explains a tensor if it leaves no more than this share of its errors.
 const LEFT_OVER: f64 = 0.1;
 /// In a deep network only the weights round alike. In a tensor too large for chance, it is enough
@@ -31,10 +33,12 @@ pub(super) fn explanation(
     let others = (profile.underflow == Underflow::Gradual).then_some(flushing).into_iter();
     let (run, mut best) = (question.run()?, None);
     for other in others.chain(Profile::shipped().into_iter().filter(is_coarser)) {
-        let simulated = simulate(&run, &other, 0, &question.results[index..=index])?;
-        if let Some(share) = left_over(values, &simulated[0], exact) {
-            best.take_if(|(least, _)| share < *least);
-            best.get_or_insert((share, other));
+        for seed in SEEDS {
+            let simulated = simulate(&run, &other, seed, &question.results[index..=index])?;
+            if let Some(share) = left_over(values, &simulated[0], exact) {
+                best.take_if(|(least, _)| share < *least);
+                best.get_or_insert((share, other.clone()));
+            }
         }
     }
     Ok(best.map(|(_, profile)| profile))

@@ -89,14 +89,14 @@ impl fmt::Display for Culprit {
         const SHOWN: usize = 4;
         let Self { key, verdict, operation, place, inputs } = self;
         let operation = printable(operation);
-        write!(f, "First wrong: `{}`, from {operation} at {place}, ", printable(key))?;
-        write!(f, "is {verdict} given ")?;
+        write!(f, "First wrong: `{}` is {verdict} given ", printable(key))?;
         let nearest = inputs.iter().rev().take(SHOWN);
         let names: Vec<String> = nearest.map(|key| format!("`{}`", printable(key))).collect();
         match inputs.len() {
-            0 => f.write_str("the model's weights."),
-            1..=SHOWN => write!(f, "{}.", names.join(", ")),
-            all => write!(f, "{} and {} more.", names.join(", "), all - SHOWN),
-        }
+            0 => f.write_str("the model's weights"),
+            1..=SHOWN => write!(f, "{}", names.join(", ")),
+            all => write!(f, "{} and {} more", names.join(", "), all - SHOWN),
+        }?;
+        write!(f, ". Its last operation is {operation}, at {place}.")
     }
 }

@@ -1,4 +1,7 @@
 //! Simulated executions, and the judge of other runtimes' results.
 
+mod bad_input;
+mod cases;
 mod models;
 mod simulation;
+mod verdicts;

@@ -1,8 +1,10 @@
 //! Small models that between them have every kind of operation.
 
-use ulpine::Descent;
+use ulpine::judge::Candidate;
 use ulpine::ndarray::{Array2, array};
 use ulpine::prelude::*;
+use ulpine::profile::Profile;
+use ulpine::{Descent, Report};
 
 #[derive(Model, Init, Clone)]
 pub struct Mixed {
@@ -36,4 +38,35 @@ impl Mixed {
 pub fn random(shape: (usize, usize), deviation: f64, seed: u64) -> Array2<f32> {
     let mut rng = Rng::new(seed);
     Array2::from_shape_simple_fn(shape, || rng.normal(deviation))
+}
+
+/// A normalisation between two layers, with every intermediate named.
+#[derive(Model, Init, Clone)]
+pub struct Chain {
+    pub first: Linear<16, 16>,
+    pub norm: LayerNorm<16>,
+    pub last: Linear<16, 8>,
+}
+
+#[forward]
+impl Chain {
+    pub fn forward(&self, x: Tensor![Batch; 16]) -> Tensor![Batch; 8] {
+        let h = self.first.forward(x).named("h");
+        self.last.forward(self.norm.forward(h).named("normed").gelu().named("active"))
+    }
+}
+
+impl Chain {
+    /// Every result of one simulated execution.
+    pub fn candidate(&self, x: &Array2<f32>, profile: &Profile, seed: u64) -> Candidate {
+        let nodes = self.context(x).unwrap().simulate(profile, seed).unwrap();
+        let results =
+            nodes.iter().filter(|(key, _)| !key.starts_with("param/") && key != "input/x");
+        results.fold(Candidate::new(), |all, (key, values)| all.with(&key, values))
+    }
+}
+
+/// What Ulpine itself computed.
+pub fn candidate_of(report: &Report) -> Candidate {
+    report.tensors().fold(Candidate::new(), |all, (key, own)| all.with(key, &own.values()))
 }
