@@ -2,8 +2,8 @@
 
 mod blame;
 mod budget;
-mod findings;
 pub(crate) mod figure;
+mod findings;
 mod folder;
 mod table;
 
