@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, ValueEnum};
+use ulpine::ndarray::Array2;
 use ulpine::prelude::*;
 use ulpine::{Result, Scalar};
 use ulpine_examples::fashion_mnist::{self, Labelled};
@@ -13,6 +14,7 @@ const TRAINING_STEPS: u64 = 500;
 
 #[derive(Model, Init)]
 #[budgets(case = step_after_training, loss = 1e-6)]
+#[range_budget(case = trained_model, over(images = 0.0..=1.0), output = 0.02)]
 struct Mlp {
     #[budget(grad = 1e-6, update = 1e-7)]
     hidden: Linear<784, 64>,
@@ -92,6 +94,10 @@ impl Trained {
 
 fn step_after_training() -> Result<Step<Mlp>> {
     train(0, 1)?.bound::<f32>(Bound::Tight)
+}
+
+fn trained_model() -> Result<(Mlp, Array2<f32>)> {
+    Ok((train(0, 0)?.model, Array2::zeros((1, 784))))
 }
 
 /// Returns whether every result has a bound.

@@ -92,6 +92,33 @@ pub enum Error {
         /// The limit, in bytes.
         limit: u64,
     },
+    /// For some inputs in a box, a node may overflow, divide by zero or leave its domain.
+    #[error("no bound holds over the whole box, since node {node} may meet {}", printable(cause))]
+    Hazard {
+        /// The first such node.
+        node: usize,
+        /// What may happen, and where.
+        cause: String,
+    },
+    /// A backend plan assumes more than a [`Policy`](crate::certificate::Policy) allows.
+    #[error(
+        "the policy does not allow `{assumption}`, which the plan assumes of node {node}: {}",
+        printable(operation)
+    )]
+    Policy {
+        /// The first node that assumes too much.
+        node: usize,
+        /// What it computes, and where.
+        operation: String,
+        /// What is assumed.
+        assumption: String,
+    },
+    /// A certificate does not agree with what was recomputed.
+    #[error("the certificate fails its check:\n{}", printable_lines(&differences.join("\n")))]
+    Check {
+        /// What differs, causes first.
+        differences: Vec<String>,
+    },
     /// Other code has changed the CPU's floating-point mode.
     #[error("this thread flushes subnormals or does not round to nearest, so no bound would hold")]
     FloatMode,

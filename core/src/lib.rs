@@ -8,6 +8,7 @@ extern crate self as ulpine;
 mod ball;
 mod blame;
 mod bound;
+pub mod certificate;
 mod checkpoint;
 mod data;
 mod differentiate;
@@ -34,6 +35,7 @@ mod primitive;
 pub mod profile;
 mod progress;
 mod range;
+mod range_budget;
 pub mod real;
 mod report;
 mod scalar;
@@ -102,5 +104,6 @@ pub mod __private {
     pub use crate::graph::trace::Scope;
     pub use crate::mirror::join;
     pub use crate::model::{Entry, Inventory};
+    pub use crate::range_budget::assert_range_budget;
     pub use crate::testing::{Attribute, CaseCache, CaseFn, assert_budgets};
 }

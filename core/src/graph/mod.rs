@@ -8,6 +8,7 @@ pub(crate) mod trace;
 mod var;
 mod window;
 
+use std::fmt::Debug;
 use std::ops::{Index, Range};
 use std::sync::Arc;
 
@@ -190,7 +191,9 @@ pub(crate) enum Reduction {
 }
 
 /// A computation in f32 that approximates an exact value by other means than rounding.
-pub(crate) trait StandIn: Send + Sync {
+///
+/// A certificate hashes its `Debug` form, which must show all its parameters.
+pub(crate) trait StandIn: Debug + Send + Sync {
     fn name(&self) -> &'static str;
 
     fn compute(&self, inputs: &[&[f32]], out: &mut [f32]);

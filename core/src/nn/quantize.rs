@@ -65,6 +65,7 @@ fn departure(quantizer: Quantizer, [low, high]: [f64; 2]) -> f64 {
     up::add(moved, Grid::F32.half_ulp(high.max(-low)))
 }
 
+#[derive(Debug)]
 struct RoundTrip {
     quantizers: Arc<[Quantizer]>,
     /// How many consecutive elements share a quantizer.

@@ -78,12 +78,12 @@ impl Span {
     }
 
     /// Holds whatever either holds.
-    pub(super) fn join(self, other: Self) -> Self {
+    pub fn join(self, other: Self) -> Self {
         Self::new(self.low.min(other.low), self.high.max(other.high), self.error.max(other.error))
     }
 
     /// What follows from both, when both hold.
-    pub(super) fn meet(self, other: Self) -> Self {
+    pub fn meet(self, other: Self) -> Self {
         Self::new(self.low.max(other.low), self.high.min(other.high), self.error.min(other.error))
     }
 

@@ -10,6 +10,9 @@ use ndarray::ArrayD;
 use super::program::Program;
 use super::views::{Leaf, Results};
 use crate::bound::{Bound, Bounded, Enclosed, Ladder, Request, Shortfall, compute};
+use crate::certificate::{
+    Certificate, Checked, InputBox, Policy, Ranged, Ranges, RealExecution, Replay,
+};
 use crate::data::Approx;
 use crate::error::Result;
 use crate::exec::Subject;
@@ -79,6 +82,46 @@ pub trait Evaluate {
         let method = Method::of::<S>(Bound::Running);
         let (report, results) = self.program()?.bound_under(method, profile, Self::wants)?;
         Ok(Bounds { values: self.arrange(Results(results)), report })
+    }
+
+    /// Each element's range and round-off bound, for all of `inputs` on any backend of `profile`.
+    /// It is refused if something may overflow, divide by zero or leave its domain.
+    fn ranges(&self, inputs: &InputBox, profile: &Profile) -> Result<Ranges<Self::Values<Ranged>>> {
+        let ranges = self.program()?.computation(Self::wants).ranges(inputs, profile)?;
+        Ok(ranges.map(|by_key| self.arrange(Results(by_key))))
+    }
+
+    /// The [`ranges`](Self::ranges) as a certificate that someone else can [`check`](Self::check).
+    fn certify(&self, inputs: &InputBox, profile: &Profile) -> Result<Certificate> {
+        self.certify_with(inputs, profile, &Policy::any())
+    }
+
+    /// Like [`certify`](Self::certify), if the backend plan assumes no more than `policy` allows.
+    fn certify_with(
+        &self,
+        inputs: &InputBox,
+        profile: &Profile,
+        policy: &Policy,
+    ) -> Result<Certificate> {
+        self.program()?.computation(Self::wants).certify(inputs, profile, policy)
+    }
+
+    /// Recomputes `certificate` for this computation, and says what differs if anything does.
+    /// Of an input that has a range, only the shape is used.
+    fn check(&self, certificate: &Certificate) -> Result<Checked> {
+        self.program()?.computation(Self::wants).check(certificate)
+    }
+
+    /// Evaluates as [`IEEE32Exec`](crate::IEEE32Exec) does, and compares each node with its checked
+    /// range. The stored values must be in the box.
+    fn replay(&self, checked: &Checked) -> Result<Replay> {
+        self.program()?.computation(Self::wants).replay(checked)
+    }
+
+    /// Encloses the evaluation in the real numbers, and compares each node with its checked range.
+    /// The stored values must be in the box.
+    fn enclose(&self, checked: &Checked) -> Result<RealExecution> {
+        self.program()?.computation(Self::wants).enclose(checked)
     }
 }
 

@@ -4,6 +4,7 @@
 //! do the work, and are compiled once.
 
 mod blame;
+mod certify;
 mod context;
 mod evaluate;
 #[cfg(feature = "onnx")]

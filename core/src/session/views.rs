@@ -7,15 +7,16 @@ use ndarray::ArrayD;
 use super::program::{LOSS, PREDICTION, gradient_key};
 use super::update::GRAD_NORM;
 use crate::bound::Bounded;
+use crate::certificate::Ranged;
 use crate::judge::Tolerance;
 use crate::mirror::{Fields, Mirrored, Tree, names};
 use crate::model::Forward;
 
-/// What an evaluation gives for a tensor: an array, or a [`Bounded`].
+/// What an evaluation gives for a tensor: an array, a [`Bounded`] or a [`Ranged`].
 pub trait Leaf: Sized {
     /// A tensor that may not exist, as when a parameter gets no gradient.
     ///
-    /// For arrays it is an `Option`. A [`Bounded`] says so in its status, and its error is infinite.
+    /// For arrays and ranges it is an `Option`. A [`Bounded`] says so in its status, and its error is infinite.
     type Optional;
 
     #[doc(hidden)]
@@ -31,6 +32,14 @@ impl<S> Leaf for ArrayD<S> {
 }
 
 impl Leaf for Tolerance {
+    type Optional = Option<Self>;
+
+    fn optional(leaf: Option<Self>) -> Option<Self> {
+        leaf
+    }
+}
+
+impl Leaf for Ranged {
     type Optional = Option<Self>;
 
     fn optional(leaf: Option<Self>) -> Option<Self> {

@@ -153,34 +153,45 @@ fn parse_budget(option: &Meta, known: &Quantities) -> syn::Result<Budget> {
     let Some((key, variant)) = known.variants.iter().find(|(key, _)| path.is_ident(key)) else {
         return Err(syn::Error::new_spanned(path, format!("unknown budget: {}", known.expected)));
     };
+    let quantity = Ident::new(variant, Span::call_site());
+    Ok(Budget { quantity, limit: parse_limit(option, key)? })
+}
+
+pub fn parse_limit(option: &Meta, key: &str) -> syn::Result<f64> {
     let Meta::NameValue(pair) = option else {
         return Err(syn::Error::new_spanned(option, format!("expected a limit: `{key} = 1e-7`")));
     };
-    let digits = match ungrouped(&pair.value) {
+    number(&pair.value).filter(|limit| limit.is_sign_positive()).ok_or_else(|| {
+        let rule = "a budget is a finite number that is not negative, such as `1e-7`";
+        syn::Error::new_spanned(&pair.value, rule)
+    })
+}
+
+/// The value of a finite literal.
+pub fn number(value: &Expr) -> Option<f64> {
+    let digits = match ungrouped(value) {
         Expr::Lit(ExprLit { lit: Lit::Float(number), .. }) => number.base10_digits(),
         Expr::Lit(ExprLit { lit: Lit::Int(number), .. }) => number.base10_digits(),
         _ => "",
     };
-    match digits.parse::<f64>() {
-        Ok(limit) if limit.is_finite() && limit.is_sign_positive() => {
-            Ok(Budget { quantity: Ident::new(variant, Span::call_site()), limit })
-        }
-        _ => {
-            let rule = "a budget is a finite number that is not negative, such as `1e-7`";
-            Err(syn::Error::new_spanned(&pair.value, rule))
-        }
-    }
+    digits.parse().ok().filter(|number: &f64| number.is_finite())
 }
 
-fn emit(model: &Struct, case: &Expr, tests: &[Test], exempt: &[LitStr]) -> TokenStream {
+/// The model's type, with its generic arguments left for a case to decide.
+pub fn inferred_type(model: &Struct) -> TokenStream {
     let ident = &model.input.ident;
     let inferred = model.input.generics.params.iter().map(|parameter| match parameter {
         GenericParam::Lifetime(_) => quote!('_),
         _ => quote!(_),
     });
+    quote!(#ident<#(#inferred),*>)
+}
+
+fn emit(model: &Struct, case: &Expr, tests: &[Test], exempt: &[LitStr]) -> TokenStream {
+    let (ident, model_type) = (&model.input.ident, inferred_type(model));
     let [path, budgets] = ["path", "budgets"].map(local);
     let call = quote_spanned! {case.span()=>
-        ::ulpine::__private::assert_budgets::<#ident<#(#inferred),*>>(&__CACHE, #case, #path, #budgets, &[#(#exempt),*])
+        ::ulpine::__private::assert_budgets::<#model_type>(&__CACHE, #case, #path, #budgets, &[#(#exempt),*])
     };
     // Tests inside a function body never run. There the import below fails, and shows this name.
     let check = format_ident!("{ident}_has_budgets_so_it_cannot_be_declared_inside_a_function");
@@ -217,7 +228,7 @@ fn emit(model: &Struct, case: &Expr, tests: &[Test], exempt: &[LitStr]) -> Token
 }
 
 /// `TinyGPTBlock` gives `tiny_gpt_block`.
-fn snake_case(ident: &Ident) -> String {
+pub fn snake_case(ident: &Ident) -> String {
     let letters: Vec<char> = ident.unraw().to_string().chars().collect();
     let mut snake = String::new();
     for (index, letter) in letters.iter().enumerate() {

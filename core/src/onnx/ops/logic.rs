@@ -113,6 +113,7 @@ pub(super) fn choose(condition: &Value, yes: &Value, no: &Value) -> Outcome<Valu
 }
 
 /// A test of what a scalar holds. No real number passes it, and an undefined one stays undefined.
+#[derive(Debug)]
 struct IsNaN;
 
 impl StandIn for IsNaN {
@@ -148,6 +149,7 @@ fn is_nan(call: &Call) -> Outcome<Value> {
 }
 
 /// The same for an infinity, which in the reals is one that was stored.
+#[derive(Debug)]
 struct IsInf([bool; 2]);
 
 impl StandIn for IsInf {

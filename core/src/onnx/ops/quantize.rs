@@ -92,6 +92,7 @@ fn quantize(call: &Call) -> Outcome<Value> {
 }
 
 /// What was quantized and dequantized, in place of what went in.
+#[derive(Debug)]
 struct RoundTrip;
 
 impl StandIn for RoundTrip {

@@ -1,0 +1,144 @@
+//! Makes a certificate.
+
+use std::collections::HashMap;
+
+use serde::Serialize;
+
+use super::digest::Digest;
+use super::document::{Certificate, Claim, Document, Row};
+use super::gate::{Audit, Policy};
+use super::input_box::InputBox;
+use super::number::{Number, unsigned_zero};
+use super::plan::kernel;
+use super::source::Source;
+use super::survey::{Computation, Survey};
+use super::{FORMAT, RULE_SET};
+use crate::error::Result;
+use crate::graph::{Node, NodeId, Op, Pass};
+use crate::primitive::describe;
+use crate::profile::Profile;
+use crate::range::Span;
+use crate::report::round_up;
+
+impl Computation<'_> {
+    pub fn certify(
+        &self,
+        inputs: &InputBox,
+        profile: &Profile,
+        policy: &Policy,
+    ) -> Result<Certificate> {
+        let profile = honestly_named(profile);
+        let survey = Survey::new(self, inputs.resolve(&self.sources.stored)?, &profile)?;
+        let document = survey.document(inputs.cells, policy)?;
+        document.validate()?;
+        Ok(Certificate(document))
+    }
+}
+
+/// `profile`, under another name if it has that of a shipped one that it differs from.
+pub(super) fn honestly_named(profile: &Profile) -> Profile {
+    let is_modified = Profile::named(&profile.name).is_ok_and(|shipped| shipped != *profile);
+    let suffix = if is_modified { " (modified)" } else { "" };
+    Profile { name: format!("{}{suffix}", profile.name), ..profile.clone() }
+}
+
+/// Which model, weights and inputs a certificate is about.
+#[derive(Serialize)]
+pub(super) struct Identity {
+    pub graph_sha256: String,
+    pub weights_sha256: String,
+    pub sources: Vec<Source>,
+}
+
+impl Document {
+    pub(super) fn identity(&self) -> Identity {
+        Identity {
+            graph_sha256: self.graph_sha256.clone(),
+            weights_sha256: self.weights_sha256.clone(),
+            sources: self.sources.clone(),
+        }
+    }
+}
+
+impl Survey<'_> {
+    pub fn identity(&self) -> Result<Identity> {
+        let (listed, weights): (Vec<_>, Vec<_>) = (self.sources.stored.iter())
+            .partition(|(key, _)| key.starts_with("input/") || self.ends.contains_key(*key));
+        let sources = listed.into_iter().map(|(key, stored)| match self.ends.get(key) {
+            Some(ends) => Ok(Source::ranged(key, &stored.dims, ends)),
+            None => Source::fixed(key, stored),
+        });
+        Ok(Identity {
+            graph_sha256: Digest::new()
+                .graph(self.computation.graph, &self.computation.results())
+                .finish(),
+            weights_sha256: Digest::new().tensors(weights.into_iter()).finish(),
+            sources: sources.collect::<Result<_>>()?,
+        })
+    }
+
+    pub fn document(&self, cells: Option<usize>, policy: &Policy) -> Result<Document> {
+        let (graph, results) = (self.computation.graph, self.computation.results());
+        let Identity { graph_sha256, weights_sha256, sources } = self.identity()?;
+        let audit = Audit::of(graph, &self.computation.nodes(), self.profile, policy)?;
+        let wanted: Vec<NodeId> = results.iter().map(|result| result.1).collect();
+        let mut nodes = Vec::new();
+        let cells = self.sweep(cells, &wanted, &mut |id, spans| nodes.push(self.row(id, spans)))?;
+        let rows: HashMap<NodeId, &Row> = nodes.iter().map(|row| (row.node, row)).collect();
+        let mut document = Document {
+            format: FORMAT,
+            rule_set: RULE_SET,
+            claims: Vec::new(),
+            results: results.into_iter().map(|(key, id)| claim(key, rows[&id])).collect(),
+            graph_sha256,
+            weights_sha256,
+            profile: self.profile.clone(),
+            audit,
+            cells,
+            sources,
+            nodes,
+        };
+        document.claims = document.in_words();
+        Ok(document)
+    }
+
+    fn row(&self, id: NodeId, spans: &[Span]) -> Row {
+        let node = &self.computation.graph[id];
+        let (kernel, assumes) = kernel(self.computation.graph, id, self.profile);
+        let hull = spans.iter().copied().reduce(Span::join).unwrap_or_default();
+        let [low, high, error] = [hull.low, hull.high, hull.error].map(unsigned_zero).map(Number);
+        let (label, shape) = (label(node), node.dims.clone());
+        let sha256 = Digest::new().spans(spans).finish();
+        Row { node: id, label, shape, kernel, assumes, low, high, error, sha256 }
+    }
+}
+
+/// Names a node without its file or line, which differ between checkouts.
+fn label(node: &Node) -> String {
+    if let Op::Source(key, _) = &node.op {
+        return key.clone();
+    }
+    let within = node.place.within.map_or_else(String::new, |name| format!(" in {name}"));
+    let layer = match &*node.place.layer {
+        "" => String::new(),
+        layer => format!(" of {layer}"),
+    };
+    let pass = match node.place.pass {
+        Pass::Forward => "",
+        Pass::Backward => ", backward",
+        Pass::Update => ", update",
+    };
+    format!("{}{within}{layer}{pass}", describe(&node.op))
+}
+
+/// Three digits leave later rule sets some room, and are what the words say.
+fn claim(key: String, row: &Row) -> Claim {
+    let up = |x: f64| round_up(x).parse::<f64>().expect("a figure is a number");
+    Claim {
+        key,
+        shape: row.shape.clone(),
+        low: Number(unsigned_zero(-up(-row.low.0))),
+        high: Number(up(row.high.0)),
+        error: Number(up(row.error.0)),
+    }
+}

@@ -1,0 +1,116 @@
+//! A certificate's claims in plain words.
+//!
+//! The wording is part of the format: the checker writes it again from the other fields, under
+//! any rule set, so that a file cannot say more in words than it does in figures.
+
+use super::digest::Digest;
+use super::document::{Claim, Document};
+use super::source::{Floats, Source};
+use crate::profile::{Direction, MultiplyAdd, Order, Profile, Underflow};
+
+impl Document {
+    pub(super) fn in_words(&self) -> Vec<String> {
+        let Self { profile, audit, cells, weights_sha256, .. } = self;
+        let mut words = vec![
+            "For all the inputs below, on any backend that keeps to the profile, nothing overflows, \
+             divides by zero or leaves its domain, and the following holds."
+                .into(),
+        ];
+        words.extend(self.results.iter().map(of_result));
+        words.extend(self.sources.iter().map(|source| of_source(source, Floats::of(profile))));
+        words.push(format!(
+            "Every other parameter, seed and optimizer state is fixed (SHA-256 {weights_sha256})."
+        ));
+        words.push(of_profile(profile));
+        words.extend(profile.exclusions().iter().map(|what| format!("Not covered: {what}.")));
+        words.push(format!(
+            "The backend is trusted for: {}. The policy allows: {}.",
+            list(audit.assumptions()),
+            list(&audit.allowed.0)
+        ));
+        words.push(match cells {
+            1 => "The box was analysed whole.".into(),
+            _ => format!("The box was analysed in {cells} cells."),
+        });
+        words
+    }
+}
+
+fn of_result(Claim { key, shape, low, high, error }: &Claim) -> String {
+    format!(
+        "Each element of {} {shape:?} lies in [{:e}, {:e}], and is within {:e} of its exact value.",
+        quoted(key),
+        low.0,
+        high.0,
+        error.0
+    )
+}
+
+fn of_source(source: &Source, floats: Floats) -> String {
+    let Source { key, shape, sha256, .. } = source;
+    let (key, float) = (quoted(key), floats.name());
+    match source.ends().map(|ends| (&ends.low[..], &ends.high[..])) {
+        Some(([low], [high])) => {
+            format!("Each element of {key} {shape:?} is any {float} in [{low:?}, {high:?}].")
+        }
+        Some(_) => format!(
+            "Each element of {key} {shape:?} is any {float} in a range of its own (SHA-256 {sha256})."
+        ),
+        None => format!(
+            "{key} {shape:?} is FIXED: nothing is claimed for any other values (SHA-256 {sha256})."
+        ),
+    }
+}
+
+fn of_profile(profile: &Profile) -> String {
+    let Profile { name, storage, operands, accumulator, master, .. } = profile;
+    let order = match profile.order {
+        Order::Ulpine => "Ulpine's order",
+        Order::LeftToRight => "order from left to right",
+        Order::Any => "any order",
+    };
+    let products = match profile.multiply_add {
+        MultiplyAdd::Fused => "fused",
+        MultiplyAdd::Separate => "separate",
+        MultiplyAdd::Either => "fused or separate",
+    };
+    let underflow = match profile.underflow {
+        Underflow::Gradual => "gradual underflow",
+        Underflow::Flush => "subnormals that may be flushed",
+    };
+    let [cut, summed] = [profile.operand_rounding, profile.accumulation].map(|how| match how {
+        Direction::Nearest => "to nearest",
+        Direction::TowardZero => "toward zero",
+    });
+    let json = serde_json::to_vec(profile).expect("a profile's keys are strings");
+    format!(
+        "The profile {} has sums in {order}, {products} multiply-adds, {underflow}, {storage} \
+         tensors, {operands} operands rounded {cut}, {accumulator} accumulators rounded {summed}, \
+         and {master} updates (SHA-256 {}).",
+        quoted(name),
+        Digest::new().bytes(&json).finish()
+    )
+}
+
+fn list(items: impl IntoIterator<Item = impl ToString>) -> String {
+    let items: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
+    if items.is_empty() { "nothing".into() } else { items.join(", ") }
+}
+
+/// As JSON quotes it, which unlike `{:?}` does not depend on the compiler's Unicode tables.
+fn quoted(name: &str) -> String {
+    serde_json::Value::from(name).to_string()
+}
+
+/// `text`, without its middle if it has more than `most` bytes.
+pub(super) fn shortened(text: &str, most: usize) -> String {
+    if text.len() <= most {
+        return text.into();
+    }
+    let (head, tail) = (most / 2, text.len() - most / 2);
+    format!(
+        "{}…{}",
+        &text[..text.floor_char_boundary(head)],
+        &text[text.ceil_char_boundary(tail)..]
+    )
+}

@@ -1,0 +1,11 @@
+//! Hands a program to the certificate module.
+
+use super::program::Program;
+use crate::certificate::Computation;
+
+impl Program {
+    pub(super) fn computation(&self, wants: fn(&str) -> bool) -> Computation<'_> {
+        let wanted = self.keyed.iter().filter(|(key, _)| wants(key)).cloned().collect();
+        Computation { graph: &self.graph, sources: &self.sources, wanted }
+    }
+}

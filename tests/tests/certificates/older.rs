@@ -1,0 +1,92 @@
+//! Certificates of an older rule set, honest and otherwise.
+
+use serde_json::{Value, json};
+use ulpine::certificate::{InputBox, RULE_SET};
+use ulpine::prelude::*;
+use ulpine::profile::Profile;
+use ulpine::{Error, Result};
+use ulpine_tests::assert_mentions;
+use ulpine_tests::formula::Formula;
+
+use crate::models::{Small, check_json, json, scalar, square};
+
+fn lowered(mut json: Value) -> Value {
+    json["rule_set"] = json!(RULE_SET - 1);
+    json
+}
+
+/// Changes a figure of the first result, in the words too.
+fn restate(json: &mut Value, field: &str, to: f64) {
+    let from = json["results"][0][field].as_f64().unwrap();
+    json["results"][0][field] = json!(to);
+    let words = json["claims"][1].as_str().unwrap();
+    json["claims"][1] = json!(words.replace(&format!("{from:e}"), &format!("{to:e}")));
+}
+
+#[test]
+fn weaker_claims_pass_and_the_checker_says_how() -> Result<()> {
+    let model = Small::seeded(0);
+    let current = model.certificate();
+    let mut older = lowered(json(&current));
+    restate(&mut older, "error", 1e-3);
+    restate(&mut older, "low", -50.0);
+    older["nodes"][0]["high"] = json!(-1e9);
+    let checked = check_json(&model.at([0.0; 2]), &older)?;
+    assert_eq!(checked.older_rule_set(), Some(RULE_SET - 1));
+    assert_mentions(&checked, &["by containment", "rows", "NOT checked"]);
+    // Nothing of the file's own is handed on.
+    assert_eq!(checked.certificate(), &current);
+    model.at([0.5; 2]).replay(&checked).map(drop)
+}
+
+#[test]
+fn it_survives_another_expansion_of_the_graph() -> Result<()> {
+    let [before, after] = [Formula::new(|a, _| a * 0.3 * 10.0), Formula::new(|a, _| a * 3.0)];
+    let inputs = InputBox::new().range("a", 1.0..=1.9);
+    let [loose, tight] = [&before, &after]
+        .map(|formula| json(&scalar(formula, 0.0).certify(&inputs, &Profile::ulpine()).unwrap()));
+    assert!(check_json(&scalar(&after, 0.0), &loose).is_err());
+    check_json(&scalar(&after, 0.0), &lowered(loose))?;
+    let error = check_json(&scalar(&before, 0.0), &lowered(tight)).unwrap_err();
+    assert_mentions(error, &["results[output/prediction].error", "but only"]);
+    Ok(())
+}
+
+#[test]
+fn a_lowered_version_lets_no_false_claim_through() {
+    let model = Small::seeded(0);
+    type Change = fn(&mut Value);
+    let cases: [(Change, &str); 12] = [
+        (|json| restate(json, "error", 1e-9), ".error is 1e-9"),
+        (|json| restate(json, "low", 50.0), ".low is 5e1"),
+        (|json| restate(json, "high", -50.0), ".high is -5e1"),
+        (|json| json["claims"][1] = json!("There is no error."), "claims[1]"),
+        (|json| json["claims"].as_array_mut().unwrap().push(json!("All is well.")), "claims has"),
+        (|json| drop(json["claims"].as_array_mut().unwrap().remove(6)), "claims has"),
+        (|json| json["results"][0]["key"] = json!("output/other"), "not a result"),
+        (|json| json["results"][0]["shape"] = json!([64, 1]), ".shape[0] is 64"),
+        (|json| json["results"] = json!([]), "results is empty"),
+        (|json| json["weights_sha256"] = json!("0"), "weights_sha256 is \"0\""),
+        (|json| json["sources"][0]["values"]["range"]["high"] = json!([1e6]), "but only"),
+        (|json| json["audit"]["assumed"] = json!([]), "leaves out `direct_product`"),
+    ];
+    for (change, words) in cases {
+        let mut json = lowered(json(&model.certificate()));
+        change(&mut json);
+        let error = check_json(&model.at([0.0; 2]), &json).unwrap_err();
+        assert!(matches!(error, Error::Check { .. }));
+        assert_mentions(error, &[words]);
+    }
+    let other = check_json(&Small::seeded(1).at([0.0; 2]), &lowered(json(&model.certificate())));
+    assert_mentions(other.unwrap_err(), &["weights_sha256"]);
+}
+
+#[test]
+fn the_claims_must_hold_under_the_shipped_profile_that_is_named() -> Result<()> {
+    let model = Small::seeded(0);
+    let mut json = json(&model.at([0.0; 2]).certify(&square().cells(1), &Profile::any_order())?);
+    json["profile"]["name"] = json!("bf16");
+    let error = check_json(&model.at([0.0; 2]), &lowered(json)).unwrap_err();
+    assert_mentions(error, &["results[output/prediction].error", "but only"]);
+    Ok(())
+}
