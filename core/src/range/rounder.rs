@@ -77,8 +77,8 @@ impl Rounder {
     /// After a rounding to this format or a finer one, or none.
     ///
     /// Rounding is monotone, so the result stays between the format's numbers around the ends. A
-    /// nearest rounding also moves no farther than to either of those, and a truncation no farther
-    /// than to the one nearer to 0. That is what makes exact points exact.
+    /// nearest rounding also moves no farther than to any one number of the format, and a truncation
+    /// no farther than to one that is nearer to 0. That is what makes exact points exact.
     pub fn round(self, x: Span) -> Span {
         if x.value().is_some_and(f64::is_infinite) {
             let keeps = self.format.is_none_or(|own| own.has_infinity() && !own.saturates());
@@ -95,14 +95,17 @@ impl Rounder {
             return Span::UNBOUNDED;
         }
         let (below, above) = (self.floor(x.low), -self.floor(-x.high));
-        let (to_below, to_above) = (up::distance(x.high, below), up::distance(above, x.low));
-        let to_an_end = match self.direction {
-            Direction::Nearest => to_below.min(to_above),
-            Direction::TowardZero if x.low >= 0.0 => to_below,
-            Direction::TowardZero if x.high <= 0.0 => to_above,
+        let farthest_from = |number| up::distance(x.low, number).max(up::distance(x.high, number));
+        let middle = x.low / 2.0 + x.high / 2.0;
+        let to_a_number = match self.direction {
+            Direction::Nearest => {
+                farthest_from(self.floor(middle)).min(farthest_from(-self.floor(-middle)))
+            }
+            Direction::TowardZero if x.low >= 0.0 => farthest_from(below),
+            Direction::TowardZero if x.high <= 0.0 => farthest_from(above),
             Direction::TowardZero => f64::INFINITY,
         };
-        let loss = Self { flushes_below: 0.0, ..self }.loss(x.size()).min(to_an_end);
+        let loss = Self { flushes_below: 0.0, ..self }.loss(x.size()).min(to_a_number);
         let low = below.max(outward::sum(x.low, -loss)[0]);
         let high = above.min(outward::sum(x.high, loss)[1]);
         self.flush(Span::finite(low, high, outward::sum(x.error, loss)[1]), x)

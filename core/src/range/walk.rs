@@ -224,7 +224,9 @@ impl Walk<'_> {
             Op::Composite(_) | Op::StandIn(_) => Fault::MaybeUndefined,
             _ => Fault::Overflow,
         };
-        Cause::at(node, fault)
+        // A result that does not fit the storage format belongs to the operation that made it.
+        let is_alias = matches!(node.op, Op::Reshape) && fault == Fault::Overflow;
+        Cause::at(if is_alias { &self.run.graph[self.run.graph.holder(id)] } else { node }, fault)
     }
 }
 

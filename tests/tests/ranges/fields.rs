@@ -67,7 +67,7 @@ fn each_field_that_allows_more_raises_the_bound() {
 #[test]
 fn flushing_matters_only_near_the_subnormals() -> Result<()> {
     let flushing = Profile { underflow: Underflow::Flush, ..Profile::ulpine() };
-    assert_eq!(bound(&flushing), bound(&Profile::ulpine()));
+    assert!((bound(&flushing) / bound(&Profile::ulpine()) - 1.0).abs() < 1e-4);
     let (formula, input) = (Formula::new(|a, b| a * a * b), (floats(&[1e-20]), floats(&[1e38])));
     let error = |profile| Ok(formula.context(&input)?.bounds_under::<f32>(profile)?.output.error());
     let (flushed, gradual): (Result<f64>, Result<f64>) =

@@ -22,7 +22,7 @@ fn floats(values: &[f32]) -> Approx {
     Approx::new(&aview1(values))
 }
 
-fn as_row<const N: usize>(x: Any) -> Tensor![1, N] {
+fn as_row<const N: usize>(x: Any) -> Tensor![1; N] {
     x.reshape_dyn()
 }
 
