@@ -78,7 +78,8 @@ impl Terms {
         let Summing { rounder, relative, folded_underflow } = summing;
         let additions = (self.count - 1.0).max(0.0);
         let gamma = both(relative, up::compounded(rounder.unit(), additions as usize));
-        let per_term = 2.0 * rounder.underflow();
+        // A product that is flushed leaves its addition nothing to lose. Any other loses 2uη at most.
+        let per_term = up::mul(rounder.underflow(), 1.0 + 2.0 * rounder.unit());
         let underflows = match folded_underflow {
             Some(folding) => up::mul(up::add(per_term, folding), self.exposure),
             None => up::mul(per_term, self.count),

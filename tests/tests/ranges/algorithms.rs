@@ -95,7 +95,7 @@ fn the_textbook_log_softmax_stays_within_the_any_order_bound() {
 /// The count, the mean and the sum of the squared deviations.
 type Moments = (f32, f32, f32);
 
-fn one_at_a_time(row: &[f32]) -> Moments {
+pub fn one_at_a_time(row: &[f32]) -> Moments {
     row.iter().fold((0.0, 0.0, 0.0), |(count, mean, squares), &x| {
         let moved = mean + (x - mean) / (count + 1.0);
         (count + 1.0, moved, squares + (x - mean) * (x - moved))
@@ -113,7 +113,7 @@ fn merged(row: &[f32], part: fn(usize) -> usize) -> Moments {
     (a + b, mean + delta * weight, squares + more + delta * delta * weight * a)
 }
 
-fn standardized(row: &[f32], (count, mean, squares): Moments) -> Vec<f32> {
+pub fn standardized(row: &[f32], (count, mean, squares): Moments) -> Vec<f32> {
     row.iter().map(|x| (x - mean) / (squares / count + EPSILON).sqrt()).collect()
 }
 

@@ -4,6 +4,7 @@ mod algorithms;
 mod fields;
 mod natural;
 mod random;
+mod row_witnesses;
 mod witnesses;
 
 use ndarray::{ArrayD, aview1};

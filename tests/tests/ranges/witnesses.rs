@@ -130,15 +130,47 @@ fn a_truncating_accumulator_can_lose_a_whole_ulp_with_each_term() {
 
 #[test]
 fn a_separate_product_is_rounded_by_itself() {
-    // The product is 1 + 2⁻¹¹ + 2⁻²⁴, a tie, and the sum is exact.
-    let (x, start) = (1.0 + 1.0 / 4096.0_f32, -(1.0 + 1.0 / 2048.0));
+    // Both products are ties. One rounds down and the other up, and no sum is rounded.
+    let (x, y) = (1.0 + 1.0 / 4096.0_f32, 1.0 + 3.0 / 4096.0_f32);
     let separate = Profile { multiply_add: MultiplyAdd::Separate, ..Profile::ulpine() };
-    let (tiny, any) = (1e-10, Profile { order: Order::Any, ..separate.clone() });
-    assert_sharp("one product", dot, [&[x, tiny], &[x, 0.0]], &any, x * x);
-    let input = (floats(&[start, x]), floats(&[1.0, x]));
-    let exact = Formula::new(dot).exact(&input);
-    let share = used(&at(dot, &input, &separate), &[(start + x * x).into()], &exact, "a chain");
-    assert!(share > 0.33, "its three roundings are charged alike, and it uses {share}");
+    assert_sharp(
+        "one product",
+        dot,
+        [&[x], &[x]],
+        &Profile { order: Order::Any, ..separate.clone() },
+        x * x,
+    );
+    let a = [-0.5, x, -x, x, -x, x, -x, x, -x];
+    let b = [1.0, x, y, x, y, x, y, x, y];
+    assert_sharp("a chain", dot, [&a, &b], &separate, a.iter().zip(b).map(|(a, b)| a * b).sum());
+}
+
+#[test]
+fn a_folded_scale_adds_roundings_to_the_terms_and_keeps_those_of_the_sum() {
+    let algorithms = Algorithms { folded_scales: true, ..Algorithms::default() };
+    let folding = Profile { algorithms, order: Order::Any, ..Profile::ulpine() };
+    // Scaled first, the terms stall at 1, where a rounding is largest. Scaled last, at 4/3.
+    let terms: Vec<f32> = std::iter::once(1.34).chain([1.3 * U; 200]).collect();
+    let computed = terms.iter().map(|term| term * 0.75).sum();
+    assert_sharp(
+        "a sum",
+        |a, _| (a.sum() * 0.75).reshape_dyn(),
+        [&terms, &[0.0]],
+        &folding,
+        computed,
+    );
+
+    // Each factor takes the scale's root, and all of that is rounded up to bf16.
+    let (narrow, x) = (|x: f64| BinaryFormat::BF16.round(x), 1.5 + 1.0 / 128.0);
+    let factor = narrow(x * narrow(1.0079_f64.sqrt())) as f32;
+    let profile = Profile { operands: Format::BF16, ..folding };
+    assert_sharp("factors", |a, b| dot(a, b) * 1.0079, [&[x as f32]; 2], &profile, factor * factor);
+}
+
+#[test]
+fn a_saturating_cast_loses_what_it_clips() {
+    let cast: Function = |a, _| a.cast(BinaryFormat::E4M3.saturating(true));
+    assert_sharp("clipping", cast, [&[1000.0], &[0.0]], &Profile::ulpine(), 448.0);
 }
 
 #[test]
