@@ -140,7 +140,7 @@ fn a_separate_product_is_rounded_by_itself() {
         &Profile { order: Order::Any, ..separate.clone() },
         x * x,
     );
-    let a = [-0.5, x, -x, x, -x, x, -x, x, -x];
+    let a = [-0.53125, x, -x, x, -x, x, -x, x, -x];
     let b = [1.0, x, y, x, y, x, y, x, y];
     assert_sharp("a chain", dot, [&a, &b], &separate, a.iter().zip(b).map(|(a, b)| a * b).sum());
 }
