@@ -5,6 +5,12 @@ use super::{U, smaller};
 const SHRINK: f64 = 1.0 - 4.0 * U;
 const GROW: f64 = 1.0 + 4.0 * U;
 
+/// The sum or difference that was rounded to `result`, which is finite and not negative.
+#[inline(always)]
+pub(crate) fn rounded(result: f64) -> f64 {
+    result * SHRINK
+}
+
 /// a − b, for any signs.
 #[inline(always)]
 pub(crate) fn sub(a: f64, b: f64) -> f64 {

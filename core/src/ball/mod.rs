@@ -2,11 +2,13 @@
 
 pub(crate) mod down;
 mod grid;
+mod planes;
 #[cfg(test)]
 mod tests;
 pub(crate) mod up;
 
 pub(crate) use grid::Grid;
+pub(crate) use planes::{Planes, PlanesMut};
 
 pub(crate) use crate::float::power_of_two;
 use crate::real::Real;

@@ -8,6 +8,12 @@ use super::{Ball, TINY, U, larger, smaller};
 
 const GROW: f64 = 1.0 + 4.0 * U;
 
+/// The sum or difference that was rounded to `result`.
+#[inline(always)]
+pub(crate) fn rounded(result: f64) -> f64 {
+    result * GROW
+}
+
 #[inline(always)]
 pub(crate) fn add(a: f64, b: f64) -> f64 {
     (a + b) * GROW
@@ -27,6 +33,14 @@ pub(crate) fn product_spread(a: Ball, b: Ball) -> f64 {
     let (size_a, size_b) = (a.mid.abs() + a.rad, b.mid.abs() + b.rad);
     let spread = a.mid.abs().mul_add(b.rad, a.rad * size_b) * (1.0 + 8.0 * U);
     larger(if smaller(smaller(size_a, size_b), a.rad + b.rad) > 0.0 { TINY } else { 0.0 }, spread)
+}
+
+/// [`product_spread`] where rb > 0, so that the product is exact only if `a` is exactly 0. The 3u
+/// that is to spare there also covers a third underflow, in the product's residual.
+#[inline(always)]
+pub(crate) fn scaling_spread(a: Ball, b: Ball) -> f64 {
+    let spread = a.mid.abs().mul_add(b.rad, a.rad * (b.mid.abs() + b.rad)) * (1.0 + 8.0 * U);
+    larger(if a.mid.abs() + a.rad > 0.0 { TINY } else { 0.0 }, spread)
 }
 
 #[inline(always)]

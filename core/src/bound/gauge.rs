@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use super::{Bounded, Status};
-use crate::ball::{Ball, Grid, TINY, larger, power_of_two, smaller, taint, up};
-use crate::data::{Approx, Buffer, Data};
+use crate::ball::{Ball, Grid, Planes, TINY, down, larger, power_of_two, smaller, taint, up};
+use crate::data::{Approx, Buffer, Data, Shared, map_into};
 use crate::kernel::vectorized;
+use crate::scalar::{Engine, Scalar};
 
 /// The largest of each quantity over a tensor.
 #[derive(Clone, Copy, Default)]
@@ -42,6 +43,8 @@ impl Extremes {
 pub(super) struct Gauge {
     /// F32 or F64.
     computed: Approx,
+    /// Whether `computed` is yet to be filled, with the centres of the balls.
+    records: bool,
     grid: Grid,
     bounds: Buffer<f64>,
     /// The bits of the first four [`Extremes`]. Numbers that are not negative are ordered as
@@ -57,15 +60,39 @@ impl Gauge {
             other => Data::F64(Arc::new(other.rounded())),
         };
         let bounds = Buffer::scratch(data.len());
-        Self { computed: Approx::exact(computed.dims.clone(), data), grid, bounds, largest: [0; 4] }
+        Self {
+            computed: Approx::exact(computed.dims.clone(), data),
+            records: false,
+            grid,
+            bounds,
+            largest: [0; 4],
+        }
+    }
+
+    /// For running balls, whose centres are the computed values.
+    pub fn of_centres(dims: Vec<usize>, engine: Engine, grid: Grid) -> Self {
+        let len = dims.iter().product();
+        let data = if engine == Engine::F64 {
+            Data::F64(Arc::new(Buffer::scratch(len)))
+        } else {
+            Data::F32(Arc::new(Buffer::scratch(len)))
+        };
+        let bounds = Buffer::scratch(len);
+        Self { computed: Approx::exact(dims, data), records: true, grid, bounds, largest: [0; 4] }
     }
 
     /// Takes the balls of the elements from `start` on.
-    pub fn add(&mut self, start: usize, exact: &[Ball]) {
+    pub fn add(&mut self, start: usize, exact: Planes) {
         let bounds = &mut self.bounds[start..][..exact.len()];
-        match &self.computed.data {
-            Data::F32(x) => compare::<_, false>(&x[start..], exact, bounds, &mut self.largest),
-            Data::F64(x) => compare::<_, false>(&x[start..], exact, bounds, &mut self.largest),
+        match &mut self.computed.data {
+            Data::F32(x) => {
+                let x = part(x, start, self.records.then_some(exact));
+                measure(x, exact, bounds, &mut self.largest);
+            }
+            Data::F64(x) => {
+                let x = part(x, start, self.records.then_some(exact));
+                measure(x, exact, bounds, &mut self.largest);
+            }
             _ => unreachable!("a gauge holds binary floats"),
         }
     }
@@ -74,9 +101,10 @@ impl Gauge {
     pub fn add_finer<E>(&mut self, start: usize, exact: &[E], offset: impl Fn(&E, f64) -> Ball) {
         let mut computed = vec![0.0; exact.len()];
         self.computed.data.read(start, &mut computed, |x| x, |x| x.to_f64());
-        let offsets: Vec<Ball> =
-            exact.iter().zip(&computed).map(|(x, &value)| offset(x, value)).collect();
-        compare::<_, true>(&computed, &offsets, &mut self.bounds[start..], &mut self.largest);
+        let offsets = exact.iter().zip(&computed).map(|(x, &value)| offset(x, value));
+        let (mid, rad): (Vec<f64>, Vec<f64>) = offsets.map(|ball| (ball.mid, ball.rad)).unzip();
+        let offsets = Planes { mid: &mid, rad: &rad };
+        compare::<_, true>(&computed, offsets, &mut self.bounds[start..], &mut self.largest);
     }
 
     pub fn finish(self) -> Bounded {
@@ -104,21 +132,73 @@ impl Gauge {
     }
 }
 
+/// The `values` from `start` on, after the centres of any `recorded` balls have been put there.
+fn part<'a, T: Scalar>(
+    values: &'a mut Shared<T>,
+    start: usize,
+    recorded: Option<Planes>,
+) -> &'a [T] {
+    if let Some(balls) = recorded {
+        let own = Arc::get_mut(values).expect("a gauge that records has its own values");
+        map_into(balls.mid, &mut own[start..], |&mid| T::from_f64(mid));
+    }
+    &values[start..]
+}
+
+#[inline(always)]
+fn bits(x: f64) -> i64 {
+    x.abs().to_bits().cast_signed()
+}
+
+/// What [`compare`] gives, in less than half its time if every bound is finite.
+///
+/// No element is then NaN or infinite, and the last rounding of the lower bound keeps the order.
+#[inline(always)]
+fn measure<T: Copy + Into<f64>>(
+    computed: &[T],
+    exact: Planes,
+    bounds: &mut [f64],
+    largest: &mut [i64; 4],
+) {
+    let room = &mut *bounds;
+    let [upper, lower, magnitude] = vectorized(
+        #[inline(always)]
+        move || {
+            let [mut upper, mut lower, mut magnitude] = [0; 3];
+            for ((bound, &value), ball) in room.iter_mut().zip(computed).zip(exact.iter()) {
+                let distance = (value.into() - ball.mid).abs();
+                *bound = up::add(up::rounded(distance), ball.rad);
+                upper = upper.max(bits(*bound));
+                // As integers, negative numbers are below 0.
+                lower = lower.max((down::rounded(distance) - ball.rad).to_bits().cast_signed());
+                magnitude = magnitude.max(bits(value.into()));
+            }
+            [upper, lower, magnitude]
+        },
+    );
+    if upper >= bits(f64::INFINITY) {
+        return compare::<_, false>(computed, exact, bounds, largest);
+    }
+    let lower = bits(down::rounded(f64::from_bits(lower.cast_unsigned())));
+    for (largest, own) in largest.iter_mut().zip([upper, lower, magnitude, upper]) {
+        *largest = own.max(*largest);
+    }
+}
+
 /// The exact value is within rad of mid, so its distance from the computed value c lies between
 /// |c − mid| − rad and |c − mid| + rad. With `OFFSETS`, c has been subtracted already.
 #[inline(always)]
 fn compare<T: Copy + Into<f64>, const OFFSETS: bool>(
     computed: &[T],
-    exact: &[Ball],
+    exact: Planes,
     bounds: &mut [f64],
     largest: &mut [i64; 4],
 ) {
-    let bits = |x: f64| x.abs().to_bits().cast_signed();
     let [mut upper, mut lower, mut magnitude, mut upper_of_finite] = *largest;
     *largest = vectorized(
         #[inline(always)]
         move || {
-            for ((bound, &value), &ball) in bounds.iter_mut().zip(computed).zip(exact) {
+            for ((bound, &value), ball) in bounds.iter_mut().zip(computed).zip(exact.iter()) {
                 let value: f64 = value.into();
                 let centre = if OFFSETS { 0.0 } else { value };
                 let farthest = smaller(ball.farthest_from(centre), f64::INFINITY);

@@ -6,13 +6,13 @@ use super::attempt::Findings;
 use super::cause::Search;
 use super::gauge::Gauge;
 use super::ladder::{Ladder, Shortfall};
-use super::survey::{Balls, ball_size, survey};
+use super::survey::{Balls, Tally, ball_size, survey};
 use super::ties::untie;
 use super::{Bound, Bounded, Kink, compute};
 use crate::ball::Grid;
 use crate::data::Approx;
 use crate::error::{Error, Result};
-use crate::exec::{Carried, Machine, Run, Sources, midpoints, with_machine};
+use crate::exec::{Carried, Machine, Run, Sources, with_machine};
 use crate::graph::NodeId;
 use crate::kernel::default_float_mode;
 use crate::limits::check_memory;
@@ -26,7 +26,7 @@ pub(crate) struct Request<'a> {
     pub results: &'a [NodeId],
     /// The nodes whose smallest exact element is asked for.
     pub margins: &'a [NodeId],
-    /// The places in `results` of those that a following step will start from.
+    /// The places in `results` of those that a following step will start from, in order.
     pub carried: &'a [usize],
 }
 
@@ -90,27 +90,55 @@ impl Request<'_> {
     }
 
     pub(super) fn gauge(&self, index: usize, computed: &Approx) -> Gauge {
+        Gauge::new(computed, self.grid(index))
+    }
+
+    fn grid(&self, index: usize) -> Grid {
         let own = with_machine!(self.engine, S => S::GRID);
-        Gauge::new(computed, self.run.graph[self.results[index]].format.map_or(own, Grid::of))
+        self.run.graph[self.results[index]].format.map_or(own, Grid::of)
     }
 
     fn running(&self) -> Result<Outcome> {
-        let mut tallies = self.side_tallies();
-        let kept = survey(self.run, Balls::Running(self.engine), &mut tallies, self.results)?;
-        let results = kept.into_iter().enumerate().map(|(index, kept)| {
-            let data =
-                with_machine!(self.engine, S => S::into_data(Arc::new(midpoints(&kept.balls))));
-            let computed = Approx::exact(self.run.graph[self.results[index]].dims.clone(), data);
-            let mut gauge = self.gauge(index, &computed);
-            gauge.add(0, &kept.balls);
-            Enclosed {
-                computed,
-                bounded: gauge.finish(),
-                carried: self.carried.contains(&index).then_some(kept),
+        // `FP32` has values that no centre can hold.
+        let is_unlimited = self.engine == Engine::FP32;
+        let apart =
+            is_unlimited.then(|| compute(self.run, self.engine, self.results)).transpose()?;
+        let gauge = |index: usize| match &apart {
+            Some((computed, _)) => self.gauge(index, &computed[index]),
+            None => {
+                let dims = self.run.graph[self.results[index]].dims.clone();
+                Gauge::of_centres(dims, self.engine, self.grid(index))
             }
-        });
-        let Findings { margins, kinks, .. } = self.collect(tallies);
-        Ok(Outcome { results: results.collect(), margins, kinks, shortfall: None })
+        };
+        let mut tallies = self.side_tallies();
+        tallies.extend((0..).zip(self.results).map(|(i, &id)| (id, Tally::Result(gauge(i)))));
+        let carried: Vec<NodeId> = self.carried.iter().map(|&index| self.results[index]).collect();
+        let kept = survey(self.run, Balls::Running(self.engine), &mut tallies, &carried)?;
+        let Findings { bounded, margins, kinks, .. } = self.collect(tallies);
+        let centres = || bounded.iter().map(|result| result.computed.clone()).collect();
+        let computed = apart.map_or_else(centres, |(computed, _)| computed);
+        Ok(Outcome {
+            results: self.results(computed, bounded, kept),
+            margins,
+            kinks,
+            shortfall: None,
+        })
+    }
+
+    fn results(
+        &self,
+        computed: Vec<Approx>,
+        bounded: Vec<Bounded>,
+        kept: Vec<Carried>,
+    ) -> Vec<Enclosed> {
+        let mut results: Vec<Enclosed> = std::iter::zip(computed, bounded)
+            .map(|(computed, bounded)| Enclosed { computed, bounded, carried: None })
+            .collect();
+        self.carried
+            .iter()
+            .zip(kept)
+            .for_each(|(&index, kept)| results[index].carried = Some(kept));
+        results
     }
 
     fn tight(
@@ -146,7 +174,9 @@ impl Request<'_> {
 
             let mut pending = open.clone();
             pending.retain(|&index| !extremes(index).finite_part_is_tight());
-            pending.retain(|index| self.carried.is_empty() || self.carried.contains(index));
+            pending.retain(|index| {
+                self.carried.is_empty() || self.carried.binary_search(index).is_ok()
+            });
             let mut declared = false;
             if let Some(undeclared) =
                 without_declared_errors(self.run.sources).filter(|_| !pending.is_empty())
@@ -184,14 +214,7 @@ impl Request<'_> {
                 open = pending;
                 continue;
             }
-            let results = computed.into_iter().zip(best.into_iter().flatten());
-            let mut results: Vec<Enclosed> = results
-                .map(|(computed, bounded)| Enclosed { computed, bounded, carried: None })
-                .collect();
-            self.carried
-                .iter()
-                .zip(found.kept)
-                .for_each(|(&index, kept)| results[index].carried = Some(kept));
+            let results = self.results(computed, best.into_iter().flatten().collect(), found.kept);
             return Ok(Outcome { results, margins, kinks, shortfall: Some(shortfall) });
         }
     }

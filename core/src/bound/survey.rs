@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use super::gauge::Gauge;
 use super::ladder::F64_BITS;
-use crate::ball::{Ball, Known, larger, power_of_two, smaller};
+use crate::ball::{Ball, Known, Planes, down, larger, power_of_two, smaller, taint};
 use crate::data::{Buffer, Shared};
 use crate::error::Result;
 use crate::exec::{Carried, Masked, Run, Running, Tight};
@@ -49,12 +49,12 @@ impl Tally {
     fn add_precise<const N: usize>(&mut self, start: usize, balls: &[Precise<N>]) {
         match self {
             Self::Result(gauge) => gauge.add_finer(start, balls, Precise::offset_from),
-            _ => self.add(start, &in_f64(balls)),
+            _ => Planes::in_tiles(&in_f64(balls), |offset, tile| self.add(start + offset, tile)),
         }
     }
 
-    fn add(&mut self, start: usize, balls: &[Ball]) {
-        let count = |test: fn(&Ball) -> bool| balls.iter().filter(|ball| test(ball)).count();
+    fn add(&mut self, start: usize, balls: Planes) {
+        let count = |test: fn(&Ball) -> bool| balls.iter().filter(test).count();
         match self {
             Self::Result(gauge) => gauge.add(start, balls),
             Self::Margin { known, low } => *low = smaller(*low, least(balls, *known)),
@@ -77,20 +77,22 @@ fn in_f64<const N: usize>(balls: &[Precise<N>]) -> Buffer<Ball> {
     Buffer::collect(balls.len(), balls.iter().map(|ball| ball.to_ball()))
 }
 
-fn least(balls: &[Ball], known: Known) -> f64 {
+fn least(balls: Planes, known: Known) -> f64 {
     // Flipping the other bits of a negative number orders all numbers as integers, whose minimum
     // vectorises. Flipping again undoes it.
     let flip = |bits: i64| bits ^ ((bits >> 63).cast_unsigned() >> 1).cast_signed();
     let least = vectorized(
         #[inline(always)]
-        || {
-            balls.iter().fold(f64::INFINITY.to_bits().cast_signed(), |least, &ball| {
-                let low = larger(ball.low(known) + 0.0 * ball.rad, f64::NEG_INFINITY);
+        move || {
+            balls.iter().fold(f64::INFINITY.to_bits().cast_signed(), |least, ball| {
+                let low = larger(ball.mid - ball.rad + taint(ball.rad), f64::NEG_INFINITY);
                 least.min(flip(low.to_bits().cast_signed()))
             })
         },
     );
-    f64::from_bits(flip(least).cast_unsigned())
+    // Rounding outward keeps the order, so it is done once. An undefined element knows nothing.
+    let least = f64::from_bits(flip(least).cast_unsigned());
+    if least == f64::NEG_INFINITY { least } else { larger(known.low, down::sub(least, 0.0)) }
 }
 
 /// Which balls a survey uses.
@@ -112,7 +114,7 @@ pub(super) fn survey(
     let (watched, tallies): (Vec<NodeId>, Vec<Mutex<&mut Tally>>) =
         tallies.iter_mut().map(|(id, tally)| (*id, Mutex::new(tally))).unzip();
     let tally = |index: usize| tallies[index].lock().unwrap_or_else(PoisonError::into_inner);
-    let see = |index, start, balls: &[Ball]| tally(index).add(start, balls);
+    let see = |index, start, balls: Planes| tally(index).add(start, balls);
     let kept = match balls {
         Balls::Tight(bits) if bits > F64_BITS => {
             return with_capacity!(bits, N => {
@@ -123,17 +125,21 @@ pub(super) fn survey(
             });
         }
         // `Real` rounds nothing, so its running balls are the tight ones.
-        Balls::Tight(_) | Balls::Running(Engine::Real) => run.watch(&Tight, kept, &watched, &see),
+        Balls::Tight(_) | Balls::Running(Engine::Real) => {
+            run.watch_planes(&Tight, kept, &watched, &see)
+        }
         Balls::Running(Engine::FP32) => {
-            run.watch(&Running::<Masked>::default(), kept, &watched, &see)
+            run.watch_planes(&Running::<Masked>::default(), kept, &watched, &see)
         }
         Balls::Running(Engine::IEEE32Exec) => {
-            run.watch(&Running::<IEEE32Exec>::default(), kept, &watched, &see)
+            run.watch_planes(&Running::<IEEE32Exec>::default(), kept, &watched, &see)
         }
         Balls::Running(Engine::F32 | Engine::Emulated(_)) => {
-            run.watch(&Running::<f32>::default(), kept, &watched, &see)
+            run.watch_planes(&Running::<f32>::default(), kept, &watched, &see)
         }
-        Balls::Running(Engine::F64) => run.watch(&Running::<f64>::default(), kept, &watched, &see),
+        Balls::Running(Engine::F64) => {
+            run.watch_planes(&Running::<f64>::default(), kept, &watched, &see)
+        }
     }?;
     Ok(kept.into_iter().map(|balls| Carried { balls, precise: None }).collect())
 }

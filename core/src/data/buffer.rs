@@ -53,7 +53,7 @@ impl<T: Element> Buffer<T> {
 }
 
 #[inline(always)]
-pub(super) fn map_into<T, U>(from: &[T], out: &mut [U], f: impl Fn(&T) -> U) {
+pub(crate) fn map_into<T, U>(from: &[T], out: &mut [U], f: impl Fn(&T) -> U) {
     crate::kernel::vectorized(
         #[inline(always)]
         move || {

@@ -81,7 +81,12 @@ impl Data {
         crate::kernel::vectorized(
             #[inline(always)]
             || match self {
-                Self::F32(x) => x.iter().fold(0, |any, &x| any | u32::from(x < 0.0)) != 0,
+                // The negative numbers are encoded from just after −0 up to −∞.
+                Self::F32(x) => {
+                    let past_zero = |x: f32| x.to_bits().wrapping_sub((-0_f32).to_bits() + 1);
+                    let first = x.iter().fold(u32::MAX, |first, &x| first.min(past_zero(x)));
+                    first <= past_zero(f32::NEG_INFINITY)
+                }
                 Self::F64(x) => x.iter().fold(false, |any, &x| any | (x < 0.0)),
                 Self::Real(x) => x.iter().any(below_zero),
                 Self::Int(x) => x.iter().any(|&x| x < 0),

@@ -13,7 +13,6 @@ use crate::data::{Buffer, Shared};
 use crate::float::BinaryFormat;
 use crate::graph::{Elementwise, StandIn};
 use crate::kernel::Matrix;
-use crate::primitive::matmul;
 use crate::real::Real;
 
 #[derive(Clone, Copy, Default)]
@@ -143,12 +142,7 @@ impl Domain for Classes {
         out: &mut [Classed],
     ) {
         let mut results = Buffer::scratch(out.len());
-        Tight.matmul(
-            None,
-            matmul::over(a, &balls(a.data)),
-            matmul::over(b, &balls(b.data)),
-            &mut results,
-        );
+        Tight.matmul(None, a.over(&balls(a.data)), b.over(&balls(b.data)), &mut results);
         let mut table = self.table();
         let (rows, cols) = (table.rows(a), table.rows(b.transposed()));
         for (i, (out, &ball)) in out.iter_mut().zip(&*results).enumerate() {

@@ -1,12 +1,15 @@
 //! Interprets a graph over a domain: a scalar's values, or balls.
 
 mod behind;
+mod chain;
 mod classes;
 mod fused;
 mod machine;
 mod masked;
 mod narrow;
+mod native;
 mod plan;
+mod planar;
 mod precise;
 mod reduce;
 mod rows;
@@ -17,6 +20,7 @@ mod single;
 mod subject;
 mod tight;
 mod values;
+mod watcher;
 mod whole;
 
 use std::any::Any;
@@ -29,13 +33,15 @@ pub(crate) use masked::Masked;
 pub(crate) use run::Run;
 pub(crate) use running::Running;
 pub(crate) use subject::Subject;
-pub(crate) use tight::{Tight, midpoints};
+pub(crate) use tight::Tight;
 pub(crate) use values::Values;
+use watcher::Watcher;
+pub(crate) use watcher::{See, SeePlanes};
 
 use crate::ball::{Ball, Known};
-use crate::data::{Approx, Buffer, Element, Shared};
+use crate::data::{Approx, Buffer, Data, Element, Shared};
 use crate::float::BinaryFormat;
-use crate::graph::{Elementwise, Graph, NodeId, StandIn};
+use crate::graph::{Elementwise, StandIn};
 use crate::kernel::Matrix;
 use crate::precise::Factor;
 use crate::real::Real;
@@ -62,37 +68,6 @@ pub(crate) struct Carried {
     pub precise: Option<Arc<dyn Any + Send + Sync>>,
 }
 
-/// Receives elements of a watched node: its place in the list, and where the elements start.
-pub(crate) type See<'a, E> = &'a (dyn Fn(usize, usize, &[E]) + Sync);
-
-struct Watcher<'a, E> {
-    by_node: Vec<Vec<usize>>,
-    see: See<'a, E>,
-}
-
-impl<'a, E> Watcher<'a, E> {
-    fn new(graph: &Graph, watched: &[NodeId], see: See<'a, E>) -> Self {
-        let mut by_node = vec![Vec::new(); graph.nodes.len()];
-        watched.iter().enumerate().for_each(|(index, &id)| by_node[graph.holder(id)].push(index));
-        Self { by_node, see }
-    }
-
-    fn show(&self, id: NodeId, start: usize, elements: &[E]) {
-        self.by_node[id].iter().for_each(|&index| (self.see)(index, start, elements));
-    }
-
-    /// Shows a finished tensor in parts, so that whoever sees it needs little memory.
-    fn show_whole(&self, id: NodeId, elements: &[E]) {
-        const PART: usize = 1024;
-        if !self.by_node[id].is_empty() {
-            (0..)
-                .step_by(PART)
-                .zip(elements.chunks(PART))
-                .for_each(|(start, part)| self.show(id, start, part));
-        }
-    }
-}
-
 /// What one source or literal reads.
 #[derive(Clone, Copy)]
 pub(crate) struct Source<'a> {
@@ -111,7 +86,11 @@ pub(crate) struct Site {
     pub infinities: bool,
 }
 
-type Product<D> = fn(&D, Factor<ElementOf<D>>, Factor<ElementOf<D>>, &mut [ElementOf<D>]);
+type Product<D> =
+    fn(&D, Option<BinaryFormat>, Factor<ElementOf<D>>, Factor<ElementOf<D>>, &mut [ElementOf<D>]);
+type InPlanes<D> = fn(&D, fused::Share<ElementOf<D>>);
+type HalveRows<E> = fn(Elementwise, &[E], usize, &mut [E]);
+type ScaledSum<E> = fn([&[E]; 2], [Option<&E>; 2], &mut [E]);
 type ElementOf<D> = <D as Domain>::Element;
 
 /// One meaning of the primitives. Layout and the order of reductions are the same in all.
@@ -125,6 +104,18 @@ pub(crate) trait Domain: Sync {
     const ENCLOSES: bool;
     /// A matrix product that reads stored floats in place, for a domain whose elements are large.
     const STORED_PRODUCT: Option<Product<Self>> = None;
+    /// Evaluates a part of a chain, for a domain whose kernels keep midpoints and radii apart.
+    const PLANAR: Option<InPlanes<Self>> = None;
+    /// A sum of terms that are each multiplied by a number, or by none, with all three roundings.
+    /// It is for a domain in which a pass over a tile costs more than the arithmetic.
+    const SCALED_SUM: Option<ScaledSum<Self::Element>> = None;
+    /// One level of a reduction's tree for many rows of this length, at least 16, for the same kind of domain.
+    const HALVE_ROWS: Option<HalveRows<Self::Element>> = None;
+
+    /// Whether stored floats keep their values when loaded, so that they may be read in place.
+    fn loads_unchanged(_format: Option<BinaryFormat>, _data: &Data) -> bool {
+        true
+    }
 
     /// The source's own memory, if it needs no conversion.
     fn share(&self, format: Option<BinaryFormat>, source: Source) -> Option<Shared<Self::Element>>;

@@ -34,7 +34,10 @@ pub(super) struct Plan {
     pub holder: Vec<NodeId>,
     /// The holders that each evaluated node reads.
     pub reads: Vec<Vec<(NodeId, Access)>>,
+    /// How often each node is read, kept or watched.
+    pub uses: Vec<usize>,
     pub steps: Vec<Step>,
+    pub step_of: Vec<Option<usize>>,
     /// The last step that reads each node; past the end for those that are kept.
     pub last_read: Vec<usize>,
 }
@@ -53,27 +56,29 @@ impl Plan {
         let mut plan = Self {
             holder: (0..count).map(|id| graph.holder(id)).collect(),
             reads: vec![Vec::new(); count],
+            uses: vec![0; count],
             steps: Vec::new(),
+            step_of: vec![None; count],
             last_read: vec![0; count],
         };
         let wanted: Vec<NodeId> = kept.iter().chain(watched).map(|&id| plan.holder[id]).collect();
-        let mut needed = vec![false; count];
-        wanted.iter().for_each(|&id| needed[id] = true);
+        wanted.iter().for_each(|&id| plan.uses[id] += 1);
         for id in (0..count).rev() {
-            if needed[id] && !ready(id) {
+            if plan.uses[id] > 0 && !ready(id) {
                 plan.reads[id] = plan.reads_of(graph, id, &ready, &in_place);
-                plan.held_operands(id).for_each(|operand| needed[operand] = true);
+                for &(operand, access) in &plan.reads[id] {
+                    plan.uses[operand] += usize::from(access != Access::Stored);
+                }
             }
         }
 
         // A stored tensor is converted just before its first reader.
-        let computed = (0..count).filter(|&id| needed[id] && !graph[id].is_stored());
-        let mut step_of: Vec<Option<usize>> = vec![None; count];
-        for id in computed.chain(wanted.iter().copied()) {
-            for id in plan.held_operands(id).chain([id]).collect::<Vec<_>>() {
-                if step_of[id].is_none() && !ready(id) {
-                    step_of[id] = Some(plan.schedule(graph, id, &step_of));
-                }
+        let is_computed = |&id: &NodeId| plan.uses[id] > 0 && !graph[id].is_stored();
+        let roots = (0..count).filter(is_computed).chain(wanted.iter().copied());
+        let order: Vec<NodeId> = roots.flat_map(|id| plan.held_operands(id).chain([id])).collect();
+        for id in order {
+            if plan.step_of[id].is_none() && !ready(id) {
+                plan.schedule(graph, id);
             }
         }
         wanted[..kept.len()].iter().for_each(|&id| plan.last_read[id] = usize::MAX);
@@ -135,12 +140,12 @@ impl Plan {
         reads
     }
 
-    /// Adds `id` to the last step if it fits there, or to a new one. Returns that step.
-    fn schedule(&mut self, graph: &Graph, id: NodeId, step_of: &[Option<usize>]) -> usize {
+    /// Adds `id` to the last step if it fits there, or to a new one.
+    fn schedule(&mut self, graph: &Graph, id: NodeId) {
         let last = self.steps.len().checked_sub(1);
         let must_wait = self.reads[id]
             .iter()
-            .any(|&(operand, access)| access == Access::Whole && step_of[operand] == last);
+            .any(|&(operand, access)| access == Access::Whole && self.step_of[operand] == last);
         let streams = graph[id].is_stored()
             || matches!(graph[id].op, Op::Map(_) | Op::Broadcast | Op::Permute(_));
         match self.steps.last_mut() {
@@ -155,6 +160,6 @@ impl Plan {
         for &(operand, _) in self.reads[id].iter().filter(|read| read.1 != Access::Stored) {
             self.last_read[operand] = step;
         }
-        step
+        self.step_of[id] = Some(step);
     }
 }

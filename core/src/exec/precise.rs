@@ -14,7 +14,8 @@ impl<const N: usize> Domain for Arithmetic<N> {
 
     const COST: usize = 160 * N;
     const ENCLOSES: bool = true;
-    const STORED_PRODUCT: Option<Product<Self>> = Some(Self::product);
+    const STORED_PRODUCT: Option<Product<Self>> =
+        Some(|with, _, a, b, out| with.product(a, b, out));
 
     fn share(&self, _: Option<BinaryFormat>, source: Source) -> Option<Shared<Precise<N>>> {
         source.carried?.precise.clone()?.downcast().ok()

@@ -37,7 +37,14 @@ impl<D: Domain> Tree<'_, D> {
     ) {
         let tile = TILE_BYTES.div_ceil(size_of::<D::Element>());
         if length == 1 || length * inner <= 4 * tile {
-            return self.fold_short(input, length, inner, scratch, out);
+            // A few rows at a time, whose levels stay in the first-level cache.
+            let rows = (8 * tile / length).max(1);
+            for (input, out) in
+                input.chunks(rows * length * inner).zip(out.chunks_mut(rows * inner))
+            {
+                self.fold_short(input, length, inner, scratch, out);
+            }
+            return;
         }
         let mut lens = vec![length * inner];
         while let Some(&len) = lens.last().filter(|&&len| len > tile.max(inner)) {
@@ -106,35 +113,50 @@ impl<D: Domain> Tree<'_, D> {
             return out.clone_from_slice(input);
         }
         let rows = out.len() / inner;
-        let half = (length.div_ceil(2) * inner).max(SHORT * rows);
+        let half = (length.div_ceil(2) * inner).max(SHORT) * rows;
         scratch.resize(scratch.len().max(2 * half + SHORT * rows), D::Element::default());
         let (levels, columns) = scratch.split_at_mut(2 * half);
         if rows == 1 {
-            return out.clone_from_slice(self.shrink(input, inner, inner, levels));
+            return out.clone_from_slice(self.shrink(input, inner, levels));
         }
-        let mut left = 0;
-        for (row, terms) in input.chunks(length).enumerate() {
-            let terms = self.shrink(terms, 1, SHORT, levels);
-            terms.iter().enumerate().for_each(|(i, x)| columns[i * rows + row] = x.clone());
-            left = terms.len();
+        let (mut level, mut next) = levels.split_at_mut(half);
+        let mut left = length;
+        while left > SHORT {
+            let from = if left == length { input } else { &level[..rows * left] };
+            self.halve_rows(from, left, &mut next[..rows * left.div_ceil(2)]);
+            (level, next, left) = (next, level, left.div_ceil(2));
         }
-        out.clone_from_slice(self.shrink(&columns[..left * rows], rows, rows, levels));
+        let terms = if left == length { input } else { &level[..rows * left] };
+        for (i, column) in columns.chunks_exact_mut(rows).take(left).enumerate() {
+            let terms = terms.chunks_exact(left).map(|row| &row[i]);
+            column.iter_mut().zip(terms).for_each(|(to, x)| to.clone_from(x));
+        }
+        out.clone_from_slice(self.shrink(&columns[..left * rows], rows, levels));
     }
 
-    /// Halves `input`, whose terms are runs of `inner` elements, until it is at most `limit` long.
+    /// Makes the next level of each row of `length` elements.
+    fn halve_rows(&self, from: &[D::Element], length: usize, to: &mut [D::Element]) {
+        if let Some(halve) = D::HALVE_ROWS.filter(|_| self.site.format.is_none()) {
+            return halve(self.op, from, length, to);
+        }
+        for (row, to) in from.chunks(length).zip(to.chunks_mut(length.div_ceil(2))) {
+            self.halve(row, 1, to);
+        }
+    }
+
+    /// Halves `input`, whose terms are runs of `inner` elements, until one term is left.
     fn shrink<'a>(
         &self,
         input: &'a [D::Element],
         inner: usize,
-        limit: usize,
         levels: &'a mut [D::Element],
     ) -> &'a [D::Element] {
-        if input.len() <= limit {
+        if input.len() <= inner {
             return input;
         }
         let (mut level, mut next) = levels.split_at_mut(levels.len() / 2);
         let mut len = self.halve(input, inner, level);
-        while len > limit {
+        while len > inner {
             len = self.halve(&level[..len], inner, next);
             std::mem::swap(&mut level, &mut next);
         }

@@ -10,6 +10,9 @@ use crate::graph::{Graph, Kind, Node, NodeId, Op};
 /// The batch is cut so that its largest tensor has at least this many bytes in each part.
 const PART_BYTES: usize = 192 << 10;
 
+/// The rest of the graph is planned anew after each region.
+const MAX_REGIONS: usize = 64;
+
 /// Nodes that run once for each part of the batch, as a graph of one part's size.
 #[derive(Default)]
 pub(super) struct Region {
@@ -24,6 +27,7 @@ pub(super) struct Region {
 pub(super) struct Regions {
     pub parts: usize,
     pub regions: Vec<Region>,
+    pub region_of: Vec<Option<usize>>,
 }
 
 impl Regions {
@@ -40,7 +44,7 @@ impl Regions {
         let mut after = vec![0; graph.nodes.len()];
         let mut region_of: Vec<Option<usize>> = vec![None; graph.nodes.len()];
         let mut in_batch: Vec<bool> = graph.nodes.iter().map(is_input).collect();
-        let mut found = Self { parts, regions: Vec::new() };
+        let mut found = Self { parts, regions: Vec::new(), region_of: Vec::new() };
         for id in
             graph.ancestors(kept.iter().copied()).into_iter().filter(|&id| graph.holder(id) == id)
         {
@@ -67,7 +71,8 @@ impl Regions {
         // Each part reads the weights anew, which costs more than it saves unless they stay cached.
         let whole = found.regions.iter().flat_map(|region| &region.inputs).filter(|input| !input.2);
         let weights: usize = whole.map(|input| graph[input.1].len() * element_size).sum();
-        (weights <= PART_BYTES).then_some(found)
+        (weights <= PART_BYTES && found.regions.len() <= MAX_REGIONS)
+            .then_some(Self { region_of, ..found })
     }
 }
 

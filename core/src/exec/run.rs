@@ -48,19 +48,28 @@ impl<'a> Run<'a> {
     /// The most bytes that evaluating `watched` would hold at once, at `element_size` bytes each.
     pub fn memory(&self, watched: &[NodeId], element_size: usize) -> u64 {
         let ready = |id| matches!(self.graph[id].op, Op::Constant(_));
-        // Only the domains above f64 have a `STORED_PRODUCT`.
-        let in_place = |id| element_size > size_of::<Ball>() && self.exact_floats(id).is_some();
+        // Only the domains of balls have a `STORED_PRODUCT`.
+        let in_place = |id| element_size >= size_of::<Ball>() && self.exact_floats(id).is_some();
         let plan = Plan::new(self.graph, &[], watched, ready, in_place);
         plan.peak(self.graph) * element_size as u64
     }
 
     /// The constants, and the stored tensors that need no conversion.
     pub(super) fn ready<D: Domain>(&self, domain: &D) -> Slots<D::Element> {
+        // Each parameter's update has nodes of its own for the same few constants.
+        let mut rounded = vec![None; self.constants.len()];
         let ready = self.graph.nodes.iter().enumerate().map(|(id, node)| match &node.op {
             Op::Source(..) | Op::Literal(_) => domain.share(node.rounds_to(), self.source(id)),
             Op::Constant(index) => {
-                let value = domain.constant(node.rounds_to(), &self.constants[*index]);
-                Some(Arc::new(Buffer::collect(1, [value])))
+                let format = node.rounds_to();
+                let last = &mut rounded[*index];
+                last.take_if(|(own, _)| *own != format);
+                let round = || [domain.constant(format, &self.constants[*index])];
+                Some(
+                    last.get_or_insert_with(|| (format, Arc::new(Buffer::collect(1, round()))))
+                        .1
+                        .clone(),
+                )
             }
             _ => None,
         });
@@ -85,7 +94,8 @@ impl<'a> Run<'a> {
 
     /// The stored floats that a matrix product in `D` reads in place of the holder `id`.
     pub(super) fn factor_in_place<D: Domain>(&self, id: NodeId) -> Option<&'a Data> {
-        D::STORED_PRODUCT.and_then(|_| self.exact_floats(id))
+        let data = D::STORED_PRODUCT.and_then(|_| self.exact_floats(id));
+        data.filter(|data| D::loads_unchanged(self.graph[id].rounds_to(), data))
     }
 
     /// The f32s or f64s that are the exact values of `id`, if it is stored so.

@@ -3,15 +3,16 @@
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::fused::Chain;
+use super::chain::{Chain, Layout};
 use super::plan::{Plan, Step};
 use super::rows::{Region, Regions};
 use super::run::Slots;
-use super::{Domain, Run, See, Watcher, whole};
+use super::{Domain, Run, See, SeePlanes, Watcher, whole};
+use crate::ball::{Ball, Planes};
 use crate::data::{Buffer, Shared};
 use crate::error::Result;
 use crate::graph::NodeId;
-use crate::kernel::{share_out, worth_splitting};
+use crate::kernel::{in_pool, share_out, worth_splitting};
 use crate::limits::check_memory;
 use crate::progress::Progress;
 
@@ -22,9 +23,10 @@ struct Schedule {
 }
 
 impl Schedule {
-    fn new(run: &Run, plan: Plan, encloses: bool) -> Self {
+    fn new<D: Domain>(run: &Run, plan: Plan) -> Self {
+        let mut layout = Layout::new::<D>(run, &plan);
         let chain = |(index, step): (usize, &Step)| {
-            matches!(step, Step::Fused(_)).then(|| Chain::new(run, &plan, index, encloses))
+            matches!(step, Step::Fused(_)).then(|| layout.chain(index))
         };
         Self { chains: plan.steps.iter().enumerate().map(chain).collect(), plan }
     }
@@ -76,7 +78,7 @@ impl Run<'_> {
         // What is known of each node is not carried into regions, so enclosures run whole.
         let regions =
             (!D::ENCLOSES).then(|| Regions::find(self.graph, kept, size_of::<D::Element>()));
-        let Some(Regions { parts, regions }) = regions.flatten() else {
+        let Some(Regions { parts, regions, region_of }) = regions.flatten() else {
             return self.watch(domain, kept, kept, see);
         };
         check_memory(self.memory(kept, size_of::<D::Element>()))?;
@@ -101,9 +103,7 @@ impl Run<'_> {
                 .map(|input| input.1)
                 .chain(kept.iter().copied())
                 .collect();
-            let is_made = |id: NodeId| {
-                slots.0[id].is_some() || regions.iter().any(|r| r.members.contains_key(&id))
-            };
+            let is_made = |id: NodeId| slots.0[id].is_some() || region_of[id].is_some();
             let rest = Plan::new(self.graph, &roots, &[], is_made, |_| false);
             let read = rest.reads.iter().flatten().map(|read| read.0);
             let wanted: BTreeSet<NodeId> =
@@ -121,7 +121,7 @@ impl Run<'_> {
                 slots.0[id] = Some(Arc::new(values));
             }
         }
-        self.watch_from(domain, kept, kept, see, slots)
+        self.watch_from(domain, kept, kept, &Watcher::new(self.graph, kept, see), slots)
     }
 
     /// The elements of each of `kept`. It shows each of `watched` to `see` as it is made, without keeping it.
@@ -132,7 +132,24 @@ impl Run<'_> {
         watched: &[NodeId],
         see: See<D::Element>,
     ) -> Result<Vec<Shared<D::Element>>> {
-        self.watch_from(domain, kept, watched, see, self.ready(domain))
+        let watcher = Watcher::new(self.graph, watched, see);
+        self.watch_from(domain, kept, watched, &watcher, self.ready(domain))
+    }
+
+    /// [`Run::watch`] for f64 balls, which are shown as planes.
+    pub fn watch_planes<D: Domain<Element = Ball>>(
+        &self,
+        domain: &D,
+        kept: &[NodeId],
+        watched: &[NodeId],
+        see: SeePlanes,
+    ) -> Result<Vec<Shared<Ball>>> {
+        let split = |index, start, balls: &[Ball]| {
+            Planes::in_tiles(balls, |offset, planes| see(index, start + offset, planes));
+        };
+        let mut watcher = Watcher::new(self.graph, watched, &split);
+        watcher.see_planes = Some(see);
+        self.watch_from(domain, kept, watched, &watcher, self.ready(domain))
     }
 
     fn watch_from<D: Domain>(
@@ -140,14 +157,13 @@ impl Run<'_> {
         domain: &D,
         kept: &[NodeId],
         watched: &[NodeId],
-        see: See<D::Element>,
+        watcher: &Watcher<D::Element>,
         mut slots: Slots<D::Element>,
     ) -> Result<Vec<Shared<D::Element>>> {
-        let watcher = Watcher::new(self.graph, watched, see);
         for (id, values) in slots.0.iter().enumerate() {
             values.iter().for_each(|values| watcher.show_whole(id, values));
         }
-        self.complete(domain, kept, watched, &mut slots, &watcher)
+        self.complete(domain, kept, watched, &mut slots, watcher)
     }
 
     /// Evaluates what `kept` and `watched` need beyond what `slots` hold.
@@ -161,8 +177,11 @@ impl Run<'_> {
     ) -> Result<Vec<Shared<D::Element>>> {
         let in_place = |id| self.factor_in_place::<D>(id).is_some();
         let plan = Plan::new(self.graph, kept, watched, |id| slots.0[id].is_some(), in_place);
-        check_memory(plan.peak(self.graph) * size_of::<D::Element>() as u64)?;
-        Schedule::new(self, plan, D::ENCLOSES).execute(domain, self, slots, watcher)?;
+        let peak = plan.peak(self.graph);
+        check_memory(peak * size_of::<D::Element>() as u64)?;
+        let schedule = Schedule::new::<D>(self, plan);
+        let work = (peak as usize).saturating_mul(D::COST) / 8;
+        in_pool(work, || schedule.execute(domain, self, slots, watcher))?;
         Ok(kept.iter().map(|&id| slots.get(self.graph.holder(id)).clone()).collect())
     }
 
@@ -177,7 +196,7 @@ impl Run<'_> {
         let run = self.of_part(&region.graph);
         let own: Vec<NodeId> = outputs.iter().map(|id| region.members[id]).collect();
         let plan = Plan::new(run.graph, &own, &[], |id| run.graph[id].args.is_empty(), |_| false);
-        let schedule = Schedule::new(&run, plan, false);
+        let schedule = Schedule::new::<D>(&run, plan);
         let unwatched = Watcher::new(run.graph, &[], &|_, _, _| {});
 
         let mut results: Vec<Buffer<D::Element>> =

@@ -1,14 +1,15 @@
 //! The domain of f64 balls, each centred on the f64 result so that it is as narrow as can be.
 
-use super::{Domain, Site, Source, zip};
-use crate::ball::{Ball, Grid, Known, larger, up};
-use crate::data::{Buffer, Shared};
+use super::planar::{self, Planar, zip};
+use super::{Domain, InPlanes, Product, Site, Source};
+use crate::ball::{Ball, Grid, Known, Planes, PlanesMut, up};
+use crate::data::Shared;
 use crate::float::BinaryFormat;
 use crate::graph::{Elementwise, StandIn};
 use crate::kernel::{Matrix, gemm_f64};
-use crate::primitive::{Enclosure, Rule, WithRule, dispatch, matmul, operands};
+use crate::precise::Factor;
+use crate::primitive::{Rule, Scale, WithRule, dispatch, matmul, operands};
 use crate::real::Real;
-use crate::scalar::Scalar;
 
 pub(crate) struct Tight;
 
@@ -17,19 +18,15 @@ impl Domain for Tight {
 
     const COST: usize = 24;
     const ENCLOSES: bool = true;
+    const PLANAR: Option<InPlanes<Self>> = Some(|domain, share| planar::evaluate(domain, share));
+    const STORED_PRODUCT: Option<Product<Self>> = Some(|_, _, a, b, out| product(a, b, out));
 
     fn share(&self, _: Option<BinaryFormat>, source: Source) -> Option<Shared<Ball>> {
         source.carried.map(|carried| carried.balls.clone())
     }
 
-    fn load(&self, _: Option<BinaryFormat>, source: Source, start: usize, out: &mut [Ball]) {
-        source.stored.data.read(start, out, Ball::exact, Ball::around);
-        let Some(errors) = &source.stored.error else { return };
-        for (ball, &error) in out.iter_mut().zip(&errors[start..]) {
-            if ball.mid.is_finite() {
-                ball.rad = up::add(ball.rad, error);
-            }
-        }
+    fn load(&self, format: Option<BinaryFormat>, source: Source, start: usize, out: &mut [Ball]) {
+        planar::load(self, format, source, start, out);
     }
 
     fn constant(&self, _: Option<BinaryFormat>, value: &Real) -> Ball {
@@ -37,12 +34,11 @@ impl Domain for Tight {
     }
 
     fn map(&self, op: Elementwise, site: &Site, args: &[&[Ball]], out: &mut [Ball]) {
-        dispatch(op, Enclose { site, args, out, charged: None });
+        planar::map(self, op, site, args, out);
     }
 
     fn matmul(&self, _: Option<BinaryFormat>, a: Matrix<Ball>, b: Matrix<Ball>, out: &mut [Ball]) {
-        multiply_midpoints(a, b, out, |a, b, out| gemm_f64(a, b, out, matmul::IN_BLOCKS));
-        matmul::enclose(a, b, Grid::F64, matmul::IN_BLOCKS, out);
+        product(Factor::Elements(a), Factor::Elements(b), out);
     }
 
     fn stand_in(&self, _: &dyn StandIn, args: &[&[Ball]], out: &mut [Ball]) {
@@ -50,68 +46,96 @@ impl Domain for Tight {
     }
 }
 
-pub(super) struct Enclose<'a> {
-    pub site: &'a Site,
-    pub args: &'a [&'a [Ball]],
-    pub out: &'a mut [Ball],
-    /// For a running error, the scalar's grid. An inexact f64 result that lies on it is charged
-    /// half an ulp here, since the scalar's value will equal it and look exact.
-    pub charged: Option<Grid>,
+impl Planar for Tight {
+    fn load_planes(&self, _: Option<BinaryFormat>, source: Source, start: usize, out: PlanesMut) {
+        let data = &source.stored.data;
+        data.read(start, out.mid, |x| x, |x| Ball::around(x).mid);
+        data.read(start, out.rad, |x| Ball::exact(x).rad, |x| Ball::around(x).rad);
+        let Some(errors) = &source.stored.error else { return };
+        for ((mid, rad), &error) in out.mid.iter().zip(out.rad).zip(&errors[start..]) {
+            if mid.is_finite() {
+                *rad = up::add(*rad, error);
+            }
+        }
+    }
+
+    fn map_planes(&self, op: Elementwise, site: &Site, args: &[Planes], out: PlanesMut) {
+        struct Centred<'a>(Call<'a>);
+
+        impl WithRule for Centred<'_> {
+            type Output = ();
+
+            fn run<const N: usize, R: Rule<N>>(self) {
+                self.0.run::<N, R>(
+                    true,
+                    #[inline(always)]
+                    |x, known| {
+                        let exact = R::enclose(x, known);
+                        Ball { mid: exact.value, rad: up::add(exact.rounding, exact.spread) }
+                    },
+                );
+            }
+        }
+        Call { site, args, out }.dispatch(op, Centred);
+    }
 }
 
-impl WithRule for Enclose<'_> {
-    type Output = ();
+pub(super) fn product(a: Factor<Ball>, b: Factor<Ball>, out: &mut [Ball]) {
+    let multiply = |a: Matrix<f64>, b: Matrix<f64>, out: &mut _| {
+        gemm_f64(a, b, out, matmul::IN_BLOCKS);
+    };
+    matmul::enclose(a, b, (Grid::F64, matmul::IN_BLOCKS), multiply, out);
+}
 
-    fn run<const N: usize, R: Rule<N>>(self) {
-        let (known, args) = (operands(&self.site.known), operands(self.args));
-        // A loop for each case, since a choice inside it would keep it from vectorising. The
-        // rounding of an elementary function is a worst case already.
-        match self.charged {
-            Some(grid) if const { R::F32_SLICE.is_none() } => enclose::<N, R>(
-                args,
-                known,
-                self.out,
-                #[inline(always)]
-                |exact| {
-                    let on_grid = (exact.rounding > 0.0) & grid.has_digits_for(exact.value);
-                    larger(if on_grid { grid.half_ulp(exact.value) } else { 0.0 }, exact.rounding)
-                },
-            ),
-            _ => enclose::<N, R>(
-                args,
-                known,
-                self.out,
-                #[inline(always)]
-                |exact| exact.rounding,
-            ),
+/// One elementwise operation on balls.
+pub(super) struct Call<'a> {
+    pub site: &'a Site,
+    pub args: &'a [Planes<'a>],
+    pub out: PlanesMut<'a>,
+}
+
+impl Call<'_> {
+    /// Runs `kernel` with the cheapest rule that holds for these operands.
+    pub fn dispatch<W: WithRule<Output = ()>>(self, op: Elementwise, kernel: impl Fn(Self) -> W) {
+        let is_inexact_number = |b: Planes| b.len() < self.out.mid.len() && b.rad[0] > 0.0;
+        if op == Elementwise::Mul && is_inexact_number(self.args[1]) {
+            kernel(self).run::<2, Scale>();
+        } else {
+            dispatch(op, kernel(self));
         }
+    }
+
+    /// Fills the result with what `enclose` makes of each element's operands under the rule `R`.
+    #[inline(always)]
+    pub fn run<const N: usize, R: Rule<N>>(
+        mut self,
+        simd: bool,
+        enclose: impl Fn([Ball; N], [Known; N]) -> Ball,
+    ) {
+        let (known, args) = (operands(&self.site.known), operands(self.args));
+        zip(
+            simd,
+            args,
+            self.out.first(self.out.mid.len()),
+            #[inline(always)]
+            move |x| enclose(x, known),
+        );
         if self.site.infinities && N <= 2 {
-            for (i, out) in self.out.iter_mut().enumerate().filter(|(_, ball)| !ball.is_bounded()) {
-                if at_infinity::<N, R>(args.map(|arg| arg[i.min(arg.len() - 1)])) == Some(out.mid) {
-                    out.rad = 0.0;
-                }
-            }
+            settle_infinities::<N, R>(args, self.out);
         }
     }
 }
 
-#[inline(always)]
-fn enclose<const N: usize, R: Rule<N>>(
-    args: [&[Ball]; N],
-    known: [Known; N],
-    out: &mut [Ball],
-    rounding: impl Fn(Enclosure) -> f64,
-) {
-    zip(
-        true,
-        args,
-        out,
-        #[inline(always)]
-        move |x: [&Ball; N]| {
-            let exact = R::enclose(x.map(|&ball| ball), known);
-            Ball { mid: exact.value, rad: up::add(rounding(exact), exact.spread) }
-        },
-    );
+/// Makes exact the unbounded results that an exactly infinite operand decides.
+#[inline(never)]
+fn settle_infinities<const N: usize, R: Rule<N>>(args: [Planes; N], out: PlanesMut) {
+    for (i, (&mid, rad)) in out.mid.iter().zip(out.rad).enumerate() {
+        if !(Ball { mid, rad: *rad }).is_bounded()
+            && at_infinity::<N, R>(args.map(|arg| arg.get(i.min(arg.len() - 1)))) == Some(mid)
+        {
+            *rad = 0.0;
+        }
+    }
 }
 
 /// The exact result, if an operand is exactly infinite and that decides it.
@@ -130,23 +154,4 @@ fn at_infinity<const N: usize, R: Rule<N>>(x: [Ball; N]) -> Option<f64> {
         R::value(std::array::from_fn(end))
     });
     (low == high).then_some(low)
-}
-
-/// Sets the midpoints of `out` to the product that `multiply` gives for those of `a` and `b`.
-pub(super) fn multiply_midpoints<S: Scalar>(
-    a: Matrix<Ball>,
-    b: Matrix<Ball>,
-    out: &mut [Ball],
-    multiply: impl Fn(Matrix<S>, Matrix<S>, &mut [S]),
-) {
-    let [left, right] = [a, b].map(|m| midpoints(m.data));
-    let mut product = Buffer::scratch(out.len());
-    multiply(matmul::over(a, &left), matmul::over(b, &right), &mut product);
-    out.iter_mut()
-        .zip(&*product)
-        .for_each(|(ball, value)| *ball = Ball { mid: value.to_f64(), rad: 0.0 });
-}
-
-pub(crate) fn midpoints<S: Scalar>(balls: &[Ball]) -> Buffer<S> {
-    Buffer::mapped(balls, |x| S::from_f64(x.mid))
 }

@@ -2,7 +2,8 @@
 
 use std::marker::PhantomData;
 
-use super::{Domain, Machine, Site, Source, stand_in};
+use super::native::{halve_rows, scaled_sum};
+use super::{Domain, HalveRows, Machine, ScaledSum, Site, Source, stand_in};
 use crate::data::Shared;
 use crate::float::BinaryFormat;
 use crate::graph::{Elementwise, StandIn};
@@ -20,6 +21,8 @@ impl<S: Machine> Domain for Values<S> {
 
     const COST: usize = if S::NATIVE { size_of::<S>() / 2 } else { 100 };
     const ENCLOSES: bool = false;
+    const SCALED_SUM: Option<ScaledSum<S>> = if S::NATIVE { Some(scaled_sum) } else { None };
+    const HALVE_ROWS: Option<HalveRows<S>> = if S::NATIVE { Some(halve_rows) } else { None };
 
     fn share(&self, format: Option<BinaryFormat>, source: Source) -> Option<Shared<S>> {
         S::share(&source.stored.data).filter(|_| format.is_none())

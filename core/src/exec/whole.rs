@@ -131,7 +131,8 @@ fn multiply<D: Domain>(
 ) {
     let last_two = |dims: &[usize]| [dims[dims.len() - 2], dims[dims.len() - 1]];
     let shapes = [0, 1].map(|arg| last_two(&run.graph[node.args[arg]].dims));
-    let stored = [0, 1].map(|arg| run.factor_in_place::<D>(run.graph.holder(node.args[arg])));
+    let in_place = |arg: usize| run.factor_in_place::<D>(run.graph.holder(node.args[arg]));
+    let stored = if args.len() < 2 { [0, 1].map(in_place) } else { [None; 2] };
     let factor = |arg: usize, index: usize| {
         let (shape, transpose) = (shapes[arg], transpose[arg]);
         match stored[arg] {
@@ -143,7 +144,10 @@ fn multiply<D: Domain>(
     let work = out.len() * shapes[0][usize::from(!transpose[0])] * D::COST / 32;
     let product = |_: &mut _, index, out: &mut _| match (factor(0, index), factor(1, index)) {
         (Factor::Elements(a), Factor::Elements(b)) => domain.matmul(node.rounds_to(), a, b, out),
-        (a, b) => D::STORED_PRODUCT.expect("only then is a factor in place")(domain, a, b, out),
+        (a, b) => {
+            let product = D::STORED_PRODUCT.expect("only then is a factor in place");
+            product(domain, node.rounds_to(), a, b, out);
+        }
     };
     for_blocks(out, last_two(&node.dims).iter().product(), work, &product);
 }

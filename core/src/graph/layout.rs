@@ -8,13 +8,12 @@ use super::{Kind, Op, Var, Window};
 impl Var {
     #[track_caller]
     pub(crate) fn broadcast(self, dims: &[usize]) -> Self {
-        let from = self.dims();
-        if from == dims {
+        if self.dims() == dims {
             return self;
         }
         Self::push(Op::Broadcast, &[self], |args| {
-            if common_shape(&[from, dims.to_vec()]).is_some_and(|common| common == dims) {
-                Ok((dims.to_vec(), args[0].kind))
+            if let Some(common) = common_shape(&[&args[0].dims[..], dims]).filter(|own| own == dims) {
+                Ok((common, args[0].kind))
             } else {
                 Err(format!("shape {:?} cannot be broadcast to {dims:?}", args[0].dims))
             }

@@ -67,7 +67,12 @@ impl Var {
         let caller = Location::caller();
         let pushed = trace::try_with(|trace| {
             let args = args.iter().map(|arg| arg.node_in(trace)).collect::<Result<Vec<_>, _>>()?;
-            let (dims, kind) = infer(&args.iter().map(|&a| &trace.graph[a]).collect::<Vec<_>>())?;
+            let graph = &trace.graph;
+            let (dims, kind) = match args[..] {
+                [a] => infer(&[&graph[a]]),
+                [a, b] => infer(&[&graph[a], &graph[b]]),
+                _ => infer(&args.iter().map(|&arg| &graph[arg]).collect::<Vec<_>>()),
+            }?;
             match dims.iter().try_fold(1_usize, |count, &n| count.checked_mul(n)) {
                 Some(1..=MAX_ELEMENTS) => {}
                 _ => return Err(format!("shape {dims:?} must have between 1 and 2^32 elements")),
@@ -113,15 +118,22 @@ impl Var {
             // The same value, and known not to be negative.
             return args[0].apply(Elementwise::Square);
         }
-        let shapes = args.map(Self::dims);
-        let Some(dims) = common_shape(&shapes) else {
-            return Self::fail(format!("shapes {shapes:?} cannot be broadcast together"));
-        };
+        let shapes = trace::try_with(|trace| {
+            let mut shapes = [&[][..]; N];
+            for (shape, arg) in shapes.iter_mut().zip(args) {
+                *shape = &trace.graph[arg.node_in(trace)?].dims;
+            }
+            let dims = common_shape(&shapes)
+                .ok_or_else(|| format!("shapes {shapes:?} cannot be broadcast together"))?;
+            Ok((shapes[0].is_empty(), shapes.map(|shape| shape != dims), dims))
+        });
+        let Some((starts_with_number, mut differs, dims)) = shapes else { return Self::DEAD };
         // Kernels keep a last operand that is one number in a register.
-        if matches!(op, Elementwise::Add | Elementwise::Mul) && shapes[0].is_empty() {
+        if matches!(op, Elementwise::Add | Elementwise::Mul) && starts_with_number {
             args.reverse();
+            differs.reverse();
         }
-        for arg in &mut args {
+        for (arg, _) in args.iter_mut().zip(differs).filter(|(_, differs)| *differs) {
             *arg = arg.broadcast(&dims);
         }
         let kind = if op == Elementwise::Greater { Kind::Bool } else { Kind::Float };
@@ -247,8 +259,9 @@ impl Var {
     }
 }
 
-pub(crate) fn common_shape(shapes: &[Vec<usize>]) -> Option<Vec<usize>> {
-    let mut common = vec![1; shapes.iter().map(Vec::len).max()?];
+pub(crate) fn common_shape(shapes: &[impl AsRef<[usize]>]) -> Option<Vec<usize>> {
+    let shapes = shapes.iter().map(AsRef::as_ref);
+    let mut common = vec![1; shapes.clone().map(<[usize]>::len).max()?];
     for shape in shapes {
         for (length, &own) in common.iter_mut().rev().zip(shape.iter().rev()) {
             if *length == 1 {

@@ -58,6 +58,12 @@ impl<'a, T> Matrix<'a, T> {
         &self.data[row * self.row_stride + col * self.col_stride]
     }
 
+    /// The same layout over other `data`.
+    pub(crate) fn over<U>(self, data: &[U]) -> Matrix<'_, U> {
+        let Self { rows, cols, row_stride, col_stride, .. } = self;
+        Matrix { data, rows, cols, row_stride, col_stride }
+    }
+
     /// The part in the given rows and columns, neither of which may be empty.
     pub(crate) fn block(self, rows: Range<usize>, cols: Range<usize>) -> Self {
         let data = &self.data[rows.start * self.row_stride + cols.start * self.col_stride..];

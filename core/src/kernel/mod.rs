@@ -8,6 +8,7 @@ mod float_mode;
 mod fma;
 mod gemm;
 mod matrix;
+mod scratch;
 mod simd_level;
 mod threads;
 
@@ -15,6 +16,7 @@ pub(crate) use float_mode::default_float_mode;
 pub(crate) use fma::mul_add_f32;
 pub use gemm::{Accumulation, gemm_f32, gemm_f64};
 pub use matrix::Matrix;
+pub(crate) use scratch::with_buffers;
 pub(crate) use simd_level::vectorized;
 pub use simd_level::{SimdLevel, UnavailableSimdLevel};
-pub(crate) use threads::{share_out, worth_splitting};
+pub(crate) use threads::{in_pool, share_out, worth_splitting};

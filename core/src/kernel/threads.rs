@@ -16,6 +16,13 @@ pub(crate) fn worth_splitting(work: usize) -> usize {
     }
 }
 
+/// Calls `body`, on a thread of the pool if its `work` is worth sharing.
+///
+/// Such a thread stays awake while it waits for its helpers. Any other would sleep after each loop.
+pub(crate) fn in_pool<R: Send>(work: usize, body: impl FnOnce() -> R + Send) -> R {
+    if worth_splitting(work) > 1 { rayon::scope(|_| body()) } else { body() }
+}
+
 /// Calls `work` with each of `jobs`, each on a thread of its own if there are several.
 pub(crate) fn share_out<J: Send>(mut jobs: Vec<J>, work: impl Fn(J) + Sync) {
     let count = jobs.len();

@@ -148,6 +148,30 @@ impl Rule<2> for Mul {
     }
 }
 
+/// [`Mul`] by a ball whose radius is not 0, as that of most constants is. It takes half the work.
+pub(crate) struct Scale;
+
+impl Rule<2> for Scale {
+    const NAME: &'static str = Mul::NAME;
+
+    #[inline(always)]
+    fn value<S: Scalar>(x: [&S; 2]) -> S {
+        Mul::value(x)
+    }
+
+    fn derivative(x: [Var; 2], y: Var, g: Var) -> [Option<Var>; 2] {
+        Mul::derivative(x, y, g)
+    }
+
+    // The residual is exact, or underflows and loses 2^-1075 at most, which the spread covers.
+    #[inline(always)]
+    fn enclose([a, b]: [Ball; 2], _: [Known; 2]) -> Enclosure {
+        let value = a.mid * b.mid;
+        let rounding = a.mid.mul_add(b.mid, -value).abs();
+        Enclosure { value, rounding, spread: up::scaling_spread(a, b) }
+    }
+}
+
 pub(super) struct Square;
 
 impl Rule<1> for Square {

@@ -9,8 +9,10 @@ use crate::real::Real;
 /// An interval for each node. `constants` are the values of the graph's constants.
 pub(crate) fn known_of_nodes(graph: &Graph, constants: &[Real]) -> Vec<Known> {
     let mut known: Vec<Known> = Vec::with_capacity(graph.nodes.len());
+    let mut args = Vec::new();
     for node in &graph.nodes {
-        let args: Vec<Known> = node.args.iter().map(|&arg| known[arg]).collect();
+        args.clear();
+        args.extend(node.args.iter().map(|&arg| known[arg]));
         known.push(match &node.op {
             Op::Source(_, declared) => *declared,
             Op::Constant(index) => match Ball::around(&constants[*index]) {

@@ -5,12 +5,14 @@
 
 mod arithmetic;
 mod branch;
+mod factor;
 mod function;
 mod known;
 pub(crate) mod layout;
 pub(crate) mod matmul;
 pub(crate) mod window;
 
+pub(crate) use arithmetic::Scale;
 pub(crate) use known::known_of_nodes;
 
 use crate::ball::{Ball, Known};

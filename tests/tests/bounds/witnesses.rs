@@ -73,6 +73,11 @@ fn lost_terms(terms: usize, unit: f64, is_set: fn(usize) -> bool) -> Input {
     (vector(&Vec::from_iter((0..terms).map(term))), vector(&vec![1.0; terms]))
 }
 
+/// Twice over, `a` times the one number `b`, which has a rule of its own unless it is exact.
+fn scaled(a: Any, b: Any) -> Any {
+    a.concat_dyn::<Any>(0, a) * b
+}
+
 macro_rules! witnesses {
     ($($name:ident: $check:expr;)*) => {$(
         #[test]
@@ -92,6 +97,9 @@ witnesses! {
     product_spread_of_the_left: spread(|a, b| a * b, (3.0, 0.125), (-5.0, 0.0));
     product_spread_of_the_right: spread(|a, b| a * b, (-3.0, 0.0), (5.0, 0.125));
     product_spread_of_second_order: spread(|a, b| a * b, (0.0, 0.25), (0.0, 0.125));
+    scaling_spread_of_the_left: spread(scaled, (3.0, 0.125), (-5.0, 1e-9));
+    scaling_spread_of_the_right: spread(scaled, (-3.0, 0.0), (5.0, 0.125));
+    scaling_spread_of_second_order: spread(scaled, (0.0, 0.25), (0.0, 0.125));
     square_spread: spread(|a, _| a.square(), (-3.0, 0.125), UNUSED);
     square_spread_of_second_order: spread(|a, _| a.square(), (0.0, 0.125), UNUSED);
     quotient_spread_of_the_numerator: spread(|a, b| a / b, (1.0, 0.125), (-4.0, 0.0));
@@ -154,6 +162,10 @@ witnesses! {
     addition_rounding: rounding::<f64>(Bound::Tight, |a, b| a + b, assorted::<f64>());
     subtraction_rounding: rounding::<f64>(Bound::Tight, |a, b| a - b, assorted::<f64>());
     product_rounding: rounding::<f64>(Bound::Tight, |a, b| a * b, assorted::<f64>());
+    scaling_rounding: {
+        let number = vector(&[0.3]).with_error(1e-30).unwrap();
+        rounding::<f64>(Bound::Tight, scaled, (assorted::<f64>().0, number))
+    };
     square_rounding: rounding::<f64>(Bound::Tight, |a, _| a.square(), assorted::<f64>());
     quotient_rounding: rounding::<f64>(Bound::Tight, |a, b| a / b, assorted::<f64>());
     root_rounding: rounding::<f64>(Bound::Tight, |a, _| a.sqrt(), assorted::<f64>());
@@ -196,6 +208,17 @@ fn a_lucky_rounding_is_still_charged_half_an_ulp() {
         charge(|a, b| a * b, tiny, tiny) / 2_f64.powi(-150),
     ] {
         assert!((1.0..1.001).contains(&ratio), "{ratio}");
+    }
+}
+
+#[test]
+fn underflow_in_a_scaling_is_covered_and_an_exact_zero_stays_exact() {
+    let formula = Formula::new(|a, _| a * 1e-170);
+    let input = only(&[1e-170, 1e-150, 0.0]);
+    for method in BOUNDS {
+        let bounded = formula.bound::<f64>(method, &input);
+        Audit::default().tensor(&bounded, &formula.exact(&input)).unwrap();
+        assert!(bounded.error() < 1e-290 && bounded.bounds()[2] == 0.0, "{bounded:?}");
     }
 }
 

@@ -10,10 +10,9 @@ use ndarray::{ArrayViewMut2, Axis};
 
 use super::kernels::{Kernels, TILE_ROWS};
 use super::pack::packed_stride;
-use super::scratch::with_buffers;
 use super::tile::{Chains, Update};
 use super::{Accumulation, Element};
-use crate::kernel::Matrix;
+use crate::kernel::{Matrix, with_buffers};
 
 /// The size of the blocks of a product, and which operands to pack.
 struct Plan {

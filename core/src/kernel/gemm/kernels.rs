@@ -118,6 +118,12 @@ impl<T: Element> Kernels<T> {
         unsafe { multiply(a, b, out, chains) }
     }
 
+    /// Copies `from` into the row-major `out`.
+    pub fn copy(self, from: Matrix<T>, out: &mut [T]) {
+        // SAFETY: a table holds portable routines, or those of a level that the CPU supports.
+        unsafe { (self.pack)(from, out, from.cols) }
+    }
+
     /// Copies `from` into `buffer`, with contiguous rows that zeros widen to `cols` columns.
     pub fn pack<'a>(self, from: Matrix<T>, buffer: &'a mut [T], cols: usize) -> Matrix<'a, T> {
         let row_stride = packed_stride::<T>(cols);

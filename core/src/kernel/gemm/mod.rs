@@ -7,7 +7,6 @@
 mod blocked;
 mod kernels;
 mod pack;
-mod scratch;
 #[cfg(test)]
 mod tests;
 mod tile;
@@ -17,7 +16,7 @@ mod vector;
 use ndarray::{ArrayViewMut2, Axis};
 
 use self::kernels::{Kernels, TILE_ROWS};
-use super::{Matrix, mul_add_f32, worth_splitting};
+use super::{Matrix, mul_add_f32, with_buffers, worth_splitting};
 
 /// The order in which the terms `a[i, k] * b[k, j]` of one element of a product are summed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -100,12 +99,29 @@ fn gemm<T: Element>(
     if tiny::suits(len, k) {
         return tiny::multiply(a, b, out, order);
     }
+    if is_better_transposed(a, b, kernels.tile_cols()) {
+        return with_buffers([len], |[product]| {
+            let product = &mut product[..len];
+            gemm(kernels, b.transposed(), a.transposed(), product, order);
+            kernels.copy(Matrix::row_major(product, n, m).transposed(), out);
+        });
+    }
     // Vectors run along the rows of the result, and a single column is laid out like a single row.
     let (a, b) = if n == 1 { (b.transposed(), a.transposed()) } else { (a, b) };
     let out = ArrayViewMut2::from_shape((a.rows, b.cols), out).expect("the length was checked");
     // A core does two vectors of multiply-adds in a cycle, and takes no less for a partial tile.
     let cycles = (a.rows.max(TILE_ROWS) * b.cols).saturating_mul(k) / (2 * kernels.lanes());
     share(kernels, (a, b), out, order, worth_splitting(cycles));
+}
+
+/// Whether to compute (bᵀ · aᵀ)ᵀ, as for a few rows times the transpose of large weights. That
+/// transposes `a` and the result, instead of `b`.
+fn is_better_transposed<T>(a: Matrix<T>, b: Matrix<T>, tile_cols: usize) -> bool {
+    const MAX_RESULT: usize = 1 << 17;
+    let (m, k, n) = (a.rows, a.cols, b.cols);
+    let is_transposed = a.col_stride == 1 && b.row_stride == 1 && b.col_stride != 1;
+    let moves_less = || (2 * m).saturating_mul(k.saturating_add(n)) < k.saturating_mul(n);
+    is_transposed && m.is_multiple_of(tile_cols) && m * n <= MAX_RESULT && moves_less()
 }
 
 /// Shares the result among `parts` threads. Each cut crosses its longer side, because both pieces

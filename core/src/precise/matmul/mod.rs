@@ -37,15 +37,17 @@ pub enum Factor<'a, T> {
     F64(Matrix<'a, f64>),
 }
 
-impl<const N: usize> Factor<'_, Precise<N>> {
-    fn shape(self) -> (usize, usize) {
+impl<T> Factor<'_, T> {
+    pub(crate) fn shape(self) -> (usize, usize) {
         match self {
             Self::Elements(x) => (x.rows, x.cols),
             Self::F32(x) => (x.rows, x.cols),
             Self::F64(x) => (x.rows, x.cols),
         }
     }
+}
 
+impl<const N: usize> Factor<'_, Precise<N>> {
     fn transposed(self) -> Self {
         match self {
             Self::Elements(x) => Self::Elements(x.transposed()),

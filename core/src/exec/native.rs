@@ -1,0 +1,56 @@
+//! Loops that do the work of several, with the same roundings. In the CPU's own floats, starting a
+//! loop and passing over a tile cost more than the arithmetic.
+
+use super::zip;
+use crate::graph::Elementwise;
+use crate::kernel::vectorized;
+use crate::scalar::Scalar;
+
+/// See [`Domain::SCALED_SUM`](super::Domain::SCALED_SUM).
+pub(super) fn scaled_sum<S: Scalar>(terms: [&[S]; 2], scales: [Option<&S>; 2], out: &mut [S]) {
+    let [p, q] = scales.map(|scale| scale.cloned().unwrap_or_else(|| S::from_f64(1.0)));
+    zip(
+        true,
+        terms,
+        out,
+        #[inline(always)]
+        move |[a, b]| a.clone() * p.clone() + b.clone() * q.clone(),
+    );
+}
+
+/// See [`Domain::HALVE_ROWS`](super::Domain::HALVE_ROWS).
+pub(super) fn halve_rows<S: Scalar>(op: Elementwise, from: &[S], length: usize, to: &mut [S]) {
+    match op {
+        Elementwise::Add => halve(from, length, to, |a, b| a.clone() + b.clone()),
+        Elementwise::Max => halve(from, length, to, S::maximum),
+        _ => unreachable!("a reduction is a sum or a maximum"),
+    }
+}
+
+#[inline(always)]
+fn halve<S: Clone>(from: &[S], length: usize, to: &mut [S], join: impl Fn(&S, &S) -> S) {
+    // Rows are too short for the vectoriser's own loops, which test and unroll before they start.
+    const LANES: usize = 8;
+    let half = length.div_ceil(2);
+    vectorized(
+        #[inline(always)]
+        move || {
+            for (row, to) in from.chunks_exact(length).zip(to.chunks_exact_mut(half)) {
+                let (left, right) = row.split_at(half);
+                let mut join_from = |start: usize| {
+                    let (a, b) = (&left[start..][..LANES], &right[start..][..LANES]);
+                    let joined: [S; LANES] = std::array::from_fn(|i| join(&a[i], &b[i]));
+                    to[start..][..LANES].clone_from_slice(&joined);
+                };
+                // The last vector may overlap the one before it.
+                let last = right.len() - LANES;
+                for vector in 0..right.len().div_ceil(LANES) {
+                    join_from(last.min(vector * LANES));
+                }
+                if half > right.len() {
+                    to[half - 1] = left[half - 1].clone();
+                }
+            }
+        },
+    );
+}

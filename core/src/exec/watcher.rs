@@ -1,0 +1,52 @@
+//! Shows nodes to a caller while they are still in the cache.
+
+use crate::ball::{Ball, Planes};
+use crate::graph::{Graph, NodeId};
+
+/// Receives elements of a watched node: its place in the list, and where the elements start.
+pub(crate) type See<'a, E> = &'a (dyn Fn(usize, usize, &[E]) + Sync);
+
+/// The same for f64 balls, in the form that their kernels leave them in.
+pub(crate) type SeePlanes<'a> = &'a (dyn Fn(usize, usize, Planes) + Sync);
+
+pub(super) struct Watcher<'a, E> {
+    by_node: Vec<Vec<usize>>,
+    see: See<'a, E>,
+    /// Takes the place of `see` where that saves joining the planes.
+    pub see_planes: Option<SeePlanes<'a>>,
+}
+
+impl<'a, E> Watcher<'a, E> {
+    pub fn new(graph: &Graph, watched: &[NodeId], see: See<'a, E>) -> Self {
+        let mut by_node = vec![Vec::new(); graph.nodes.len()];
+        watched.iter().enumerate().for_each(|(index, &id)| by_node[graph.holder(id)].push(index));
+        Self { by_node, see, see_planes: None }
+    }
+
+    pub fn show(&self, id: NodeId, start: usize, elements: &[E]) {
+        self.by_node[id].iter().for_each(|&index| (self.see)(index, start, elements));
+    }
+
+    /// Shows a finished tensor in parts, so that whoever sees it needs little memory.
+    pub fn show_whole(&self, id: NodeId, elements: &[E]) {
+        const PART: usize = 1024;
+        if !self.by_node[id].is_empty() {
+            (0..)
+                .step_by(PART)
+                .zip(elements.chunks(PART))
+                .for_each(|(start, part)| self.show(id, start, part));
+        }
+    }
+}
+
+impl Watcher<'_, Ball> {
+    /// `room` is as long as `planes`.
+    pub fn show_planes(&self, id: NodeId, start: usize, planes: Planes, room: &mut [Ball]) {
+        if let Some(see) = self.see_planes {
+            self.by_node[id].iter().for_each(|&index| see(index, start, planes));
+        } else if !self.by_node[id].is_empty() {
+            planes.join(room);
+            self.show(id, start, room);
+        }
+    }
+}
