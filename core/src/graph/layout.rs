@@ -12,7 +12,8 @@ impl Var {
             return self;
         }
         Self::push(Op::Broadcast, &[self], |args| {
-            if let Some(common) = common_shape(&[&args[0].dims[..], dims]).filter(|own| own == dims) {
+            if let Some(common) = common_shape(&[&args[0].dims[..], dims]).filter(|own| own == dims)
+            {
                 Ok((common, args[0].kind))
             } else {
                 Err(format!("shape {:?} cannot be broadcast to {dims:?}", args[0].dims))

@@ -4,6 +4,7 @@
 use ndarray::{Array2, Axis, concatenate};
 use ulpine::prelude::*;
 use ulpine_tests::draw::{Draw, Side};
+use ulpine_tests::formula::{Any, Formula};
 use ulpine_tests::network::{Instruction, Network, Rows};
 use ulpine_tests::operations::OPERATIONS;
 use ulpine_tests::operations::Operation;
@@ -63,4 +64,33 @@ fn a_program_gives_the_bits_of_its_operations_run_one_by_one() {
         numbers += expected.iter().flatten().count();
     }
     assert!(3 * numbers > 2 * elements, "only {numbers} of {elements} are numbers");
+}
+
+/// The sum of `terms` in the documented tree.
+fn tree_sum(mut terms: Vec<f32>) -> f32 {
+    while terms.len() > 1 {
+        let folded = terms.split_off(terms.len().div_ceil(2));
+        terms.iter_mut().zip(folded).for_each(|(sum, term)| *sum += term);
+    }
+    terms[0]
+}
+
+#[test]
+fn rows_that_share_a_loop_are_each_summed_in_their_own_tree() {
+    let formula = Formula::new(|a: Any, _| {
+        a.reshape_dyn::<Tensor![67, Seq]>().sum_along::<1>().reshape_dyn()
+    });
+    let mut rng = Rng::new(0);
+    for length in (1..70).chain([196, 1023, 1025, 4096, 4097]) {
+        let x = Array2::from_shape_simple_fn((67, length), || rng.uniform(1.0));
+        let expected = x.map_axis(Axis(1), |row| f64::from(tree_sum(row.to_vec()))).into_dyn();
+        let input = (Approx::new(&x), Approx::new(&x));
+        let plain = formula.predict::<f32>(&input).unwrap().mapv(f64::from);
+        assert_eq!(plain, expected, "{length} terms");
+        assert_eq!(
+            formula.bound::<f32>(Bound::Running, &input).values(),
+            expected,
+            "{length} terms"
+        );
+    }
 }

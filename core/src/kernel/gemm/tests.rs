@@ -196,6 +196,14 @@ fn edges_of_blocks_of_rows_and_columns() {
 }
 
 #[test]
+fn a_few_rows_times_transposed_weights() {
+    let (shapes, layouts) = ([[64, 261, 299]], [[RowMajor, ColMajor], [RowsApart, ColsApart]]);
+    let (a, b) = (Matrix::row_major(&[(); 64 * 261], 64, 261), [(); 299 * 261]);
+    assert!(is_better_transposed(a, Matrix::row_major(&b, 299, 261).transposed(), 64));
+    check(&cases(&shapes, &layouts, Values::Ordinary, &[Chain, Blocks(64)]), &[]);
+}
+
+#[test]
 fn any_strides() {
     let all = [RowMajor, ColMajor, RowsApart, ColsApart, Scattered, RepeatedRow, RepeatedCol];
     let layouts: Vec<_> = all.iter().flat_map(|&a| all.map(|b| [a, b])).collect();
