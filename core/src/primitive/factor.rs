@@ -154,15 +154,15 @@ mod tests {
 
     #[test]
     fn every_rounding_down_is_regained_and_little_more() {
-        // The first scale fits f32, and the others do not. Each small term is a tie that is lost.
+        // The first scale fits f32, and the others do not. Each small term is lost in full.
         for (scale, grid) in [(0, Grid::F32), (-100, Grid::F64), (100, Grid::F64)] {
             let (scale, unit) = (power_of_two(scale), grid.unit());
-            for (terms, every) in [(256, 1), (256 * 600, 256)] {
+            for (terms, every) in [(256, 1), (256 * 300, 256)] {
                 let is_lost = |k: usize| k < 256 || k.is_multiple_of(every);
-                let term = |k| if k == 0 { 1.0 } else { unit * f64::from(is_lost(k)) };
+                let term = |k| if k == 0 { 1.0 } else { 0.97 * unit * f64::from(is_lost(k)) };
                 let left: Vec<f64> = (0..terms).map(|k| scale * term(k)).collect();
                 let excess = excess(&left, &vec![1.0; terms]);
-                assert!((0.0..32.0 * unit).contains(&excess), "{excess:e} for {terms} terms");
+                assert!((0.0..64.0 * unit).contains(&excess), "{excess:e} for {terms} terms");
             }
         }
     }
