@@ -13,6 +13,7 @@ mod loss;
 mod normalize;
 mod quantize;
 mod reduce;
+mod resize;
 mod shape;
 mod sliding;
 mod softmax;
@@ -40,6 +41,7 @@ pub(super) fn find(name: &str) -> Option<&'static Operator> {
             normalize::OPERATORS,
             quantize::OPERATORS,
             reduce::OPERATORS,
+            resize::OPERATORS,
             shape::OPERATORS,
             sliding::OPERATORS,
             softmax::OPERATORS,
