@@ -37,6 +37,9 @@ pub(super) fn slopes(op: Elementwise, arg: usize, c: &[&[f64]], x: &[&[f64]], ou
         (Div, 0) => each(last, out, |[c, x]| middle(1.0 / c, 1.0 / x)),
         (Div, _) => each(both, out, |[ac, ax, bc, bx]| -middle(ac, ax) / bc / bx),
         (Sqrt, _) => each(first, out, |[c, x]| 1.0 / (c.sqrt() + x.sqrt())),
+        (RoundEven, _) => each(first, out, |[c, x]| {
+            if c == x { 0.0 } else { (c.round_ties_even() - x.round_ties_even()) / (c - x) }
+        }),
         (Relu, _) => each(first, out, |[c, x]| ramp(c, x)),
         (Abs, _) => each(first, out, |[c, x]| ramp(c, x) - ramp(-c, -x)),
         (Max, 0) => each(both, out, |[ac, ax, bc, bx]| ramp(ac - bc, ax - bx)),

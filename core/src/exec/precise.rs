@@ -55,6 +55,7 @@ impl<const N: usize> Domain for Arithmetic<N> {
             Elementwise::Erfc => each(args, out, |[a]| self.erfc(a)),
             Elementwise::Sin => each(args, out, |[a]| self.sin(a)),
             Elementwise::Cos => each(args, out, |[a]| self.cos(a)),
+            Elementwise::RoundEven => each(args, out, |[a]| a.round_even()),
             Elementwise::Relu => each(args, out, |[a]| a.maximum(&Precise::ZERO)),
             Elementwise::Max => each(args, out, |[a, b]| a.maximum(b)),
             Elementwise::Greater => each(args, out, |[a, b]| a.greater(b)),

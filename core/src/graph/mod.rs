@@ -177,6 +177,9 @@ pub(crate) enum Elementwise {
     Erfc,
     Sin,
     Cos,
+    /// To the nearest integer, and a tie to the even one.
+    #[cfg_attr(not(feature = "onnx"), allow(dead_code))]
+    RoundEven,
     Relu,
     Max,
     Greater,

@@ -25,6 +25,24 @@ impl<const N: usize> Precise<N> {
         winner.midpoint().widened(overtaking.max(winner.rad))
     }
 
+    /// The nearest integer, and at a tie the even one. If the ball leaves that open, then for any
+    /// number n the answer is within |a − n| + 1/2 of n.
+    pub fn round_even(&self) -> Self {
+        let (estimate, half) = (self.estimate(), Magnitude::power_of_two(-1));
+        if !self.is_finite() || *self == Self::from(estimate.round_ties_even()) {
+            return *self;
+        }
+        if estimate.abs() >= 1.0 / f64::EPSILON {
+            return self.widened(half);
+        }
+        // A tie is an f64 here, so the first try settles it. The estimate of any other number may
+        // have been rounded onto a tie, from either side.
+        let tries = [estimate, estimate.next_up(), estimate.next_down()]
+            .map(|near| Self::from(near.round_ties_even()));
+        let is_nearest = |n: &Self| self.sum(n, true, N).abs().greater(&0.5.into()).is_zero();
+        tries.into_iter().find(is_nearest).unwrap_or_else(|| tries[0].hull(self).widened(half))
+    }
+
     /// 1 if `self` > `other`, and 0 if not. If the balls meet, it may be the other answer.
     pub fn greater(&self, other: &Self) -> Self {
         if !(self.is_bounded() && other.is_bounded()) {

@@ -95,6 +95,37 @@ impl Rule<1> for Abs {
     }
 }
 
+/// The nearest integer, which every binary format that holds the operand holds too.
+pub(super) struct RoundEven;
+
+impl Rule<1> for RoundEven {
+    const NAME: &'static str = "rounding to an integer";
+
+    #[inline(always)]
+    fn value<S: Scalar>([a]: [&S; 1]) -> S {
+        a.round_even()
+    }
+
+    // As in PyTorch, the slope is 0 at the jumps too.
+    fn derivative(_: [Var; 1], _: Var, g: Var) -> [Option<Var>; 1] {
+        [Some(Var::constant(0.0).broadcast(&g.dims()))]
+    }
+
+    // A ball that stays under 1/2 from the midpoint's integer rounds to it all over. Otherwise a
+    // and â each move by at most 1/2, so their integers are at most ⌊ra⌋ + 1 apart.
+    #[inline(always)]
+    fn enclose([a]: [Ball; 1], _: [Known; 1]) -> Enclosure {
+        let value = a.mid.round_ties_even();
+        let decided = (a.rad == 0.0) | (up::add((a.mid - value).abs(), a.rad) < 0.5);
+        let spread = if decided { 0.0 } else { up::add(a.rad.floor(), 1.0) };
+        Enclosure { value, rounding: 0.0, spread }
+    }
+
+    fn known([a]: [Known; 1]) -> Known {
+        Known { low: a.low.round_ties_even(), high: a.high.round_ties_even() }
+    }
+}
+
 /// 1 if a > b, 0 if not, and undefined if either is.
 pub(super) struct Greater;
 

@@ -21,6 +21,7 @@ impl Backend<'_> {
             }
             Elementwise::Neg => -a,
             Elementwise::Abs => Span::new(a.least(), a.size(), a.error),
+            Elementwise::RoundEven => round_even(a),
             Elementwise::Relu => maximum(a, Span::default()),
             Elementwise::Max => maximum(a, b),
             Elementwise::Greater => greater(a, b),
@@ -93,6 +94,13 @@ fn maximum(a: Span, b: Span) -> Span {
         (_, true) => b,
         _ => Span::new(a.low.max(b.low), a.high.max(b.high), a.error.max(b.error)),
     }
+}
+
+/// Rounding keeps the order. Each execution moves by at most 1/2, so two that differ at all end as
+/// integers at most ⌊ea⌋ + 1 apart.
+fn round_even(a: Span) -> Span {
+    let error = if a.error == 0.0 { 0.0 } else { outward::sum(a.error.floor(), 1.0)[1] };
+    Span::new(a.low.round_ties_even(), a.high.round_ties_even(), error)
 }
 
 /// Where the box does not decide it, the executions still agree if their operands do.

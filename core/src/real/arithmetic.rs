@@ -65,6 +65,18 @@ impl Real {
         }
     }
 
+    /// The nearest integer, and at a tie the even one. An enclosure across a tie gives both.
+    pub fn round_even(&self) -> Self {
+        let Some((low, high)) = self.bounds() else { return self.clone() };
+        let [low, high] = [low, high].map(|end| {
+            let away = end.round();
+            let is_tie = *end.denom() == 2.into();
+            let nearest = if is_tie && away.numer().bit(0) { &end + &end - away } else { away };
+            Self::exact(nearest, self.precision)
+        });
+        low.hull(&high)
+    }
+
     /// An enclosure of both numbers; undefined for an infinity and anything else.
     pub fn hull(&self, other: &Self) -> Self {
         if self == other {

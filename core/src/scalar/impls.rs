@@ -164,6 +164,9 @@ impl Scalar for Real {
     fn abs(&self) -> Self {
         Real::abs(self)
     }
+    fn round_even(&self) -> Self {
+        Real::round_even(self)
+    }
     fn mul_add(&self, factor: &Self, addend: &Self) -> Self {
         self * factor + addend
     }

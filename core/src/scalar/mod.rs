@@ -133,6 +133,14 @@ pub trait Scalar:
         self.maximum(&-self.clone())
     }
 
+    /// The nearest integer, and at a tie the even one.
+    #[inline(always)]
+    fn round_even(&self) -> Self {
+        // What is too large for f64 is an integer already.
+        let x = self.to_f64();
+        if x.is_finite() { Self::from_f64(x.round_ties_even()) } else { self.clone() }
+    }
+
     /// `self * factor + addend`, rounded once.
     fn mul_add(&self, factor: &Self, addend: &Self) -> Self;
     /// The square.

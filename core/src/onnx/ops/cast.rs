@@ -25,8 +25,7 @@ const SATURATE: Takes = Int("saturate");
 const ROUND_MODE: Takes = Word("round_mode", &["up", "down", "nearest"]);
 
 pub(super) fn round_even(x: Var) -> Var {
-    let _ = x;
-    Var::fail("rounding a computed value to an integer is not supported".into())
+    x.apply(Elementwise::RoundEven)
 }
 
 /// No step of this rounds, in any binary format.

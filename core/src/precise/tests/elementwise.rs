@@ -122,6 +122,27 @@ fn branches_hold_and_are_attained() {
 }
 
 #[test]
+fn rounding_to_an_integer_holds_and_is_attained() {
+    fn check<const N: usize>(draw: &mut Draw<N>) {
+        let [rule]: [Rule<N>; _] = rules! { "round": |_, a, _| a.round_even(), a.round_even(); };
+        let mut most = 0.0_f64;
+        for _ in 0..400 {
+            // Near an integer or a tie, on one, or anywhere.
+            let grid = Precise::from(f64::from(draw.rng.random_range(-9..9)) / 2.0);
+            let exponent = [-draw.bits() + 8, -60, -3, 2, 60][draw.rng.random_range(0..5)];
+            let offset = draw.ball(exponent);
+            let a = draw.arithmetic.add(&grid, &offset);
+            let (result, value) = ((rule.on_balls)(&draw.arithmetic, &a, &a), draw.point(&a));
+            let value = (rule.on_reals)(&value, &value);
+            most = most.max(assert_holds(&result, &value, &|| format!("round of {a:x?}")));
+            assert!(result.is_exact() || !a.is_exact() || exponent == 60, "{a:x?}");
+        }
+        assert!(most > 0.9, "{most}");
+    }
+    at_each_precision!(check);
+}
+
+#[test]
 fn functions_hold_and_are_attained() {
     fn check<const N: usize>(draw: &mut Draw<N>) {
         let rules: [Rule<N>; _] = rules! {
