@@ -1,0 +1,9 @@
+//! The ONNX importer, on files that the tests write. ONNX's own cases are under `oracles`.
+
+mod bad_files;
+mod bad_input;
+mod cases;
+mod fuzz;
+mod meanings;
+mod rounding;
+mod text;
