@@ -90,7 +90,7 @@ impl Request<'_> {
                 Tally::Margin { low, .. } => found.margins.push(low),
                 Tally::Kink { hit, undecided } => {
                     if let Some((_, place)) = kinks.next().filter(|_| hit + undecided > 0) {
-                        Kink { place: place.clone(), hit, undecided }.count_in(&mut found.kinks);
+                        found.kinks.push(Kink { place: place.clone(), hit, undecided });
                     }
                 }
                 Tally::Comparison { node, undecided } => {
@@ -100,6 +100,7 @@ impl Request<'_> {
                 Tally::Probe { .. } => probes += 1,
             }
         }
+        found.kinks = Kink::merged(found.kinks);
         found.reached = 1.0 - f64::from(exhausted) / f64::from(probes.max(1));
         found
     }

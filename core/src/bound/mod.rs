@@ -10,6 +10,7 @@ mod request;
 mod survey;
 mod ties;
 
+use std::collections::HashMap;
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -60,15 +61,18 @@ pub struct Kink {
 }
 
 impl Kink {
-    /// Adds these elements to the entry of `kinks` with the same place.
-    pub(crate) fn count_in(self, kinks: &mut Vec<Self>) {
-        match kinks.iter_mut().find(|known| known.place == self.place) {
-            Some(known) => {
-                (known.hit, known.undecided) =
-                    (known.hit + self.hit, known.undecided + self.undecided)
-            }
-            None => kinks.push(self),
+    /// One entry for each place among `kinks`, with the elements of all that have it.
+    pub(crate) fn merged(kinks: impl IntoIterator<Item = Self>) -> Vec<Self> {
+        let (mut merged, mut entries) = (Vec::new(), HashMap::new());
+        for Self { place, hit, undecided } in kinks {
+            let entry = *entries.entry(place.clone()).or_insert_with(|| {
+                merged.push(Self { place, hit: 0, undecided: 0 });
+                merged.len() - 1
+            });
+            merged[entry].hit += hit;
+            merged[entry].undecided += undecided;
         }
+        merged
     }
 }
 

@@ -9,7 +9,7 @@ use serde::ser::{Serialize, SerializeStruct, Serializer};
 use crate::text::printable;
 
 /// The part of a training step that an operation belongs to.
-#[derive(Clone, Copy, PartialEq, Eq, Debug, serde::Serialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, serde::Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Pass {
     /// The model and the loss.
@@ -23,7 +23,7 @@ pub enum Pass {
 /// The layer, source line and pass of an operation.
 ///
 /// An operation of the backward pass has the layer and line of the one that it differentiates.
-#[derive(Clone, PartialEq, Eq, Debug)]
+#[derive(Clone, PartialEq, Eq, Hash, Debug)]
 pub struct Place {
     /// The layer's path, such as `blocks.0.attention`; empty for the model itself and the loss.
     /// In the update pass, the parameter's name. In an imported model, the node's name.

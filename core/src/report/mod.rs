@@ -163,7 +163,7 @@ impl Report {
         for (name, margin) in &mut self.margins {
             *margin = margins.get(name).map_or(*margin, |earlier| earlier.min(*margin));
         }
-        earlier.kinks.into_iter().for_each(|kink| kink.count_in(&mut self.kinks));
+        self.kinks = Kink::merged(self.kinks.into_iter().chain(earlier.kinks));
         self
     }
 }

@@ -240,8 +240,8 @@ fn scale_of(graph: &Graph, id: NodeId) -> Option<NodeId> {
 }
 
 fn rounds(op: Elementwise) -> bool {
-    use Elementwise::{Abs, Cast, Greater, Max, Neg, Relu, Select};
-    !matches!(op, Cast(_) | Neg | Abs | Relu | Max | Greater | Select)
+    use Elementwise::{Abs, Cast, Greater, Max, Neg, Relu, RoundEven, Select};
+    !matches!(op, Cast(_) | Neg | Abs | RoundEven | Relu | Max | Greater | Select)
 }
 
 fn origins(graph: &Graph) -> Vec<NodeId> {
