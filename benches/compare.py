@@ -79,6 +79,9 @@ def main() -> None:
     softfloat = subprocess.check_output([args.binaries / "softfloat"], text=True).splitlines()
     print(*softfloat[:-1], sep="\n")
     ratios["ieee32_vs_softfloat"] = json.loads(softfloat[-1])["ieee32_vs_softfloat"]
+    blame = subprocess.check_output([args.binaries / "blame"], text=True).splitlines()
+    print(*blame[:-1], sep="\n")
+    ratios |= json.loads(blame[-1])
     ratios["ball_matmul_vs_arb"] = ball_matmul_vs_arb(args.binaries)
     print(json.dumps({name: round(ratio, 3) for name, ratio in ratios.items()}))
 

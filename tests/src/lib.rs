@@ -47,6 +47,7 @@ mod manual {
 
     pages! {
         readme: "README.md",
+        blame: "docs/blame.md",
         bounds: "docs/bounds.md",
         checkpoints: "docs/checkpoints.md",
         elementary: "docs/elementary.md",

@@ -7,29 +7,12 @@ use std::collections::HashMap;
 use std::error::Error;
 use std::time::Instant;
 
-use rand::{RngExt, SeedableRng};
-use rand_chacha::ChaCha8Rng;
 use serde_json::{Value, json};
-use ulpine::ndarray::{Array2, s};
 use ulpine::prelude::*;
 use ulpine::{Feed, Forward, Status, Tensors};
+use ulpine_benches::{Mlp, images, tokens};
 use ulpine_examples::cnn::Cnn;
-use ulpine_examples::fashion_mnist;
-use ulpine_examples::gpt::{CONTEXT, Gpt, VOCABULARY};
-
-#[derive(Model, Init)]
-struct Mlp {
-    first: Linear<784, 256>,
-    second: Linear<256, 128>,
-    out: Linear<128, 10>,
-}
-
-#[forward]
-impl Mlp {
-    fn forward(&self, x: Tensor![Batch; 784]) -> Tensor![Batch; 10] {
-        self.out.forward(self.second.forward(self.first.forward(x).relu()).relu())
-    }
-}
+use ulpine_examples::gpt::Gpt;
 
 /// Takes some steps in a mode, and reports on them.
 type Workload = Box<dyn FnMut(&str, usize) -> ulpine::Result<Value>>;
@@ -60,19 +43,10 @@ fn workload<M: Forward + Init + 'static, T: Tensors + 'static>(
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let (training, _) = fashion_mnist::load();
-    let images = |size| fashion_mnist::batches(&training, size, 0).take(training.1.len() / size);
-    let mut rng = ChaCha8Rng::seed_from_u64(0);
-    let tokens = (0..25).map(|_| {
-        let text = Array2::from_shape_simple_fn((16, CONTEXT + 1), || {
-            rng.random_range(0..VOCABULARY as u32)
-        });
-        (text.slice(s![.., ..-1]).to_owned(), text.slice(s![.., 1..]).to_owned())
-    });
     let mut workloads = HashMap::from([
-        ("mlp", workload::<Mlp, _>(images(64).collect(), cross_entropy)?),
-        ("cnn", workload::<Cnn, _>(images(32).collect(), cross_entropy)?),
-        ("gpt", workload::<Gpt, _>(tokens.collect(), cross_entropy)?),
+        ("mlp", workload::<Mlp, _>(images(64), cross_entropy)?),
+        ("cnn", workload::<Cnn, _>(images(32), cross_entropy)?),
+        ("gpt", workload::<Gpt, _>(tokens(), cross_entropy)?),
     ]);
     for line in std::io::stdin().lines() {
         let line = line?;
