@@ -8,13 +8,13 @@ use std::error::Error;
 use cpu_time::ThreadTime;
 use serde_json::json;
 use ulpine::prelude::*;
-use ulpine::{Feed, Forward, Result, Tensors};
+use ulpine::{Feed, Forward, Limits, Result, Tensors};
 use ulpine_benches::{Mlp, images, tokens};
 use ulpine_examples::gpt::Gpt;
 
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 3;
 /// Each side runs this often in a row, so that neither pays for the other's use of memory.
-const REPEATS: usize = 4;
+const REPEATS: usize = 3;
 
 /// Appends the seconds that each repeat of `work` takes.
 fn time<T>(seconds: &mut Vec<f64>, mut work: impl FnMut() -> Result<T>) -> Result<()> {
@@ -44,7 +44,9 @@ fn ratio<M: Forward + Init, T: Tensors>(
         narrow.step::<f32>(batch, loss, &mut optimizer)?;
         wide.step::<f64>(batch, loss, &mut wide_optimizer)?;
     }
-    let step = narrow.bound_step::<f32>(&batches[0], loss, &mut optimizer)?;
+    // Blame does not use the enclosures, and raising their precision would take most of the run.
+    let in_f64 = Limits { bits: f64::MANTISSA_DIGITS, ..Limits::current() };
+    let step = in_f64.apply(|| narrow.bound_step::<f32>(&batches[0], loss, &mut optimizer))?;
 
     let keys = ["output/prediction".into(), format!("grad/{first}"), format!("updated/{first}")];
     let (mut plain, mut blame) = (Vec::new(), vec![Vec::new(); keys.len()]);
