@@ -17,7 +17,7 @@ const BATCH: usize = 32;
 /// of every output, gradient and update of the next step.
 #[derive(Parser)]
 struct Options {
-    /// Write report.json and tensors.safetensors into this folder
+    /// Write report.html, report.json and tensors.safetensors into this folder
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     /// Selects the starting weights and the order of the batches

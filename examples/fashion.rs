@@ -33,7 +33,7 @@ impl Mlp {
 /// error of every output, gradient and update of the steps that follow.
 #[derive(Parser)]
 struct Options {
-    /// Write report.json and tensors.safetensors into this folder
+    /// Write report.html, report.json and tensors.safetensors into this folder
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     /// Selects the starting weights and the order of the batches

@@ -19,7 +19,7 @@ const SAMPLE_LENGTH: usize = 240;
 /// on the rounding error of every output, gradient and update of the next step.
 #[derive(Parser)]
 struct Options {
-    /// Write report.json and tensors.safetensors into this folder
+    /// Write report.html, report.json and tensors.safetensors into this folder
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     /// Selects the starting weights, the batches and the sample

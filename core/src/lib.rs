@@ -28,6 +28,7 @@ pub mod nn;
 #[cfg(feature = "onnx")]
 pub mod onnx;
 pub mod optim;
+mod page;
 mod pattern;
 #[doc(hidden)]
 pub mod precise;

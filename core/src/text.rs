@@ -23,3 +23,18 @@ pub fn printable(text: &str) -> String {
 pub(crate) fn printable_lines(message: &str) -> String {
     message.split('\n').map(printable).collect::<Vec<_>>().join("\n")
 }
+
+/// Indented JSON that is safe to print too: what [`printable`] spells out is a `\u` escape in it.
+pub(crate) fn printable_json(value: &serde_json::Value) -> String {
+    // Such characters can stand only inside strings, where the escape means the same.
+    let is_shown = |c: char| c == '\n' || (' '..='~').contains(&c) || c.escape_debug().len() == 1;
+    let mut json = String::new();
+    for c in format!("{value:#}").chars() {
+        if is_shown(c) {
+            json.push(c);
+        } else {
+            json.extend(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
+        }
+    }
+    json
+}

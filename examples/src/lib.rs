@@ -41,7 +41,8 @@ pub fn train<M: Forward, T: Tensors, X: Feed<M::Input>, Y: Feed<T>>(
 pub fn publish(report: &Report, folder: Option<PathBuf>) -> Result<bool> {
     // Saving comes first, so that a closed pipe does not cost the folder.
     if let Some(folder) = folder {
-        report.save(folder)?;
+        report.save(&folder)?;
+        report.save_html(folder.join("report.html"))?;
     }
     println!("{report}");
     Ok(report.tensors().all(|(_, tensor)| tensor.error().is_finite()))

@@ -70,7 +70,7 @@ impl Share {
         }
     }
 
-    fn source(&self) -> String {
+    pub(crate) fn source(&self) -> String {
         let origin = match self.origin {
             Origin::Rounding => "rounding",
             Origin::Overflow => "overflow",
@@ -102,7 +102,7 @@ impl fmt::Display for Cancellation {
 }
 
 impl Branch {
-    fn source(&self) -> String {
+    pub(crate) fn source(&self) -> String {
         let Self { operation, place, count, .. } = self;
         let counted = if self.jumps { "" } else { ", counted in the shares" };
         format!("another branch in {count} of the elements of {operation} at {place}{counted}")

@@ -8,6 +8,7 @@ use super::Report;
 use crate::bound::Status;
 use crate::data::{Approx, Data, TensorFile, stage};
 use crate::error::{Error, Result};
+use crate::text::printable_json;
 
 const FORMAT: u32 = 1;
 
@@ -31,7 +32,7 @@ impl Report {
     fn write(&self, folder: &Path, summary: &Value) -> Result<(), Failure> {
         std::fs::create_dir_all(folder)?;
         let tensors = self.tensor_file()?.stage(folder)?;
-        let summary = stage(folder, [&serde_json::to_vec_pretty(summary)?[..]])?;
+        let summary = stage(folder, [printable_json(summary).as_bytes()])?;
         tensors.persist(folder.join("tensors.safetensors"))?;
         summary.persist(folder.join("report.json"))?;
         Ok(())

@@ -11,17 +11,7 @@ use crate::text::printable;
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} bounds on |computed − exact| in {}", self.bound, self.scalar)?;
-        if let Some(profile) = &self.profile {
-            write!(f, " and on every backend of profile `{}`", printable(profile))?;
-        }
-        if let Some((name, before)) = &self.optimizer {
-            let (name, first) = (printable(name), before.saturating_add(1));
-            match self.steps {
-                1 => write!(f, ", step {first} of {name}")?,
-                n => write!(f, ", steps {first} to {} of {name}", before.saturating_add(n as u64))?,
-            }
-        }
+        f.write_str(&self.heading())?;
         let mut rest: HashMap<&str, &Bounded> = self.tensors().collect();
         if self.optimizer.is_some() {
             write!(f, "\n\n{}", self.parameters(&mut rest))?;
@@ -47,6 +37,22 @@ impl fmt::Display for Report {
 }
 
 impl Report {
+    /// What was bounded, and how.
+    pub(crate) fn heading(&self) -> String {
+        let mut heading = format!("{} bounds on |computed − exact| in {}", self.bound, self.scalar);
+        if let Some(profile) = &self.profile {
+            heading += &format!(" and on every backend of profile `{}`", printable(profile));
+        }
+        if let Some((name, before)) = &self.optimizer {
+            let (name, first) = (printable(name), before.saturating_add(1));
+            heading += &match self.steps {
+                1 => format!(", step {first} of {name}"),
+                n => format!(", steps {first} to {} of {name}", before.saturating_add(n as u64)),
+            };
+        }
+        heading
+    }
+
     /// One row for each parameter. Its tensors are taken out of `tensors`.
     fn parameters(&self, tensors: &mut HashMap<&str, &Bounded>) -> String {
         let names = self.tensors().filter_map(|(key, _)| key.strip_prefix("grad/"));

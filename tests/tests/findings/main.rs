@@ -4,6 +4,8 @@ mod cases;
 mod exemptions;
 mod faults;
 mod healthy;
+mod names;
+mod page;
 mod precision;
 mod updates;
 

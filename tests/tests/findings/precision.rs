@@ -93,7 +93,7 @@ impl OnePass {
 }
 
 #[derive(Model, Init)]
-struct Planted {
+pub struct Planted {
     norm: OnePass,
     layers: [Linear<16, 16>; 4],
 }
@@ -105,15 +105,19 @@ impl Planted {
     }
 }
 
+/// A step on inputs of mean 1,000 and deviation 1.
+pub fn planted(seed: u64) -> Result<Step<Planted>> {
+    let mut rng = Rng::new(seed);
+    let x = Array2::from_shape_simple_fn((8, 16), || 1000.0 + rng.normal(1.0));
+    let batch = (x, ndarray::array![0, 3, 5, 7, 9, 11, 13, 15]);
+    let mut optimizer = Optimizer::new(AdamW::default())?;
+    Planted::seeded(seed).bound_step::<f32>(&batch, cross_entropy, &mut optimizer)
+}
+
 #[test]
 fn a_cancellation_is_named_where_it_is_and_not_in_the_layers_after_it() -> Result<()> {
     for seed in 0..4 {
-        let mut rng = Rng::new(seed);
-        let x = Array2::from_shape_simple_fn((8, 16), || 1000.0 + rng.normal(1.0));
-        let batch = (x, ndarray::array![0, 3, 5, 7, 9, 11, 13, 15]);
-        let mut optimizer = Optimizer::new(AdamW::default())?;
-        let step =
-            Planted::seeded(seed).bound_step::<f32>(&batch, cross_entropy, &mut optimizer)?;
+        let step = planted(seed)?;
         let findings = step.report().findings()?;
         assert_eq!(alarms(&findings), [Cancellation], "{findings}");
         let place = findings[0].place.as_ref().unwrap();
