@@ -8,6 +8,7 @@ use super::finding::{Finding, FindingKind, about, quoted};
 use super::replay::{Replay, Value};
 use crate::ball::Known;
 use crate::bound::{Bounded, Status};
+use crate::graph::{Elementwise, Node, Op};
 
 /// A wrong sign is alarming if it comes with an error of this share of the largest gradient.
 const ALARMING_SIGN: f64 = 0.5;
@@ -32,8 +33,17 @@ pub(super) fn find(replay: &Replay, damage: &[Damage], results: &[Outcome]) -> V
     damage.iter().filter_map(finding).collect()
 }
 
+/// The node that made a gradient. The cast that stores it may belong to the optimizer.
+fn maker<'a>(replay: &Replay<'a>, own: &Damage) -> &'a Node {
+    let mut node = &replay.graph[own.result.node];
+    while matches!(node.op, Op::Map(Elementwise::Cast(_))) {
+        node = &replay.graph[node.args[0]];
+    }
+    node
+}
+
 fn noise(replay: &Replay, own: &Damage, name: &str, updated: Option<&Outcome>) -> Option<Finding> {
-    let (node, gradient) = (&replay.graph[own.result.node], own.result.bounded);
+    let (node, gradient) = (maker(replay, own), own.result.bounded);
     // A computed 0 is noise only to a running bound, which speaks of unluckier roundings too.
     if gradient.magnitude() == 0.0 && gradient.status() == Status::Tight {
         return None;
@@ -55,7 +65,7 @@ fn noise(replay: &Replay, own: &Damage, name: &str, updated: Option<&Outcome>) -
     );
     if let Some(updated) = updated.filter(|updated| updated.bounded.error() > 0.0) {
         finding.affects.push(updated.key.into());
-        finding.summary += "Optimizers such as Adam magnify it.";
+        finding.summary += " Optimizers such as Adam magnify it.";
     }
     Some(finding)
 }
@@ -68,7 +78,7 @@ fn wrong_signs(replay: &Replay, own: &Damage, name: &str) -> Option<Finding> {
     };
     let wrong = || pair.values().enumerate().filter(|(_, x)| is_wrong(x));
     let (index, worst) = wrong().max_by(|a, b| a.1.error().total_cmp(&b.1.error()))?;
-    let node = &replay.graph[own.result.node];
+    let node = maker(replay, own);
     let mut finding = Finding::at(FindingKind::WrongSign, node, wrong().count(), index);
     finding.is_certain = wrong().all(|(index, x)| x.exact.abs() > pair.balls[index].rad);
     finding.is_alarming = own.level(worst) >= ALARMING_SIGN;

@@ -10,7 +10,7 @@ mod honest;
 mod json;
 mod matching;
 mod question;
-mod table;
+pub(crate) mod table;
 mod tolerance;
 mod trial;
 

@@ -7,18 +7,19 @@ use crate::bound::Status;
 use crate::report::{figure, table};
 use crate::text::printable;
 
+pub(crate) const HEADER: [&str; 7] =
+    ["tensor", "largest", "error from", "error to", "allowed", "× honest", "verdict"];
+
 impl fmt::Display for Judgement {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (verdict, profile) = (self.verdict(), printable(&self.profile.name));
-        let header =
-            ["tensor", "largest", "error from", "error to", "allowed", "× honest", "verdict"];
-        let table = table(&header, self.tensors.iter().map(row));
+        let table = table(&HEADER, self.tensors.iter().map(row));
         write!(f, "The candidate is {verdict} under the profile `{profile}`.\n\n{table}\n")?;
         self.notes().iter().try_for_each(|note| write!(f, "\n{note}"))
     }
 }
 
-fn row(tensor: &Judged) -> Vec<String> {
+pub(crate) fn row(tensor: &Judged) -> Vec<String> {
     let Judged { key, measured, whole, given_inputs } = tensor;
     let verdict = match (tensor.verdict(), given_inputs.verdict()) {
         (Verdict::Consistent, _) if measured.status() == Status::Unbounded => "unbounded".into(),

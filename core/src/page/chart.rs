@@ -56,6 +56,7 @@ pub(super) fn chart(title: &str, series: &[Series], labels: &[String], shown: us
         });
     let spacing = round_spacing(labels.len().div_ceil(shown));
     let ticks = labels.iter().enumerate().filter(|(at, _)| (at + 1) % spacing == 0);
+    let longest = ticks.clone().map(|(_, label)| shortened(label).chars().count()).max();
     let ticks = ticks.map(|(at, label)| json!({ "x": x(at), "label": shortened(label) }));
     let grid =
         (0..).zip(&grid).map(|(line, label)| json!({ "y": height(line.into()), "label": label }));
@@ -63,6 +64,7 @@ pub(super) fn chart(title: &str, series: &[Series], labels: &[String], shown: us
         "title": title,
         "grid": grid.collect::<Value>(),
         "lines": lines.collect::<Value>(),
+        "longest_label": longest.unwrap_or(0),
         "ticks": ticks.collect::<Value>(),
     })
 }

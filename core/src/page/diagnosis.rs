@@ -45,31 +45,30 @@ pub(super) fn layers(layers: &[LayerError]) -> Value {
     if layers.is_empty() {
         return Value::Null;
     }
-    let name = |own: &LayerError| match &*own.place.layer {
-        "" => own.place.within.unwrap_or("model").to_string(),
-        layer => layer.into(),
-    };
+    // A format's last cast of an output comes after the backward pass.
+    let mut layers: Vec<&LayerError> = layers.iter().collect();
+    layers.sort_by_key(|own| own.place.pass == Pass::Backward);
+    let labels = labels(&layers);
     let relative =
         |own: &LayerError| if own.error == 0.0 { 0.0 } else { own.error / own.magnitude };
     let pass =
         |own: &LayerError| if own.place.pass == Pass::Backward { "backward" } else { "forward" };
     let series = [("forward pass", Pass::Forward), ("backward pass", Pass::Backward)].map(
         |(title, pass)| {
-            let point = |(at, own): (usize, &LayerError)| Point {
+            let point = |(at, own): (usize, &&LayerError)| Point {
                 at,
                 value: relative(own),
-                tooltip: format!("{}: {}", name(own), figure::nearest(relative(own))),
+                tooltip: format!("{}: {}", labels[at], figure::nearest(relative(own))),
             };
             let own = layers.iter().enumerate().filter(|(_, own)| own.place.pass == pass);
             Series { name: title, points: own.map(point).collect() }
         },
     );
-    let rows = layers.iter().map(|own| {
+    let rows = layers.iter().zip(&labels).map(|(own, label)| {
         let share = json!({ "text": figure::nearest(relative(own)), "bar": bar(relative(own)) });
         let [largest, error] = [own.magnitude, own.error].map(|x| number(figure::nearest(x)));
-        row(&name(own), vec![largest, error, share, badge(pass(own), "")])
+        row(label, vec![largest, error, share, badge(pass(own), "")])
     });
-    let labels: Vec<String> = layers.iter().map(name).collect();
     json!({
         "chart": chart("Relative error by layer", &series, &labels, 20),
         "table": {
@@ -77,6 +76,21 @@ pub(super) fn layers(layers: &[LayerError]) -> Value {
             "rows": rows.collect::<Value>(),
         },
     })
+}
+
+/// What runs in the model itself goes by its built-in, or by the layer before it.
+fn labels(layers: &[&LayerError]) -> Vec<String> {
+    let mut before = None;
+    let label = |own: &&LayerError| match (&*own.place.layer, own.place.within, &before) {
+        ("", Some(built_in), _) => built_in.into(),
+        ("", None, Some(layer)) => format!("after {layer}"),
+        ("", None, None) => "model".into(),
+        (layer, ..) => {
+            before = Some(own.place.layer.clone());
+            layer.into()
+        }
+    };
+    layers.iter().map(label).collect()
 }
 
 pub(super) fn curve(curve: &[Drift]) -> Value {
@@ -119,7 +133,8 @@ fn element(blame: &Blame) -> Value {
     all.sort_by(|a, b| b.0.abs().total_cmp(&a.0.abs()));
     let largest = all.first().map_or(0.0, |first| first.0.abs());
     let error = blame.error.unwrap_or(0.0);
-    let rows = all.iter().take(SHOWN).map(|(effect, is_declared, source, exposure)| {
+    let shown = all.iter().take(SHOWN).take_while(|own| own.0.abs() >= largest / 100.0).count();
+    let rows = all[..shown].iter().map(|(effect, is_declared, source, exposure)| {
         let has_share = error != 0.0 && !is_declared;
         json!({
             "effect": if *is_declared { format!("±{effect:.2e}") } else { format!("{effect:+.2e}") },
@@ -137,7 +152,7 @@ fn element(blame: &Blame) -> Value {
         "bound": figure::up(blame.bound),
         "cause": blame.cause.as_ref().map(|cause| prose(&cause.to_string())),
         "rows": rows.collect::<Value>(),
-        "more": all.len().saturating_sub(SHOWN),
+        "more": all.len() - shown,
         "unexplained": figure::nearest(blame.unexplained),
     })
 }

@@ -6,6 +6,7 @@
 mod chart;
 mod diagnosis;
 mod tables;
+mod verdicts;
 
 use std::path::Path;
 
@@ -27,6 +28,8 @@ impl Report {
     pub fn to_html(&self) -> String {
         let findings = self.findings();
         let noise = diagnosis::noise(findings.as_ref().ok());
+        let (margins, notes): (Vec<String>, Vec<String>) =
+            self.remarks().into_iter().partition(|note| note.starts_with("Margin"));
         render(&json!({
             "title": "Rounding error report",
             "heading": prose(&self.heading()),
@@ -36,7 +39,8 @@ impl Report {
             "layers": or_why(self.error_by_layer().map(|layers| diagnosis::layers(&layers))),
             "curve": diagnosis::curve(self.curve()),
             "blame": diagnosis::blame(self, &noise),
-            "notes": Vec::from_iter(self.remarks().iter().map(|note| prose(note))),
+            "notes": notes.iter().map(|note| prose(note)).collect::<Value>(),
+            "margins": margins,
         }))
     }
 

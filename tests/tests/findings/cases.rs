@@ -2,8 +2,11 @@
 
 use ndarray::{Array2, array};
 use ulpine::FindingKind::*;
+use ulpine::float::Quantizer;
 use ulpine::formats::{Accumulated, BF16, F16, Mixed};
+use ulpine::judge::{Candidate, Verdict};
 use ulpine::prelude::*;
+use ulpine::profile::Profile;
 use ulpine::{Pass, Quantity, Result};
 use ulpine_tests::case::Case;
 use ulpine_tests::formula::{Formula, Trainable, vector};
@@ -208,4 +211,44 @@ fn relu_sign_flip() -> Result<()> {
     assert!(flip.is_certain && flip.is_alarming && flip.affects.contains(&"grad/input/a".into()));
     assert_mentions(flip, &["should be 2.98e-8, and was 0", file!()]);
     Ok(())
+}
+
+#[derive(Model)]
+struct Quantized(QuantizeDequantize);
+
+#[forward]
+impl Quantized {
+    fn forward(&self, x: Tensor![1]) -> Tensor![1] {
+        self.0.forward(x)
+    }
+}
+
+#[test]
+fn quantizer_reciprocal() -> Result<()> {
+    let case = Case::new("quantizer_reciprocal");
+    let (x, scale) = (case.input("x")[0], case.input("s")[0]);
+    let quantizer = Quantizer::new(scale as f32, 0, -128..=127).unwrap();
+    let model = Quantized(QuantizeDequantize::per_tensor(quantizer));
+    let is_allowed = |x: f64, code: f64| -> Result<bool> {
+        let candidate = Candidate::new().with("output/prediction", &array![code * scale]);
+        let judgement = model.context(&array![x])?.judge(&candidate, &Profile::any_order())?;
+        Ok(judgement.verdict() != Verdict::Impossible)
+    };
+    let [divided, multiplied] =
+        ["divide", "reciprocal"].map(|how| case.numbers(&format!("/pytorch_f32/{how}"))[0]);
+    assert!(is_allowed(x, divided)? && is_allowed(x, multiplied)?);
+    let clear_of_the_tie = x - scale / 4096.0;
+    assert!(is_allowed(clear_of_the_tie, divided)? && !is_allowed(clear_of_the_tie, multiplied)?);
+    Ok(())
+}
+
+#[test]
+fn int8_pair_saturation() {
+    fn integer<const IN: usize>() -> Result<Int8Linear<IN, 1>> {
+        let layer = Linear { weight: Param::filled(1.0), bias: Param::filled(0.0) };
+        Int8Linear::new(&layer, Quantizer::new(1.0, 0, 0..=255).unwrap())
+    }
+    // 66,311 products of 255 and 127 are the most that an i32 holds.
+    assert!(integer::<66_311>().is_ok());
+    assert_mentions(integer::<66_312>().unwrap_err(), &["overflow the i32 accumulator"]);
 }

@@ -2,10 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use ndarray::array;
 use ulpine::formats::BF16;
+use ulpine::judge::Candidate;
 use ulpine::prelude::*;
+use ulpine::profile::Profile;
 use ulpine::{Limits, Result, round_up};
 use ulpine_tests::assert_mentions;
+use ulpine_tests::formula::{Formula, vector};
 
 use crate::precision::planted;
 use crate::{backward, descend, forward};
@@ -22,7 +26,7 @@ pub fn assert_inert(page: &str) {
         assert!(!["src=", "href", " on", "NaN", "inf"].iter().any(|x| tag.contains(x)), "{tag}");
         match name.strip_prefix('/') {
             Some(closed) => assert_eq!(open.pop(), Some(closed)),
-            None if matches!(name, "meta" | "br") => {}
+            None if matches!(name, "meta" | "br" | "wbr") => {}
             None => {
                 assert!(known.contains(name), "{tag}");
                 open.extend((!tag.ends_with('/')).then_some(name));
@@ -53,7 +57,7 @@ fn a_step_shows_its_bounds_findings_layers_and_blame() -> Result<()> {
     for (key, tensor) in step.report().tensors() {
         assert!(page.contains(&format!("<td>{}</td>", round_up(tensor.error()))), "{key}");
     }
-    assert_mentions(section(&page, "Parameters"), &["layers.3.weight", "guaranteed"]);
+    assert_mentions(section(&page, "Parameters"), &["layers<wbr>.3<wbr>.weight", "guaranteed"]);
     assert_mentions(section(&page, "Findings"), &["cancellation", "<code>norm</code>"]);
     assert_mentions(section(&page, "Error by layer"), &["Estimates", "backward pass", "layers.2"]);
     assert_mentions(section(&page, "Blame"), &["Estimates", "exposed by", "<code>norm</code>"]);
@@ -93,7 +97,7 @@ fn a_part_over_the_memory_limit_says_so() -> Result<()> {
     let page = Limits { memory: 100, ..Limits::default() }.apply(|| step.report().to_html());
     assert_inert(&page);
     assert_mentions(section(&page, "Findings"), &["left out", "over the limit"]);
-    assert_mentions(section(&page, "Parameters"), &["layers.3.weight"]);
+    assert_mentions(section(&page, "Parameters"), &["layers<wbr>.3<wbr>.weight"]);
     Ok(())
 }
 
@@ -112,5 +116,23 @@ fn saving_replaces_the_file_and_leaves_nothing_else() -> Result<()> {
     for own in [folder.path(), &is_a_folder] {
         assert_eq!(own.read_dir().unwrap().count(), 1);
     }
+    Ok(())
+}
+
+#[test]
+fn a_judgement_shows_its_verdicts() -> Result<()> {
+    let model = Formula::new(|a, b| (a * b).named("<b>\u{202e}") + b);
+    let candidate = Candidate::new()
+        .with("named/<b>\u{202e}", &array![6_f32])
+        .with("output/prediction", &array![9.5_f32]);
+    let context = model.context(&(vector(&[2.0]), vector(&[3.0])))?;
+    let page = context.judge(&candidate, &Profile::any_order())?.to_html();
+    assert_inert(&page);
+    crate::names::assert_plain(&page);
+    assert_mentions(
+        section(&page, "Verdicts"),
+        &["good\">consistent", "bad\">impossible", "5.00e-1"],
+    );
+    assert_mentions(&page, &["First wrong", "a heuristic", "Error by tensor"]);
     Ok(())
 }
