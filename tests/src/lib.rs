@@ -51,6 +51,7 @@ mod manual {
         bounds: "docs/bounds.md",
         checkpoints: "docs/checkpoints.md",
         elementary: "docs/elementary.md",
+        findings: "docs/findings.md",
         floats: "docs/floats.md",
         formats: "docs/formats.md",
         functions: "docs/functions.md",

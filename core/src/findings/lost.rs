@@ -52,8 +52,7 @@ impl Lost {
         if parameters.is_empty() || engine == Engine::Real {
             return Ok(self);
         }
-        let sources = scene.stored_as_exact();
-        let decays = decays(&Run::new(graph, &sources, f64::MANTISSA_DIGITS)?, engine);
+        let decays = decays(graph, engine);
         let (stalled, moving): (Vec<&Moved>, Vec<&Moved>) =
             parameters.iter().partition(|own| own.standing() * RARE >= own.before.data.len());
         for own in
@@ -62,7 +61,8 @@ impl Lost {
             self.count(graph, own, Some(Decay::RoundsToOne), None);
         }
         if !stalled.is_empty() {
-            let graph = from_computed_gradients(graph, &parameters);
+            let (graph, sources) =
+                (from_computed_gradients(graph, &parameters), scene.stored_as_exact());
             let run = Run::new(&graph, &sources, f64::MANTISSA_DIGITS)?;
             let nodes: Vec<NodeId> = stalled.iter().map(|own| own.after.node).collect();
             for (own, exact) in stalled.iter().zip(enclose(&run, f64::MANTISSA_DIGITS, &nodes)?) {
@@ -185,8 +185,9 @@ enum Decay {
 }
 
 /// By parameter.
-fn decays<'a>(run: &Run<'a>, engine: Engine) -> HashMap<&'a str, Decay> {
-    let graph = run.graph;
+fn decays(graph: &Graph, engine: Engine) -> HashMap<&str, Decay> {
+    const BITS: u32 = 128;
+    let mut factors: HashMap<usize, Real> = HashMap::new();
     let origin = |mut id: NodeId| {
         while matches!(graph[id].op, Op::Reshape | Op::Broadcast | Op::Map(Elementwise::Cast(_))) {
             id = graph[id].args[0];
@@ -204,7 +205,9 @@ fn decays<'a>(run: &Run<'a>, engine: Engine) -> HashMap<&'a str, Decay> {
             else {
                 return None;
             };
-            let (name, factor) = (key.strip_prefix("param/")?, run.constant(*index));
+            let name = key.strip_prefix("param/")?;
+            let factor =
+                factors.entry(*index).or_insert_with(|| graph.constants[*index].enclosed(BITS));
             let below_one = (Real::from(1) - factor.clone()).to_f64();
             let rounds_to_one = below_one > 0.0 && below_one <= grid(node, engine).unit() / 2.0;
             let decay = if rounds_to_one { Decay::RoundsToOne } else { Decay::Present };

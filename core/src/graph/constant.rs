@@ -93,7 +93,7 @@ impl Constant {
         })
     }
 
-    fn enclosed(&self, bits: u32) -> Real {
+    pub(crate) fn enclosed(&self, bits: u32) -> Real {
         let of = |operand: &Self| operand.enclosed(bits);
         match &*self.0 {
             Expression::Decimal(x) => Real::decimal(*x).with_precision(bits),

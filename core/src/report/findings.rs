@@ -3,6 +3,7 @@
 use super::Report;
 use crate::error::Result;
 use crate::findings::{Findings, Outcome, Scene};
+use crate::graph::Kind;
 
 impl Report {
     /// Overflows, cancellations, lost updates and the like, each with its place and count.
@@ -41,7 +42,8 @@ impl Report {
 
     fn scene(&self) -> Scene<'_> {
         let results = self.tensors().filter_map(|(key, bounded)| {
-            Some(Outcome { key, node: *self.nodes.get(key)?, bounded })
+            let node = *self.nodes.get(key)?;
+            (self.subject.graph[node].kind != Kind::Int).then_some(Outcome { key, node, bounded })
         });
         Scene { subject: &self.subject, results: results.collect() }
     }

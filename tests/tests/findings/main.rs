@@ -7,6 +7,7 @@ mod healthy;
 mod names;
 mod page;
 mod precision;
+mod random_graphs;
 mod updates;
 
 use ulpine::optim::Contract;

@@ -131,7 +131,7 @@ fn a_judgement_shows_its_verdicts() -> Result<()> {
     crate::names::assert_plain(&page);
     assert_mentions(
         section(&page, "Verdicts"),
-        &["good\">consistent", "bad\">impossible", "5.00e-1"],
+        &["good\">consistent", "bad\">impossible", "5.01e-1"],
     );
     assert_mentions(&page, &["First wrong", "a heuristic", "Error by tensor"]);
     Ok(())
