@@ -23,8 +23,9 @@ pub struct Gpt {
     pub tokens: Embedding<VOCABULARY, WIDTH>,
     #[budget(grad = 1e-6, update = 1e-6)]
     pub positions: Embedding<CONTEXT, WIDTH>,
-    // No `update`: the key biases' exact gradient is 0, and AdamW magnifies their rounding noise.
     #[budget(grad = 1e-6)]
+    // The key biases' exact gradient is 0, and AdamW magnifies their rounding noise.
+    #[budget(update = 1e-6, exempt = ["blocks.*.attn.k.bias"])]
     pub blocks: [TransformerBlock<WIDTH, 4, 512>; 2],
     #[budget(grad = 1e-6, update = 1e-6)]
     pub norm: LayerNorm<WIDTH>,

@@ -38,6 +38,7 @@ fn a_step_of_zero_is_not_lost_and_one_below_f64_is() -> Result<()> {
     let still = AdamW { rate: 0.0, ..AdamW::default() };
     assert!(descend::<BF16, 1>([1.0], (&[1.0], 2), still)?.findings()?.is_empty());
     assert!(descend::<BF16, 1>([1.0], (&[0.0], 2), Sgd::default())?.findings()?.is_empty());
+    assert!(descend::<f32, 1>([1.0], (&[0.0], 2), Adam::default())?.findings()?.is_empty());
     let findings = descend::<f64, 1>([1.0], (&[1e-30], 2), Sgd::default())?.findings()?;
     assert_eq!(the(&findings, LostUpdate).count, 2);
     Ok(())
