@@ -137,7 +137,7 @@ impl fmt::Display for Finding {
         let named: Vec<String> = self.affects.iter().take(NAMED).map(|key| quoted(key)).collect();
         match self.affects.len() {
             0 => Ok(()),
-            ..=NAMED => write!(f, " Affects {}.", named.join(", ")),
+            1..=NAMED => write!(f, " Affects {}.", named.join(", ")),
             all => write!(f, " Affects {} and {} more.", named.join(", "), all - NAMED),
         }
     }

@@ -19,8 +19,11 @@ impl Judgement {
             let cells = table::row(tensor);
             let (verdict, figures) = cells[1..].split_last().expect("a row ends with its verdict");
             let figures = figures.iter().cloned().map(number);
-            row(&tensor.key, figures.chain([badge(verdict, tone(tensor))]).collect())
+            row(&tensor.key, [badge(verdict, tone(tensor))].into_iter().chain(figures).collect())
         };
+        // The verdict comes next to the name, where a narrow screen shows it.
+        let mut header = table::HEADER;
+        header[1..].rotate_right(1);
         let all = self.tensors().len();
         let count = |verdict| self.tensors().iter().filter(|own| own.verdict() == verdict).count();
         let tones = self.tensors().iter().map(tone);
@@ -43,7 +46,7 @@ impl Judgement {
                 "title": "Verdicts",
                 "about": "The true error lies between “error from” and “error to”. “Allowed” is \
                           the most that the profile permits.",
-                "header": table::HEADER,
+                "header": header,
                 "rows": self.tensors().iter().map(of_tensor).collect::<Value>(),
             }],
             "errors": errors(self.tensors()),

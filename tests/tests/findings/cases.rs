@@ -89,7 +89,7 @@ fn norm_grad_at_zero() -> Result<()> {
 fn attention_masked_row() -> Result<()> {
     let x = vector(&Case::new("attention_masked_row").input("x"));
     let attend = Formula::new(|x, mask| {
-        let (x, mask): (Tensor![2, 1], Tensor![2, 2]) = (x.reshape_dyn(), mask.reshape_dyn());
+        let (x, mask) = (x.reshape_dyn::<Tensor![2, 1]>(), mask.reshape_dyn::<Tensor![2, 2]>());
         (x.matmul_transposed(x) + mask).softmax().matmul(x).reshape_dyn()
     });
     let findings = |first_key: f32| {
