@@ -48,7 +48,7 @@ mod text;
 
 pub use blame::{Blame, Branch, Cancellation, LayerError, LayerShare, Origin, Share};
 pub use bound::{Bound, Bounded, Cause, Fault, Kink, Leader, Looseness, Status};
-pub use checkpoint::{Checkpoint, read_npy};
+pub use checkpoint::{Checkpoint, read_npy, read_npy_from, read_safetensors};
 pub use data::{Approx, FloatElement, IntElement, Storable};
 pub use error::{Error, Result};
 pub use findings::{Finding, FindingKind, Findings};
@@ -66,7 +66,7 @@ pub use session::{
     Stepped, Train,
 };
 pub use tensor::{Feed, Handle, Indices, Length, Mask, Operand, Shaped, Tensor, Tensors};
-pub use text::printable;
+pub use text::{printable, printable_json};
 pub use ulpine_macros::{Indices, Init, Model, Param, Tensor, forward};
 // Compiler messages use the shortest path, and these two are in most of them.
 pub use ulpine_shape::{Batch, Seq, axis};

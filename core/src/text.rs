@@ -25,7 +25,7 @@ pub(crate) fn printable_lines(message: &str) -> String {
 }
 
 /// Indented JSON that is safe to print too: what [`printable`] spells out is a `\u` escape in it.
-pub(crate) fn printable_json(value: &serde_json::Value) -> String {
+pub fn printable_json(value: &serde_json::Value) -> String {
     // Such characters can stand only inside strings, where the escape means the same.
     let is_shown = |c: char| c == '\n' || (' '..='~').contains(&c) || c.escape_debug().len() == 1;
     let mut json = String::new();

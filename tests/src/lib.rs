@@ -50,6 +50,7 @@ mod manual {
         blame: "docs/blame.md",
         bounds: "docs/bounds.md",
         checkpoints: "docs/checkpoints.md",
+        command: "docs/command.md",
         elementary: "docs/elementary.md",
         findings: "docs/findings.md",
         floats: "docs/floats.md",

@@ -49,7 +49,7 @@ impl Blame {
 
     /// A heading and a line for each of the `count` largest shares and jumps; nothing if there are
     /// none.
-    pub(crate) fn summary(&self, count: usize) -> Vec<String> {
+    pub fn summary(&self, count: usize) -> Vec<String> {
         let shares = self.shares.iter().map(|share| (share.effect, share.to_string()));
         let jumps = self.branches.iter().filter(|branch| branch.jumps);
         let mut all: Vec<_> =

@@ -12,9 +12,10 @@ mod view;
 
 use std::path::{Path, PathBuf};
 
+pub use entries::read_safetensors;
 pub(crate) use entries::{Entry, read_entries};
 use mapping::Rule;
-pub use npy::read_npy;
+pub use npy::{read_npy, read_npy_from};
 
 use crate::error::{Error, Result};
 use crate::model::{Inventory, Model, entries_mut};

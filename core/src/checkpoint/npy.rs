@@ -1,6 +1,6 @@
 //! NumPy's `.npy` files.
 
-use std::io::{Read, Seek};
+use std::io::Read;
 use std::path::Path;
 
 use serde_json::Value;
@@ -9,7 +9,8 @@ use super::encoding::{ByteOrder, Encoding, as_text, element_count, open};
 use super::view::View;
 use super::{Failure, in_file};
 use crate::data::Approx;
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::limits::check_memory;
 
 /// NumPy's own limit.
 const MAX_HEADER_BYTES: usize = 10_000;
@@ -19,13 +20,19 @@ const MAX_HEADER_BYTES: usize = 10_000;
 /// No value changes: f16 widens to f32, and booleans become the integers 0 and 1.
 /// [`Approx::to_floats`] makes integers fit for a [`Tensor`](struct@crate::Tensor).
 pub fn read_npy(path: impl AsRef<Path>) -> Result<Approx> {
-    in_file(path.as_ref(), read(path.as_ref()))
+    let path = path.as_ref();
+    in_file(path, open(path).and_then(|(mut file, length)| read(&mut file, length)))
 }
 
-fn read(path: &Path) -> Result<Approx, Failure> {
-    let (mut file, length) = open(path)?;
+/// Like [`read_npy`], from the next `length` bytes of `source`, such as a member of an `.npz`.
+pub fn read_npy_from(source: &mut dyn Read, length: u64) -> Result<Approx> {
+    read(source, length).map_err(|cause| Error::Invalid(cause.to_string()))
+}
+
+fn read(source: &mut dyn Read, length: u64) -> Result<Approx, Failure> {
+    let mut file = source.take(length);
     let header = read_header(&mut file)?;
-    let data_bytes = length.saturating_sub(file.stream_position()?);
+    let data_bytes = file.limit();
     let invalid = || format!("its header is invalid: {}", as_text(header.trim()));
     let (dtype, is_fortran, mut dims) = parse_header(&header).ok_or_else(invalid)?;
     let (encoding, order) = dtype.as_str().and_then(parse_dtype).ok_or_else(|| {
@@ -39,6 +46,8 @@ fn read(path: &Path) -> Result<Approx, Failure> {
             format!("takes {needed} bytes, but the file has {data_bytes} after its header");
         return Err(format!("an array of shape {dims:?} {problem}").into());
     }
+    let is_narrow = matches!(encoding, Encoding::F16 | Encoding::F32);
+    check_memory(count as u64 * if is_narrow { 4 } else { 8 })?;
     let data = encoding.read(file, count, order)?;
     if !is_fortran {
         return Ok(Approx::exact(dims, data));

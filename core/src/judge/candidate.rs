@@ -1,6 +1,6 @@
 //! Tensors that were computed elsewhere.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::Path;
 
@@ -20,6 +20,7 @@ use crate::error::Result;
 #[derive(Clone, Default)]
 pub struct Candidate {
     pub(super) entries: BTreeMap<String, Entry>,
+    pub(super) excused: BTreeSet<String>,
 }
 
 impl Candidate {
@@ -30,14 +31,20 @@ impl Candidate {
 
     /// The tensors of a safetensors file, such as a run folder's `tensors.safetensors`.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        Ok(Self { entries: read_entries(path.as_ref())? })
+        Ok(Self { entries: read_entries(path.as_ref())?, ..Self::new() })
     }
 
     /// The same with a copy of `array` under `key`, in place of any that was there. An array of
     /// f64 counts as f32 if that holds every element.
     #[must_use]
-    pub fn with<A: Storable, D: Dimension>(mut self, key: &str, array: &ArrayRef<A, D>) -> Self {
-        let Approx { dims, data, .. } = Approx::new(array).in_binary();
+    pub fn with<A: Storable, D: Dimension>(self, key: &str, array: &ArrayRef<A, D>) -> Self {
+        self.with_stored(key, &Approx::new(array))
+    }
+
+    /// Like [`with`](Self::with), for a tensor that was read from a file.
+    #[must_use]
+    pub fn with_stored(mut self, key: &str, tensor: &Approx) -> Self {
+        let Approx { dims, data, .. } = tensor.in_binary();
         let values = Approx::exact(dims.clone(), data.narrowest());
         let dtype: Dtype = values.data.bytes().0;
         self.entries.insert(key.into(), Entry { dtype, dims, values: Some(values) });
@@ -49,6 +56,18 @@ impl Candidate {
     pub fn filter(mut self, mut keep: impl FnMut(&str) -> bool) -> Self {
         self.entries.retain(|key, _| keep(key));
         self
+    }
+
+    /// The same, but it need not have the result `key`, which is then not judged.
+    #[must_use]
+    pub fn allow_missing(mut self, key: &str) -> Self {
+        self.excused.insert(key.into());
+        self
+    }
+
+    /// Its tensor `key`, if it has one of a type that can be read.
+    pub fn get(&self, key: &str) -> Option<&Approx> {
+        self.entries.get(key)?.values.as_ref()
     }
 
     /// Its keys, in alphabetical order.

@@ -33,8 +33,8 @@ impl Candidate {
         let is_required = |key: &str| {
             wanted(key) && is_result(key) && !OPTIONAL.iter().any(|start| key.starts_with(start))
         };
-        let missing =
-            keyed.iter().filter(|(key, _)| is_required(key) && !self.entries.contains_key(key));
+        let lacks = |key| !self.entries.contains_key(key) && !self.excused.contains(key);
+        let missing = keyed.iter().filter(|(key, _)| is_required(key) && lacks(key));
         let mut problems: Vec<String> = missing
             .map(|(key, id)| format!("{key:?}, of shape {:?}, is missing", graph[*id].dims))
             .collect();

@@ -9,6 +9,7 @@ use crate::data::Approx;
 use crate::error::{Error, Result};
 use crate::profile::Format;
 use crate::session::{Evaluate, Leaf, Program, Results};
+use crate::text::printable;
 
 /// An ONNX model on given inputs, ready to be [evaluated](Evaluate).
 ///
@@ -90,6 +91,16 @@ impl OnnxContext {
     /// What the import has to tell the user. Reports print and save the same.
     pub fn notes(&self) -> &[String] {
         &self.program.notes
+    }
+
+    /// Adds a sentence to the [notes](Self::notes).
+    pub fn add_note(&mut self, note: &str) {
+        self.program.notes.push(printable(note));
+    }
+
+    /// The key and the shape of each result.
+    pub fn results(&self) -> impl Iterator<Item = (&str, &[usize])> {
+        self.program.shapes().filter(|(key, _)| Self::wants(key))
     }
 
     /// The outputs that are not among the results, by name: those that are empty, and integers and

@@ -64,6 +64,11 @@ impl Folder {
         folders().map_err(|cause| cause.to_string())
     }
 
+    /// The files that have been read.
+    pub fn files(&self) -> Vec<PathBuf> {
+        self.read.keys().cloned().collect()
+    }
+
     /// The `len` bytes that `entries` point to.
     pub fn read(&mut self, entries: &[Entry], len: u64) -> Outcome<Bytes> {
         let entry = |key| entries.iter().rfind(|entry| entry.key == key).map(|entry| &*entry.value);

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 use std::ops::RangeInclusive;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::external::read_message;
 use super::node::{Node, in_order};
@@ -24,6 +24,7 @@ pub struct OnnxModel {
     pub(super) nodes: Vec<Node>,
     /// The elements of the initializers and the constants.
     pub(super) elements: usize,
+    external_files: Vec<PathBuf>,
 }
 
 impl OnnxModel {
@@ -50,6 +51,11 @@ impl OnnxModel {
     /// The outputs, in the file's order.
     pub fn outputs(&self) -> &[Port] {
         &self.outputs
+    }
+
+    /// The files that its external data was read from, in no order.
+    pub fn external_files(&self) -> &[PathBuf] {
+        &self.external_files
     }
 
     /// The version of ONNX's operator set that the file uses.
@@ -102,7 +108,8 @@ impl OnnxModel {
         // Older exporters list the weights among the inputs too.
         let weights: HashSet<&str> = initializers.iter().map(|(name, _)| &**name).collect();
         inputs.retain(|input| !weights.contains(&*input.name));
-        Ok(Self { opset, inputs, outputs, initializers, nodes, elements: reader.elements })
+        let (elements, external_files) = (reader.elements, reader.folder.files());
+        Ok(Self { opset, inputs, outputs, initializers, nodes, elements, external_files })
     }
 
     fn ordered(mut self) -> Outcome<Self> {

@@ -30,7 +30,7 @@ pub(super) struct Stored {
 
 /// Reads the tensors of one file, within the limit on memory.
 pub(super) struct Reader {
-    folder: Folder,
+    pub folder: Folder,
     /// The elements read so far.
     pub elements: usize,
     bytes: u64,

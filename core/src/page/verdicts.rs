@@ -50,6 +50,7 @@ impl Judgement {
                 "rows": self.tensors().iter().map(of_tensor).collect::<Value>(),
             }],
             "errors": errors(self.tensors()),
+            "notes": self.report().notes().iter().map(|note| prose(note)).collect::<Value>(),
         }))
     }
 

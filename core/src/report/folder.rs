@@ -24,7 +24,7 @@ impl Report {
 
     /// The same, with a further `section` of `report.json`.
     pub(crate) fn save_with(&self, folder: &Path, section: Option<(&str, Value)>) -> Result<()> {
-        let mut summary = self.summary();
+        let mut summary = self.to_json();
         section.into_iter().for_each(|(key, value)| summary[key] = value);
         self.write(folder, &summary).map_err(|source| Error::File { path: folder.into(), source })
     }
@@ -38,7 +38,8 @@ impl Report {
         Ok(())
     }
 
-    fn summary(&self) -> Value {
+    /// What [`save`](Self::save) writes as `report.json`.
+    pub fn to_json(&self) -> Value {
         let tensors = self.tensors().map(|(name, tensor)| {
             json!({
                 "name": name,

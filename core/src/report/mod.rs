@@ -111,6 +111,11 @@ impl Report {
         &self.notes
     }
 
+    /// Adds a sentence to the [notes](Self::notes).
+    pub fn add_note(&mut self, note: &str) {
+        self.notes.push(crate::text::printable(note));
+    }
+
     /// Whether a loss or an update was not finite, so that the model and the optimizer were left
     /// as they were.
     pub fn was_refused(&self) -> bool {

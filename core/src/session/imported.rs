@@ -34,6 +34,10 @@ impl Program {
         self.under(key).find(|(own, _)| *own == key).map(|(_, id)| self.graph[id].dims.clone())
     }
 
+    pub(crate) fn shapes(&self) -> impl Iterator<Item = (&str, &[usize])> {
+        self.keyed.iter().map(|(key, id)| (key.as_str(), &self.graph[*id].dims[..]))
+    }
+
     /// Records the backward pass from a seed at `key`, with keys for the gradients of the inputs
     /// and the parameters only. So a parameter's name may be anything, such as `output/dense`.
     pub(crate) fn seed_sources(&mut self, key: String, seed: Approx) -> Result<()> {

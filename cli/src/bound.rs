@@ -1,0 +1,159 @@
+//! `ulpine bound`.
+
+use std::path::{Path, PathBuf};
+
+use clap::{Args, ValueEnum};
+use ulpine::formats::{Accumulated, BF16, E4M3, E5M2, F16, Products, TF32};
+use ulpine::onnx::OnnxContext;
+use ulpine::profile::{Format, Profile};
+use ulpine::{Evaluate, FP32, IEEE32Exec, Limits, Report, Scalar, Status};
+
+use crate::arguments::{error_size, named, size};
+use crate::budget::{self, Budgets};
+use crate::failure::{Failure, Result};
+use crate::outcome::{Outcome, paragraphs};
+use crate::run::Run;
+use crate::{profile, progress};
+
+const EXAMPLES: &str = "\
+Examples:
+  ulpine bound model.onnx --input x=x.npy
+  ulpine bound model.onnx --input batch.npz --grad --cotangent c.npy --out run
+  ulpine bound model.onnx --input x=x.npy --scalar bf16 --relative-budget output=0.01
+  ulpine bound model.onnx --input x=x.npy --grad --budget grad=1e-5 --exempt 'grad/*.key.bias'";
+
+/// Run a model, and bound each element's distance from exact arithmetic
+#[derive(Args)]
+#[command(after_help = EXAMPLES, override_usage = "ulpine bound MODEL.onnx --input NAME=FILE... [OPTIONS]")]
+pub struct Bound {
+    #[command(flatten)]
+    run: Run,
+    /// The most memory for the page's findings and blame, which run the model again. A part that
+    /// needs more is left out
+    #[arg(long, value_name = "SIZE", value_parser = size, default_value = "1GiB")]
+    html_memory: u64,
+    /// The arithmetic to run in [default: the model's own]
+    #[arg(long, value_name = "S", value_enum, ignore_case = true)]
+    scalar: Option<Arithmetic>,
+    /// The kind of bound [default: tight]
+    #[arg(long, value_name = "B", value_enum)]
+    bound: Option<Method>,
+    /// Give running bounds that hold on every backend of this profile too: a name such as
+    /// any-order, or a JSON file
+    #[arg(long, value_name = "P")]
+    profile: Option<PathBuf>,
+    /// Declare that each element of an input is only within ERROR of its exact value
+    #[arg(long, value_name = "NAME=ERROR", value_parser = declared)]
+    input_error: Vec<(String, f64)>,
+    #[command(flatten)]
+    budgets: Budgets,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Arithmetic {
+    /// The CPU's binary32
+    F32,
+    /// The CPU's binary64
+    F64,
+    /// Exact reals, rounded to binary32 after each operation (slow)
+    Fp32,
+    /// Binary32 in integer arithmetic (slow)
+    Ieee32,
+    /// f16 tensors and f32 sums, like a model converted to half
+    F16,
+    /// bf16 tensors and f32 sums
+    Bf16,
+    /// f32, but matrix products round their operands to TF32
+    Tf32,
+    /// FP8 E4M3 tensors and f32 sums
+    E4m3,
+    /// FP8 E5M2 tensors and f32 sums
+    E5m2,
+    /// f16 for every operation, each step of a sum too
+    PureF16,
+    /// bf16 for every operation
+    PureBf16,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Method {
+    /// Within 1% of the true error, at whatever precision that takes
+    Tight,
+    /// The worst case, node by node, in one pass. It grows fast with depth
+    Running,
+}
+
+fn declared(text: &str) -> Result<(String, f64), String> {
+    let (name, error) = named(text, "NAME=ERROR, as in x=0.01")?;
+    Ok((name, error_size(error)?))
+}
+
+impl Bound {
+    pub fn run(&self) -> Result<Outcome> {
+        if self.profile.is_some() && self.bound == Some(Method::Tight) {
+            return Err(Failure::bad_input(
+                "`--profile` gives running bounds, since a tight bound is about one execution: \
+                 to measure another runtime's results, use `ulpine judge`",
+            ));
+        }
+        let (context, mut files) = self.run.prepare(&self.input_error)?;
+        let profile =
+            self.profile.as_ref().map(|own| profile::load(own, &mut files)).transpose()?;
+        self.run.check_out(&files)?;
+        self.budgets.expect_use(&Vec::from_iter(context.results().map(|(key, _)| key)))?;
+
+        let mut report =
+            progress::during("Bounding", || self.evaluate(&context, profile.as_ref()))?;
+        if let Some(note) = self.run.vanishing_gradients(&report) {
+            report.add_note(&note);
+        }
+        let page = self.run.save(|folder| report.save(folder), self.page_of(report.clone()))?;
+
+        let mut budgets = self.budgets.on_report(&report);
+        budget::blame(&mut budgets, &report);
+        let is_bounded = report.tensors().all(|(_, tensor)| tensor.status() != Status::Unbounded);
+        let mut json = report.to_json();
+        json["budgets"] = budget::to_json(&budgets);
+        let table = progress::during("Looking into the results", || report.to_string());
+        let text = paragraphs([table, budget::to_text(&budgets)]);
+        Ok(Outcome { passes: is_bounded && budget::all_hold(&budgets), text, json, page })
+    }
+
+    fn evaluate(&self, context: &OnnxContext, profile: Option<&Profile>) -> ulpine::Result<Report> {
+        let own = if context.format() == Format::F64 { Arithmetic::F64 } else { Arithmetic::F32 };
+        let evaluate = match self.scalar.unwrap_or(own) {
+            Arithmetic::F32 => Self::evaluate_in::<f32>,
+            Arithmetic::F64 => Self::evaluate_in::<f64>,
+            Arithmetic::Fp32 => Self::evaluate_in::<FP32>,
+            Arithmetic::Ieee32 => Self::evaluate_in::<IEEE32Exec>,
+            Arithmetic::F16 => Self::evaluate_in::<Accumulated<F16>>,
+            Arithmetic::Bf16 => Self::evaluate_in::<Accumulated<BF16>>,
+            Arithmetic::Tf32 => Self::evaluate_in::<Products<TF32>>,
+            Arithmetic::E4m3 => Self::evaluate_in::<Accumulated<E4M3>>,
+            Arithmetic::E5m2 => Self::evaluate_in::<Accumulated<E5M2>>,
+            Arithmetic::PureF16 => Self::evaluate_in::<F16>,
+            Arithmetic::PureBf16 => Self::evaluate_in::<BF16>,
+        };
+        evaluate(self, context, profile)
+    }
+
+    fn evaluate_in<S: Scalar>(
+        &self,
+        context: &OnnxContext,
+        profile: Option<&Profile>,
+    ) -> ulpine::Result<Report> {
+        let bounds = match (profile, self.bound) {
+            (Some(profile), _) => context.bounds_under::<S>(profile),
+            (None, Some(Method::Running)) => context.bounds::<S>(ulpine::Bound::Running),
+            (None, _) => context.bounds::<S>(ulpine::Bound::Tight),
+        };
+        Ok(bounds?.report().clone())
+    }
+
+    fn page_of(&self, mut report: Report) -> impl FnOnce(&Path) -> ulpine::Result<()> + use<> {
+        let all = Limits::current();
+        let limits = Limits { memory: all.memory.min(self.html_memory), ..all };
+        report.add_note("For the parts of this page, `--html-memory` sets `Limits::memory`.");
+        move |path| limits.apply(|| report.save_html(path))
+    }
+}

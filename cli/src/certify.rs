@@ -1,0 +1,117 @@
+//! `ulpine certify`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use serde_json::json;
+use ulpine::Evaluate;
+use ulpine::certificate::Certificate;
+
+use crate::budget::{self, Budget, Budgets};
+use crate::failure::{Failure, Result, listed};
+use crate::gate::Gate;
+use crate::outcome::{Outcome, paragraphs};
+use crate::profile::ProfileChoice;
+use crate::ranges::Ranges;
+use crate::run::load_model;
+use crate::{destination, progress};
+
+const EXAMPLES: &str = "\
+Examples:
+  ulpine certify model.onnx --range x=-1:1 --out certificate.json
+  ulpine certify model.onnx --range x=0:1 --axis batch=8 --profile tf32 --out certificate.json
+  ulpine certify model.onnx --range x=-3:3 --input mask=mask.npy --budget 1e-3 --out c.json";
+
+/// Bound the outputs and their errors for every input in a box, in a file that others can check
+#[derive(Args)]
+#[command(
+    after_help = EXAMPLES,
+    override_usage = "ulpine certify MODEL.onnx --range NAME=LO:HI... --out FILE.json [OPTIONS]"
+)]
+pub struct Certify {
+    /// The model
+    #[arg(value_name = "MODEL.onnx")]
+    model: PathBuf,
+    #[command(flatten)]
+    ranges: Ranges,
+    #[command(flatten)]
+    profile: ProfileChoice,
+    /// Cut the box into at most this many cells, for tighter bounds on up to 64 free elements
+    #[arg(long, value_name = "N")]
+    cells: Option<usize>,
+    /// Where to write the certificate
+    #[arg(long, value_name = "FILE.json")]
+    out: PathBuf,
+    /// Fail if the error of these outputs, or of any, may be over LIMIT
+    #[arg(long, value_name = "[KEYS=]LIMIT", value_parser = budget::absolute)]
+    budget: Vec<Budget>,
+    #[command(flatten)]
+    gate: Gate,
+}
+
+impl Certify {
+    pub fn run(&self) -> Result<Outcome> {
+        let (model, mut files) = load_model(&self.model)?;
+        let (mut ranges, inputs) = self.ranges.resolve(model.inputs())?;
+        if let Some(most) = self.cells {
+            ranges = ranges.cells(most);
+        }
+        let context = model.context(inputs.arrays)?;
+        let profile = self.profile.load(context.format(), &mut files)?;
+        files.extend(inputs.files);
+        destination::check_file(&self.out, &files)?;
+        let budgets = Budgets::only(&self.budget);
+        budgets.expect_use(&Vec::from_iter(context.results().map(|(key, _)| key)))?;
+
+        let policy = self.gate.policy();
+        let certify = || context.certify_with(&ranges, &profile, &policy);
+        let certificate =
+            progress::during("Certifying", certify).map_err(|error| self.refusal(error))?;
+        if let Some(folder) = self.out.parent() {
+            std::fs::create_dir_all(folder).map_err(|cause| Failure::in_file(folder, cause))?;
+        }
+        certificate.save(&self.out)?;
+        let text = format!("Wrote {:?}.\n{certificate}", self.out);
+        Ok(outcome(&certificate, text, [&inputs.notes, context.notes()].concat(), &budgets))
+    }
+
+    fn refusal(&self, error: ulpine::Error) -> Failure {
+        let failure = Failure::from(error);
+        match (failure.is_verdict, self.out.exists()) {
+            (true, true) => failure
+                .advise(&format!("No certificate was written: {:?} is an earlier one.", self.out)),
+            (true, false) => failure.advise("No certificate was written."),
+            (false, _) => failure,
+        }
+    }
+}
+
+/// What `certify` and `check` print: `text`, the `notes`, and how the `budgets` fared.
+pub fn outcome(
+    certificate: &Certificate,
+    text: String,
+    mut notes: Vec<String>,
+    budgets: &Budgets,
+) -> Outcome {
+    let fixed: Vec<&str> = certificate.fixed_inputs().collect();
+    if !fixed.is_empty() {
+        notes.push(format!("No range, so covered at one value only: {}.", listed(&fixed)));
+    }
+    let budgets = budgets.on_claims(certificate.results());
+    let inputs = certificate.inputs().map(|(name, example)| {
+        json!({ "name": name, "shape": example.shape(), "fixed": fixed.contains(&name) })
+    });
+    let json = json!({
+        "claims": certificate.claims(),
+        "results": certificate.results(),
+        "inputs": Vec::from_iter(inputs),
+        "profile": certificate.profile(),
+        "assumptions": Vec::from_iter(certificate.assumptions()),
+        "rule_set": certificate.rule_set(),
+        "cells": certificate.cells(),
+        "notes": notes,
+        "budgets": budget::to_json(&budgets),
+    });
+    let text = paragraphs([text, notes.join("\n"), budget::to_text(&budgets)]);
+    Outcome { passes: budget::all_hold(&budgets), text, json, page: None }
+}

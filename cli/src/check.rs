@@ -1,0 +1,83 @@
+//! `ulpine check`.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use clap::Args;
+use ulpine::certificate::Certificate;
+use ulpine::{Approx, Error, Evaluate};
+
+use crate::arrays::first_bytes;
+use crate::budget::{self, Budget, Budgets};
+use crate::failure::{Failure, Result};
+use crate::gate::Gate;
+use crate::outcome::Outcome;
+use crate::ranges::placeholder;
+use crate::run::load_model;
+use crate::{certify, progress};
+
+const EXAMPLES: &str = "\
+Examples:
+  ulpine check certificate.json model.onnx
+  ulpine check certificate.json model.onnx --policy portable --budget 1e-3";
+
+/// Recompute a certificate from its model, and say what differs if anything does
+#[derive(Args)]
+#[command(after_help = EXAMPLES, override_usage = "ulpine check FILE.json MODEL.onnx [OPTIONS]")]
+pub struct Check {
+    /// The certificate
+    #[arg(value_name = "FILE.json")]
+    certificate: PathBuf,
+    /// The model
+    #[arg(value_name = "MODEL.onnx")]
+    model: PathBuf,
+    /// Fail if the error of these outputs, or of any, may be over LIMIT
+    #[arg(long, value_name = "[KEYS=]LIMIT", value_parser = budget::absolute)]
+    budget: Vec<Budget>,
+    #[command(flatten)]
+    gate: Gate,
+}
+
+impl Check {
+    pub fn run(&self) -> Result<Outcome> {
+        let certificate = self.load()?;
+        let (model, _) = load_model(&self.model)?;
+        // A model that does not take the certificate's inputs is not the one that it is about.
+        let context = model.context(inputs_of(&certificate)?).map_err(|error| match error {
+            Error::Invalid(problems) => Error::Check { differences: vec![problems] },
+            other => other,
+        })?;
+        let checked = progress::during("Checking", || context.check(&certificate))?;
+        checked.accept(&self.gate.policy())?;
+
+        let (certificate, budgets) = (checked.certificate(), Budgets::only(&self.budget));
+        budgets
+            .expect_use(&Vec::from_iter(certificate.results().iter().map(|claim| claim.key())))?;
+        let mut outcome =
+            certify::outcome(certificate, checked.to_string(), context.notes().into(), &budgets);
+        outcome.json["older_rule_set"] = checked.older_rule_set().into();
+        Ok(outcome)
+    }
+
+    fn load(&self) -> Result<Certificate> {
+        let path = &self.certificate;
+        first_bytes(path, 0).map_err(|cause| Failure::in_file(path, cause))?;
+        Certificate::load(path).map_err(|error| match path.extension() {
+            Some(extension) if extension == "onnx" => {
+                Failure::from(error).advise("The certificate comes first, and the model second.")
+            }
+            _ => error.into(),
+        })
+    }
+}
+
+/// The fixed inputs, and the others as `certify` gave them: a range may exceed a 16-bit type.
+fn inputs_of(certificate: &Certificate) -> Result<BTreeMap<String, Approx>> {
+    let fixed: Vec<&str> = certificate.fixed_inputs().collect();
+    let input = |(name, example): (&str, Approx)| {
+        let array =
+            if fixed.contains(&name) { example } else { placeholder(name, example.shape())? };
+        Ok((name.into(), array))
+    };
+    certificate.inputs().map(input).collect()
+}

@@ -1,0 +1,39 @@
+//! The `ulpine` command. `docs/command.md` is its manual.
+
+mod arguments;
+mod arrays;
+mod bound;
+mod budget;
+mod candidate;
+mod certify;
+mod check;
+mod destination;
+mod failure;
+mod gate;
+mod inputs;
+mod judge;
+mod outcome;
+mod profile;
+mod progress;
+mod ranges;
+mod run;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::arguments::{Arguments, Command};
+
+fn main() -> ExitCode {
+    let arguments = match Arguments::try_parse() {
+        Ok(arguments) => arguments,
+        Err(error) => return outcome::of_usage(&error),
+    };
+    let outcome = arguments.limits().apply(|| match &arguments.command {
+        Command::Bound(bound) => bound.run(),
+        Command::Judge(judge) => judge.run(),
+        Command::Certify(certify) => certify.run(),
+        Command::Check(check) => check.run(),
+    });
+    outcome::print(outcome, arguments.json)
+}

@@ -1,0 +1,61 @@
+//! The value of `--profile`.
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use ulpine::profile::{Format, Profile};
+
+use crate::arrays::first_bytes;
+use crate::failure::{Failure, Result};
+
+const MOST_BYTES: u64 = 1 << 20;
+
+#[derive(Args)]
+pub struct ProfileChoice {
+    /// The backend: any-order, ulpine, tf32, tf32-truncated, bf16, f16, f64, or a JSON file
+    /// [default: any-order for an f32 model, and else the model's type]
+    #[arg(long, value_name = "P")]
+    profile: Option<PathBuf>,
+}
+
+impl ProfileChoice {
+    /// The profile for a model in `format`. A file that is read is added to `files`.
+    pub fn load(&self, format: Format, files: &mut Vec<PathBuf>) -> Result<Profile> {
+        match (&self.profile, format) {
+            (Some(choice), _) => load(choice, files),
+            (None, Format::F64) => Ok(Profile::f64()),
+            (None, Format::F16) => Ok(Profile::f16()),
+            (None, Format::BF16) => Ok(Profile::bf16()),
+            (None, _) => Ok(Profile::any_order()),
+        }
+    }
+}
+
+/// The shipped profile called `choice`, or else the one in that file.
+pub fn load(choice: &Path, files: &mut Vec<PathBuf>) -> Result<Profile> {
+    match Profile::named(&choice.to_string_lossy()) {
+        Ok(profile) => return Ok(profile),
+        Err(error) if !choice.exists() => {
+            return Err(Failure::bad_input(format!("{error}, or a JSON file that exists")));
+        }
+        Err(_) => files.push(choice.into()),
+    }
+    let mut profile = read(choice).map_err(|cause| Failure::in_file(choice, cause))?;
+    // Reports give only the name, which must not pass for the shipped profile's.
+    if Profile::named(&profile.name).is_ok_and(|shipped| shipped != profile) {
+        profile.name += " (modified)";
+    }
+    Ok(profile)
+}
+
+fn read(path: &Path) -> Result<Profile, Box<dyn std::error::Error>> {
+    let bytes = first_bytes(path, MOST_BYTES + 1)?;
+    if bytes.len() as u64 > MOST_BYTES {
+        return Err("it is over 1 MiB, which no profile is".into());
+    }
+    let text = str::from_utf8(&bytes).map_err(|_| "it is not UTF-8 text")?;
+    let profile: Profile = serde_json::from_str(text.trim_start_matches('\u{feff}'))
+        .map_err(|cause| format!("it is not a profile: {cause}"))?;
+    profile.validate()?;
+    Ok(profile)
+}

@@ -1,0 +1,123 @@
+//! `ulpine judge`, on results that are computed here in plain Rust.
+
+use safetensors::Dtype;
+use ulpine::profile::Profile;
+use zip::CompressionMethod::Deflated;
+
+use crate::files::{bytes_of, floats, npy, safetensors, zip};
+use crate::{Desk, MLP, X};
+
+const SCALED: &str =
+    "in x f32[2,3]; let w f32[1] {1.7}; let c f32[1] {0.3}; h = Mul x w; y = Add h c";
+const JUDGE: &str = "judge m.onnx --input x=x.npy --candidate theirs";
+
+fn honest() -> [f32; 6] {
+    X.map(|x| x * 1.7 + 0.3)
+}
+
+fn offer(desk: &Desk, tensors: &[(&str, &[usize], &[f32])]) {
+    let data: Vec<_> = tensors.iter().map(|(.., values)| bytes_of(values)).collect();
+    let views = tensors
+        .iter()
+        .zip(&data)
+        .map(|(&(key, shape, _), data)| (key, Dtype::F32, shape, &data[..]));
+    desk.write("theirs", safetensors(&Vec::from_iter(views)));
+}
+
+#[test]
+fn an_honest_result_passes_in_any_kind_of_file() {
+    let desk = Desk::with(SCALED);
+    offer(&desk, &[("output/y", &[2, 3], &honest())]);
+    let array = floats(&[2, 3], &honest());
+    for file in [desk.read("theirs"), zip(Deflated, &[("output/y.npy", &array)]), array] {
+        desk.write("theirs", file);
+        let judgement = &desk.json(0, JUDGE)["judgement"];
+        assert_eq!(
+            [&judgement["verdict"], &judgement["profile"]["name"]],
+            ["consistent", "any-order"]
+        );
+    }
+    desk.run(0, &format!("{JUDGE} --budget 1e-6"));
+    desk.run(1, &format!("{JUDGE} --budget 1e-12")).says("FAILED");
+}
+
+#[test]
+fn a_wrong_result_fails_and_is_saved_unless_the_profile_allows_it() {
+    let desk = Desk::with(SCALED);
+    offer(&desk, &[("output/y", &[2, 3], &honest().map(|y| y * 1.0001))]);
+    desk.run(1, &format!("{JUDGE} --out run")).says("impossible");
+    for file in ["run/report.json", "run/report.html"] {
+        assert!(String::from_utf8(desk.read(file)).unwrap().contains("impossible"));
+    }
+    desk.run(0, &format!("{JUDGE} --profile bf16"));
+    let json =
+        serde_json::to_string_pretty(&Profile { name: "any-order".into(), ..Profile::bf16() })
+            .unwrap();
+    desk.write("p.json", format!("\u{feff}{}", json.replace('\n', "\r\n")));
+    desk.run(0, &format!("{JUDGE} --profile p.json")).says("`any-order (modified)`");
+    desk.write("p.json", json.replace("underflow", "underflw"));
+    desk.run(2, &format!("{JUDGE} --profile p.json")).says("underflw");
+    desk.run(2, &format!("{JUDGE} --profile cuda")).says("tf32");
+}
+
+#[test]
+fn a_run_folder_is_a_candidate_under_the_models_own_profile() {
+    let typed = |name| format!("in x {name}[2,3]; y = Mul x x; out y {name}");
+    for (model, profile) in [
+        (MLP.into(), "any-order"),
+        (typed("f64"), "f64"),
+        (typed("f16"), "f16"),
+        (typed("bf16"), "bf16"),
+    ] {
+        let desk = Desk::with(&model);
+        desk.run(0, "bound m.onnx --input x.npy --grad --out run --no-html");
+        let printed =
+            desk.json(0, "judge m.onnx --input x.npy --grad --candidate run/tensors.safetensors");
+        assert_eq!(printed["judgement"]["profile"]["name"], profile);
+    }
+}
+
+#[test]
+fn wrong_keys_are_answered_with_the_right_ones() {
+    let desk = Desk::with(SCALED);
+    for key in ["y", "logits"] {
+        offer(&desk, &[(key, &[2, 3], &honest())]);
+        desk.run(2, JUDGE).says("call it `output/y`").says(r#"save_file({"output/y": output}"#);
+    }
+    offer(
+        &desk,
+        &[("output/y", &[2, 3], &honest()), ("w.grad", &[1], &[0.0]), ("grad/x", &[2, 3], &X)],
+    );
+    desk.run(2, JUDGE).says("add `--grad`");
+    let ran = desk.run(2, &format!("{JUDGE} --grad")).says("`grad/c` [1] is missing");
+    ran.says("call it `grad/w`").says("call it `grad/input/x`");
+    offer(&desk, &[("output/y", &[6], &honest())]);
+    desk.run(2, JUDGE).says("[2, 3] was expected");
+}
+
+#[test]
+fn a_partial_candidate_lists_what_was_not_judged() {
+    let desk = Desk::with(SCALED);
+    let (y, partial) =
+        (("output/y", &[2, 3][..], &honest()[..]), format!("{JUDGE} --grad --partial"));
+    offer(&desk, &[y, ("grad/w", &[1], &[X.iter().sum()]), ("grad/folded", &[1], &[0.0])]);
+    desk.run(2, &format!("{JUDGE} --grad")).says("--partial");
+    desk.run(0, &partial)
+        .says("candidate lacks them: `grad/c`")
+        .says("file lacks them: `grad/folded`");
+    desk.run(2, &format!("{partial} --budget grad/c=1")).says("applies to no result");
+    offer(&desk, &[y, ("grad/w", &[1], &[7.0])]);
+    desk.run(1, &partial).says("impossible");
+    offer(&desk, &[y, ("grad/folded", &[1], &[0.0])]);
+    desk.run(2, &partial).says("`grad/w` [1] is missing");
+}
+
+#[test]
+fn exact_integer_outputs_must_be_equal() {
+    let desk = Desk::with(&format!("{SCALED}; n = Size x; out y f32; out n i64"));
+    for (code, size) in [(0, 6_i64), (1, 7)] {
+        let (y, n) = (floats(&[2, 3], &honest()), npy("<i8", "False", &[], &size.to_le_bytes()));
+        desk.write("theirs", zip(Deflated, &[("output/y.npy", &y), ("output/n.npy", &n)]));
+        assert_eq!(desk.run(code, JUDGE).out.contains("`output/n` differs"), code == 1);
+    }
+}

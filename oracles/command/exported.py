@@ -1,0 +1,148 @@
+"""Drives the `ulpine` command as a user would, against PyTorch and ONNX Runtime.
+
+    exported.py ULPINE [--minilm]
+
+It runs the shell examples of the manual, and then bounds, judges, certifies and checks models that
+PyTorch exports with its default settings. With --minilm it bounds and judges that model instead.
+"""
+
+import argparse
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime
+from numpy.typing import NDArray
+from safetensors.numpy import load_file, save_file
+
+ROOT = Path(__file__).resolve().parents[2]
+Arrays = dict[str, NDArray[Any]]
+
+
+def ulpine(folder: Path, arguments: str, code: int = 0) -> dict[str, Any]:
+    command = ["ulpine", *arguments.split(), "--json"]
+    ran = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+    assert ran.returncode == code, f"{command} in {folder.name}:\n{ran.stdout}\n{ran.stderr}"
+    document: dict[str, Any] = json.loads(ran.stdout)
+    return document
+
+
+def follow_the_manual(folder: Path) -> None:
+    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/command.md").read_text(), re.DOTALL)
+    assert len(blocks[0].splitlines()) <= 10
+    subprocess.run(["bash", "-ec", "".join(blocks)], cwd=folder, check=True)
+    judgement = json.loads((folder / "run/report.json").read_text())["judgement"]
+    assert judgement["verdict"] == "consistent" and (folder / "run/report.html").exists()
+
+
+def bound_tightly(folder: Path, arguments: str) -> Arrays:
+    report = ulpine(folder, f"bound model.onnx --input inputs.npz --out run {arguments}")
+    loose = [own["name"] for own in report["tensors"] if own["status"] != "tight"]
+    assert not loose, f"{folder.name}: {loose} are not tight"
+    print(
+        f"{folder.name}: {len(report['tensors'])} results are tight at {report['precision']} bits"
+    )
+    saved: Arrays = load_file(folder / "run/tensors.safetensors")
+    return saved
+
+
+def judge_onnx_runtime(folder: Path, inputs: Arrays) -> None:
+    session = onnxruntime.InferenceSession(folder / "model.onnx")
+    names = [f"output/{output.name}" for output in session.get_outputs()]
+    results = dict(zip(names, session.run(None, inputs), strict=True))
+    judge = "judge model.onnx --input inputs.npz --candidate theirs.safetensors"
+    save_file(results, folder / "theirs.safetensors")
+    judgement = ulpine(folder, judge)["judgement"]
+    assert judgement["verdict"] == "consistent"
+    error = judgement["tensors"][0]["error_upper"]
+    print(f"{folder.name}: ONNX Runtime is consistent, with an error of about {error:.2e}")
+    results[names[0]] *= np.float32(1.001)
+    save_file(results, folder / "theirs.safetensors")
+    assert ulpine(folder, judge, code=1)["judgement"]["verdict"] != "consistent"
+
+
+def agree_with_pytorch(folder: Path, saved: Arrays) -> None:
+    """The exporter folds weights and rounds constants, so the two models differ by a few roundings."""
+    reference = load_file(folder / "reference.safetensors")
+    assert any(not key.startswith(("output/", "grad/input/")) for key in reference)
+    for key, exact in reference.items():
+        beyond = (np.abs(saved[key] - exact) - saved[f"{key}.bound"]).max()
+        assert beyond <= 2.0**-20 * np.abs(exact).max(), f"{folder.name}: {key} is {beyond} beyond"
+    print(f"{folder.name}: {len(reference)} results agree with PyTorch's f64")
+
+
+def certify_and_tamper(folder: Path) -> None:
+    ulpine(folder, "certify model.onnx --range x=-1:1 --input inputs.npz --out c.json")
+    ulpine(folder, "check c.json model.onnx")
+    model = onnx.load(folder / "model.onnx")
+    stored = max(model.graph.initializer, key=lambda own: np.prod(own.dims))
+    weight = onnx.numpy_helper.to_array(stored).copy()
+    weight.flat[0] = np.nextafter(weight.flat[0], np.float32(np.inf))
+    stored.CopyFrom(onnx.numpy_helper.from_array(weight, stored.name))
+    onnx.save(model, folder / "changed.onnx")
+    assert "weights_sha256" in ulpine(folder, "check c.json changed.onnx", code=1)["error"]
+    print(f"{folder.name}: its certificate checks, and fails after one weight moves by an ulp")
+
+
+def check_exported_models(scratch: Path) -> None:
+    sys.path.insert(0, str(ROOT / "oracles/onnx"))
+    from models import export
+
+    for name in ["mlp", "cnn", "encoder", "llama"]:
+        folder = scratch / name
+        export(name, folder)
+        inputs = {own.stem: np.load(own) for own in folder.glob("*.npy") if own.stem != "cotangent"}
+        np.savez_compressed(folder / "inputs.npz", **inputs)
+        agree_with_pytorch(folder, bound_tightly(folder, "--grad --cotangent cotangent.npy"))
+        judge_onnx_runtime(folder, inputs)
+        certify_and_tamper(folder)
+
+
+def check_minilm(folder: Path) -> None:
+    from huggingface_hub import hf_hub_download
+    from tokenizers import Tokenizer
+
+    repository = "Xenova/all-MiniLM-L6-v2"
+    folder.mkdir()
+    (folder / "model.onnx").symlink_to(hf_hub_download(repository, "onnx/model.onnx"))
+    tokenizer = Tokenizer.from_file(hf_hub_download(repository, "tokenizer.json"))
+    tokenizer.enable_padding()
+    texts = tokenizer.encode_batch(["Rounding errors add up, layer by layer.", "Do they?"])
+    fields = {"input_ids": "ids", "attention_mask": "attention_mask", "token_type_ids": "type_ids"}
+    inputs = {
+        key: np.array([getattr(own, field) for own in texts]) for key, field in fields.items()
+    }
+    np.savez(folder / "inputs.npz", **inputs)  # type: ignore[arg-type]
+    start = time.monotonic()
+    bound_tightly(folder, "")
+    print(
+        f"{folder.name}: {inputs['input_ids'].shape} tokens took {time.monotonic() - start:.0f} s"
+    )
+    judge_onnx_runtime(folder, inputs)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("ulpine", type=Path)
+    parser.add_argument("--minilm", action="store_true")
+    arguments = parser.parse_args()
+    folders = [arguments.ulpine.resolve().parent, Path(sys.executable).parent, os.environ["PATH"]]
+    os.environ["PATH"] = os.pathsep.join(map(str, folders))
+    with tempfile.TemporaryDirectory() as scratch:
+        if arguments.minilm:
+            check_minilm(Path(scratch) / "minilm")
+        else:
+            follow_the_manual(Path(scratch))
+            check_exported_models(Path(scratch))
+
+
+if __name__ == "__main__":
+    main()
