@@ -1,0 +1,115 @@
+//! Judges what `oracles/judge/make_candidates.py` wrote to the folder `$CANDIDATES`.
+
+mod twins;
+
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+use ulpine::judge::{Candidate, Judgement, Verdict};
+use ulpine::onnx::OnnxModel;
+use ulpine::prelude::*;
+use ulpine::profile::Profile;
+use ulpine::{Feed, Forward, Result, read_npy};
+
+/// The judgements of one run: without intermediates, and with them.
+fn both(subject: &impl Evaluate, folder: &Path) -> Result<[Judgement; 2]> {
+    let judge = |file| subject.judge(&Candidate::load(folder.join(file))?, &Profile::any_order());
+    Ok([judge("whole")?, judge("pieces")?])
+}
+
+fn step<M: Init + Forward<Output = Tensor![Batch; 10]>>(folder: &Path) -> Result<[Judgement; 2]>
+where
+    Approx: Feed<M::Input>,
+{
+    let (mut model, mut optimizer) = (M::seeded(0), Optimizer::new(Adam::default())?);
+    if folder.join("training").exists() {
+        Checkpoint::new(folder.join("training")).load_training(&mut model, &mut optimizer)?;
+    } else {
+        Checkpoint::new(folder.join("weights")).load(&mut model)?;
+    }
+    let context = model.training_context(&read_npy(folder.join("x.npy"))?, optimizer.updates())?;
+    let backward = context.loss(cross_entropy, &read_npy(folder.join("labels.npy"))?)?;
+    both(&backward.descend(&optimizer)?, folder)
+}
+
+fn judge(name: &str) -> [Judgement; 2] {
+    let folder = &root().join(name);
+    let onnx = || {
+        let inputs = [("x".into(), read_npy(folder.join("x.npy"))?)];
+        both(&OnnxModel::load(folder.join("model.onnx"))?.context(inputs.into())?, folder)
+    };
+    let judged = match name.split('-').collect::<Vec<_>>()[..] {
+        ["onnx", ..] => onnx(),
+        [_, "mlp", _] => step::<twins::Mlp>(folder),
+        [_, "cnn", _] => step::<twins::Cnn>(folder),
+        _ => step::<twins::Transformer>(folder),
+    };
+    judged.unwrap_or_else(|error| panic!("{name}: {error}"))
+}
+
+fn root() -> PathBuf {
+    std::env::var_os("CANDIDATES").expect("`CANDIDATES` must name the folder").into()
+}
+
+/// The largest error in `judgement` over that of honest runs, and its tensor.
+fn farthest(judgement: &Judgement) -> (f64, &str) {
+    let each = judgement.tensors().iter().flat_map(|own| {
+        [&own.whole, &own.given_inputs].map(|view| (view.times_honest.unwrap_or(0.0), &*own.key))
+    });
+    each.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap()
+}
+
+#[test]
+#[ignore = "needs the candidates of PyTorch and ONNX Runtime"]
+fn planted_faults_are_caught_and_placed() {
+    let faults = [
+        ("transformer-gelu_backward", "grad/named/blocks.0.wide"),
+        ("transformer-layer_norm_epsilon", "named/blocks.0.normed1"),
+        ("mlp-tf32_operands", "named/square"),
+        ("mlp-transposed_weight", "named/square"),
+        ("mlp-dropped_term", "named/square"),
+        ("mlp-no_bias_correction", "updated/first.weight"),
+    ];
+    for (fault, key) in faults {
+        let [whole, pieces] = judge(&format!("fault-{fault}"));
+        let (verdict, times) = (whole.verdict(), farthest(&whole).0);
+        println!("{fault}: {verdict} whole, at {times:.0} times honest runs");
+        assert!(verdict > Verdict::Consistent, "{whole}");
+        let culprit = pieces.first_wrong().unwrap();
+        println!("  {culprit}");
+        assert_eq!((&*culprit.key, culprit.verdict), (key, Verdict::Impossible), "{pieces}");
+        for judgement in [whole, pieces] {
+            let hint = judgement.explained_by().map(|profile| &*profile.name);
+            assert_eq!(hint, fault.contains("tf32").then_some("tf32"), "{judgement}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs the candidates of PyTorch and ONNX Runtime"]
+fn honest_runs_are_not_accused() {
+    let folders = root().read_dir().unwrap().map(|entry| entry.unwrap().file_name());
+    let mut names: Vec<String> = folders.map(|name| name.into_string().unwrap()).collect();
+    names.retain(|name| !name.starts_with("fault"));
+    let assess = |name: &String| {
+        let judgements = judge(name);
+        for judgement in judgements.iter().filter(|judgement| !judgement.passes()) {
+            println!("{name}: {judgement}\n");
+        }
+        let (times, key) = judgements.iter().map(farthest).max_by(|a, b| a.0.total_cmp(&b.0)).unwrap();
+        let tensors = judgements[1].tensors();
+        let out_of_reach = tensors.iter().filter(|own| own.is_out_of_reach()).count();
+        let verdict = judgements[0].verdict().max(judgements[1].verdict());
+        (verdict, times, format!("{name}, {key}"), [tensors.len(), out_of_reach])
+    };
+    let mut runs: Vec<_> = names.par_iter().map(assess).collect();
+    runs.sort_by(|a, b| b.1.total_cmp(&a.1));
+    let [suspicious, impossible] = [Verdict::Suspicious, Verdict::Impossible]
+        .map(|verdict| runs.iter().filter(|run| run.0 == verdict).count());
+    let [tensors, out_of_reach] = [0, 1].map(|i| runs.iter().map(|run| run.3[i]).sum::<usize>());
+    println!("{} honest runs: {suspicious} suspicious, {impossible} impossible", runs.len());
+    println!("Given intermediates, {out_of_reach} of {tensors} tensors are out of reach");
+    println!("The median run's worst element is {:.1} times honest runs", runs[runs.len() / 2].1);
+    runs.iter().take(5).for_each(|(_, times, place, _)| println!("  {times:.1} in {place}"));
+    assert!(impossible == 0 && suspicious <= runs.len() / 100);
+}
