@@ -1,6 +1,6 @@
 //! What a profile allows: the guarantee behind `impossible`.
 
-use super::question::{GIVEN, Question, is_comparison, stored_in};
+use super::question::{GIVEN, Question, is_comparison, narrow_formats, stored_in};
 use crate::ball::{Ball, Grid, TINY, up};
 use crate::data::{Approx, Buffer, Shared};
 use crate::error::Result;
@@ -38,20 +38,25 @@ fn with_open_ties(question: &Question) -> Result<Question> {
 /// A backend may round a tensor to save it, and go on with the unrounded one. A span does not say
 /// which of two values within its error is the exact one, so a declared error covers that.
 fn allow_for_last_rounding(question: &mut Question, profile: &Profile) {
+    let narrow = narrow_formats(&question.graph);
     for node in &question.graph.nodes {
         let Op::Source(key, _) = &node.op else { continue };
         let Some(given) = question.sources.stored.get_mut(key).filter(|_| key.starts_with(GIVEN))
         else {
             continue;
         };
-        let format = stored_in(node, profile);
-        let flushed = match profile.underflow {
-            Underflow::Flush => format.binary().map_or(f64::MIN_POSITIVE, BinaryFormat::min_normal),
-            Underflow::Gradual => 0.0,
+        let values = given.data.rounded::<f64>();
+        let holds = |format: BinaryFormat| values.iter().all(|&x| format.round(x) == x);
+        let formats = narrow.iter().copied().filter(|own| own.binary().is_some_and(holds));
+        let grids: Vec<Grid> = formats.chain([stored_in(node, profile)]).map(grid_of).collect();
+        let lost = |grid: &Grid, x: f64| match profile.underflow {
+            _ if !x.is_finite() => 0.0,
+            // That is the least normal number, or more.
+            Underflow::Flush => grid.half_ulp(x).max(grid.underflow / grid.unit()),
+            Underflow::Gradual => grid.half_ulp(x),
         };
-        let grid = grid_of(format);
-        let error = |&x: &f64| if x.is_finite() { grid.half_ulp(x).max(flushed) } else { 0.0 };
-        given.error = Some(Buffer::mapped(&given.data.rounded(), error).into());
+        let error = |&x: &f64| grids.iter().map(|grid| lost(grid, x)).fold(0.0, f64::max);
+        given.error = Some(Buffer::mapped(&values, error).into());
     }
 }
 

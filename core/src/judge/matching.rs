@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use safetensors::Dtype;
 
 use super::Candidate;
-use super::question::stored_in;
+use super::question::{narrow_formats, stored_in};
 use crate::checkpoint::Entry;
 use crate::data::{Approx, Data};
 use crate::error::{Error, Result};
@@ -38,18 +38,20 @@ impl Candidate {
         let mut problems: Vec<String> = missing
             .map(|(key, id)| format!("{key:?}, of shape {:?}, is missing", graph[*id].dims))
             .collect();
-        let mut results = BTreeMap::new();
+        let (mut results, narrow) = (BTreeMap::new(), narrow_formats(graph));
         for (key, entry) in &self.entries {
             let found = match (sources.stored.get(key), nodes.get(key.as_str())) {
                 (Some(stored), _) => Vec::from_iter(difference(entry, stored)),
                 (None, Some(node)) => {
-                    let misfits = misfits(entry, node, profile);
+                    let misfits = misfits(entry, node, &narrow, profile);
                     if let Some(values) = entry.values.as_ref().filter(|_| misfits.is_empty()) {
                         results.insert(key.clone(), values.to_floats()?);
                     }
                     misfits
                 }
-                (None, None) if self.is_companion(key) => vec![],
+                (None, None) if self.is_companion(key) || is_exact_intermediate(key, entry) => {
+                    vec![]
+                }
                 (None, None) => vec!["is not a tensor of this computation".into()],
             };
             problems.extend(found.iter().map(|problem| format!("{key:?} {problem}")));
@@ -67,16 +69,27 @@ impl Candidate {
     }
 }
 
-fn misfits(entry: &Entry, node: &Node, profile: &Profile) -> Vec<String> {
-    let format = stored_in(node, profile);
-    let expected = match format {
+/// An intermediate of integers, or with no elements, has no error, and an import does not keep it.
+fn is_exact_intermediate(key: &str, entry: &Entry) -> bool {
+    let is_exact = entry.values.as_ref().is_some_and(Approx::is_integer) || entry.dims.contains(&0);
+    key.starts_with("named/") && is_exact
+}
+
+fn dtype_of(format: Format) -> Dtype {
+    match format {
         Format::F64 => Dtype::F64,
         Format::F32 | Format::TF32 => Dtype::F32,
         Format::BF16 => Dtype::BF16,
         Format::F16 => Dtype::F16,
-    };
+    }
+}
+
+/// `narrow` are the formats that the model casts to.
+fn misfits(entry: &Entry, node: &Node, narrow: &[Format], profile: &Profile) -> Vec<String> {
+    let format = stored_in(node, profile);
     // A run folder has F32 wherever that holds the values, whatever they were computed in.
-    let is_own_type = [expected, Dtype::F32].contains(&entry.dtype)
+    let mut formats = narrow.iter().copied().chain([format, Format::F32]);
+    let is_own_type = formats.any(|format| dtype_of(format) == entry.dtype)
         || node.kind != Kind::Float && entry.values.is_some();
     let wrong_type = (!is_own_type).then(|| {
         format!("is {:?}, but the profile {:?} keeps it in {format}", entry.dtype, profile.name)

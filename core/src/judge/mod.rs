@@ -183,7 +183,7 @@ impl Judgement {
         &self.profile
     }
 
-    /// The true errors alone.
+    /// The true errors alone. It gives no blame and no findings, which need a run of Ulpine's own.
     pub fn report(&self) -> &Report {
         &self.report
     }

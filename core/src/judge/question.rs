@@ -94,6 +94,12 @@ pub(super) fn is_comparison(node: &Node) -> bool {
     matches!(node.op, Op::Map(Elementwise::Greater))
 }
 
+/// The 16-bit formats that the model itself casts to, as an ONNX model in float16 does.
+pub(super) fn narrow_formats(graph: &Graph) -> Vec<Format> {
+    let is_used = |own: &Format| graph.nodes.iter().any(|node| node.format == own.binary());
+    [Format::BF16, Format::F16].into_iter().filter(is_used).collect()
+}
+
 /// The format that a backend keeps the result `node` in.
 pub(super) fn stored_in(node: &Node, profile: &Profile) -> Format {
     if node.place.pass == Pass::Update { profile.master } else { profile.storage }

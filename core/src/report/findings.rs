@@ -11,6 +11,7 @@ impl Report {
     /// This evaluates the last step again and keeps every intermediate, at 20 bytes an element for
     /// f32. It fails if that is over [`Limits::memory`](crate::Limits::memory).
     pub fn findings(&self) -> Result<Findings> {
+        self.subject.expect_own()?;
         self.scene().findings(self.bits, &self.kinks, &self.lost)
     }
 
@@ -23,7 +24,7 @@ impl Report {
     /// For the table: the alarming findings, if the bounds show that a finite result is badly wrong.
     pub(super) fn warnings(&self) -> Vec<String> {
         const SHOWN: usize = 5;
-        if !self.scene().looks_harmed() {
+        if self.subject.is_foreign || !self.scene().looks_harmed() {
             return Vec::new();
         }
         match self.findings() {

@@ -256,7 +256,8 @@ impl Program {
             // The report of an earlier step must not keep its enclosures alive.
             sources.carried.clear();
         }
-        let subject = Subject { graph: lowered.graph.clone(), sources, engine: method.engine };
+        let (engine, is_foreign) = (method.engine, self.given.is_some());
+        let subject = Subject { graph: lowered.graph.clone(), sources, engine, is_foreign };
         let report = Report {
             scalar: method.engine.to_string(),
             bound: method.bound,

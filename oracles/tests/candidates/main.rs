@@ -4,11 +4,11 @@ mod twins;
 
 use std::path::{Path, PathBuf};
 
-use rayon::prelude::*;
 use ulpine::judge::{Candidate, Judgement, Verdict};
 use ulpine::onnx::OnnxModel;
 use ulpine::prelude::*;
 use ulpine::profile::Profile;
+use ulpine::shape::Last;
 use ulpine::{Feed, Forward, Result, read_npy};
 
 /// The judgements of one run: without intermediates, and with them.
@@ -17,9 +17,11 @@ fn both(subject: &impl Evaluate, folder: &Path) -> Result<[Judgement; 2]> {
     Ok([judge("whole")?, judge("pieces")?])
 }
 
-fn step<M: Init + Forward<Output = Tensor![Batch; 10]>>(folder: &Path) -> Result<[Judgement; 2]>
+fn step<M, S>(folder: &Path) -> Result<[Judgement; 2]>
 where
-    Approx: Feed<M::Input>,
+    M: Init + Forward<Output = Tensor<S>>,
+    S: Last,
+    Approx: Feed<M::Input> + Feed<Indices<S::Leading>>,
 {
     let (mut model, mut optimizer) = (M::seeded(0), Optimizer::new(Adam::default())?);
     if folder.join("training").exists() {
@@ -40,15 +42,28 @@ fn judge(name: &str) -> [Judgement; 2] {
     };
     let judged = match name.split('-').collect::<Vec<_>>()[..] {
         ["onnx", ..] => onnx(),
-        [_, "mlp", _] => step::<twins::Mlp>(folder),
-        [_, "cnn", _] => step::<twins::Cnn>(folder),
-        _ => step::<twins::Transformer>(folder),
+        [_, "mlp", _] => step::<twins::Mlp, _>(folder),
+        [_, "cnn", _] => step::<twins::Cnn, _>(folder),
+        _ => step::<twins::Transformer, _>(folder),
     };
     judged.unwrap_or_else(|error| panic!("{name}: {error}"))
 }
 
 fn root() -> PathBuf {
     std::env::var_os("CANDIDATES").expect("`CANDIDATES` must name the folder").into()
+}
+
+/// Each thread gets a pool of its own, so that no run waits inside another.
+fn on_every_core<T: Sync, U: Send>(items: &[T], work: impl Fn(&T) -> U + Sync) -> Vec<U> {
+    let share = items.len().div_ceil(std::thread::available_parallelism().unwrap().get());
+    let alone = |items: &[T]| {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
+        pool.install(|| items.iter().map(&work).collect::<Vec<U>>())
+    };
+    std::thread::scope(|scope| {
+        let threads: Vec<_> = items.chunks(share).map(|own| scope.spawn(|| alone(own))).collect();
+        threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
+    })
 }
 
 /// The largest error in `judgement` over that of honest runs, and its tensor.
@@ -90,19 +105,20 @@ fn planted_faults_are_caught_and_placed() {
 fn honest_runs_are_not_accused() {
     let folders = root().read_dir().unwrap().map(|entry| entry.unwrap().file_name());
     let mut names: Vec<String> = folders.map(|name| name.into_string().unwrap()).collect();
-    names.retain(|name| !name.starts_with("fault"));
+    names.retain(|name| name.starts_with("pytorch-") || name.starts_with("onnx-"));
     let assess = |name: &String| {
         let judgements = judge(name);
         for judgement in judgements.iter().filter(|judgement| !judgement.passes()) {
             println!("{name}: {judgement}\n");
         }
-        let (times, key) = judgements.iter().map(farthest).max_by(|a, b| a.0.total_cmp(&b.0)).unwrap();
+        let (times, key) =
+            judgements.iter().map(farthest).max_by(|a, b| a.0.total_cmp(&b.0)).unwrap();
         let tensors = judgements[1].tensors();
         let out_of_reach = tensors.iter().filter(|own| own.is_out_of_reach()).count();
         let verdict = judgements[0].verdict().max(judgements[1].verdict());
         (verdict, times, format!("{name}, {key}"), [tensors.len(), out_of_reach])
     };
-    let mut runs: Vec<_> = names.par_iter().map(assess).collect();
+    let mut runs: Vec<_> = on_every_core(&names, assess);
     runs.sort_by(|a, b| b.1.total_cmp(&a.1));
     let [suspicious, impossible] = [Verdict::Suspicious, Verdict::Impossible]
         .map(|verdict| runs.iter().filter(|run| run.0 == verdict).count());
@@ -112,4 +128,12 @@ fn honest_runs_are_not_accused() {
     println!("The median run's worst element is {:.1} times honest runs", runs[runs.len() / 2].1);
     runs.iter().take(5).for_each(|(_, times, place, _)| println!("  {times:.1} in {place}"));
     assert!(impossible == 0 && suspicious <= runs.len() / 100);
+}
+
+#[test]
+#[ignore = "writes the profile for `oracles/judge/function_accuracy.py`"]
+fn the_profile_is_saved_as_it_is() {
+    let json = serde_json::to_string(&Profile::any_order()).unwrap();
+    assert_eq!(serde_json::from_str::<Profile>(&json).unwrap(), Profile::any_order());
+    std::fs::write(root().join("any-order.json"), json).unwrap();
 }

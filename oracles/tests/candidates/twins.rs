@@ -74,7 +74,7 @@ pub struct Transformer {
 
 #[forward]
 impl Transformer {
-    pub fn forward(&self, x: Tensor![Batch, Seq; 16]) -> Tensor![Batch; 10] {
+    pub fn forward(&self, x: Tensor![Batch, Seq; 16]) -> Tensor![12, 10] {
         self.out.forward(self.blocks.iter().fold(x, |x, block| block.forward(x))).reshape_dyn()
     }
 }

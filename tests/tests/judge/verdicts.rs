@@ -181,6 +181,8 @@ fn the_saved_folder_has_the_verdicts_and_is_a_candidate_itself() -> Result<()> {
     assert_eq!(saved["judgement"]["first_wrong"]["name"], "named/h");
     assert_eq!(saved["judgement"]["tensors"][0]["verdict"], "impossible");
     assert_eq!(saved["judgement"]["explained_by"], "tf32");
+    assert_mentions(judgement.report().blame(OUTPUT).unwrap_err(), &["elsewhere"]);
+    assert_mentions(judgement.report().findings().unwrap_err(), &["elsewhere"]);
     let again = judge(&model, &x, &Candidate::load(folder.path().join("tensors.safetensors"))?);
     assert_eq!(again.to_json(), judgement.to_json());
     Ok(())
