@@ -112,7 +112,10 @@ def in_onnx_runtime(operator: str, x: Tensor) -> Tensor:
     attributes: dict[str, Any] = {"approximate": form[0]} if form else {}
     nodes = [helper.make_node(name, ["x"], ["y"], **attributes)]
     if name == "Swish":  # As exporters write it, and ONNX Runtime fuses it.
-        nodes = [helper.make_node("Sigmoid", ["x"], ["s"]), helper.make_node("Mul", ["x", "s"], ["y"])]
+        nodes = [
+            helper.make_node("Sigmoid", ["x"], ["s"]),
+            helper.make_node("Mul", ["x", "s"], ["y"]),
+        ]
     ports = [[helper.make_tensor_value_info(port, TensorProto.FLOAT, [len(x)])] for port in "xy"]
     graph = helper.make_graph(nodes, name, ports[0], ports[1])
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 20)], ir_version=10)
@@ -161,7 +164,10 @@ def main() -> None:
     arguments = parser.parse_args()
     torch.manual_seed(0)
     torch.set_num_threads(1)
-    accuracy, x = json.loads(arguments.profile.read_text())["accuracy"], inputs(arguments.inputs // 2)
+    accuracy, x = (
+        json.loads(arguments.profile.read_text())["accuracy"],
+        inputs(arguments.inputs // 2),
+    )
     exceeded = []
     print("The share of the stated accuracy that is used, where, and the largest error")
     for case in CASES:

@@ -121,7 +121,9 @@ def onnx_run(folder: Path, net: Net, inputs: tuple[float, float], number: int) -
     np.save(folder / "x.npy", x.numpy())
     options = ort.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 3
-    values = [v for v in model.graph.value_info if v.type.tensor_type.elem_type == onnx.TensorProto.FLOAT]
+    values = [
+        v for v in model.graph.value_info if v.type.tensor_type.elem_type == onnx.TensorProto.FLOAT
+    ]
     for name, inner in [("whole", []), ("pieces", values)]:
         model.graph.output.extend(inner)
         session = ort.InferenceSession(model.SerializeToString(), options)

@@ -26,7 +26,7 @@ pub(crate) struct Request<'a> {
     pub results: &'a [NodeId],
     /// The nodes whose smallest exact element is asked for.
     pub margins: &'a [NodeId],
-    /// The places in `results` of those that a following step will start from, in order.
+    /// The places in `results`, in order, of those that a following step will start from. in order.
     pub carried: &'a [usize],
 }
 
