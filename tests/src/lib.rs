@@ -56,6 +56,7 @@ mod manual {
         floats: "docs/floats.md",
         formats: "docs/formats.md",
         functions: "docs/functions.md",
+        judging: "docs/judging.md",
         models: "docs/models.md",
         operations: "docs/operations.md",
         pretrained: "docs/pretrained.md",

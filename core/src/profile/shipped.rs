@@ -106,8 +106,8 @@ impl Profile {
     }
 }
 
-/// What is assumed of SLEEF, oneDNN, MLAS, Eigen and CUDA's math library. `docs/profiles.md` has
-/// the measurements. The absolute terms are powers of two.
+/// What is assumed of SLEEF, oneDNN, MLAS, Eigen and CUDA's math library. `docs/figures.md` has
+/// the measurements on a CPU. The absolute terms are powers of two.
 fn vector_libraries() -> BTreeMap<Function, Accuracy> {
     let table = [
         (Function::Sqrt, 2.0, None),

@@ -93,10 +93,10 @@ fn planted_faults_are_caught_and_placed() {
         let culprit = pieces.first_wrong().unwrap();
         println!("  {culprit}");
         assert_eq!((&*culprit.key, culprit.verdict), (key, Verdict::Impossible), "{pieces}");
-        for judgement in [whole, pieces] {
-            let hint = judgement.explained_by().map(|profile| &*profile.name);
-            assert_eq!(hint, fault.contains("tf32").then_some("tf32"), "{judgement}");
-        }
+        let hint = pieces.explained_by().map(|profile| &*profile.name);
+        assert_eq!(hint, fault.contains("tf32").then_some("tf32"), "{pieces}");
+        // TF32 in one layer of four is not what any profile does to the whole model.
+        assert!(whole.explained_by().is_none(), "{whole}");
     }
 }
 
