@@ -5,7 +5,6 @@ starting point, and the results without intermediates (`whole`) and with them (`
 """
 
 import argparse
-import io
 import itertools
 import warnings
 from pathlib import Path
@@ -103,21 +102,26 @@ def pytorch_run(folder: Path, net: Net, inputs: tuple[float, float], number: int
     save(whole | named | gradients(inner), folder / "pieces")
 
 
-def exported(net: nn.Module, x: Tensor, opset: int) -> onnx.ModelProto:
-    file = io.BytesIO()
-    names = {"input_names": ["x"], "output_names": ["y"]}
+def export(net: nn.Module, x: Tensor, opset: int, path: Path) -> None:
     with warnings.catch_warnings(action="ignore"):
-        # Without folding, batch norms stay in the file, and ONNX Runtime folds them itself.
-        torch.onnx.export(net.eval(), (x,), file, dynamo=False, opset_version=opset,
-                          do_constant_folding=False, **names)  # type: ignore[arg-type]  # fmt: skip
-    return onnx.shape_inference.infer_shapes(onnx.load_from_string(file.getvalue()))
+        torch.onnx.export(
+            net.eval(),
+            (x,),
+            str(path),
+            input_names=["x"],
+            output_names=["y"],
+            opset_version=opset,
+            dynamo=False,
+            # So batch norms stay in the file, and ONNX Runtime folds them itself.
+            do_constant_folding=False,
+        )
 
 
 def onnx_run(folder: Path, net: Net, inputs: tuple[float, float], number: int) -> None:
     """With all of ONNX Runtime's fusions, and then with every value of the graph as an output."""
     x = draw_input(net, *inputs)
-    model = exported(net, x, opset=[14, 17, 20][number // 3 % 3])
-    onnx.save(model, folder / "model.onnx")
+    export(net, x, [14, 17, 20][number // 3 % 3], folder / "model.onnx")
+    model = onnx.shape_inference.infer_shapes(onnx.load(folder / "model.onnx"))
     np.save(folder / "x.npy", x.numpy())
     options = ort.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 3

@@ -25,8 +25,6 @@ impl Program {
         };
         let (mut report, measured) = self.bound(method, |_| true)?;
         report.scalar = "the candidate".into();
-        // How the candidate was computed is not known, so there is no step to look into.
-        report.nodes.clear();
         let (_, results) = self.select(|_| true);
         self.question(results).judge(measured, report, profile)
     }
