@@ -11,6 +11,7 @@ use super::gate::{Policy, refusal};
 use super::issue::honestly_named;
 use super::source::Ends;
 use super::survey::{Computation, Survey};
+use super::words::shortened;
 use crate::error::{Error, Result};
 use crate::profile::Profile;
 use crate::range::Span;
@@ -120,7 +121,7 @@ impl Computation<'_> {
     /// The certificate that this library makes for the box and the policy of `stated`.
     fn recompute(&self, stated: &Document, profile: &Profile) -> Result<Document> {
         let survey = Survey::new(self, stated.ends(), profile).map_err(|error| match error {
-            Error::Invalid(problem) => Error::Check { differences: vec![problem] },
+            Error::Invalid(problem) => Error::Check { differences: vec![shortened(&problem, 400)] },
             other => other,
         })?;
         let is_older = stated.rule_set < RULE_SET;

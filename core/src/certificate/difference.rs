@@ -25,7 +25,7 @@ pub(super) struct Differences {
 impl Differences {
     pub fn note(&mut self, difference: impl FnOnce() -> String) {
         if self.listed.len() < MOST_LISTED {
-            self.listed.push(printable(&difference()));
+            self.listed.push(printable(&shortened(&difference(), 1200)));
         } else {
             self.unlisted += 1;
         }

@@ -16,7 +16,7 @@ use crate::text::printable;
 
 const MOST_BYTES: usize = 64 << 20;
 /// Of all sources together. A checker traces the model at these shapes.
-const MOST_ELEMENTS: usize = 1 << 27;
+const MOST_ELEMENTS: usize = 1 << 24;
 const MOST_AXES: usize = 32;
 const LONGEST_PROFILE_NAME: usize = 80;
 

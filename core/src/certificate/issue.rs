@@ -13,7 +13,7 @@ use super::plan::kernel;
 use super::source::Source;
 use super::survey::{Computation, Survey};
 use super::{FORMAT, RULE_SET};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::graph::{Node, NodeId, Op, Pass};
 use crate::primitive::describe;
 use crate::profile::Profile;
@@ -27,6 +27,9 @@ impl Computation<'_> {
         profile: &Profile,
         policy: &Policy,
     ) -> Result<Certificate> {
+        if self.results().is_empty() {
+            return Err(Error::Invalid("the model has no floating-point result to certify".into()));
+        }
         let profile = honestly_named(profile);
         let survey = Survey::new(self, inputs.resolve(&self.sources.stored)?, &profile)?;
         let document = survey.document(inputs.cells, policy)?;

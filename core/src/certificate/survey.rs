@@ -7,7 +7,7 @@ use super::subdivide::{self, Cells};
 use crate::bound::Cause;
 use crate::error::{Error, Result};
 use crate::exec::{Run, Sources};
-use crate::graph::{Graph, NodeId, Op};
+use crate::graph::{Graph, Kind, NodeId, Op};
 use crate::limits::check_memory;
 use crate::profile::Profile;
 use crate::range::{Boxes, Span, analyse};
@@ -21,9 +21,11 @@ pub(crate) struct Computation<'a> {
 }
 
 impl Computation<'_> {
-    /// The wanted nodes that are computed.
+    /// The wanted nodes that are computed, other than integers.
     pub(super) fn results(&self) -> Vec<(String, NodeId)> {
-        let is_computed = |(key, _): &&(String, NodeId)| !self.sources.stored.contains_key(key);
+        let is_computed = |(key, id): &&(String, NodeId)| {
+            !self.sources.stored.contains_key(key) && self.graph[*id].kind != Kind::Int
+        };
         self.wanted.iter().filter(is_computed).cloned().collect()
     }
 
