@@ -49,6 +49,7 @@ mod manual {
         readme: "README.md",
         blame: "docs/blame.md",
         bounds: "docs/bounds.md",
+        certificates: "docs/certificates.md",
         checkpoints: "docs/checkpoints.md",
         command: "docs/command.md",
         elementary: "docs/elementary.md",

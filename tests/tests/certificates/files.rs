@@ -136,10 +136,15 @@ fn no_mutation_panics_or_passes_with_other_content() {
         for _ in 0..rng.random_range(1..3) {
             let [at, other] = [(); 2].map(|()| rng.random_range(0..lines.len()));
             let position = rng.random_range(0..lines[at].len());
-            match rng.random_range(0..6) {
+            match rng.random_range(0..8) {
                 0 => lines[at][position] = rng.random(),
                 1 => drop(lines.remove(at)),
                 2 => lines.insert(at, lines[other].clone()),
+                3 | 4 => {
+                    let mut later = lines[at..].iter_mut().flatten();
+                    let digit = later.find(|byte| byte.is_ascii_digit());
+                    digit.into_iter().for_each(|digit| *digit = rng.random_range(b'0'..=b'9'));
+                }
                 _ => {
                     let line = &lines[at];
                     let key = line.iter().position(|&byte| byte == b':').map_or(0, |end| end + 1);
