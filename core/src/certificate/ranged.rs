@@ -10,7 +10,7 @@ use ndarray::ArrayD;
 use super::input_box::InputBox;
 use super::issue::honestly_named;
 use super::survey::{Computation, Survey};
-use crate::ball::{larger, up};
+use crate::ball::larger;
 use crate::error::Result;
 use crate::exec::Run;
 use crate::graph::{Kind, NodeId};
@@ -75,7 +75,7 @@ impl Ranged {
 }
 
 pub(super) fn widest(spans: &[Span]) -> f64 {
-    spans.iter().fold(0.0, |widest, span| larger(up::distance(span.low, span.high), widest))
+    spans.iter().fold(0.0, |widest, span| larger(span.width(), widest))
 }
 
 impl fmt::Debug for Ranged {

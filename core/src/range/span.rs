@@ -26,7 +26,7 @@ impl Span {
         if !(low <= high && error < f64::INFINITY) {
             return Self::UNBOUNDED;
         }
-        let width = if low == high { 0.0 } else { outward::sum(high, -low)[1] };
+        let width = Self { low, high, error }.width();
         // Adding 0 drops the sign of a zero, which `min` and `max` leave to the platform.
         Self { low: low + 0.0, high: high + 0.0, error: error.min(width) + 0.0 }
     }
@@ -65,6 +65,11 @@ impl Span {
     /// Its only value, if it has just one.
     pub(super) fn value(self) -> Option<f64> {
         (self.low == self.high).then_some(self.low)
+    }
+
+    /// Rounded up.
+    pub fn width(self) -> f64 {
+        if self.low == self.high { 0.0 } else { outward::sum(self.high, -self.low)[1] }
     }
 
     /// The largest absolute value.
