@@ -26,6 +26,10 @@ impl Inputs {
             match (name, ports, &archive.keys[..]) {
                 (Some(name), ..) | (None, [Port { name, .. }], [_]) => {
                     inputs.add(name, archive.one(&spellings(name))?)?;
+                    if archive.find(&spellings(name)).is_none() && !archive.keys[0].is_empty() {
+                        let (name, key) = (quoted(name), quoted(&archive.keys[0]));
+                        inputs.notes.push(format!("{name} is {key}, the only array in {path:?}."));
+                    }
                 }
                 _ => inputs.add_all(&archive, path, ports)?,
             }

@@ -20,10 +20,12 @@ from typing import Any
 import numpy as np
 import onnx
 import onnxruntime
+import torch
 from numpy.typing import NDArray
 from safetensors.numpy import load_file, save_file
 
 ROOT = Path(__file__).resolve().parents[2]
+sys.path.insert(0, str(ROOT / "oracles/onnx"))
 Arrays = dict[str, NDArray[Any]]
 
 
@@ -93,7 +95,6 @@ def certify_and_tamper(folder: Path) -> None:
 
 
 def check_exported_models(scratch: Path) -> None:
-    sys.path.insert(0, str(ROOT / "oracles/onnx"))
     from models import export
 
     for name in ["mlp", "cnn", "encoder", "llama"]:
@@ -104,6 +105,35 @@ def check_exported_models(scratch: Path) -> None:
         agree_with_pytorch(folder, bound_tightly(folder, "--grad --cotangent cotangent.npy"))
         judge_onnx_runtime(folder, inputs)
         certify_and_tamper(folder)
+
+
+def judge_pytorchs_gradients(folder: Path) -> None:
+    """The manual's advice for a batch norm: with `optimize=False`, each weight keeps its meaning."""
+    from models import cnn
+
+    torch.manual_seed(0)
+    model, inputs = cnn()
+    x = inputs["x"]
+    folder.mkdir()
+    torch.onnx.export(
+        model.eval(),
+        (x,),
+        folder / "model.onnx",
+        optimize=False,
+        input_names=["x"],
+        output_names=["y"],
+        verbose=False,
+    )
+    y = model(x)
+    cotangent = torch.randn(y.shape)
+    y.backward(cotangent)
+    results = {"output/y": y} | {f"grad/{name}": p.grad for name, p in model.named_parameters()}
+    save_file({key: own.detach().numpy() for key, own in results.items()}, folder / "theirs")
+    np.savez(folder / "given.npz", x=x.numpy(), cotangent=cotangent.numpy())
+    flags = "--input given.npz --grad --cotangent given.npz --partial --candidate theirs"
+    judgement = ulpine(folder, f"judge model.onnx {flags}")["judgement"]
+    assert {own["name"] for own in judgement["tensors"]} == set(results)
+    print(f"{folder.name}: PyTorch's {len(results)} results are {judgement['verdict']}")
 
 
 def check_minilm(folder: Path) -> None:
@@ -142,6 +172,7 @@ def main() -> None:
         else:
             follow_the_manual(Path(scratch))
             check_exported_models(Path(scratch))
+            judge_pytorchs_gradients(Path(scratch) / "unfolded cnn")
 
 
 if __name__ == "__main__":

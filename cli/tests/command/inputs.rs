@@ -40,6 +40,13 @@ fn every_form_of_an_array_gives_the_same_result() {
 }
 
 #[test]
+fn an_array_under_another_key_is_named() {
+    let desk = Desk::with(MLP);
+    desk.write("one.npz", zip(Stored, &[("arr_0.npy", &desk.read("x.npy"))]));
+    desk.run(0, "bound m.onnx --input one.npz").says("`x` is `arr_0`, the only array");
+}
+
+#[test]
 fn masks_indices_and_scalars_come_from_several_files() {
     let desk = Desk::with(MASKED);
     let at = npy("<i4", "False", &[2], &[2, 0, 0, 0, 1, 0, 0, 0]);
