@@ -67,6 +67,9 @@ impl Certify {
         let certify = || context.certify_with(&ranges, &profile, &policy);
         let certificate =
             progress::during("Certifying", certify).map_err(|error| self.refusal(error))?;
+        // Integer outputs have no claim, and no budget may pass on nothing.
+        budgets
+            .expect_use(&Vec::from_iter(certificate.results().iter().map(|claim| claim.key())))?;
         if let Some(folder) = self.out.parent() {
             std::fs::create_dir_all(folder).map_err(|cause| Failure::in_file(folder, cause))?;
         }

@@ -1,9 +1,10 @@
 """Drives the `ulpine` command as a user would, against PyTorch and ONNX Runtime.
 
-    exported.py ULPINE [--minilm]
+    exported.py ULPINE [--judge-minilm]
 
 It runs the shell examples of the manual, and then bounds, judges, certifies and checks models that
-PyTorch exports with its default settings. With --minilm it bounds and judges that model instead.
+PyTorch exports with its default settings. Last it bounds an ONNX file of MiniLM, which was not
+made here. Judging ONNX Runtime's output for that takes longer than all the rest.
 """
 
 import argparse
@@ -13,7 +14,6 @@ import re
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from typing import Any
 
@@ -127,7 +127,8 @@ def judge_pytorchs_gradients(folder: Path) -> None:
     y = model(x)
     cotangent = torch.randn(y.shape)
     y.backward(cotangent)
-    results = {"output/y": y} | {f"grad/{name}": p.grad for name, p in model.named_parameters()}
+    results: dict[str, Any] = {f"grad/{name}": p.grad for name, p in model.named_parameters()}
+    results["output/y"] = y
     save_file({key: own.detach().numpy() for key, own in results.items()}, folder / "theirs")
     np.savez(folder / "given.npz", x=x.numpy(), cotangent=cotangent.numpy())
     flags = "--input given.npz --grad --cotangent given.npz --partial --candidate theirs"
@@ -136,7 +137,7 @@ def judge_pytorchs_gradients(folder: Path) -> None:
     print(f"{folder.name}: PyTorch's {len(results)} results are {judgement['verdict']}")
 
 
-def check_minilm(folder: Path) -> None:
+def check_minilm(folder: Path, judge: bool) -> None:
     from huggingface_hub import hf_hub_download
     from tokenizers import Tokenizer
 
@@ -151,28 +152,23 @@ def check_minilm(folder: Path) -> None:
         key: np.array([getattr(own, field) for own in texts]) for key, field in fields.items()
     }
     np.savez(folder / "inputs.npz", **inputs)  # type: ignore[arg-type]
-    start = time.monotonic()
     bound_tightly(folder, "")
-    print(
-        f"{folder.name}: {inputs['input_ids'].shape} tokens took {time.monotonic() - start:.0f} s"
-    )
-    judge_onnx_runtime(folder, inputs)
+    if judge:
+        judge_onnx_runtime(folder, inputs)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("ulpine", type=Path)
-    parser.add_argument("--minilm", action="store_true")
+    parser.add_argument("--judge-minilm", action="store_true")
     arguments = parser.parse_args()
     folders = [arguments.ulpine.resolve().parent, Path(sys.executable).parent, os.environ["PATH"]]
     os.environ["PATH"] = os.pathsep.join(map(str, folders))
     with tempfile.TemporaryDirectory() as scratch:
-        if arguments.minilm:
-            check_minilm(Path(scratch) / "minilm")
-        else:
-            follow_the_manual(Path(scratch))
-            check_exported_models(Path(scratch))
-            judge_pytorchs_gradients(Path(scratch) / "unfolded cnn")
+        follow_the_manual(Path(scratch))
+        check_exported_models(Path(scratch))
+        judge_pytorchs_gradients(Path(scratch) / "unfolded cnn")
+        check_minilm(Path(scratch) / "minilm", arguments.judge_minilm)
 
 
 if __name__ == "__main__":
