@@ -9,6 +9,8 @@ use crate::profile::Function;
 /// The spans of a tensor, and its shape.
 pub(super) type Shaped<'a> = (&'a [Span], &'a [usize]);
 
+type RowRule = fn(Backend, &[Span]) -> Option<Vec<Span>>;
+
 impl Backend<'_> {
     /// Changes `y`, the spans of the expansion of `composite`, given what its [`Role`] reads.
     pub fn composite(
@@ -34,7 +36,10 @@ impl Backend<'_> {
             }
             Role::Approximated(function) => self.approximate(function, operands.first(), (y, dims)),
             Role::Softmax | Role::LogSoftmax => {
-                let (function, rule) = self.softmax_rule(composite.role);
+                let (function, rule): (_, RowRule) = match composite.role {
+                    Role::Softmax => (Function::Softmax, softmax::softmax),
+                    _ => (Function::LogSoftmax, softmax::log_softmax),
+                };
                 for row in rows(dims, operands[1].1) {
                     let own = rule(self, &pick(of(0), &row));
                     for (k, &i) in row.iter().enumerate() {
@@ -77,13 +82,6 @@ impl Backend<'_> {
                 }
                 self.approximate(Function::Normalisation, None, (y, dims));
             }
-        }
-    }
-
-    fn softmax_rule(self, role: Role) -> (Function, fn(Backend, &[Span]) -> Option<Vec<Span>>) {
-        match role {
-            Role::Softmax => (Function::Softmax, softmax::softmax),
-            _ => (Function::LogSoftmax, softmax::log_softmax),
         }
     }
 

@@ -107,7 +107,7 @@ pub(super) fn roundings_between(
         && origin.place.is_in_same_built_in(&user.place)
         && origin.place.pass == user.place.pass
         && !matches!(origin.op, Op::MatMul(_));
-    let is_stored = !is_inside && !(is_kept && user.place.pass == Pass::Update);
+    let is_stored = !(is_inside || is_kept && user.place.pass == Pass::Update);
     let is_product = reader.is_some() && matches!(user.op, Op::MatMul(_));
     let operands = backend.rounder(profile.operands).toward(profile.operand_rounding);
     let candidates = [
