@@ -4,7 +4,7 @@
 
 Each model gets FOLDER/NAME with `model.onnx`, `INPUT.npy` for each input, `cotangent.npy`, and
 `reference.safetensors`. That has the run folder's keys: the output, and the gradients of
-Σ cotangent · output by the float inputs and by each parameter that the file holds unchanged.
+Σ cotangent · output by the float inputs and by each parameter that the file holds, or transposes.
 
 The exporter folds batch norms into weights and rounds constants to f32. So the file's exact values
 differ from the reference by a few f32 roundings, even in f64.
@@ -187,6 +187,10 @@ def export(name: str, folder: Path, legacy: bool = False) -> None:
     reference = {"output/y": y.detach()} | {f"grad/input/{key}": x.grad for key, x in floats.items()}
     stored = {own.name: onnx.numpy_helper.to_array(own) for own in onnx.load(path).graph.initializer}
     for key, weight in wide.named_parameters():
+        # The exporter stores most matrices transposed, under new names.
+        for own, matrix in stored.items() if weight.ndim == 2 else []:
+            if weight.grad is not None and np.array_equal(matrix.T, weight.detach()):
+                reference[f"grad/{own}"] = weight.grad.T
         if key in stored and np.array_equal(stored[key], weight.detach()):
             reference[f"grad/{key}"] = weight.grad
     save_file({key: x.contiguous() for key, x in reference.items()}, folder / "reference.safetensors")
