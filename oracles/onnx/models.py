@@ -105,10 +105,13 @@ class Gpt(nn.Module):
         super().__init__()
         self.tokens, self.positions = nn.Embedding(VOCABULARY, WIDTH), nn.Embedding(8, WIDTH)
         self.blocks = nn.Sequential(GptBlock(), GptBlock(), nn.LayerNorm(WIDTH))
+        # Not tied to `tokens`: the exporter would store a copy, which splits the gradient.
+        self.head = nn.Linear(WIDTH, VOCABULARY, bias=False)
 
     def forward(self, ids: Tensor) -> Tensor:
         x = self.tokens(ids) + self.positions(torch.arange(ids.shape[1]))
-        return functional.linear(self.blocks(x), self.tokens.weight)
+        logits: Tensor = self.head(self.blocks(x))
+        return logits
 
 
 def gpt() -> Case:
@@ -176,16 +179,28 @@ def export(name: str, folder: Path, legacy: bool = False) -> None:
     path = folder / "model.onnx"
     arguments, names = tuple(inputs.values()), list(inputs)
     torch.onnx.export(
-        model, arguments, path, input_names=names, output_names=["y"], dynamo=not legacy, verbose=False
+        model,
+        arguments,
+        path,
+        input_names=names,
+        output_names=["y"],
+        dynamo=not legacy,
+        verbose=False,
     )
 
     wide = copy.deepcopy(model).double()
-    floats = {key: x.double().requires_grad_() for key, x in inputs.items() if x.is_floating_point()}
+    floats = {
+        key: x.double().requires_grad_() for key, x in inputs.items() if x.is_floating_point()
+    }
     y = wide(*(inputs | floats).values())
     cotangent = torch.randn(y.shape)
     y.backward(cotangent.double())
-    reference = {"output/y": y.detach()} | {f"grad/input/{key}": x.grad for key, x in floats.items()}
-    stored = {own.name: onnx.numpy_helper.to_array(own) for own in onnx.load(path).graph.initializer}
+    reference = {"output/y": y.detach()} | {
+        f"grad/input/{key}": x.grad for key, x in floats.items()
+    }
+    stored = {
+        own.name: onnx.numpy_helper.to_array(own) for own in onnx.load(path).graph.initializer
+    }
     for key, weight in wide.named_parameters():
         # The exporter stores most matrices transposed, under new names.
         for own, matrix in stored.items() if weight.ndim == 2 else []:
@@ -193,7 +208,9 @@ def export(name: str, folder: Path, legacy: bool = False) -> None:
                 reference[f"grad/{own}"] = weight.grad.T
         if key in stored and np.array_equal(stored[key], weight.detach()):
             reference[f"grad/{key}"] = weight.grad
-    save_file({key: x.contiguous() for key, x in reference.items()}, folder / "reference.safetensors")
+    save_file(
+        {key: x.contiguous() for key, x in reference.items()}, folder / "reference.safetensors"
+    )
     for key, x in (inputs | {"cotangent": cotangent}).items():
         np.save(folder / f"{key}.npy", x.numpy())
 

@@ -59,6 +59,7 @@ mod manual {
         functions: "docs/functions.md",
         judging: "docs/judging.md",
         models: "docs/models.md",
+        onnx: "docs/onnx.md",
         operations: "docs/operations.md",
         pretrained: "docs/pretrained.md",
         profiles: "docs/profiles.md",

@@ -8,6 +8,9 @@ use super::{ElementType, Outcome, allowance};
 use crate::data::{Approx, Buffer, Data};
 use crate::graph::{Elementwise, Var, trace};
 
+/// A few bytes of a file can ask for hundreds of nodes in the graph.
+const MAX_PRIMITIVES: usize = 1 << 22;
+
 #[derive(Clone)]
 pub(super) struct Value {
     pub element: ElementType,
@@ -31,7 +34,7 @@ pub(super) enum Origin {
     Initializer(String, Data),
     /// The softmax of these scores along an axis.
     Softmax(Var, usize),
-    /// Where that softmax, whose origin this is, has a row of −∞.
+    /// Where that softmax, whose origin this is, is NaN, because a row's largest score is infinite.
     MaskedRows(Rc<Origin>),
     /// The codes of `exact`, with the scale and the zero point as their operator was given them.
     Quantized { exact: Var, scale: Value, zero: Option<Value>, layout: (i64, i64) },
@@ -65,7 +68,12 @@ impl Value {
 
     pub fn graph(element: ElementType, var: Var) -> Outcome<Self> {
         // The recording keeps its own message, which is the one that the caller gets.
-        trace::with(|_| ()).ok_or("the recording has failed")?;
+        let primitives = trace::with(|trace| trace.graph.nodes.len());
+        if primitives.ok_or("the recording has failed")? > MAX_PRIMITIVES {
+            return Err(format!(
+                "it takes the graph over the limit of {MAX_PRIMITIVES} primitives"
+            ));
+        }
         let dims = var.dims();
         allowance::count(&dims)?;
         Ok(Self { element, dims, body: Body::Graph(var), origin: None })

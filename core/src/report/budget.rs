@@ -112,11 +112,14 @@ impl Report {
         exempt: &[&str],
     ) -> Vec<String> {
         let (group, what) = quantity.describe();
+        // `grad/input/x` is no parameter's, but an imported parameter's name may have a slash.
+        let is_parameter =
+            |name: &str| !name.contains('/') || self.start.contains_key(&format!("param/{name}"));
         let is_exempt = |name: &str| exempt.iter().any(|pattern| pattern::covers(pattern, name));
         let covers = |name: &str| match quantity {
             Quantity::Loss => name == "loss",
             Quantity::Output => name != "loss",
-            _ => !name.contains('/') && is_within(name, path) && !is_exempt(name),
+            _ => is_parameter(name) && is_within(name, path) && !is_exempt(name),
         };
         let covered: Vec<(&str, &Bounded)> = (self.tensors())
             .filter_map(|(key, tensor)| {

@@ -3,7 +3,7 @@
 use ndarray::array;
 use ulpine::onnx::{Dimension, ElementType};
 use ulpine::profile::Format;
-use ulpine::{Approx, Bound, Evaluate, Real, Status};
+use ulpine::{Approx, Bound, Evaluate, Quantity, Real, Status};
 use ulpine_tests::assert_mentions;
 
 use crate::text::{File, context, with_gradients};
@@ -147,6 +147,8 @@ fn any_name_has_a_gradient() {
     let keys: Vec<&str> = bounds.keys().map(String::as_str).collect();
     assert_eq!(keys, ["grad/input/a/x", "grad/named/y", "grad/output/w:0", "output/y"]);
     assert_eq!(bounds.report().no_gradient(), ["idle"]);
+    let missed = bounds.report().check("output/w:0", &[(Quantity::Grad, 0.0)]);
+    assert!(missed.is_ok(), "a budget does not reach a name with a slash: {missed:?}");
     let clash = with_gradients(&context("in x f32[2]; let input/x f32[2]; y = Add x input/x"));
     assert_mentions(clash.err().unwrap(), &["two gradients", "grad/input/x"]);
 }

@@ -4,9 +4,9 @@ use std::rc::Rc;
 
 use super::Takes::Int;
 use super::arithmetic::{OfIntegers, fold};
-use super::softmax::{has_unmasked, masked_softmax};
+use super::softmax::masked_softmax;
 use super::{Operator, op};
-use crate::graph::{StandIn, Var};
+use crate::graph::{Elementwise, Reduction, StandIn, Var};
 use crate::onnx::arrange::common_shape;
 use crate::onnx::call::Call;
 use crate::onnx::value::{Body, Origin, Value};
@@ -139,7 +139,8 @@ fn is_nan(call: &Call) -> Outcome<Value> {
     if let Some(origin) = &x.origin
         && let Origin::Softmax(scores, axis) = **origin
     {
-        let masked = not(has_unmasked(scores, axis)).broadcast(&x.dims);
+        let peak = scores.reduce(Reduction::Peak, axis..axis + 1).apply(Elementwise::Abs);
+        let masked = not(Var::constant(f64::INFINITY).greater(peak)).broadcast(&x.dims);
         return Ok(
             Value::graph(ElementType::Bool, masked)?.from(Origin::MaskedRows(origin.clone()))
         );

@@ -149,6 +149,7 @@ fn own_layer(call: &Call) -> Outcome<Option<QuantizeDequantize>> {
     else {
         return Ok(None);
     };
+    allowance::spend(&scale.dims)?;
     let codes = *range.start() as i32..=*range.end() as i32;
     let quantizer =
         |(&scale, &zero): (&f32, &i64)| Quantizer::new(scale, zero as i32, codes.clone()).ok();

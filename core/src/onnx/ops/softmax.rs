@@ -41,13 +41,8 @@ fn along_rows(call: &Call, function: fn(&Value, usize) -> Outcome<Value>) -> Out
     function(&rows, axis)?.reshape(&x.dims)
 }
 
-/// Whether each row along `axis` has a score above −∞.
-pub(super) fn has_unmasked(scores: Var, axis: usize) -> Var {
-    scores.reduce(Reduction::Peak, axis..axis + 1).greater(f64::NEG_INFINITY)
-}
-
 /// Softmax along `axis`. A row of −∞ gives zeros, and passes no gradient back.
 pub(super) fn masked_softmax(scores: Var, axis: usize) -> Var {
-    let is_defined = has_unmasked(scores, axis);
+    let is_defined = scores.reduce(Reduction::Peak, axis..axis + 1).greater(f64::NEG_INFINITY);
     is_defined.select(softmax(is_defined.select(scores, 0.0), axis..axis + 1), 0.0)
 }
