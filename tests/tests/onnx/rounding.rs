@@ -21,8 +21,8 @@ fn every_scalar_rounds_alike() {
         2.5,
         8_388_609.0_f32,
     ];
-    let functions: [(&str, fn(f32) -> f32); _] = [
-        ("y = Round x", f32::round_ties_even),
+    let functions = [
+        ("y = Round x", f32::round_ties_even as fn(f32) -> f32),
         ("y = Floor x", f32::floor),
         ("y = Ceil x", f32::ceil),
         ("i = Cast x to=i32; y = Cast i to=f32", f32::trunc),
