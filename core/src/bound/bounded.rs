@@ -118,13 +118,12 @@ impl Bounded {
         self.extremes.half_ulp
     }
 
-    /// The same values with bounds no smaller than `floors`, which are infinite because of `cause`.
-    pub(crate) fn at_least(
+    /// The same values with other `bounds`. If any is infinite, that is because of `cause`.
+    pub(crate) fn with_bounds(
         &self,
-        floors: impl Iterator<Item = f64>,
+        bounds: impl Iterator<Item = f64>,
         cause: Option<&Arc<Cause>>,
     ) -> Self {
-        let bounds = self.bounds.iter().zip(floors).map(|(own, floor)| own.max(floor));
         let bounds = Buffer::collect(self.bounds.len(), bounds);
         let upper = bounds.iter().copied().fold(0.0, f64::max);
         let (status, cause) = match upper {

@@ -14,7 +14,7 @@ use crate::error::{Error, Result};
 use crate::exec::{Run, Sources};
 use crate::graph::NodeId;
 use crate::limits::check_memory;
-use crate::profile::{Format, Order, Profile};
+
 use crate::range::Span;
 use crate::scalar::Engine;
 use crate::text::printable;
@@ -104,7 +104,7 @@ pub(super) fn breach(row: &Row, index: usize, problem: &str) -> Error {
 impl Computation<'_> {
     pub fn replay(&self, checked: &Checked) -> Result<Replay> {
         let profile = checked.certificate().profile();
-        if let Some(reason) = leaves_out_ulpine(profile) {
+        if let Some(reason) = profile.leaves_out_ulpine() {
             return Err(Error::Invalid(format!(
                 "the profile {:?} does not include Ulpine's own f32 execution, since it {reason}: \
                  a replay would show nothing",
@@ -127,16 +127,5 @@ impl Computation<'_> {
             }
         }
         Ok(Replay { point, values })
-    }
-}
-
-/// A profile includes whatever leaves out some of its roundings, so narrower formats and separate
-/// multiply-adds are no obstacle.
-fn leaves_out_ulpine(profile: &Profile) -> Option<&'static str> {
-    let Profile { storage, operands, accumulator, master, .. } = *profile;
-    if [storage, operands, accumulator, master].contains(&Format::F64) {
-        Some("computes in f64")
-    } else {
-        (profile.order == Order::LeftToRight).then_some("adds every sum from left to right")
     }
 }

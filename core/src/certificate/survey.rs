@@ -16,6 +16,8 @@ use crate::range::{Boxes, Span, analyse};
 pub(crate) struct Computation<'a> {
     pub graph: &'a Graph,
     pub sources: &'a Sources,
+    /// The sources whose values are part of the graph too, and so cannot vary.
+    pub built_in: &'a [String],
     /// The nodes that were asked for, by key. Some may be stored tensors.
     pub wanted: Vec<(String, NodeId)>,
 }
@@ -68,6 +70,8 @@ impl<'a> Survey<'a> {
             };
             if stored.is_integer() {
                 return refuse("it holds integers");
+            } else if computation.built_in.contains(key) {
+                return refuse("an operator reads it as a constant");
             } else if stored.error.is_some() {
                 return refuse("it has a declared error, and the points of a box are exact");
             } else if ![&ends.low, &ends.high]

@@ -40,6 +40,7 @@ impl OnnxModel {
         };
         notes.extend(findings.notes());
         program.notes = notes;
+        program.built_in = findings.constants.iter().map(|name| format!("param/{name}")).collect();
         let format =
             if findings.needs_f64 { Format::F64 } else { findings.narrow.unwrap_or(Format::F32) };
         let first = &self.outputs[0];

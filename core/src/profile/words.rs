@@ -1,8 +1,20 @@
 //! What a profile leaves out, in plain words.
 
-use super::{Order, Profile, Underflow};
+use super::{Format, Order, Profile, Underflow};
 
 impl Profile {
+    /// Why Ulpine's own execution in binary32 is not among this profile's, if it is not.
+    ///
+    /// A profile includes whatever leaves out some of its roundings, so narrower formats and
+    /// separate multiply-adds are no obstacle.
+    pub(crate) fn leaves_out_ulpine(&self) -> Option<&'static str> {
+        if [self.storage, self.operands, self.accumulator, self.master].contains(&Format::F64) {
+            Some("computes in f64")
+        } else {
+            (self.order == Order::LeftToRight).then_some("adds every sum from left to right")
+        }
+    }
+
     /// What a backend must not do, if bounds under this profile are to hold for it.
     pub fn exclusions(&self) -> Vec<&'static str> {
         let (algorithms, is_any) = (self.algorithms, self.order == Order::Any);

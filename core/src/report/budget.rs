@@ -115,10 +115,12 @@ impl Report {
         // `grad/input/x` is no parameter's, but an imported parameter's name may have a slash.
         let is_parameter =
             |name: &str| !name.contains('/') || self.start.contains_key(&format!("param/{name}"));
+        // An imported model has no loss but its outputs, whatever they are called.
+        let is_imported = self.subject.graph.nodes.iter().any(|node| node.place.is_imported());
         let is_exempt = |name: &str| exempt.iter().any(|pattern| pattern::covers(pattern, name));
         let covers = |name: &str| match quantity {
             Quantity::Loss => name == "loss",
-            Quantity::Output => name != "loss",
+            Quantity::Output => name != "loss" || is_imported,
             _ => is_parameter(name) && is_within(name, path) && !is_exempt(name),
         };
         let covered: Vec<(&str, &Bounded)> = (self.tensors())

@@ -8,11 +8,12 @@ use super::program::Program;
 use crate::bound::Bounded;
 use crate::error::Result;
 use crate::profile::Profile;
-use crate::range::{Boxes, analyse};
+use crate::range::{Boxes, Span, analyse};
 use crate::report::Report;
+use crate::scalar::Engine;
 
 impl Program {
-    /// The bounds of `method`, raised until they hold for every execution that `profile` allows.
+    /// The bounds of `method`, made to hold for every execution that `profile` allows.
     pub(super) fn bound_under(
         &self,
         method: Method,
@@ -23,8 +24,16 @@ impl Program {
         let analysis = analyse(&self.run()?, &Boxes::new(), profile, &nodes, &mut |_, _| {})?;
         let hazard = analysis.hazard.map(|(_, cause)| Arc::new(cause));
         let (mut report, own) = self.bound(method, wants)?;
+        let is_allowed = matches!(method.engine, Engine::F32 | Engine::IEEE32Exec)
+            && profile.leaves_out_ulpine().is_none();
         let raised = own.iter().zip(&analysis.results).map(|((_, own), spans)| {
-            own.bounded.at_least(spans.iter().map(|span| span.error), hazard.as_ref())
+            let bound = |(span, &own): (&Span, &f64)| {
+                if is_allowed { span.error } else { span.error.max(own) }
+            };
+            own.bounded.with_bounds(
+                spans.iter().zip(own.bounded.bounds.iter()).map(bound),
+                hazard.as_ref(),
+            )
         });
         let results: HashMap<String, Bounded> = keys.into_iter().zip(raised).collect();
         report.tensors.iter_mut().for_each(|(key, tensor)| *tensor = results[key].clone());

@@ -58,6 +58,8 @@ pub struct Program {
     pub(super) optimizer: Option<(String, u64)>,
     /// What an importer has to tell the user.
     pub(crate) notes: Vec<String>,
+    /// The stored tensors whose values an import has built into the graph.
+    pub(crate) built_in: Vec<String>,
     /// Updated state that the next step will take to be nonnegative.
     nonnegative: Vec<(String, NodeId)>,
     /// Results that were computed elsewhere. Only they are then selected, and they are measured

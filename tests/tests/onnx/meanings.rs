@@ -1,8 +1,9 @@
 //! What an imported model means in the reals, and what reports say of it.
 
 use ndarray::array;
+use ulpine::certificate::InputBox;
 use ulpine::onnx::{Dimension, ElementType};
-use ulpine::profile::Format;
+use ulpine::profile::{Format, Profile};
 use ulpine::{Approx, Bound, Evaluate, Quantity, Real, Status};
 use ulpine_tests::assert_mentions;
 
@@ -165,4 +166,23 @@ fn long_chains_need_no_deep_stack() {
     let context = context(&format!("in v0 f32[1,2] {{1,2}}; {chain} y = Identity v20000"));
     let y = context.runtime::<ulpine::formats::BF16>().unwrap().remove("output/y").unwrap();
     assert_eq!(y.iter().map(|&x| f32::from(x)).collect::<Vec<_>>(), [1.0, 2.0]);
+}
+
+#[test]
+fn an_initializer_that_is_read_as_a_constant_takes_no_range() {
+    let context = context("in x f32[1] {2}; let n f32[] {3}; y = Pow x n");
+    let inputs = InputBox::new().range("x", 1.0..=2.0);
+    assert!(context.ranges(&inputs, &Profile::ulpine()).is_ok());
+    let refusal = context.ranges(&inputs.range("param/n", 1.0..=5.0), &Profile::ulpine());
+    assert_mentions(refusal.unwrap_err(), &["param/n", "as a constant"]);
+}
+
+#[test]
+fn an_output_budget_covers_an_output_called_loss() {
+    let context = context("in x f32[1] {2}; loss = Sqrt x");
+    let bounds = context.bounds::<f32>(Bound::Tight).unwrap();
+    assert_mentions(
+        bounds.report().check("", &[(Quantity::Output, 1e-12)]).unwrap_err(),
+        &["`loss`"],
+    );
 }

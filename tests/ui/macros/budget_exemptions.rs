@@ -9,6 +9,13 @@ struct Mlp {
     out: Linear<2, 2>,
 }
 
+#[forward]
+impl Mlp {
+    fn forward(&self, x: Tensor![Batch; 4]) -> Tensor![Batch; 2] {
+        self.out.forward(self.hidden.forward(x))
+    }
+}
+
 fn case() -> Step<Mlp> {
     unreachable!()
 }
