@@ -38,7 +38,8 @@ fn each_field_that_allows_more_raises_the_bound() {
     fn stating(profile: &mut Profile, function: Function) {
         profile.accuracy.insert(function, Accuracy { ulps: 100.0, absolute: 1e-7 });
     }
-    let changes: &[(&str, fn(&mut Profile))] = &[
+    type Change = (&'static str, fn(&mut Profile));
+    let changes: &[Change] = &[
         ("left to right", |own| own.order = Order::LeftToRight),
         ("separate", |own| own.multiply_add = MultiplyAdd::Separate),
         ("any order", |own| own.order = Order::Any),

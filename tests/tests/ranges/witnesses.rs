@@ -29,7 +29,9 @@ fn assert_sharp(
 #[test]
 fn every_rule_needs_what_it_carries_over_from_its_operands() {
     const E: f64 = 1.0 / 1024.0;
-    let cases: &[(&str, Function, &[f64], &[f64], f64)] = &[
+    /// A name, the function, its first operand with its errors, and its second.
+    type Case<'a> = (&'a str, Function, &'a [f64], &'a [f64], f64);
+    let cases: &[Case] = &[
         ("add", |a, b| a + b, &[1.0], &[E], 0.0),
         ("add, right", |a, b| b + a, &[1.0], &[E], 0.0),
         ("mul", |a, b| a * b, &[3.0], &[E], 5.0),
