@@ -80,7 +80,7 @@ def encoder() -> Case:
 
 
 def by_heads(x: Tensor) -> Tensor:
-    return x.unflatten(-1, (-1, WIDTH // HEADS)).transpose(1, 2)
+    return x.reshape(*x.shape[:2], -1, WIDTH // HEADS).transpose(1, 2)
 
 
 class GptBlock(nn.Module):
@@ -96,8 +96,8 @@ class GptBlock(nn.Module):
         q, k, v = map(by_heads, self.qkv(self.norm(x)).split(WIDTH, -1))
         mixed = functional.scaled_dot_product_attention(q, k, v, is_causal=True)
         x = x + self.out(mixed.transpose(1, 2).flatten(2))
-        x = x + self.mlp(x)
-        return x
+        y: Tensor = x + self.mlp(x)
+        return y
 
 
 class Gpt(nn.Module):
@@ -154,8 +154,8 @@ class Llama(nn.Module):
         mixed = functional.scaled_dot_product_attention(rotated(q), k, v, is_causal=True)
         x = x + self.out(mixed.transpose(1, 2).flatten(2))
         h = self.between(x)
-        x = x + self.down(functional.silu(self.gate(h)) * self.up(h))
-        return x
+        y: Tensor = x + self.down(functional.silu(self.gate(h)) * self.up(h))
+        return y
 
 
 def llama() -> Case:
@@ -209,7 +209,8 @@ def export(name: str, folder: Path, legacy: bool = False) -> None:
         if key in stored and np.array_equal(stored[key], weight.detach()):
             reference[f"grad/{key}"] = weight.grad
     save_file(
-        {key: x.contiguous() for key, x in reference.items()}, folder / "reference.safetensors"
+        {key: x.contiguous() for key, x in reference.items() if x is not None},
+        folder / "reference.safetensors",
     )
     for key, x in (inputs | {"cotangent": cotangent}).items():
         np.save(folder / f"{key}.npy", x.numpy())
