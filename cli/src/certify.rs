@@ -57,7 +57,7 @@ impl Certify {
             ranges = ranges.cells(most);
         }
         let context = model.context(inputs.arrays)?;
-        let profile = self.profile.load(context.format(), &mut files)?;
+        let profile = self.profile.load(context.narrowest_format(), &mut files)?;
         files.extend(inputs.files);
         destination::check_file(&self.out, &files)?;
         let budgets = Budgets::only(&self.budget);

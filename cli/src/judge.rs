@@ -52,7 +52,7 @@ pub struct Judge {
 impl Judge {
     pub fn run(&self) -> Result<Outcome> {
         let (mut context, mut files) = self.run.prepare(&[])?;
-        let profile = self.profile.load(context.format(), &mut files)?;
+        let profile = self.profile.load(context.narrowest_format(), &mut files)?;
         let Fitted { candidate, notes, wrong_integers } =
             Fitted::read(&self.candidate, &context, self.run.grad, self.partial)?;
         notes.iter().for_each(|note| context.add_note(note));

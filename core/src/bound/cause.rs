@@ -30,6 +30,8 @@ pub enum Fault {
     /// The computed value is finite, but the exact operands may lie where the operation is
     /// undefined, or their enclosure is too wide to give a finite one.
     MaybeUndefined,
+    /// The profile does not say how a backend computes this operation.
+    Uncovered,
 }
 
 /// Why an element has no finite bound.
@@ -64,6 +66,7 @@ impl fmt::Display for Cause {
             Fault::NaN => "NaN",
             Fault::InfiniteOperand => "an infinite operand",
             Fault::MaybeUndefined => "an exact value that may be undefined or out of range",
+            Fault::Uncovered => "an error that the profile does not cover",
         };
         match &self.place {
             Some(place) => write!(f, "{fault} in {} at {place}", self.operation),

@@ -97,7 +97,8 @@ pub(super) fn kernel(graph: &Graph, id: NodeId, profile: &Profile) -> (String, V
         Op::OneHot(_) | Op::Equals(_) => named("compare_integers", &[]),
         Op::StandIn(_) => named("quantized", &[gradual, (A::QuantizedKernel, true)]),
         Op::Composite(composite) => match composite.role {
-            Role::Plain | Role::Confined | Role::Seamless => named("view", &[]),
+            Role::Plain | Role::Confined | Role::Seamless | Role::OwnFormula => named("view", &[]),
+            Role::RunningSum { .. } => named("sum", &[rounds[0], gradual, ordered]),
             Role::Approximated(function) => composed(function),
             Role::Softmax => composed(Function::Softmax),
             Role::LogSoftmax | Role::CrossEntropy => composed(Function::LogSoftmax),

@@ -243,6 +243,12 @@ pub(crate) enum Role {
     LogSoftmax,
     /// The logits, and where the labels are.
     CrossEntropy,
+    /// Sums along the last axis up to each element, or from it on if `reverse`: the terms.
+    #[cfg_attr(not(feature = "onnx"), expect(dead_code))]
+    RunningSum { reverse: bool },
+    /// Other backends have formulas of their own for it, whose errors no profile describes.
+    #[cfg_attr(not(feature = "onnx"), expect(dead_code))]
+    OwnFormula,
     /// The mean in a normalisation: the values.
     Mean,
     /// The variance about that mean: the values.

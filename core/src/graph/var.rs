@@ -251,6 +251,13 @@ impl Var {
         self.composite(&NOT_POSITIVE, &[])
     }
 
+    /// Notes that other backends compute this by formulas that no profile describes.
+    #[cfg(feature = "onnx")]
+    #[track_caller]
+    pub(crate) fn by_own_formula(self) -> Self {
+        self.composite(const { &Composite::playing(Role::OwnFormula) }, &[])
+    }
+
     /// Notes that a derivative is being taken at a kink wherever this is 0.
     #[track_caller]
     pub(crate) fn mark_kink(self) {

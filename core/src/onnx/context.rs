@@ -19,6 +19,7 @@ use crate::text::printable;
 pub struct OnnxContext {
     program: Program,
     format: Format,
+    narrowest: Format,
     /// The name of the first output, and its shape if it has a gradient.
     first: (String, Option<Vec<usize>>),
     folded: BTreeMap<String, Approx>,
@@ -43,10 +44,12 @@ impl OnnxModel {
         program.built_in = findings.constants.iter().map(|name| format!("param/{name}")).collect();
         let format =
             if findings.needs_f64 { Format::F64 } else { findings.narrow.unwrap_or(Format::F32) };
+        let narrowest =
+            findings.narrow.unwrap_or(if findings.computes_f32 { Format::F32 } else { format });
         let first = &self.outputs[0];
         let shape = program.shape_of(&format!("output/{}", first.name));
         let first = (first.name.clone(), shape.filter(|_| first.element.is_float()));
-        Ok(OnnxContext { program, format, first, folded: findings.folded })
+        Ok(OnnxContext { program, format, narrowest, first, folded: findings.folded })
     }
 }
 
@@ -87,6 +90,11 @@ impl OnnxContext {
     /// to a 16-bit type are casts in the graph.
     pub fn format(&self) -> Format {
         self.format
+    }
+
+    /// The narrowest format that the model computes in. A profile for it must allow that format.
+    pub fn narrowest_format(&self) -> Format {
+        self.narrowest
     }
 
     /// What the import has to tell the user. Reports print and save the same.

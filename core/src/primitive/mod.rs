@@ -104,7 +104,8 @@ pub(crate) fn describe(op: &Op) -> &'static str {
         Op::Source(..) | Op::Given => "a stored tensor",
         Op::Literal(_) | Op::Constant(_) => "a constant",
         Op::OneHot(_) | Op::Equals(_) => "a comparison of integers",
-        Op::Broadcast | Op::Permute(_) | Op::Reshape | Op::Composite(_) => "a view",
+        Op::Broadcast | Op::Permute(_) | Op::Reshape => "a view",
+        Op::Composite(_) => "a built-in",
         Op::Window(_) | Op::Concat(_) | Op::Gather => "a copy",
     }
 }

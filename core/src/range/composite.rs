@@ -1,10 +1,11 @@
 //! What a composite knows beyond the spans of its expansion.
 
 use super::backend::{Backend, Slack};
+use super::terms::{Summing, Terms};
 use super::{Span, elementwise, normalise, outward, softmax};
 use crate::ball::up;
 use crate::graph::{Composite, Role};
-use crate::profile::Function;
+use crate::profile::{Function, Order};
 
 /// The spans of a tensor, and its shape.
 pub(super) type Shaped<'a> = (&'a [Span], &'a [usize]);
@@ -59,6 +60,18 @@ impl Backend<'_> {
                 }
                 self.approximate(Function::LogSoftmax, None, (y, dims));
             }
+            Role::RunningSum { .. } | Role::OwnFormula if self.profile.order == Order::Ulpine => {}
+            Role::RunningSum { reverse } => {
+                let length = dims[dims.len() - 1];
+                for (y, x) in y.chunks_mut(length).zip(of(0).chunks(length)) {
+                    let mut terms = Terms::default();
+                    for i in (0..length).map(|i| if reverse { length - 1 - i } else { i }) {
+                        terms = terms + Terms::single(x[i]);
+                        y[i] = terms.finish(Summing::plain(self.own), f64::INFINITY);
+                    }
+                }
+            }
+            Role::OwnFormula => y.fill(Span::UNBOUNDED),
             Role::Mean | Role::Variance => {
                 for (y, row) in y.iter_mut().zip(rows(operands[0].1, dims)) {
                     let x = pick(of(0), &row);

@@ -15,7 +15,7 @@ use crate::data::{Buffer, Shared};
 use crate::error::Result;
 use crate::exec::Run;
 use crate::float::BinaryFormat;
-use crate::graph::{Elementwise, Graph, NodeId, Op, Role, StandIn};
+use crate::graph::{Composite, Elementwise, Graph, NodeId, Op, Role, StandIn};
 use crate::limits::check_memory;
 use crate::profile::{Order, Profile};
 
@@ -221,7 +221,11 @@ impl Walk<'_> {
             Op::Source(..) | Op::Literal(_) if !self.run.source(id).stored.data.is_finite() => {
                 Fault::NaN
             }
-            Op::Composite(_) | Op::StandIn(_) => Fault::MaybeUndefined,
+            Op::Composite(Composite { role: Role::OwnFormula, .. }) | Op::StandIn(_) => {
+                Fault::Uncovered
+            }
+            Op::Composite(Composite { role: Role::RunningSum { .. }, .. }) => Fault::Overflow,
+            Op::Composite(_) => Fault::MaybeUndefined,
             _ => Fault::Overflow,
         };
         // A result that does not fit the storage format belongs to the operation that made it.

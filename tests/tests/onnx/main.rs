@@ -5,5 +5,6 @@ mod bad_input;
 mod cases;
 mod fuzz;
 mod meanings;
+mod profiles;
 mod rounding;
 mod text;

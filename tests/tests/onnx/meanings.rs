@@ -186,3 +186,9 @@ fn an_output_budget_covers_an_output_called_loss() {
         &["`loss`"],
     );
 }
+
+#[test]
+fn a_longer_output_shape_adds_to_the_end_of_a_transposed_convolution() {
+    let text = "in x f32[1,1,2] {1,2}; let w f32[1,1,1] {1}; y = ConvTranspose x w strides=[3] output_shape=[6]";
+    assert_eq!(computed(text), [1.0, 0.0, 0.0, 2.0, 0.0, 0.0]);
+}

@@ -5,6 +5,7 @@ use super::arithmetic::{add, mul};
 use super::cast::cast;
 use super::logic::choose;
 use super::{Operator, op};
+use crate::float::BinaryFormat;
 use crate::onnx::call::Call;
 use crate::onnx::node::Attribute;
 use crate::onnx::value::{Value, position};
@@ -74,7 +75,8 @@ fn range(call: &Call) -> Outcome<Value> {
         let count = count.clamp(0, usize::MAX as i128) as usize;
         return Value::integers(element, &[count], |i| Ok(start + i as i128 * delta));
     }
-    let count = ((call.constant(1)?[0] - call.constant(0)?[0]) / call.constant(2)?[0]).ceil();
+    let (first, step) = (call.constant(0)?[0], call.constant(2)?[0]);
+    let count = ((call.constant(1)?[0] - first) / step).ceil();
     if !count.is_finite() {
         return Err("it has no finite length".into());
     }
@@ -82,7 +84,14 @@ fn range(call: &Call) -> Outcome<Value> {
     // Sixteen bits would not hold the counts.
     let wide = if element == ElementType::F64 { element } else { ElementType::F32 };
     let [start, steps, delta] = [&start, &steps, &delta].map(|x| cast(call, x, wide));
-    cast(call, &add(&start?, &mul(&steps?, &delta?)?)?, element)
+    let mut values = add(&start?, &mul(&steps?, &delta?)?)?;
+    // Runtimes add the delta again and again, which gives the same only if nothing is rounded.
+    let is_exact = |x: f64| element.binary().unwrap_or(BinaryFormat::F32).round(x) == x;
+    let is_kept = |x: f64| is_exact(x) && (x + step) - x == step;
+    if !(0..values.len()).all(|i| is_kept(first + i as f64 * step)) {
+        values = values.like(values.float()?.by_own_formula())?;
+    }
+    cast(call, &values, element)
 }
 
 fn eye_like(call: &Call) -> Outcome<Value> {

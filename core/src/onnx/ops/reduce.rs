@@ -5,7 +5,7 @@ use super::arithmetic::add;
 use super::shape::{distinct_axes, extend};
 use super::{Operator, Takes, op};
 use crate::graph::Elementwise::{Abs, Exp, Ln, Sqrt, Square};
-use crate::graph::{Composite, Reduction, Var, Window};
+use crate::graph::{Composite, Reduction, Role, Var, Window};
 use crate::onnx::arrange::with_length;
 use crate::onnx::call::Call;
 use crate::onnx::value::Value;
@@ -206,7 +206,6 @@ fn position_of_extreme(call: &Call, sign: i128) -> Outcome<Value> {
         .reshape(&dims)
 }
 
-/// Each element adds the one 1, then 2, then 4 … places before it.
 fn running_sum(call: &Call) -> Outcome<Value> {
     let mut x = call.input(0)?.clone();
     let (axis, zero) = (x.axis(call.input(1)?.int()?)?, Value::number(x.element, 0.0)?);
@@ -218,6 +217,27 @@ fn running_sum(call: &Call) -> Outcome<Value> {
     if call.flag("exclusive") && length > 0 {
         x = shifted(&x, 1)?;
     }
+    if x.element.is_float() && !x.is_empty() {
+        let last = x.rank() - 1;
+        let sums = running_sums(x.float()?.swap_axes(axis, last), call.flag("reverse"));
+        return x.like(sums.swap_axes(axis, last));
+    }
     (0..length.next_power_of_two().ilog2())
         .try_fold(x, |x, level| add(&x, &shifted(&x, 1 << level)?))
+}
+
+/// Along the last axis, each element adds the one 1, then 2, then 4 … places before it.
+fn running_sums(x: Var, reverse: bool) -> Var {
+    static ROLES: [Composite; 2] = [
+        Composite::playing(Role::RunningSum { reverse: false })
+            .derived_by(|_, g| vec![Some(running_sums(g, true))]),
+        Composite::playing(Role::RunningSum { reverse: true })
+            .derived_by(|_, g| vec![Some(running_sums(g, false))]),
+    ];
+    let (axis, length) = (x.last_axis().start, x.dims().pop().unwrap_or(1));
+    let sums = (0..length.next_power_of_two().ilog2()).fold(x, |x, level| {
+        let offset = if reverse { 1 << level } else { -1 << level };
+        x + x.pick(axis, Window::span(offset, length), 0.0)
+    });
+    sums.composite(&ROLES[usize::from(reverse)], &[x])
 }

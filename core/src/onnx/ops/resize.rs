@@ -73,11 +73,16 @@ fn along(call: &Call, x: &Value, axis: usize, length: usize) -> Outcome<Value> {
             _ => whole - 1,
         });
     }
+    // Runtimes compute the positions in floats, which are exact if the scale is a power of two.
+    let (fine, coarse) = (step.min(whole).max(1), step.max(whole));
+    let has_exact_positions = coarse % fine == 0 && (coarse / fine).count_ones() == 1;
     let dims = with_length(&vec![1; x.rank()], axis, length);
     let weights = |parts: fn(i128, i128) -> i128| -> Outcome<_> {
         let parts =
             Value::integers(ElementType::I64, &dims, |at| Ok(parts(place(at) % whole, whole)))?;
-        Ok(parts.var()? / Value::integers(ElementType::I64, &[], |_| Ok(whole))?.var()?)
+        let weights =
+            parts.var()? / Value::integers(ElementType::I64, &[], |_| Ok(whole))?.var()?;
+        Ok(if has_exact_positions { weights } else { weights.by_own_formula() })
     };
     let (below, above) = (taken(0)?.float()?, taken(2 * whole - 1)?.float()?);
     x.like(below * weights(|past, whole| whole - past)? + above * weights(|past, _| past)?)

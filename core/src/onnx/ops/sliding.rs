@@ -208,6 +208,10 @@ fn conv_transpose(call: &Call) -> Outcome<Value> {
             .or(is_same(call).then(|| along.length * along.stride))
         {
             along = along.padded(call, full - length);
+            // An `output_shape` beyond the last window only adds to the end.
+            if asked.is_some() && length > full {
+                along.pads = [0, full - length];
+            }
         }
         let length = allowance::shape(&[full - along.pads[0] - along.pads[1]])?[0];
         let size = |dims: &[usize]| allowance::count(dims);
@@ -227,22 +231,27 @@ fn conv_transpose(call: &Call) -> Outcome<Value> {
     x.like(y.float()? + bias.reshape(&with_length(&vec![1; x.rank() - 1], 0, out)))
 }
 
-/// Folds the taps of each window with `fold`: within each row, and then among the rows.
-fn pool(x: Var, windows: &[Window], fill: f64, fold: fn(Var, &[usize]) -> Var) -> Var {
-    let along = |x: Var, (axis, &window): (usize, &Window)| {
-        fold(x.unfold(2 + axis, 0, window, fill), &[0]).squeeze(0)
-    };
-    windows.iter().enumerate().rev().fold(x, along)
+/// Folds all taps of each window at once, since a runtime may add them in any order.
+fn pool(x: Var, windows: &[Window], fold: fn(Var, &[usize]) -> Var) -> Var {
+    // Each unfolding shifts the axes by one, which brings the one before into the same place.
+    let axis = x.last_axis().start;
+    let taps = windows.iter().rev().fold(x, |x, &window| x.unfold(axis, 0, window, 0.0));
+    let folded = fold(taps, &Vec::from_iter(0..windows.len()));
+    windows.iter().fold(folded, |folded, _| folded.squeeze(0))
 }
 
 fn max_pool(call: &Call) -> Outcome<Value> {
     let (x, (_, windows)) = (call.input(0)?, windows(call, None)?);
-    x.like(pool(x.var()?, &windows, f64::NEG_INFINITY, largest))
+    // Within each row, and then among the rows.
+    let along = |x: Var, (axis, &window): (usize, &Window)| {
+        largest(x.unfold(2 + axis, 0, window, f64::NEG_INFINITY), &[0]).squeeze(0)
+    };
+    x.like(windows.iter().enumerate().rev().fold(x.var()?, along))
 }
 
 fn average_pool(call: &Call) -> Outcome<Value> {
     let (x, (axes, windows)) = (call.input(0)?, windows(call, None)?);
-    let sums = x.like(pool(x.float()?, &windows, 0.0, sum))?;
+    let sums = x.like(pool(x.float()?, &windows, sum))?;
     // What hangs over the end of the padding never counts.
     let counted = |along: &Geometry, at: usize| {
         let [before, after] = if call.flag("count_include_pad") { along.pads } else { [0; 2] };
@@ -266,11 +275,11 @@ fn lp_pool(call: &Call) -> Outcome<Value> {
     let (x, (_, windows)) = (call.input(0)?, windows(call, None)?);
     let sizes = x.float()?.apply(Abs);
     x.like(match call.int("p").unwrap_or(2) {
-        1 => pool(sizes, &windows, 0.0, sum),
-        2 => pool(x.float()?, &windows, 0.0, length),
-        p @ 3..=1024 => (pool(integer_power(sizes, p as i32), &windows, 0.0, sum).apply(Ln)
-            / p as f64)
-            .apply(Exp),
+        1 => pool(sizes, &windows, sum),
+        2 => pool(x.float()?, &windows, length),
+        p @ 3..=1024 => {
+            (pool(integer_power(sizes, p as i32), &windows, sum).apply(Ln) / p as f64).apply(Exp)
+        }
         p => return Err(format!("a `p` of {p} is not supported")),
     })
 }
