@@ -53,7 +53,11 @@ impl Judgement {
             format!("Hint: its errors look like those of the profile `{name}`.")
         }));
         if self.verdict() == Verdict::Impossible {
-            notes.push("`impossible` is a guarantee: the profile allows no such value.".into());
+            notes.push(
+                "`impossible` is a guarantee: the profile allows no such value. The runtime has a \
+                 fault, or uses an algorithm that the profile excludes, such as a one-pass variance."
+                    .into(),
+            );
         }
         notes.push(format!(
             "`suspicious` is a heuristic: an error over {} times that of simulated honest runs.",
