@@ -27,25 +27,31 @@ pub(super) fn halve_rows<S: Scalar>(op: Elementwise, from: &[S], length: usize, 
     }
 }
 
+/// Rows are too short for the vectoriser's own loops, which test and unroll before they start.
+const LANES: usize = 8;
+
+#[inline(always)]
+fn lanes<S>(row: &[S], start: usize) -> &[S; LANES] {
+    row[start..].first_chunk().expect("half a row has a whole vector")
+}
+
 #[inline(always)]
 fn halve<S: Clone>(from: &[S], length: usize, to: &mut [S], join: impl Fn(&S, &S) -> S) {
-    // Rows are too short for the vectoriser's own loops, which test and unroll before they start.
-    const LANES: usize = 8;
     let half = length.div_ceil(2);
     vectorized(
         #[inline(always)]
         move || {
             for (row, to) in from.chunks_exact(length).zip(to.chunks_exact_mut(half)) {
                 let (left, right) = row.split_at(half);
-                let mut join_from = |start: usize| {
-                    let (a, b) = (&left[start..][..LANES], &right[start..][..LANES]);
-                    let joined: [S; LANES] = std::array::from_fn(|i| join(&a[i], &b[i]));
-                    to[start..][..LANES].clone_from_slice(&joined);
-                };
                 // The last vector may overlap the one before it.
                 let last = right.len() - LANES;
                 for vector in 0..right.len().div_ceil(LANES) {
-                    join_from(last.min(vector * LANES));
+                    let start = last.min(vector * LANES);
+                    let mut joined = lanes(left, start).clone();
+                    for (x, other) in joined.iter_mut().zip(lanes(right, start)) {
+                        *x = join(x, other);
+                    }
+                    to[start..][..LANES].clone_from_slice(&joined);
                 }
                 if half > right.len() {
                     to[half - 1] = left[half - 1].clone();

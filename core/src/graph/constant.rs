@@ -75,19 +75,25 @@ impl Constant {
         self.enclosed(Real::default().precision())
     }
 
+    /// Its place among the last few of `constants`. Searching all would take quadratic time.
+    pub(super) fn position_in(&self, constants: &[Self]) -> Option<usize> {
+        const RECENT: usize = 64;
+        (0..constants.len()).rev().take(RECENT).find(|&index| constants[index] == *self)
+    }
+
     /// The value of each of `constants`, to well over `bits` bits.
     pub(crate) fn values(constants: &[Self], bits: u32) -> Vec<Real> {
-        // Most constants are the same from one step to the next.
+        // Most constants are the same from one step to the next, and in the same places.
         thread_local! {
             static LAST: RefCell<(u32, Vec<(Constant, Real)>)> = const { RefCell::new((0, Vec::new())) };
         }
         let bits = bits + GUARD_BITS;
         LAST.with_borrow_mut(|(last_bits, last)| {
-            let value = |constant: &Self| match last.iter().find(|known| known.0 == *constant) {
-                Some((_, value)) if *last_bits == bits => value.clone(),
+            let value = |(index, constant): (usize, &Self)| match last.get(index) {
+                Some((known, value)) if *last_bits == bits && known == constant => value.clone(),
                 _ => constant.enclosed(bits),
             };
-            let values: Vec<Real> = constants.iter().map(value).collect();
+            let values: Vec<Real> = constants.iter().enumerate().map(value).collect();
             (*last_bits, *last) = (bits, constants.iter().cloned().zip(values.clone()).collect());
             values
         })

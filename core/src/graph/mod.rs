@@ -33,7 +33,7 @@ pub(crate) type NodeId = usize;
 #[derive(Clone, Default)]
 pub(crate) struct Graph {
     pub nodes: Vec<Node>,
-    /// Distinct constants, so that each is evaluated once.
+    /// Nodes with equal constants mostly share an entry, which is evaluated once.
     pub constants: Vec<Constant>,
     /// The intermediates that the user named, with their layer paths.
     pub named: Vec<(String, NodeId)>,

@@ -103,7 +103,7 @@ impl Var {
         let constant = constant.into();
         let index = trace::with(|trace| {
             let known = &mut trace.graph.constants;
-            known.iter().position(|c| *c == constant).unwrap_or_else(|| {
+            constant.position_in(known).unwrap_or_else(|| {
                 known.push(constant);
                 known.len() - 1
             })

@@ -1,5 +1,7 @@
 //! How an optimizer updates each parameter, whatever the type of its rule.
 
+use std::collections::HashSet;
+
 use super::{Clipping, Contract, Memory, Schedule};
 use crate::error::{Error, Result};
 use crate::pattern::covers;
@@ -37,8 +39,9 @@ impl<'a> Recipe<'a> {
         if let Some(name) = params.iter().find(|name| self.rules_of_groups(name).count() > 1) {
             return Err(Error::Invalid(format!("`{name}` is in more than one parameter group")));
         }
+        let params: HashSet<&str> = params.iter().copied().collect();
         let fits = |(param, slot): (&str, &str)| {
-            params.contains(&param) && self.rule_for(param).slots().iter().any(|s| s.name == slot)
+            params.contains(param) && self.rule_for(param).slots().iter().any(|s| s.name == slot)
         };
         if let Some(name) =
             memory.state.keys().find(|name| !name.rsplit_once('.').is_some_and(fits))

@@ -8,6 +8,13 @@ use crate::real::Real;
 
 /// An interval for each node. `constants` are the values of the graph's constants.
 pub(crate) fn known_of_nodes(graph: &Graph, constants: &[Real]) -> Vec<Known> {
+    let ends = |constant| match Ball::around(constant) {
+        ball if ball.is_bounded() => {
+            Known { low: ball.low(Known::NOTHING), high: ball.high(Known::NOTHING) }
+        }
+        _ => Known::NOTHING,
+    };
+    let constants: Vec<Known> = constants.iter().map(ends).collect();
     let mut known: Vec<Known> = Vec::with_capacity(graph.nodes.len());
     let mut args = Vec::new();
     for node in &graph.nodes {
@@ -15,12 +22,7 @@ pub(crate) fn known_of_nodes(graph: &Graph, constants: &[Real]) -> Vec<Known> {
         args.extend(node.args.iter().map(|&arg| known[arg]));
         known.push(match &node.op {
             Op::Source(_, declared) => *declared,
-            Op::Constant(index) => match Ball::around(&constants[*index]) {
-                ball if ball.is_bounded() => {
-                    Known { low: ball.low(Known::NOTHING), high: ball.high(Known::NOTHING) }
-                }
-                _ => Known::NOTHING,
-            },
+            Op::Constant(index) => constants[*index],
             Op::Map(op) => dispatch(*op, Propagate(&args)),
             Op::MatMul(_) => Known::nonnegative_if(args.iter().all(|arg| arg.is_nonnegative())),
             Op::Reduce(Reduction::Sum, _) if args[0].is_nonnegative() => {
