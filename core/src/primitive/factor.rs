@@ -54,6 +54,9 @@ impl Factor<'_, Ball> {
     }
 }
 
+/// Enclosures need no particular order, and in blocks a term meets far fewer roundings.
+pub(crate) const IN_BLOCKS: Accumulation = Accumulation::Blocks(64);
+
 /// The most roundings that one of `terms` terms passes through.
 pub(super) fn depth(order: Accumulation, terms: usize) -> usize {
     match order {
@@ -110,13 +113,12 @@ impl<F: Fn(Ball) -> f64 + Copy> Sizes<'_, F> {
 /// In neither format does a product underflow. So each rounding loses a factor of 1 − u at most,
 /// and 1/(1 − u) ≤ 1 + u(1 + 2u). A term meets those of its sum, and in f32 one for each entry.
 ///
-/// f32 is twice as fast. Summed in blocks, it adds about 2^-15 of itself to the bound.
+/// f32 is twice as fast. Summed in blocks, it adds about 10^-5 of itself to the bound.
 #[inline(always)]
 pub(super) fn product_bound(
     a: Sizes<impl Fn(Ball) -> f64 + Copy>,
     b: Sizes<impl Fn(Ball) -> f64 + Copy>,
 ) -> Buffer<f64> {
-    const ORDER: Accumulation = Accumulation::Blocks(256);
     let ((rows, terms), (_, cols)) = (a.factor.shape(), b.factor.shape());
     let regain = |grid: Grid, roundings| {
         up::add(1.0, up::compounded(grid.unit() * (1.0 + 2.0 * grid.unit()), roundings))
@@ -125,14 +127,14 @@ pub(super) fn product_bound(
         && let Some(right) = b.in_f32()
     {
         let mut product = Buffer::scratch(rows * cols);
-        gemm_f32(a.factor.over(&left), b.factor.over(&right), &mut product, ORDER);
+        gemm_f32(a.factor.over(&left), b.factor.over(&right), &mut product, IN_BLOCKS);
         // One more for the multiplication below, whose result is far from f64's underflow.
-        let factor = regain(Grid::F32, depth(ORDER, terms) + 3) / (a.scale() * b.scale());
+        let factor = regain(Grid::F32, depth(IN_BLOCKS, terms) + 3) / (a.scale() * b.scale());
         return Buffer::mapped(&product, move |&sum| f64::from(sum) * factor);
     }
-    let (left, right) = (a.in_f64(regain(Grid::F64, depth(ORDER, terms))), b.in_f64(1.0));
+    let (left, right) = (a.in_f64(regain(Grid::F64, depth(IN_BLOCKS, terms))), b.in_f64(1.0));
     let mut product = Buffer::scratch(rows * cols);
-    gemm_f64(a.factor.over(&left), b.factor.over(&right), &mut product, ORDER);
+    gemm_f64(a.factor.over(&left), b.factor.over(&right), &mut product, IN_BLOCKS);
     product
 }
 
@@ -157,12 +159,12 @@ mod tests {
         // The first scale fits f32, and the others do not. Each small term is lost in full.
         for (scale, grid) in [(0, Grid::F32), (-100, Grid::F64), (100, Grid::F64)] {
             let (scale, unit) = (power_of_two(scale), grid.unit());
-            for (terms, every) in [(256, 1), (256 * 300, 256)] {
-                let is_lost = |k: usize| k < 256 || k.is_multiple_of(every);
+            for (terms, every) in [(64, 1), (64 * 300, 64)] {
+                let is_lost = |k: usize| k < 64 || k.is_multiple_of(every);
                 let term = |k| if k == 0 { 1.0 } else { 0.97 * unit * f64::from(is_lost(k)) };
                 let left: Vec<f64> = (0..terms).map(|k| scale * term(k)).collect();
                 let excess = excess(&left, &vec![1.0; terms]);
-                assert!((0.0..64.0 * unit).contains(&excess), "{excess:e} for {terms} terms");
+                assert!((0.0..32.0 * unit).contains(&excess), "{excess:e} for {terms} terms");
             }
         }
     }

@@ -3,6 +3,7 @@
 //! Its rounding sequence: each element starts from +0 and takes one fused multiply-add for each
 //! term, in ascending order.
 
+pub(crate) use super::factor::IN_BLOCKS;
 use super::factor::{Sizes, depth, product_bound};
 use crate::ball::{Ball, Grid, power_of_two, taint, up};
 use crate::data::Buffer;
@@ -26,9 +27,6 @@ pub(crate) fn derivative([a, b]: [Var; 2], transpose: [bool; 2], g: Var) -> [Opt
         Some(if tb { g.matmul(a, [true, ta]) } else { a.matmul(g, [!ta, false]) }),
     ]
 }
-
-/// Enclosures need no particular order, and in blocks a term meets far fewer roundings.
-pub(crate) const IN_BLOCKS: Accumulation = Accumulation::Blocks(64);
 
 /// The roundings in a whole sum of `terms` terms.
 fn roundings(order: Accumulation, terms: usize) -> usize {
