@@ -1,6 +1,7 @@
 //! Times Ulpine's fixed-order matrix product against the `gemm` crate's, which has no fixed order.
 //!
-//! Usage: `gemm [THREADS]`, one by default. The last line is JSON: our time over theirs, by case.
+//! Usage: `gemm [THREADS [SHAPE]]`, one thread and every shape by default. The last line is JSON:
+//! our time over theirs, by case.
 
 use std::hint::black_box;
 use std::time::{Duration, Instant};
@@ -63,7 +64,8 @@ where
 {
     let mut rng = ChaCha8Rng::seed_from_u64(0);
     let mut draw = |len| (0..len).map(|_| T::from(rng.random_range(-1.0..1.0))).collect::<Vec<_>>();
-    for (name, [m, k, n], transposed) in SHAPES {
+    let is_wanted = |name| std::env::args().nth(2).is_none_or(|wanted| wanted == name);
+    for (name, [m, k, n], transposed) in SHAPES.into_iter().filter(|shape| is_wanted(shape.0)) {
         let (a, b) = (draw(m * k), draw(k * n));
         let a = view(&a, m, k, transposed == Transposed::A);
         let b = view(&b, k, n, transposed == Transposed::B);
