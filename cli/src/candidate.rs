@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+use ulpine::Approx;
 use ulpine::judge::Candidate;
 use ulpine::onnx::OnnxContext;
 
@@ -26,29 +27,40 @@ pub struct Fitted {
 
 impl Fitted {
     pub fn read(path: &Path, context: &OnnxContext, grad: bool, partial: bool) -> Result<Self> {
-        let results: Shapes = context.results().collect();
-        let mut fitted =
-            Self { candidate: read(path, &results)?, notes: vec![], wrong_integers: false };
-        fitted.compare_integers(context);
-        let mut misfit = Misfit::between(&fitted.candidate, &results);
+        let folded = context.folded_outputs().iter();
+        let folded = Vec::from_iter(folded.map(|(name, own)| (format!("output/{name}"), own)));
+        let (empty, integers): (Shapes, Shapes) = (folded.iter())
+            .map(|(key, exact)| (key.as_str(), exact.shape()))
+            .partition(|(_, shape)| shape.contains(&0));
+        let mut results: Shapes = context.results().chain(integers).collect();
+        if results.is_empty() {
+            return Err(Failure::bad_input(
+                "the model's outputs are empty: there is nothing to judge",
+            ));
+        }
+        let candidate = read(path, &results)?;
+        // An output with no elements may be left out.
+        results.extend(empty.into_iter().filter(|(key, _)| candidate.get(key).is_some()));
+        let mut misfit = Misfit::between(&candidate, &results);
+        let mut fitted = Self { candidate, notes: vec![], wrong_integers: false };
         let has_gradient = |key: &str| is_gradient(key) && results.contains_key(key);
         if partial && fitted.candidate.keys().any(has_gradient) {
             fitted = fitted.without_gradients_of(&mut misfit);
         }
         if misfit.missing.is_empty() && misfit.unknown.is_empty() {
+            fitted.compare_integers(&folded);
             return Ok(fitted);
         }
         Err(Failure::in_file(path, misfit.explain(&fitted.candidate, &results, grad)))
     }
 
     /// The outputs that no float affects have no bound, and must simply be equal.
-    fn compare_integers(&mut self, context: &OnnxContext) {
-        for (name, exact) in context.folded_outputs() {
-            let key = format!("output/{name}");
-            let Some(given) = self.candidate.get(&key) else { continue };
+    fn compare_integers(&mut self, folded: &[(String, &Approx)]) {
+        for (key, exact) in folded {
+            let Some(given) = self.candidate.get(key) else { continue };
             if given.values::<ulpine::Real>() != exact.values() {
                 self.wrong_integers = true;
-                self.notes.push(format!("FAILED: {} differs from its exact value.", quoted(&key)));
+                self.notes.push(format!("FAILED: {} differs from its exact value.", quoted(key)));
             }
             self.candidate = std::mem::take(&mut self.candidate).filter(|own| own != key);
         }

@@ -96,3 +96,15 @@ fn hazards_and_policies_refuse_a_certificate() {
     desk.run(1, &format!("{CHECK} --forbid stated-accuracy")).says("stated_accuracy");
     desk.run(1, &format!("{CERTIFY} --range x=-1:1")).says("an earlier one");
 }
+
+#[test]
+fn a_change_behind_an_exact_integer_output_is_noticed() {
+    let model = |c: i64| {
+        format!("in x f32[2]; let c i64[1] {{{c}}}; y = Relu x; k = Add c c; out y f32; out k i64")
+    };
+    let desk = Desk::with(&model(1));
+    desk.run(0, &format!("{CERTIFY} --range x=0:1"));
+    desk.run(0, CHECK).says("nothing that these results depend on overflows");
+    desk.write("m.onnx", text::File::new(&model(5)).bytes);
+    desk.run(1, CHECK).says("weights_sha256");
+}

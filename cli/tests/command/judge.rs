@@ -121,3 +121,39 @@ fn exact_integer_outputs_must_be_equal() {
         assert_eq!(desk.run(code, JUDGE).out.contains("`output/n` differs"), code == 1);
     }
 }
+
+#[test]
+fn an_exact_integer_output_must_be_there() {
+    let desk = Desk::with(&format!("{SCALED}; n = Size x; out y f32; out n i64"));
+    offer(&desk, &[("output/y", &[2, 3], &honest())]);
+    desk.run(2, JUDGE).says("`output/n` [] is missing");
+
+    let desk = Desk::with("in x f32[2,3]; n = Size x; out n i64");
+    offer(&desk, &[]);
+    desk.run(2, JUDGE).says("`output/n` [] is missing");
+    desk.write("theirs", npy("<i8", "False", &[], &6_i64.to_le_bytes()));
+    desk.run(0, JUDGE);
+
+    let desk = Desk::with("in x f32[2,3]; let e f32[0]; y = Identity e");
+    offer(&desk, &[]);
+    desk.run(2, JUDGE).says("nothing to judge");
+}
+
+#[test]
+fn integers_and_booleans_are_judged_in_their_own_types() {
+    let desk = Desk::with("in x f32[2,3]; k = ArgMax x axis=1; out k i64");
+    for (code, indices) in [(0, [2_i64, 0]), (1, [1, 0])] {
+        let bytes = indices.map(i64::to_le_bytes).concat();
+        desk.write("theirs", safetensors(&[("output/k", Dtype::I64, &[2, 1], &bytes)]));
+        desk.run(code, JUDGE);
+    }
+    let desk = Desk::with("in x f32[2,3]; let c f32[1] {0}; y = Greater x c; out y bool");
+    for (code, limit) in [(0, 0.0), (1, 0.5)] {
+        let bytes = X.map(|x| u8::from(x > limit));
+        desk.write("theirs", safetensors(&[("output/y", Dtype::BOOL, &[2, 3], &bytes)]));
+        desk.run(code, JUDGE);
+    }
+    let desk = Desk::with(SCALED);
+    desk.write("theirs", safetensors(&[("output/y", Dtype::I64, &[2, 3], &[0; 48])]));
+    desk.run(2, JUDGE).says("keeps it in f32");
+}

@@ -89,6 +89,17 @@ impl fmt::Debug for Checked {
     }
 }
 
+impl Certificate {
+    /// The same, labelled with the rule set before this library's. Tests reach the check by
+    /// containment with it, even where no file can have that rule set.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn labelled_older(mut self) -> Self {
+        self.0.rule_set = RULE_SET - 1;
+        self
+    }
+}
+
 impl Document {
     pub(super) fn ends(&self) -> BTreeMap<String, Ends> {
         self.sources.iter().filter_map(|x| Some((x.key.clone(), x.ends()?.clone()))).collect()

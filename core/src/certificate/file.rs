@@ -89,6 +89,9 @@ fn parse(json: &[u8]) -> Result<Document> {
     if format != u64::from(FORMAT) {
         return Err(malformed(format!("there is no format {format}")));
     }
+    if rule_set == Some(0) {
+        return Err(malformed("there is no rule set 0"));
+    }
     let document: Document = serde_json::from_str(text).map_err(malformed)?;
     document.validate().map_err(malformed)?;
     Ok(document)

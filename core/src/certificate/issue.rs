@@ -75,7 +75,9 @@ impl Survey<'_> {
             graph_sha256: Digest::new()
                 .graph(self.computation.graph, &self.computation.results())
                 .finish(),
-            weights_sha256: Digest::new().tensors(weights.into_iter()).finish(),
+            weights_sha256: Digest::new()
+                .tensors(weights.into_iter().chain(self.computation.folded))
+                .finish(),
             sources: sources.collect::<Result<_>>()?,
         })
     }

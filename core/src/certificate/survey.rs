@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use super::source::{Ends, Floats};
 use super::subdivide::{self, Cells};
 use crate::bound::Cause;
+use crate::data::Approx;
 use crate::error::{Error, Result};
 use crate::exec::{Run, Sources};
 use crate::graph::{Graph, Kind, NodeId, Op};
@@ -18,6 +19,8 @@ pub(crate) struct Computation<'a> {
     pub sources: &'a Sources,
     /// The sources whose values are part of the graph too, and so cannot vary.
     pub built_in: &'a [String],
+    /// The outputs that an import has computed exactly, which are not in the graph.
+    pub folded: &'a BTreeMap<String, Approx>,
     /// The nodes that were asked for, by key. Some may be stored tensors.
     pub wanted: Vec<(String, NodeId)>,
 }

@@ -12,8 +12,9 @@ impl Document {
     pub(super) fn in_words(&self) -> Vec<String> {
         let Self { profile, audit, cells, weights_sha256, .. } = self;
         let mut words = vec![
-            "For all the inputs below, on any backend that keeps to the profile, nothing overflows, \
-             divides by zero or leaves its domain, and the following holds."
+            "For all the inputs below, on any backend that keeps to the profile, nothing that these \
+             results depend on overflows, divides by zero or leaves its domain, \
+             and the following holds."
                 .into(),
         ];
         words.extend(self.results.iter().map(of_result));

@@ -1,6 +1,6 @@
 //! What a profile allows: the guarantee behind `impossible`.
 
-use super::question::{GIVEN, Question, is_comparison, narrow_formats, stored_in};
+use super::question::{Question, given_key, is_comparison, narrow_formats, stored_in};
 use crate::ball::{Ball, Grid, TINY, up};
 use crate::data::{Approx, Buffer, Shared};
 use crate::error::Result;
@@ -41,7 +41,7 @@ fn allow_for_last_rounding(question: &mut Question, profile: &Profile) {
     let narrow = narrow_formats(&question.graph);
     for node in &question.graph.nodes {
         let Op::Source(key, _) = &node.op else { continue };
-        let Some(given) = question.sources.stored.get_mut(key).filter(|_| key.starts_with(GIVEN))
+        let Some(given) = question.sources.stored.get_mut(key).filter(|_| given_key(key).is_some())
         else {
             continue;
         };
@@ -50,6 +50,7 @@ fn allow_for_last_rounding(question: &mut Question, profile: &Profile) {
         let formats = narrow.iter().copied().filter(|own| own.binary().is_some_and(holds));
         let grids: Vec<Grid> = formats.chain([stored_in(node, profile)]).map(grid_of).collect();
         let lost = |grid: &Grid, x: f64| match profile.underflow {
+            // A cut leaves no infinity but a mask's, which is exact.
             _ if !x.is_finite() => 0.0,
             // That is the least normal number, or more.
             Underflow::Flush => grid.half_ulp(x).max(grid.underflow / grid.unit()),

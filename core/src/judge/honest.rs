@@ -26,8 +26,10 @@ const BRANCHES: f64 = 2.0;
 pub(super) struct Honest {
     /// What errors are measured from.
     reference: Shared<Ball>,
-    /// Infinite where a run or the reference is not finite.
+    /// The largest that is finite, in each element.
     errors: Buffer<f64>,
+    /// Where a run or the reference is not finite.
+    unbounded: Vec<bool>,
     typical: f64,
     grid: Grid,
     pub branch_allowance: f64,
@@ -40,6 +42,7 @@ impl Honest {
         let mut all: Vec<Self> = references
             .map(|(&id, reference)| Self {
                 errors: Buffer::mapped(&reference, |_| 0.0),
+                unbounded: vec![false; reference.len()],
                 reference,
                 typical: 0.0,
                 grid: grid_of(stored_in(&question.graph[id], profile)),
@@ -63,18 +66,21 @@ impl Honest {
     }
 
     fn see(&mut self, values: &[f64]) {
-        for ((largest, &reference), &value) in
-            self.errors.iter_mut().zip(self.reference.iter()).zip(values)
-        {
-            *largest = largest.max(error(reference, value));
+        for (index, &value) in values.iter().enumerate() {
+            match error(self.reference[index], value) {
+                f64::INFINITY => self.unbounded[index] = true,
+                own => self.errors[index] = self.errors[index].max(own),
+            }
         }
     }
 
     /// The error of `value` over the honest error of element `index`.
     pub fn times(&self, index: usize, value: f64) -> f64 {
         let (reference, honest) = (self.reference[index], self.errors[index]);
-        let excess = error(reference, value) - self.branch_allowance;
-        if excess <= 0.0 || honest == f64::INFINITY {
+        let own = error(reference, value);
+        let excess = own - self.branch_allowance;
+        // A run that overflows excuses an overflow, and no finite error.
+        if excess <= 0.0 || own == f64::INFINITY && self.unbounded[index] {
             return 0.0;
         }
         let rounding =
@@ -92,11 +98,9 @@ fn error(reference: Ball, value: f64) -> f64 {
     }
 }
 
-/// Over the finite ones of `errors`.
 fn root_mean_square(errors: &[f64]) -> f64 {
-    let finite = || errors.iter().copied().filter(|error| error.is_finite());
-    let largest = finite().fold(f64::MIN_POSITIVE, f64::max);
-    let squares: f64 = finite().map(|error| (error / largest) * (error / largest)).sum();
+    let largest = errors.iter().copied().fold(f64::MIN_POSITIVE, f64::max);
+    let squares: f64 = errors.iter().map(|error| (error / largest) * (error / largest)).sum();
     largest * (squares / errors.len() as f64).sqrt()
 }
 

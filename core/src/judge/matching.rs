@@ -20,10 +20,12 @@ const COMPANIONS: [&str; 2] = [".bound", ".declared"];
 
 impl Candidate {
     /// Its values for the `keyed` nodes, of which it must have those that are `wanted`.
+    /// The `integer_outputs` may be integers, although their nodes are floats.
     pub(crate) fn results(
         &self,
         (graph, sources): (&Graph, &Sources),
         keyed: &[(String, NodeId)],
+        integer_outputs: &[String],
         wanted: fn(&str) -> bool,
         profile: &Profile,
     ) -> Result<BTreeMap<String, Approx>> {
@@ -43,7 +45,12 @@ impl Candidate {
             let found = match (sources.stored.get(key), nodes.get(key.as_str())) {
                 (Some(stored), _) => Vec::from_iter(difference(entry, stored)),
                 (None, Some(node)) => {
-                    let misfits = misfits(entry, node, &narrow, profile);
+                    let is_integer = entry.values.as_ref().is_some_and(Approx::is_integer);
+                    let misfits = if is_integer && integer_outputs.contains(key) {
+                        Vec::from_iter(wrong_shape(entry, &node.dims))
+                    } else {
+                        misfits(entry, node, &narrow, profile)
+                    };
                     if let Some(values) = entry.values.as_ref().filter(|_| misfits.is_empty()) {
                         results.insert(key.clone(), values.to_floats()?);
                     }

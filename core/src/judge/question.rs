@@ -2,15 +2,21 @@
 
 use std::collections::HashMap;
 
-use crate::ball::Known;
-use crate::data::Approx;
+use crate::ball::{Ball, Known};
+use crate::data::{Approx, Buffer, Data, Shared};
 use crate::error::Result;
 use crate::exec::{Run, Sources};
 use crate::graph::{Elementwise, Graph, Kind, Node, NodeId, Op, Pass};
 use crate::profile::{Format, Profile};
+use crate::range::{STEADY, varying};
 
 /// Starts the key of a source that stands for a tensor of the candidate.
-pub(super) const GIVEN: &str = "given/";
+const GIVEN: &str = "given/";
+
+/// The key of the candidate's tensor that the source `key` stands for, if any.
+pub(super) fn given_key(key: &str) -> Option<&str> {
+    key.strip_prefix(STEADY).unwrap_or(key).strip_prefix(GIVEN)
+}
 
 /// An unlowered graph, what it reads, and some of its nodes.
 #[derive(Clone)]
@@ -60,18 +66,26 @@ impl Question {
 
     /// The same results, where whatever read one of them reads the candidate's tensor instead.
     /// `None` if none of them depends on another.
-    pub(super) fn cut(&self, keys: &[String], given: &[Approx]) -> Option<Self> {
+    pub(super) fn cut(
+        &self,
+        keys: &[String],
+        given: &[Approx],
+        exact: &[Shared<Ball>],
+    ) -> Option<Self> {
         let numbered = self.results.iter().copied().zip(0..self.results.len());
         let cuts: HashMap<NodeId, usize> =
             numbered.filter(|&(id, _)| self.graph[id].kind == Kind::Float).collect();
         let needed = self.graph.ancestors(self.results.iter().copied());
         needed.iter().flat_map(|&id| self.graph.operands(id)).find(|id| cuts.contains_key(id))?;
 
+        let varies = varying(&self.graph);
         let mut computed = Vec::with_capacity(self.graph.nodes.len());
         let cut = self.rewritten(|cut, id, node| {
             computed.push(cut.push(node));
             cuts.get(&id).map_or(computed[id], |&index| {
-                cut.store(&self.graph[id], format!("{GIVEN}{}", keys[index]), given[index].clone())
+                let steady = if varies[id] { "" } else { STEADY };
+                let values = without_overflows(&given[index], &exact[index]);
+                cut.store(&self.graph[id], format!("{steady}{GIVEN}{}", keys[index]), values)
             })
         });
         Some(Self { results: self.results.iter().map(|&id| computed[id]).collect(), ..cut })
@@ -81,13 +95,28 @@ impl Question {
     pub(super) fn inputs_of(&self, index: usize) -> Vec<String> {
         let needed = self.graph.ancestors([self.results[index]]);
         let keys = needed.into_iter().filter_map(|id| match &self.graph[id].op {
-            Op::Source(key, _) => {
-                key.strip_prefix(GIVEN).or(key.starts_with("input/").then_some(key))
-            }
+            Op::Source(key, _) => given_key(key).or(key.starts_with("input/").then_some(key)),
             _ => None,
         });
         keys.map(String::from).collect()
     }
+}
+
+/// `given` with a NaN, which says nothing, for each infinity that is not exact as a mask's is.
+/// It may have overflowed only when it was saved, while its readers had a finite number.
+fn without_overflows(given: &Approx, exact: &[Ball]) -> Approx {
+    let values = given.data.rounded::<f64>();
+    let is_mask = |i: usize| exact[i].mid == values[i] && exact[i].rad.is_finite();
+    let overflowed = |i: usize| values[i].is_infinite() && !is_mask(i);
+    if !(0..values.len()).any(overflowed) {
+        return given.clone();
+    }
+    let known = (0..values.len()).map(|i| if overflowed(i) { f64::NAN } else { values[i] });
+    let data = match given.data {
+        Data::F32(_) => Data::F32(Buffer::collect(values.len(), known.map(|x| x as f32)).into()),
+        _ => Data::F64(Buffer::collect(values.len(), known).into()),
+    };
+    Approx::exact(given.dims.clone(), data)
 }
 
 pub(super) fn is_comparison(node: &Node) -> bool {

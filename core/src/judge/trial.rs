@@ -25,7 +25,8 @@ impl Question {
         let (keys, measured): (Vec<String>, Vec<Enclosed>) = measured.into_iter().unzip();
         let given: Vec<Approx> = measured.iter().map(|own| own.computed.clone()).collect();
         let bounded: Vec<_> = measured.iter().map(|own| own.bounded.clone()).collect();
-        let (mut exact, cut) = (enclosures(measured), self.cut(&keys, &given));
+        let mut exact = enclosures(measured);
+        let cut = self.cut(&keys, &given, &exact);
         let is_compared = |id| cut.is_none() || self.graph[id].place.pass != Pass::Update;
         let whole = self.evidence(&given, &exact, &is_compared, profile)?;
         let given_inputs = match &cut {

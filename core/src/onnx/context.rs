@@ -22,7 +22,6 @@ pub struct OnnxContext {
     narrowest: Format,
     /// The name of the first output, and its shape if it has a gradient.
     first: (String, Option<Vec<usize>>),
-    folded: BTreeMap<String, Approx>,
 }
 
 impl OnnxModel {
@@ -49,7 +48,8 @@ impl OnnxModel {
         let first = &self.outputs[0];
         let shape = program.shape_of(&format!("output/{}", first.name));
         let first = (first.name.clone(), shape.filter(|_| first.element.is_float()));
-        Ok(OnnxContext { program, format, narrowest, first, folded: findings.folded })
+        program.folded = findings.folded;
+        Ok(OnnxContext { program, format, narrowest, first })
     }
 }
 
@@ -115,7 +115,7 @@ impl OnnxContext {
     /// The outputs that are not among the results, by name: those that are empty, and integers and
     /// booleans that no float input affects.
     pub fn folded_outputs(&self) -> &BTreeMap<String, Approx> {
-        &self.folded
+        &self.program.folded
     }
 
     /// The shape of the first output, which a cotangent must have.

@@ -171,7 +171,9 @@ impl<'a> Import<'a> {
             _ => value.var()?.alias(),
         };
         self.findings.needs_f64 |= declared == ElementType::F64;
-        program.import_key(format!("output/{name}"), var);
+        let key = format!("output/{name}");
+        program.integer_outputs.extend((!declared.is_float()).then(|| key.clone()));
+        program.import_key(key, var);
         Ok(())
     }
 }

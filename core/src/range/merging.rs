@@ -10,6 +10,21 @@ pub(super) fn is_sum(op: &Op) -> bool {
     matches!(op, Op::Map(Add | Sub) | Op::Reduce(Reduction::Sum, _) | Op::Fold(_) | Op::Scatter)
 }
 
+/// Starts the key of a source that stands for a value which depends on parameters alone.
+pub(crate) const STEADY: &str = "steady/";
+
+/// For each node, whether it depends on more than parameters, so that it is no scale to fold.
+pub(crate) fn varying(graph: &Graph) -> Vec<bool> {
+    let mut varies = Vec::with_capacity(graph.nodes.len());
+    for node in &graph.nodes {
+        varies.push(match &node.op {
+            Op::Source(key, _) => !key.starts_with("param/") && !key.starts_with(STEADY),
+            _ => node.args.iter().any(|&arg| varies[arg]),
+        });
+    }
+    varies
+}
+
 /// For each node, the reader that takes its terms rather than its finished value, if one does.
 pub(super) fn mergers(graph: &Graph, nodes: &[NodeId], profile: &Profile) -> Vec<Option<NodeId>> {
     let mut merger = vec![None; graph.nodes.len()];
@@ -17,13 +32,7 @@ pub(super) fn mergers(graph: &Graph, nodes: &[NodeId], profile: &Profile) -> Vec
         return merger;
     }
     let mut readers = vec![0; graph.nodes.len()];
-    let mut varies = Vec::with_capacity(graph.nodes.len());
-    for node in &graph.nodes {
-        varies.push(match &node.op {
-            Op::Source(key, _) => !key.starts_with("param/"),
-            _ => node.args.iter().any(|&arg| varies[arg]),
-        });
-    }
+    let varies = varying(graph);
     for &id in nodes {
         let same_pass = |&arg: &NodeId| graph[arg].place.pass == graph[id].place.pass;
         graph.operands(id).filter(same_pass).for_each(|arg| readers[arg] += 1);

@@ -28,6 +28,7 @@ mod walk;
 
 use std::collections::BTreeMap;
 
+pub(crate) use merging::{STEADY, varying};
 pub(crate) use span::Span;
 pub(crate) use walk::analyse;
 

@@ -6,6 +6,12 @@ use crate::certificate::Computation;
 impl Program {
     pub(super) fn computation(&self, wants: fn(&str) -> bool) -> Computation<'_> {
         let wanted = self.keyed.iter().filter(|(key, _)| wants(key)).cloned().collect();
-        Computation { graph: &self.graph, sources: &self.sources, built_in: &self.built_in, wanted }
+        Computation {
+            graph: &self.graph,
+            sources: &self.sources,
+            built_in: &self.built_in,
+            folded: &self.folded,
+            wanted,
+        }
     }
 }

@@ -17,7 +17,8 @@ impl Program {
     ) -> Result<Judgement> {
         profile.validate()?;
         let model = (&self.graph, &self.sources);
-        self.given = Some(candidate.results(model, &self.keyed, wants, profile)?);
+        self.given =
+            Some(candidate.results(model, &self.keyed, &self.integer_outputs, wants, profile)?);
         // The scalar only says how small an error is too small to measure.
         let method = match profile.storage {
             Format::F64 => Method::of::<f64>(Bound::Tight),

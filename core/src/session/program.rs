@@ -60,6 +60,10 @@ pub struct Program {
     pub(crate) notes: Vec<String>,
     /// The stored tensors whose values an import has built into the graph.
     pub(crate) built_in: Vec<String>,
+    /// The outputs that an import has computed exactly, and left out of the graph, by name.
+    pub(crate) folded: BTreeMap<String, Approx>,
+    /// The keys of the outputs that are declared integers or booleans, which the graph holds as floats.
+    pub(crate) integer_outputs: Vec<String>,
     /// Updated state that the next step will take to be nonnegative.
     nonnegative: Vec<(String, NodeId)>,
     /// Results that were computed elsewhere. Only they are then selected, and they are measured

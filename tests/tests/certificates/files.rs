@@ -73,7 +73,7 @@ fn a_malformed_or_newer_file_is_a_clear_error() {
         json.to_string().into_bytes()
     };
     let source = json(&certificate)["sources"][0].clone();
-    let cases: [(Vec<u8>, &str); 16] = [
+    let cases: [(Vec<u8>, &str); 17] = [
         (vec![], "malformed: EOF"),
         (b"7".into(), "expected a JSON object"),
         (b"{}".into(), "missing field `format`"),
@@ -84,6 +84,7 @@ fn a_malformed_or_newer_file_is_a_clear_error() {
         ),
         (format!(r#"{{"format": {}, "new": 1}}"#, FORMAT + 1).into(), "format 2, which is newer"),
         (with("/rule_set", json!(RULE_SET + 1)), "with a newer Ulpine"),
+        (with("/rule_set", json!(0)), "there is no rule set 0"),
         (with("/format", json!(0)), "there is no format 0"),
         (text.replacen('{', r#"{"\u001b[2J": 1,"#, 1).into(), r"unknown field `\u{1b}[2J`"),
         (text.replacen('{', r#"{"cells": 1,"#, 1).into(), "duplicate field `cells`"),

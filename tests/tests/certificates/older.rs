@@ -1,7 +1,7 @@
 //! Certificates of an older rule set, honest and otherwise.
 
 use serde_json::{Value, json};
-use ulpine::certificate::{InputBox, RULE_SET};
+use ulpine::certificate::{Certificate, Checked, InputBox, RULE_SET};
 use ulpine::prelude::*;
 use ulpine::profile::Profile;
 use ulpine::{Error, Result};
@@ -10,9 +10,8 @@ use ulpine_tests::formula::Formula;
 
 use crate::models::{Small, check_json, json, scalar, square};
 
-fn lowered(mut json: Value) -> Value {
-    json["rule_set"] = json!(RULE_SET - 1);
-    json
+fn check_older(computation: &impl Evaluate, json: &Value) -> Result<Checked> {
+    computation.check(&Certificate::from_json(json.to_string())?.labelled_older())
 }
 
 /// Changes a figure of the first result, in the words too.
@@ -27,11 +26,11 @@ fn restate(json: &mut Value, field: &str, to: f64) {
 fn weaker_claims_pass_and_the_checker_says_how() -> Result<()> {
     let model = Small::seeded(0);
     let current = model.certificate();
-    let mut older = lowered(json(&current));
+    let mut older = json(&current);
     restate(&mut older, "error", 1e-3);
     restate(&mut older, "low", -50.0);
     older["nodes"][0]["high"] = json!(-1e9);
-    let checked = check_json(&model.at([0.0; 2]), &older)?;
+    let checked = check_older(&model.at([0.0; 2]), &older)?;
     assert_eq!(checked.older_rule_set(), Some(RULE_SET - 1));
     assert_mentions(&checked, &["by containment", "rows", "NOT checked"]);
     // Nothing of the file's own is handed on.
@@ -46,8 +45,8 @@ fn it_survives_another_expansion_of_the_graph() -> Result<()> {
     let [loose, tight] = [&before, &after]
         .map(|formula| json(&scalar(formula, 0.0).certify(&inputs, &Profile::ulpine()).unwrap()));
     assert!(check_json(&scalar(&after, 0.0), &loose).is_err());
-    check_json(&scalar(&after, 0.0), &lowered(loose))?;
-    let error = check_json(&scalar(&before, 0.0), &lowered(tight)).unwrap_err();
+    check_older(&scalar(&after, 0.0), &loose)?;
+    let error = check_older(&scalar(&before, 0.0), &tight).unwrap_err();
     assert_mentions(error, &["results[output/prediction].error", "but only"]);
     Ok(())
 }
@@ -71,13 +70,13 @@ fn a_lowered_version_lets_no_false_claim_through() {
         (|json| json["audit"]["assumed"] = json!([]), "leaves out `direct_product`"),
     ];
     for (change, words) in cases {
-        let mut json = lowered(json(&model.certificate()));
+        let mut json = json(&model.certificate());
         change(&mut json);
-        let error = check_json(&model.at([0.0; 2]), &json).unwrap_err();
+        let error = check_older(&model.at([0.0; 2]), &json).unwrap_err();
         assert!(matches!(error, Error::Check { .. }));
         assert_mentions(error, &[words]);
     }
-    let other = check_json(&Small::seeded(1).at([0.0; 2]), &lowered(json(&model.certificate())));
+    let other = check_older(&Small::seeded(1).at([0.0; 2]), &json(&model.certificate()));
     assert_mentions(other.unwrap_err(), &["weights_sha256"]);
 }
 
@@ -86,7 +85,7 @@ fn the_claims_must_hold_under_the_shipped_profile_that_is_named() -> Result<()> 
     let model = Small::seeded(0);
     let mut json = json(&model.at([0.0; 2]).certify(&square().cells(1), &Profile::any_order())?);
     json["profile"]["name"] = json!("bf16");
-    let error = check_json(&model.at([0.0; 2]), &lowered(json)).unwrap_err();
+    let error = check_older(&model.at([0.0; 2]), &json).unwrap_err();
     assert_mentions(error, &["results[output/prediction].error", "but only"]);
     Ok(())
 }

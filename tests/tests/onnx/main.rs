@@ -4,6 +4,7 @@ mod bad_files;
 mod bad_input;
 mod cases;
 mod fuzz;
+mod judging;
 mod meanings;
 mod profiles;
 mod rounding;

@@ -3,7 +3,7 @@
 use super::Takes::{Float, Word};
 use super::arithmetic::{at_least, at_most, each_float};
 use super::{Operator, op};
-use crate::graph::Elementwise::{Abs, ExpM1, Relu, Square, Tanh};
+use crate::graph::Elementwise::{Abs, Exp, ExpM1, Relu, Square, Tanh};
 use crate::graph::{Composite, Var};
 use crate::onnx::Outcome;
 use crate::onnx::call::Call;
@@ -13,7 +13,7 @@ use crate::tensor::Tensor;
 
 pub(super) const OPERATORS: &[Operator] = &[
     op("Relu", 1, relu),
-    op("LeakyRelu", 1, |c| each(c, |x| rectify(x, |x| x * c.number("alpha", 0.01)))).with(ALPHA),
+    op("LeakyRelu", 1, |c| each(c, |x| leaky(x, c.number("alpha", 0.01)))).with(ALPHA),
     op("PRelu", 2, prelu),
     op("Elu", 1, |c| each(c, |x| elu(x, c.number("alpha", 1.0)))).with(ALPHA),
     op("Selu", 1, selu).with(&[Float("alpha"), Float("gamma")]),
@@ -66,28 +66,45 @@ fn gelu(call: &Call) -> Outcome<Value> {
     }
 }
 
-/// `x` where it is positive, and elsewhere `below`, which is 0 at 0 and gives the slope there.
+/// `x` where it is positive, and elsewhere `below`, which is 0 at 0.
 fn rectify(x: Var, below: impl FnOnce(Var) -> Var) -> Var {
-    static KINKED: Composite = Composite::PLAIN.derived_by(|saved, g| {
-        let [x] = operands(saved);
-        x.mark_kink();
-        vec![Some(g)]
-    });
-    let x = x.composite(&KINKED, &[x]);
     let is_positive = x.greater(0.0);
     // `below` never sees a positive number, where its slope could overflow.
     is_positive.select_seamless(x, below(is_positive.select_seamless(0.0, x)))
+}
+
+/// For a derivative: where `x` is positive, and `x` elsewhere. The backward pass makes its own
+/// comparison, since only there does the judge accept every subgradient at a tie.
+fn sides_of_kink(x: Var) -> (Var, Var) {
+    x.mark_kink();
+    let is_positive = x.greater(0.0);
+    (is_positive, is_positive.select_seamless(0.0, x))
+}
+
+fn leaky(x: Var, slope: Var) -> Var {
+    static LEAKY: Composite = Composite::PLAIN.derived_by(|saved, g| {
+        let [x, slope] = operands(saved);
+        let (is_positive, below) = sides_of_kink(x);
+        vec![Some(is_positive.select(g, g * slope)), Some(g * below)]
+    });
+    let slope = slope.broadcast(&x.dims());
+    rectify(x, |x| x * slope).composite(&LEAKY, &[x, slope])
 }
 
 fn prelu(call: &Call) -> Outcome<Value> {
     let x = call.input(0)?;
     x.expect_like(call.input(1)?)?;
     let slope = call.input(1)?.broadcast(&x.dims)?.float()?;
-    each(call, |x| rectify(x, |x| x * slope))
+    each(call, |x| leaky(x, slope))
 }
 
 fn elu(x: Var, alpha: Var) -> Var {
-    rectify(x, |x| x.apply(ExpM1) * alpha)
+    static ELU: Composite = Composite::PLAIN.derived_by(|saved, g| {
+        let [x, alpha] = operands(saved);
+        let (is_positive, below) = sides_of_kink(x);
+        vec![Some(is_positive.select(g, g * alpha * below.apply(Exp)))]
+    });
+    rectify(x, |x| x.apply(ExpM1) * alpha).composite(&ELU, &[x, alpha])
 }
 
 fn selu(call: &Call) -> Outcome<Value> {
