@@ -95,7 +95,8 @@ impl Rule<1> for Abs {
     }
 }
 
-/// The nearest integer, which every binary format that holds the operand holds too.
+/// The nearest integer. A format that holds the operand holds that too, if its largest number is an
+/// integer, as in every format that a profile can name.
 pub(super) struct RoundEven;
 
 impl Rule<1> for RoundEven {

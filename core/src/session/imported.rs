@@ -8,6 +8,7 @@ use crate::ball::Known;
 use crate::data::Approx;
 use crate::error::{Error, Result};
 use crate::graph::Var;
+use crate::text::printable;
 
 impl Program {
     /// What `record` records, and what it returns.
@@ -51,6 +52,14 @@ impl Program {
         let mut seen = HashSet::new();
         if let Some((twice, _)) = gradients.iter().find(|(key, _)| !seen.insert(key)) {
             return Err(Error::Invalid(format!("two gradients would be called {twice:?}")));
+        }
+        for (key, stored) in &self.sources.stored {
+            if key.starts_with("input/")
+                && !stored.is_integer()
+                && !seen.contains(&gradient_key(key))
+            {
+                self.notes.push(format!("No gradient reaches {}.", printable(key)));
+            }
         }
         self.keyed.append(&mut gradients);
         Ok(())

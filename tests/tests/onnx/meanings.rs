@@ -192,3 +192,9 @@ fn a_longer_output_shape_adds_to_the_end_of_a_transposed_convolution() {
     let text = "in x f32[1,1,2] {1,2}; let w f32[1,1,1] {1}; y = ConvTranspose x w strides=[3] output_shape=[6]";
     assert_eq!(computed(text), [1.0, 0.0, 0.0, 2.0, 0.0, 0.0]);
 }
+
+#[test]
+fn an_input_that_gets_no_gradient_is_named() {
+    let context = with_gradients(&context("in x f32[2]; in z f32[2]; y = Exp x")).unwrap();
+    assert_eq!(context.notes(), ["No gradient reaches input/z."]);
+}
