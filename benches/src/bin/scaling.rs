@@ -16,9 +16,11 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 /// Takes steps in a mode, with some depth and batch size, and returns the seconds of the fastest.
 type Steps = fn(&str, usize, usize) -> Result<f64>;
 
+type Workload = (Steps, usize, usize);
+
 /// What grows, and the width, depth and batch size before and after. The deep network is narrow,
 /// so that the bookkeeping for each node shows.
-const CASES: [(&str, [(Steps, usize, usize); 2]); 3] = [
+const CASES: [(&str, [Workload; 2]); 3] = [
     ("batch", [(steps::<256>, 2, 1024), (steps::<256>, 2, 10240)]),
     ("depth", [(steps::<16>, 200, 16), (steps::<16>, 2000, 16)]),
     ("parameters", [(steps::<512>, 2, 64), (steps::<1620>, 2, 64)]),
