@@ -13,9 +13,9 @@ import numpy as np
 import onnx
 import onnxruntime as ort
 import torch
-from models import CLASSES, MODELS, Net
 from safetensors.numpy import save_file as save_arrays
 from safetensors.torch import save_file
+from subjects import CLASSES, MODELS, Net
 from torch import Tensor, nn
 from torch.nn import functional as F
 

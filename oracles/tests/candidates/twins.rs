@@ -1,4 +1,4 @@
-//! The models of `oracles/judge/models.py`.
+//! The models of `oracles/judge/subjects.py`.
 
 use ulpine::prelude::*;
 
