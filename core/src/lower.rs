@@ -23,7 +23,7 @@ impl<'a> Lowering<'a> {
         let to = Graph { constants: from.constants.clone(), ..Graph::default() };
         let mut lowering = Self { from, precision, to, raw: Vec::new(), cast: HashMap::new() };
         for node in &from.nodes {
-            let on_demand = is_view(node) || matches!(node.op, Op::Constant(_));
+            let on_demand = node.is_view() || matches!(node.op, Op::Constant(_));
             let raw = (!on_demand).then(|| lowering.lower(node));
             lowering.raw.push(raw);
         }
@@ -68,7 +68,7 @@ impl<'a> Lowering<'a> {
 
     /// The node whose elements `id` is a view of.
     fn origin(&self, mut id: NodeId) -> &'a Node {
-        while is_view(&self.from[id]) {
+        while self.from[id].is_view() {
             id = self.from[id].args[0];
         }
         &self.from[id]
@@ -104,7 +104,7 @@ impl<'a> Lowering<'a> {
         }
         let node = &self.from[id];
         let lowered = match (self.raw[id], casts.split_last()) {
-            (None, _) if is_view(node) => {
+            (None, _) if node.is_view() => {
                 let operand = self.view(node.args[0], casts, place);
                 let format = self.to[operand].format;
                 self.push(Node { args: vec![operand], format, ..node.clone() })
@@ -138,8 +138,4 @@ impl<'a> Lowering<'a> {
         self.to.nodes.push(node);
         self.to.nodes.len() - 1
     }
-}
-
-fn is_view(node: &Node) -> bool {
-    matches!(node.op, Op::Reshape | Op::Composite(_) | Op::Broadcast | Op::Permute(_))
 }

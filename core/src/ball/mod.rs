@@ -20,6 +20,10 @@ pub(crate) const U: f64 = f64::EPSILON / 2.0;
 /// More than any result that underflows in f64. It is normal, since subnormals are slow.
 pub(crate) const TINY: f64 = 2.0 * f64::MIN_POSITIVE;
 
+/// Above this, the residual of a product is a multiple of 2^-1074, so a fused multiply-add gives
+/// it exactly. Below it, half an ulp is less than [`TINY`].
+pub(crate) const EXACT_RESIDUALS: f64 = power_of_two(-968);
+
 /// The exact value lies within `rad` of `mid`.
 ///
 /// A radius that is infinite or NaN says nothing, not even that the value is defined; arithmetic

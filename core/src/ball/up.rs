@@ -59,13 +59,17 @@ pub(crate) fn distance(a: f64, b: f64) -> f64 {
     if a == b { 0.0 } else { (a - b).abs() * GROW }
 }
 
+/// The relative error of two factors together, 1 + `g` and 1 + `h`.
+pub(crate) fn both(g: f64, h: f64) -> f64 {
+    add(add(g, h), mul(g, h))
+}
+
 /// (1 + `unit`)^`count` − 1: the relative error that `count` roundings can add up to.
 ///
 /// With g(n) for that quantity, g(m + n) = g(m) + g(n) + g(m)·g(n).
 pub(crate) fn compounded(unit: f64, count: usize) -> f64 {
-    let join = |g: f64, h: f64| add(add(g, h), mul(g, h));
     (0..usize::BITS - count.leading_zeros()).rev().fold(0.0, |half, bit| {
-        let doubled = join(half, half);
-        if count >> bit & 1 == 1 { join(doubled, unit) } else { doubled }
+        let doubled = both(half, half);
+        if count >> bit & 1 == 1 { both(doubled, unit) } else { doubled }
     })
 }

@@ -6,7 +6,7 @@ use super::reference::{Double, Fine, Reference};
 use super::tape;
 use crate::error::Result;
 use crate::exec::{Run, Subject};
-use crate::graph::{Graph, Kind, NodeId, Op, Pass, Place};
+use crate::graph::{Graph, Kind, NodeId, Pass, Place};
 use crate::scalar::Engine;
 
 /// The error in what a layer hands on. These are *estimates*, not bounds.
@@ -78,7 +78,7 @@ fn handed_on(graph: &Graph, results: &[NodeId]) -> Vec<Vec<NodeId>> {
     let (mut read, mut current): (Vec<Vec<NodeId>>, Option<&Place>) = (Vec::new(), None);
     for id in graph.ancestors(results.iter().copied()) {
         let (node, place) = (&graph[id], &graph[id].place);
-        if matches!(node.op, Op::Reshape | Op::Composite(_) | Op::Broadcast | Op::Permute(_)) {
+        if node.is_view() {
             maker[id] = maker[node.args[0]];
         } else if node.kind == Kind::Float && !node.args.is_empty() && place.pass != Pass::Update {
             if current.is_none_or(|own| (&own.layer, own.pass) != (&place.layer, place.pass)) {

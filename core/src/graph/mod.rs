@@ -95,6 +95,11 @@ impl Node {
         matches!(self.op, Op::Source(..) | Op::Literal(_))
     }
 
+    /// Whether it only shows the elements of its first operand.
+    pub fn is_view(&self) -> bool {
+        matches!(self.op, Op::Reshape | Op::Composite(_) | Op::Broadcast | Op::Permute(_))
+    }
+
     /// Its format, if that takes a rounding of its own.
     pub fn rounds_to(&self) -> Option<BinaryFormat> {
         let is_cast = matches!(self.op, Op::Map(Elementwise::Cast(_)));

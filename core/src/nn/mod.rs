@@ -39,4 +39,4 @@ pub use quantize::{Int8Linear, QuantizeDequantize};
 pub use rms_norm::RmsNorm;
 pub use transformer::{Activation, TransformerBlock};
 #[cfg(feature = "onnx")]
-pub(crate) use {conv::convolve, layer_norm::standardize, rms_norm::rescale};
+pub(crate) use {conv::convolve, layer_norm::standardize, rms_norm::rescale, sliding::unfold};

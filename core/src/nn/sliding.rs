@@ -42,7 +42,7 @@ impl Sliding {
 /// Slides `windows` along the last axes of `x`, padded with zeros. Their taps become new axes, in
 /// order, before axis `at`.
 #[track_caller]
-pub(super) fn unfold(mut x: Var, windows: &[Window], at: usize) -> Var {
+pub(crate) fn unfold(mut x: Var, windows: &[Window], at: usize) -> Var {
     // Each unfolding shifts the axes by one, which brings the one before into the same place.
     let axis = x.last_axis().start;
     for &window in windows.iter().rev() {

@@ -9,8 +9,8 @@ use super::value::{Body, Origin, Value};
 use super::{ElementType, OnnxModel, Outcome, allowance, quoted};
 use crate::data::Approx;
 use crate::error::{Error, Result};
+use crate::graph::Var;
 use crate::graph::trace::{self, Scope};
-use crate::graph::{Op, Var};
 use crate::profile::Format;
 use crate::session::Program;
 
@@ -183,8 +183,7 @@ fn ends_long_chain_of_views(var: Var) -> bool {
     let is_long = trace::with(|trace| {
         let viewed = |&id: &usize| {
             let node = &trace.graph[id];
-            matches!(node.op, Op::Reshape | Op::Composite(_) | Op::Broadcast | Op::Permute(_))
-                .then(|| node.args[0])
+            node.is_view().then(|| node.args[0])
         };
         std::iter::successors(Some(last), viewed).nth(MAX_VIEWS).is_some()
     });

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::chart::bar;
 use crate::bound::{Bounded, Status};
 use crate::findings::Findings;
-use crate::report::{Report, figure};
+use crate::report::{PARAMETER_COLUMNS, Report, figure};
 
 /// The keys of the results that come from gradients which are only noise.
 pub(super) type Noise = HashSet<String>;
@@ -77,17 +77,9 @@ pub(super) fn of_report(report: &Report, noise: &Noise) -> Vec<Value> {
         own.map(|(key, tensor)| row(key, cells(key, tensor))).collect()
     };
     let of_tensors = ["tensor", "largest", "error", "relative", "status"];
-    let of_parameters = [
-        "parameter",
-        "largest grad",
-        "grad error",
-        "relative",
-        "update error",
-        "of step",
-        "status",
-    ];
+
     let tables = [
-        ("Parameters", &of_parameters[..], parameters, false),
+        ("Parameters", &PARAMETER_COLUMNS[..], parameters, false),
         ("Results", &of_tensors, rows(false), false),
         ("Optimizer state", &of_tensors, rows(true), true),
     ];

@@ -1,13 +1,9 @@
 //! The operations of IEEE 754.
 
 use super::{Enclosure, Rule};
-use crate::ball::{Ball, Grid, Known, TINY, down, larger, power_of_two, smaller, up};
+use crate::ball::{Ball, EXACT_RESIDUALS, Grid, Known, TINY, down, larger, smaller, up};
 use crate::graph::{Elementwise, Var};
 use crate::scalar::Scalar;
-
-/// Above this, the residual of a product is a multiple of 2^-1074, so a fused multiply-add gives
-/// it exactly. Below it, half an ulp is less than [`TINY`].
-const EXACT_RESIDUALS: f64 = power_of_two(-968);
 
 /// The rounding of `result`, which is exact if and only if `a * b` equals `product`.
 #[inline(always)]

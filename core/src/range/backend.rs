@@ -20,11 +20,6 @@ pub(super) struct Slack {
     pub absolute: f64,
 }
 
-/// The relative error of two factors together, 1 + `g` and 1 + `h`.
-pub(super) fn both(g: f64, h: f64) -> f64 {
-    up::add(up::add(g, h), up::mul(g, h))
-}
-
 impl<'a> Backend<'a> {
     pub fn of(profile: &'a Profile, node: &Node) -> Self {
         let own =
@@ -78,7 +73,7 @@ impl<'a> Backend<'a> {
         }
         let carried = up::mul(up::mul(absolute, size.max(1.0)), up::add(1.0, self.own.unit()));
         Slack {
-            relative: both(relative, self.own.unit()),
+            relative: up::both(relative, self.own.unit()),
             absolute: up::add(carried, self.own.underflow()),
         }
     }

@@ -1,7 +1,7 @@
 //! Normalisations, a row at a time: y = (x − mean) / √(variance + ε) over n values.
 
 use super::Span;
-use super::backend::{Backend, both};
+use super::backend::Backend;
 use crate::ball::{down, up};
 use crate::profile::Function;
 
@@ -44,7 +44,7 @@ impl Welford {
 
     /// γ₄: a subtraction, a product, and the division that gives the weight.
     fn shift_error(backend: Backend) -> f64 {
-        both(backend.roundings(2), backend.division(1.0).relative)
+        up::both(backend.roundings(2), backend.division(1.0).relative)
     }
 }
 
@@ -57,7 +57,7 @@ fn variance_error(backend: Backend, count: usize) -> f64 {
     // What 1/n loses absolutely is n times that, relatively.
     let division = backend.division(1.0);
     let division = up::add(division.relative, up::mul(count as f64, division.absolute));
-    both(backend.roundings(additions + folding + 4), both(division, division))
+    up::both(backend.roundings(additions + folding + 4), up::both(division, division))
 }
 
 /// The relative error θ of a deviation that is at least `least`. The root halves the variance's, and
@@ -68,7 +68,7 @@ fn relative_error(backend: Backend, count: usize, least: f64) -> f64 {
     let sqrt = backend.accuracy(Function::Sqrt);
     let underflows = up::mul(8.0 * (count + 1) as f64, division.absolute);
     let absolute = up::add(up::add(up::div(underflows, least), underflows), sqrt.absolute);
-    both(both(of_root, sqrt.relative), up::div(2.0 * absolute, least))
+    up::both(up::both(of_root, sqrt.relative), up::div(2.0 * absolute, least))
 }
 
 /// The `written` mean of `x`, or Welford's.
@@ -125,7 +125,7 @@ pub(super) fn narrow(
     // The subtraction and the division. A reciprocal's underflow is multiplied by ĉ.
     let largest_centred = up::mul(3.0 * natural, deviation.high);
     let division = backend.division(largest_centred);
-    let relative = both(backend.own.unit(), division.relative);
+    let relative = up::both(backend.own.unit(), division.relative);
     let absolute = up::add(division.absolute, up::div(2.0 * backend.own.underflow(), least));
     let rounded = |size: f64| up::add(up::mul(size, relative), absolute);
     let before_rounding = match &welford {
@@ -151,7 +151,7 @@ pub(super) fn narrow(
 /// other may add nothing, when their mean rounds to the second. That gives 2√2·√n + 4uX/d, and 3
 /// covers 2√2 with relative errors of 1/64. The last term is real: such a pair leaves only ε.
 fn welford_ceiling(backend: Backend, count: usize, size: f64, least: f64, theta: f64) -> f64 {
-    let relative = both(theta, up::mul(count as f64 + 4.0, Welford::shift_error(backend)));
+    let relative = up::both(theta, up::mul(count as f64 + 4.0, Welford::shift_error(backend)));
     if relative > 1.0 / 64.0 {
         return f64::INFINITY;
     }

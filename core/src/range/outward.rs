@@ -2,10 +2,7 @@
 //!
 //! Unlike [`crate::ball::up`], these keep exact ends exact, so [0, 1] stays [0, 1].
 
-use crate::ball::power_of_two;
-
-/// Above this, a fused multiply-add gives the residual of a product exactly.
-const EXACT_RESIDUALS: f64 = power_of_two(-968);
+use crate::ball::EXACT_RESIDUALS;
 
 /// `excess` has the sign of the exact result less `rounded`. After an overflow it is NaN.
 fn around(rounded: f64, excess: f64) -> [f64; 2] {

@@ -2,7 +2,7 @@
 //!
 //! Write y for softmax, and dⱼ ≥ 0 for the distance of xⱼ below the row's maximum.
 
-use super::backend::{Backend, Slack, both};
+use super::backend::{Backend, Slack};
 use super::outward::{self, ends};
 use super::{Span, function};
 use crate::ball::{down, up};
@@ -84,8 +84,10 @@ impl Powers {
         let kappa = backend.roundings(if algorithms.folded_scales { 3 } else { 1 });
         let cutoff = -enclose::ln(backend.own.underflow()).0;
         let rescalings = if algorithms.online_softmax { count - 1 } else { 0 };
-        let alpha =
-            both(exp.relative, up::compounded(both(exp.relative, backend.own.unit()), rescalings));
+        let alpha = up::both(
+            exp.relative,
+            up::compounded(up::both(exp.relative, backend.own.unit()), rescalings),
+        );
         let (growth, exp_of) = (up::add(1.0, alpha), |x| ends(enclose::exp(x))[1]);
         let per_depth = up::mul(up::mul(kappa, exp_of(up::mul(kappa, cutoff))), growth);
         // Each step may also flush its operand, which moves the power by 2η, and its result.
@@ -98,7 +100,7 @@ impl Powers {
         let of_terms =
             up::add(up::add(up::mul(per_depth, ln_count), alpha), up::mul(absolute, count as f64));
         // Cross-entropy adds its label's power last, which is one addition more.
-        let total = both(of_terms, backend.roundings(backend.depth(count).max(rescalings) + 1));
+        let total = up::both(of_terms, backend.roundings(backend.depth(count).max(rescalings) + 1));
         Self { per_depth, relative: alpha, absolute, total, ln_count }
     }
 

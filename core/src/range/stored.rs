@@ -87,14 +87,12 @@ pub(super) fn roundings_between(
     (id, held): (NodeId, &Held),
     reader: Option<NodeId>,
 ) -> Vec<Rounder> {
-    let is_view =
-        |op: &Op| matches!(op, Op::Reshape | Op::Broadcast | Op::Permute(_) | Op::Composite(_));
     let mut origin = &graph[id];
-    while is_view(&origin.op) {
+    while origin.is_view() {
         origin = &graph[origin.args[0]];
     }
     let user = reader.map_or(origin, |reader| &graph[reader]);
-    let only_passes = reader.is_some() && is_view(&user.op) && user.args[0] == id;
+    let only_passes = reader.is_some() && user.is_view() && user.args[0] == id;
     if only_passes || origin.kind != Kind::Float {
         return Vec::new();
     }

@@ -2,7 +2,6 @@
 
 use std::ops::{Add, Neg};
 
-use super::backend::both;
 use super::rounder::Rounder;
 use super::{Span, outward};
 use crate::ball::{down, up};
@@ -77,7 +76,7 @@ impl Terms {
     pub fn finish(self, summing: Summing, known: f64) -> Span {
         let Summing { rounder, relative, folded_underflow } = summing;
         let additions = (self.count - 1.0).max(0.0);
-        let gamma = both(relative, up::compounded(rounder.unit(), additions as usize));
+        let gamma = up::both(relative, up::compounded(rounder.unit(), additions as usize));
         // A product that is flushed leaves its addition nothing to lose. Any other loses 2uη at most.
         let per_term = up::mul(rounder.underflow(), 1.0 + 2.0 * rounder.unit());
         let underflows = match folded_underflow {
@@ -173,7 +172,8 @@ impl Summing {
     /// factors of a term, which are then rounded to `factors` again: four roundings to that format
     /// cover the roots and the products, and one of `relative_scale` the inversion.
     pub fn scaled(self, factors: Rounder, relative_scale: f64) -> Self {
-        let relative = both(both(self.relative, relative_scale), up::compounded(factors.unit(), 4));
+        let relative =
+            up::both(up::both(self.relative, relative_scale), up::compounded(factors.unit(), 4));
         let underflow = up::add(self.folded_underflow.unwrap_or(0.0), 5.0 * factors.underflow());
         Self { relative, folded_underflow: Some(underflow), ..self }
     }

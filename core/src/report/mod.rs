@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 pub use budget::{BudgetError, Quantity};
 pub use figure::up as round_up;
-pub(crate) use table::table;
+pub(crate) use table::{PARAMETER_COLUMNS, table};
 
 use crate::bound::{Bound, Bounded, Kink, Looseness, Status};
 use crate::data::Approx;

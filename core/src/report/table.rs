@@ -9,6 +9,9 @@ use super::{Report, figure};
 use crate::bound::{Bounded, Status};
 use crate::text::printable;
 
+pub(crate) const PARAMETER_COLUMNS: [&str; 7] =
+    ["parameter", "largest grad", "grad error", "relative", "update error", "of step", "status"];
+
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.heading())?;
@@ -71,16 +74,8 @@ impl Report {
             (row[0], row[6]) = (printable(name), Status::NoGradient.to_string());
             row
         });
-        let header = [
-            "parameter",
-            "largest grad",
-            "grad error",
-            "relative",
-            "update error",
-            "of step",
-            "status",
-        ];
-        table(&header, updated.chain(left_alone))
+
+        table(&PARAMETER_COLUMNS, updated.chain(left_alone))
     }
 
     /// About ten of the steps, the last among them.

@@ -247,9 +247,7 @@ fn rounds(op: Elementwise) -> bool {
 fn origins(graph: &Graph) -> Vec<NodeId> {
     let mut origins = Vec::with_capacity(graph.nodes.len());
     for (id, node) in graph.nodes.iter().enumerate() {
-        let is_view =
-            matches!(node.op, Op::Reshape | Op::Composite(_) | Op::Broadcast | Op::Permute(_));
-        origins.push(if is_view { origins[node.args[0]] } else { id });
+        origins.push(if node.is_view() { origins[node.args[0]] } else { id });
     }
     origins
 }

@@ -6,7 +6,7 @@ use super::reduce::{largest, length, mean, sum};
 use super::{Operator, Takes, op};
 use crate::graph::Elementwise::{Abs, Exp, Ln};
 use crate::graph::{Var, Window};
-use crate::nn::convolve;
+use crate::nn::{convolve, unfold};
 use crate::onnx::arrange::with_length;
 use crate::onnx::call::Call;
 use crate::onnx::value::Value;
@@ -233,10 +233,7 @@ fn conv_transpose(call: &Call) -> Outcome<Value> {
 
 /// Folds all taps of each window at once, since a runtime may add them in any order.
 fn pool(x: Var, windows: &[Window], fold: fn(Var, &[usize]) -> Var) -> Var {
-    // Each unfolding shifts the axes by one, which brings the one before into the same place.
-    let axis = x.last_axis().start;
-    let taps = windows.iter().rev().fold(x, |x, &window| x.unfold(axis, 0, window, 0.0));
-    let folded = fold(taps, &Vec::from_iter(0..windows.len()));
+    let folded = fold(unfold(x, windows, 0), &Vec::from_iter(0..windows.len()));
     windows.iter().fold(folded, |folded, _| folded.squeeze(0))
 }
 
