@@ -58,6 +58,8 @@ pub use limits::Limits;
 pub use mirror::{Fields, Mirrored, Tree};
 pub use model::{Buffer, Counter, Forward, Init, Model, Param, Rng};
 pub use ndarray;
+pub use num_bigint;
+pub use num_rational;
 pub use real::Real;
 pub use report::{BudgetError, Drift, Quantity, Report, round_up};
 pub use scalar::Scalar;

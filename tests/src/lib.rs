@@ -54,6 +54,7 @@ mod manual {
         command: "docs/command.md",
         elementary: "docs/elementary.md",
         findings: "docs/findings.md",
+        first_bound: "docs/first-bound.md",
         floats: "docs/floats.md",
         formats: "docs/formats.md",
         functions: "docs/functions.md",

@@ -1,4 +1,4 @@
-//! The run folder. `docs/run-folder.md` describes the format.
+//! The run folder. `docs/files.md` describes the format.
 
 use std::path::Path;
 
