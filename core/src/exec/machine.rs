@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::masked::Masked;
-use super::{narrow, zip};
+use super::{narrow, zip, zip_loop};
 use crate::ball::Grid;
 use crate::data::{Buffer, Data, Shared, all_finite};
 use crate::float::{BinaryFormat, IEEE32Exec};
@@ -39,7 +39,7 @@ pub(crate) trait Machine: Scalar {
         out: &mut [Self],
     ) {
         match format {
-            Some(format) if R::IS_CAST => zip(false, args, out, |x| x[0].cast(format)),
+            Some(format) if R::IS_CAST => zip_loop(args, out, |x| x[0].cast(format)),
             _ => plain_map::<N, R, Self>(args, out),
         }
     }
@@ -50,13 +50,16 @@ pub(crate) trait Machine: Scalar {
 }
 
 fn plain_map<const N: usize, R: Rule<N>, S: Machine>(args: [&[S]; N], out: &mut [S]) {
-    zip(
-        S::NATIVE,
-        args,
-        out,
-        #[inline(always)]
-        |x| R::value(x),
-    );
+    if S::NATIVE {
+        zip(
+            args,
+            out,
+            #[inline(always)]
+            |x| R::value(x),
+        );
+    } else {
+        zip_loop(args, out, R::value);
+    }
 }
 
 /// Evaluates `$body` with `$machine` naming the scalar that runs `$engine`.
@@ -114,7 +117,6 @@ impl Machine for f32 {
                 narrow::around(format, tuned, args[0], out);
             }
             (Some(format), _) => zip(
-                true,
                 args,
                 out,
                 #[inline(always)]

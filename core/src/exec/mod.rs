@@ -161,24 +161,16 @@ fn stand_in<T>(
     out
 }
 
-/// The loop of [`Domain::map`]. With `simd`, it is compiled for each instruction set.
+/// [`zip_loop`], compiled for each instruction set.
 #[inline(always)]
-fn zip<const N: usize, T: Clone>(
-    simd: bool,
-    args: [&[T]; N],
-    out: &mut [T],
-    f: impl Fn([&T; N]) -> T,
-) {
-    if simd {
-        crate::kernel::vectorized(
-            #[inline(always)]
-            move || zip_loop(args, out, f),
-        );
-    } else {
-        zip_loop(args, out, f);
-    }
+fn zip<const N: usize, T: Clone>(args: [&[T]; N], out: &mut [T], f: impl Fn([&T; N]) -> T) {
+    crate::kernel::vectorized(
+        #[inline(always)]
+        move || zip_loop(args, out, f),
+    );
 }
 
+/// The loop of [`Domain::map`].
 // Plain indexing over slices of one known length is what the vectoriser understands best.
 #[allow(clippy::needless_range_loop)]
 #[inline(always)]

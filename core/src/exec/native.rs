@@ -10,7 +10,6 @@ use crate::scalar::Scalar;
 pub(super) fn scaled_sum<S: Scalar>(terms: [&[S]; 2], scales: [Option<&S>; 2], out: &mut [S]) {
     let [p, q] = scales.map(|scale| scale.cloned().unwrap_or_else(|| S::from_f64(1.0)));
     zip(
-        true,
         terms,
         out,
         #[inline(always)]

@@ -49,8 +49,8 @@ impl Plan {
         graph: &Graph,
         kept: &[NodeId],
         watched: &[NodeId],
-        ready: impl Fn(NodeId) -> bool,
-        in_place: impl Fn(NodeId) -> bool,
+        ready: &dyn Fn(NodeId) -> bool,
+        in_place: &dyn Fn(NodeId) -> bool,
     ) -> Self {
         let count = graph.nodes.len();
         let mut plan = Self {
@@ -65,7 +65,7 @@ impl Plan {
         wanted.iter().for_each(|&id| plan.uses[id] += 1);
         for id in (0..count).rev() {
             if plan.uses[id] > 0 && !ready(id) {
-                plan.reads[id] = plan.reads_of(graph, id, &ready, &in_place);
+                plan.reads[id] = plan.reads_of(graph, id, ready, in_place);
                 for &(operand, access) in &plan.reads[id] {
                     plan.uses[operand] += usize::from(access != Access::Stored);
                 }
@@ -113,8 +113,8 @@ impl Plan {
         &self,
         graph: &Graph,
         id: NodeId,
-        ready: impl Fn(NodeId) -> bool,
-        in_place: impl Fn(NodeId) -> bool,
+        ready: &dyn Fn(NodeId) -> bool,
+        in_place: &dyn Fn(NodeId) -> bool,
     ) -> Vec<(NodeId, Access)> {
         let node = &graph[id];
         let read = |&arg: &NodeId| {

@@ -2,7 +2,7 @@
 
 use super::chain::{Action, Operand};
 use super::fused::Share;
-use super::{Site, Source};
+use super::{Machine, Site, Source};
 use crate::ball::{Ball, Planes, PlanesMut};
 use crate::data::Buffer;
 use crate::float::BinaryFormat;
@@ -112,15 +112,15 @@ pub(super) fn map(
     });
 }
 
-/// The loop of [`Planar::map_planes`]. With `simd`, it is compiled for each instruction set.
+/// The loop of [`Planar::map_planes`]. If it computes in a native `S`, it is compiled for each
+/// instruction set.
 #[inline(always)]
-pub(super) fn zip<const N: usize>(
-    simd: bool,
+pub(super) fn zip<const N: usize, S: Machine>(
     args: [Planes; N],
     out: PlanesMut,
     f: impl Fn([Ball; N]) -> Ball,
 ) {
-    if simd {
+    if S::NATIVE {
         vectorized(
             #[inline(always)]
             move || zip_loop(args, out, f),

@@ -1,6 +1,6 @@
 //! The domain of balls above f64.
 
-use super::{Domain, Product, Site, Source, zip};
+use super::{Domain, Product, Site, Source, zip_loop};
 use crate::data::Shared;
 use crate::float::BinaryFormat;
 use crate::graph::{Elementwise, StandIn};
@@ -79,5 +79,5 @@ impl<const N: usize> Domain for Arithmetic<N> {
 }
 
 fn each<const K: usize, T: Clone>(args: &[&[T]], out: &mut [T], f: impl Fn([&T; K]) -> T) {
-    zip(false, operands(args), out, f);
+    zip_loop(operands(args), out, f);
 }

@@ -146,8 +146,7 @@ impl<S: Machine> WithRule for Nearest<'_, S> {
     // loses half an ulp at most, and nothing if f64 gave the same result without rounding.
     fn run<const N: usize, R: Rule<N>>(self) {
         if const { R::F32_SLICE.is_none() } {
-            self.0.run::<N, R>(
-                S::NATIVE,
+            self.0.run::<N, R, S>(
                 #[inline(always)]
                 |x, known| {
                     let exact = R::enclose(x, known);
@@ -171,8 +170,7 @@ impl WithRule for OnGrid<'_> {
     fn run<const N: usize, R: Rule<N>>(self) {
         let Self(call, grid) = self;
         if const { R::F32_SLICE.is_none() } {
-            call.run::<N, R>(
-                true,
+            call.run::<N, R, f64>(
                 #[inline(always)]
                 move |x, known| {
                     let exact = R::enclose(x, known);

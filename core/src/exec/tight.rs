@@ -1,7 +1,7 @@
 //! The domain of f64 balls, each centred on the f64 result so that it is as narrow as can be.
 
 use super::planar::{self, Planar, zip};
-use super::{Domain, InPlanes, Product, Site, Source};
+use super::{Domain, InPlanes, Machine, Product, Site, Source};
 use crate::ball::{Ball, Grid, Known, Planes, PlanesMut, up};
 use crate::data::Shared;
 use crate::float::BinaryFormat;
@@ -66,8 +66,7 @@ impl Planar for Tight {
             type Output = ();
 
             fn run<const N: usize, R: Rule<N>>(self) {
-                self.0.run::<N, R>(
-                    true,
+                self.0.run::<N, R, f64>(
                     #[inline(always)]
                     |x, known| {
                         let exact = R::enclose(x, known);
@@ -106,15 +105,14 @@ impl Call<'_> {
     }
 
     /// Fills the result with what `enclose` makes of each element's operands under the rule `R`.
+    /// `S` is the scalar that it computes in.
     #[inline(always)]
-    pub fn run<const N: usize, R: Rule<N>>(
+    pub fn run<const N: usize, R: Rule<N>, S: Machine>(
         mut self,
-        simd: bool,
         enclose: impl Fn([Ball; N], [Known; N]) -> Ball,
     ) {
         let (known, args) = (operands(&self.site.known), operands(self.args));
-        zip(
-            simd,
+        zip::<N, S>(
             args,
             self.out.first(self.out.mid.len()),
             #[inline(always)]

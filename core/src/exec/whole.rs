@@ -181,8 +181,7 @@ fn scatter<D: Domain>(
     out: &mut [D::Element],
 ) {
     let inner = dims[2];
-    let mut order: Vec<usize> = (0..indices.len()).collect();
-    order.sort_by_key(|&row| indices[row]);
+    let order = rows_by_index(indices);
     out.fill(D::Element::default());
     let mut scratch = Vec::new();
     for (rows, out) in rows.chunks(indices.len() * inner).zip(out.chunks_mut(dims[1] * inner)) {
@@ -196,4 +195,11 @@ fn scatter<D: Domain>(
             tree.fold(terms, same.len(), inner, &mut scratch, sum);
         }
     }
+}
+
+// Within `scatter`, the sort would be compiled again for each domain.
+fn rows_by_index(indices: &[i64]) -> Vec<usize> {
+    let mut order: Vec<usize> = (0..indices.len()).collect();
+    order.sort_by_key(|&row| indices[row]);
+    order
 }

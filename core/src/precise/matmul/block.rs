@@ -84,6 +84,11 @@ pub(super) trait Entry: Sized {
     fn cut(entries: &[Self], format: Format, line: &mut Line, rows: Rows);
 }
 
+// Within generic code, the sort would be compiled again for each kind of entry.
+fn longest_first(lines: &mut [Line]) {
+    lines.sort_by_key(|line| Reverse(line.slices));
+}
+
 impl Block {
     /// Slices the lines that are the rows of `entries`.
     pub fn new<T: Entry>(entries: &[T], format: Format) -> Self {
@@ -91,7 +96,7 @@ impl Block {
         let unbounded = Line { is_exact: true, ..Line::default() };
         let survey = |(index, line)| Line { index, ..T::survey(line, format).unwrap_or(unbounded) };
         let mut lines: Vec<Line> = entries.chunks_exact(terms).enumerate().map(survey).collect();
-        lines.sort_by_key(|line| Reverse(line.slices));
+        longest_first(&mut lines);
         let mut starts = vec![0];
         for slice in 0..lines[0].slices {
             starts.push(starts[slice] + lines.partition_point(|line| line.slices > slice));
