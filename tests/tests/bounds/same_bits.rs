@@ -1,10 +1,18 @@
 //! Native `f32` gives the bits of `IEEE32Exec`, whatever the instruction set, threads and batch.
 
+use std::sync::Mutex;
+
 use ndarray::{Array1, Array2, s};
+use rand::{Rng as _, SeedableRng};
+use ulpine::float::BinaryFormat;
+use ulpine::formats::{BF16, Mixed};
 use ulpine::kernel::SimdLevel;
 use ulpine::prelude::*;
 use ulpine::{Report, Scalar};
-use ulpine_tests::BOUNDS;
+use ulpine_tests::draw::{Draw, Side};
+use ulpine_tests::network::{Instruction, Network};
+use ulpine_tests::operations::{OPERATIONS, Operation};
+use ulpine_tests::{BOUNDS, for_each_scalar};
 
 /// Odd sizes leave partial tiles. The first product is just large enough for two threads.
 #[derive(Model, Init, Clone)]
@@ -55,8 +63,9 @@ impl Start {
     }
 }
 
+/// The signs and payloads of NaNs may differ.
 fn bits(values: ndarray::ArrayD<f64>) -> Vec<u64> {
-    values.as_slice().unwrap().iter().map(|x| x.to_bits()).collect()
+    values.iter().map(|x| if x.is_nan() { u64::MAX } else { x.to_bits() }).collect()
 }
 
 /// The bits of each result's values, and those of its bounds.
@@ -72,15 +81,23 @@ fn assert_same<T: PartialEq>(found: &[(String, T)], expected: &[(String, T)], se
     }
 }
 
-/// The level belongs to the whole process, so only one test may use this.
-fn in_every_setting(check: impl Fn(&str) + Sync) {
+fn at_each_level(mut check: impl FnMut(SimdLevel)) {
+    // Tests run in parallel, and the level belongs to the whole process.
+    static TURN: Mutex<()> = Mutex::new(());
+    let _turn = TURN.lock();
     for level in SimdLevel::available() {
         level.select().unwrap();
+        check(level);
+    }
+}
+
+fn in_every_setting(check: impl Fn(&str) + Sync) {
+    at_each_level(|level| {
         for threads in [1, 2] {
             let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
             pool.install(|| check(&format!("{level:?} and {threads} threads")));
         }
-    }
+    });
 }
 
 #[test]
@@ -100,6 +117,43 @@ fn a_step_and_its_bounds_have_the_same_bits_everywhere() {
             assert_same(&all_bits(&start.bound::<f32>(method)), expected, setting);
         }
     });
+}
+
+/// Each scalar here has loops of its own, and tight bounds on `f64` need balls above it.
+#[test]
+fn every_operation_and_its_bounds_have_the_same_bits_at_each_level() {
+    // Enough for the unrolled loop of the widest vectors, and a remainder.
+    const ROWS: usize = 27;
+    let cast: Operation = ("cast", |_, a, _| a.cast(BinaryFormat::E5M2));
+    let select: Operation = ("select", |_, a, b| a.greater(b).select(a, -b));
+    for (seed, &operation) in (0..).zip(OPERATIONS.iter().chain(&[cast, select])) {
+        let mut draw = Draw::new(seed, if seed % 4 == 0 { Side::Declared } else { Side::Stored });
+        let program = vec![Instruction { operation, other: 0 }];
+        let network = Network { program, ..Network::random(&mut draw, OPERATIONS, 1) };
+        let context = network.context(&draw.tensor(&[ROWS, 3])).unwrap();
+        let mut seeds = context.seeds();
+        seeds.output = Some(draw.tensor(&[ROWS, 3]));
+        let backward = context.backward(&seeds).unwrap();
+        let mut portable = None;
+        at_each_level(|level| {
+            let mut found = Vec::new();
+            for_each_scalar!(S => for method in BOUNDS {
+                found.extend(all_bits(backward.bounds::<S>(method).unwrap().report()));
+            }; f32, f64, Mixed<BF16>);
+            let expected = portable.get_or_insert_with(|| found.clone());
+            assert_same(&found, expected, &format!("{level:?}, in {}", operation.0));
+        });
+    }
+}
+
+#[test]
+fn random_numbers_are_those_of_another_chacha8() {
+    let (mut ours, mut theirs) = (Rng::new(7), rand_chacha::ChaCha8Rng::seed_from_u64(7));
+    for _ in 0..200 {
+        let expected = (f64::from(theirs.next_u32().cast_signed()) + 0.5) as f32;
+        assert_eq!(ours.clone().uniform(2_f64.powi(31)), expected);
+        assert_eq!(ours.uniform(2_f64.powi(31)), expected);
+    }
 }
 
 #[test]
