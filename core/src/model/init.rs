@@ -1,15 +1,21 @@
 //! Seeded initialisation.
 
+use rand::rngs::ChaCha8Rng;
 use rand::{Rng as _, SeedableRng};
-use rand_chacha::ChaCha8Rng;
 
 use crate::graph::trace;
 
 use crate::elementary::enclose;
 
 /// Random numbers that are the same on every machine.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct Rng(ChaCha8Rng);
+
+impl Clone for Rng {
+    fn clone(&self) -> Self {
+        Self(ChaCha8Rng::deserialize_state(&self.0.serialize_state()))
+    }
+}
 
 impl Rng {
     /// The stream that `seed` selects.

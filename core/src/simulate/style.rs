@@ -1,8 +1,8 @@
 //! What a seed chooses, among all that a profile allows.
 
+use rand::rngs::ChaCha8Rng;
 use rand::seq::SliceRandom;
 use rand::{Rng as _, SeedableRng};
-use rand_chacha::ChaCha8Rng;
 
 use super::noise::Noise;
 use super::rounding::Rounder;

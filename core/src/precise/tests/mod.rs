@@ -8,8 +8,8 @@ mod special;
 
 use std::cmp::Ordering;
 
+use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
-use rand_chacha::ChaCha8Rng;
 
 use super::magnitude::Magnitude;
 use super::{Arithmetic, Precise};
