@@ -4,6 +4,8 @@ pub mod audit;
 pub mod case;
 pub mod draw;
 pub mod formula;
+#[cfg(test)]
+mod layering;
 pub mod network;
 pub mod operations;
 pub mod rounding;

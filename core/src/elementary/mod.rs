@@ -39,3 +39,19 @@ pub mod enclose {
     pub use super::logarithm::{ln, ln_1p};
     pub use super::trigonometric::{cos, sin};
 }
+
+/// Calls `$define!` with each function's name and formula, after `$prefix`.
+macro_rules! for_each_function {
+    ($define:ident!($($prefix:tt)*)) => {
+        $define!($($prefix)* exp, "eˣ");
+        $define!($($prefix)* exp_m1, "eˣ − 1");
+        $define!($($prefix)* ln, "The natural logarithm");
+        $define!($($prefix)* ln_1p, "ln(1 + x)");
+        $define!($($prefix)* tanh, "The hyperbolic tangent");
+        $define!($($prefix)* erf, "The error function");
+        $define!($($prefix)* erfc, "1 − erf x");
+        $define!($($prefix)* sin, "The sine");
+        $define!($($prefix)* cos, "The cosine");
+    };
+}
+pub(crate) use for_each_function;

@@ -4,9 +4,10 @@ use std::cmp::Ordering;
 use std::fmt;
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
+use crate::elementary::for_each_function;
 use crate::float::FP32;
 use crate::real::Real;
-use crate::scalar::{Engine, Scalar, for_each_function};
+use crate::scalar::{Engine, Scalar};
 
 /// No operation on finite operands gives an infinity, so `FP32` keeps its meaning.
 #[derive(Clone, Copy, Debug)]

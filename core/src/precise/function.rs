@@ -91,7 +91,7 @@ impl<const N: usize> Arithmetic<N> {
         let shrink = self.exp_m1_at(&-size.scaled(1));
         let value = self.div(&-shrink, &self.add(&shrink, &2.0.into()), Known::NOTHING);
         // The slope is 4e / (1 + e)², with e = e^(−2|a|). It grows with e up to e = 1.
-        let e = decay_above(2.0 * least_size(a)).min(Magnitude::ONE);
+        let e = decay_above(2.0 * least_size_f64(a)).min(Magnitude::ONE);
         let sum = Magnitude::ONE.sum_below(e);
         with_sign_of(a, value).widened(beyond + bounded_spread(e.scaled(2) / sum / sum, a))
     }
@@ -174,14 +174,14 @@ fn bounded_spread<const N: usize>(slope: Magnitude, a: &Precise<N>) -> Magnitude
 }
 
 fn erf_spread<const N: usize>(a: &Precise<N>) -> Magnitude {
-    let least = least_size(a);
+    let least = least_size_f64(a);
     // `down::sub` takes off more than the product's rounding added.
     let bell = decay_above(down::sub(least * least, 0.0));
     bounded_spread(Magnitude::above_f64(FRAC_2_SQRT_PI.next_up()) * bell, a)
 }
 
 /// A lower bound on |x| over the ball, whose square neither underflows nor overflows.
-fn least_size<const N: usize>(a: &Precise<N>) -> f64 {
+fn least_size_f64<const N: usize>(a: &Precise<N>) -> f64 {
     let least = a.least_size().min(Magnitude::power_of_two(SATURATED));
     if least.exponent() < -100 { 0.0 } else { least.to_f64() }
 }

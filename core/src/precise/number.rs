@@ -110,13 +110,6 @@ impl<const N: usize> Precise<N> {
         self.is_centred() && self.is_exact()
     }
 
-    /// The least e such that the radius is below 2^e, or `None` if exact. It is `i32::MAX` if
-    /// unbounded.
-    pub fn radius_exponent(&self) -> Option<i32> {
-        let exponent = if self.is_bounded() { self.rad.exponent() as i32 } else { i32::MAX };
-        (!self.is_exact()).then_some(exponent)
-    }
-
     /// Whether the midpoint is 0.
     #[inline(always)]
     pub(super) fn is_centred(&self) -> bool {

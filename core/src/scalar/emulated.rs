@@ -5,7 +5,8 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
-use super::{Engine, Precision, Scalar, for_each_function};
+use super::{Engine, Precision, Scalar};
+use crate::elementary::for_each_function;
 use crate::float::BinaryFormat;
 use crate::real::Real;
 
@@ -102,7 +103,7 @@ impl<P: Policy> Emulated<P> {
 }
 
 macro_rules! function {
-    ($name:ident, $doc:literal) => {
+    ($name:ident, $formula:literal) => {
         fn $name(&self) -> Self {
             Self::from_f64(if Self::FORMAT.has_f32_layout() {
                 Scalar::$name(&(self.operand() as f32)).into()

@@ -2,31 +2,31 @@
 
 use std::cmp::Ordering;
 
-use super::{Engine, Scalar, for_each_function};
-use crate::elementary::{binary32, enclose};
+use super::{Engine, Scalar};
+use crate::elementary::{binary32, enclose, for_each_function};
 use crate::float::{FP32, IEEE32Exec};
 use crate::real::Real;
 
 /// One elementary function, from where its type keeps it.
 macro_rules! function {
-    (f32 $name:ident, $doc:literal) => {
+    (f32 $name:ident, $formula:literal) => {
         #[inline(always)]
         fn $name(&self) -> Self {
             binary32::$name(*self)
         }
     };
-    (f64 $name:ident, $doc:literal) => {
+    (f64 $name:ident, $formula:literal) => {
         #[inline(always)]
         fn $name(&self) -> Self {
             enclose::$name(*self).0
         }
     };
-    (Real $name:ident, $doc:literal) => {
+    (Real $name:ident, $formula:literal) => {
         fn $name(&self) -> Self {
             Real::$name(self)
         }
     };
-    ($float:ident $name:ident, $doc:literal) => {
+    ($float:ident $name:ident, $formula:literal) => {
         fn $name(&self) -> Self {
             $float::$name(*self)
         }

@@ -11,6 +11,7 @@ use std::ops::{Add, Div, Mul, Neg, Sub};
 pub use emulated::*;
 pub use precision::Precision;
 
+use crate::elementary::for_each_function;
 use crate::real::Real;
 
 /// Which of the library's interpreters runs a scalar.
@@ -39,25 +40,9 @@ impl Display for Engine {
     }
 }
 
-/// Calls `$define!` with the elementary functions, each after `$prefix`.
-macro_rules! for_each_function {
-    ($define:ident!($($prefix:tt)*)) => {
-        $define!($($prefix)* exp, "The exponential.");
-        $define!($($prefix)* exp_m1, "eˣ − 1.");
-        $define!($($prefix)* ln, "The natural logarithm.");
-        $define!($($prefix)* ln_1p, "ln(1 + x).");
-        $define!($($prefix)* tanh, "The hyperbolic tangent.");
-        $define!($($prefix)* erf, "The error function.");
-        $define!($($prefix)* erfc, "1 − erf x.");
-        $define!($($prefix)* sin, "The sine.");
-        $define!($($prefix)* cos, "The cosine.");
-    };
-}
-pub(crate) use for_each_function;
-
 macro_rules! declare {
-    ($function:ident, $doc:literal) => {
-        #[doc = $doc]
+    ($function:ident, $formula:literal) => {
+        #[doc = concat!($formula, ".")]
         fn $function(&self) -> Self;
     };
 }

@@ -3,11 +3,11 @@
 use std::iter::successors;
 
 use super::FP32;
-use crate::elementary::binary32;
+use crate::elementary::{binary32, for_each_function};
 use crate::real::Real;
 
-macro_rules! functions {
-    ($($name:ident: $formula:literal,)*) => {$(
+macro_rules! function {
+    ($name:ident, $formula:literal) => {
         #[doc = concat!($formula, ", correctly rounded.")]
         pub fn $name(self) -> Self {
             // The grids agree as far as f32 reaches, so a finite result there is the result here.
@@ -16,21 +16,11 @@ macro_rules! functions {
                 _ => self.enclose_until_rounded(Real::$name),
             }
         }
-    )*};
+    };
 }
 
 impl FP32 {
-    functions! {
-        exp: "eˣ",
-        exp_m1: "eˣ − 1",
-        ln: "The natural logarithm",
-        ln_1p: "ln(1 + x)",
-        tanh: "The hyperbolic tangent",
-        erf: "The error function",
-        erfc: "1 − erf x",
-        sin: "The sine",
-        cos: "The cosine",
-    }
+    for_each_function!(function!());
 
     /// Doubles the precision until the whole enclosure of `function` rounds to one value.
     #[cold]

@@ -91,13 +91,13 @@ fn known_ends_keep_roots_quotients_and_logarithms_bounded() {
 #[test]
 fn masks_and_huge_arguments_saturate() {
     let with = Arithmetic::<4>::new(192);
-    let cutoff = Some(1 - 64 * 192);
-    assert_eq!(with.exp(&f64::from(f32::MIN).into(), ANY).radius_exponent(), cutoff);
-    assert!(with.exp(&ball(-1e300, 1e200), ANY).radius_exponent() <= cutoff.map(|e| e + 1));
+    let cutoff = 1 - 64 * 192;
+    assert_eq!(with.exp(&f64::from(f32::MIN).into(), ANY).rad.exponent(), cutoff);
+    assert!(with.exp(&ball(-1e300, 1e200), ANY).rad.exponent() <= cutoff + 1);
     assert_eq!(with.exp(&1e9.into(), ANY), Number::UNBOUNDED);
     for x in [1e3, 1e7, 1e300].map(Number::from) {
         for one in [with.tanh(&x), with.erf(&x), with.erfc(&-x).scaled(-1)] {
-            assert!(one.radius_exponent() < Some(-180));
+            assert!(one.rad.exponent() < -180);
             assert_holds(&one, &1.into(), &String::new);
         }
         assert!(with.erfc(&x).greatest_size() < Magnitude::power_of_two(-10_000));
