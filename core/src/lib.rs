@@ -1,4 +1,20 @@
 //! Guaranteed bounds on the rounding error of a neural network.
+//!
+//! Describe a model with [`#[derive(Model)]`](derive@Model) and [`#[forward]`](macro@forward). For
+//! every element of its outputs, gradients and updates, Ulpine then gives a number with
+//! |computed − exact| ≤ bound. Most programs start with `use ulpine::prelude::*`.
+//!
+//! | To | See |
+//! |---|---|
+//! | Write a model | [`Tensor`](struct@Tensor), [`nn`], [`shape`] |
+//! | Run it, or bound its output | [`Predict`], [`Evaluate`] |
+//! | Train it, or bound a step | [`Train`], [`optim`] |
+//! | Read the results | [`Bounded`], [`Report`], [`Blame`], [`Findings`] |
+//! | Choose the arithmetic | [`Scalar`], [`formats`] |
+//! | Load and save weights | [`Checkpoint`] |
+//! | Cover every input in a box | [`certificate`], [`profile`] |
+//! | Judge another runtime's results | [`judge`] |
+//! | Compute without a model | [`Real`], [`float`], [`elementary`] |
 
 #![warn(missing_docs)]
 
