@@ -4,10 +4,12 @@ use proc_macro2::{Ident, Literal, Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
-use syn::{Attribute, Expr, ExprLit, GenericParam, Lit, LitStr, Member, Meta};
+use syn::{Attribute, Expr, LitStr, Member, Meta};
 
 use super::exemptions::{is_exemption, parse_exemption};
-use super::parse::{Field, Struct, attributes, options, ungrouped};
+use super::options::{attributes, options, parse_function, parse_limit};
+use super::parse::{Field, Struct};
+use super::test_module::{inferred_type, test_module};
 use crate::errors::Errors;
 use crate::tokens::local;
 
@@ -107,14 +109,11 @@ fn parse<'a>(
         let fix = "put `#[budget(grad = ..)]` on a field, or `loss = ..` here";
         errors.at(header, format!("there is no budget to test: {fix}"));
     }
-    match cases.into_iter().next() {
-        Some(Meta::NameValue(case)) if matches!(ungrouped(&case.value), Expr::Path(_)) => {
-            return Some((case.value, tests));
-        }
-        Some(case) => errors.at(case, "expected `case = function`, with the path of a function"),
-        None => errors.at(header, "add `case = function`, which returns the step to test"),
-    }
-    None
+    let Some(case) = cases.first() else {
+        errors.at(header, "add `case = function`, which returns the step to test");
+        return None;
+    };
+    Some((errors.check(parse_function(case, "case = function"))?, tests))
 }
 
 fn parse_field<'a>(field: &'a Field, errors: &mut Errors) -> Option<Test<'a>> {
@@ -157,89 +156,25 @@ fn parse_budget(option: &Meta, known: &Quantities) -> syn::Result<Budget> {
     Ok(Budget { quantity, limit: parse_limit(option, key)? })
 }
 
-pub fn parse_limit(option: &Meta, key: &str) -> syn::Result<f64> {
-    let Meta::NameValue(pair) = option else {
-        return Err(syn::Error::new_spanned(option, format!("expected a limit: `{key} = 1e-7`")));
-    };
-    number(&pair.value).filter(|limit| limit.is_sign_positive()).ok_or_else(|| {
-        let rule = "a budget is a finite number that is not negative, such as `1e-7`";
-        syn::Error::new_spanned(&pair.value, rule)
-    })
-}
-
-/// The value of a finite literal.
-pub fn number(value: &Expr) -> Option<f64> {
-    let digits = match ungrouped(value) {
-        Expr::Lit(ExprLit { lit: Lit::Float(number), .. }) => number.base10_digits(),
-        Expr::Lit(ExprLit { lit: Lit::Int(number), .. }) => number.base10_digits(),
-        _ => "",
-    };
-    digits.parse().ok().filter(|number: &f64| number.is_finite())
-}
-
-/// The model's type, with its generic arguments left for a case to decide.
-pub fn inferred_type(model: &Struct) -> TokenStream {
-    let ident = &model.input.ident;
-    let inferred = model.input.generics.params.iter().map(|parameter| match parameter {
-        GenericParam::Lifetime(_) => quote!('_),
-        _ => quote!(_),
-    });
-    quote!(#ident<#(#inferred),*>)
-}
-
 fn emit(model: &Struct, case: &Expr, tests: &[Test], exempt: &[LitStr]) -> TokenStream {
-    let (ident, model_type) = (&model.input.ident, inferred_type(model));
+    let model_type = inferred_type(model);
     let [path, budgets] = ["path", "budgets"].map(local);
     let call = quote_spanned! {case.span()=>
         ::ulpine::__private::assert_budgets::<#model_type>(&__CACHE, #case, #path, #budgets, &[#(#exempt),*])
     };
-    // Tests inside a function body never run. There the import below fails, and shows this name.
-    let check = format_ident!("{ident}_has_budgets_so_it_cannot_be_declared_inside_a_function");
-    let import = quote_spanned!(ident.span()=> use super::#check;);
-    let module = format_ident!("{}_budgets", snake_case(ident));
     let tests = tests.iter().map(|Test { name, path, groups }| {
         let groups = groups.iter().map(|Group { budgets, exempt }| {
             let quantities = budgets.iter().map(|budget| &budget.quantity);
             let limits = budgets.iter().map(|budget| Literal::f64_suffixed(budget.limit));
             quote!((&[#((::ulpine::Quantity::#quantities, #limits)),*], &[#(#exempt),*]))
         });
-        quote! {
-            #[::std::prelude::v1::test]
-            fn #name() {
-                #check(#path, &[#(#groups),*]);
-            }
-        }
+        (name.clone(), quote!(#path, &[#(#groups),*]))
     });
-    quote! {
-        // Outside `cfg(test)`, so that `cargo check` judges the case.
-        #[allow(dead_code, non_snake_case)]
-        fn #check(#path: &str, #budgets: &[::ulpine::__private::Attribute<'_>]) {
+    let definition = quote! {
+        (#path: &str, #budgets: &[::ulpine::__private::Attribute<'_>]) {
             static __CACHE: ::ulpine::__private::CaseCache = ::ulpine::__private::CaseCache::new();
             #call;
         }
-
-        #[allow(non_snake_case, unused_imports)]
-        #[deny(unnameable_test_items)]
-        mod #module {
-            #import
-            #(#tests)*
-        }
-    }
-}
-
-/// `TinyGPTBlock` gives `tiny_gpt_block`.
-pub fn snake_case(ident: &Ident) -> String {
-    let letters: Vec<char> = ident.unraw().to_string().chars().collect();
-    let mut snake = String::new();
-    for (index, letter) in letters.iter().enumerate() {
-        let starts_a_word = index > 0
-            && letter.is_uppercase()
-            && (!letters[index - 1].is_uppercase()
-                || letters.get(index + 1).is_some_and(|next| next.is_lowercase()));
-        if starts_a_word {
-            snake.push('_');
-        }
-        snake.extend(letter.to_lowercase());
-    }
-    snake
+    };
+    test_module(model, "budgets", definition, tests)
 }

@@ -2,7 +2,7 @@
 
 use syn::{Expr, ExprLit, Lit, LitStr, Meta};
 
-use super::parse::ungrouped;
+use super::options::ungrouped;
 use crate::errors::Errors;
 
 pub fn is_exemption(option: &Meta) -> bool {

@@ -3,8 +3,10 @@
 mod budgets;
 mod emit;
 mod exemptions;
+mod options;
 mod parse;
 mod range_budgets;
+mod test_module;
 
 pub use budgets::budget_tests;
 pub use emit::{implement, implement_init};

@@ -1,10 +1,9 @@
 //! A struct and its `#[model(..)]` attributes.
 
-use quote::ToTokens;
 use syn::ext::IdentExt;
-use syn::punctuated::Punctuated;
-use syn::{Attribute, Data, DeriveInput, Expr, ExprLit, Lit, LitStr, Member, Meta, Token};
+use syn::{Data, DeriveInput, Expr, ExprLit, Lit, LitStr, Member, Meta};
 
+use super::options::{attributes, options, ungrouped};
 use crate::errors::Errors;
 
 pub struct Struct<'a> {
@@ -85,7 +84,7 @@ impl<'a> Field<'a> {
 }
 
 /// A field's name without `r#`, or its position.
-pub fn spelling(member: &Member) -> String {
+fn spelling(member: &Member) -> String {
     match member {
         Member::Named(ident) => ident.unraw().to_string(),
         Member::Unnamed(position) => position.index.to_string(),
@@ -105,37 +104,4 @@ fn parse_name(value: &Expr) -> syn::Result<LitStr> {
     } else {
         Ok(name.clone())
     }
-}
-
-/// `value` without the invisible brackets that `macro_rules!` puts around an argument.
-pub fn ungrouped(value: &Expr) -> &Expr {
-    match value {
-        Expr::Group(group) => ungrouped(&group.expr),
-        _ => value,
-    }
-}
-
-/// The attributes called `name`.
-pub fn attributes<'a>(all: &'a [Attribute], name: &str) -> impl Iterator<Item = &'a Attribute> {
-    all.iter().filter(move |attribute| attribute.path().is_ident(name))
-}
-
-/// The comma-separated options of `attributes`, each at most once.
-pub fn options<'a>(
-    attributes: impl IntoIterator<Item = &'a Attribute>,
-    errors: &mut Errors,
-) -> Vec<Meta> {
-    let mut found = Vec::<Meta>::new();
-    let key = |option: &Meta| option.path().to_token_stream().to_string();
-    for attribute in attributes {
-        let parsed = attribute.parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated);
-        for option in errors.check(parsed).unwrap_or_default() {
-            if found.iter().any(|earlier| key(earlier) == key(&option)) {
-                errors.at(option.path(), format!("`{}` is given twice", key(&option)));
-            } else {
-                found.push(option);
-            }
-        }
-    }
-    found
 }

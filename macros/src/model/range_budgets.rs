@@ -7,8 +7,9 @@ use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
 use syn::{Attribute, Expr, ExprRange, ExprUnary, Meta, MetaNameValue, RangeLimits, Token, UnOp};
 
-use super::budgets::{inferred_type, number, parse_limit, snake_case};
-use super::parse::{Struct, attributes, options, ungrouped};
+use super::options::{attributes, number, options, parse_function, parse_limit, ungrouped};
+use super::parse::Struct;
+use super::test_module::{inferred_type, test_module};
 use crate::errors::Errors;
 use crate::tokens::local;
 
@@ -64,18 +65,6 @@ fn parse(attribute: &Attribute, errors: &mut Errors) -> Option<RangeBudget> {
     Some(RangeBudget { case, ranges, profile, limit })
 }
 
-fn parse_function(option: &Meta, form: &str) -> syn::Result<Expr> {
-    match option {
-        Meta::NameValue(pair) if matches!(ungrouped(&pair.value), Expr::Path(_)) => {
-            Ok(pair.value.clone())
-        }
-        _ => {
-            let expected = format!("expected `{form}`, with the path of a function");
-            Err(syn::Error::new_spanned(option, expected))
-        }
-    }
-}
-
 fn parse_ranges(option: &Meta, errors: &mut Errors) -> Vec<Range> {
     let Meta::List(list) = option else {
         errors.at(option, "expected ranges by input, such as `over(x = -1.0..=1.0)`");
@@ -117,7 +106,7 @@ fn parse_range(pair: &MetaNameValue) -> syn::Result<Range> {
 }
 
 fn emit(model: &Struct, budgets: &[RangeBudget]) -> TokenStream {
-    let (ident, model_type) = (&model.input.ident, inferred_type(model));
+    let model_type = inferred_type(model);
     let [index, inputs] = ["index", "inputs"].map(local);
     let calls = budgets.iter().map(|RangeBudget { case, ranges, profile, limit }| {
         let fields = ranges.iter().map(|range| &range.input);
@@ -136,32 +125,11 @@ fn emit(model: &Struct, budgets: &[RangeBudget]) -> TokenStream {
             )
         }
     });
-    // As for `#[budgets]`, the import fails inside a function body, where tests would never run.
-    let check =
-        format_ident!("{ident}_has_range_budgets_so_it_cannot_be_declared_inside_a_function");
-    let import = quote_spanned!(ident.span()=> use super::#check;);
-    let module = format_ident!("{}_range_budgets", snake_case(ident));
-    let indices: Vec<usize> = (0..budgets.len()).collect();
-    let names = indices.iter().map(|index| match budgets.len() {
-        1 => format_ident!("output"),
-        _ => format_ident!("output_{}", index + 1),
+    let indices = 0..budgets.len();
+    let tests = indices.clone().map(|index| match budgets.len() {
+        1 => (format_ident!("output"), quote!(#index)),
+        _ => (format_ident!("output_{}", index + 1), quote!(#index)),
     });
-    quote! {
-        #[allow(dead_code, non_snake_case)]
-        fn #check(#index: usize) {
-            #(if #index == #indices { #calls; })*
-        }
-
-        #[allow(non_snake_case, unused_imports)]
-        #[deny(unnameable_test_items)]
-        mod #module {
-            #import
-            #(
-                #[::std::prelude::v1::test]
-                fn #names() {
-                    #check(#indices);
-                }
-            )*
-        }
-    }
+    let definition = quote!((#index: usize) { #(if #index == #indices { #calls; })* });
+    test_module(model, "range_budgets", definition, tests)
 }
