@@ -9,6 +9,7 @@ use ulpine::certificate::{Certificate, ErrorTrace, InputBox};
 use ulpine::ndarray::{Array2, array};
 use ulpine::prelude::*;
 use ulpine::profile::Profile;
+use ulpine_examples::show;
 
 #[derive(Model, Init)]
 #[range_budget(case = example, over(x = -1.0..=1.0), output = 1e-6)]
@@ -56,8 +57,8 @@ fn run(options: Options) -> Result<bool> {
 
     // The reader has only the model and the file's text.
     let checked = context.check(&Certificate::from_json(certificate.to_json())?)?;
-    println!("{checked}\n");
-    println!("{}", ErrorTrace::new(&context.replay(&checked)?, &context.enclose(&checked)?)?);
+    show(format!("{checked}\n"))?;
+    show(ErrorTrace::new(&context.replay(&checked)?, &context.enclose(&checked)?)?)?;
     Ok(true)
 }
 

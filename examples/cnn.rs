@@ -9,7 +9,7 @@ use clap::Parser;
 use ulpine::Result;
 use ulpine::prelude::*;
 use ulpine_examples::cnn::Cnn;
-use ulpine_examples::{fashion_mnist, train};
+use ulpine_examples::{fashion_mnist, show, train};
 
 const BATCH: usize = 32;
 
@@ -34,7 +34,7 @@ fn run(options: Options) -> Result<bool> {
     let batches = fashion_mnist::batches(&training, BATCH, options.seed);
     let (mut optimizer, batch) = train(&mut model, batches, cross_entropy, options.train)?;
     let accuracy = fashion_mnist::accuracy(&model.predict::<f32>(&images)?, &labels);
-    println!("held-out accuracy: {:.1}%\n", 100.0 * accuracy);
+    show(format!("held-out accuracy: {:.1}%\n", 100.0 * accuracy))?;
     let step = model.bound_step::<f32>(&batch, cross_entropy, &mut optimizer)?;
     ulpine_examples::publish(step.report(), options.out)
 }

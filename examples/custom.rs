@@ -8,6 +8,7 @@ use ulpine::ndarray::Array2;
 use ulpine::optim::{Contract, Slot, Update, check_range};
 use ulpine::prelude::*;
 use ulpine::shape::Dyn;
+use ulpine_examples::show;
 
 /// Divides by a running root mean square of its input, then applies x + sin²(αx) / α.
 #[derive(Model)]
@@ -92,11 +93,14 @@ fn train() -> ulpine::Result<(f64, Step<Curve>)> {
     Ok((first, model.bound_step::<f32>(&batch, mse, &mut optimizer)?))
 }
 
+fn run() -> ulpine::Result<bool> {
+    let (first, step) = train()?;
+    show(format!("loss {first:.4} at the start, {:.4} now\n", step.loss.magnitude()))?;
+    ulpine_examples::publish(step.report(), None)
+}
+
 fn main() -> ExitCode {
-    ulpine_examples::exit(train().map(|(first, step)| {
-        println!("loss {first:.4} at the start, {:.4} now\n\n{step}", step.loss.magnitude());
-        step.report().tensors().all(|(_, tensor)| tensor.error().is_finite())
-    }))
+    ulpine_examples::exit(run())
 }
 
 #[test]

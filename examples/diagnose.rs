@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use clap::Parser;
 use ulpine::Result;
 use ulpine::prelude::*;
-use ulpine_examples::{fashion_mnist, train};
+use ulpine_examples::{fashion_mnist, show, train};
 
 /// Bounds a training step of a network whose normalisation takes the variance in one pass, and
 /// prints what went wrong and where.
@@ -57,7 +57,8 @@ fn faulty_step() -> Result<Step<Net>> {
 fn run(options: Options) -> Result<bool> {
     let step = faulty_step()?;
     let is_bounded = ulpine_examples::publish(step.report(), options.out)?;
-    println!("\n{}\n\n{}", step.report().findings()?, step.report().blame("output/prediction")?);
+    let (findings, blame) = (step.report().findings()?, step.report().blame("output/prediction")?);
+    show(format!("\n{findings}\n\n{blame}"))?;
     Ok(is_bounded)
 }
 

@@ -8,6 +8,7 @@ use ulpine::ndarray::Array2;
 use ulpine::prelude::*;
 use ulpine::{Result, Scalar};
 use ulpine_examples::fashion_mnist::{self, Labelled};
+use ulpine_examples::show;
 
 const BATCH: usize = 32;
 const TRAINING_STEPS: u64 = 500;
@@ -103,7 +104,8 @@ fn trained_model() -> Result<(Mlp, Array2<f32>)> {
 /// Returns whether every result has a bound.
 fn run(options: Options) -> Result<bool> {
     let trained = train(options.seed, options.steps.into())?;
-    println!("held-out accuracy after {TRAINING_STEPS} steps: {:.1}%\n", 100.0 * trained.accuracy);
+    let percent = 100.0 * trained.accuracy;
+    show(format!("held-out accuracy after {TRAINING_STEPS} steps: {percent:.1}%\n"))?;
     let bound = match options.bound {
         BoundName::Tight => Bound::Tight,
         BoundName::Running => Bound::Running,

@@ -9,6 +9,7 @@ use ulpine::ndarray::ArrayView;
 use ulpine::prelude::*;
 use ulpine::{Bounded, Error, Result, Scalar, round_up};
 use ulpine_examples::fashion_mnist::{self, Labelled};
+use ulpine_examples::{show, train};
 
 #[derive(Model, Init, Clone)]
 struct Mlp {
@@ -78,14 +79,9 @@ impl Start {
 
 fn table() -> Result<Table> {
     let (training, _) = fashion_mnist::load();
-    let mut batches = fashion_mnist::batches(&training, 32, 0);
-    let mut model = Mlp::seeded(0);
-    let mut optimizer = Optimizer::new(AdamW::default())?;
-    for batch in batches.by_ref().take(500) {
-        model.step::<f32>(&batch, cross_entropy, &mut optimizer)?;
-    }
-    let start = Start { model, optimizer, batch: batches.next().expect("batches never end") };
-
+    let (mut model, batches) = (Mlp::seeded(0), fashion_mnist::batches(&training, 32, 0));
+    let (optimizer, batch) = train(&mut model, batches, cross_entropy, 500)?;
+    let start = Start { model, optimizer, batch };
     let int8 = start.int8(&training.0)?;
     let mut table = Table::new();
     table.load_style(presets::ASCII_MARKDOWN);
@@ -105,14 +101,15 @@ fn table() -> Result<Table> {
     Ok(table)
 }
 
+fn run() -> Result<bool> {
+    show("Bounds on the error of step 501 of AdamW on a 784-64-10 network, relative to each")?;
+    show("tensor's largest value, or for the update to the largest change.\n")?;
+    show(table()?)?;
+    Ok(true)
+}
+
 fn main() -> ExitCode {
-    ulpine_examples::exit(table().map(|table| {
-        println!(
-            "Bounds on the error of step 501 of AdamW on a 784-64-10 network, relative to each"
-        );
-        println!("tensor's largest value, or for the update to the largest change.\n\n{table}");
-        true
-    }))
+    ulpine_examples::exit(run())
 }
 
 #[test]

@@ -10,7 +10,7 @@ use clap::builder::NonEmptyStringValueParser;
 use ulpine::Result;
 use ulpine::prelude::*;
 use ulpine_examples::gpt::{self, CONTEXT, Gpt};
-use ulpine_examples::train;
+use ulpine_examples::{show, train};
 
 const BATCH: usize = 8;
 const SAMPLE_LENGTH: usize = 240;
@@ -39,7 +39,7 @@ fn run(options: Options) -> Result<bool> {
     let mut model = Gpt::seeded(options.seed);
     let batches = gpt::batches(BATCH, CONTEXT, options.seed);
     let (mut optimizer, batch) = train(&mut model, batches, cross_entropy, options.train)?;
-    println!("{}\n", model.continue_text(&options.prompt, SAMPLE_LENGTH, options.seed)?);
+    show(model.continue_text(&options.prompt, SAMPLE_LENGTH, options.seed)? + "\n")?;
     let step = model.bound_step::<f32>(&batch, cross_entropy, &mut optimizer)?;
     ulpine_examples::publish(step.report(), options.out)
 }

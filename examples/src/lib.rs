@@ -4,12 +4,14 @@ pub mod cnn;
 pub mod fashion_mnist;
 pub mod gpt;
 
+use std::fmt::Display;
+use std::io::{ErrorKind, Write, stdout};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use ulpine::prelude::*;
-use ulpine::{Feed, Forward, Report, Result, Tensors};
+use ulpine::{Error, Feed, Forward, Report, Result, Tensors};
 
 /// A bar for `steps` training steps. It shows only on a terminal.
 pub fn training_bar(steps: u64) -> ProgressBar {
@@ -37,14 +39,27 @@ pub fn train<M: Forward, T: Tensors, X: Feed<M::Input>, Y: Feed<T>>(
     Ok((optimizer, next()))
 }
 
+/// Prints `text` and a newline. A reader that has left, as `head` does, is no error.
+pub fn show(text: impl Display) -> Result<()> {
+    write_line(stdout(), text)
+}
+
+fn write_line(mut out: impl Write, text: impl Display) -> Result<()> {
+    match writeln!(out, "{text}") {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            Err(Error::File { path: "standard output".into(), source: error.into() })
+        }
+        _ => Ok(()),
+    }
+}
+
 /// Prints `report`, and saves it if there is a `folder`. Returns whether every result has a bound.
 pub fn publish(report: &Report, folder: Option<PathBuf>) -> Result<bool> {
-    // Saving comes first, so that a closed pipe does not cost the folder.
     if let Some(folder) = folder {
         report.save(&folder)?;
         report.save_html(folder.join("report.html"))?;
     }
-    println!("{report}");
+    show(report)?;
     Ok(report.tensors().all(|(_, tensor)| tensor.error().is_finite()))
 }
 
@@ -57,4 +72,11 @@ pub fn exit(outcome: Result<bool>) -> ExitCode {
             ExitCode::from(2)
         }
     }
+}
+
+#[test]
+fn a_closed_pipe_is_no_error_but_a_full_disk_is() {
+    let (_, writer) = std::io::pipe().unwrap();
+    assert!(write_line(writer, "a table").is_ok());
+    assert!(write_line(&mut [0_u8; 2][..], "a table").is_err());
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use ulpine::{Leader, Report};
+use ulpine::{Leader, Report, printable};
 
 use crate::source::Source;
 
@@ -21,7 +21,7 @@ pub struct Folders {
 }
 
 /// What a command found.
-pub struct Findings {
+pub struct Outcome {
     /// Printed as a table, and saved.
     pub report: Report,
     /// Printed under the table.
@@ -32,12 +32,14 @@ impl Folders {
     /// Runs `bound` on the files of the model called `name`, then saves and prints what it found.
     ///
     /// The exit code is 0 if every result has a bound, 1 if not, and 2 on an error.
-    pub fn run(&self, name: &str, bound: impl FnOnce(&Source) -> Result<Findings>) -> ExitCode {
+    pub fn run(&self, name: &str, bound: impl FnOnce(&Source) -> Result<Outcome>) -> ExitCode {
         let source = Source { name, folder: self.model.as_deref() };
         match self.prepare().and_then(|()| bound(&source)).and_then(|found| self.deliver(found)) {
             Ok(code) => code,
             Err(error) => {
-                eprintln!("error: {}", printable(&format!("{error:#}")));
+                // It may quote a file or a server, which must not get to control the terminal.
+                let lines: Vec<String> = format!("{error:#}").lines().map(printable).collect();
+                eprintln!("error: {}", lines.join("\n"));
                 ExitCode::from(2)
             }
         }
@@ -49,7 +51,7 @@ impl Folders {
         std::fs::create_dir_all(out).with_context(|| format!("could not make the folder {out:?}"))
     }
 
-    fn deliver(&self, Findings { report, summary }: Findings) -> Result<ExitCode> {
+    fn deliver(&self, Outcome { report, summary }: Outcome) -> Result<ExitCode> {
         if let Some(out) = &self.out {
             report.save(out)?;
         }
@@ -68,13 +70,4 @@ pub fn verdict(leader: Leader) -> &'static str {
         true => "certainly the exact model's too",
         false => "too close to call: the exact model's may be another",
     }
-}
-
-/// An error may quote a file or a server, which must not get to control the terminal.
-fn printable(message: &str) -> String {
-    let shown = |c: char| match c.is_control() && c != '\n' {
-        true => c.escape_debug().to_string(),
-        false => c.to_string(),
-    };
-    message.chars().map(shown).collect()
 }

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Parser;
 use ulpine::prelude::*;
-use ulpine_pretrained::command::{Findings, Folders, verdict};
+use ulpine_pretrained::command::{Folders, Outcome, verdict};
 use ulpine_pretrained::distilgpt2::{CONTEXT, DistilGpt2, NAME};
 use ulpine_pretrained::source::Source;
 use ulpine_pretrained::text::Tokenizer;
@@ -24,7 +24,7 @@ struct Options {
     folders: Folders,
 }
 
-fn bound(source: &Source, prompt: &str) -> Result<Findings> {
+fn bound(source: &Source, prompt: &str) -> Result<Outcome> {
     let tokenizer = Tokenizer::load(source)?;
     let ids = tokenizer.encode(prompt, CONTEXT)?;
     let logits = DistilGpt2::load(&source.weights()?)?.bound_output::<f32>(&ids)?;
@@ -40,7 +40,7 @@ fn bound(source: &Source, prompt: &str) -> Result<Findings> {
         tokenizer.decode(next.index)?,
         verdict(next),
     );
-    Ok(Findings { report, summary })
+    Ok(Outcome { report, summary })
 }
 
 fn main() -> ExitCode {

@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use clap::Parser;
 use ulpine::Status;
 use ulpine::prelude::*;
-use ulpine_pretrained::command::{Findings, Folders};
+use ulpine_pretrained::command::{Folders, Outcome};
 use ulpine_pretrained::minilm::{CONTEXT, MiniLm, NAME, Siamese, cosine_distance};
 use ulpine_pretrained::source::Source;
 use ulpine_pretrained::text::Tokenizer;
@@ -31,7 +31,7 @@ struct Options {
     folders: Folders,
 }
 
-fn bound_forward(source: &Source, text: &str) -> Result<Findings> {
+fn bound_forward(source: &Source, text: &str) -> Result<Outcome> {
     let ids = Tokenizer::load(source)?.encode(text, CONTEXT)?;
     let model = MiniLm::load(&source.weights()?)?;
     let start = Instant::now();
@@ -39,10 +39,10 @@ fn bound_forward(source: &Source, text: &str) -> Result<Findings> {
     let seconds = start.elapsed().as_secs_f64();
     report.rename("output/prediction", "output/hidden")?;
     let summary = format!("The forward bound on {} tokens took {seconds:.3} s.", ids.len());
-    Ok(Findings { report, summary })
+    Ok(Outcome { report, summary })
 }
 
-fn bound_step(source: &Source, a: &str, b: &str) -> Result<Findings> {
+fn bound_step(source: &Source, a: &str, b: &str) -> Result<Outcome> {
     let tokenizer = Tokenizer::load(source)?;
     let (a, b) = (tokenizer.encode(a, CONTEXT)?, tokenizer.encode(b, CONTEXT)?);
     let model = Siamese::from(MiniLm::load(&source.weights()?)?);
@@ -58,7 +58,7 @@ fn bound_step(source: &Source, a: &str, b: &str) -> Result<Findings> {
          {tight} of {} results are tight.",
         report.tensors().count()
     );
-    Ok(Findings { report, summary })
+    Ok(Outcome { report, summary })
 }
 
 fn main() -> ExitCode {

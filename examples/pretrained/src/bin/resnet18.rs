@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Parser;
 use ulpine::prelude::*;
-use ulpine_pretrained::command::{Findings, Folders, verdict};
+use ulpine_pretrained::command::{Folders, Outcome, verdict};
 use ulpine_pretrained::picture;
 use ulpine_pretrained::resnet18::{NAME, ResNet18};
 use ulpine_pretrained::source::Source;
@@ -21,7 +21,7 @@ struct Options {
     folders: Folders,
 }
 
-fn bound(source: &Source, image: &Path) -> Result<Findings> {
+fn bound(source: &Source, image: &Path) -> Result<Outcome> {
     let images = picture::read(image)?;
     let logits = ResNet18::load(&source.weights()?)?.bound_output::<f32>(&images)?;
     let mut report = logits.report().clone();
@@ -29,7 +29,7 @@ fn bound(source: &Source, image: &Path) -> Result<Findings> {
 
     let top = logits.leaders()[0];
     let summary = format!("The top ImageNet class is {}, {}.", top.index, verdict(top));
-    Ok(Findings { report, summary })
+    Ok(Outcome { report, summary })
 }
 
 fn main() -> ExitCode {
