@@ -8,7 +8,8 @@ use crate::network::{Network, Rows};
 /// A name, and a function of the model's parameters and two earlier values.
 pub type Operation = (&'static str, fn(&Network, Rows, Rows) -> Rows);
 
-/// Every public tensor operation but `cast`. Those with a domain also appear guarded, as models use them.
+/// The arithmetic and the elementary functions of tensors; a test binary may add layers and casts.
+/// Those with a domain also appear guarded, as models use them.
 pub const OPERATIONS: &[Operation] = &[
     ("neg", |_, a, _| -a),
     ("add", |_, a, b| a + b),

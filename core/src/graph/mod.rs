@@ -8,6 +8,7 @@ pub(crate) mod trace;
 mod var;
 mod window;
 
+use std::collections::HashMap;
 use std::fmt::Debug;
 use std::ops::{Index, Range};
 use std::sync::Arc;
@@ -37,6 +38,8 @@ pub(crate) struct Graph {
     pub constants: Vec<Constant>,
     /// The intermediates that the user named, with their layer paths.
     pub named: Vec<(String, NodeId)>,
+    /// How often each of those names was given, which numbers its repeats.
+    pub uses_of_names: HashMap<String, usize>,
     /// Tensors that are 0 wherever a derivative was taken at a kink.
     pub kinks: Vec<(NodeId, Place)>,
     pub effects: Effects,

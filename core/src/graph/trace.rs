@@ -12,6 +12,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::{Graph, NodeId, Pass, Place};
 use crate::error::{Error, Result};
+use crate::limits::check_memory;
 
 thread_local! {
     static CURRENT: RefCell<Option<Trace>> = const { RefCell::new(None) };
@@ -119,6 +120,15 @@ pub(crate) fn try_with<T>(body: impl FnOnce(&mut Trace) -> Result<T, String>) ->
         }
     })
     .flatten()
+}
+
+/// Whether the recording goes on and may make a literal of `bytes`. It fails if that is too many.
+pub(crate) fn has_room_for(bytes: u64) -> bool {
+    let fits = with(|trace| {
+        trace.error = check_memory(bytes).err();
+        trace.error.is_none()
+    });
+    fits == Some(true)
 }
 
 /// Labels the operations recorded while it lives.

@@ -2,7 +2,7 @@
 
 use crate::data::Approx;
 use crate::error::{Error, Result};
-use crate::graph::{NodeId, trace};
+use crate::graph::{Mode, NodeId, Var, trace};
 
 /// One entry of a model's state dict.
 #[doc(hidden)]
@@ -40,10 +40,37 @@ impl Role {
     }
 }
 
+// The typed wrappers are compiled again for each shape, so they leave their work to these.
 impl Entry {
+    /// `stored`, if it holds floats of shape `dims`.
+    pub(super) fn new(role: Role, dims: &[usize], stored: Approx) -> Result<Self> {
+        let kind = if role.is_param() { "parameter" } else { "buffer" };
+        stored.expect_floats(&format!("the array for a {kind}"), dims)?;
+        Ok(Self { stored, role })
+    }
+
+    pub(super) fn from_fn(role: Role, dims: Vec<usize>, value: &mut dyn FnMut() -> f32) -> Self {
+        Self { stored: Approx::from_f32(dims, value), role }
+    }
+
+    /// Its value, after the updates that the recording has made so far.
+    #[track_caller]
+    pub(super) fn latest(&self) -> Var {
+        let latest = self.source().and_then(|source| {
+            trace::with(|trace| *trace.graph.effects.written.get(&source).unwrap_or(&source))
+        });
+        latest.map_or(Var::DEAD, Var::of)
+    }
+
+    /// Its source, if the recording is in training mode.
+    #[track_caller]
+    pub(super) fn source_in_training(&self) -> Option<NodeId> {
+        self.source().filter(|_| Mode::current() == Mode::Training)
+    }
+
     /// Its source in the recording, which fails if it is not part of the model being traced.
     #[track_caller]
-    pub(super) fn source(&self) -> Option<NodeId> {
+    fn source(&self) -> Option<NodeId> {
         let address = std::ptr::from_ref(self).addr();
         let foreign =
             "this parameter is not one of the model's: it is a copy, or its field is skipped";

@@ -3,9 +3,8 @@
 use rand::rngs::ChaCha8Rng;
 use rand::{Rng as _, SeedableRng};
 
-use crate::graph::trace;
-
 use crate::elementary::enclose;
+use crate::graph::trace;
 
 /// Random numbers that are the same on every machine.
 #[derive(Debug)]

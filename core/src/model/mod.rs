@@ -2,13 +2,15 @@
 
 mod buffer;
 mod containers;
+mod counter;
 mod entry;
 mod init;
 mod param;
 
 use std::sync::Arc;
 
-pub use buffer::{Buffer, Counter};
+pub use buffer::Buffer;
+pub use counter::Counter;
 pub use entry::Entry;
 pub(crate) use entry::Role;
 pub use init::{Init, Rng};

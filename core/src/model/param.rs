@@ -8,7 +8,6 @@ use super::Rng;
 use super::entry::{Entry, Role, leaf};
 use crate::data::{Approx, FloatElement};
 use crate::error::Result;
-use crate::graph::Var;
 use crate::scalar::Scalar;
 use crate::shape::Fixed;
 use crate::tensor::{Tensor, Tensors};
@@ -26,18 +25,16 @@ leaf!(Param<S>);
 impl<S: Fixed> Param<S> {
     /// A copy of `values`, which must have the shape `S`.
     pub fn new<A: FloatElement, D: Dimension>(values: &ArrayRef<A, D>) -> Result<Self> {
-        let stored = Approx::new(values);
-        stored.expect_floats("the array for a parameter", &S::dims())?;
-        Ok(Self::holding(stored))
+        Entry::new(Role::Trainable, &S::dims(), Approx::new(values)).map(Self::holding)
     }
 
-    fn holding(stored: Approx) -> Self {
-        Self { entry: Entry { stored, role: Role::Trainable }, shape: PhantomData }
+    fn holding(entry: Entry) -> Self {
+        Self { entry, shape: PhantomData }
     }
 
     /// Each element from a call of `value`, in row-major order.
-    pub fn from_fn(value: impl FnMut() -> f32) -> Self {
-        Self::holding(Approx::from_f32(S::dims(), value))
+    pub fn from_fn(mut value: impl FnMut() -> f32) -> Self {
+        Self::holding(Entry::from_fn(Role::Trainable, S::dims(), &mut value))
     }
 
     /// `value` everywhere.
@@ -70,7 +67,7 @@ impl<S: Fixed> Param<S> {
     /// The parameter as a tensor, in `forward`. Every use is the same, tied parameter.
     #[track_caller]
     pub fn tensor(&self) -> Tensor<S> {
-        Tensor::new(self.entry.source().map_or(Var::DEAD, Var::of))
+        Tensor::new(self.entry.latest())
     }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! The smooth ones are expanded with |x| and comparisons, so each brings its own derivative.
 
+use super::refuse;
 use crate::graph::trace::Scope;
 use crate::graph::{Composite, Constant, Elementwise, Var};
 use crate::primitive::operands;
@@ -85,7 +86,7 @@ impl<S: Shape> Tensor<S> {
         });
         let _scope = Scope::built_in("leaky_relu");
         if !slope.is_finite() {
-            return Self::new(Var::fail(format!("`slope` is {slope:?}, but it must be finite")));
+            return Self::new(refuse("`slope`", slope, "finite"));
         }
         let (x, slope) = (self.var, Var::constant(slope));
         Self::new(x.greater(0.0).select_seamless(x, x * slope).composite(&LEAKY_RELU, &[x, slope]))

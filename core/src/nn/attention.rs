@@ -7,7 +7,7 @@ use super::softmax::softmax;
 use crate::graph::trace::Scope;
 use crate::graph::{Constant, Reduction, Var};
 use crate::shape::Axis;
-use crate::tensor::{Mask, Tensor};
+use crate::tensor::{Mask, Tensor, causal};
 
 /// Which of the keys `K` each of the queries `Q` may see, in each row of the batch `B`.
 ///
@@ -85,21 +85,25 @@ pub fn scaled_dot_product_attention<B: Axis, H: Axis, Q: Axis, K: Axis, E: Axis,
     mask: AttentionMask<B, Q, K>,
 ) -> Tensor<(B, H, Q, V)> {
     let _scope = Scope::built_in("attention");
-    let scale = 1.0 / Constant::from(queries.length::<3>().get() as f64).sqrt();
-    let scores = (queries.matmul_transposed(keys) * scale).var;
-    let attend = |scores| softmax(scores, 3..4).matmul(values.var, [false; 2]);
-    let causal = || Mask::causal(queries.length::<2>(), keys.length::<2>()).var;
-    Tensor::new(match both(mask.is_causal.then(causal), mask.allowed) {
+    Tensor::new(attention([queries.var, keys.var, values.var], mask.is_causal, mask.allowed))
+}
+
+fn attention([queries, keys, values]: [Var; 3], is_causal: bool, allowed: Option<Var>) -> Var {
+    let (&[.., rows, features], &[.., columns, _]) = (&queries.dims()[..], &keys.dims()[..]) else {
+        return Var::DEAD;
+    };
+    let scale = 1.0 / Constant::from(features as f64).sqrt();
+    let scores = queries.matmul(keys, [false, true]) * Var::constant(scale);
+    let attend = |scores| softmax(scores, 3..4).matmul(values, [false; 2]);
+    match both(is_causal.then(|| causal(rows, columns)), allowed) {
         None => attend(scores),
         // A causal mask alone leaves every query the first key.
-        Some(allowed) if mask.allowed.is_none() => {
-            attend(allowed.select(scores, f64::NEG_INFINITY))
-        }
-        Some(allowed) => {
+        Some(seen) if allowed.is_none() => attend(seen.select(scores, f64::NEG_INFINITY)),
+        Some(seen) => {
             // Softmax is undefined on a row of −∞, so such a row is given zeros and then discarded.
-            let sees_a_key = allowed.reduce(Reduction::Peak, allowed.last_axis());
+            let sees_a_key = seen.reduce(Reduction::Peak, seen.last_axis());
             let hidden = sees_a_key.select(f64::NEG_INFINITY, 0.0);
-            sees_a_key.select(attend(allowed.select(scores, hidden)), 0.0)
+            sees_a_key.select(attend(seen.select(scores, hidden)), 0.0)
         }
-    })
+    }
 }

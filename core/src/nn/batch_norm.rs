@@ -1,6 +1,7 @@
 //! Batch normalisation.
 
 use super::normalise::{Normalised, about_mean};
+use super::refuse;
 use crate::graph::trace::Scope;
 use crate::graph::{Composite, Constant, Elementwise, Mode, Var};
 use crate::model::{Buffer, Counter, Init, Param, Rng};
@@ -76,34 +77,36 @@ impl<const C: usize> BatchNorm<C> {
     #[track_caller]
     pub fn forward<S: BatchOf<C>>(&self, x: Tensor<S>) -> Tensor<S> {
         let _scope = Scope::built_in("batch_norm");
-        let (epsilon, momentum) = (self.epsilon, self.momentum);
-        if !(0.0..f64::INFINITY).contains(&epsilon) || !(0.0..=1.0).contains(&momentum) {
-            return Tensor::new(Var::fail(format!(
-                "`epsilon` must be finite and at least 0, and `momentum` from 0 to 1, \
-                 but they are {epsilon:?} and {momentum:?}"
-            )));
+        Tensor::new(self.apply(x.var))
+    }
+}
+
+impl<const C: usize> BatchNorm<C> {
+    fn apply(&self, x: Var) -> Var {
+        if !(0.0..f64::INFINITY).contains(&self.epsilon) {
+            return refuse("`epsilon`", self.epsilon, "finite and at least 0");
         }
-        let dims = x.var.dims();
+        if !(0.0..=1.0).contains(&self.momentum) {
+            return refuse("`momentum`", self.momentum, "from 0 to 1");
+        }
+        let dims = x.dims();
         let [rows, _, space @ ..] = &dims[..] else { return x };
-        let x = x.var.reshape(&[*rows, C, space.iter().product()]);
+        let x = x.reshape(&[*rows, C, space.iter().product()]);
         let weight = column(self.weight.tensor());
         let scaled = match Mode::current() {
             Mode::Training => self.by_batch(x) * weight,
             Mode::Evaluation => {
                 let variance = column(self.running_var.tensor());
-                let scale = weight / (variance + epsilon).apply(Elementwise::Sqrt);
+                let scale = weight / (variance + self.epsilon).apply(Elementwise::Sqrt);
                 (x - column(self.running_mean.tensor())) * scale
             }
         };
-        Tensor::new((scaled + column(self.bias.tensor())).reshape(&dims))
+        (scaled + column(self.bias.tensor())).reshape(&dims)
     }
-}
 
-impl<const C: usize> BatchNorm<C> {
     /// Normalises [rows, channels, positions] by its own statistics, and tracks them.
     fn by_batch(&self, x: Var) -> Var {
-        static NORMALISED: Composite =
-            Composite { derivative: Some(normalised_derivative), ..Composite::PLAIN };
+        static NORMALISED: Composite = Composite::PLAIN.derived_by(normalised_derivative);
 
         let count = values_per_channel(x);
         if count < 2.0 {

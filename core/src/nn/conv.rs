@@ -13,7 +13,7 @@ use crate::{Model, forward};
 macro_rules! convolution {
     (
         $(#[$doc:meta])* $layer:ident, $no_bias:ident, $name:literal,
-        $kernel:ident, $($axis:ident => $out:ident by $taps:ty),*
+        $($axis:ident => $out:ident by $taps:ty),*
     ) => {
         $(#[$doc])*
         ///
@@ -23,7 +23,7 @@ macro_rules! convolution {
         pub struct $layer<
             const IN: usize,
             const OUT: usize,
-            const $kernel: usize,
+            const KERNEL: usize,
             const STRIDE: usize = 1,
             const PADDING: usize = 0,
             const DILATION: usize = 1,
@@ -40,17 +40,17 @@ macro_rules! convolution {
         pub type $no_bias<
             const IN: usize,
             const OUT: usize,
-            const $kernel: usize,
+            const KERNEL: usize,
             const STRIDE: usize = 1,
             const PADDING: usize = 0,
             const DILATION: usize = 1,
             const GROUPS: usize = 1,
-        > = $layer<IN, OUT, $kernel, STRIDE, PADDING, DILATION, GROUPS, false>;
+        > = $layer<IN, OUT, KERNEL, STRIDE, PADDING, DILATION, GROUPS, false>;
 
         impl<
-            const IN: usize, const OUT: usize, const $kernel: usize, const STRIDE: usize,
+            const IN: usize, const OUT: usize, const KERNEL: usize, const STRIDE: usize,
             const PADDING: usize, const DILATION: usize, const GROUPS: usize, const BIAS: bool,
-        > Init for $layer<IN, OUT, $kernel, STRIDE, PADDING, DILATION, GROUPS, BIAS>
+        > Init for $layer<IN, OUT, KERNEL, STRIDE, PADDING, DILATION, GROUPS, BIAS>
         where
             Size<IN>: IntoGroups<GROUPS>,
             Size<OUT>: IntoGroups<GROUPS>,
@@ -65,9 +65,9 @@ macro_rules! convolution {
 
         #[forward]
         impl<
-            const IN: usize, const OUT: usize, const $kernel: usize, const STRIDE: usize,
+            const IN: usize, const OUT: usize, const KERNEL: usize, const STRIDE: usize,
             const PADDING: usize, const DILATION: usize, const GROUPS: usize, const BIAS: bool,
-        > $layer<IN, OUT, $kernel, STRIDE, PADDING, DILATION, GROUPS, BIAS> {
+        > $layer<IN, OUT, KERNEL, STRIDE, PADDING, DILATION, GROUPS, BIAS> {
             /// Applies the layer. The bias is added to the finished sum.
             #[track_caller]
             pub fn forward<N: Axis, C: Channels<IN>, $($axis, $out: Axis),*>(
@@ -75,7 +75,7 @@ macro_rules! convolution {
                 x: Tensor<(N, C, $($axis),*)>,
             ) -> Tensor<(N, Size<OUT>, $($out),*)>
             where
-                $($axis: Slide<$kernel, STRIDE, PADDING, DILATION, Out = $out>,)*
+                $($axis: Slide<KERNEL, STRIDE, PADDING, DILATION, Out = $out>,)*
             {
                 self.forward_dyn(x)
             }
@@ -87,14 +87,13 @@ macro_rules! convolution {
                 let _scope = Scope::built_in($name);
                 let sliding = Sliding {
                     axes: [$(stringify!($axis)),*].len(),
-                    kernel: $kernel,
+                    kernel: KERNEL,
                     stride: STRIDE,
                     padding: PADDING,
                     dilation: DILATION,
                 };
                 let bias = self.bias.as_ref().map(|bias| bias.tensor().var);
-                let (weight, windows) = (self.weight.tensor().var, sliding.windows(x.var));
-                x.gives(windows.map_or(Var::DEAD, |own| convolve(x.var, weight, bias, &own, GROUPS)))
+                x.gives(slide(x.var, self.weight.tensor().var, bias, sliding, GROUPS))
             }
         }
     };
@@ -102,12 +101,16 @@ macro_rules! convolution {
 
 convolution! {
     /// A convolution over `[batch, IN, length]`, with kernels of `KERNEL` taps.
-    Conv1d, Conv1dNoBias, "conv1d", KERNEL, L => OutL by Size<KERNEL>
+    Conv1d, Conv1dNoBias, "conv1d", L => OutL by Size<KERNEL>
 }
 
 convolution! {
     /// A convolution over `[batch, IN, height, width]`, with kernels of `KERNEL` × `KERNEL` taps.
-    Conv2d, Conv2dNoBias, "conv2d", KERNEL, H => OutH by Size<KERNEL>, W => OutW by Size<KERNEL>
+    Conv2d, Conv2dNoBias, "conv2d", H => OutH by Size<KERNEL>, W => OutW by Size<KERNEL>
+}
+
+fn slide(x: Var, weight: Var, bias: Option<Var>, sliding: Sliding, groups: usize) -> Var {
+    sliding.windows(x).map_or(Var::DEAD, |windows| convolve(x, weight, bias, &windows, groups))
 }
 
 /// Each output is one row of a matrix product, whose terms are in the order of the weight's

@@ -1,5 +1,6 @@
 //! The cross-entropy of logits and class labels.
 
+use super::refuse;
 use super::softmax::{HOLDS_THE_PEAK, LOG_SOFTMAX_SLOPE, below_peak};
 use crate::graph::trace::Scope;
 use crate::graph::{Composite, Elementwise, Role, Var};
@@ -44,8 +45,7 @@ impl CrossEntropy {
 
         let (smoothing, classes) = (self.label_smoothing, x.last_axis());
         if !(0.0..=1.0).contains(&smoothing) {
-            let domain = "it must be between 0 and 1";
-            return Var::fail(format!("`label_smoothing` is {smoothing:?}, but {domain}"));
+            return refuse("`label_smoothing`", smoothing, "between 0 and 1");
         }
         let is_label = labels.one_hot(x.dims().pop().unwrap_or(1), self.ignore_index);
         let shifted = below_peak(x, classes.clone());

@@ -1,7 +1,8 @@
 //! Dropout, with masks that can be reproduced.
 
+use super::refuse;
 use crate::data::Approx;
-use crate::graph::trace::Scope;
+use crate::graph::trace::{self, Scope};
 use crate::graph::{Constant, Mode, Var};
 use crate::model::{Init, Rng};
 use crate::shape::Shape;
@@ -46,17 +47,28 @@ impl Dropout {
     #[track_caller]
     pub fn forward<S: Shape>(&self, x: Tensor<S>) -> Tensor<S> {
         let _scope = Scope::built_in("dropout");
-        let probability = self.probability;
+        Tensor::new(self.apply(x.var))
+    }
+}
+
+impl Dropout {
+    fn apply(self, x: Var) -> Var {
+        let Self { probability, seed } = self;
         if !(0.0..=1.0).contains(&probability) {
-            let problem = format!("the probability is {probability:?}, but it must be from 0 to 1");
-            return Tensor::new(Var::fail(problem));
+            return refuse("the probability", probability, "from 0 to 1");
         }
         if Mode::current() == Mode::Evaluation || probability == 0.0 {
             return x;
         }
-        let mut rng = Rng::for_draw(self.seed);
-        let mask = Approx::from_f32(x.var.dims(), || f32::from(!rng.chance(probability)));
-        let kept = Tensor::new(x.var * Var::literal(mask));
-        if probability == 1.0 { kept } else { kept * (1.0 / (1.0 - Constant::from(probability))) }
+        let dims = x.dims();
+        if !trace::has_room_for(dims.iter().product::<usize>() as u64 * size_of::<f32>() as u64) {
+            return Var::DEAD;
+        }
+        let mut rng = Rng::for_draw(seed);
+        let kept = x * Var::literal(Approx::from_f32(dims, || f32::from(!rng.chance(probability))));
+        if probability == 1.0 {
+            return kept;
+        }
+        kept * Var::constant(1.0 / (1.0 - Constant::from(probability)))
     }
 }

@@ -2,8 +2,7 @@
 
 use std::ops::Range;
 
-use super::normalise::{Normalised, about_mean, checked_epsilon};
-use super::softmax::sum_like;
+use super::normalise::{Normalised, about_mean, checked_epsilon, mean_like};
 use crate::graph::trace::Scope;
 use crate::graph::{Composite, Var};
 use crate::model::{Init, Param, Rng};
@@ -70,10 +69,4 @@ pub(crate) fn standardize(x: Var, axes: Range<usize>, epsilon: Var) -> Var {
     });
     let (Normalised { y, deviation, .. }, _) = about_mean(x, |x| x.mean(axes.clone()), epsilon);
     y.composite(&STANDARDIZE, &[x, y, deviation])
-}
-
-/// The mean of `x` over the axes along which `reduced` has length 1.
-pub(super) fn mean_like(reduced: Var, x: Var) -> Var {
-    let len = |x: Var| x.dims().iter().product::<usize>();
-    sum_like(reduced, x) / (len(x) / len(reduced)) as f64
 }

@@ -1,6 +1,7 @@
 //! Losses that compare two tensors element by element.
 
 use super::activation::{between, decay, logistic};
+use super::refuse;
 use crate::graph::trace::Scope;
 use crate::graph::{Composite, Elementwise, Var};
 use crate::primitive::operands;
@@ -33,8 +34,7 @@ pub fn huber<S: Shape>(prediction: Tensor<S>, target: Tensor<S>, delta: f64) -> 
     });
     let _scope = Scope::built_in("huber");
     if !(delta.is_finite() && delta > 0.0) {
-        let problem = format!("`delta` is {delta:?}, but it must be finite and positive");
-        return Tensor::new(Var::fail(problem));
+        return Tensor::new(refuse("`delta`", delta, "finite and positive"));
     }
     let delta = Var::constant(delta);
     let difference = prediction.var - target.var;

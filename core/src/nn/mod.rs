@@ -8,6 +8,7 @@ mod cross_entropy;
 mod dropout;
 mod embedding;
 mod heads;
+mod int8_linear;
 mod layer_norm;
 mod linear;
 mod linear_no_bias;
@@ -29,14 +30,23 @@ pub use cross_entropy::{CrossEntropy, cross_entropy};
 pub use dropout::Dropout;
 pub use embedding::Embedding;
 pub use heads::Heads;
+pub use int8_linear::Int8Linear;
 pub use layer_norm::LayerNorm;
 pub use linear::Linear;
 pub use linear_no_bias::LinearNoBias;
 pub use loss::{binary_cross_entropy_with_logits, huber, l1, mse};
 pub use multi_head_attention::MultiHeadAttention;
 pub use pool::{AvgPool1d, AvgPool2d, MaxPool1d, MaxPool2d};
-pub use quantize::{Int8Linear, QuantizeDequantize};
+pub use quantize::QuantizeDequantize;
 pub use rms_norm::RmsNorm;
 pub use transformer::{Activation, TransformerBlock};
 #[cfg(feature = "onnx")]
 pub(crate) use {conv::convolve, layer_norm::standardize, rms_norm::rescale, sliding::unfold};
+
+use crate::graph::Var;
+
+/// Fails the recording, since the setting `name` is outside its `domain`.
+#[track_caller]
+fn refuse(name: &str, value: f64, domain: &str) -> Var {
+    Var::fail(format!("{name} is {value:?}, but it must be {domain}"))
+}

@@ -1,5 +1,7 @@
 //! The division by a deviation that layer, RMS and batch norms share.
 
+use super::refuse;
+use super::softmax::sum_like;
 use crate::graph::{Composite, Elementwise, Role, Var};
 
 /// Values over their deviation, with the statistics that gave it.
@@ -41,5 +43,11 @@ pub(super) fn checked_epsilon(epsilon: f64) -> Var {
     if (0.0..f64::INFINITY).contains(&epsilon) {
         return Var::constant(epsilon);
     }
-    Var::fail(format!("`epsilon` is {epsilon:?}, but it must be finite and at least 0"))
+    refuse("`epsilon`", epsilon, "finite and at least 0")
+}
+
+/// The mean of `x` over the axes along which `reduced` has length 1.
+pub(super) fn mean_like(reduced: Var, x: Var) -> Var {
+    let len = |x: Var| x.dims().iter().product::<usize>();
+    sum_like(reduced, x) / (len(x) / len(reduced)) as f64
 }

@@ -2,8 +2,7 @@
 
 use std::ops::Range;
 
-use super::layer_norm::mean_like;
-use super::normalise::{Normalised, about_zero, checked_epsilon};
+use super::normalise::{Normalised, about_zero, checked_epsilon, mean_like};
 use crate::graph::trace::Scope;
 use crate::graph::{Composite, Var};
 use crate::model::{Init, Param, Rng};

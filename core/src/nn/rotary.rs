@@ -2,6 +2,7 @@
 
 use ndarray::Array2;
 
+use super::refuse;
 use crate::data::Approx;
 use crate::graph::trace::Scope;
 use crate::graph::{Constant, Elementwise, Var};
@@ -16,24 +17,28 @@ impl<S: Matrices> Tensor<S> {
     #[track_caller]
     pub fn rotary(self, base: f64, start: u32) -> Self {
         let _scope = Scope::built_in("rotary");
-        let (x, axis) = (self.var, self.var.last_axis().start);
-        let [.., positions, features] = x.dims()[..] else { return Self::new(Var::DEAD) };
-        if features % 2 != 0 {
-            let message = format!("rotary positions need pairs, but there are {features} features");
-            return Self::new(Var::fail(message));
-        }
-        if !(base.is_finite() && base > 0.0) {
-            let message = format!("the rotary base is {base:?}, but it must be finite and above 0");
-            return Self::new(Var::fail(message));
-        }
-        let pairs = features / 2;
-        let position = |(row, _)| f64::from(start) + row as f64;
-        let positions = Array2::from_shape_fn((positions, 1), position);
-        let angles = Var::literal(Approx::new(&positions)) * frequencies(base, pairs);
-        let (cos, sin) = (angles.apply(Elementwise::Cos), angles.apply(Elementwise::Sin));
-        let (a, b) = (x.slice(axis, 0..pairs), x.slice(axis, pairs..features));
-        Self::new(Var::concat(&[a * cos - b * sin, b * cos + a * sin], axis))
+        Self::new(rotated(self.var, base, start))
     }
+}
+
+fn rotated(x: Var, base: f64, start: u32) -> Var {
+    let axis = x.last_axis().start;
+    let [.., positions, features] = x.dims()[..] else { return Var::DEAD };
+    if features % 2 != 0 {
+        return Var::fail(format!(
+            "rotary positions need pairs, but there are {features} features"
+        ));
+    }
+    if !(base.is_finite() && base > 0.0) {
+        return refuse("the rotary base", base, "finite and above 0");
+    }
+    let pairs = features / 2;
+    let position = |(row, _)| f64::from(start) + row as f64;
+    let positions = Array2::from_shape_fn((positions, 1), position);
+    let angles = Var::literal(Approx::new(&positions)) * frequencies(base, pairs);
+    let (cos, sin) = (angles.apply(Elementwise::Cos), angles.apply(Elementwise::Sin));
+    let (a, b) = (x.slice(axis, 0..pairs), x.slice(axis, pairs..features));
+    Var::concat(&[a * cos - b * sin, b * cos + a * sin], axis)
 }
 
 /// `base`^(−i/`pairs`) for each pair i, each rounded once.

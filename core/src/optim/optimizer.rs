@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 /// A [`Contract`] and the state that it has built up.
 #[derive(Clone, Debug)]
 pub struct Optimizer<C> {
-    /// The rule for every parameter that is in no group. Its hyperparameters may be changed between steps.
+    /// The rule for every parameter that is in no group. It may be changed between steps.
     pub rule: C,
     groups: Vec<(Vec<String>, C)>,
     clipping: Option<Clipping>,

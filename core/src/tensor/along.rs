@@ -72,8 +72,7 @@ pub(crate) fn largest_along(mut x: Var, axis: usize) -> Var {
 
 /// The larger of each pair. At a tie, `first` gets the whole gradient.
 pub(crate) fn first_maximum(first: Var, second: Var) -> Var {
-    static FIRST_MAXIMUM: Composite =
-        Composite { derivative: Some(first_maximum_derivative), ..Composite::PLAIN };
+    static FIRST_MAXIMUM: Composite = Composite::PLAIN.derived_by(first_maximum_derivative);
     Var::map(Elementwise::Max, [first, second]).composite(&FIRST_MAXIMUM, &[first, second])
 }
 

@@ -26,6 +26,11 @@ impl<A> Clone for Length<A> {
 
 impl<A> Copy for Length<A> {}
 
+#[track_caller]
+fn length(x: Var, axis: usize) -> usize {
+    x.dims().get(axis).copied().unwrap_or(0)
+}
+
 macro_rules! lengths {
     ($($handle:ident),*) => {$(
         impl<S: Shape> $handle<S> {
@@ -35,7 +40,7 @@ macro_rules! lengths {
             where
                 S: Position<AXIS>,
             {
-                Length(self.var.dims().get(AXIS).copied().unwrap_or(0), PhantomData)
+                Length(length(self.var, AXIS), PhantomData)
             }
         }
     )*};

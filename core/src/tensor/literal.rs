@@ -4,7 +4,7 @@ use ndarray::{Array1, Array2, ArrayRef, Dimension};
 
 use super::{Indices, Length, Mask, Tensor};
 use crate::data::{Approx, FloatElement};
-use crate::graph::Var;
+use crate::graph::{Var, trace};
 use crate::shape::{Axis, Fixed};
 
 impl<S: Fixed> Tensor<S> {
@@ -23,8 +23,7 @@ impl<A: Axis> Tensor<(A,)> {
     /// 0, 1, 2 and so on, along an axis.
     #[track_caller]
     pub fn positions(length: Length<A>) -> Self {
-        let positions = Array1::from_shape_fn(length.get(), |position| position as f64);
-        Self::new(Var::literal(Approx::new(&positions)))
+        Self::new(float_positions(length.get()))
     }
 }
 
@@ -32,8 +31,7 @@ impl<A: Axis> Indices<(A,)> {
     /// 0, 1, 2 and so on, along an axis.
     #[track_caller]
     pub fn positions(length: Length<A>) -> Self {
-        let positions = Array1::from_shape_fn(length.get(), |position| position);
-        Self::new(Var::literal(Approx::new(&positions)))
+        Self::new(integer_positions(length.get()))
     }
 }
 
@@ -41,9 +39,28 @@ impl<Q: Axis, K: Axis> Mask<(Q, K)> {
     /// True where the key's position is not after the query's.
     #[track_caller]
     pub fn causal(queries: Length<Q>, keys: Length<K>) -> Self {
-        // Integers, because a small format could not tell large positions apart.
-        let shape = (queries.get(), keys.get());
-        let is_past = Array2::from_shape_fn(shape, |(query, key)| u8::from(key <= query));
-        Self::new(Var::literal(Approx::new(&is_past)).equals(1))
+        Self::new(causal(queries.get(), keys.get()))
     }
+}
+
+#[track_caller]
+fn float_positions(length: usize) -> Var {
+    Var::literal(Approx::new(&Array1::from_shape_fn(length, |position| position as f64)))
+}
+
+#[track_caller]
+fn integer_positions(length: usize) -> Var {
+    Var::literal(Approx::new(&Array1::from_iter(0..length)))
+}
+
+/// [`Mask::causal`] for these numbers of queries and keys.
+#[track_caller]
+pub(crate) fn causal(queries: usize, keys: usize) -> Var {
+    let pairs = (queries as u64).saturating_mul(keys as u64);
+    if !trace::has_room_for(pairs.saturating_mul(size_of::<i64>() as u64)) {
+        return Var::DEAD;
+    }
+    // Integers, because a small format could not tell large positions apart.
+    let is_past = Array2::from_shape_fn((queries, keys), |(query, key)| u8::from(key <= query));
+    Var::literal(Approx::new(&is_past)).equals(1)
 }

@@ -15,11 +15,13 @@ use std::marker::PhantomData;
 pub(crate) use along::{first_maximum, largest_along};
 pub use feed::Feed;
 pub use layout::Length;
+pub(crate) use literal::causal;
 pub use mask::{Mask, Operand};
 pub use reshape::Shaped;
 pub use tensors::{Handle, Signature, Tensors};
 
 use crate::graph::{Composite, Constant, Elementwise, Var, trace};
+use crate::mirror::join;
 use crate::shape::{Broadcast, Last, MatMul, Matrices, Shape};
 
 /// A tensor of floats with shape `S`, while a model is being traced.
@@ -135,8 +137,7 @@ impl<S: Shape> Tensor<S> {
     /// The same values, through which no gradient flows.
     #[track_caller]
     pub fn detach(self) -> Self {
-        static DETACH: Composite =
-            Composite { derivative: Some(|_, _| vec![]), ..Composite::PLAIN };
+        static DETACH: Composite = Composite::PLAIN.derived_by(|_, _| vec![]);
         Self::new(self.var.composite(&DETACH, &[]))
     }
 
@@ -147,20 +148,25 @@ impl<S: Shape> Tensor<S> {
     #[track_caller]
     #[must_use]
     pub fn named(self, name: &str) -> Self {
-        if name.is_empty() || name.contains(|c: char| c.is_control() || "/#".contains(c)) {
-            let rule = "must not be empty or hold `/`, `#` or a control character";
-            return Self::new(Var::fail(format!("the name {name:?} {rule}")));
-        }
-        let var = self.var.alias();
-        let node = var.id();
-        trace::with(|trace| {
-            let path = crate::mirror::join(trace.layer(), name);
-            let named = &mut trace.graph.named;
-            let uses = named.iter().filter(|(n, _)| n.split('#').next() == Some(&path)).count();
-            named.push((if uses == 0 { path } else { format!("{path}#{}", uses + 1) }, node));
-        });
-        Self::new(var)
+        Self::new(named(self.var, name))
     }
+}
+
+#[track_caller]
+fn named(value: Var, name: &str) -> Var {
+    if name.is_empty() || name.contains(|c: char| c.is_control() || "/#".contains(c)) {
+        let rule = "must not be empty or hold `/`, `#` or a control character";
+        return Var::fail(format!("the name {name:?} {rule}"));
+    }
+    let alias = value.alias();
+    let node = alias.id();
+    trace::with(|trace| {
+        let path = join(trace.layer(), name);
+        let uses = trace.graph.uses_of_names.entry(path.clone()).or_default();
+        *uses += 1;
+        trace.graph.named.push((if *uses == 1 { path } else { format!("{path}#{uses}") }, node));
+    });
+    alias
 }
 
 #[track_caller]

@@ -54,12 +54,7 @@ impl<S: Shape> Tensor<S> {
     /// the elements that remain: `[Batch, Seq; D]` can become `[Tokens; D]`.
     #[track_caller]
     pub fn reshape_dyn<T: Shaped>(self) -> T {
-        let var = match T::Shape::AXES.map(|to| lengths(to, S::AXES, &self.var.dims())) {
-            None => self.var,
-            Some(Ok(dims)) => self.var.reshape(&dims),
-            Some(Err(message)) => Var::fail(message),
-        };
-        Tensor::new(var).into()
+        Tensor::new(reshaped(self.var, S::AXES, T::Shape::AXES)).into()
     }
 
     /// Repeats the axis at position `AXIS`, which has length 1, `N` times.
@@ -81,20 +76,36 @@ impl<S: Shape> Tensor<S> {
     /// unless it has those sizes, and the lengths of the run-time axes that this tensor has too.
     #[track_caller]
     pub(crate) fn gives<T: Shaped>(self, result: Var) -> T {
-        let (own, dims) = (self.var.dims(), result.dims());
-        let fits = |(axis, &length)| known_length(axis, S::AXES, &own).is_none_or(|n| n == length);
-        let var = match T::Shape::AXES {
-            Some(axes) if axes.len() != dims.len() || !axes.iter().zip(&dims).all(fits) => {
-                Var::fail(format!("shape {own:?} gives {dims:?} here, but {axes:?} was named"))
-            }
-            _ => result,
-        };
-        Tensor::new(var).into()
+        Tensor::new(checked(self.var, S::AXES, result, T::Shape::AXES)).into()
+    }
+}
+
+/// The axes that a type names, if it names them.
+type Axes<'a> = Option<&'a [Extent]>;
+
+#[track_caller]
+fn reshaped(x: Var, from: Axes, to: Axes) -> Var {
+    let Some(to) = to else { return x };
+    match lengths(to, from, &x.dims()) {
+        Ok(dims) => x.reshape(&dims),
+        Err(message) => Var::fail(message),
+    }
+}
+
+#[track_caller]
+fn checked(x: Var, from: Axes, result: Var, to: Axes) -> Var {
+    let (own, dims) = (x.dims(), result.dims());
+    let fits = |(axis, &length)| known_length(axis, from, &own).is_none_or(|n| n == length);
+    match to {
+        Some(axes) if axes.len() != dims.len() || !axes.iter().zip(&dims).all(fits) => {
+            Var::fail(format!("shape {own:?} gives {dims:?} here, but {axes:?} was named"))
+        }
+        _ => result,
     }
 }
 
 /// The length of each axis of `to`, for a tensor whose axes `from` have the lengths `dims`.
-fn lengths(to: &[Extent], from: Option<&[Extent]>, dims: &[usize]) -> Result<Vec<usize>, String> {
+fn lengths(to: &[Extent], from: Axes, dims: &[usize]) -> Result<Vec<usize>, String> {
     let known = |axis: &Extent| known_length(axis, from, dims);
     let mismatch = || format!("shape {dims:?} cannot be reshaped to {to:?}");
     if to.iter().filter(|axis| known(axis).is_none()).count() > 1 {
@@ -109,7 +120,7 @@ fn lengths(to: &[Extent], from: Option<&[Extent]>, dims: &[usize]) -> Result<Vec
 }
 
 /// The length of `axis`, if it is a size or one of the axes `from`, whose lengths are `dims`.
-fn known_length(axis: &Extent, from: Option<&[Extent]>, dims: &[usize]) -> Option<usize> {
+fn known_length(axis: &Extent, from: Axes, dims: &[usize]) -> Option<usize> {
     match axis {
         Extent::Fixed(length) => Some(*length),
         Extent::Named(_) => from?.iter().zip(dims).find(|(own, _)| *own == axis).map(|(_, n)| *n),

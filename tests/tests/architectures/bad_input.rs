@@ -1,10 +1,10 @@
 //! Mistakes that only tracing can find give an error with the user's line.
 
 use ndarray::{Array, array};
-use ulpine::Error;
 use ulpine::prelude::*;
+use ulpine::{Error, Limits};
 use ulpine_tests::assert_mentions;
-use ulpine_tests::formula::{Any, Formula, only};
+use ulpine_tests::formula::{Any, Formula, Trainable, only};
 
 use crate::subject::shaped;
 
@@ -77,4 +77,23 @@ fn the_first_mistake_is_reported_whatever_follows_it() {
     assert_mentions(error, &["[4, 2, 1, 1]", "[1, 3, 2, 2]", "bad_input.rs", "`conv`"]);
     let error = model.predict::<f32>(&(images(2), array![3, 4])).unwrap_err();
     assert!(matches!(error, Error::Index { position: 1, found: 4, count: 4, .. }), "{error}");
+}
+
+#[test]
+fn a_mask_over_the_memory_limit_is_refused_before_it_is_made() {
+    let causal = Formula::new(|x, _| {
+        let length = shaped!(x => Seq).length::<0>();
+        Mask::causal(length, length).select(1.0, 0.0).sum().reshape_dyn()
+    });
+    let error = causal.predict::<f32>(&only(&vec![0.0; 1 << 20])).unwrap_err();
+    assert!(matches!(error, Error::Memory { needed, .. } if needed == 8 << 40), "{error}");
+
+    let mut dropping = Trainable::new([1.0], |p, _| {
+        let wide = shaped!(p => 1).expand::<0, { 1 << 30 }>();
+        Dropout::new(0.5).forward(wide).sum().reshape_dyn()
+    });
+    let mut optimizer = Optimizer::new(Sgd::default()).unwrap();
+    let step = || dropping.train(Bound::Running, (&[0.0], 1), &mut optimizer);
+    let error = Limits { memory: 1 << 20, ..Limits::default() }.apply(step).err().unwrap();
+    assert!(matches!(error, Error::Memory { needed, .. } if needed == 4 << 30), "{error}");
 }

@@ -79,7 +79,8 @@ fn batch_norm_refuses_a_negative_variance_and_bad_hyperparameters() -> Result<()
     assert_mentions(net.predict::<f32>(&x).unwrap_err(), &["flat.running_var", "negative"]);
     for (epsilon, momentum) in [(-1.0, 0.1), (f64::INFINITY, 0.1), (1e-5, 1.5), (1e-5, f64::NAN)] {
         net.flat = BatchNorm { epsilon, momentum, ..BatchNorm::default() };
-        assert_mentions(net.predict::<f32>(&x).unwrap_err(), &["`momentum`", "`flat`"]);
+        let culprit = if momentum == 0.1 { "`epsilon`" } else { "`momentum`" };
+        assert_mentions(net.predict::<f32>(&x).unwrap_err(), &[culprit, "`flat`"]);
     }
     Ok(())
 }
