@@ -40,12 +40,7 @@ pub fn load(choice: &Path, files: &mut Vec<PathBuf>) -> Result<Profile> {
         }
         Err(_) => files.push(choice.into()),
     }
-    let mut profile = read(choice).map_err(|cause| Failure::in_file(choice, cause))?;
-    // Reports give only the name, which must not pass for the shipped profile's.
-    if Profile::named(&profile.name).is_ok_and(|shipped| shipped != profile) {
-        profile.name += " (modified)";
-    }
-    Ok(profile)
+    read(choice).map_err(|cause| Failure::in_file(choice, cause))
 }
 
 fn read(path: &Path) -> Result<Profile, Box<dyn std::error::Error>> {

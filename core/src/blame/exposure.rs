@@ -4,7 +4,7 @@
 //! of the node's elements is off by a random share of itself. Products keep it, and sums of terms
 //! with random signs keep it roughly. Going back through a cancellation multiplies it.
 
-use crate::graph::{Elementwise, Graph, NodeId, Op, Reduction};
+use crate::graph::{Graph, NodeId};
 
 /// A sum cancels if its terms weigh this many times more than it does: four bits are lost.
 const CANCELS: f64 = 16.0;
@@ -32,7 +32,7 @@ impl Exposure {
         let later = self.by.filter(|later| weight >= STILL_MAGNIFIED * later.weight);
         let here = Cancelling { node: reader, factor: weight / own, weight: own };
         let is_stronger = later.is_none_or(|later| here.factor >= later.factor);
-        let cancels = adds(&graph[reader].op) && here.factor >= CANCELS;
+        let cancels = graph[reader].adds() && here.factor >= CANCELS;
         Self { weight, by: if cancels && is_stronger { Some(here) } else { later } }
     }
 
@@ -41,15 +41,4 @@ impl Exposure {
             *self = other;
         }
     }
-}
-
-fn adds(op: &Op) -> bool {
-    matches!(
-        op,
-        Op::Map(Elementwise::Add | Elementwise::Sub)
-            | Op::MatMul(_)
-            | Op::Reduce(Reduction::Sum, _)
-            | Op::Fold(_)
-            | Op::Scatter
-    )
 }

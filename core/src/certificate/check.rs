@@ -8,7 +8,6 @@ use super::RULE_SET;
 use super::difference::Differences;
 use super::document::{Certificate, Claim, Document};
 use super::gate::{Policy, refusal};
-use super::issue::honestly_named;
 use super::source::Ends;
 use super::survey::{Computation, Survey};
 use super::words::shortened;
@@ -110,7 +109,7 @@ impl Computation<'_> {
     pub fn check(&self, certificate: &Certificate) -> Result<Checked> {
         let stated = &certificate.0;
         let older_rule_set = Some(stated.rule_set).filter(|&stated| stated < RULE_SET);
-        let found = self.recompute(stated, &honestly_named(&stated.profile))?;
+        let found = self.recompute(stated, &stated.profile.honestly_named())?;
         let mut differences = Differences::default();
         if older_rule_set.is_none() {
             differences.compare("", stated, &found);

@@ -30,19 +30,12 @@ impl Computation<'_> {
         if self.results().is_empty() {
             return Err(Error::Invalid("the model has no floating-point result to certify".into()));
         }
-        let profile = honestly_named(profile);
+        let profile = profile.honestly_named();
         let survey = Survey::new(self, inputs.resolve(&self.sources.stored)?, &profile)?;
         let document = survey.document(inputs.cells, policy)?;
         document.validate()?;
         Ok(Certificate(document))
     }
-}
-
-/// `profile`, under another name if it has that of a shipped one that it differs from.
-pub(super) fn honestly_named(profile: &Profile) -> Profile {
-    let is_modified = Profile::named(&profile.name).is_ok_and(|shipped| shipped != *profile);
-    let suffix = if is_modified { " (modified)" } else { "" };
-    Profile { name: format!("{}{suffix}", profile.name), ..profile.clone() }
 }
 
 /// Which model, weights and inputs a certificate is about.

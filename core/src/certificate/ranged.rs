@@ -8,7 +8,6 @@ use std::sync::Arc;
 use ndarray::ArrayD;
 
 use super::input_box::InputBox;
-use super::issue::honestly_named;
 use super::survey::{Computation, Survey};
 use crate::ball::larger;
 use crate::error::Result;
@@ -187,7 +186,7 @@ impl Computation<'_> {
         };
         let fixed = self.sources.stored.keys().filter(|key| !survey.ends.contains_key(*key));
         let listing = Listing {
-            profile: honestly_named(profile).name,
+            profile: profile.honestly_named().name,
             cells,
             results: self.results().iter().map(ranged).collect(),
             fixed_inputs: fixed

@@ -112,6 +112,27 @@ impl Node {
     pub fn len(&self) -> usize {
         self.dims.iter().product()
     }
+
+    /// The position along each axis of the element with this row-major `index`.
+    pub fn position(&self, mut index: usize) -> Vec<usize> {
+        let mut position = vec![0; self.dims.len()];
+        for (along, length) in position.iter_mut().zip(&self.dims).rev() {
+            (*along, index) = (index % length, index / length);
+        }
+        position
+    }
+
+    /// Whether its elements are sums of terms, as those of a matrix product are too.
+    pub fn adds(&self) -> bool {
+        matches!(
+            self.op,
+            Op::Map(Elementwise::Add | Elementwise::Sub)
+                | Op::MatMul(_)
+                | Op::Reduce(Reduction::Sum, _)
+                | Op::Fold(_)
+                | Op::Scatter
+        )
+    }
 }
 
 /// What a node's elements are.

@@ -5,7 +5,6 @@ use std::fmt;
 use std::path::Path;
 
 use ndarray::{ArrayRef, Dimension};
-use safetensors::Dtype;
 
 use crate::checkpoint::{Entry, read_entries};
 use crate::data::{Approx, Storable};
@@ -46,7 +45,7 @@ impl Candidate {
     pub fn with_stored(mut self, key: &str, tensor: &Approx) -> Self {
         let Approx { dims, data, .. } = tensor.in_binary();
         let values = Approx::exact(dims.clone(), data.narrowest());
-        let dtype: Dtype = values.data.bytes().0;
+        let dtype = values.data.bytes().0;
         self.entries.insert(key.into(), Entry { dtype, dims, values: Some(values) });
         self
     }

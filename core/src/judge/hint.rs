@@ -22,7 +22,8 @@ const TOO_LARGE_FOR_CHANCE: usize = 100;
 pub(super) fn explanation(
     question: &Question,
     index: usize,
-    (values, exact): (&[f64], &[Ball]),
+    values: &[f64],
+    exact: &[Ball],
     profile: &Profile,
 ) -> Result<Option<Profile>> {
     let name = format!("{} with flushing", profile.name);

@@ -187,6 +187,11 @@ impl Judgement {
     pub fn report(&self) -> &Report {
         &self.report
     }
+
+    /// Adds a sentence to the [notes](Report::notes) that are saved with it.
+    pub fn add_note(&mut self, note: &str) {
+        self.report.add_note(note);
+    }
 }
 
 impl fmt::Debug for Judgement {

@@ -8,11 +8,12 @@ use crate::ball::Ball;
 use crate::bound::{Bound, Enclosed, Ladder, Request};
 use crate::data::{Approx, Shared};
 use crate::error::Result;
-use crate::graph::{Op, Pass};
+use crate::graph::{Node, NodeId, Op, Pass};
 use crate::primitive::describe;
 use crate::profile::Profile;
 use crate::range::Span;
 use crate::report::Report;
+use crate::scalar::Engine;
 
 impl Question {
     /// Judges the `measured` tensors of a candidate, one for each result. `report` has them too.
@@ -31,7 +32,7 @@ impl Question {
         let whole = self.evidence(&given, &exact, &is_compared, profile)?;
         let given_inputs = match &cut {
             Some(cut) => {
-                exact = cut.enclose(&given, &report)?;
+                exact = cut.enclose(&given, report.subject.engine)?;
                 cut.evidence(&given, &exact, &|_| true, profile)?
             }
             None => whole.clone(),
@@ -43,7 +44,7 @@ impl Question {
             order.iter().find(|&&index| given_inputs[index].verdict() > Verdict::Consistent);
         let pieces = cut.as_ref().unwrap_or(self);
         let explain = |&index: &usize| {
-            explanation(pieces, index, (&given[index].data.rounded(), &exact[index]), profile)
+            explanation(pieces, index, &given[index].data.rounded(), &exact[index], profile)
         };
         let judged = |&index: &usize| Judged {
             key: keys[index].clone(),
@@ -62,10 +63,10 @@ impl Question {
     }
 
     /// Encloses each result finely enough to measure the error of its `given` values.
-    fn enclose(&self, given: &[Approx], like: &Report) -> Result<Vec<Shared<Ball>>> {
+    fn enclose(&self, given: &[Approx], engine: Engine) -> Result<Vec<Shared<Ball>>> {
         let request = Request {
             run: &self.run()?,
-            engine: like.subject.engine,
+            engine,
             method: Bound::Tight,
             results: &self.results,
             margins: &[],
@@ -79,7 +80,7 @@ impl Question {
         &self,
         given: &[Approx],
         exact: &[Shared<Ball>],
-        compared: &dyn Fn(usize) -> bool,
+        compared: &dyn Fn(NodeId) -> bool,
         profile: &Profile,
     ) -> Result<Vec<Evidence>> {
         let (results, their_exact): (Vec<_>, Vec<_>) = std::iter::zip(&self.results, exact)
@@ -89,8 +90,9 @@ impl Question {
         let mut honest =
             Honest::of(&Self { results, ..self.clone() }, &their_exact, profile)?.into_iter();
         let each = spans(self, profile)?.into_iter().enumerate().map(|(index, spans)| {
-            let honest = compared(self.results[index]).then(|| honest.next()).flatten();
-            weigh(&given[index], &exact[index], &spans, honest)
+            let id = self.results[index];
+            let honest = compared(id).then(|| honest.next()).flatten();
+            weigh(&self.graph[id], &given[index], &exact[index], &spans, honest)
         });
         Ok(each.collect())
     }
@@ -115,7 +117,13 @@ fn enclosures(results: Vec<Enclosed>) -> Vec<Shared<Ball>> {
     results.into_iter().map(balls).collect()
 }
 
-fn weigh(given: &Approx, exact: &[Ball], spans: &[Span], honest: Option<Honest>) -> Evidence {
+fn weigh(
+    node: &Node,
+    given: &Approx,
+    exact: &[Ball],
+    spans: &[Span],
+    honest: Option<Honest>,
+) -> Evidence {
     let values = given.data.rounded::<f64>();
     let mut impossible = (0..values.len()).filter(|&i| excludes(spans[i], exact[i], values[i]));
     let first_impossible = impossible.next();
@@ -134,12 +142,6 @@ fn weigh(given: &Approx, exact: &[Ball], spans: &[Span], honest: Option<Honest>)
         impossible_elements: first_impossible.map_or(0, |_| 1 + impossible.count()),
         times_honest: farthest.map(|(_, times)| times),
         branch_allowance: honest.map_or(0.0, |honest| honest.branch_allowance),
-        worst_element: position(first_impossible.or(farthest.map(|own| own.0)), &given.dims),
+        worst_element: node.position(first_impossible.or(farthest.map(|own| own.0)).unwrap_or(0)),
     }
-}
-
-/// The element with this row-major `index`, or the first one.
-fn position(index: Option<usize>, dims: &[usize]) -> Vec<usize> {
-    let along = |axis: usize| index.unwrap_or(0) / dims[axis + 1..].iter().product::<usize>();
-    (0..dims.len()).map(|axis| along(axis) % dims[axis]).collect()
 }

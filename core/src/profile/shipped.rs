@@ -97,6 +97,14 @@ impl Profile {
         })
     }
 
+    /// The same, under another name if it has that of a shipped profile that it differs from.
+    /// Reports give only the name, and must not claim for the one what holds for the other.
+    pub(crate) fn honestly_named(&self) -> Self {
+        let is_modified = Self::named(&self.name).is_ok_and(|shipped| shipped != *self);
+        let suffix = if is_modified { " (modified)" } else { "" };
+        Self { name: format!("{}{suffix}", self.name), ..self.clone() }
+    }
+
     fn tensor_cores() -> Self {
         Self {
             accumulation: Direction::TowardZero,

@@ -15,7 +15,7 @@ use crate::data::{Buffer, Shared};
 use crate::error::Result;
 use crate::exec::Run;
 use crate::float::BinaryFormat;
-use crate::graph::{Composite, Elementwise, Graph, NodeId, Op, Role, StandIn};
+use crate::graph::{Composite, Elementwise, Graph, Kind, NodeId, Op, Role, StandIn};
 use crate::limits::check_memory;
 use crate::profile::{Order, Profile};
 
@@ -141,8 +141,9 @@ impl Walk<'_> {
 
     fn evaluate(&mut self, id: NodeId) -> Result<(Held, Option<Open>)> {
         let (run, node) = (self.run, &self.run.graph[id]);
-        if node.is_stored() || matches!(node.op, Op::Constant(_)) {
-            return Ok((self.held(id), None));
+        // Integers are only ever stored, or reshaped.
+        if node.is_stored() || node.kind == Kind::Int || matches!(node.op, Op::Constant(_)) {
+            return Ok((self.held(run.graph.holder(id)), None));
         }
         let backend = Backend::of(self.profile, node);
         let (operands, mut open): (Vec<Held>, Vec<Option<Open>>) =

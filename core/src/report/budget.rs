@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::{Report, figure};
-use crate::bound::Bounded;
+use crate::bound::{Bounded, Status};
 use crate::pattern;
 use crate::text::printable;
 
@@ -147,9 +147,11 @@ impl Report {
         let blame = worst.map(|(name, _)| self.top_three(&format!("{group}{name}")));
         for (name, tensor) in covered {
             let (name, bound) = (printable(name), quantity.of(tensor));
-            if let Some(cause) = tensor.cause() {
+            if tensor.status() == Status::Unbounded {
+                // A NaN that was computed elsewhere has no known cause.
+                let cause = tensor.cause().map_or_else(String::new, |cause| format!(": {cause}"));
                 failures.push(format!(
-                    "`{name}`: {what} is unbounded, over its budget {limit:e}: {cause}"
+                    "`{name}`: {what} is unbounded, over its budget {limit:e}{cause}"
                 ));
             } else if limit.is_nan() || bound > limit {
                 let note = below_one_rounding(tensor, limit, bound);
@@ -170,7 +172,8 @@ fn below_one_rounding(tensor: &Bounded, limit: f64, bound: f64) -> String {
     if limit < half_ulp && half_ulp.is_finite() {
         let half_ulp = figure::nearest(half_ulp);
         format!(
-            ", which is below half an ulp of the largest value ({half_ulp}): one correct rounding can exceed it"
+            ", which is below half an ulp of the largest value ({half_ulp}): one correct rounding \
+             can exceed it"
         )
     } else {
         String::new()

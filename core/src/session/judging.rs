@@ -16,6 +16,7 @@ impl Program {
         wants: fn(&str) -> bool,
     ) -> Result<Judgement> {
         profile.validate()?;
+        let profile = &profile.honestly_named();
         let model = (&self.graph, &self.sources);
         self.given =
             Some(candidate.results(model, &self.keyed, &self.integer_outputs, wants, profile)?);

@@ -23,6 +23,8 @@ impl Program {
         let (keys, nodes) = self.select(wants);
         let analysis = analyse(&self.run()?, &Boxes::new(), profile, &nodes, &mut |_, _| {})?;
         let hazard = analysis.hazard.map(|(_, cause)| Arc::new(cause));
+        // Even where the profile covers the scalar, this pass gives the values, the kinks and the
+        // margins. It costs little beside the analysis, whose products go term by term.
         let (mut report, own) = self.bound(method, wants)?;
         let is_allowed = matches!(method.engine, Engine::F32 | Engine::IEEE32Exec)
             && profile.leaves_out_ulpine().is_none();
@@ -37,7 +39,7 @@ impl Program {
         });
         let results: HashMap<String, Bounded> = keys.into_iter().zip(raised).collect();
         report.tensors.iter_mut().for_each(|(key, tensor)| *tensor = results[key].clone());
-        report.profile = Some(profile.name.clone());
+        report.profile = Some(profile.honestly_named().name);
         Ok((report, results))
     }
 }

@@ -2,17 +2,15 @@
 
 use ndarray::ArrayViewD;
 
-use super::noise::{Flaw, Noise};
+use super::noise::Noise;
 use super::rounding::Rounder;
 use super::style::Style;
 use crate::data::Buffer;
 use crate::error::Result;
 use crate::exec::{Run, Values};
-use crate::float::BinaryFormat;
+use crate::float::{BinaryFormat, power_of_two};
 use crate::graph::{Elementwise, NodeId, Role};
-use crate::profile::Function;
-
-const FEW_DIGITS: u32 = 12;
+use crate::profile::{Accuracy, Function};
 
 pub(super) fn map(
     run: &Run,
@@ -99,10 +97,43 @@ pub(super) fn approximate(
 /// Moves each result of the node `id` by up to an ulp, as another formula for it would. A number
 /// with few digits, such as a count or a mask's 1, is what any formula gives.
 pub(super) fn jitter(values: &mut [f64], id: NodeId, style: &Style, rounder: Rounder) {
+    const FEW_DIGITS: u32 = 12;
     let noise = Noise::new(style.seed, id);
     let has_few_digits = |y: f64| y.to_bits().trailing_zeros() >= 53 - FEW_DIGITS;
     for y in values.iter_mut().filter(|y| !has_few_digits(**y)) {
         let moved = rounder.nearest(*y + noise.share(*y) * rounder.ulp(*y));
         *y = if moved.is_finite() { moved } else { *y };
+    }
+}
+
+/// The error of one library's function.
+#[derive(Clone, Copy)]
+struct Flaw {
+    accuracy: Accuracy,
+    rounder: Rounder,
+    noise: Noise,
+}
+
+impl Flaw {
+    fn of(function: Function, style: &Style, rounder: Rounder) -> Option<Self> {
+        let accuracy = *style.profile.accuracy.get(&function)?;
+        let noise = Noise::new(style.seed, function as usize);
+        style.has_function_errors.then_some(Self { accuracy, rounder, noise })
+    }
+
+    /// The same with its absolute term `times` as large.
+    fn scaled(mut self, times: f64) -> Self {
+        self.accuracy.absolute *= times.abs();
+        self
+    }
+
+    /// A number of the format that is within the stated accuracy of `y`. A 0 stays one.
+    fn spoil(self, y: f64) -> f64 {
+        let Self { accuracy, rounder, noise } = self;
+        // `y` may itself be two of f64's last places from the exact value, across a power of two.
+        let doubt = y.abs() * power_of_two(-51);
+        let allowed = accuracy.ulps * rounder.ulp(y.abs() - doubt) + accuracy.absolute - doubt;
+        let spoilt = rounder.nearest(y + noise.share(y) * allowed);
+        if y != 0.0 && (spoilt - y).abs() < allowed { spoilt } else { rounder.nearest(y) }
     }
 }

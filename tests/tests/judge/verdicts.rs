@@ -1,8 +1,8 @@
 use ulpine::judge::{Candidate, Judgement, Verdict};
-use ulpine::ndarray::{Array2, aview1};
+use ulpine::ndarray::{Array2, array, aview1};
 use ulpine::prelude::*;
 use ulpine::profile::Profile;
-use ulpine::{Result, Status};
+use ulpine::{Quantity, Result, Status};
 use ulpine_tests::assert_mentions;
 use ulpine_tests::audit::distance;
 use ulpine_tests::formula::{Any, Formula, dot, only, vector};
@@ -185,5 +185,56 @@ fn the_saved_folder_has_the_verdicts_and_is_a_candidate_itself() -> Result<()> {
     assert_mentions(judgement.report().findings().unwrap_err(), &["elsewhere"]);
     let again = judge(&model, &x, &Candidate::load(folder.path().join("tensors.safetensors"))?);
     assert_eq!(again.to_json(), judgement.to_json());
+    Ok(())
+}
+
+#[test]
+fn a_changed_profile_does_not_pass_for_the_shipped_one() -> Result<()> {
+    let stricter = Profile { name: "any-order".into(), ..Profile::ulpine() };
+    let (model, name) = (Formula::new(|a, _| a.exp()), ["`any-order (modified)`"]);
+    let context = model.context(&only(&[0.0]))?;
+    assert_mentions(context.judge(&output(&[1.0]), &stricter)?, &name);
+    assert_mentions(context.bounds_under::<f32>(&stricter)?, &name);
+    Ok(())
+}
+
+#[test]
+fn no_budget_holds_for_a_candidates_nan() -> Result<()> {
+    let model = Formula::new(|a, _| a.exp());
+    let judgement =
+        model.context(&only(&[0.0]))?.judge(&output(&[f64::NAN]), &Profile::ulpine())?;
+    let failure = judgement.report().check("", &[(Quantity::Output, f64::INFINITY)]);
+    assert_mentions(failure.unwrap_err(), &["`prediction`", "unbounded"]);
+    Ok(())
+}
+
+/// Hands its indices on, beside the rows that they pick.
+#[derive(Model, Init)]
+struct Lookup {
+    table: Embedding<3, 2>,
+}
+
+#[forward]
+impl Lookup {
+    fn forward(&self, ids: Indices![Seq]) -> (Tensor![Seq; 2], Indices![Seq]) {
+        (self.table.forward(ids) * 3.0, ids)
+    }
+}
+
+#[test]
+fn an_integer_output_is_exact_under_every_profile() -> Result<()> {
+    let (model, profile) = (Lookup::seeded(0), Profile::any_order());
+    let context = model.context(&array![2, 0])?;
+    let (rows, ids) = context.simulate(&profile, 0)?.output;
+    assert_eq!(ids, array![2.0, 0.0].into_dyn());
+    assert_eq!(context.bounds::<f32>(Bound::Tight)?.output.1.error(), 0.0);
+    assert_eq!(context.bounds_under::<f32>(&profile)?.output.1.error(), 0.0);
+    assert_eq!(context.tolerances(&profile)?.output.1.expected, ids);
+    for (ids, verdict) in [([2, 0], Verdict::Consistent), ([2, 1], Verdict::Impossible)] {
+        let candidate = Candidate::new()
+            .with("output/prediction.0", &rows)
+            .with("output/prediction.1", &aview1(&ids));
+        assert_eq!(context.judge(&candidate, &profile)?.verdict(), verdict);
+    }
     Ok(())
 }

@@ -1,0 +1,179 @@
+//! Computes one node, in the formats that the profile gives it and its operands.
+
+use std::sync::Arc;
+
+use ndarray::ArrayViewD;
+
+use super::functions;
+use super::product::Product;
+use super::rounding::Rounder;
+use super::style::Style;
+use super::sums::Adder;
+use crate::data::{Buffer, Shared};
+use crate::error::Result;
+use crate::exec::{Run, Values};
+use crate::graph::{Elementwise, Graph, Node, NodeId, Op, Pass, Reduction, Role};
+use crate::profile::{Direction, Format};
+
+pub(super) struct Execution<'a> {
+    run: &'a Run<'a>,
+    style: Style<'a>,
+    /// The node whose elements each node is a view of.
+    origins: Vec<NodeId>,
+    /// What is still to be read, before it is rounded for storage.
+    pub values: Vec<Option<Shared<f64>>>,
+}
+
+impl<'a> Execution<'a> {
+    pub fn new(run: &'a Run<'a>, style: Style<'a>) -> Self {
+        Self { run, style, origins: origins(run.graph), values: vec![None; run.graph.nodes.len()] }
+    }
+
+    /// The elements of `id`, rounded for storage.
+    pub fn result(&self, id: NodeId) -> Result<Shared<f64>> {
+        let format = self.stored_in(&self.run.graph[self.origins[id]]);
+        Ok(self.style.convert(&self.raw(id)?, format))
+    }
+
+    fn stored_in(&self, node: &Node) -> Format {
+        let is_param = matches!(&node.op, Op::Source(key, _) if key.starts_with("param/"));
+        if is_param || node.place.pass == Pass::Update {
+            self.style.profile.master
+        } else {
+            self.style.profile.storage
+        }
+    }
+
+    fn computed_in(&self, node: &Node) -> Format {
+        match (&node.op, node.place.pass) {
+            (Op::Source(..), _) => self.stored_in(node),
+            (_, Pass::Update) => self.style.profile.master,
+            _ => self.style.profile.accumulator,
+        }
+    }
+
+    fn rounder(&self, node: &Node) -> Rounder {
+        self.style.rounder(self.computed_in(node))
+    }
+
+    /// A stored tensor is converted for each reader, so that the weights are never all held.
+    fn raw(&self, id: NodeId) -> Result<Shared<f64>> {
+        if let Some(values) = &self.values[id] {
+            return Ok(values.clone());
+        }
+        let mut values = self.run.apply(&Values::<f64>::default(), id, &[])?;
+        self.rounder(&self.run.graph[id]).in_place(&mut values);
+        Ok(Arc::new(values))
+    }
+
+    /// The operand `id` as it reaches `reader`.
+    pub fn read(&self, reader: NodeId, id: NodeId) -> Result<Shared<f64>> {
+        let (reader, origin) = (&self.run.graph[reader], &self.run.graph[self.origins[id]]);
+        let is_handed_on =
+            matches!(origin.op, Op::MatMul(_)) || origin.place.pass != reader.place.pass;
+        let stays = match origin.op {
+            Op::Constant(_) => true,
+            Op::Source(..) => false,
+            _ if is_handed_on && self.style.stores_inside => false,
+            _ => origin.place.is_in_same_built_in(&reader.place),
+        };
+        let passage = match reader.place.pass {
+            _ if stays => None,
+            Pass::Update => Some(self.stored_in(origin)),
+            _ => Some(self.style.profile.storage),
+        };
+        let arrival = (reader.place.pass == Pass::Update).then_some(self.style.profile.master);
+        let (mut values, mut held) = (self.raw(id)?, self.computed_in(origin));
+        for format in passage.into_iter().chain(arrival) {
+            if std::mem::replace(&mut held, format) != format {
+                values = self.style.convert(&values, format);
+            }
+        }
+        Ok(values)
+    }
+
+    pub fn evaluate(&self, id: NodeId) -> Result<Shared<f64>> {
+        let (graph, plain) = (self.run.graph, Values::<f64>::default());
+        let (node, rounder) = (&graph[id], self.rounder(&graph[id]));
+        match &node.op {
+            Op::Reshape => return self.raw(node.args[0]),
+            Op::Composite(composite) => return self.composite(id, composite.role),
+            Op::Broadcast | Op::Permute(_) => {
+                return Ok(Arc::new(self.run.apply(&plain, id, &[&self.raw(node.args[0])?])?));
+            }
+            Op::MatMul(_) => return Ok(Arc::new(self.multiply(id, None)?)),
+            Op::Constant(index) => {
+                return Ok(Arc::new(Buffer::collect(1, [rounder.real(self.run.constant(*index))])));
+            }
+            _ => {}
+        }
+        let held = graph.operands(id).map(|arg| self.read(id, arg)).collect::<Result<Vec<_>>>()?;
+        let args: Vec<&[f64]> = held.iter().map(|values| &values[..]).collect();
+        let adder = || Adder { style: &self.style, id, rounder };
+        Ok(Arc::new(match &node.op {
+            Op::Map(op) => {
+                let mut values = functions::map(self.run, id, *op, &args, &self.style, rounder)?;
+                if self.style.jitters && rounds(*op) {
+                    functions::jitter(&mut values, id, &self.style, rounder);
+                }
+                values
+            }
+            Op::Reduce(Reduction::Sum, axes) => {
+                adder().reduce(args[0], &graph[node.args[0]].dims, axes)
+            }
+            Op::Fold(window) if window.taps > 1 => adder().fold(args[0], *window, &node.dims),
+            Op::Scatter => {
+                let indices = self.run.indices(node.args[1], node.dims[1], None)?;
+                adder().scatter(args[0], indices, &node.dims)
+            }
+            _ => self.run.apply(&plain, id, &args)?,
+        }))
+    }
+
+    fn composite(&self, id: NodeId, role: Role) -> Result<Shared<f64>> {
+        let (graph, node) = (self.run.graph, &self.run.graph[id]);
+        let values = self.raw(node.args[0])?;
+        let scale = scale_of(graph, id).map(|scale| self.raw(scale)).transpose()?;
+        let scale = (scale.as_ref())
+            .and_then(|scale| ArrayViewD::from_shape(&graph[node.args[1]].dims[..], scale).ok());
+        let own = (&values[..], &node.dims[..]);
+        let spoilt = functions::approximate(own, role, scale, &self.style, self.rounder(node));
+        Ok(spoilt.map_or(values, Arc::new))
+    }
+
+    /// The matrix product `id`, added to `start`.
+    pub fn multiply(&self, id: NodeId, start: Option<&[f64]>) -> Result<Buffer<f64>> {
+        let node = &self.run.graph[id];
+        let operands = self.style.rounder(self.style.profile.operands);
+        let operand = |index: usize| -> Result<Shared<f64>> {
+            let values = self.read(id, node.args[index])?;
+            Ok(match self.style.profile.operand_rounding {
+                Direction::Nearest => self.style.convert(&values, self.style.profile.operands),
+                Direction::TowardZero => {
+                    Arc::new(Buffer::mapped(&values, |&x| operands.truncate(x)))
+                }
+            })
+        };
+        let product = Product::new(self.run.graph, id, &self.style, self.rounder(node));
+        Ok(product.compute(&operand(0)?, &operand(1)?, start))
+    }
+}
+
+/// What the stated accuracy of the composite `id` is relative to. Its expansion reads that too.
+pub(super) fn scale_of(graph: &Graph, id: NodeId) -> Option<NodeId> {
+    let Op::Composite(composite) = graph[id].op else { return None };
+    graph[id].args.get(1).copied().filter(|_| matches!(composite.role, Role::Approximated(_)))
+}
+
+fn rounds(op: Elementwise) -> bool {
+    use Elementwise::{Abs, Cast, Greater, Max, Neg, Relu, RoundEven, Select};
+    !matches!(op, Cast(_) | Neg | Abs | RoundEven | Relu | Max | Greater | Select)
+}
+
+fn origins(graph: &Graph) -> Vec<NodeId> {
+    let mut origins = Vec::with_capacity(graph.nodes.len());
+    for (id, node) in graph.nodes.iter().enumerate() {
+        origins.push(if node.is_view() { origins[node.args[0]] } else { id });
+    }
+    origins
+}
