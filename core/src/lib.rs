@@ -31,6 +31,7 @@ mod differentiate;
 pub mod elementary;
 mod error;
 mod exec;
+mod figure;
 mod findings;
 pub mod float;
 mod graph;
@@ -67,6 +68,7 @@ pub use bound::{Bound, Bounded, Cause, Fault, Kink, Leader, Looseness, Status};
 pub use checkpoint::{Checkpoint, read_npy, read_npy_from, read_safetensors};
 pub use data::{Approx, FloatElement, IntElement, Storable};
 pub use error::{Error, Result};
+pub use figure::up as round_up;
 pub use findings::{Finding, FindingKind, Findings};
 pub use float::{FP32, IEEE32Exec};
 pub use graph::{Constant, Mode, Pass, Place};
@@ -77,7 +79,7 @@ pub use ndarray;
 pub use num_bigint;
 pub use num_rational;
 pub use real::Real;
-pub use report::{BudgetError, Drift, Quantity, Report, round_up};
+pub use report::{BudgetError, Drift, Quantity, Report};
 pub use scalar::Scalar;
 pub use session::{
     Backward, Bounds, Context, Descent, Evaluate, Gradients, Leaf, Nodes, Predict, Progress, Step,

@@ -5,10 +5,10 @@ use std::ops::RangeInclusive;
 
 use crate::certificate::{InputBox, Ranges};
 use crate::error::Error;
+use crate::figure;
 use crate::mirror::Mirrored;
 use crate::model::Forward;
 use crate::profile::Profile;
-use crate::report::round_up;
 use crate::session::{Evaluate, Predict};
 use crate::tensor::Feed;
 
@@ -81,7 +81,7 @@ fn assert_outputs_within(ranges: Result<Ranges<()>, String>, limit: f64) {
         assert!(
             output.error() <= limit,
             "`{key}`: round-off bound {} is over its range budget {limit:e}\n\n{ranges}",
-            round_up(output.error())
+            figure::up(output.error())
         );
     }
 }

@@ -69,20 +69,24 @@ pub fn assert_budgets<M>(
     budgets: &[Attribute],
     exempt: &[&str],
 ) {
-    match cache.get_or_init(|| case.run()) {
-        Ok(report) => {
-            let failures = failures(report, path, budgets, exempt);
-            assert!(failures.is_empty(), "{}\n\n{report}", failures.join("\n"));
-        }
-        Err(error) => panic!("the budgets' case failed: {error}"),
-    }
+    assert_within(cache.get_or_init(|| case.run()), path, budgets, exempt);
 }
 
-fn failures(report: &Report, path: &str, budgets: &[Attribute], exempt: &[&str]) -> Vec<String> {
+#[track_caller]
+fn assert_within(
+    report: &Result<Report, String>,
+    path: &str,
+    budgets: &[Attribute],
+    exempt: &[&str],
+) {
+    let report = match report {
+        Ok(report) => report,
+        Err(error) => panic!("the budgets' case failed: {error}"),
+    };
     let mut failures = report.idle_exemptions("", exempt);
     for &(budgets, own) in budgets {
         failures.extend(report.idle_exemptions(path, own));
         failures.extend(report.budget_failures(path, budgets, &[own, exempt].concat()));
     }
-    failures
+    assert!(failures.is_empty(), "{}\n\n{report}", failures.join("\n"));
 }

@@ -24,6 +24,17 @@ pub(crate) fn printable_lines(message: &str) -> String {
     message.split('\n').map(printable).collect::<Vec<_>>().join("\n")
 }
 
+/// `text` made [`printable`], and without its middle if it has more than `most` bytes.
+pub(crate) fn excerpt(text: impl ToString, most: usize) -> String {
+    let text = text.to_string();
+    if text.len() <= most {
+        return printable(&text);
+    }
+    let head = &text[..text.floor_char_boundary(most / 2)];
+    let tail = &text[text.ceil_char_boundary(text.len() - most / 2)..];
+    printable(&format!("{head}…{tail}"))
+}
+
 /// Indented JSON that is safe to print too: what [`printable`] spells out is a `\u` escape in it.
 pub fn printable_json(value: &serde_json::Value) -> String {
     // Such characters can stand only inside strings, where the escape means the same.

@@ -86,21 +86,20 @@ fn handed_on(graph: &Graph, results: &[NodeId]) -> Vec<Vec<NodeId>> {
             }
             (current, stretch[id]) = (Some(place), Some(read.len() - 1));
             for operand in graph.operands(id).map(|arg| maker[arg]) {
-                let is_handed =
-                    stretch[operand] != stretch[id] && graph[operand].place.pass == place.pass;
-                stretch[operand]
-                    .filter(|_| is_handed)
-                    .into_iter()
-                    .for_each(|from| read[from].push(operand));
+                if let Some(from) = stretch[operand]
+                    && Some(from) != stretch[id]
+                    && graph[operand].place.pass == place.pass
+                {
+                    read[from].push(operand);
+                }
             }
         }
     }
     let is_last: Vec<bool> = read.iter().map(Vec::is_empty).collect();
     for result in results.iter().map(|&id| maker[id]) {
-        stretch[result]
-            .filter(|&own| is_last[own])
-            .into_iter()
-            .for_each(|own| read[own].push(result));
+        if let Some(own) = stretch[result].filter(|&own| is_last[own]) {
+            read[own].push(result);
+        }
     }
     for nodes in &mut read {
         nodes.sort_unstable();

@@ -20,6 +20,7 @@ mod exposure;
 mod layers;
 mod ledger;
 mod linear;
+mod question;
 mod reference;
 mod slope;
 mod sweep;
@@ -29,15 +30,10 @@ use serde::Serialize;
 
 pub use layers::LayerError;
 pub(crate) use layers::error_by_layer;
-use reference::{Double, Fine};
-use sweep::Sweep;
+pub(crate) use question::Question;
 
-use crate::bound::{Bound, Bounded, Cause};
-use crate::error::Result;
-use crate::exec::Subject;
-use crate::graph::{NodeId, Pass, Place};
-use crate::real::Real;
-use crate::scalar::Engine;
+use crate::bound::Cause;
+use crate::graph::{Pass, Place};
 
 /// Where the error of one element came from. It prints as two tables.
 ///
@@ -142,78 +138,4 @@ pub struct Branch {
     /// Whether this is a selection, such as ReLU's derivative, whose effect is in no share. A ReLU
     /// or a maximum is continuous: it only passes on errors that the shares count already.
     pub jumps: bool,
-}
-
-/// An element of a result.
-pub(crate) struct Question<'a> {
-    pub subject: &'a Subject,
-    pub method: Bound,
-    /// The precision that the report needed.
-    pub bits: u32,
-    pub key: &'a str,
-    pub node: NodeId,
-    pub tensor: &'a Bounded,
-    /// In row-major order.
-    pub element: usize,
-}
-
-impl Question<'_> {
-    pub fn answer(&self) -> Result<Blame> {
-        let Self { subject, bits, tensor, node, element, .. } = *self;
-        let mut computed = [0.0];
-        tensor.computed.data.read(element, &mut computed, |x| x, Real::to_f64);
-        let mut blame = Blame {
-            key: self.key.into(),
-            index: position(&tensor.computed.dims, element),
-            computed: computed[0],
-            bound: tensor.bounds[element],
-            cause: tensor.cause_at(element, subject, node, self.method)?,
-            error: None,
-            shares: Vec::new(),
-            layers: Vec::new(),
-            branches: Vec::new(),
-            unexplained: 0.0,
-        };
-        if blame.computed.is_nan() || (blame.computed.is_infinite() && blame.cause.is_some()) {
-            return Ok(blame);
-        }
-        let fine = |fine| {
-            Sweep::account(
-                &subject.run(fine)?,
-                subject.engine,
-                &Fine::new(fine, bits),
-                node,
-                element,
-            )
-        };
-        let mut ledger = match subject.engine {
-            Engine::F64 => fine(Fine::LEAST_BITS)?,
-            engine => {
-                Sweep::account(&subject.run(f64::MANTISSA_DIGITS)?, engine, &Double, node, element)?
-            }
-        };
-        if self.contradicts(ledger.error) {
-            ledger = fine(Fine::MOST_BITS)?;
-        }
-        ledger.close(&subject.graph, &mut blame);
-        Ok(blame)
-    }
-
-    /// Whether the report shows that the reference was too coarse to find the `error`.
-    fn contradicts(&self, error: f64) -> bool {
-        let (bound, largest) = (self.tensor.bounds[self.element], self.tensor.error());
-        let is_pinned = self.tensor.error_lower() > 0.99 * largest;
-        let is_found =
-            error.abs() <= 1.01 * bound && (!is_pinned || bound - error.abs() <= 0.02 * largest);
-        self.subject.engine != Engine::Real && bound.is_finite() && !is_found
-    }
-}
-
-/// The position along each of `dims` of an element in row-major order.
-fn position(dims: &[usize], mut element: usize) -> Vec<usize> {
-    let mut index = vec![0; dims.len()];
-    for (along, &length) in index.iter_mut().zip(dims).rev() {
-        (element, *along) = (element / length, element % length);
-    }
-    index
 }

@@ -80,9 +80,11 @@ impl Bounded {
         self.extremes.magnitude
     }
 
-    /// [`error`](Self::error) over [`magnitude`](Self::magnitude).
+    /// [`error`](Self::error) over [`magnitude`](Self::magnitude). Where only zeros were computed
+    /// the error is the whole exact value, so this is at most 1 unless the tensor is unbounded.
     pub fn relative_error(&self) -> f64 {
-        ratio(self.error(), self.magnitude())
+        let is_all_lost = self.magnitude() == 0.0 && self.error() > 0.0 && self.error().is_finite();
+        if is_all_lost { 1.0 } else { ratio(self.error(), self.magnitude()) }
     }
 
     /// For an updated parameter, [`error`](Self::error) over the largest change of any element.

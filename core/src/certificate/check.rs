@@ -1,6 +1,6 @@
 //! The checker. It takes only the question from a certificate, and works out the answer itself.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
@@ -8,12 +8,11 @@ use super::RULE_SET;
 use super::difference::Differences;
 use super::document::{Certificate, Claim, Document};
 use super::gate::{Policy, refusal};
-use super::source::Ends;
 use super::survey::{Computation, Survey};
-use super::words::shortened;
 use crate::error::{Error, Result};
 use crate::profile::Profile;
 use crate::range::Span;
+use crate::text::excerpt;
 
 /// A certificate whose claims this library has recomputed. Only
 /// [`Evaluate::check`](crate::Evaluate::check) makes one, and it holds nothing that was not
@@ -99,12 +98,6 @@ impl Certificate {
     }
 }
 
-impl Document {
-    pub(super) fn ends(&self) -> BTreeMap<String, Ends> {
-        self.sources.iter().filter_map(|x| Some((x.key.clone(), x.ends()?.clone()))).collect()
-    }
-}
-
 impl Computation<'_> {
     pub fn check(&self, certificate: &Certificate) -> Result<Checked> {
         let stated = &certificate.0;
@@ -131,7 +124,7 @@ impl Computation<'_> {
     /// The certificate that this library makes for the box and the policy of `stated`.
     fn recompute(&self, stated: &Document, profile: &Profile) -> Result<Document> {
         let survey = Survey::new(self, stated.ends(), profile).map_err(|error| match error {
-            Error::Invalid(problem) => Error::Check { differences: vec![shortened(&problem, 400)] },
+            Error::Invalid(problem) => Error::Check { differences: vec![excerpt(problem, 400)] },
             other => other,
         })?;
         let is_older = stated.rule_set < RULE_SET;

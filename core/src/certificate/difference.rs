@@ -5,10 +5,9 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::words::shortened;
 use crate::error::{Error, Result};
 use crate::mirror::join;
-use crate::text::printable;
+use crate::text::excerpt;
 
 /// One change early in a graph changes every row after it.
 const MOST_LISTED: usize = 12;
@@ -25,7 +24,7 @@ pub(super) struct Differences {
 impl Differences {
     pub fn note(&mut self, difference: impl FnOnce() -> String) {
         if self.listed.len() < MOST_LISTED {
-            self.listed.push(printable(&shortened(&difference(), 1200)));
+            self.listed.push(excerpt(difference(), 1200));
         } else {
             self.unlisted += 1;
         }
@@ -65,7 +64,7 @@ impl Differences {
             _ => self.note(|| {
                 let [stated, found] = [stated, found].map(|side| match side {
                     Value::Null => "nothing".into(),
-                    _ => shortened(&side.to_string(), 400),
+                    _ => excerpt(side, 400),
                 });
                 format!("{path} is {stated} in the certificate, but {found} was found")
             }),

@@ -1,5 +1,6 @@
 //! The fields of a certificate. `docs/certificates.md` describes them.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -7,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::gate::Audit;
 use super::number::Number;
 use super::plan::Assumption;
-use super::source::{Floats, Source};
+use super::source::{Ends, Floats, Source};
 use crate::data::Approx;
 use crate::graph::NodeId;
 use crate::profile::Profile;
@@ -37,6 +38,29 @@ pub(super) struct Document {
     pub cells: usize,
     pub sources: Vec<Source>,
     pub nodes: Vec<Row>,
+}
+
+/// Which model, weights and inputs a certificate is about.
+#[derive(Serialize)]
+pub(super) struct Identity {
+    pub graph_sha256: String,
+    pub weights_sha256: String,
+    pub sources: Vec<Source>,
+}
+
+impl Document {
+    /// The range of each source that has one.
+    pub fn ends(&self) -> BTreeMap<String, Ends> {
+        self.sources.iter().filter_map(|x| Some((x.key.clone(), x.ends()?.clone()))).collect()
+    }
+
+    pub fn identity(&self) -> Identity {
+        Identity {
+            graph_sha256: self.graph_sha256.clone(),
+            weights_sha256: self.weights_sha256.clone(),
+            sources: self.sources.clone(),
+        }
+    }
 }
 
 /// What holds of every element of one result. The figures are rounded outward to three digits.

@@ -8,15 +8,13 @@ use serde::Deserialize;
 
 use super::document::{Certificate, Document};
 use super::source::{Floats, Source};
-use super::words::shortened;
 use super::{FORMAT, RULE_SET};
 use crate::data::stage;
-use crate::error::{Error, Result};
-use crate::text::printable;
+use crate::error::{Error, Failure, Result, in_file};
+use crate::profile::Profile;
+use crate::text::excerpt;
 
 const MOST_BYTES: usize = 64 << 20;
-/// Of all sources together. A checker traces the model at these shapes.
-const MOST_ELEMENTS: usize = 1 << 24;
 const MOST_AXES: usize = 32;
 const LONGEST_PROFILE_NAME: usize = 80;
 
@@ -29,6 +27,10 @@ struct Versions {
 }
 
 impl Certificate {
+    /// The most elements that the inputs, and the other tensors with a range, may have together.
+    /// A checker traces the model at their shapes.
+    pub const MOST_ELEMENTS: usize = 1 << 24;
+
     /// The text of the file. The same model, box and profile give the same bytes on any machine.
     pub fn to_json(&self) -> String {
         serde_json::to_string_pretty(&self.0).expect("a certificate's keys are strings") + "\n"
@@ -41,29 +43,26 @@ impl Certificate {
 
     /// Writes the file. An earlier one is replaced only when the new one is complete.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        at_path(path.as_ref(), &|path| {
-            let json = self.to_json();
-            check_size(json.len())?;
-            let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
-            stage(folder.unwrap_or(Path::new(".")), [json.as_bytes()])?.persist(path)?;
-            Ok(())
-        })
+        in_file(path.as_ref(), self.write(path.as_ref()))
     }
 
     /// Reads a file. See [`from_json`](Self::from_json).
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        at_path(path.as_ref(), &|path| {
-            let mut json = Vec::new();
-            File::open(path)?.take(MOST_BYTES as u64 + 1).read_to_end(&mut json)?;
-            Ok(Self::from_json(json)?)
-        })
+        in_file(path.as_ref(), Self::read(path.as_ref()))
     }
-}
 
-type Failure = Box<dyn std::error::Error + Send + Sync>;
+    fn write(&self, path: &Path) -> Result<(), Failure> {
+        let json = self.to_json();
+        check_size(json.len())?;
+        stage(path.parent().unwrap_or(path), [json.as_bytes()])?.persist(path)?;
+        Ok(())
+    }
 
-fn at_path<T>(path: &Path, body: &dyn Fn(&Path) -> Result<T, Failure>) -> Result<T> {
-    body(path).map_err(|source| Error::File { path: path.into(), source })
+    fn read(path: &Path) -> Result<Self, Failure> {
+        let mut json = Vec::new();
+        File::open(path)?.take(MOST_BYTES as u64 + 1).read_to_end(&mut json)?;
+        Ok(Self::from_json(json)?)
+    }
 }
 
 fn check_size(bytes: usize) -> Result<()> {
@@ -93,34 +92,30 @@ fn parse(json: &[u8]) -> Result<Document> {
         return Err(malformed("there is no rule set 0"));
     }
     let document: Document = serde_json::from_str(text).map_err(malformed)?;
-    document.validate().map_err(malformed)?;
+    check_question(&document.profile, &document.sources).map_err(malformed)?;
     Ok(document)
 }
 
 fn malformed(cause: impl ToString) -> Error {
-    let cause = printable(&shortened(&cause.to_string(), 400));
-    Error::Invalid(format!("the certificate is malformed: {cause}"))
+    Error::Invalid(format!("the certificate is malformed: {}", excerpt(cause, 400)))
 }
 
-impl Document {
-    /// Checks the limits of the format, and what is relied on before the claims are recomputed.
-    pub(super) fn validate(&self) -> Result<()> {
-        let refuse = |problem: String| Err(Error::Invalid(problem));
-        if self.profile.name.chars().count() > LONGEST_PROFILE_NAME {
-            return refuse(format!(
-                "a profile's name has at most {LONGEST_PROFILE_NAME} characters"
-            ));
-        }
-        self.profile.validate()?;
-        if self.sources.iter().map(Source::len).fold(0, usize::saturating_add) > MOST_ELEMENTS {
-            return refuse(format!("the sources are over the limit of {MOST_ELEMENTS} elements"));
-        }
-        if let Some(Source { key, .. }) = self.sources.iter().find(|x| x.shape.len() > MOST_AXES) {
-            return refuse(format!("{key:?} is over the limit of {MOST_AXES} axes"));
-        }
-        if let Some([_, late]) = self.sources.array_windows().find(|[a, b]| a.key >= b.key) {
-            return refuse(format!("the source {:?} is repeated or out of order", late.key));
-        }
-        self.sources.iter().try_for_each(|source| source.validate(Floats::of(&self.profile)))
+/// Checks the limits of the format, and what is relied on before any claim is computed.
+pub(super) fn check_question(profile: &Profile, sources: &[Source]) -> Result<()> {
+    let refuse = |problem: String| Err(Error::Invalid(problem));
+    if profile.name.chars().count() > LONGEST_PROFILE_NAME {
+        return refuse(format!("a profile's name has at most {LONGEST_PROFILE_NAME} characters"));
     }
+    profile.validate()?;
+    let most = Certificate::MOST_ELEMENTS;
+    if sources.iter().map(Source::len).fold(0, usize::saturating_add) > most {
+        return refuse(format!("the sources are over the limit of {most} elements"));
+    }
+    if let Some(Source { key, .. }) = sources.iter().find(|x| x.shape.len() > MOST_AXES) {
+        return refuse(format!("{key:?} is over the limit of {MOST_AXES} axes"));
+    }
+    if let Some([_, late]) = sources.array_windows().find(|[a, b]| a.key >= b.key) {
+        return refuse(format!("the source {:?} is repeated or out of order", late.key));
+    }
+    sources.iter().try_for_each(|source| source.validate(Floats::of(profile)))
 }

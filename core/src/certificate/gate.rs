@@ -5,9 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::plan::{Assumption, kernel};
-use crate::bound::{Cause, Fault};
 use crate::error::{Error, Result};
-use crate::graph::{Graph, NodeId};
+use crate::graph::{Graph, NodeId, Op};
 use crate::primitive::describe;
 use crate::profile::Profile;
 
@@ -90,10 +89,10 @@ impl Audit {
         for &id in nodes {
             for assumption in kernel(graph, id, profile).1 {
                 if !policy.allows(assumption) {
-                    let Cause { operation, place, .. } = Cause::at(&graph[id], Fault::NaN);
-                    let what = match place {
-                        Some(place) => format!("{operation} at {place}"),
-                        None => format!("{} `{operation}`", describe(&graph[id].op)),
+                    let (node, operation) = (&graph[id], describe(&graph[id].op));
+                    let what = match &node.op {
+                        Op::Source(key, _) => format!("{operation} `{key}`"),
+                        _ => format!("{operation} at {}", node.place),
                     };
                     return Err(refusal(id, &what, assumption));
                 }

@@ -2,23 +2,22 @@
 
 use std::collections::HashMap;
 
-use serde::Serialize;
-
 use super::digest::Digest;
-use super::document::{Certificate, Claim, Document, Row};
+use super::document::{Certificate, Claim, Document, Identity, Row};
+use super::file::check_question;
 use super::gate::{Audit, Policy};
 use super::input_box::InputBox;
 use super::number::{Number, unsigned_zero};
 use super::plan::kernel;
 use super::source::Source;
-use super::survey::{Computation, Survey};
+use super::survey::{Computation, Survey, hull};
 use super::{FORMAT, RULE_SET};
 use crate::error::{Error, Result};
+use crate::figure;
 use crate::graph::{Node, NodeId, Op, Pass};
 use crate::primitive::describe;
 use crate::profile::Profile;
 use crate::range::Span;
-use crate::report::round_up;
 
 impl Computation<'_> {
     pub fn certify(
@@ -32,27 +31,7 @@ impl Computation<'_> {
         }
         let profile = profile.honestly_named();
         let survey = Survey::new(self, inputs.resolve(&self.sources.stored)?, &profile)?;
-        let document = survey.document(inputs.cells, policy)?;
-        document.validate()?;
-        Ok(Certificate(document))
-    }
-}
-
-/// Which model, weights and inputs a certificate is about.
-#[derive(Serialize)]
-pub(super) struct Identity {
-    pub graph_sha256: String,
-    pub weights_sha256: String,
-    pub sources: Vec<Source>,
-}
-
-impl Document {
-    pub(super) fn identity(&self) -> Identity {
-        Identity {
-            graph_sha256: self.graph_sha256.clone(),
-            weights_sha256: self.weights_sha256.clone(),
-            sources: self.sources.clone(),
-        }
+        survey.document(inputs.cells, policy).map(Certificate)
     }
 }
 
@@ -78,8 +57,9 @@ impl Survey<'_> {
     pub fn document(&self, cells: Option<usize>, policy: &Policy) -> Result<Document> {
         let (graph, results) = (self.computation.graph, self.computation.results());
         let Identity { graph_sha256, weights_sha256, sources } = self.identity()?;
+        check_question(self.profile, &sources)?;
         let audit = Audit::of(graph, &self.computation.nodes(), self.profile, policy)?;
-        let wanted: Vec<NodeId> = results.iter().map(|result| result.1).collect();
+        let wanted = self.computation.result_nodes();
         let mut nodes = Vec::new();
         let cells = self.sweep(cells, &wanted, &mut |id, spans| nodes.push(self.row(id, spans)))?;
         let rows: HashMap<NodeId, &Row> = nodes.iter().map(|row| (row.node, row)).collect();
@@ -103,7 +83,7 @@ impl Survey<'_> {
     fn row(&self, id: NodeId, spans: &[Span]) -> Row {
         let node = &self.computation.graph[id];
         let (kernel, assumes) = kernel(self.computation.graph, id, self.profile);
-        let hull = spans.iter().copied().reduce(Span::join).unwrap_or_default();
+        let hull = hull(spans);
         let [low, high, error] = [hull.low, hull.high, hull.error].map(unsigned_zero).map(Number);
         let (label, shape) = (label(node), node.dims.clone());
         let sha256 = Digest::new().spans(spans).finish();
@@ -131,7 +111,7 @@ fn label(node: &Node) -> String {
 
 /// Three digits leave later rule sets some room, and are what the words say.
 fn claim(key: String, row: &Row) -> Claim {
-    let up = |x: f64| round_up(x).parse::<f64>().expect("a figure is a number");
+    let up = |x: f64| figure::up(x).parse::<f64>().expect("a figure is a number");
     Claim {
         key,
         shape: row.shape.clone(),

@@ -15,6 +15,7 @@ mod input_box;
 mod issue;
 mod number;
 mod plan;
+mod point;
 mod ranged;
 mod real;
 mod replay;

@@ -8,14 +8,15 @@ use std::sync::Arc;
 use ndarray::ArrayD;
 
 use super::input_box::InputBox;
-use super::survey::{Computation, Survey};
-use crate::ball::larger;
+use super::survey::{Computation, Survey, hull, widest};
 use crate::error::Result;
 use crate::exec::Run;
+use crate::figure;
 use crate::graph::{Kind, NodeId};
 use crate::profile::Profile;
 use crate::range::Span;
-use crate::report::{figure, table};
+use crate::report::table;
+use crate::text::printable;
 
 /// What holds of a tensor for every input in a box, on every backend of a profile.
 ///
@@ -64,17 +65,13 @@ impl Ranged {
     }
 
     fn hull(&self) -> Span {
-        self.spans.iter().copied().reduce(Span::join).unwrap_or_default()
+        hull(&self.spans)
     }
 
     fn each(&self, part: fn(&Span) -> f64) -> ArrayD<f64> {
         ArrayD::from_shape_vec(&*self.dims, self.spans.iter().map(part).collect())
             .expect("a tensor has as many elements as its shape says")
     }
-}
-
-pub(super) fn widest(spans: &[Span]) -> f64 {
-    spans.iter().fold(0.0, |widest, span| larger(span.width(), widest))
 }
 
 impl fmt::Debug for Ranged {
@@ -151,7 +148,7 @@ impl fmt::Display for Listing {
         let rows = self.results.iter().map(|(key, ranged)| {
             let Span { low, high, error } = ranged.hull();
             let [high, width, error] = [high, ranged.width(), error].map(figure::up);
-            vec![key.escape_debug().to_string(), figure::down(low), high, width, error]
+            vec![printable(key), figure::down(low), high, width, error]
         });
         write!(f, "\n\n{}", table(&["tensor", "low", "high", "width", "round-off"], rows))?;
         if !self.fixed_inputs.is_empty() {

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::check::Checked;
-use super::replay::{Point, breach};
+use super::point::{Point, breach};
 use super::survey::Computation;
 use crate::ball::{Ball, Known, down};
 use crate::data::{Buffer, Shared};

@@ -44,7 +44,7 @@ fn work(graph: &Graph) -> usize {
 }
 
 /// The most cells that `whole` may be cut into.
-pub(super) fn limit(graph: &Graph, whole: &Boxes, results: &[(String, NodeId)]) -> usize {
+pub(super) fn limit(graph: &Graph, whole: &Boxes, results: &[NodeId]) -> usize {
     AT_MOST.cells(graph, free_elements(graph, whole, results).len())
 }
 
@@ -52,9 +52,9 @@ pub(super) fn limit(graph: &Graph, whole: &Boxes, results: &[(String, NodeId)]) 
 fn free_elements<'a>(
     graph: &Graph,
     whole: &'a Boxes,
-    results: &[(String, NodeId)],
+    results: &[NodeId],
 ) -> Vec<(&'a String, usize)> {
-    let ancestors = graph.ancestors(results.iter().map(|result| result.1));
+    let ancestors = graph.ancestors(results.iter().copied());
     let ranged = ancestors.iter().filter_map(|&id| match &graph[id].op {
         Op::Source(key, _) => whole.get_key_value(key),
         _ => None,
@@ -104,7 +104,7 @@ impl<'a> Cells<'a> {
         run: &Run,
         whole: &'a Boxes,
         profile: &Profile,
-        results: &[(String, NodeId)],
+        results: &[NodeId],
         asked: Option<usize>,
     ) -> Result<Self> {
         let free = free_elements(run.graph, whole, results);
@@ -124,12 +124,11 @@ impl<'a> Cells<'a> {
             return Ok(cells);
         }
 
-        let goals: Vec<NodeId> = results.iter().map(|result| result.1).collect();
         // Nonnegative floats are ordered as their bits are. Of equal cells the newest comes first,
         // so that a bound that no cut improves is soon followed down to a single point.
-        let mut worst: Vec<BinaryHeap<(u64, usize)>> = vec![BinaryHeap::new(); goals.len()];
+        let mut worst: Vec<BinaryHeap<(u64, usize)>> = vec![BinaryHeap::new(); results.len()];
         let add = |cells: &mut Self, worst: &mut [BinaryHeap<_>], cell: Cell| -> Result<()> {
-            let analysis = analyse(run, &cells.boxes_of(&cell), profile, &goals, &mut |_, _| {})?;
+            let analysis = analyse(run, &cells.boxes_of(&cell), profile, results, &mut |_, _| {})?;
             let floor = if analysis.hazard.is_some() { f64::INFINITY } else { 0.0 };
             for (worst, spans) in worst.iter_mut().zip(&analysis.results) {
                 let error = spans.iter().fold(floor, |most, span| larger(span.error, most));
@@ -139,7 +138,7 @@ impl<'a> Cells<'a> {
             Ok(())
         };
         add(&mut cells, &mut worst, root)?;
-        let mut turns: VecDeque<usize> = (0..goals.len()).collect();
+        let mut turns: VecDeque<usize> = (0..results.len()).collect();
         while cells.len() < most
             && let Some(goal) = turns.pop_front()
         {

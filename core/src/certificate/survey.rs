@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::source::{Ends, Floats};
 use super::subdivide::{self, Cells};
+use crate::ball::larger;
 use crate::bound::Cause;
 use crate::data::Approx;
 use crate::error::{Error, Result};
@@ -34,13 +35,21 @@ impl Computation<'_> {
         self.wanted.iter().filter(is_computed).cloned().collect()
     }
 
-    /// The nodes that a certificate has a row for.
-    pub(super) fn nodes(&self) -> Vec<NodeId> {
-        self.graph.ancestors(self.results().iter().map(|result| result.1))
+    pub(super) fn result_nodes(&self) -> Vec<NodeId> {
+        self.results().into_iter().map(|(_, id)| id).collect()
     }
 
-    pub(super) fn elements(&self, nodes: &[NodeId]) -> u64 {
-        nodes.iter().fold(0, |sum, &id| sum.saturating_add(self.graph[id].len() as u64))
+    /// The nodes that a certificate has a row for.
+    pub(super) fn nodes(&self) -> Vec<NodeId> {
+        self.graph.ancestors(self.result_nodes())
+    }
+
+    /// Refuses to hold two spans, or as many bytes, for each element of `nodes` if that is too much.
+    pub(super) fn check_room(&self, nodes: &[NodeId]) -> Result<()> {
+        let elements = nodes.iter().map(|&id| self.graph[id].len() as u64);
+        check_memory(
+            elements.fold(0, u64::saturating_add).saturating_mul(2 * size_of::<Span>() as u64),
+        )
     }
 }
 
@@ -54,7 +63,7 @@ pub(super) struct Survey<'a> {
 }
 
 type Hazard = (NodeId, Cause);
-pub(super) type Visit<'a> = &'a mut dyn FnMut(NodeId, &[Span]);
+type Visit<'a> = &'a mut dyn FnMut(NodeId, &[Span]);
 
 impl<'a> Survey<'a> {
     pub fn new(
@@ -104,14 +113,13 @@ impl<'a> Survey<'a> {
         let graph = self.computation.graph;
         let run = Run::new(graph, &self.sources, f64::MANTISSA_DIGITS)?;
         let whole = self.whole_box()?;
-        let cells = Cells::cut(&run, &whole, self.profile, &self.computation.results(), cells)?;
+        let cells =
+            Cells::cut(&run, &whole, self.profile, &self.computation.result_nodes(), cells)?;
         if cells.len() == 1 {
             return self.hazard(&run, &whole, wanted, visit)?.map(refusal).map_or(Ok(1), Err);
         }
         let nodes = graph.ancestors(wanted.iter().copied());
-        check_memory(
-            self.computation.elements(&nodes).saturating_mul(2 * size_of::<Span>() as u64),
-        )?;
+        self.computation.check_room(&nodes)?;
         let mut hulls: HashMap<NodeId, Vec<Span>> = HashMap::new();
         let mut of_whole = Vec::new();
         let whole_hazard =
@@ -144,7 +152,7 @@ impl<'a> Survey<'a> {
         Ok(subdivide::limit(
             self.computation.graph,
             &self.whole_box()?,
-            &self.computation.results(),
+            &self.computation.result_nodes(),
         ))
     }
 
@@ -169,4 +177,13 @@ impl<'a> Survey<'a> {
 
 fn refusal((node, cause): Hazard) -> Error {
     Error::Hazard { node, cause: cause.to_string() }
+}
+
+/// What holds of every one of `spans`.
+pub(super) fn hull(spans: &[Span]) -> Span {
+    spans.iter().copied().reduce(Span::join).unwrap_or_default()
+}
+
+pub(super) fn widest(spans: &[Span]) -> f64 {
+    spans.iter().fold(0.0, |widest, span| larger(span.width(), widest))
 }

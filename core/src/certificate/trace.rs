@@ -2,12 +2,15 @@
 
 use std::fmt;
 
-use super::ranged::widest;
+use super::point::breach;
 use super::real::RealExecution;
-use super::replay::{Replay, breach};
+use super::replay::Replay;
+use super::survey::widest;
 use crate::ball::{larger, smaller};
 use crate::error::{Error, Result};
-use crate::report::{figure, table};
+use crate::figure;
+use crate::report::table;
+use crate::text::printable;
 
 /// How far a replay was from the real execution at each node. It prints as a table.
 #[derive(Clone)]
@@ -66,7 +69,7 @@ impl ErrorTrace {
 impl fmt::Display for ErrorTrace {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let rows = self.rows.iter().map(|row| {
-            let label = format!("{}: {}", row.node, row.label.escape_debug());
+            let label = format!("{}: {}", row.node, printable(&row.label));
             let figures = [row.budget, row.round_off, row.error].map(figure::up);
             [&[label], &figures[..]].concat()
         });

@@ -102,16 +102,3 @@ fn list(items: impl IntoIterator<Item = impl ToString>) -> String {
 fn quoted(name: &str) -> String {
     serde_json::Value::from(name).to_string()
 }
-
-/// `text`, without its middle if it has more than `most` bytes.
-pub(super) fn shortened(text: &str, most: usize) -> String {
-    if text.len() <= most {
-        return text.into();
-    }
-    let (head, tail) = (most / 2, text.len() - most / 2);
-    format!(
-        "{}…{}",
-        &text[..text.floor_char_boundary(head)],
-        &text[text.ceil_char_boundary(tail)..]
-    )
-}

@@ -5,8 +5,8 @@ use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::Failure;
 use crate::data::{Buffer, Data, Element, Shared};
+use crate::error::Failure;
 use crate::float::BinaryFormat;
 
 /// Elements are read this many at a time, so that a tensor's bytes are never all in memory.
@@ -114,10 +114,4 @@ pub(super) fn element_count(dims: &[usize]) -> Option<usize> {
     let extent =
         dims.iter().try_fold(1_usize, |count, &length| count.checked_mul(length.max(1)))?;
     (extent <= isize::MAX as usize / 64).then(|| dims.iter().product())
-}
-
-/// What a library said, which may quote the file, as one line of plain text.
-pub(super) fn as_text(message: impl ToString) -> String {
-    let escape = |c: char| if "\"'".contains(c) { c.into() } else { c.escape_debug().to_string() };
-    message.to_string().chars().take(400).map(escape).collect()
 }

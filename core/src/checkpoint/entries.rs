@@ -5,10 +5,9 @@ use std::path::Path;
 
 use safetensors::Dtype;
 
-use super::in_file;
 use super::reader::{Reader, encoding_of};
 use crate::data::Approx;
-use crate::error::Result;
+use crate::error::{Result, in_file};
 use crate::limits::check_memory;
 
 /// A tensor as its file describes it.

@@ -2,16 +2,37 @@
 
 use super::matching::{Found, Matching, Wanted};
 use super::reader::Reader;
-use super::{Checkpoint, Failure, format};
+use super::{Checkpoint, format};
 use crate::data::Approx;
+use crate::error::{Failure, Result, in_file};
 use crate::mirror::join;
-use crate::model::{Entry, Role};
-use crate::optim::{Memory, Recipe, Slot};
+use crate::model::{Entry, Model, Role, entries_mut};
+use crate::optim::{Contract, Memory, Optimizer, Recipe, Slot};
 use crate::pattern::captures;
 
 type Entries<'a> = [(String, &'a mut Entry)];
 
-pub(super) fn load(
+impl Checkpoint {
+    /// Replaces the parameters and buffers of `model`. What is frozen stays frozen.
+    pub fn load(&self, model: &mut impl Model) -> Result<()> {
+        in_file(&self.path, load(self, entries_mut(model), None))
+    }
+
+    /// Like [`Checkpoint::load`], and replaces the state and the step counts of `optimizer` too.
+    /// Its hyperparameters, groups, clipping and schedule are not in the file.
+    pub fn load_training(
+        &self,
+        model: &mut impl Model,
+        optimizer: &mut Optimizer<impl Contract>,
+    ) -> Result<()> {
+        let (entries, mut memory) = (entries_mut(model), Default::default());
+        in_file(&self.path, load(self, entries, Some((optimizer.recipe(), &mut memory))))?;
+        optimizer.memory = memory;
+        Ok(())
+    }
+}
+
+fn load(
     checkpoint: &Checkpoint,
     mut entries: Vec<(String, &mut Entry)>,
     training: Option<(Recipe, &mut Memory)>,

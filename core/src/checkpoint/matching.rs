@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use super::Checkpoint;
 use super::mapping::Item;
 use super::reader::{Reader, encoding_of};
-use super::{Checkpoint, Failure};
 use crate::data::Approx;
+use crate::error::Failure;
 
 /// What to look for.
 pub(super) struct Wanted<'a> {

@@ -17,10 +17,6 @@ pub(crate) use entries::{Entry, read_entries};
 use mapping::Rule;
 pub use npy::{read_npy, read_npy_from};
 
-use crate::error::{Error, Result};
-use crate::model::{Inventory, Model, entries_mut};
-use crate::optim::{Contract, Optimizer};
-
 /// The keys of a checkpoint's metadata, and what is special about some of its tensors' keys.
 mod format {
     pub const VERSION: (&str, &str) = ("ulpine.format", "1");
@@ -35,13 +31,6 @@ mod format {
     pub fn state_key(param: &str, slot: &str) -> String {
         format!("{STATE_PREFIX}{param}.{slot}")
     }
-}
-
-/// What went wrong, before the file's name is put to it.
-type Failure = Box<dyn std::error::Error + Send + Sync>;
-
-fn in_file<T>(path: &Path, outcome: Result<T, Failure>) -> Result<T> {
-    outcome.map_err(|source| Error::File { path: path.into(), source })
 }
 
 /// A safetensors file, and how its tensors correspond to a model's.
@@ -138,39 +127,5 @@ impl Checkpoint {
         misplaced.map(|(alias, name)| {
             format!("tie({alias:?}, {name:?}) needs a model with the second name and not the first")
         })
-    }
-
-    /// Replaces the parameters and buffers of `model`. What is frozen stays frozen.
-    pub fn load(&self, model: &mut impl Model) -> Result<()> {
-        in_file(&self.path, load::load(self, entries_mut(model), None))
-    }
-
-    /// Like [`Checkpoint::load`], and replaces the state and the step counts of `optimizer` too.
-    /// Its hyperparameters, groups, clipping and schedule are not in the file.
-    pub fn load_training(
-        &self,
-        model: &mut impl Model,
-        optimizer: &mut Optimizer<impl Contract>,
-    ) -> Result<()> {
-        let (entries, mut memory) = (entries_mut(model), Default::default());
-        in_file(&self.path, load::load(self, entries, Some((optimizer.recipe(), &mut memory))))?;
-        optimizer.memory = memory;
-        Ok(())
-    }
-
-    /// Writes the parameters and buffers of `model`. An existing file is replaced only when the
-    /// new one is complete.
-    pub fn save(&self, model: &impl Model) -> Result<()> {
-        in_file(&self.path, save::save(self, Inventory::of(model), None))
-    }
-
-    /// Like [`Checkpoint::save`], with the state and the step counts of `optimizer`.
-    pub fn save_training(
-        &self,
-        model: &impl Model,
-        optimizer: &Optimizer<impl Contract>,
-    ) -> Result<()> {
-        let training = Some((optimizer.recipe(), &optimizer.memory));
-        in_file(&self.path, save::save(self, Inventory::of(model), training))
     }
 }

@@ -5,12 +5,12 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::encoding::{ByteOrder, Encoding, as_text, element_count, open};
+use super::encoding::{ByteOrder, Encoding, element_count, open};
 use super::view::View;
-use super::{Failure, in_file};
 use crate::data::Approx;
-use crate::error::{Error, Result};
+use crate::error::{Error, Failure, Result, in_file};
 use crate::limits::check_memory;
+use crate::text::excerpt;
 
 /// NumPy's own limit.
 const MAX_HEADER_BYTES: usize = 10_000;
@@ -33,11 +33,11 @@ fn read(source: &mut dyn Read, length: u64) -> Result<Approx, Failure> {
     let mut file = source.take(length);
     let header = read_header(&mut file)?;
     let data_bytes = file.limit();
-    let invalid = || format!("its header is invalid: {}", as_text(header.trim()));
+    let invalid = || format!("its header is invalid: {}", excerpt(header.trim(), 400));
     let (dtype, is_fortran, mut dims) = parse_header(&header).ok_or_else(invalid)?;
     let (encoding, order) = dtype.as_str().and_then(parse_dtype).ok_or_else(|| {
         let readable = "only f16, f32, f64, integers and booleans can be read";
-        format!("its dtype is {}, but {readable}", as_text(&dtype))
+        format!("its dtype is {}, but {readable}", excerpt(&dtype, 400))
     })?;
     let count = element_count(&dims).ok_or_else(|| format!("no array has the shape {dims:?}"))?;
     let needed = (count * encoding.bytes()) as u64;

@@ -9,9 +9,11 @@ use safetensors::Dtype;
 use safetensors::tensor::TensorInfo;
 use serde_json::{Map, Value};
 
-use super::encoding::{ByteOrder, Encoding, as_text, element_count, open};
-use super::{Failure, format};
+use super::encoding::{ByteOrder, Encoding, element_count, open};
+use super::format;
 use crate::data::Approx;
+use crate::error::Failure;
+use crate::text::excerpt;
 
 /// The format's own limit.
 const MAX_HEADER_BYTES: u64 = 100_000_000;
@@ -32,10 +34,10 @@ impl Reader {
         let data_start = file.stream_position()?;
         let metadata = header.remove("__metadata__").unwrap_or_default();
         let metadata: Option<_> = serde_json::from_value(metadata)
-            .map_err(|error| format!("its metadata is invalid: {}", as_text(error)))?;
+            .map_err(|error| format!("its metadata is invalid: {}", excerpt(error, 400)))?;
         let describe = |(key, info)| match serde_json::from_value(info) {
             Ok(info) => Ok((key, info)),
-            Err(error) => Err(format!("tensor {key:?} is invalid: {}", as_text(error))),
+            Err(error) => Err(format!("tensor {key:?} is invalid: {}", excerpt(error, 400))),
         };
         let tensors = header.into_iter().map(describe).collect::<Result<_, _>>()?;
         check_extents(&tensors, length - data_start)?;
@@ -123,7 +125,7 @@ fn read_header(file: &mut File, length: u64) -> Result<Map<String, Value>, Failu
     let mut header = vec![0; claimed as usize];
     file.read_exact(&mut header)?;
     Ok(serde_json::from_slice(&header)
-        .map_err(|error| format!("its header is invalid: {}", as_text(error)))?)
+        .map_err(|error| format!("its header is invalid: {}", excerpt(error, 400)))?)
 }
 
 /// Checks that the tensors have the sizes that their shapes say, and tile the data exactly. The

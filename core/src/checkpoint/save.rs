@@ -2,13 +2,32 @@
 
 use ndarray::arr0;
 
-use super::{Checkpoint, Failure, format};
+use super::{Checkpoint, format};
 use crate::data::{Approx, Data, TensorFile};
+use crate::error::{Failure, Result, in_file};
 use crate::mirror::join;
-use crate::model::Inventory;
-use crate::optim::{Memory, Recipe};
+use crate::model::{Inventory, Model};
+use crate::optim::{Contract, Memory, Optimizer, Recipe};
 
-pub(super) fn save(
+impl Checkpoint {
+    /// Writes the parameters and buffers of `model`. An existing file is replaced only when the
+    /// new one is complete.
+    pub fn save(&self, model: &impl Model) -> Result<()> {
+        in_file(&self.path, save(self, Inventory::of(model), None))
+    }
+
+    /// Like [`Checkpoint::save`], with the state and the step counts of `optimizer`.
+    pub fn save_training(
+        &self,
+        model: &impl Model,
+        optimizer: &Optimizer<impl Contract>,
+    ) -> Result<()> {
+        let training = Some((optimizer.recipe(), &optimizer.memory));
+        in_file(&self.path, save(self, Inventory::of(model), training))
+    }
+}
+
+fn save(
     checkpoint: &Checkpoint,
     model: Inventory,
     training: Option<(Recipe, &Memory)>,
@@ -22,8 +41,8 @@ pub(super) fn save(
     }
     let mut contents = Contents::default();
     // Hugging Face's loaders ask for "format".
-    contents.file.note("format", "pt");
-    contents.file.note(format::VERSION.0, format::VERSION.1);
+    contents.0.note("format", "pt");
+    contents.0.note(format::VERSION.0, format::VERSION.1);
     for (name, entry) in &model.entries {
         let aliases = checkpoint.ties.iter().filter(|tie| tie.1 == *name).map(|tie| &tie.0);
         aliases.chain([name]).try_for_each(|key| contents.add(key, &entry.stored))?;
@@ -32,14 +51,12 @@ pub(super) fn save(
         contents.add_state(&model, &recipe, memory)?;
     }
     let folder = checkpoint.path.parent().ok_or("this is not a file's name")?;
-    contents.file.stage(folder)?.persist(&checkpoint.path).map_err(|error| error.error)?;
+    contents.0.stage(folder)?.persist(&checkpoint.path).map_err(|error| error.error)?;
     Ok(())
 }
 
 #[derive(Default)]
-struct Contents {
-    file: TensorFile,
-}
+struct Contents(TensorFile);
 
 impl Contents {
     fn add(&mut self, key: &str, tensor: &Approx) -> Result<(), Failure> {
@@ -51,7 +68,7 @@ impl Contents {
             let key = format!("{key}{}", format::DECLARED_SUFFIX);
             self.add(&key, &Approx::exact(dims.clone(), Data::F64(errors)))?;
         }
-        Ok(self.file.add(key, &dims, data)?)
+        Ok(self.0.add(key, &dims, data)?)
     }
 
     fn add_state(
@@ -65,8 +82,8 @@ impl Contents {
         if memory.updates > format::MAX_STEPS {
             return Err(format!("a float cannot hold the step count {}", memory.updates).into());
         }
-        self.file.note(format::OPTIMIZER, recipe.rule.name());
-        self.file.note(format::UPDATES, memory.updates);
+        self.0.note(format::OPTIMIZER, recipe.rule.name());
+        self.0.note(format::UPDATES, memory.updates);
         for (name, entry) in params() {
             let (steps, dims) = (memory.updates_of(name), &entry.stored.dims);
             let step = Approx::new(&arr0(steps as f64));

@@ -4,11 +4,12 @@ use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 use std::panic::Location;
 
-use super::finding::{Finding, FindingKind, about};
+use super::finding::{Finding, FindingKind};
 use super::replay::{Replay, Value};
 use super::trail::Trails;
 use crate::ball::{Ball, down, up};
 use crate::bound::Kink;
+use crate::figure::nearest;
 use crate::graph::{Elementwise, NodeId, Op, Pass, Place};
 
 /// What an operation shares with its derivative, and with the rest of its built-in.
@@ -109,8 +110,8 @@ fn describe(replay: &Replay, flips: &Flips) -> Finding {
          and was {}.",
         finding.operation,
         finding.elements(),
-        about(a.exact - b.exact),
-        about(a.computed - b.computed),
+        nearest(a.exact - b.exact),
+        nearest(a.computed - b.computed),
     );
     finding
 }

@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use super::Outcome;
 use super::digits::Digits;
 use super::replay::{Replay, Value, share};
+use super::scene::Outcome;
 use crate::ball::power_of_two;
 
 /// A result is cut into this many parts, and the worst element of each is looked into.

@@ -1,11 +1,12 @@
 //! Overflows, NaNs and divisions by zero: where they began, and which results they reached.
 
 use super::damage::Damage;
-use super::finding::{Finding, FindingKind, about};
+use super::finding::{Finding, FindingKind};
 use super::marks::Marks;
 use super::replay::{Element, Replay, Value};
 use crate::data::Buffer;
 use crate::error::Result;
+use crate::figure::nearest;
 use crate::graph::{Elementwise, Node, NodeId, Op, Pass};
 use crate::limits::check_memory;
 
@@ -44,32 +45,21 @@ pub(super) fn find(replay: &Replay, damage: &[Damage]) -> Result<Vec<Finding>> {
     Ok(findings)
 }
 
-/// Whether a saturating format has put its largest number for one beyond it.
-pub(super) fn is_clipped(node: &Node, value: Value) -> bool {
-    node.format.is_some_and(|format| {
-        format.saturates()
-            && value.computed.abs() == format.max_finite()
-            && value.exact.is_finite()
-            && !format.saturating(false).round(value.exact).is_finite()
-    })
-}
-
 fn is_faulty(node: &Node, value: Value) -> bool {
-    is_clipped(node, value) || !value.computed.is_finite()
+    value.is_clipped_by(node) || !value.computed.is_finite()
 }
 
 fn origins_at(replay: &Replay, id: NodeId) -> Result<Vec<Origin>> {
     let (graph, node, pair) = (replay.graph, &replay.graph[id], replay.of(id));
-    let copies = !graph[id].args.is_empty()
-        && !matches!(node.op, Op::Map(_) | Op::StandIn(_))
-        && !super::trail::is_sum(&node.op);
+    let copies =
+        !node.args.is_empty() && !matches!(node.op, Op::Map(_) | Op::StandIn(_)) && !node.adds();
     if copies || (pair.is_finite() && !node.format.is_some_and(|format| format.saturates())) {
         return Ok(Vec::new());
     }
     // Bit 0: an operand is at fault already. Bit 1: one is infinite, which a mask is exactly.
     let flags = |arg: NodeId| {
         let flag = |x: Value| {
-            u64::from(x.computed.is_nan() || is_clipped(&graph[arg], x))
+            u64::from(x.computed.is_nan() || x.is_clipped_by(&graph[arg]))
                 | u64::from(x.computed.is_infinite()) << 1
                 | u64::from(x.computed.is_infinite() && x.computed != x.exact)
         };
@@ -179,8 +169,8 @@ fn describe(replay: &Replay, origin: &Origin, affects: Vec<String>, looks_finite
     let event = match origin.kind {
         FindingKind::Overflow => format!(
             "The format's range was exceeded in {operation}, in {elements}: {} became {}.",
-            about(value.exact),
-            about(value.computed),
+            nearest(value.exact),
+            nearest(value.computed),
         ),
         FindingKind::NaN if node.is_stored() => format!("{operation} holds NaN in {elements}."),
         FindingKind::NaN => format!("The result of {operation} is NaN in {elements}."),
@@ -200,10 +190,11 @@ fn describe(replay: &Replay, origin: &Origin, affects: Vec<String>, looks_finite
     finding
 }
 
-/// Whether the division `id` is the derivative of a square root: g / (y + y).
+/// Whether `id` is the derivative of a square root: g / (y + y).
 fn divides_by_a_root(replay: &Replay, id: NodeId) -> bool {
     let graph = replay.graph;
-    let mut node = &graph[graph[id].args[1]];
+    let [_, divisor] = graph[id].args[..] else { return false };
+    let mut node = &graph[divisor];
     while node.place.pass == Pass::Backward && !node.args.is_empty() {
         node = &graph[node.args[0]];
     }

@@ -88,7 +88,7 @@ impl Finding {
             Op::Source(key, _) => (key.clone(), None),
             op => (describe(op).into(), Some(node.place.clone())),
         };
-        let element = Some(position(&node.dims, index));
+        let element = Some(node.position(index));
         Self { operation, place, element, ..Self::new(kind, count) }
     }
 
@@ -199,17 +199,4 @@ impl fmt::Debug for Findings {
 
 pub(super) fn quoted(name: &str) -> String {
     format!("`{}`", printable(name))
-}
-
-/// A value, not a bound, in three digits.
-pub(super) fn about(x: f64) -> String {
-    if x == 0.0 { "0".into() } else { format!("{x:.2e}") }
-}
-
-fn position(dims: &[usize], mut index: usize) -> Vec<usize> {
-    let mut position = vec![0; dims.len()];
-    for (at, length) in position.iter_mut().zip(dims).rev() {
-        (*at, index) = (index % length, index / length);
-    }
-    position
 }

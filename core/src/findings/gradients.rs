@@ -2,12 +2,13 @@
 
 use std::collections::HashMap;
 
-use super::Outcome;
 use super::damage::Damage;
-use super::finding::{Finding, FindingKind, about, quoted};
+use super::finding::{Finding, FindingKind, quoted};
 use super::replay::{Replay, Value};
+use super::scene::Outcome;
 use crate::ball::Known;
-use crate::bound::{Bounded, Status};
+use crate::bound::Status;
+use crate::figure::nearest;
 use crate::graph::{Elementwise, Node, Op};
 
 /// A wrong sign is alarming if it comes with an error of this share of the largest gradient.
@@ -53,10 +54,10 @@ fn noise(replay: &Replay, own: &Damage, name: &str, updated: Option<&Outcome>) -
         .map(|ball| ball.high(Known::NOTHING).max(-ball.low(Known::NOTHING)));
     finding.is_certain = farthest.into_iter().all(|exact| 2.0 * exact < gradient.magnitude());
     (finding.element, finding.is_alarming) = (None, !own.is_noise);
-    let exact = if own.is_noise { "0".into() } else { format!("at most {}", about(own.scale)) };
+    let exact = if own.is_noise { "0".into() } else { format!("at most {}", nearest(own.scale)) };
     let computed = match gradient.magnitude() {
         0.0 => "is so only by luck".into(),
-        largest => format!("was up to {}", about(largest)),
+        largest => format!("was up to {}", nearest(largest)),
     };
     finding.summary = format!(
         "The gradient of {} is only noise, and its sign is undetermined: it should be {exact}, and \
@@ -87,15 +88,9 @@ fn wrong_signs(replay: &Replay, own: &Damage, name: &str) -> Option<Finding> {
          element is {}.",
         quoted(name),
         finding.elements(),
-        about(worst.exact),
-        about(worst.computed),
-        about(own.scale),
+        nearest(worst.exact),
+        nearest(worst.computed),
+        nearest(own.scale),
     );
     Some(finding)
-}
-
-/// Whether each element's bound is about its own size, as a tight one is where the exact value is 0.
-pub(super) fn is_all_error(tensor: &Bounded) -> bool {
-    let (values, slack) = (tensor.computed.data.rounded::<f64>(), tensor.error() / 50.0);
-    values.iter().zip(tensor.bounds.iter()).all(|(x, bound)| (bound - x.abs()).abs() <= slack)
 }

@@ -1,17 +1,16 @@
 //! Updates and weight decay that rounding lost, counted step by step.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 
-use super::digits::grid;
+use super::decay::{Decay, decays};
 use super::finding::{Finding, FindingKind, quoted};
-use super::{Outcome, Scene};
+use super::scene::{Outcome, Scene};
 use crate::ball::Ball;
 use crate::bound::enclose;
 use crate::data::{Approx, Buffer, Data};
 use crate::error::Result;
 use crate::exec::Run;
-use crate::graph::{Elementwise, Graph, NodeId, Op, Pass, Place};
-use crate::real::Real;
+use crate::graph::{Graph, NodeId, Op, Place};
 use crate::scalar::Engine;
 
 /// In a healthy step a few elements stand still. A parameter is looked into if 1 in this many do.
@@ -155,8 +154,7 @@ impl Moved<'_> {
 }
 
 fn parameters<'a>(scene: &Scene<'a>) -> Vec<Moved<'a>> {
-    let gradients: HashMap<&str, Outcome> =
-        scene.results.iter().filter_map(|&own| Some((own.gradient_of()?, own))).collect();
+    let gradients = scene.gradients();
     let moved = |&after: &Outcome<'a>| {
         let name = after.key.strip_prefix("updated/")?;
         let before = scene.subject.sources.stored.get(&format!("param/{name}"))?;
@@ -174,44 +172,4 @@ fn from_computed_gradients(graph: &Graph, parameters: &[Moved]) -> Graph {
         (node.op, node.args) = (Op::Literal(Approx::exact(node.dims.clone(), values)), Vec::new());
     }
     cut
-}
-
-/// How an update multiplies its parameter by a constant.
-#[derive(Clone, Copy, PartialEq)]
-enum Decay {
-    Present,
-    /// It is written p · (1 − c), and that factor is 1 in its format.
-    RoundsToOne,
-}
-
-/// By parameter.
-fn decays(graph: &Graph, engine: Engine) -> HashMap<&str, Decay> {
-    const BITS: u32 = 128;
-    let mut factors: HashMap<usize, Real> = HashMap::new();
-    let origin = |mut id: NodeId| {
-        while matches!(graph[id].op, Op::Reshape | Op::Broadcast | Op::Map(Elementwise::Cast(_))) {
-            id = graph[id].args[0];
-        }
-        &graph[id].op
-    };
-    let products = graph.nodes.iter().filter(|node| {
-        node.place.pass == Pass::Update && matches!(node.op, Op::Map(Elementwise::Mul))
-    });
-    let decays =
-        products.filter_map(|node| {
-            let ((Op::Source(key, _), Op::Constant(index))
-            | (Op::Constant(index), Op::Source(key, _))) =
-                (origin(node.args[0]), origin(node.args[1]))
-            else {
-                return None;
-            };
-            let name = key.strip_prefix("param/")?;
-            let factor =
-                factors.entry(*index).or_insert_with(|| graph.constants[*index].enclosed(BITS));
-            let below_one = (Real::from(1) - factor.clone()).to_f64();
-            let rounds_to_one = below_one > 0.0 && below_one <= grid(node, engine).unit() / 2.0;
-            let decay = if rounds_to_one { Decay::RoundsToOne } else { Decay::Present };
-            (factor.to_f64() != 0.0 && below_one != 0.0).then_some((name, decay))
-        });
-    decays.collect()
 }

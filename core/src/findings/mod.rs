@@ -5,54 +5,31 @@
 
 mod branches;
 mod damage;
+mod decay;
 mod digits;
 mod faults;
 mod finding;
 mod gradients;
+mod link;
 mod lost;
 mod marks;
 mod origins;
 mod replay;
+mod scene;
 mod trail;
 
 pub use finding::{Finding, FindingKind, Findings};
 pub(crate) use lost::Lost;
+pub(crate) use scene::{Outcome, Scene};
 
 use damage::Damage;
 use replay::Replay;
 
 use crate::bound::{Bounded, Kink, Status};
 use crate::error::Result;
-use crate::exec::{Run, Sources, Subject};
-use crate::graph::NodeId;
+use crate::exec::Run;
 use crate::limits::Limits;
 use crate::scalar::Engine;
-
-/// A step to look into.
-pub(crate) struct Scene<'a> {
-    pub subject: &'a Subject,
-    pub results: Vec<Outcome<'a>>,
-}
-
-/// One result of a step.
-#[derive(Clone, Copy)]
-pub(crate) struct Outcome<'a> {
-    pub key: &'a str,
-    pub node: NodeId,
-    pub bounded: &'a Bounded,
-}
-
-impl<'a> Outcome<'a> {
-    /// The parameter or buffer that this is the new value or the new state of.
-    fn updates(&self) -> Option<&'a str> {
-        let state = || Some(self.key.strip_prefix("updated_state/")?.rsplit_once('.')?.0);
-        self.key.strip_prefix("updated/").or_else(state)
-    }
-
-    fn gradient_of(&self) -> Option<&'a str> {
-        self.key.strip_prefix("grad/")
-    }
-}
 
 impl Scene<'_> {
     /// The findings of this step, with the `kinks` of the whole run and what its `earlier` steps
@@ -69,7 +46,7 @@ impl Scene<'_> {
             })
             .collect();
         let nodes = examined.iter().map(|result| result.node);
-        let replay = Replay::new(&run, (self.subject.engine, bits), nodes, digits)?;
+        let replay = Replay::new(&run, self.subject.engine, bits, nodes, digits)?;
         let damage = Damage::of_all(&replay, &examined);
 
         let trails = trail::follow(&replay, &damage);
@@ -87,10 +64,8 @@ impl Scene<'_> {
     /// Whether the bounds alone show a finite result that is badly wrong, or a parameter that did
     /// not move and should have. It evaluates nothing.
     pub fn looks_harmed(&self) -> bool {
-        let is_noise = |name: &str| {
-            let gradient = self.results.iter().find(|result| result.gradient_of() == Some(name));
-            gradient.is_some_and(|gradient| gradients::is_all_error(gradient.bounded))
-        };
+        let gradients = self.gradients();
+        let is_noise = |name| gradients.get(name).is_some_and(|own| is_all_error(own.bounded));
         self.results.iter().any(|result| {
             let (tensor, lower) = (result.bounded, result.bounded.error_lower());
             let is_harmed = match result.updates() {
@@ -104,13 +79,6 @@ impl Scene<'_> {
         })
     }
 
-    /// What earlier steps and declared errors leave uncertain is no fault of this step.
-    fn stored_as_exact(&self) -> Sources {
-        let mut stored = self.subject.sources.stored.clone();
-        stored.values_mut().for_each(|tensor| tensor.error = None);
-        Sources { stored, ..Sources::default() }
-    }
-
     /// f64 shows the errors of any narrower scalar, but not its own.
     fn reference_bits(&self, bits: u32) -> u32 {
         const RAISED: u32 = 128;
@@ -121,4 +89,10 @@ impl Scene<'_> {
             f64::MANTISSA_DIGITS
         }
     }
+}
+
+/// Whether each element's bound is about its own size, as a tight one is where the exact value is 0.
+fn is_all_error(tensor: &Bounded) -> bool {
+    let (values, slack) = (tensor.computed.data.rounded::<f64>(), tensor.error() / 50.0);
+    values.iter().zip(tensor.bounds.iter()).all(|(x, bound)| (bound - x.abs()).abs() <= slack)
 }

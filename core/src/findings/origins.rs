@@ -1,11 +1,12 @@
 //! Counts and describes the underflows and cancellations that trails led to.
 
-use super::finding::{Finding, FindingKind, about};
+use super::finding::{Finding, FindingKind};
 use super::replay::Replay;
-use super::trail::{Culprit, Trails, min_normal};
+use super::trail::{Culprit, Trails};
 use crate::data::Buffer;
 use crate::error::Result;
 use crate::exec::Values;
+use crate::figure::nearest;
 use crate::graph::{Elementwise, NodeId, Op};
 use crate::limits::check_memory;
 
@@ -25,7 +26,7 @@ pub(super) fn find(replay: &Replay, trails: &Trails) -> Result<Vec<Finding>> {
 }
 
 fn underflow(replay: &Replay, id: NodeId, culprit: &Culprit) -> Finding {
-    let (least, notable) = (min_normal(replay, id), replay.digits[id].notable());
+    let (least, notable) = (replay.min_normal(id), replay.digits[id].notable());
     let values = replay.of(id).values();
     let count = values.filter(|x| x.exact.abs() < least && x.relative_error() >= notable).count();
     let mut finding =
@@ -33,11 +34,11 @@ fn underflow(replay: &Replay, id: NodeId, culprit: &Culprit) -> Finding {
     let value = replay.at((id, culprit.index));
     finding.summary = format!(
         "Values below {} lost their digits in {}, in {}: {} became {}.",
-        about(least),
+        nearest(least),
         finding.subject(),
         finding.elements(),
-        about(value.exact),
-        about(value.computed),
+        nearest(value.exact),
+        nearest(value.computed),
     );
     finding
 }
@@ -55,9 +56,9 @@ fn cancellation(replay: &Replay, id: NodeId, culprit: &Culprit) -> Result<Findin
         "Terms cancelled in {}, in {}: terms of size {} should leave {}, and left {}.",
         finding.subject(),
         finding.elements(),
-        about(masses[culprit.index]),
-        about(value.exact),
-        about(value.computed),
+        nearest(masses[culprit.index]),
+        nearest(value.exact),
+        nearest(value.computed),
     );
     Ok(finding)
 }

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use super::digits::Digits;
-use crate::ball::Ball;
+use super::digits::{Digits, grid};
+use crate::ball::{Ball, power_of_two};
 use crate::bound::{enclose, enclosure_size};
 use crate::data::{Data, Shared};
 use crate::error::Result;
 use crate::exec::{Machine, Run, Values, with_machine};
-use crate::graph::{Graph, NodeId};
+use crate::graph::{Graph, Node, NodeId};
 use crate::limits::check_memory;
 use crate::scalar::Engine;
 
@@ -18,7 +18,7 @@ pub(super) type Element = (NodeId, usize);
 pub(super) struct Replay<'a> {
     pub run: &'a Run<'a>,
     pub graph: &'a Graph,
-    pub engine: Engine,
+    engine: Engine,
     /// The results and what they depend on, in order.
     pub nodes: Vec<NodeId>,
     pub digits: Vec<Digits>,
@@ -38,7 +38,8 @@ pub(super) struct Pair {
 impl<'a> Replay<'a> {
     pub fn new(
         run: &'a Run<'a>,
-        (engine, bits): (Engine, u32),
+        engine: Engine,
+        bits: u32,
         results: impl Iterator<Item = NodeId>,
         digits: Vec<Digits>,
     ) -> Result<Self> {
@@ -73,6 +74,18 @@ impl<'a> Replay<'a> {
 
     pub fn at(&self, (id, index): Element) -> Value {
         self.of(id).at(index)
+    }
+
+    /// The least number that the format of `id` holds with all its digits.
+    pub fn min_normal(&self, id: NodeId) -> f64 {
+        match (self.graph[id].format, self.engine) {
+            (Some(format), _) => format.min_normal(),
+            (None, Engine::F64 | Engine::Real) => f64::MIN_POSITIVE,
+            (None, engine) => {
+                let grid = grid(&self.graph[id], engine);
+                grid.underflow * power_of_two(grid.precision)
+            }
+        }
     }
 }
 
@@ -116,6 +129,16 @@ impl Value {
     /// The error as a share of the exact value, up to 1.
     pub fn relative_error(self) -> f64 {
         share(self.error(), self.exact.abs())
+    }
+
+    /// Whether the saturating format of `node` has put its largest number for one beyond it.
+    pub fn is_clipped_by(self, node: &Node) -> bool {
+        node.format.is_some_and(|format| {
+            format.saturates()
+                && self.computed.abs() == format.max_finite()
+                && self.exact.is_finite()
+                && !format.saturating(false).round(self.exact).is_finite()
+        })
     }
 }
 

@@ -3,14 +3,10 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::damage::Damage;
-use super::digits::grid;
-use super::faults::is_clipped;
 use super::finding::FindingKind;
-use super::replay::{Element, Replay, Value, gap, share};
-use crate::ball::power_of_two;
-use crate::graph::{Elementwise, NodeId, Op, Pass, Reduction};
-use crate::primitive::{Rule, WithRule, dispatch};
-use crate::scalar::Engine;
+use super::link::{Link, link};
+use super::replay::{Element, Replay, share};
+use crate::graph::{Elementwise, NodeId, Op, Pass};
 
 /// By this factor an operation must raise the relative error, to be named.
 const JUMP: f64 = 16.0;
@@ -50,15 +46,6 @@ pub(super) fn follow<'a>(replay: &Replay, damage: &[Damage<'a>]) -> Trails<'a> {
         }
     }
     trails
-}
-
-/// Where most of an element's error comes from.
-#[derive(Clone, Copy, Default)]
-struct Link {
-    /// `None` if it is the operation's own rounding.
-    from: Option<Element>,
-    /// For a sum, the sum of its terms' sizes.
-    mass: f64,
 }
 
 struct Walker<'a> {
@@ -134,10 +121,10 @@ impl Walker<'_> {
 /// What kind of event it was, if an error began at `here` other than by plain rounding.
 fn origin(replay: &Replay, here: Element) -> Option<FindingKind> {
     let (node, value) = (&replay.graph[here.0], replay.at(here));
-    let is_tiny = |x: f64| x != 0.0 && x.abs() < min_normal(replay, here.0);
+    let is_tiny = |x: f64| x != 0.0 && x.abs() < replay.min_normal(here.0);
     let flushes = node.format.is_some_and(|format| format.flushes_operands());
     let mut operands = replay.run.elements_behind(here.0, here.1).into_iter();
-    if !value.computed.is_finite() || is_clipped(node, value) {
+    if !value.computed.is_finite() || value.is_clipped_by(node) {
         None
     } else if matches!(node.op, Op::Map(Elementwise::Greater)) {
         Some(FindingKind::Branch)
@@ -146,90 +133,5 @@ fn origin(replay: &Replay, here: Element) -> Option<FindingKind> {
         Some(FindingKind::Underflow)
     } else {
         None
-    }
-}
-
-/// The least number that the format of `id` holds with all its digits.
-pub(super) fn min_normal(replay: &Replay, id: NodeId) -> f64 {
-    match (replay.graph[id].format, replay.engine) {
-        (Some(format), _) => format.min_normal(),
-        (None, Engine::F64 | Engine::Real) => f64::MIN_POSITIVE,
-        (None, engine) => {
-            let grid = grid(&replay.graph[id], engine);
-            grid.underflow * power_of_two(grid.precision)
-        }
-    }
-}
-
-/// Whether the elements of a node with this operation are sums of terms.
-pub(super) fn is_sum(op: &Op) -> bool {
-    matches!(
-        op,
-        Op::Map(Elementwise::Add | Elementwise::Sub)
-            | Op::MatMul(_)
-            | Op::Reduce(Reduction::Sum, _)
-            | Op::Scatter
-            | Op::Fold(_)
-    )
-}
-
-fn link(replay: &Replay, here: Element) -> Link {
-    let (node, value) = (&replay.graph[here.0], replay.at(here));
-    let behind = replay.run.elements_behind(here.0, here.1);
-    let operands: Vec<Value> = behind.iter().map(|&element| replay.at(element)).collect();
-    // What the operation gives without rounding, and how far each operand's error moves that.
-    let (unrounded, effects, mass): (f64, Vec<f64>, f64) = match node.op {
-        Op::StandIn(_) => return Link::default(),
-        Op::Map(Elementwise::Greater) if !value.computed.is_nan() => return Link::default(),
-        Op::Map(op) => {
-            let with = |is_computed: &dyn Fn(usize) -> bool| {
-                let pick =
-                    |(k, x): (usize, &Value)| if is_computed(k) { x.computed } else { x.exact };
-                dispatch(op, Apply(operands.iter().enumerate().map(pick).collect()))
-            };
-            let exact = with(&|_| false);
-            let effects = (0..operands.len()).map(|only| gap(with(&|k| k == only), exact));
-            let mass = match op {
-                Elementwise::Add | Elementwise::Sub => operands.iter().map(|x| x.exact.abs()).sum(),
-                // Near 1, ln x is x − 1.
-                Elementwise::Ln => 1.0,
-                _ => 0.0,
-            };
-            (with(&|_| true), effects.collect(), mass)
-        }
-        Op::MatMul(_) => {
-            let pairs = operands.as_chunks().0.iter();
-            let effects = pairs.clone().flat_map(|[a, b]| {
-                [a.computed * b.exact, a.exact * b.computed].map(|x| gap(x, a.exact * b.exact))
-            });
-            let mass = pairs.clone().map(|[a, b]| (a.exact * b.exact).abs()).sum();
-            (pairs.map(|[a, b]| a.computed * b.computed).sum(), effects.collect(), mass)
-        }
-        _ if is_sum(&node.op) => (
-            operands.iter().map(|x| x.computed).sum(),
-            operands.iter().map(|x| x.error()).collect(),
-            operands.iter().map(|x| x.exact.abs()).sum(),
-        ),
-        // A copy, or the largest of some.
-        _ => {
-            let same = operands.iter().position(|x| gap(x.computed, value.computed) == 0.0);
-            return Link { from: same.map(|k| behind[k]), mass: 0.0 };
-        }
-    };
-    let is_inherited = gap(unrounded, value.exact) > gap(value.computed, unrounded);
-    let largest = (0..behind.len())
-        .filter(|&k| operands[k].error() > 0.0)
-        .max_by(|&a, &b| effects[a].total_cmp(&effects[b]));
-    Link { from: largest.filter(|_| is_inherited).map(|k| behind[k]), mass }
-}
-
-/// A primitive in f64.
-struct Apply(Vec<f64>);
-
-impl WithRule for Apply {
-    type Output = f64;
-
-    fn run<const N: usize, R: Rule<N>>(self) -> f64 {
-        R::value(std::array::from_fn(|k| &self.0[k]))
     }
 }

@@ -11,7 +11,9 @@ impl Judgement {
     /// Writes the run folder of the candidate's true errors, as [`Report::save`](crate::Report::save)
     /// does, with [`to_json`](Self::to_json) under `"judgement"` in `report.json`.
     pub fn save(&self, folder: impl AsRef<Path>) -> Result<()> {
-        self.report.save_with(folder.as_ref(), Some(("judgement", self.to_json())))
+        let mut summary = self.report.to_json();
+        summary["judgement"] = self.to_json();
+        self.report.save_as(folder.as_ref(), &summary)
     }
 
     /// The verdicts and their evidence. An infinite number is null.

@@ -4,7 +4,8 @@ use std::fmt;
 
 use super::{Culprit, Evidence, Judged, Judgement, Verdict};
 use crate::bound::Status;
-use crate::report::{figure, table};
+use crate::figure;
+use crate::report::table;
 use crate::text::printable;
 
 pub(crate) const HEADER: [&str; 7] =

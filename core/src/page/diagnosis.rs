@@ -3,12 +3,13 @@
 use serde_json::{Value, json};
 
 use super::chart::{Point, Series, bar, chart, percent};
-use super::tables::{Noise, badge, number, row, worst};
-use super::{or_why, prose};
+use super::tables::{Noise, worst};
+use super::template::{badge, number, or_why, prose, row};
 use crate::blame::{Blame, LayerError, Origin};
+use crate::figure;
 use crate::findings::{Finding, FindingKind, Findings};
 use crate::graph::Pass;
-use crate::report::{Drift, Report, figure};
+use crate::report::{Drift, Report};
 
 /// How many operations are listed for one element, and how many results for one finding.
 const SHOWN: usize = 6;

@@ -1,20 +1,18 @@
 //! The summary and the tables of bounds.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
 use super::chart::bar;
+use super::template::{card, number, row};
 use crate::bound::{Bounded, Status};
+use crate::figure;
 use crate::findings::Findings;
-use crate::report::{PARAMETER_COLUMNS, Report, figure};
+use crate::report::{PARAMETER_COLUMNS, Report, Rows, TENSOR_COLUMNS};
 
 /// The keys of the results that come from gradients which are only noise.
 pub(super) type Noise = HashSet<String>;
-
-pub(super) fn card(label: &str, figure: String, detail: &str, tone: &str) -> Value {
-    json!({ "label": label, "figure": figure, "detail": detail, "tone": tone })
-}
 
 pub(super) fn cards(report: &Report, findings: Option<&Findings>, noise: &Noise) -> Vec<Value> {
     let all = report.tensors().count();
@@ -50,53 +48,34 @@ pub(super) fn worst<'a>(
 }
 
 pub(super) fn of_report(report: &Report, noise: &Noise) -> Vec<Value> {
-    let mut rest: HashMap<&str, &Bounded> = report.tensors().collect();
-    let names = report.tensors().filter_map(|(key, _)| Some((key, key.strip_prefix("grad/")?)));
-    let parameters = names.filter_map(|(key, name)| {
-        let updated = rest.remove(&*format!("updated/{name}"))?;
-        let grad = rest.remove(key)?;
+    let Rows { parameters, state, others } = report.rows();
+    let parameters = parameters.into_iter().map(|(name, grad, updated)| {
         let update = [
             number(figure::up(updated.error())),
             updated.error_relative_to_step().map_or_else(|| json!({}), relative),
-            status(grad.status().max(updated.status()), noise.contains(key)),
+            status(grad.status().max(updated.status()), noise.contains(&format!("grad/{name}"))),
         ];
-        Some(row(name, [&figures(grad)[..], &update].concat()))
+        row(name, [&figures(grad)[..], &update].concat())
     });
     let mut parameters: Vec<Value> = parameters.collect();
     if !parameters.is_empty() {
         let blank = [vec![json!({}); 5], vec![status(Status::NoGradient, false)]].concat();
         parameters.extend(report.no_gradient().iter().map(|name| row(name, blank.clone())));
     }
-    let rows = |is_state: bool| -> Vec<Value> {
-        let own = report.tensors().filter(|(key, _)| {
-            rest.contains_key(key) && key.starts_with("updated_state/") == is_state
-        });
-        let cells = |key, tensor: &Bounded| {
-            [&figures(tensor)[..], &[status(tensor.status(), noise.contains(key))]].concat()
-        };
-        own.map(|(key, tensor)| row(key, cells(key, tensor))).collect()
+    let of_tensor = |(key, tensor): (&str, &Bounded)| {
+        row(key, [&figures(tensor)[..], &[status(tensor.status(), noise.contains(key))]].concat())
     };
-    let of_tensors = ["tensor", "largest", "error", "relative", "status"];
-
+    let table = |title: &str, header: &[&str], rows: Vec<Value>, is_folded: bool| {
+        (!rows.is_empty()).then(
+            || json!({ "title": title, "header": header, "rows": rows, "is_folded": is_folded }),
+        )
+    };
     let tables = [
-        ("Parameters", &PARAMETER_COLUMNS[..], parameters, false),
-        ("Results", &of_tensors, rows(false), false),
-        ("Optimizer state", &of_tensors, rows(true), true),
+        table("Parameters", &PARAMETER_COLUMNS, parameters, false),
+        table("Results", &TENSOR_COLUMNS, others.into_iter().map(of_tensor).collect(), false),
+        table("Optimizer state", &TENSOR_COLUMNS, state.into_iter().map(of_tensor).collect(), true),
     ];
-    let table = |(title, header, rows, is_folded): (&str, &[&str], Vec<Value>, bool)| json!({ "title": title, "header": header, "rows": rows, "is_folded": is_folded });
-    tables.into_iter().filter(|table| !table.2.is_empty()).map(table).collect()
-}
-
-pub(super) fn row(name: &str, cells: Vec<Value>) -> Value {
-    json!({ "name": name, "cells": cells })
-}
-
-pub(super) fn number(text: String) -> Value {
-    json!({ "text": text })
-}
-
-pub(super) fn badge(text: &str, tone: &str) -> Value {
-    json!({ "badges": [{ "text": text, "tone": tone }] })
+    tables.into_iter().flatten().collect()
 }
 
 fn relative(error: f64) -> Value {

@@ -5,12 +5,11 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::chart::{Point, Series, chart};
-use super::tables::{badge, card, number, row};
-use super::{prose, render, save};
+use super::template::{badge, card, number, prose, render, row, save};
 use crate::bound::Status;
 use crate::error::Result;
+use crate::figure;
 use crate::judge::{Judged, Judgement, Verdict, table};
-use crate::report::figure;
 
 impl Judgement {
     /// A self-contained page with the verdicts, and a chart of each tensor's true error.

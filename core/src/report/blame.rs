@@ -1,5 +1,7 @@
 //! Asks a report where its errors came from.
 
+use std::sync::PoisonError;
+
 use super::Report;
 use crate::blame::{self, Blame, LayerError, Question};
 use crate::bound::Bounded;
@@ -9,11 +11,17 @@ impl Report {
     /// Ranks the operations by the error that each introduced into the worst element of the result
     /// `key`, which is the one with the largest bound.
     ///
-    /// It evaluates the step again. Of a training run, it looks into the last step.
+    /// The first call for a key evaluates the step again; of a training run, the last step.
     pub fn blame(&self, key: &str) -> Result<Blame> {
+        let blamed = || self.blamed.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(known) = blamed().get(key) {
+            return Ok(known.clone());
+        }
         let tensor = self.result(key)?;
         let worst = tensor.bounds.iter().position(|&bound| bound == tensor.error());
-        self.blame_at(key, tensor, worst.unwrap_or(0))
+        let blame = self.blame_at(key, tensor, worst.unwrap_or(0))?;
+        blamed().insert(key.into(), blame.clone());
+        Ok(blame)
     }
 
     /// The same as [`Report::blame`], for the element with this position along each axis.

@@ -2,8 +2,9 @@
 
 use std::fmt;
 
-use super::{Report, figure};
+use super::Report;
 use crate::bound::{Bounded, Status};
+use crate::figure;
 use crate::pattern;
 use crate::text::printable;
 

@@ -7,26 +7,22 @@ use serde_json::{Value, json};
 use super::Report;
 use crate::bound::Status;
 use crate::data::{Approx, Data, TensorFile, stage};
-use crate::error::{Error, Result};
+use crate::error::{Failure, Result, in_file};
 use crate::text::printable_json;
 
 const FORMAT: u32 = 1;
-
-type Failure = Box<dyn std::error::Error + Send + Sync>;
 
 impl Report {
     /// Writes `report.json` and `tensors.safetensors` into `folder`, which is made if need be.
     ///
     /// Files of an earlier run are replaced only when both new ones are complete.
     pub fn save(&self, folder: impl AsRef<Path>) -> Result<()> {
-        self.save_with(folder.as_ref(), None)
+        self.save_as(folder.as_ref(), &self.to_json())
     }
 
-    /// The same, with a further `section` of `report.json`.
-    pub(crate) fn save_with(&self, folder: &Path, section: Option<(&str, Value)>) -> Result<()> {
-        let mut summary = self.to_json();
-        section.into_iter().for_each(|(key, value)| summary[key] = value);
-        self.write(folder, &summary).map_err(|source| Error::File { path: folder.into(), source })
+    /// The same, with `summary` as `report.json`.
+    pub(crate) fn save_as(&self, folder: &Path, summary: &Value) -> Result<()> {
+        in_file(folder, self.write(folder, summary))
     }
 
     fn write(&self, folder: &Path, summary: &Value) -> Result<(), Failure> {

@@ -2,18 +2,17 @@
 
 mod blame;
 mod budget;
-pub(crate) mod figure;
 mod findings;
 mod folder;
 mod table;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 pub use budget::{BudgetError, Quantity};
-pub use figure::up as round_up;
-pub(crate) use table::{PARAMETER_COLUMNS, table};
+pub(crate) use table::{PARAMETER_COLUMNS, Rows, TENSOR_COLUMNS, table};
 
+use crate::blame::Blame;
 use crate::bound::{Bound, Bounded, Kink, Looseness, Status};
 use crate::data::Approx;
 use crate::error::{Error, Result};
@@ -52,6 +51,8 @@ pub struct Report {
     pub(crate) subject: Arc<Subject>,
     /// The node in `subject` of each of that step's results, by key.
     pub(crate) nodes: BTreeMap<String, NodeId>,
+    /// What [`Report::blame`] has found, by key: budgets and the page ask about the same results.
+    pub(crate) blamed: Arc<Mutex<BTreeMap<String, Blame>>>,
 }
 
 /// How far the parameters are from those of exact training, after some step.
@@ -84,6 +85,7 @@ impl Report {
         let found = self.tensors.iter_mut().find(|(own, _)| own == key);
         let missing = || Error::Invalid(format!("the report has no result {key:?}"));
         found.ok_or_else(missing)?.0 = to.into();
+        self.blamed = Arc::default();
         if let Some(node) = self.nodes.remove(key) {
             self.nodes.insert(to.into(), node);
         }

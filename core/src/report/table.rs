@@ -5,33 +5,41 @@ use std::fmt;
 
 use comfy_table::{CellAlignment, Table, presets};
 
-use super::{Report, figure};
+use super::Report;
 use crate::bound::{Bounded, Status};
+use crate::figure;
 use crate::text::printable;
 
 pub(crate) const PARAMETER_COLUMNS: [&str; 7] =
     ["parameter", "largest grad", "grad error", "relative", "update error", "of step", "status"];
+pub(crate) const TENSOR_COLUMNS: [&str; 5] = ["tensor", "largest", "error", "relative", "status"];
+
+/// The results, as the text and the page group them.
+pub(crate) struct Rows<'a> {
+    /// The name, the gradient and the updated value of each parameter that has both.
+    pub parameters: Vec<(&'a str, &'a Bounded, &'a Bounded)>,
+    /// The optimizer's state, by key.
+    pub state: Vec<(&'a str, &'a Bounded)>,
+    pub others: Vec<(&'a str, &'a Bounded)>,
+}
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.heading())?;
-        let mut rest: HashMap<&str, &Bounded> = self.tensors().collect();
+        let Rows { parameters, state, others } = self.rows();
         if self.optimizer.is_some() {
-            write!(f, "\n\n{}", self.parameters(&mut rest))?;
+            write!(f, "\n\n{}", self.parameter_table(&parameters))?;
         }
-        let rest = self.tensors().filter(|(key, _)| rest.contains_key(key));
-        let (state, others): (Vec<_>, Vec<_>) =
-            rest.partition(|(key, _)| key.starts_with("updated_state/"));
         let state = condensed(state, |tensor| (tensor.status(), tensor.error()));
         let others = others.into_iter().map(|(key, tensor)| (printable(key), tensor));
         let rows = others.chain(state).map(|(label, tensor)| {
             [&[label], &figures(tensor)[..], &[tensor.status().to_string()]].concat()
         });
-        write!(f, "\n\n{}", table(&["tensor", "largest", "error", "relative", "status"], rows))?;
+        write!(f, "\n\n{}", table(&TENSOR_COLUMNS, rows))?;
         if self.curve.len() > 1 {
             write!(f, "\n\n{}", self.curve_table())?;
         }
-        let notes = [self.warnings(), self.remarks()].concat();
+        let notes = [self.warnings(), self.remarks(), self.margin_lines()].concat();
         if !notes.is_empty() {
             write!(f, "\n\n{}", notes.join("\n"))?;
         }
@@ -56,25 +64,34 @@ impl Report {
         heading
     }
 
-    /// One row for each parameter. Its tensors are taken out of `tensors`.
-    fn parameters(&self, tensors: &mut HashMap<&str, &Bounded>) -> String {
-        let names = self.tensors().filter_map(|(key, _)| key.strip_prefix("grad/"));
-        let updated = names.filter_map(|name| {
-            let grad = tensors.remove(&*format!("grad/{name}"))?;
-            let updated = tensors.remove(&*format!("updated/{name}"))?;
+    pub(crate) fn rows(&self) -> Rows<'_> {
+        let mut rest: HashMap<&str, &Bounded> = self.tensors().collect();
+        let parameters = self.tensors().filter_map(|(key, grad)| {
+            let name = key.strip_prefix("grad/")?;
+            let updated = rest.remove(&*format!("updated/{name}"))?;
+            rest.remove(key);
+            Some((name, grad, updated))
+        });
+        let parameters = parameters.collect();
+        let rest = self.tensors().filter(|(key, _)| rest.contains_key(key));
+        let (state, others) = rest.partition(|(key, _)| key.starts_with("updated_state/"));
+        Rows { parameters, state, others }
+    }
+
+    fn parameter_table(&self, parameters: &[(&str, &Bounded, &Bounded)]) -> String {
+        let updated = parameters.iter().map(|&(name, grad, updated)| {
             let update = [
                 figure::up(updated.error()),
                 updated.error_relative_to_step().map_or_else(String::new, figure::up),
                 grad.status().max(updated.status()).to_string(),
             ];
-            Some([&[printable(name)], &figures(grad)[..], &update].concat())
+            [&[printable(name)], &figures(grad)[..], &update].concat()
         });
         let left_alone = self.no_gradient.iter().map(|name| {
             let mut row = vec![String::new(); 7];
             (row[0], row[6]) = (printable(name), Status::NoGradient.to_string());
             row
         });
-
         table(&PARAMETER_COLUMNS, updated.chain(left_alone))
     }
 
@@ -119,12 +136,15 @@ impl Report {
                 kink.place, kink.hit, kink.undecided
             )
         }));
+        notes
+    }
+
+    pub(crate) fn margin_lines(&self) -> Vec<String> {
         let margins = self.margins.iter().map(|(name, margin)| (name.as_str(), *margin));
         let margins = condensed(margins.collect(), |margin| -margin).into_iter();
-        notes.extend(
-            margins.map(|(label, margin)| format!("Margin: {label} ≥ {}", figure::down(margin))),
-        );
-        notes
+        margins
+            .map(|(label, margin)| format!("Margin: {label} ≥ {}", figure::down(margin)))
+            .collect()
     }
 }
 

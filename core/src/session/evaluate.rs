@@ -279,6 +279,7 @@ impl Program {
             kinks: outcome.kinks,
             notes: self.notes.clone(),
             lost: Default::default(),
+            blamed: Default::default(),
             subject: Arc::new(subject),
             nodes: results.iter().map(|(key, _)| key.clone()).zip(nodes).collect(),
         };

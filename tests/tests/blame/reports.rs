@@ -43,6 +43,14 @@ fn what_cannot_be_blamed_is_refused() -> Result<()> {
 }
 
 #[test]
+fn a_result_is_blamed_only_once() -> Result<()> {
+    let (report, no_room) = (report()?, Limits { memory: 0, ..Limits::current() });
+    let first = report.blame("output/loss")?;
+    assert_eq!(no_room.apply(|| report.clone().blame("output/loss"))?, first);
+    Ok(())
+}
+
+#[test]
 fn a_renamed_result_keeps_its_blame_and_its_name_stays_text() -> Result<()> {
     let mut report = report()?;
     let before = report.blame("output/loss")?;

@@ -66,3 +66,11 @@ fn no_budget_holds_where_there_is_no_bound() -> Result<()> {
     assert_mentions(step.report().check("use", &generous).unwrap_err(), &["applies to no tensor"]);
     Ok(())
 }
+
+#[test]
+fn a_gradient_stays_in_the_table_when_its_update_is_renamed() -> Result<()> {
+    let mut report = report()?;
+    report.rename("updated/out.bias", "output/bias")?;
+    assert_mentions(report, &["| grad/out.bias", "| output/bias"]);
+    Ok(())
+}

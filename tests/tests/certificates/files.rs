@@ -4,10 +4,10 @@ use ndarray::array;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use serde_json::{Value, json};
-use ulpine::Result;
 use ulpine::certificate::{Certificate, FORMAT, InputBox, RULE_SET};
 use ulpine::prelude::*;
 use ulpine::profile::Profile;
+use ulpine::{Limits, Result};
 use ulpine_tests::assert_mentions;
 
 use crate::models::{Small, check_json, json};
@@ -110,6 +110,15 @@ fn a_huge_file_or_a_huge_job_is_refused() {
     let mut json = json(&model.certificate());
     json["cells"] = json!(u64::MAX);
     assert_mentions(check_json(&model.at([0.0; 2]), &json).unwrap_err(), &["cannot be cut"]);
+}
+
+#[test]
+fn a_question_past_the_formats_limits_is_refused_before_any_work() {
+    let (model, no_room) = (Small::seeded(0), Limits { memory: 0, ..Limits::default() });
+    let profile = Profile { name: "x".repeat(81), ..Profile::ulpine() };
+    let inputs = InputBox::new().range("x", 0.0..=1.0);
+    let refusal = no_room.apply(|| model.at([0.0; 2]).certify(&inputs, &profile));
+    assert_mentions(refusal.unwrap_err(), &["at most 80 characters"]);
 }
 
 #[test]

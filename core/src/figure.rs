@@ -14,6 +14,7 @@ pub(crate) fn down(x: f64) -> String {
     directed(x, Ordering::Greater)
 }
 
+/// For a value or an estimate, and never for a bound.
 pub(crate) fn nearest(x: f64) -> String {
     if x == 0.0 { "0".into() } else { format!("{x:.2e}") }
 }
