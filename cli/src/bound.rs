@@ -8,11 +8,12 @@ use ulpine::onnx::OnnxContext;
 use ulpine::profile::{Format, Profile};
 use ulpine::{Evaluate, FP32, IEEE32Exec, Limits, Report, Scalar, Status};
 
-use crate::arguments::{error_size, named, size};
-use crate::budget::{self, Budgets};
+use crate::budget::Budgets;
 use crate::failure::{Failure, Result};
 use crate::outcome::{Outcome, paragraphs};
 use crate::run::Run;
+use crate::spending::Spending;
+use crate::values::{error_size, named, size};
 use crate::{profile, progress};
 
 const EXAMPLES: &str = "\
@@ -99,24 +100,24 @@ impl Bound {
         let (context, mut files) = self.run.prepare(&self.input_error)?;
         let profile =
             self.profile.as_ref().map(|own| profile::load(own, &mut files)).transpose()?;
-        self.run.check_out(&files)?;
-        self.budgets.expect_use(&Vec::from_iter(context.results().map(|(key, _)| key)))?;
+        self.run.folder.check(&files)?;
+        self.budgets.expect_use(context.results().map(|(key, _)| key))?;
 
         let mut report =
             progress::during("Bounding", || self.evaluate(&context, profile.as_ref()))?;
-        if let Some(note) = self.run.vanishing_gradients(&report) {
+        if let Some(note) = self.run.gradients.vanishing(&report) {
             report.add_note(&note);
         }
-        let page = self.run.save(|folder| report.save(folder), self.page_of(report.clone()))?;
+        let page =
+            self.run.folder.save(|folder| report.save(folder), self.page_of(report.clone()))?;
 
-        let mut budgets = self.budgets.on_report(&report);
-        budget::blame(&mut budgets, &report);
+        let budgets = Spending::on_report(&self.budgets, &report).with_blame(&report);
         let is_bounded = report.tensors().all(|(_, tensor)| tensor.status() != Status::Unbounded);
         let mut json = report.to_json();
-        json["budgets"] = budget::to_json(&budgets);
+        json["budgets"] = budgets.to_json();
         let table = progress::during("Looking into the results", || report.to_string());
-        let text = paragraphs([table, budget::to_text(&budgets)]);
-        Ok(Outcome { passes: is_bounded && budget::all_hold(&budgets), text, json, page })
+        let text = paragraphs([table, budgets.to_text()]);
+        Ok(Outcome { passes: is_bounded && budgets.all_hold(), text, json, page })
     }
 
     fn evaluate(&self, context: &OnnxContext, profile: Option<&Profile>) -> ulpine::Result<Report> {

@@ -3,14 +3,12 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use serde_json::json;
 use ulpine::Evaluate;
-use ulpine::certificate::Certificate;
 
-use crate::budget::{self, Budget, Budgets};
-use crate::failure::{Failure, Result, listed};
+use crate::claims::Claims;
+use crate::failure::{Failure, Result};
 use crate::gate::Gate;
-use crate::outcome::{Outcome, paragraphs};
+use crate::outcome::Outcome;
 use crate::profile::ProfileChoice;
 use crate::ranges::Ranges;
 use crate::run::load_model;
@@ -42,9 +40,8 @@ pub struct Certify {
     /// Where to write the certificate
     #[arg(long, value_name = "FILE.json")]
     out: PathBuf,
-    /// Fail if the error of these outputs, or of any, may be over LIMIT
-    #[arg(long, value_name = "[KEYS=]LIMIT", value_parser = budget::absolute)]
-    budget: Vec<Budget>,
+    #[command(flatten)]
+    claims: Claims,
     #[command(flatten)]
     gate: Gate,
 }
@@ -60,22 +57,20 @@ impl Certify {
         let profile = self.profile.load(context.narrowest_format(), &mut files)?;
         files.extend(inputs.files);
         destination::check_file(&self.out, &files)?;
-        let budgets = Budgets::only(&self.budget);
-        budgets.expect_use(&Vec::from_iter(context.results().map(|(key, _)| key)))?;
+        self.claims.budgets().expect_use(context.results().map(|(key, _)| key))?;
 
         let policy = self.gate.policy();
         let certify = || context.certify_with(&ranges, &profile, &policy);
         let certificate =
             progress::during("Certifying", certify).map_err(|error| self.refusal(error))?;
-        // Integer outputs have no claim, and no budget may pass on nothing.
-        budgets
-            .expect_use(&Vec::from_iter(certificate.results().iter().map(|claim| claim.key())))?;
+        let text = format!("Wrote {:?}.\n{certificate}", self.out);
+        let outcome =
+            self.claims.outcome(&certificate, text, [&inputs.notes, context.notes()].concat())?;
         if let Some(folder) = self.out.parent() {
             std::fs::create_dir_all(folder).map_err(|cause| Failure::in_file(folder, cause))?;
         }
         certificate.save(&self.out)?;
-        let text = format!("Wrote {:?}.\n{certificate}", self.out);
-        Ok(outcome(&certificate, text, [&inputs.notes, context.notes()].concat(), &budgets))
+        Ok(outcome)
     }
 
     fn refusal(&self, error: ulpine::Error) -> Failure {
@@ -87,34 +82,4 @@ impl Certify {
             (false, _) => failure,
         }
     }
-}
-
-/// What `certify` and `check` print: `text`, the `notes`, and how the `budgets` fared.
-pub fn outcome(
-    certificate: &Certificate,
-    text: String,
-    mut notes: Vec<String>,
-    budgets: &Budgets,
-) -> Outcome {
-    let fixed: Vec<&str> = certificate.fixed_inputs().collect();
-    if !fixed.is_empty() {
-        notes.push(format!("No range, so covered at one value only: {}.", listed(&fixed)));
-    }
-    let budgets = budgets.on_claims(certificate.results());
-    let inputs = certificate.inputs().map(|(name, example)| {
-        json!({ "name": name, "shape": example.shape(), "fixed": fixed.contains(&name) })
-    });
-    let json = json!({
-        "claims": certificate.claims(),
-        "results": certificate.results(),
-        "inputs": Vec::from_iter(inputs),
-        "profile": certificate.profile(),
-        "assumptions": Vec::from_iter(certificate.assumptions()),
-        "rule_set": certificate.rule_set(),
-        "cells": certificate.cells(),
-        "notes": notes,
-        "budgets": budget::to_json(&budgets),
-    });
-    let text = paragraphs([text, notes.join("\n"), budget::to_text(&budgets)]);
-    Outcome { passes: budget::all_hold(&budgets), text, json, page: None }
 }

@@ -8,13 +8,13 @@ use ulpine::certificate::Certificate;
 use ulpine::{Approx, Error, Evaluate};
 
 use crate::arrays::first_bytes;
-use crate::budget::{self, Budget, Budgets};
+use crate::claims::Claims;
 use crate::failure::{Failure, Result};
 use crate::gate::Gate;
 use crate::outcome::Outcome;
+use crate::progress;
 use crate::ranges::placeholder;
 use crate::run::load_model;
-use crate::{certify, progress};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -31,9 +31,8 @@ pub struct Check {
     /// The model
     #[arg(value_name = "MODEL.onnx")]
     model: PathBuf,
-    /// Fail if the error of these outputs, or of any, may be over LIMIT
-    #[arg(long, value_name = "[KEYS=]LIMIT", value_parser = budget::absolute)]
-    budget: Vec<Budget>,
+    #[command(flatten)]
+    claims: Claims,
     #[command(flatten)]
     gate: Gate,
 }
@@ -50,11 +49,8 @@ impl Check {
         let checked = progress::during("Checking", || context.check(&certificate))?;
         checked.accept(&self.gate.policy())?;
 
-        let (certificate, budgets) = (checked.certificate(), Budgets::only(&self.budget));
-        budgets
-            .expect_use(&Vec::from_iter(certificate.results().iter().map(|claim| claim.key())))?;
-        let mut outcome =
-            certify::outcome(certificate, checked.to_string(), context.notes().into(), &budgets);
+        let (text, notes) = (checked.to_string(), context.notes().into());
+        let mut outcome = self.claims.outcome(checked.certificate(), text, notes)?;
         outcome.json["older_rule_set"] = checked.older_rule_set().into();
         Ok(outcome)
     }

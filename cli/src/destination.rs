@@ -1,15 +1,59 @@
-//! Checks where `--out` would write, before any work is done.
+//! What `--out` writes, and the checks of that before any work is done.
 
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+use clap::Args;
+
 use crate::failure::{Failure, Result};
+use crate::progress;
 
-pub const PAGE: &str = "report.html";
+const PAGE: &str = "report.html";
 
-/// Refuses a run folder that cannot be one, or whose files are among the `inputs`.
-pub fn check_folder(folder: &Path, inputs: &[PathBuf]) -> Result<()> {
-    let files = ["report.json", "tensors.safetensors", PAGE];
-    files.iter().try_for_each(|file| check_file(&folder.join(file), inputs))
+#[derive(Args)]
+pub struct Folder {
+    /// Write report.json, tensors.safetensors and report.html into this folder
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Leave out report.html
+    #[arg(long, requires = "out")]
+    no_html: bool,
+}
+
+impl Folder {
+    /// Refuses a run folder that cannot be one, or whose files are among the `inputs`.
+    pub fn check(&self, inputs: &[PathBuf]) -> Result<()> {
+        let Some(folder) = &self.out else { return Ok(()) };
+        let files = ["report.json", "tensors.safetensors", PAGE];
+        files.iter().try_for_each(|file| check_file(&folder.join(file), inputs))
+    }
+
+    /// Writes the folder with `save`, if there is to be one. Gives the page that is left to write.
+    pub fn save(
+        &self,
+        save: impl FnOnce(&Path) -> ulpine::Result<()>,
+        save_page: impl FnOnce(&Path) -> ulpine::Result<()> + 'static,
+    ) -> Result<Option<Page>> {
+        let Some(folder) = &self.out else { return Ok(None) };
+        progress::during("Writing the run folder", || save(folder))?;
+        // An earlier run's page must not pass for this one's.
+        let path = folder.join(PAGE);
+        match std::fs::remove_file(&path) {
+            Err(error) if error.kind() != ErrorKind::NotFound => {
+                Err(Failure::in_file(&path, error))
+            }
+            _ => Ok((!self.no_html).then(|| Page(Box::new(move || save_page(&path))))),
+        }
+    }
+}
+
+/// The HTML report, yet to be made.
+pub struct Page(Box<dyn FnOnce() -> ulpine::Result<()>>);
+
+impl Page {
+    pub fn write(self) -> Result<()> {
+        Ok(progress::during("Writing report.html", self.0)?)
+    }
 }
 
 /// Refuses to replace one of the `inputs`, or anything that is not a regular file.

@@ -5,13 +5,14 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use ulpine::Evaluate;
 
-use crate::budget::{self, Budgets};
+use crate::budget::Budgets;
 use crate::candidate::Fitted;
 use crate::failure::Result;
 use crate::outcome::{Outcome, paragraphs};
 use crate::profile::ProfileChoice;
 use crate::progress;
 use crate::run::Run;
+use crate::spending::Spending;
 
 const EXAMPLES: &str = r#"The candidate's keys:
   output/NAME      each output of the model
@@ -54,34 +55,32 @@ impl Judge {
         let (mut context, mut files) = self.run.prepare(&[])?;
         let profile = self.profile.load(context.narrowest_format(), &mut files)?;
         let Fitted { candidate, notes, wrong_integers } =
-            Fitted::read(&self.candidate, &context, self.run.grad, self.partial)?;
+            Fitted::read(&self.candidate, &context, self.run.gradients.grad, self.partial)?;
         notes.iter().for_each(|note| context.add_note(note));
         files.push(self.candidate.clone());
-        self.run.check_out(&files)?;
+        self.run.folder.check(&files)?;
         let is_judged = |key: &&str| {
             ["output/", "grad/", "named/"].iter().any(|group| key.starts_with(group))
                 && !key.ends_with(".bound")
         };
-        self.budgets.expect_use(&Vec::from_iter(candidate.keys().filter(is_judged)))?;
+        self.budgets.expect_use(candidate.keys().filter(is_judged))?;
 
-        let judgement = progress::during("Judging", || context.judge(&candidate, &profile))?;
-        let copy = judgement.clone();
-        let page = self
-            .run
-            .save(|folder| judgement.save(folder), move |path: &Path| copy.save_html(path))?;
-
-        let mut report = judgement.report().clone();
+        let mut judgement = progress::during("Judging", || context.judge(&candidate, &profile))?;
         // What was measured may be less than the candidate has, and no budget may pass on nothing.
-        self.budgets.expect_use(&Vec::from_iter(report.tensors().map(|(key, _)| key)))?;
-        if let Some(note) = self.run.vanishing_gradients(&report) {
-            report.add_note(&note);
+        self.budgets.expect_use(judgement.report().tensors().map(|(key, _)| key))?;
+        if let Some(note) = self.run.gradients.vanishing(judgement.report()) {
+            judgement.add_note(&note);
         }
-        let budgets = self.budgets.on_report(&report);
-        let passes = judgement.passes() && !wrong_integers && budget::all_hold(&budgets);
+        let (report, copy) = (judgement.report(), judgement.clone());
+        let save_page = move |path: &Path| copy.save_html(path);
+        let page = self.run.folder.save(|folder| judgement.save(folder), save_page)?;
+
+        let budgets = Spending::on_report(&self.budgets, report);
+        let passes = judgement.passes() && !wrong_integers && budgets.all_hold();
         let mut json = report.to_json();
         json["judgement"] = judgement.to_json();
-        json["budgets"] = budget::to_json(&budgets);
-        let text = [judgement.to_string(), report.notes().join("\n"), budget::to_text(&budgets)];
+        json["budgets"] = budgets.to_json();
+        let text = [judgement.to_string(), report.notes().join("\n"), budgets.to_text()];
         Ok(Outcome { passes, text: paragraphs(text), json, page })
     }
 }

@@ -7,16 +7,21 @@ mod budget;
 mod candidate;
 mod certify;
 mod check;
+mod claims;
 mod destination;
 mod failure;
 mod gate;
+mod gradients;
 mod inputs;
 mod judge;
+mod misfit;
 mod outcome;
 mod profile;
 mod progress;
 mod ranges;
 mod run;
+mod spending;
+mod values;
 
 use std::process::ExitCode;
 

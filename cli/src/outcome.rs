@@ -6,8 +6,8 @@ use std::process::ExitCode;
 use serde_json::{Value, json};
 use ulpine::{printable, printable_json};
 
+use crate::destination::Page;
 use crate::failure::{Failure, Result};
-use crate::run::Page;
 
 /// The library's messages name its own API. These are the command's words for the same.
 const WORDS: [(&str, &str); 2] =

@@ -5,17 +5,14 @@ use std::path::PathBuf;
 
 use clap::Args;
 use ulpine::Approx;
-use ulpine::certificate::InputBox;
+use ulpine::certificate::{Certificate, InputBox};
 use ulpine::ndarray::{ArrayD, Axis, arr0};
 use ulpine::onnx::{Dimension, Port};
 
-use crate::arguments::named;
 use crate::arrays::Archive;
 use crate::failure::{Failure, Result, quoted};
 use crate::inputs::{self, Inputs, takes};
-
-/// The most that a certificate's file may describe.
-const MOST_ELEMENTS: usize = 1 << 27;
+use crate::values::named;
 
 #[derive(Args)]
 pub struct Ranges {
@@ -225,10 +222,11 @@ fn choose_shape<'a>(
 /// Stands in for an input that has a range, of which only the shape counts.
 pub fn placeholder(name: &str, shape: &[usize]) -> Result<Approx> {
     let len = shape.iter().fold(1_usize, |len, &length| len.saturating_mul(length.max(1)));
-    if len > MOST_ELEMENTS {
-        let name = quoted(name);
+    if len > Certificate::MOST_ELEMENTS {
+        let (name, most) = (quoted(name), Certificate::MOST_ELEMENTS);
         return Err(Failure::bad_input(format!(
-            "{name} would have shape {shape:?}, which is over a certificate's limit of {MOST_ELEMENTS} elements"
+            "{name} would have shape {shape:?}, which is over a certificate's limit of {most} \
+             elements"
         )));
     }
     Ok(Approx::new(&ArrayD::<f32>::zeros(shape)))

@@ -108,3 +108,10 @@ fn a_change_behind_an_exact_integer_output_is_noticed() {
     desk.write("m.onnx", text::File::new(&model(5)).bytes);
     desk.run(1, CHECK).says("weights_sha256");
 }
+
+#[test]
+fn a_shape_past_the_limit_of_the_format_is_refused_at_once() {
+    let desk = Desk::with("in x f32[batch]; y = Exp x");
+    desk.run(2, "certify m.onnx --range x=0:1 --axis batch=16777217 --out c.json")
+        .says("a certificate's limit of 16777216");
+}

@@ -157,3 +157,13 @@ fn integers_and_booleans_are_judged_in_their_own_types() {
     desk.write("theirs", safetensors(&[("output/y", Dtype::I64, &[2, 3], &[0; 48])]));
     desk.run(2, JUDGE).says("keeps it in f32");
 }
+
+#[test]
+fn the_folder_says_when_the_cotangent_left_nothing_to_judge() {
+    let desk = Desk::with("in x f32[2,3]; y = Softmax x");
+    desk.run(0, "bound m.onnx --input x.npy --grad --out run --no-html");
+    desk.run(0, "judge m.onnx --input x.npy --grad --candidate run/tensors.safetensors --out new");
+    for file in ["new/report.json", "new/report.html"] {
+        assert!(String::from_utf8(desk.read(file)).unwrap().contains("all ones"), "{file}");
+    }
+}

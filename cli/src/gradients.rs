@@ -1,0 +1,86 @@
+//! `--grad` and its cotangent.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use ulpine::ndarray::{ArrayD, Zip};
+use ulpine::onnx::OnnxContext;
+use ulpine::profile::Format;
+use ulpine::{Approx, Bounded, Limits, Report, Status};
+
+use crate::arrays::Archive;
+use crate::failure::{Failure, Result, listed};
+
+#[derive(Args)]
+pub struct Gradients {
+    /// Also the gradients of Σ cotangent · first output, by every float input and initializer
+    #[arg(long)]
+    pub grad: bool,
+    /// The cotangent, of the first output's shape [default: all ones]
+    #[arg(long, value_name = "FILE", requires = "grad")]
+    pub cotangent: Option<PathBuf>,
+}
+
+impl Gradients {
+    /// The cotangent of `output`, in the format of the model.
+    pub fn cotangent(&self, context: &mut OnnxContext, output: &str) -> Result<Approx> {
+        let Some(path) = &self.cotangent else {
+            let shape = context.cotangent_shape()?;
+            // The shape comes from the model, and may be far larger than its inputs.
+            let needed = shape.iter().product::<usize>() as u64 * size_of::<f32>() as u64;
+            let limit = Limits::current().memory;
+            if needed > limit {
+                return Err(ulpine::Error::Memory { needed, limit }.into());
+            }
+            return Ok(Approx::new(&ArrayD::<f32>::ones(shape)));
+        };
+        let keys = ["cotangent".into(), format!("seed/output/{output}")];
+        let given = Archive::open(path)?.one(&keys)?.to_floats()?;
+        if context.format() == Format::F64 {
+            return Ok(given);
+        }
+        let (wide, narrow) = (given.values::<f64>(), given.values::<f32>());
+        let pairs = || wide.iter().zip(&narrow).filter(|(wide, _)| wide.is_finite());
+        if let Some((wide, _)) = pairs().find(|(_, narrow)| narrow.is_infinite()) {
+            return Err(Failure::in_file(
+                path,
+                format!("it holds {wide:e}, which overflows float32"),
+            ));
+        }
+        if let changed @ 1.. = pairs().filter(|&(&wide, &narrow)| wide != f64::from(narrow)).count()
+        {
+            context.add_note(&format!(
+                "The cotangent was rounded to float32, which changed {changed} of its {} elements.",
+                wide.len()
+            ));
+        }
+        Ok(Approx::new(&narrow))
+    }
+
+    /// A warning, if the default cotangent seems to have left only noise to measure.
+    pub fn vanishing(&self, report: &Report) -> Option<String> {
+        let gradients = || report.tensors().filter(|(key, _)| key.starts_with("grad/"));
+        let vanished = gradients().filter(|(_, own)| self.cotangent.is_none() && may_be_zero(own));
+        let vanished: Vec<&str> = vanished.map(|(key, _)| key).collect();
+        // A few are 0 for any cotangent, as a key's bias is in attention.
+        let (count, all) = (vanished.len(), gradients().count());
+        let is_telling =
+            3 * count >= all || vanished.iter().any(|key| key.starts_with("grad/input/"));
+        (count > 0 && is_telling).then(|| {
+            format!(
+                "The cotangent is all ones, which makes the gradients 0 if the model ends in a \
+                 softmax or a normalisation. Here {count} of {all} are 0 within their bounds ({}): \
+                 give a random `--cotangent`.",
+                listed(vanished)
+            )
+        })
+    }
+}
+
+fn may_be_zero(tensor: &Bounded) -> bool {
+    tensor.status() != Status::Unbounded
+        && tensor.magnitude() <= tensor.error()
+        && Zip::from(&tensor.values())
+            .and(&tensor.bounds())
+            .all(|value, &bound| value.abs() <= bound)
+}

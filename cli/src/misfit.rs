@@ -1,0 +1,108 @@
+//! Says what to write, if a candidate's keys are not the model's.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use ulpine::judge::Candidate;
+
+use crate::failure::quoted;
+
+/// The groups of a run folder's keys that are not results. The library compares those.
+const OTHER_GROUPS: [&str; 4] = ["input/", "param/", "seed/", "named/"];
+/// The most lines for each kind of problem.
+const SHOWN: usize = 8;
+
+/// The shape of each result, by key.
+pub type Shapes<'a> = BTreeMap<&'a str, &'a [usize]>;
+
+pub fn is_gradient(key: &str) -> bool {
+    key.starts_with("grad/")
+}
+
+/// The keys that the judge needs and a candidate lacks, and the reverse.
+pub struct Misfit {
+    pub missing: Vec<String>,
+    pub unknown: Vec<String>,
+}
+
+impl Misfit {
+    pub fn between(candidate: &Candidate, results: &Shapes) -> Self {
+        let keys: BTreeSet<&str> = candidate.keys().collect();
+        let is_missing = |key: &&str| !keys.contains(key) && !key.starts_with("grad/input/");
+        let is_known = |key: &str| {
+            results.contains_key(key)
+                || OTHER_GROUPS.iter().any(|group| key.starts_with(group))
+                || key.strip_suffix(".bound").is_some_and(|stem| keys.contains(stem))
+        };
+        Self {
+            missing: results.keys().copied().filter(is_missing).map(String::from).collect(),
+            unknown: keys.iter().copied().filter(|key| !is_known(key)).map(String::from).collect(),
+        }
+    }
+
+    pub fn explain(&self, candidate: &Candidate, results: &Shapes, grad: bool) -> String {
+        let missing = self.missing.iter();
+        let missing =
+            missing.map(|key| format!("{} {:?} is missing", quoted(key), results[&**key]));
+        let unknown = self.unknown.iter().map(|key| match self.meant_by(key, candidate, results) {
+            _ if key.is_empty() => "an .npy file has one array, and no keys".into(),
+            Some(meant) => format!("{} is not a result: call it {}", quoted(key), quoted(meant)),
+            None => format!("{} is not a result", quoted(key)),
+        });
+        let mut lines = vec!["its keys do not fit the model:".into()];
+        lines.extend(indented(missing).into_iter().chain(indented(unknown)));
+        if !grad && self.unknown.iter().any(|key| is_gradient(key)) {
+            lines.push("To judge gradients, add `--grad`.".into());
+        }
+        if self.missing.iter().any(|key| !is_gradient(key)) {
+            lines.extend(how_to_save_outputs(results));
+        }
+        if grad && self.missing.iter().chain(&self.unknown).any(|key| is_gradient(key)) {
+            lines.push(HOW_TO_SAVE_GRADIENTS.into());
+        }
+        lines.join("\n")
+    }
+
+    /// The result that `key` is probably for: one of that name, or the only missing one of its shape.
+    fn meant_by<'a>(
+        &self,
+        key: &str,
+        candidate: &Candidate,
+        results: &Shapes<'a>,
+    ) -> Option<&'a str> {
+        let name = key.trim_start_matches("grad/").trim_end_matches(".grad");
+        let groups =
+            if name == key { &["output/", "grad/"][..] } else { &["grad/", "grad/input/"] };
+        let by_name =
+            groups.iter().find_map(|group| results.get_key_value(&*format!("{group}{name}")));
+        let by_shape = || {
+            let shape = candidate.get(key).filter(|_| name == key)?.shape();
+            let mut fitting =
+                self.missing.iter().filter(|own| !is_gradient(own) && results[&***own] == shape);
+            results.get_key_value(&**fitting.next().filter(|_| fitting.next().is_none())?)
+        };
+        by_name.or_else(by_shape).map(|(&key, _)| key)
+    }
+}
+
+const HOW_TO_SAVE_GRADIENTS: &str = r#"Gradients go by the names of the ONNX file's initializers. From PyTorch:
+  results |= {f"grad/{name}": p.grad for name, p in model.named_parameters()}
+The exporter renames some weights, and makes initializers of constants. With `--partial`, the
+gradients that both sides have are judged."#;
+
+fn how_to_save_outputs(results: &Shapes) -> [String; 2] {
+    let outputs: Vec<_> = results.keys().filter(|key| !is_gradient(key)).collect();
+    let entries = match outputs[..] {
+        [only] => format!("{{{}: output}}", serde_json::Value::from(*only)),
+        _ => r#"{f"output/{name}": array for name, array in outputs.items()}"#.into(),
+    };
+    [
+        "Save each output as `output/NAME`, with the name that it has in the ONNX file:".into(),
+        format!(r#"  safetensors.numpy.save_file({entries}, "results.safetensors")"#),
+    ]
+}
+
+fn indented(mut lines: impl ExactSizeIterator<Item = String>) -> Vec<String> {
+    let mut shown: Vec<_> = lines.by_ref().take(SHOWN).map(|line| format!("  {line}")).collect();
+    shown.extend((lines.len() > 0).then(|| format!("  and {} more", lines.len())));
+    shown
+}
