@@ -37,8 +37,9 @@ impl Claims {
         }
         let budgets = Spending::on_claims(&budgets, certificate.results());
         let inputs = certificate.inputs().map(|(name, example)| {
-        json!({ "name": name, "shape": example.shape(), "fixed": fixed.contains(&name) })
-    });
+            let is_fixed = fixed.contains(&name);
+            json!({ "name": name, "shape": example.shape(), "fixed": is_fixed })
+        });
         let json = json!({
             "claims": certificate.claims(),
             "results": certificate.results(),
