@@ -24,7 +24,7 @@ impl Program {
         let analysis = analyse(&self.run()?, &Boxes::new(), profile, &nodes, &mut |_, _| {})?;
         let hazard = analysis.hazard.map(|(_, cause)| Arc::new(cause));
         // Even where the profile covers the scalar, this pass gives the values, the kinks and the
-        // margins. It costs little beside the analysis, whose products go term by term.
+        // margins.
         let (mut report, own) = self.bound(method, wants)?;
         let is_allowed = matches!(method.engine, Engine::F32 | Engine::IEEE32Exec)
             && profile.leaves_out_ulpine().is_none();
