@@ -4,6 +4,8 @@
 
 use std::collections::HashMap;
 
+use smallvec::smallvec;
+
 use crate::float::BinaryFormat;
 use crate::graph::{Elementwise, Graph, Kind, Node, NodeId, Op, Pass, Place, Reduction};
 use crate::scalar::Precision;
@@ -107,7 +109,7 @@ impl<'a> Lowering<'a> {
             (None, _) if node.is_view() => {
                 let operand = self.view(node.args[0], casts, place);
                 let format = self.to[operand].format;
-                self.push(Node { args: vec![operand], format, ..node.clone() })
+                self.push(Node { args: smallvec![operand], format, ..node.clone() })
             }
             // A constant is rounded once, straight to the format that it is used in.
             (None, _) => self.push(Node { format: casts.last().copied(), ..node.clone() }),
@@ -122,7 +124,7 @@ impl<'a> Lowering<'a> {
                     let place = place.clone();
                     self.push(Node {
                         op,
-                        args: vec![operand],
+                        args: smallvec![operand],
                         format: Some(format),
                         place,
                         ..node.clone()

@@ -8,7 +8,7 @@ mod tests;
 pub(crate) mod up;
 
 pub(crate) use grid::Grid;
-pub(crate) use planes::{Planes, PlanesMut};
+pub(crate) use planes::{LANES, Planes, PlanesMut};
 
 pub(crate) use crate::float::power_of_two;
 use crate::real::Real;

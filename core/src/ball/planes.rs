@@ -8,6 +8,10 @@ use std::ops::Range;
 use super::Ball;
 use crate::kernel::{vectorized, with_buffers};
 
+/// A maximum or a sum of floats vectorises only if each of these keeps its own.
+pub(crate) const LANES: usize = 8;
+type Lanes = [f64; LANES];
+
 /// Some balls. Both slices have one length.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Planes<'a> {
@@ -59,6 +63,13 @@ impl<'a> Planes<'a> {
     #[inline(always)]
     pub fn iter(self) -> impl Iterator<Item = Ball> {
         self.mid.iter().zip(self.rad).map(|(&mid, &rad)| Ball { mid, rad })
+    }
+
+    /// The midpoints and the radii of each whole group of balls, and then the balls left over.
+    #[inline(always)]
+    pub fn in_lanes(self) -> (impl Iterator<Item = (&'a Lanes, &'a Lanes)>, Self) {
+        let ((mids, mid), (rads, rad)) = (self.mid.as_chunks(), self.rad.as_chunks());
+        (mids.iter().zip(rads), Self { mid, rad })
     }
 
     pub fn join(self, out: &mut [Ball]) {

@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use super::{Bounded, Status};
-use crate::ball::{Ball, Grid, Planes, TINY, down, larger, power_of_two, smaller, taint, up};
-use crate::data::{Approx, Buffer, Data, Shared, map_into};
-use crate::kernel::vectorized;
+use crate::ball::{
+    Ball, Grid, LANES, Planes, TINY, down, larger, power_of_two, smaller, taint, up,
+};
+use crate::data::{Approx, Buffer, Data, Shared, Signs, map_into};
+use crate::kernel::{Prefetch, vectorized};
 use crate::scalar::{Engine, Scalar};
 
 /// The largest of each quantity over a tensor.
@@ -43,8 +45,8 @@ impl Extremes {
 pub(super) struct Gauge {
     /// F32 or F64.
     computed: Approx,
-    /// Whether `computed` is yet to be filled, with the centres of the balls.
-    records: bool,
+    /// If `computed` is being filled with the centres of the balls, the signs of those so far.
+    recorded: Option<Signs>,
     grid: Grid,
     bounds: Buffer<f64>,
     /// The bits of the first four [`Extremes`]. Numbers that are not negative are ordered as
@@ -62,7 +64,7 @@ impl Gauge {
         let bounds = Buffer::scratch(data.len());
         Self {
             computed: Approx::exact(computed.dims.clone(), data),
-            records: false,
+            recorded: None,
             grid,
             bounds,
             largest: [0; 4],
@@ -78,7 +80,19 @@ impl Gauge {
             Data::F32(Arc::new(Buffer::scratch(len)))
         };
         let bounds = Buffer::scratch(len);
-        Self { computed: Approx::exact(dims, data), records: true, grid, bounds, largest: [0; 4] }
+        Self {
+            computed: Approx::exact(dims, data),
+            recorded: Some(Signs::default()),
+            grid,
+            bounds,
+            largest: [0; 4],
+        }
+    }
+
+    /// Names the memory that [`Gauge::add`] will use from `start` on.
+    pub fn announce(&self, start: usize, prefetch: &mut Prefetch) {
+        self.computed.data.announce(start, prefetch);
+        prefetch.follow(&self.bounds[start..]);
     }
 
     /// Takes the balls of the elements from `start` on.
@@ -86,11 +100,11 @@ impl Gauge {
         let bounds = &mut self.bounds[start..][..exact.len()];
         match &mut self.computed.data {
             Data::F32(x) => {
-                let x = part(x, start, self.records.then_some(exact));
+                let x = part(x, start, exact, &mut self.recorded, Signs::of_f32);
                 measure(x, exact, bounds, &mut self.largest);
             }
             Data::F64(x) => {
-                let x = part(x, start, self.records.then_some(exact));
+                let x = part(x, start, exact, &mut self.recorded, Signs::of_f64);
                 measure(x, exact, bounds, &mut self.largest);
             }
             _ => unreachable!("a gauge holds binary floats"),
@@ -108,6 +122,7 @@ impl Gauge {
     }
 
     pub fn finish(self) -> Bounded {
+        self.recorded.into_iter().for_each(|signs| self.computed.data.remember(signs));
         let [upper, lower, magnitude, upper_of_finite] =
             self.largest.map(|bits| f64::from_bits(bits.cast_unsigned()));
         // No radius in f64 is between 0 and `TINY`.
@@ -132,17 +147,21 @@ impl Gauge {
     }
 }
 
-/// The `values` from `start` on, after the centres of any `recorded` balls have been put there.
+/// The `values` of `balls`, from `start` on. If they are `recorded`, they are the balls' centres.
 fn part<'a, T: Scalar>(
     values: &'a mut Shared<T>,
     start: usize,
-    recorded: Option<Planes>,
+    balls: Planes,
+    recorded: &mut Option<Signs>,
+    signs_of: fn(&[T]) -> Signs,
 ) -> &'a [T] {
-    if let Some(balls) = recorded {
+    if let Some(signs) = recorded {
         let own = Arc::get_mut(values).expect("a gauge that records has its own values");
-        map_into(balls.mid, &mut own[start..], |&mid| T::from_f64(mid));
+        let own = &mut own[start..][..balls.len()];
+        map_into(balls.mid, own, |&mid| T::from_f64(mid));
+        *signs = signs.or(signs_of(own));
     }
-    &values[start..]
+    &values[start..][..balls.len()]
 }
 
 #[inline(always)]
@@ -161,27 +180,41 @@ fn measure<T: Copy + Into<f64>>(
     largest: &mut [i64; 4],
 ) {
     let room = &mut *bounds;
-    let [upper, lower, magnitude] = vectorized(
+    let ([upper, lower, magnitude], total) = vectorized(
         #[inline(always)]
         move || {
-            let [mut upper, mut lower, mut magnitude] = [0; 3];
-            for ((bound, &value), ball) in room.iter_mut().zip(computed).zip(exact.iter()) {
-                let distance = (value.into() - ball.mid).abs();
-                *bound = up::add(up::rounded(distance), ball.rad);
-                upper = upper.max(bits(*bound));
-                // As integers, negative numbers are below 0.
-                lower = lower.max((down::rounded(distance) - ball.rad).to_bits().cast_signed());
-                magnitude = magnitude.max(bits(value.into()));
+            let [mut upper, mut lower, mut magnitude, mut total] = [[0.0; LANES]; 4];
+            let values = computed.as_chunks::<LANES>().0.iter().zip(exact.in_lanes().0);
+            for (out, (&value, (&mid, &rad))) in room.as_chunks_mut().0.iter_mut().zip(values) {
+                let mut bound = [0.0; LANES];
+                for k in 0..LANES {
+                    let distance = (value[k].into() - mid[k]).abs();
+                    bound[k] = up::add(up::rounded(distance), rad[k]);
+                    upper[k] = larger(upper[k], bound[k]);
+                    lower[k] = larger(lower[k], down::rounded(distance) - rad[k]);
+                    magnitude[k] = larger(magnitude[k], value[k].into().abs());
+                    // A maximum forgets a NaN, and a sum does not.
+                    total[k] += bound[k];
+                }
+                *out = bound;
             }
-            [upper, lower, magnitude]
+            ([upper, lower, magnitude], total)
         },
     );
-    if upper >= bits(f64::INFINITY) {
-        return compare::<_, false>(computed, exact, bounds, largest);
+    let mut done = 0;
+    if total.iter().sum::<f64>() < f64::INFINITY {
+        let [upper, lower, magnitude] =
+            [upper, lower, magnitude].map(|lanes| lanes.into_iter().fold(0.0, larger));
+        for (largest, own) in
+            largest.iter_mut().zip([upper, down::rounded(lower), magnitude, upper])
+        {
+            *largest = bits(own).max(*largest);
+        }
+        done = exact.len() / LANES * LANES;
     }
-    let lower = bits(down::rounded(f64::from_bits(lower.cast_unsigned())));
-    for (largest, own) in largest.iter_mut().zip([upper, lower, magnitude, upper]) {
-        *largest = own.max(*largest);
+    if done < exact.len() {
+        let rest = exact.part(done..exact.len());
+        compare::<_, false>(&computed[done..], rest, &mut bounds[done..], largest);
     }
 }
 

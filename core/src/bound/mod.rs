@@ -3,6 +3,7 @@
 mod attempt;
 mod bounded;
 mod cause;
+mod climb;
 mod gauge;
 mod ladder;
 mod leader;
@@ -12,7 +13,6 @@ mod ties;
 
 use std::collections::HashMap;
 use std::fmt;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use bounded::{Bounded, Status};
 pub use cause::{Cause, Fault};
@@ -24,7 +24,7 @@ pub(crate) use survey::{enclose, enclosure_size};
 
 use crate::data::{Approx, Data};
 use crate::error::Result;
-use crate::exec::{Machine, Run, Values, with_machine};
+use crate::exec::{Run, with_machine};
 use crate::graph::{NodeId, Place};
 use crate::scalar::Engine;
 
@@ -76,13 +76,9 @@ impl Kink {
     }
 }
 
-/// What the scalar of `engine` computes for each of `wanted`, and whether all of that is finite.
-pub(crate) fn compute(run: &Run, engine: Engine, wanted: &[NodeId]) -> Result<(Vec<Approx>, bool)> {
-    let finite = AtomicBool::new(true);
-    let data: Vec<Data> = with_machine!(engine, S => {
-        let see = |_, _, values: &[S]| _ = finite.fetch_and(S::are_finite(values), Ordering::Relaxed);
-        run.evaluate(&Values::<S>::default(), wanted, &see)?.into_iter().map(S::into_data).collect()
-    });
-    let shaped = |(&id, data): (&NodeId, Data)| Approx::exact(run.graph[id].dims.clone(), data);
-    Ok((wanted.iter().zip(data).map(shaped).collect(), finite.into_inner()))
+/// What the scalar of `engine` computes for each of `wanted`.
+pub(crate) fn compute(run: &Run, engine: Engine, wanted: &[NodeId]) -> Result<Vec<Approx>> {
+    let data = with_machine!(engine, S => run.compute::<S>(wanted))?;
+    let shaped = |(&id, data): (&NodeId, Data)| Approx::exact(run.graph[id].dims.to_vec(), data);
+    Ok(wanted.iter().zip(data).map(shaped).collect())
 }

@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use super::attempt::Findings;
 use super::cause::Search;
+use super::climb::Climb;
 use super::gauge::Gauge;
 use super::ladder::{Ladder, Shortfall};
 use super::survey::{Balls, Tally, ball_size, survey};
-use super::ties::untie;
 use super::{Bound, Bounded, Kink, compute};
 use crate::ball::Grid;
 use crate::data::Approx;
 use crate::error::{Error, Result};
-use crate::exec::{Carried, Machine, Run, Sources, with_machine};
+use crate::exec::{Carried, Machine, Run, with_machine};
 use crate::graph::NodeId;
 use crate::kernel::default_float_mode;
 use crate::limits::check_memory;
@@ -26,7 +26,7 @@ pub(crate) struct Request<'a> {
     pub results: &'a [NodeId],
     /// The nodes whose smallest exact element is asked for.
     pub margins: &'a [NodeId],
-    /// The places in `results`, in order, of those that a following step will start from. in order.
+    /// The places in `results`, in order, of those that a following step will start from.
     pub carried: &'a [usize],
 }
 
@@ -56,7 +56,7 @@ impl Request<'_> {
         let mut outcome = if is_running {
             self.running()?
         } else {
-            self.tight(compute(self.run, self.engine, self.results)?.0, ladder, may_climb)?
+            self.tight(compute(self.run, self.engine, self.results)?, ladder, may_climb)?
         };
         // An overflow or a NaN shows in the computed values; an undefined exact value, in the balls.
         self.explain(&mut outcome.results, is_running, &[true, false])?;
@@ -104,9 +104,9 @@ impl Request<'_> {
         let apart =
             is_unlimited.then(|| compute(self.run, self.engine, self.results)).transpose()?;
         let gauge = |index: usize| match &apart {
-            Some((computed, _)) => self.gauge(index, &computed[index]),
+            Some(computed) => self.gauge(index, &computed[index]),
             None => {
-                let dims = self.run.graph[self.results[index]].dims.clone();
+                let dims = self.run.graph[self.results[index]].dims.to_vec();
                 Gauge::of_centres(dims, self.engine, self.grid(index))
             }
         };
@@ -116,7 +116,7 @@ impl Request<'_> {
         let kept = survey(self.run, Balls::Running(self.engine), &mut tallies, &carried)?;
         let Findings { bounded, margins, kinks, .. } = self.collect(tallies);
         let centres = || bounded.iter().map(|result| result.computed.clone()).collect();
-        let computed = apart.map_or_else(centres, |(computed, _)| computed);
+        let computed = apart.unwrap_or_else(centres);
         Ok(Outcome {
             results: self.results(computed, bounded, kept),
             margins,
@@ -147,76 +147,10 @@ impl Request<'_> {
         ladder: &mut Ladder,
         may_climb: bool,
     ) -> Result<Outcome> {
-        let mut best: Vec<Option<Bounded>> = vec![None; computed.len()];
-        let mut open: Vec<usize> = (0..computed.len()).collect();
-        let (mut untied, mut sought_ties) = (None, false);
-        let (mut margins, mut kinks) = (Vec::new(), Vec::new());
-        loop {
-            let attempt = |sources, open: &[usize]| {
-                self.attempt((sources, untied.as_ref()), ladder.bits, &computed, open)
-            };
-            let found = attempt(self.run.sources, &open)?;
-            if open.len() == computed.len() {
-                margins = found.margins;
-            }
-            if open.len() == computed.len() || !kinks.is_empty() {
-                kinks = found.kinks;
-            }
-            for (&index, bounded) in open.iter().zip(found.bounded) {
-                best[index].take_if(|known| {
-                    bounded.extremes.upper_of_finite <= known.extremes.upper_of_finite
-                });
-                best[index].get_or_insert(bounded);
-            }
-            let extremes = |index: usize| {
-                best[index].as_ref().expect("the first attempt bounds every result").extremes
-            };
-
-            let mut pending = open.clone();
-            pending.retain(|&index| !extremes(index).finite_part_is_tight());
-            pending.retain(|index| {
-                self.carried.is_empty() || self.carried.binary_search(index).is_ok()
-            });
-            let mut declared = false;
-            if let Some(undeclared) =
-                without_declared_errors(self.run.sources).filter(|_| !pending.is_empty())
-            {
-                let mut rounding_alone = attempt(&undeclared, &pending)?.bounded.into_iter();
-                pending.retain(|&index| {
-                    let matters = rounding_alone
-                        .next()
-                        .is_some_and(|own| 100.0 * own.extremes.width() >= extremes(index).width());
-                    declared |= !matters;
-                    matters
-                });
-            }
-            if !pending.is_empty()
-                && !found.doubtful.is_empty()
-                && !std::mem::replace(&mut sought_ties, true)
-            {
-                untied = untie(self.run, &found.doubtful)?;
-                if untied.is_some() {
-                    continue;
-                }
-            }
-            let shortfall = Shortfall {
-                pending: pending.len(),
-                missing_bits: pending
-                    .iter()
-                    .map(|&index| extremes(index).missing_bits())
-                    .fold(0.0, f64::max),
-                undecided: found.undecided,
-                reached: found.reached,
-                horizon: 1.0,
-                declared,
-            };
-            if may_climb && ladder.climb(shortfall, |bits| self.memory(bits)) {
-                open = pending;
-                continue;
-            }
-            let results = self.results(computed, best.into_iter().flatten().collect(), found.kept);
-            return Ok(Outcome { results, margins, kinks, shortfall: Some(shortfall) });
-        }
+        let (found, shortfall) = Climb::new(self, &computed).finish(ladder, may_climb)?;
+        let Findings { bounded, kept, margins, kinks, .. } = found;
+        let results = self.results(computed, bounded, kept);
+        Ok(Outcome { results, margins, kinks, shortfall: Some(shortfall) })
     }
 
     /// Gives each unbounded result its cause, which is sought in the computed values or not.
@@ -242,13 +176,4 @@ impl Request<'_> {
         }
         Ok(())
     }
-}
-
-/// The same stored values taken as exact, if any has a declared error.
-fn without_declared_errors(sources: &Sources) -> Option<Sources> {
-    sources.declare_errors().then(|| {
-        let mut exact = sources.clone();
-        exact.stored.values_mut().for_each(|stored| stored.error = None);
-        exact
-    })
 }

@@ -1,16 +1,16 @@
 //! One enclosure of a graph at one precision. Each tensor is reduced as it is made, and dropped.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::gauge::Gauge;
 use super::ladder::F64_BITS;
-use crate::ball::{Ball, Known, Planes, down, larger, power_of_two, smaller, taint};
+use crate::ball::{Ball, Known, LANES, Planes, down, larger, power_of_two, smaller, taint};
 use crate::data::{Buffer, Shared};
 use crate::error::Result;
-use crate::exec::{Carried, Masked, Run, Running, Tight};
+use crate::exec::{Carried, Masked, Run, Running, SeePlanes, Tight};
 use crate::float::IEEE32Exec;
 use crate::graph::NodeId;
-use crate::kernel::vectorized;
+use crate::kernel::{Prefetch, vectorized};
 use crate::precise::{Arithmetic, Precise};
 use crate::scalar::Engine;
 use crate::with_capacity;
@@ -54,15 +54,15 @@ impl Tally {
     }
 
     fn add(&mut self, start: usize, balls: Planes) {
-        let count = |test: fn(&Ball) -> bool| balls.iter().filter(test).count();
         match self {
             Self::Result(gauge) => gauge.add(start, balls),
             Self::Margin { known, low } => *low = smaller(*low, least(balls, *known)),
             Self::Kink { hit, undecided } => {
-                *hit += count(|x| (x.mid == 0.0) & (x.rad == 0.0));
-                *undecided += count(|x| (x.mid.abs() <= x.rad) & (x.rad > 0.0) & x.is_bounded());
+                *hit += count(balls, |x| (x.mid == 0.0) & (x.rad == 0.0));
+                *undecided +=
+                    count(balls, |x| (x.mid.abs() <= x.rad) & (x.rad > 0.0) & x.is_bounded());
             }
-            Self::Comparison { undecided, .. } => *undecided += count(|x| x.rad != 0.0),
+            Self::Comparison { undecided, .. } => *undecided += count(balls, |x| x.rad != 0.0),
             Self::Probe { widest, largest } => {
                 for ball in balls.iter().filter(|ball| ball.rad != 0.0) {
                     *widest = larger(*widest, smaller(ball.rad, f64::INFINITY));
@@ -77,22 +77,55 @@ fn in_f64<const N: usize>(balls: &[Precise<N>]) -> Buffer<Ball> {
     Buffer::collect(balls.len(), balls.iter().map(|ball| ball.to_ball()))
 }
 
+#[inline(always)]
+fn count(balls: Planes, test: impl Fn(Ball) -> bool) -> usize {
+    vectorized(
+        #[inline(always)]
+        || balls.iter().map(|ball| usize::from(test(ball))).sum(),
+    )
+}
+
 fn least(balls: Planes, known: Known) -> f64 {
-    // Flipping the other bits of a negative number orders all numbers as integers, whose minimum
-    // vectorises. Flipping again undoes it.
-    let flip = |bits: i64| bits ^ ((bits >> 63).cast_unsigned() >> 1).cast_signed();
+    let low = |mid: f64, rad: f64| larger(mid - rad + taint(rad), f64::NEG_INFINITY);
     let least = vectorized(
         #[inline(always)]
         move || {
-            balls.iter().fold(f64::INFINITY.to_bits().cast_signed(), |least, ball| {
-                let low = larger(ball.mid - ball.rad + taint(ball.rad), f64::NEG_INFINITY);
-                least.min(flip(low.to_bits().cast_signed()))
-            })
+            let ((groups, rest), mut least) = (balls.in_lanes(), [f64::INFINITY; LANES]);
+            for (mid, rad) in groups {
+                for lane in 0..LANES {
+                    least[lane] = smaller(least[lane], low(mid[lane], rad[lane]));
+                }
+            }
+            let rest = rest.iter().map(|ball| low(ball.mid, ball.rad));
+            smaller(
+                least.into_iter().fold(f64::INFINITY, smaller),
+                rest.fold(f64::INFINITY, smaller),
+            )
         },
     );
     // Rounding outward keeps the order, so it is done once. An undefined element knows nothing.
-    let least = f64::from_bits(flip(least).cast_unsigned());
     if least == f64::NEG_INFINITY { least } else { larger(known.low, down::sub(least, 0.0)) }
+}
+
+/// The tallies of one survey, which its threads share.
+struct Tallies<'a>(Vec<Mutex<&'a mut Tally>>);
+
+impl<'a> Tallies<'a> {
+    fn get(&self, index: usize) -> MutexGuard<'_, &'a mut Tally> {
+        self.0[index].lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl SeePlanes for Tallies<'_> {
+    fn see(&self, index: usize, start: usize, balls: Planes) {
+        self.get(index).add(start, balls);
+    }
+
+    fn announce(&self, index: usize, start: usize, prefetch: &mut Prefetch) {
+        if let Tally::Result(gauge) = &**self.get(index) {
+            gauge.announce(start, prefetch);
+        }
+    }
 }
 
 /// Which balls a survey uses.
@@ -111,14 +144,13 @@ pub(super) fn survey(
     tallies: &mut [(NodeId, Tally)],
     kept: &[NodeId],
 ) -> Result<Vec<Carried>> {
-    let (watched, tallies): (Vec<NodeId>, Vec<Mutex<&mut Tally>>) =
+    let (watched, tallies): (Vec<NodeId>, _) =
         tallies.iter_mut().map(|(id, tally)| (*id, Mutex::new(tally))).unzip();
-    let tally = |index: usize| tallies[index].lock().unwrap_or_else(PoisonError::into_inner);
-    let see = |index, start, balls: Planes| tally(index).add(start, balls);
+    let tallies = Tallies(tallies);
     let kept = match balls {
         Balls::Tight(bits) if bits > F64_BITS => {
             return with_capacity!(bits, N => {
-                let see = |index, start, balls: &[Precise<N>]| tally(index).add_precise(start, balls);
+                let see = |index, start, balls: &[Precise<N>]| tallies.get(index).add_precise(start, balls);
                 let kept = run.watch(&Arithmetic::<N>::new(bits), kept, &watched, &see)?;
                 let carry = |all: Shared<Precise<N>>| Carried { balls: Arc::new(in_f64(&all)), precise: Some(all) };
                 Ok(kept.into_iter().map(carry).collect())
@@ -126,19 +158,19 @@ pub(super) fn survey(
         }
         // `Real` rounds nothing, so its running balls are the tight ones.
         Balls::Tight(_) | Balls::Running(Engine::Real) => {
-            run.watch_planes(&Tight, kept, &watched, &see)
+            run.watch_planes(&Tight, kept, &watched, &tallies)
         }
         Balls::Running(Engine::FP32) => {
-            run.watch_planes(&Running::<Masked>::default(), kept, &watched, &see)
+            run.watch_planes(&Running::<Masked>::default(), kept, &watched, &tallies)
         }
         Balls::Running(Engine::IEEE32Exec) => {
-            run.watch_planes(&Running::<IEEE32Exec>::default(), kept, &watched, &see)
+            run.watch_planes(&Running::<IEEE32Exec>::default(), kept, &watched, &tallies)
         }
         Balls::Running(Engine::F32 | Engine::Emulated(_)) => {
-            run.watch_planes(&Running::<f32>::default(), kept, &watched, &see)
+            run.watch_planes(&Running::<f32>::default(), kept, &watched, &tallies)
         }
         Balls::Running(Engine::F64) => {
-            run.watch_planes(&Running::<f64>::default(), kept, &watched, &see)
+            run.watch_planes(&Running::<f64>::default(), kept, &watched, &tallies)
         }
     }?;
     Ok(kept.into_iter().map(|balls| Carried { balls, precise: None }).collect())

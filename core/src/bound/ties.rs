@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::data::Approx;
 use crate::error::Result;
 use crate::exec::{Classes, Run};
-use crate::graph::{Elementwise, Graph, Node, NodeId, Op};
+use crate::graph::{Elementwise, Few, Graph, Node, NodeId, Op};
 
 /// A graph with the same exact values, in which each tie is an exact 0, and its node for each old one.
 pub(super) struct Untied {
@@ -29,7 +29,7 @@ pub(super) fn untie(run: &Run, comparisons: &[NodeId]) -> Result<Option<Untied>>
         let mut tied = a.iter().zip(b.iter()).map(|(a, &b)| a.ties_with(b));
         if tied.clone().any(|tied| tied) {
             let keep = || if tied.next() == Some(true) { 0.0 } else { 1.0 };
-            masks.insert(id, Approx::from_f32(graph[id].dims.clone(), keep));
+            masks.insert(id, Approx::from_f32(graph[id].dims.to_vec(), keep));
         }
     }
     Ok((!masks.is_empty()).then(|| masked(graph, masks)))
@@ -45,10 +45,10 @@ fn masked(old: &Graph, mut masks: BTreeMap<NodeId, Approx>) -> Untied {
             .nodes
             .push(Node { args: node.args.iter().map(|&arg| nodes[arg]).collect(), ..node.clone() });
         if let Some(mask) = masks.remove(&id) {
-            graph.nodes.push(Node { op: Op::Literal(mask), args: Vec::new(), ..node.clone() });
+            graph.nodes.push(Node { op: Op::Literal(mask), args: Few::new(), ..node.clone() });
             graph.nodes.push(Node {
                 op: Op::Map(Elementwise::Mul),
-                args: vec![own, own + 1],
+                args: [own, own + 1][..].into(),
                 ..node.clone()
             });
         }

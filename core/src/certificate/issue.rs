@@ -85,7 +85,7 @@ impl Survey<'_> {
         let (kernel, assumes) = kernel(self.computation.graph, id, self.profile);
         let hull = hull(spans);
         let [low, high, error] = [hull.low, hull.high, hull.error].map(unsigned_zero).map(Number);
-        let (label, shape) = (label(node), node.dims.clone());
+        let (label, shape) = (label(node), node.dims.to_vec());
         let sha256 = Digest::new().spans(spans).finish();
         Row { node: id, label, shape, kernel, assumes, low, high, error, sha256 }
     }

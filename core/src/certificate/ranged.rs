@@ -179,7 +179,7 @@ impl Computation<'_> {
             found.insert(id, run.integers(id).1.iter().map(|&x| around_integer(x)).collect());
         }
         let ranged = |(key, id): &(String, NodeId)| {
-            (key.clone(), Ranged { dims: self.graph[*id].dims.clone(), spans: found[id].clone() })
+            (key.clone(), Ranged { dims: self.graph[*id].dims.to_vec(), spans: found[id].clone() })
         };
         let fixed = self.sources.stored.keys().filter(|key| !survey.ends.contains_key(*key));
         let listing = Listing {

@@ -38,7 +38,7 @@ impl Computation<'_> {
         }
         let point = Point::new(self, checked)?;
         let run = Run::new(self.graph, &point.sources, f64::MANTISSA_DIGITS)?;
-        let (values, _) = compute(&run, Engine::IEEE32Exec, &point.nodes())?;
+        let values = compute(&run, Engine::IEEE32Exec, &point.nodes())?;
         for ((row, spans), values) in point.rows().zip(&values) {
             let values = values.data.rounded::<f64>();
             for (index, (x, Span { low, high, .. })) in values.iter().zip(spans).enumerate() {

@@ -6,7 +6,9 @@
 use std::any::Any;
 use std::collections::VecDeque;
 use std::ops::{Deref, DerefMut};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+
+use super::Signs;
 
 const CACHE_LINE: usize = 64;
 const SMALLEST_POOLED_BYTES: usize = 16 << 10;
@@ -24,6 +26,8 @@ pub struct Buffer<T: Element> {
     memory: Vec<T>,
     start: usize,
     len: usize,
+    /// Those of the elements, if they were looked for since the last write.
+    pub(crate) signs: OnceLock<Signs>,
 }
 
 impl<T: Element> Buffer<T> {
@@ -33,7 +37,7 @@ impl<T: Element> Buffer<T> {
         let reused = if is_pooled::<T>(len + slack) { pool().take(len + slack) } else { None };
         let memory = reused.unwrap_or_else(|| vec![T::default(); len + slack]);
         let start = memory.as_ptr().align_offset(CACHE_LINE).min(slack);
-        Self { memory, start, len }
+        Self { memory, start, len, signs: OnceLock::new() }
     }
 
     /// The image of `from` under `f`, in a loop that vectorises if `f` is inlined.
@@ -76,6 +80,7 @@ impl<T: Element> Deref for Buffer<T> {
 impl<T: Element> DerefMut for Buffer<T> {
     #[inline]
     fn deref_mut(&mut self) -> &mut [T] {
+        self.signs.take();
         &mut self.memory[self.start..][..self.len]
     }
 }

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use ndarray::ArrayViewD;
 
 use super::buffer::map_into;
-use super::{Buffer, Element, Shared};
+use super::{Buffer, Element, Shared, Signs};
 use crate::float::{FP32, IEEE32Exec};
+use crate::kernel::Prefetch;
 use crate::real::Real;
 use crate::scalar::{Emulated, Policy, Scalar};
 
@@ -68,30 +69,42 @@ impl Data {
     }
 
     pub(crate) fn is_finite(&self) -> bool {
-        match self {
-            Self::F32(x) => all_finite(x),
-            Self::F64(x) => x.iter().all(|x| x.is_finite()),
-            Self::Real(x) => x.iter().all(Real::is_finite),
-            Self::Int(_) => true,
-        }
+        !self.signs().not_finite
     }
 
     pub(crate) fn has_negative(&self) -> bool {
+        self.signs().negative
+    }
+
+    /// Spares a later pass over floats whose `signs` were found as they were made.
+    pub(crate) fn remember(&self, signs: Signs) {
+        match self {
+            Self::F32(x) => _ = x.signs.set(signs),
+            Self::F64(x) => _ = x.signs.set(signs),
+            Self::Real(_) | Self::Int(_) => {}
+        }
+    }
+
+    fn signs(&self) -> Signs {
         let below_zero = |x: &Real| x.compare(&Real::default()).is_some_and(Ordering::is_lt);
-        crate::kernel::vectorized(
-            #[inline(always)]
-            || match self {
-                // The negative numbers are encoded from just after −0 up to −∞.
-                Self::F32(x) => {
-                    let past_zero = |x: f32| x.to_bits().wrapping_sub((-0_f32).to_bits() + 1);
-                    let first = x.iter().fold(u32::MAX, |first, &x| first.min(past_zero(x)));
-                    first <= past_zero(f32::NEG_INFINITY)
-                }
-                Self::F64(x) => x.iter().fold(false, |any, &x| any | (x < 0.0)),
-                Self::Real(x) => x.iter().any(below_zero),
-                Self::Int(x) => x.iter().any(|&x| x < 0),
-            },
-        )
+        match self {
+            Self::F32(x) => *x.signs.get_or_init(|| Signs::of_f32(x)),
+            Self::F64(x) => *x.signs.get_or_init(|| Signs::of_f64(x)),
+            Self::Real(x) => *x.signs.get_or_init(|| Signs {
+                not_finite: !x.iter().all(Real::is_finite),
+                negative: x.iter().any(below_zero),
+            }),
+            Self::Int(x) => Signs { not_finite: false, negative: x.iter().any(|&x| x < 0) },
+        }
+    }
+
+    /// Brings the elements from `start` on into the cache as they are needed.
+    pub(crate) fn announce(&self, start: usize, prefetch: &mut Prefetch) {
+        match self {
+            Self::F32(x) => prefetch.follow(&x[start..]),
+            Self::F64(x) => prefetch.follow(&x[start..]),
+            Self::Real(_) | Self::Int(_) => {}
+        }
     }
 
     /// `parts` end to end, if all have one element type.
@@ -115,15 +128,6 @@ impl Data {
             [Self::Int(_), ..] => joined!(Int),
         })
     }
-}
-
-pub(crate) fn all_finite(values: &[f32]) -> bool {
-    // An integer maximum with no early exit vectorises.
-    let top = crate::kernel::vectorized(
-        #[inline(always)]
-        || values.iter().fold(0, |top, x| x.abs().to_bits().max(top)),
-    );
-    top < f32::INFINITY.to_bits()
 }
 
 /// An element type of the arrays that Ulpine accepts.

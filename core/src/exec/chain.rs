@@ -1,9 +1,13 @@
 //! Lays out a chain of elementwise nodes: what to do with each tile, and where to put it.
 
+use super::formula::{Formula, merge};
 use super::plan::{Access, Plan};
 use super::{Domain, Run, Site};
-use crate::graph::{Elementwise, NodeId, Op};
+use crate::graph::{Elementwise, Few, NodeId, Op};
 use crate::primitive::layout::Strided;
+
+/// Over fewer elements, a [`Formula`] does not repay its making.
+const SHORTEST_FORMULA: usize = 2048;
 
 /// One fused step of a plan.
 pub(super) struct Chain {
@@ -14,6 +18,8 @@ pub(super) struct Chain {
     /// How many tiles are alive at once. Unless the domain is planar, the first ones lie in the
     /// kept tensors.
     pub places: usize,
+    /// The operations on each element.
+    pub operations: usize,
 }
 
 pub(super) struct Task {
@@ -22,8 +28,8 @@ pub(super) struct Task {
     pub place: usize,
     /// Its position in [`Chain::kept`].
     pub kept: Option<usize>,
-    /// False for an operand that is only brought into a place.
-    pub is_member: bool,
+    /// Whether this is where the watcher sees the node.
+    pub is_shown: bool,
 }
 
 pub(super) enum Action {
@@ -31,12 +37,12 @@ pub(super) enum Action {
     /// Splits a finished tensor's balls into planes.
     Split,
     Copy(Strided, NodeId),
-    Map(Elementwise, Site, Vec<Operand>),
-    /// An addition, and for each operand the number that it is first multiplied by.
-    ScaledSum(Vec<Operand>, [Option<NodeId>; 2]),
+    Map(Elementwise, Site, Few<Operand>),
+    /// Several tasks in one. The task's other fields are the last one's.
+    Formula(Box<Formula>),
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) enum Operand {
     Place(usize),
     /// The same part of a finished tensor.
@@ -51,13 +57,13 @@ pub(super) struct Layout<'a> {
     plan: &'a Plan,
     encloses: bool,
     planar: bool,
-    scaled_sums: bool,
+    has_formulas: bool,
     /// By node, within the current chain.
     place_of: Vec<Option<usize>>,
     last_reader: Vec<NodeId>,
-    /// The products that are computed within their one reader.
-    absorbed: Vec<bool>,
     free: Vec<usize>,
+    /// The nodes that the chains so far show to the watcher.
+    pub shown: Vec<bool>,
 }
 
 impl<'a> Layout<'a> {
@@ -68,11 +74,11 @@ impl<'a> Layout<'a> {
             plan,
             encloses: D::ENCLOSES,
             planar: D::PLANAR.is_some(),
-            scaled_sums: D::SCALED_SUM.is_some(),
+            has_formulas: D::FORMULA.is_some(),
             place_of: vec![None; count],
             last_reader: vec![0; count],
-            absorbed: vec![false; count],
             free: Vec::new(),
+            shown: vec![false; count],
         }
     }
 
@@ -80,12 +86,8 @@ impl<'a> Layout<'a> {
         let (graph, plan) = (self.run.graph, self.plan);
         let members = plan.steps[step].members();
         for &id in members {
-            self.absorb_products(id, step);
             self.last_reader[id] = id;
-            for k in 0..plan.reads[id].len() {
-                let operand = self.read(id, k).0;
-                self.last_reader[operand] = id;
-            }
+            plan.reads[id].iter().for_each(|read| self.last_reader[read.0] = id);
         }
         let outlives = |id: NodeId| plan.last_read[id] > step;
         let in_kept =
@@ -95,68 +97,38 @@ impl<'a> Layout<'a> {
             kept: Vec::new(),
             tasks: Vec::with_capacity(members.len()),
             places: in_kept,
+            operations: members.len(),
         };
         self.free.clear();
         for &id in members {
-            if self.absorbed[id] {
-                continue;
-            }
             let action = self.action(id, &mut chain);
             let kept = outlives(id).then_some(chain.kept.len());
             chain.kept.extend(kept.map(|_| id));
             let place = kept.filter(|_| !self.planar).unwrap_or_else(|| self.vacancy(&mut chain));
             self.place_of[id] = Some(place);
-            chain.tasks.push(Task { id, action, place, kept, is_member: true });
-            for k in 0..=plan.reads[id].len() {
-                let node = if k < plan.reads[id].len() { self.read(id, k).0 } else { id };
+            let is_shown = self.first_showing(id);
+            chain.tasks.push(Task { id, action, place, kept, is_shown });
+            for node in plan.reads[id].iter().map(|read| read.0).chain([id]) {
                 if self.last_reader[node] == id {
                     self.free.extend(self.place_of[node].take().filter(|&place| place >= in_kept));
                 }
             }
         }
+        if self.has_formulas && chain.len >= SHORTEST_FORMULA {
+            chain.tasks = merge(chain.tasks, chain.places);
+        }
         chain
     }
 
-    /// If `id` is a sum, marks its terms that are products with one number and serve nothing else.
-    fn absorb_products(&mut self, id: NodeId, step: usize) {
-        let is_plain = |id: NodeId, wanted| {
-            let node = &self.run.graph[id];
-            matches!(node.op, Op::Map(op) if op == wanted) && node.rounds_to().is_none()
-        };
-        if self.scaled_sums && is_plain(id, Elementwise::Add) {
-            for &(term, access) in &self.plan.reads[id] {
-                self.absorbed[term] = access == Access::Aligned
-                    && self.plan.step_of[term] == Some(step)
-                    && self.plan.uses[term] == 1
-                    && is_plain(term, Elementwise::Mul)
-                    && self.plan.reads[term][1].1 == Access::Whole;
-            }
-        }
-    }
-
-    /// Operand `k` of `id`, seen through an absorbed product.
-    fn read(&self, id: NodeId, k: usize) -> (NodeId, Access) {
-        let read = self.plan.reads[id][k];
-        if self.absorbed[read.0] { self.plan.reads[read.0][0] } else { read }
-    }
-
     fn action(&mut self, id: NodeId, chain: &mut Chain) -> Action {
-        let (node, reads) = (&self.run.graph[id], &self.plan.reads[id]);
+        let (run, plan) = (self.run, self.plan);
+        let (node, reads) = (&run.graph[id], &plan.reads[id]);
         let Op::Map(op) = node.op else {
             let view = Strided::of(node, self.run.graph);
             return view.map_or(Action::Load, |view| Action::Copy(view, reads[0].0));
         };
-        let operands = (0..reads.len()).map(|k| self.operand(self.read(id, k), chain)).collect();
-        let scale = |k: usize| {
-            let &(term, _) = reads.get(k).filter(|read| self.absorbed[read.0])?;
-            Some(self.plan.reads[term][1].0)
-        };
-        match [0, 1].map(scale) {
-            [None, None] => {
-                Action::Map(op, self.run.site(node, &node.args, self.encloses), operands)
-            }
-            scales => Action::ScaledSum(operands, scales),
-        }
+        let operands = reads.iter().map(|&read| self.operand(read, chain)).collect();
+        Action::Map(op, self.run.site(node, &node.args, self.encloses), operands)
     }
 
     /// Where an operand is, after any task that must bring it there.
@@ -170,8 +142,15 @@ impl<'a> Layout<'a> {
         };
         let place = self.vacancy(chain);
         self.place_of[id] = Some(place);
-        chain.tasks.push(Task { id, action, place, kept: None, is_member: false });
+        // The watcher wants planes too, so a tensor that was made whole is split once for both.
+        let is_new = matches!(action, Action::Split) && self.plan.step_of[id].is_some();
+        let is_shown = is_new && self.first_showing(id);
+        chain.tasks.push(Task { id, action, place, kept: None, is_shown });
         Operand::Place(place)
+    }
+
+    fn first_showing(&mut self, id: NodeId) -> bool {
+        self.plan.is_watched[id] && !std::mem::replace(&mut self.shown[id], true)
     }
 
     fn vacancy(&mut self, chain: &mut Chain) -> usize {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::chain::{Action, Chain, Operand};
+use super::chain::{Action, Chain, Operand, Task};
 use super::run::{Run, Slots};
 use super::{Domain, Watcher};
 use crate::data::{Buffer, Element};
@@ -33,8 +33,11 @@ impl Chain {
         watcher: &Watcher<D::Element>,
     ) -> Vec<(NodeId, Buffer<D::Element>)> {
         let mut buffers: Vec<_> = self.kept.iter().map(|_| Buffer::scratch(self.len)).collect();
-        let tile = (TILE_BYTES / size_of::<D::Element>()).max(32).min(self.len);
-        let parts = worth_splitting(self.len * self.tasks.len() * D::COST / 8);
+        // A formula alone hands no tile on, and takes some time to start.
+        let is_formula = matches!(self.tasks[..], [Task { action: Action::Formula(_), .. }]);
+        let bytes = if is_formula { 4 * TILE_BYTES } else { TILE_BYTES };
+        let tile = (bytes / size_of::<D::Element>()).max(32).min(self.len);
+        let parts = worth_splitting(self.len * self.operations * D::COST / 8);
         let share = self.len.div_ceil(parts).next_multiple_of(tile);
         let mut pieces: Vec<_> =
             buffers.iter_mut().map(|buffer| buffer.chunks_mut(share)).collect();
@@ -64,6 +67,14 @@ impl<E: Element> Share<'_, E> {
                 *place = tiles.next().unwrap_or_default();
             }
             for task in &chain.tasks {
+                if let Action::Formula(formula) = &task.action {
+                    formula.run::<D>(slots, &mut places, start..start + len);
+                    for &(id, place) in &formula.shown {
+                        watcher.show(id, start, &places[place][..len]);
+                    }
+
+                    continue;
+                }
                 let target = std::mem::take(&mut places[task.place]);
                 let out = &mut target[..len];
                 let read = |operand: &Operand| match *operand {
@@ -86,14 +97,10 @@ impl<E: Element> Share<'_, E> {
                         args.iter_mut().zip(operands).for_each(|(arg, from)| *arg = read(from));
                         domain.map(*op, site, &args[..operands.len()], out);
                     }
-                    Action::ScaledSum(terms, scales) => {
-                        let sum = D::SCALED_SUM.expect("only then is a product absorbed");
-                        let scales = scales.map(|scale| scale.map(|id| &slots.get(id)[0]));
-                        sum([read(&terms[0]), read(&terms[1])], scales, out);
-                    }
+                    Action::Formula(_) => unreachable!("it has been run"),
                     Action::Split => unreachable!("only a planar domain splits"),
                 }
-                if task.is_member {
+                if task.is_shown {
                     watcher.show(task.id, start, out);
                 }
                 places[task.place] = target;

@@ -5,9 +5,11 @@ use std::sync::Arc;
 use super::masked::Masked;
 use super::{narrow, zip, zip_loop};
 use crate::ball::Grid;
-use crate::data::{Buffer, Data, Shared, all_finite};
+use crate::data::{Buffer, Data, Shared, Signs};
 use crate::float::{BinaryFormat, IEEE32Exec};
-use crate::kernel::{Accumulation, Matrix, gemm_f32, gemm_f64};
+use crate::kernel::{
+    Accumulation, Matrix, RunFormula, formula_f32, formula_f64, gemm_f32, gemm_f64,
+};
 use crate::primitive::{Rule, matmul};
 use crate::real::Real;
 use crate::scalar::Scalar;
@@ -19,15 +21,17 @@ pub(crate) trait Machine: Scalar {
     /// The grid that it rounds to, or for [`Real`] the one that reports round its values to.
     const GRID: Grid;
 
+    /// See [`Domain::FORMULA`](super::Domain::FORMULA).
+    const FORMULA: Option<RunFormula<Self>> = None;
+
     fn share(_data: &Data) -> Option<Shared<Self>> {
         None
     }
 
     fn into_data(values: Shared<Self>) -> Data;
 
-    fn are_finite(values: &[Self]) -> bool {
-        values.iter().all(|x| x.to_f64().is_finite() || x.to_real().is_finite())
-    }
+    /// Finds the signs of some values, if [`Machine::into_data`] keeps them as they are.
+    const SIGNS: Option<fn(&[Self]) -> Signs> = None;
 
     fn cast(&self, format: BinaryFormat) -> Self {
         Self::from_f64(format.round(self.to_f64()))
@@ -99,11 +103,9 @@ macro_rules! stored_as {
 impl Machine for f32 {
     const NATIVE: bool = true;
     const GRID: Grid = Grid::F32;
+    const SIGNS: Option<fn(&[f32]) -> Signs> = Some(Signs::of_f32);
+    const FORMULA: Option<RunFormula<f32>> = Some(formula_f32);
     stored_as!(F32);
-
-    fn are_finite(values: &[Self]) -> bool {
-        all_finite(values)
-    }
 
     fn map<const N: usize, R: Rule<N>>(
         format: Option<BinaryFormat>,
@@ -136,6 +138,8 @@ impl Machine for f32 {
 impl Machine for f64 {
     const NATIVE: bool = true;
     const GRID: Grid = Grid::F64;
+    const SIGNS: Option<fn(&[f64]) -> Signs> = Some(Signs::of_f64);
+    const FORMULA: Option<RunFormula<f64>> = Some(formula_f64);
     stored_as!(F64);
 
     fn matmul(_: Option<BinaryFormat>, a: Matrix<Self>, b: Matrix<Self>, out: &mut [Self]) {

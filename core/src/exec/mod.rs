@@ -3,6 +3,7 @@
 mod behind;
 mod chain;
 mod classes;
+mod formula;
 mod fused;
 mod machine;
 mod masked;
@@ -42,7 +43,7 @@ use crate::ball::{Ball, Known};
 use crate::data::{Approx, Buffer, Data, Element, Shared};
 use crate::float::BinaryFormat;
 use crate::graph::{Elementwise, StandIn};
-use crate::kernel::Matrix;
+use crate::kernel::{Matrix, RunFormula};
 use crate::precise::Factor;
 use crate::real::Real;
 
@@ -90,7 +91,6 @@ type Product<D> =
     fn(&D, Option<BinaryFormat>, Factor<ElementOf<D>>, Factor<ElementOf<D>>, &mut [ElementOf<D>]);
 type InPlanes<D> = fn(&D, fused::Share<ElementOf<D>>);
 type HalveRows<E> = fn(Elementwise, &[E], usize, &mut [E]);
-type ScaledSum<E> = fn([&[E]; 2], [Option<&E>; 2], &mut [E]);
 type ElementOf<D> = <D as Domain>::Element;
 
 /// One meaning of the primitives. Layout and the order of reductions are the same in all.
@@ -106,9 +106,9 @@ pub(crate) trait Domain: Sync {
     const STORED_PRODUCT: Option<Product<Self>> = None;
     /// Evaluates a part of a chain, for a domain whose kernels keep midpoints and radii apart.
     const PLANAR: Option<InPlanes<Self>> = None;
-    /// A sum of terms that are each multiplied by a number, or by none, with all three roundings.
-    /// It is for a domain in which a pass over a tile costs more than the arithmetic.
-    const SCALED_SUM: Option<ScaledSum<Self::Element>> = None;
+    /// Runs several arithmetic operations at once, for a domain in which a pass over a tile costs
+    /// more than the arithmetic.
+    const FORMULA: Option<RunFormula<Self::Element>> = None;
     /// One level of a reduction's tree for many rows of this length, at least 16, for the same kind of domain.
     const HALVE_ROWS: Option<HalveRows<Self::Element>> = None;
 

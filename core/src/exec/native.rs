@@ -1,21 +1,9 @@
-//! Loops that do the work of several, with the same roundings. In the CPU's own floats, starting a
-//! loop and passing over a tile cost more than the arithmetic.
+//! Halves many short rows in one loop. In the CPU's own floats, starting a loop for each would cost
+//! more than the arithmetic.
 
-use super::zip;
 use crate::graph::Elementwise;
 use crate::kernel::vectorized;
 use crate::scalar::Scalar;
-
-/// See [`Domain::SCALED_SUM`](super::Domain::SCALED_SUM).
-pub(super) fn scaled_sum<S: Scalar>(terms: [&[S]; 2], scales: [Option<&S>; 2], out: &mut [S]) {
-    let [p, q] = scales.map(|scale| scale.cloned().unwrap_or_else(|| S::from_f64(1.0)));
-    zip(
-        terms,
-        out,
-        #[inline(always)]
-        move |[a, b]| a.clone() * p.clone() + b.clone() * q.clone(),
-    );
-}
 
 /// See [`Domain::HALVE_ROWS`](super::Domain::HALVE_ROWS).
 pub(super) fn halve_rows<S: Scalar>(op: Elementwise, from: &[S], length: usize, to: &mut [S]) {

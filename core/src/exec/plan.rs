@@ -1,6 +1,6 @@
 //! Decides which nodes are evaluated, which share a loop, and when each value is freed.
 
-use crate::graph::{Graph, Kind, NodeId, Op};
+use crate::graph::{Few, Graph, Kind, NodeId, Op};
 
 /// How a node reads an operand.
 #[derive(Clone, Copy, PartialEq)]
@@ -33,9 +33,8 @@ pub(super) struct Plan {
     /// The node that holds each node's elements: reshapes and composites hold none.
     pub holder: Vec<NodeId>,
     /// The holders that each evaluated node reads.
-    pub reads: Vec<Vec<(NodeId, Access)>>,
-    /// How often each node is read, kept or watched.
-    pub uses: Vec<usize>,
+    pub reads: Vec<Few<(NodeId, Access)>>,
+    pub is_watched: Vec<bool>,
     pub steps: Vec<Step>,
     pub step_of: Vec<Option<usize>>,
     /// The last step that reads each node; past the end for those that are kept.
@@ -55,25 +54,27 @@ impl Plan {
         let count = graph.nodes.len();
         let mut plan = Self {
             holder: (0..count).map(|id| graph.holder(id)).collect(),
-            reads: vec![Vec::new(); count],
-            uses: vec![0; count],
+            reads: vec![Few::new(); count],
+            is_watched: vec![false; count],
             steps: Vec::new(),
             step_of: vec![None; count],
             last_read: vec![0; count],
         };
         let wanted: Vec<NodeId> = kept.iter().chain(watched).map(|&id| plan.holder[id]).collect();
-        wanted.iter().for_each(|&id| plan.uses[id] += 1);
+        wanted[kept.len()..].iter().for_each(|&id| plan.is_watched[id] = true);
+        let mut is_used = vec![false; count];
+        wanted.iter().for_each(|&id| is_used[id] = true);
         for id in (0..count).rev() {
-            if plan.uses[id] > 0 && !ready(id) {
+            if is_used[id] && !ready(id) {
                 plan.reads[id] = plan.reads_of(graph, id, ready, in_place);
                 for &(operand, access) in &plan.reads[id] {
-                    plan.uses[operand] += usize::from(access != Access::Stored);
+                    is_used[operand] |= access != Access::Stored;
                 }
             }
         }
 
         // A stored tensor is converted just before its first reader.
-        let is_computed = |&id: &NodeId| plan.uses[id] > 0 && !graph[id].is_stored();
+        let is_computed = |&id: &NodeId| is_used[id] && !graph[id].is_stored();
         let roots = (0..count).filter(is_computed).chain(wanted.iter().copied());
         let order: Vec<NodeId> = roots.flat_map(|id| plan.held_operands(id).chain([id])).collect();
         for id in order {
@@ -115,7 +116,7 @@ impl Plan {
         id: NodeId,
         ready: &dyn Fn(NodeId) -> bool,
         in_place: &dyn Fn(NodeId) -> bool,
-    ) -> Vec<(NodeId, Access)> {
+    ) -> Few<(NodeId, Access)> {
         let node = &graph[id];
         let read = |&arg: &NodeId| {
             let holder = self.holder[arg];
@@ -128,7 +129,7 @@ impl Plan {
             }
         };
         // Integers are read where they are stored.
-        let mut reads: Vec<_> =
+        let mut reads: Few<_> =
             node.args.iter().filter(|&&arg| graph[arg].kind != Kind::Int).map(read).collect();
         // A last operand that repeats one number is read as that number.
         if let [_, .., last @ (_, Access::Aligned)] = reads.as_mut_slice()

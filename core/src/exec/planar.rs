@@ -1,13 +1,17 @@
 //! Runs the domains of f64 balls, whose kernels work on [`Planes`].
 
-use super::chain::{Action, Operand};
+use super::chain::{Action, Operand, Task};
 use super::fused::Share;
 use super::{Machine, Site, Source};
 use crate::ball::{Ball, Planes, PlanesMut};
 use crate::data::Buffer;
 use crate::float::BinaryFormat;
 use crate::graph::Elementwise;
-use crate::kernel::{vectorized, with_buffers};
+use crate::kernel::{Prefetch, vectorized, with_buffers};
+
+/// The balls in a tile of a chain. The tiles in use and those that are being fetched fit in the
+/// first-level cache.
+const TILE: usize = Planes::TILE / 2;
 
 /// [`Domain::load`](super::Domain::load) and [`Domain::map`](super::Domain::map) on planes.
 pub(super) trait Planar {
@@ -23,21 +27,26 @@ pub(super) trait Planar {
 
 /// Evaluates a part of a chain. Balls are split where they enter it, and joined where they leave.
 pub(super) fn evaluate(domain: &dyn Planar, share: Share<Ball>) {
+    let tile = TILE.min(share.range.len());
+    let prefetch = prefetch(&share, tile);
     let Share { chain, run, slots, watcher, range, mut kept } = share;
-    let tile = Planes::TILE.min(range.len());
+    let source = |task: &Task| matches!(task.action, Action::Load).then(|| run.source(task.id));
+    let sources: Vec<Option<Source>> = chain.tasks.iter().map(source).collect();
     let mut staging = Buffer::scratch(tile);
     let mut scratch = Buffer::scratch(chain.places * 2 * tile);
     let halves = scratch.chunks_mut(2 * tile).map(|place| place.split_at_mut(tile));
     let mut places: Vec<_> = halves.map(|(mid, rad)| PlanesMut { mid, rad }).collect();
-    for start in range.clone().step_by(tile) {
+    for (next, start) in (1..).zip(range.clone().step_by(tile)) {
         let len = tile.min(range.end - start);
-        for task in &chain.tasks {
+        let mut look_ahead = prefetch.in_parts(next, chain.tasks.len());
+        for (task, source) in chain.tasks.iter().zip(&sources) {
             let (id, mut target) = (task.id, std::mem::take(&mut places[task.place]));
             let mut kept = task.kept.map(|index| &mut kept[index][start - range.start..][..len]);
             let out = target.first(len);
             match &task.action {
                 Action::Load => {
-                    domain.load_planes(run.graph[id].rounds_to(), run.source(id), start, out);
+                    let source = source.expect("each load has its source");
+                    domain.load_planes(run.graph[id].rounds_to(), source, start, out);
                 }
                 Action::Split => out.split(&slots.get(id)[start..]),
                 Action::Copy(view, from) => {
@@ -56,17 +65,38 @@ pub(super) fn evaluate(domain: &dyn Planar, share: Share<Ball>) {
                     }
                     domain.map_planes(*op, site, &args[..operands.len()], out);
                 }
-                Action::ScaledSum(..) => unreachable!("a planar domain absorbs no products"),
+                Action::Formula(_) => unreachable!("a planar domain has no formulas"),
             }
             if let Some(kept) = kept {
                 target.view(len).join(kept);
             }
-            if task.is_member {
+            if task.is_shown {
                 watcher.show_planes(id, start, target.view(len), &mut staging[..len]);
             }
             places[task.place] = target;
+            look_ahead();
         }
     }
+}
+
+/// For the tensors that `share` reads and writes in order, unless it is too short to repay that.
+fn prefetch(share: &Share<Ball>, tile: usize) -> Prefetch {
+    let (mut prefetch, start) = (Prefetch::new(tile), share.range.start);
+    if share.range.len() < 16 * TILE {
+        return prefetch;
+    }
+    for task in &share.chain.tasks {
+        match task.action {
+            Action::Load => share.run.source(task.id).stored.data.announce(start, &mut prefetch),
+            Action::Split => prefetch.follow(&share.slots.get(task.id)[start..]),
+            _ => {}
+        }
+        if task.is_shown {
+            share.watcher.announce(task.id, start, &mut prefetch);
+        }
+    }
+    share.kept.iter().for_each(|part| prefetch.follow(part));
+    prefetch
 }
 
 pub(super) fn load(

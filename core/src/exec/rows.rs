@@ -5,7 +5,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::graph::{Graph, Kind, Node, NodeId, Op};
+use smallvec::smallvec;
+
+use crate::graph::{Few, Graph, Kind, Node, NodeId, Op};
 
 /// The batch is cut so that its largest tensor has at least this many bytes in each part.
 const PART_BYTES: usize = 192 << 10;
@@ -49,7 +51,7 @@ impl Regions {
             graph.ancestors(kept.iter().copied()).into_iter().filter(|&id| graph.holder(id) == id)
         {
             let node = &graph[id];
-            let args: Vec<NodeId> = node.args.iter().map(|&arg| graph.holder(arg)).collect();
+            let args: Few<NodeId> = node.args.iter().map(|&arg| graph.holder(arg)).collect();
             let cuts = cuts(graph, node, parts)
                 .filter(|cuts| args.iter().zip(cuts).any(|(&arg, &cut)| cut && in_batch[arg]));
             let joins = |k: usize| cuts.as_ref().is_some_and(|cuts| cuts[k]);
@@ -88,7 +90,7 @@ impl Region {
             let holder = self.operand(outer, outer.holder(arg), cut, parts);
             let dims =
                 if cut { one_part(&outer[arg].dims, parts) } else { outer[arg].dims.clone() };
-            self.push(Node { op: Op::Reshape, args: vec![holder], dims, ..outer[arg].clone() })
+            self.push(Node { op: Op::Reshape, args: smallvec![holder], dims, ..outer[arg].clone() })
         });
         let args = args.collect();
         self.push(Node { args, dims: one_part(&node.dims, parts), ..node.clone() })
@@ -107,8 +109,8 @@ impl Region {
         {
             return self.add(outer, node, &cuts, parts);
         }
-        let dims = vec![node.len() / if cut { parts } else { 1 }];
-        let own = self.push(Node { op: Op::Given, args: Vec::new(), dims, ..node.clone() });
+        let dims = smallvec![node.len() / if cut { parts } else { 1 }];
+        let own = self.push(Node { op: Op::Given, args: Few::new(), dims, ..node.clone() });
         self.inputs.push((own, id, cut));
         own
     }
@@ -118,7 +120,7 @@ fn leading_axis(dims: &[usize]) -> Option<usize> {
     dims.iter().position(|&length| length > 1)
 }
 
-fn one_part(dims: &[usize], parts: usize) -> Vec<usize> {
+fn one_part(dims: &[usize], parts: usize) -> Few<usize> {
     let axis = leading_axis(dims);
     dims.iter()
         .enumerate()

@@ -7,7 +7,7 @@ use super::{Domain, Site, Source, Sources};
 use crate::ball::{Ball, Known};
 use crate::data::{Buffer, Data, Element, Shared};
 use crate::error::{Error, Result};
-use crate::graph::{Constant, Graph, Node, NodeId, Op};
+use crate::graph::{Graph, Node, NodeId, Op};
 use crate::kernel::default_float_mode;
 use crate::primitive::known_of_nodes;
 use crate::real::Real;
@@ -36,7 +36,7 @@ impl<'a> Run<'a> {
         if !default_float_mode() {
             return Err(Error::FloatMode);
         }
-        let constants = Constant::values(&graph.constants, bits);
+        let constants = graph.constants.values(bits);
         Ok(Self { graph, sources, constants, analysis: OnceLock::new() })
     }
 

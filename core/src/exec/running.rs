@@ -150,7 +150,12 @@ impl<S: Machine> WithRule for Nearest<'_, S> {
                 #[inline(always)]
                 |x, known| {
                     let exact = R::enclose(x, known);
-                    let mid = R::value(x.map(|x| S::from_f64(x.mid)).each_ref()).to_f64();
+                    let mid = if S::NATIVE {
+                        // f64 has over twice the bits of f32, so a second rounding changes nothing.
+                        S::from_f64(exact.value).to_f64()
+                    } else {
+                        R::value(x.map(|x| S::from_f64(x.mid)).each_ref()).to_f64()
+                    };
                     let rounds = (mid != exact.value) | (exact.rounding != 0.0);
                     let charge = if rounds { S::GRID.half_ulp(mid) } else { 0.0 };
                     Ball { mid, rad: up::add(charge, exact.spread) }

@@ -20,6 +20,8 @@ use crate::progress::Progress;
 struct Schedule {
     plan: Plan,
     chains: Vec<Option<Chain>>,
+    /// The nodes that a chain shows to the watcher.
+    shown: Vec<bool>,
 }
 
 impl Schedule {
@@ -28,7 +30,8 @@ impl Schedule {
         let chain = |(index, step): (usize, &Step)| {
             matches!(step, Step::Fused(_)).then(|| layout.chain(index))
         };
-        Self { chains: plan.steps.iter().enumerate().map(chain).collect(), plan }
+        let chains = plan.steps.iter().enumerate().map(chain).collect();
+        Self { chains, shown: layout.shown, plan }
     }
 
     /// Leaves the plan's kept nodes in `slots`, and frees the others after their last reader.
@@ -49,7 +52,9 @@ impl Schedule {
                 let args: Vec<_> = plan.held_operands(id).map(|arg| &slots.get(arg)[..]).collect();
                 let mut out = Buffer::scratch(run.graph[id].len());
                 whole::evaluate(domain, run, &run.graph[id], &args, &mut out)?;
-                watcher.show_whole(id, &out);
+                if !self.shown[id] {
+                    watcher.show_whole(id, &out);
+                }
                 vec![(id, out)]
             };
             for (id, values) in results.into_iter().filter(|(id, _)| plan.last_read[*id] > index) {
@@ -142,10 +147,10 @@ impl Run<'_> {
         domain: &D,
         kept: &[NodeId],
         watched: &[NodeId],
-        see: SeePlanes,
+        see: &dyn SeePlanes,
     ) -> Result<Vec<Shared<Ball>>> {
         let split = |index, start, balls: &[Ball]| {
-            Planes::in_tiles(balls, |offset, planes| see(index, start + offset, planes));
+            Planes::in_tiles(balls, |offset, planes| see.see(index, start + offset, planes));
         };
         let mut watcher = Watcher::new(self.graph, watched, &split);
         watcher.see_planes = Some(see);

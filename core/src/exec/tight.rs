@@ -3,7 +3,7 @@
 use super::planar::{self, Planar, zip};
 use super::{Domain, InPlanes, Machine, Product, Site, Source};
 use crate::ball::{Ball, Grid, Known, Planes, PlanesMut, up};
-use crate::data::Shared;
+use crate::data::{Data, Shared};
 use crate::float::BinaryFormat;
 use crate::graph::{Elementwise, StandIn};
 use crate::kernel::{Matrix, gemm_f64};
@@ -50,7 +50,11 @@ impl Planar for Tight {
     fn load_planes(&self, _: Option<BinaryFormat>, source: Source, start: usize, out: PlanesMut) {
         let data = &source.stored.data;
         data.read(start, out.mid, |x| x, |x| Ball::around(x).mid);
-        data.read(start, out.rad, |x| Ball::exact(x).rad, |x| Ball::around(x).rad);
+        if matches!(data, Data::F32(_) | Data::F64(_)) && data.is_finite() {
+            out.rad.fill(0.0);
+        } else {
+            data.read(start, out.rad, |x| Ball::exact(x).rad, |x| Ball::around(x).rad);
+        }
         let Some(errors) = &source.stored.error else { return };
         for ((mid, rad), &error) in out.mid.iter().zip(out.rad).zip(&errors[start..]) {
             if mid.is_finite() {

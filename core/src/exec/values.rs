@@ -1,13 +1,16 @@
 //! The domain of a scalar's own values.
 
 use std::marker::PhantomData;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
-use super::native::{halve_rows, scaled_sum};
-use super::{Domain, HalveRows, Machine, ScaledSum, Site, Source, stand_in};
-use crate::data::Shared;
+use super::native::halve_rows;
+use super::{Domain, HalveRows, Machine, Run, Site, Source, stand_in};
+use crate::data::{Data, Shared, Signs};
+use crate::error::Result;
 use crate::float::BinaryFormat;
-use crate::graph::{Elementwise, StandIn};
-use crate::kernel::Matrix;
+use crate::graph::{Elementwise, NodeId, StandIn};
+use crate::kernel::{Matrix, RunFormula};
 use crate::primitive::{Rule, WithRule, dispatch, operands};
 use crate::real::Real;
 use crate::scalar::Engine;
@@ -21,7 +24,7 @@ impl<S: Machine> Domain for Values<S> {
 
     const COST: usize = if S::NATIVE { size_of::<S>() / 2 } else { 100 };
     const ENCLOSES: bool = false;
-    const SCALED_SUM: Option<ScaledSum<S>> = if S::NATIVE { Some(scaled_sum) } else { None };
+    const FORMULA: Option<RunFormula<S>> = S::FORMULA;
     const HALVE_ROWS: Option<HalveRows<S>> = if S::NATIVE { Some(halve_rows) } else { None };
 
     fn share(&self, format: Option<BinaryFormat>, source: Source) -> Option<Shared<S>> {
@@ -66,6 +69,29 @@ impl<S: Machine> Domain for Values<S> {
         }
         let computed = stand_in(kernel, &args[1..], out.len(), S::to_f64);
         out.iter_mut().zip(&*computed).for_each(|(to, &x)| *to = S::from_f64(x.into()));
+    }
+}
+
+impl Run<'_> {
+    /// What `S` computes for each of `wanted`. Their signs are found while they are in the cache.
+    pub fn compute<S: Machine>(&self, wanted: &[NodeId]) -> Result<Vec<Data>> {
+        let found: Vec<[AtomicBool; 2]> = wanted.iter().map(|_| Default::default()).collect();
+        let see = |index: usize, _, values: &[S]| {
+            let signs = S::SIGNS.map(|of| of(values)).unwrap_or_default();
+            for (flag, seen) in found[index].iter().zip([signs.not_finite, signs.negative]) {
+                // Anything more than a plain store would wait for the tile to reach memory.
+                if seen {
+                    flag.store(true, Relaxed);
+                }
+            }
+        };
+        let results = self.evaluate(&Values::<S>::default(), wanted, &see)?;
+        let results: Vec<Data> = results.into_iter().map(S::into_data).collect();
+        for (data, flags) in results.iter().zip(found).filter(|_| S::SIGNS.is_some()) {
+            let [not_finite, negative] = flags.map(AtomicBool::into_inner);
+            data.remember(Signs { not_finite, negative });
+        }
+        Ok(results)
     }
 }
 

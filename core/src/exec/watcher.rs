@@ -2,18 +2,23 @@
 
 use crate::ball::{Ball, Planes};
 use crate::graph::{Graph, NodeId};
+use crate::kernel::Prefetch;
 
 /// Receives elements of a watched node: its place in the list, and where the elements start.
 pub(crate) type See<'a, E> = &'a (dyn Fn(usize, usize, &[E]) + Sync);
 
 /// The same for f64 balls, in the form that their kernels leave them in.
-pub(crate) type SeePlanes<'a> = &'a (dyn Fn(usize, usize, Planes) + Sync);
+pub(crate) trait SeePlanes: Sync {
+    fn see(&self, index: usize, start: usize, balls: Planes);
+    /// Names the memory that it will use for the elements from `start` on.
+    fn announce(&self, index: usize, start: usize, prefetch: &mut Prefetch);
+}
 
 pub(super) struct Watcher<'a, E> {
     by_node: Vec<Vec<usize>>,
     see: See<'a, E>,
     /// Takes the place of `see` where that saves joining the planes.
-    pub see_planes: Option<SeePlanes<'a>>,
+    pub see_planes: Option<&'a dyn SeePlanes>,
 }
 
 impl<'a, E> Watcher<'a, E> {
@@ -40,10 +45,17 @@ impl<'a, E> Watcher<'a, E> {
 }
 
 impl Watcher<'_, Ball> {
+    /// See [`SeePlanes::announce`].
+    pub fn announce(&self, id: NodeId, start: usize, prefetch: &mut Prefetch) {
+        if let Some(see) = self.see_planes {
+            self.by_node[id].iter().for_each(|&index| see.announce(index, start, prefetch));
+        }
+    }
+
     /// `room` is as long as `planes`.
     pub fn show_planes(&self, id: NodeId, start: usize, planes: Planes, room: &mut [Ball]) {
         if let Some(see) = self.see_planes {
-            self.by_node[id].iter().for_each(|&index| see(index, start, planes));
+            self.by_node[id].iter().for_each(|&index| see.see(index, start, planes));
         } else if !self.by_node[id].is_empty() {
             planes.join(room);
             self.show(id, start, room);

@@ -169,7 +169,8 @@ fn from_computed_gradients(graph: &Graph, parameters: &[Moved]) -> Graph {
     for own in parameters {
         let node = &mut cut.nodes[graph.holder(own.gradient.node)];
         let values = own.gradient.bounded.computed.data.clone();
-        (node.op, node.args) = (Op::Literal(Approx::exact(node.dims.clone(), values)), Vec::new());
+        node.op = Op::Literal(Approx::exact(node.dims.to_vec(), values));
+        node.args.clear();
     }
     cut
 }

@@ -1,13 +1,10 @@
 //! Expressions of constants alone.
 
-use std::cell::RefCell;
+use std::hash::{Hash, Hasher};
 use std::ops::{Add, Div, Mul, Neg, Sub};
 use std::sync::Arc;
 
 use crate::real::Real;
-
-/// Room for an expression to cancel, as 1 − β does.
-const GUARD_BITS: u32 = 128;
 
 /// A number that is evaluated exactly and rounded once, where it meets a tensor.
 ///
@@ -75,30 +72,6 @@ impl Constant {
         self.enclosed(Real::default().precision())
     }
 
-    /// Its place among the last few of `constants`. Searching all would take quadratic time.
-    pub(super) fn position_in(&self, constants: &[Self]) -> Option<usize> {
-        const RECENT: usize = 64;
-        (0..constants.len()).rev().take(RECENT).find(|&index| constants[index] == *self)
-    }
-
-    /// The value of each of `constants`, to well over `bits` bits.
-    pub(crate) fn values(constants: &[Self], bits: u32) -> Vec<Real> {
-        // Most constants are the same from one step to the next, and in the same places.
-        thread_local! {
-            static LAST: RefCell<(u32, Vec<(Constant, Real)>)> = const { RefCell::new((0, Vec::new())) };
-        }
-        let bits = bits + GUARD_BITS;
-        LAST.with_borrow_mut(|(last_bits, last)| {
-            let value = |(index, constant): (usize, &Self)| match last.get(index) {
-                Some((known, value)) if *last_bits == bits && known == constant => value.clone(),
-                _ => constant.enclosed(bits),
-            };
-            let values: Vec<Real> = constants.iter().enumerate().map(value).collect();
-            (*last_bits, *last) = (bits, constants.iter().cloned().zip(values.clone()).collect());
-            values
-        })
-    }
-
     pub(crate) fn enclosed(&self, bits: u32) -> Real {
         let of = |operand: &Self| operand.enclosed(bits);
         match &*self.0 {
@@ -113,6 +86,25 @@ impl Constant {
             Expression::Ln(a) => of(a).ln(),
             Expression::Cos(a) => of(a).cos(),
             Expression::Pi => Real::pi(bits),
+        }
+    }
+}
+
+impl Hash for Constant {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        std::mem::discriminant(&*self.0).hash(state);
+        match &*self.0 {
+            // Both zeros are equal.
+            Expression::Decimal(x) => (x + 0.0).to_bits().hash(state),
+            Expression::Add(a, b)
+            | Expression::Sub(a, b)
+            | Expression::Mul(a, b)
+            | Expression::Div(a, b) => (a, b).hash(state),
+            Expression::Power(a, exponent) => (a, exponent).hash(state),
+            Expression::Sqrt(a) | Expression::Exp(a) | Expression::Ln(a) | Expression::Cos(a) => {
+                a.hash(state)
+            }
+            Expression::Pi => {}
         }
     }
 }

@@ -2,17 +2,20 @@
 
 use std::ops::Range;
 
+use smallvec::smallvec;
+
 use super::var::common_shape;
 use super::{Kind, Op, Var, Window};
 
 impl Var {
     #[track_caller]
     pub(crate) fn broadcast(self, dims: &[usize]) -> Self {
-        if self.dims() == dims {
+        if self.has_dims(dims) {
             return self;
         }
         Self::push(Op::Broadcast, &[self], |args| {
-            if let Some(common) = common_shape(&[&args[0].dims[..], dims]).filter(|own| own == dims)
+            if let Some(common) =
+                common_shape(&[&args[0].dims[..], dims]).filter(|own| **own == *dims)
             {
                 Ok((common, args[0].kind))
             } else {
@@ -38,7 +41,7 @@ impl Var {
             if dims.iter().try_fold(1_usize, |n, &d| n.checked_mul(d)) != Some(args[0].len()) {
                 return Err(format!("shape {:?} cannot be reshaped to {dims:?}", args[0].dims));
             }
-            Ok((dims.to_vec(), args[0].kind))
+            Ok((dims.into(), args[0].kind))
         })
     }
 
@@ -118,7 +121,7 @@ impl Var {
             if window.stride == 0 {
                 return Err("a stride must be at least 1".into());
             }
-            Ok((vec![dims[0], window.taps, dims[2], window.count, dims[4]], args[0].kind))
+            Ok((smallvec![dims[0], window.taps, dims[2], window.count, dims[4]], args[0].kind))
         })
     }
 
@@ -142,7 +145,7 @@ impl Var {
                 .filter(|rest| shapes.iter().all(|dims| without_axis(dims).as_ref() == Some(rest)))
                 .ok_or_else(|| format!("shapes {shapes:?} cannot be joined along axis {axis}"))?;
             dims.insert(axis, shapes.iter().map(|dims| dims[axis]).sum());
-            Ok((dims, args[0].kind))
+            Ok((dims.into(), args[0].kind))
         })
     }
 
@@ -153,7 +156,7 @@ impl Var {
         let (outer, inner) = (&dims[..axis], &dims[axis + 1..]);
         let table = self.reshape(&[outer.iter().product(), dims[axis], inner.iter().product()]);
         let rows = Self::push(Op::Gather, &[table, indices], |args| {
-            Ok((vec![args[0].dims[0], args[1].len(), args[0].dims[2]], args[0].kind))
+            Ok((smallvec![args[0].dims[0], args[1].len(), args[0].dims[2]], args[0].kind))
         });
         rows.reshape(&[outer, &indices.dims(), inner].concat())
     }
@@ -162,7 +165,7 @@ impl Var {
     #[track_caller]
     pub(crate) fn scatter(self, indices: Self, length: usize) -> Self {
         Self::push(Op::Scatter, &[self, indices], |args| {
-            Ok((vec![args[0].dims[0], length, args[0].dims[2]], Kind::Float))
+            Ok((smallvec![args[0].dims[0], length, args[0].dims[2]], Kind::Float))
         })
     }
 
@@ -170,7 +173,7 @@ impl Var {
     #[track_caller]
     pub(crate) fn one_hot(self, classes: usize, ignored: Option<i64>) -> Self {
         Self::push(Op::OneHot(ignored), &[self], |args| {
-            Ok(([&args[0].dims[..], &[classes]].concat(), Kind::Bool))
+            Ok(([&args[0].dims[..], &[classes]].concat().into(), Kind::Bool))
         })
     }
 

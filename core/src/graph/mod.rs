@@ -1,6 +1,7 @@
 //! The untyped graph that every model becomes, and how it is recorded.
 
 mod constant;
+mod constants;
 mod effects;
 mod layout;
 mod place;
@@ -14,6 +15,7 @@ use std::ops::{Index, Range};
 use std::sync::Arc;
 
 pub use constant::Constant;
+pub(crate) use constants::Constants;
 pub(crate) use effects::Effects;
 pub use effects::Mode;
 pub use place::{Pass, Place};
@@ -30,12 +32,14 @@ use crate::profile::Function;
 /// A node's position in its graph. Operands come before the nodes that use them.
 pub(crate) type NodeId = usize;
 
+/// A list that is usually short. Allocating those would be a quarter of the time of a small step.
+pub(crate) type Few<T> = smallvec::SmallVec<[T; 4]>;
+
 /// A computation, in the order in which it was recorded.
 #[derive(Clone, Default)]
 pub(crate) struct Graph {
     pub nodes: Vec<Node>,
-    /// Nodes with equal constants mostly share an entry, which is evaluated once.
-    pub constants: Vec<Constant>,
+    pub constants: Constants,
     /// The intermediates that the user named, with their layer paths.
     pub named: Vec<(String, NodeId)>,
     /// How often each of those names was given, which numbers its repeats.
@@ -85,8 +89,8 @@ impl Index<NodeId> for Graph {
 #[derive(Clone)]
 pub(crate) struct Node {
     pub op: Op,
-    pub args: Vec<NodeId>,
-    pub dims: Vec<usize>,
+    pub args: Few<NodeId>,
+    pub dims: Few<usize>,
     pub kind: Kind,
     /// The format of its result, if that is not the run's scalar.
     pub format: Option<BinaryFormat>,

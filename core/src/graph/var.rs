@@ -5,8 +5,12 @@ use std::ops::{Add, Div, Mul, Neg, Range, Sub};
 use std::panic::Location;
 use std::sync::Arc;
 
+use smallvec::smallvec;
+
 use super::trace::{self, Trace};
-use super::{Composite, Constant, Elementwise, Kind, Node, NodeId, Op, Reduction, Role, StandIn};
+use super::{
+    Composite, Constant, Elementwise, Few, Kind, Node, NodeId, Op, Reduction, Role, StandIn,
+};
 use crate::ball::Known;
 use crate::data::Approx;
 use crate::float::BinaryFormat;
@@ -24,7 +28,7 @@ pub struct Var {
 }
 
 /// A new node's shape and kind, or why it cannot exist.
-pub(super) type Inferred = Result<(Vec<usize>, Kind), String>;
+pub(super) type Inferred = Result<(Few<usize>, Kind), String>;
 
 impl Var {
     /// What operations give once the recording has failed.
@@ -54,8 +58,13 @@ impl Var {
     /// The shape; empty if the recording has failed.
     #[track_caller]
     pub(crate) fn dims(self) -> Vec<usize> {
-        trace::try_with(|trace| Ok(trace.graph[self.node_in(trace)?].dims.clone()))
+        trace::try_with(|trace| Ok(trace.graph[self.node_in(trace)?].dims.to_vec()))
             .unwrap_or_default()
+    }
+
+    #[track_caller]
+    pub(super) fn has_dims(self, dims: &[usize]) -> bool {
+        trace::try_with(|trace| Ok(*trace.graph[self.node_in(trace)?].dims == *dims)) == Some(true)
     }
 
     pub(crate) fn format(self) -> Option<BinaryFormat> {
@@ -66,7 +75,7 @@ impl Var {
     pub(super) fn push(op: Op, args: &[Self], infer: impl FnOnce(&[&Node]) -> Inferred) -> Self {
         let caller = Location::caller();
         let pushed = trace::try_with(|trace| {
-            let args = args.iter().map(|arg| arg.node_in(trace)).collect::<Result<Vec<_>, _>>()?;
+            let args = args.iter().map(|arg| arg.node_in(trace)).collect::<Result<Few<_>, _>>()?;
             let graph = &trace.graph;
             let (dims, kind) = match args[..] {
                 [a] => infer(&[&graph[a]]),
@@ -88,27 +97,21 @@ impl Var {
 
     #[track_caller]
     pub(crate) fn source(key: String, dims: &[usize], kind: Kind, known: Known) -> Self {
-        Self::push(Op::Source(key, known), &[], |_| Ok((dims.to_vec(), kind)))
+        Self::push(Op::Source(key, known), &[], |_| Ok((dims.into(), kind)))
     }
 
     #[track_caller]
     pub(crate) fn literal(values: Approx) -> Self {
         let kind = if values.is_integer() { Kind::Int } else { Kind::Float };
-        let dims = values.dims.clone();
+        let dims = values.dims[..].into();
         Self::push(Op::Literal(values), &[], |_| Ok((dims, kind)))
     }
 
     #[track_caller]
     pub(crate) fn constant(constant: impl Into<Constant>) -> Self {
         let constant = constant.into();
-        let index = trace::with(|trace| {
-            let known = &mut trace.graph.constants;
-            constant.position_in(known).unwrap_or_else(|| {
-                known.push(constant);
-                known.len() - 1
-            })
-        });
-        Self::push(Op::Constant(index.unwrap_or(0)), &[], |_| Ok((vec![], Kind::Float)))
+        let index = trace::with(|trace| trace.graph.constants.insert(constant));
+        Self::push(Op::Constant(index.unwrap_or(0)), &[], |_| Ok((Few::new(), Kind::Float)))
     }
 
     /// Applies `op` to `args`, broadcast to a common shape as in NumPy.
@@ -125,7 +128,7 @@ impl Var {
             }
             let dims = common_shape(&shapes)
                 .ok_or_else(|| format!("shapes {shapes:?} cannot be broadcast together"))?;
-            Ok((shapes[0].is_empty(), shapes.map(|shape| shape != dims), dims))
+            Ok((shapes[0].is_empty(), shapes.map(|shape| *shape != *dims), dims))
         });
         let Some((starts_with_number, mut differs, dims)) = shapes else { return Self::DEAD };
         // Kernels keep a last operand that is one number in a register.
@@ -175,7 +178,7 @@ impl Var {
             });
             match a.zip(b) {
                 Some(((batch, m, k), (batch_b, k_b, n))) if batch == batch_b && k == k_b => {
-                    Ok(([batch, &[m, n]].concat(), Kind::Float))
+                    Ok(([batch, &[m, n]].concat().into(), Kind::Float))
                 }
                 _ => Err(format!("cannot multiply {:?} by {:?}", args[0].dims, args[1].dims)),
             }
@@ -266,9 +269,9 @@ impl Var {
     }
 }
 
-pub(crate) fn common_shape(shapes: &[impl AsRef<[usize]>]) -> Option<Vec<usize>> {
+pub(crate) fn common_shape(shapes: &[impl AsRef<[usize]>]) -> Option<Few<usize>> {
     let shapes = shapes.iter().map(AsRef::as_ref);
-    let mut common = vec![1; shapes.clone().map(<[usize]>::len).max()?];
+    let mut common: Few<usize> = smallvec![1; shapes.clone().map(<[usize]>::len).max()?];
     for shape in shapes {
         for (length, &own) in common.iter_mut().rev().zip(shape.iter().rev()) {
             if *length == 1 {

@@ -190,7 +190,7 @@ fn changes_by_branches(
             let Some(comparison) = doubtful.next_if(|next| next.id == id) else { return own };
             let (node, mut doubts) = (&question.graph[id], comparison.doubts());
             let mut truths = |truth: &mut dyn FnMut() -> bool| {
-                let values = Approx::from_f32(node.dims.clone(), || truth().into());
+                let values = Approx::from_f32(node.dims.to_vec(), || truth().into());
                 forced.push_like(node, Op::Literal(values), &[])
             };
             let is_doubtful = truths(&mut || doubts.next() == Some(true));

@@ -59,7 +59,7 @@ impl Question {
 
     /// Adds a source at the place of `like`.
     pub(super) fn store(&mut self, like: &Node, key: String, values: Approx) -> NodeId {
-        let like = Node { dims: values.dims.clone(), ..like.clone() };
+        let like = Node { dims: values.dims[..].into(), ..like.clone() };
         self.sources.stored.insert(key.clone(), values);
         self.push_like(&like, Op::Source(key, Known::NOTHING), &[])
     }

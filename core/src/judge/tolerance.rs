@@ -26,7 +26,7 @@ impl Question {
         let exact = self.run()?.watch(&Tight, &self.results, &[], &|_, _, _| {})?;
         let each = self.results.iter().zip(spans).zip(exact).map(|((&id, spans), exact)| {
             let mids = Data::F64(Buffer::mapped(&exact, |ball| ball.mid).into());
-            let expected = Approx::exact(self.graph[id].dims.clone(), mids);
+            let expected = Approx::exact(self.graph[id].dims.to_vec(), mids);
             let within = spans.iter().zip(exact.iter()).map(|(&span, &exact)| reach(span, exact));
             Tolerance {
                 within: expected.arrange(&within.collect::<Vec<_>>()),

@@ -6,16 +6,21 @@
 
 mod float_mode;
 mod fma;
+mod formula;
 mod gemm;
 mod matrix;
+mod prefetch;
 mod scratch;
 mod simd_level;
 mod threads;
+mod vector;
 
 pub(crate) use float_mode::default_float_mode;
 pub(crate) use fma::mul_add_f32;
+pub(crate) use formula::{Address, Instruction, Operation, RunFormula, formula_f32, formula_f64};
 pub use gemm::{Accumulation, gemm_f32, gemm_f64};
 pub use matrix::Matrix;
+pub(crate) use prefetch::Prefetch;
 pub(crate) use scratch::with_buffers;
 pub(crate) use simd_level::vectorized;
 pub use simd_level::{SimdLevel, UnavailableSimdLevel};

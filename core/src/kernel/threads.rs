@@ -2,8 +2,8 @@
 
 use std::sync::{Mutex, PoisonError};
 
-/// Waking a sleeping worker takes some tens of microseconds, so a part must last about as long.
-const MIN_WORK_PER_PART: usize = 100_000;
+/// Handing a part to a worker that is awake takes a few microseconds. This lasts about ten.
+const MIN_WORK_PER_PART: usize = 30_000;
 
 /// Into how many parts to split `work`, counted in operations of roughly one cycle each.
 ///

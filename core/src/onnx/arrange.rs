@@ -178,7 +178,7 @@ pub(super) fn with_length(dims: &[usize], axis: usize, length: usize) -> Vec<usi
 
 /// The shape that all of `shapes` broadcast to, as in NumPy.
 pub(super) fn common_shape<const N: usize>(shapes: [&[usize]; N]) -> Outcome<Vec<usize>> {
-    let common = crate::graph::common_shape(&shapes.map(<[usize]>::to_vec));
+    let common = crate::graph::common_shape(&shapes);
     let dims = common.ok_or_else(|| format!("shapes {shapes:?} cannot be broadcast together"))?;
-    allowance::count(&dims).map(|_| dims)
+    allowance::count(&dims).map(|_| dims.into_vec())
 }

@@ -3,12 +3,12 @@
 //! Its rounding sequence: each element starts from +0 and takes one fused multiply-add for each
 //! term, in ascending order.
 
-pub(crate) use super::factor::IN_BLOCKS;
-use super::factor::{Sizes, depth, product_bound};
-use crate::ball::{Ball, Grid, power_of_two, taint, up};
-use crate::data::Buffer;
+pub(crate) use super::sizes::IN_BLOCKS;
+use super::sizes::{Entry, ProductBound, Sizes, depth};
+use crate::ball::{Ball, Grid, Planes, power_of_two, smaller, taint, up};
+use crate::data::{Buffer, map_into};
 use crate::graph::Var;
-use crate::kernel::{Accumulation, Matrix, vectorized};
+use crate::kernel::{Accumulation, Matrix, vectorized, with_buffers};
 use crate::precise::Factor;
 use crate::scalar::Scalar;
 
@@ -40,12 +40,12 @@ fn roundings(order: Accumulation, terms: usize) -> usize {
 /// on `grid` in `order`.
 ///
 /// Each rounding multiplies a partial sum by some 1 + δ with |δ| ≤ u, and may add an underflow of
-/// at most η. A term passes through d roundings, and there are n in all. So with
-/// γ = (1 + u)^d − 1, the midpoint is within γ Σ|â||b̂| + nη(1 + γ) of Σâb̂. The rule for one
-/// product adds Σ |â| rb + ra (|b̂| + rb). Together:
+/// at most η. Term k passes through dₖ roundings, and there are n in all. So with
+/// γₖ ≥ (1 + u)^dₖ − 1, of which γ₀ is the largest, the midpoint is within Σγₖ|â||b̂| + nη(1 + γ₀)
+/// of Σâb̂. The rule for one product adds Σ |â| rb + ra (|b̂| + rb). Together, with Γ = diag(γₖ):
 ///
 /// ```text
-/// radius = |Â| (γ|B̂| + rB) + rA (|B̂| + rB) + nη(1 + γ)
+/// radius = |Â| (Γ|B̂| + rB) + rA (|B̂| + rB) + nη(1 + γ₀)
 /// ```
 ///
 /// An element whose every term has an exact 0 for a factor gets radius 0.
@@ -56,51 +56,73 @@ pub(crate) fn enclose<S: Scalar>(
     multiply: impl Fn(Matrix<S>, Matrix<S>, &mut [S]),
     out: &mut [Ball],
 ) {
-    let (radii, underflow) = radii(a, b, grid, order);
+    let radii = Radii::new(a, b, grid, order);
     let [left, right] = [a, b].map(|factor| factor.mapped(|x| S::from_f64(x.mid)));
     let mut midpoints = Buffer::scratch(out.len());
     multiply(a.over(&left), b.over(&right), &mut midpoints);
-    vectorized(
-        #[inline(always)]
-        move || {
-            for ((out, mid), &rad) in out.iter_mut().zip(&*midpoints).zip(&*radii) {
-                let rad = up::add(rad, if rad > 0.0 { underflow } else { 0.0 });
-                // An overflow anywhere in the sum leaves it infinite or NaN, and so the radius.
-                *out = Ball { mid: mid.to_f64(), rad: rad + taint(mid.to_f64()) };
-            }
-        },
-    );
+    radii.around(&|start, tile| map_into(&midpoints[start..], tile, S::to_f64), out);
 }
 
-/// The two products in the radius of [`enclose`], and its last term.
-fn radii(a: Factor<Ball>, b: Factor<Ball>, grid: Grid, order: Accumulation) -> (Buffer<f64>, f64) {
-    let (terms, unit) = (a.shape().1, grid.unit());
-    let gamma = if never_rounds(a, b, terms, grid) {
-        0.0
-    } else {
-        up::compounded(unit, depth(order, terms))
-    };
-    let size = |factor| Sizes { factor, entry: |x: Ball| x.mid.abs(), unit: 1.0 };
-    let slack = |factor| Sizes {
-        factor,
-        entry: move |x: Ball| up::add(up::mul(gamma, x.mid.abs()), x.rad),
-        unit,
-    };
-    let radii = if b.is_exact() {
-        product_bound(slack(a), size(b))
-    } else {
-        let mut radii = product_bound(size(a), slack(b));
-        if !a.is_exact() {
-            let rest = product_bound(
-                Sizes { factor: a, entry: |x: Ball| x.rad, unit },
-                Sizes { factor: b, entry: |x: Ball| up::add(x.mid.abs(), x.rad), unit: 1.0 },
-            );
-            radii.iter_mut().zip(&*rest).for_each(|(sum, &rest)| *sum = up::add(*sum, rest));
-        }
-        radii
-    };
-    let per_rounding = if gamma > 0.0 { up::mul(grid.underflow, up::add(1.0, gamma)) } else { 0.0 };
-    (radii, up::mul(per_rounding, roundings(order, terms) as f64))
+/// The radius of [`enclose`]: its products, and its last term.
+struct Radii {
+    products: (ProductBound, Option<ProductBound>),
+    underflow: f64,
+}
+
+impl Radii {
+    fn new(a: Factor<Ball>, b: Factor<Ball>, grid: Grid, order: Accumulation) -> Self {
+        let (terms, unit) = (a.shape().1, grid.unit());
+        let deepest = depth(order, terms, 0);
+        let gamma =
+            if never_rounds(a, b, terms, grid) { 0.0 } else { up::compounded(unit, deepest) };
+        // (1 + u)^d − 1 is convex in d, and so lies below its chord from 0 to the deepest.
+        let slope = up::div(gamma, deepest as f64);
+        let of_term = |k| smaller(up::mul(slope, depth(order, terms, k) as f64), gamma);
+        let gammas = &Buffer::collect(terms, (0..terms).map(of_term))[..];
+
+        let sizes = |factor, entry| Sizes { factor, entry, unit: 1.0 };
+        let radii = |factor, entry| Sizes { factor, entry, unit };
+        let products = if b.is_exact() {
+            let slack = Entry::Slack { gammas, stride: a.over::<()>(&[]).col_stride };
+            (ProductBound::of(radii(a, slack), sizes(b, Entry::Size)), None)
+        } else {
+            let slack = Entry::Slack { gammas, stride: b.over::<()>(&[]).row_stride };
+            let rest = || ProductBound::of(radii(a, Entry::Radius), sizes(b, Entry::Reach));
+            (ProductBound::of(sizes(a, Entry::Size), radii(b, slack)), (!a.is_exact()).then(rest))
+        };
+        let per_rounding =
+            if gamma > 0.0 { up::mul(grid.underflow, up::add(1.0, gamma)) } else { 0.0 };
+        Self { products, underflow: up::mul(per_rounding, roundings(order, terms) as f64) }
+    }
+
+    /// Fills `out` with balls about the `midpoints`, which are read a tile at a time.
+    fn around(&self, midpoints: &dyn Fn(usize, &mut [f64]), out: &mut [Ball]) {
+        with_buffers([Planes::TILE; 3], |[mid, rad, rest]| {
+            for (start, out) in (0..).step_by(Planes::TILE).zip(out.chunks_mut(Planes::TILE)) {
+                let [mid, rad, rest] = [&mut *mid, rad, rest].map(|all| &mut all[..out.len()]);
+                midpoints(start, mid);
+                self.products.0.read(start, rad);
+                let rest = self.products.1.as_ref().map(|second| {
+                    second.read(start, rest);
+                    &*rest
+                });
+                let underflow = self.underflow;
+                vectorized(
+                    #[inline(always)]
+                    move || {
+                        for (rad, &rest) in rad.iter_mut().zip(rest.unwrap_or_default()) {
+                            *rad = up::add(*rad, rest);
+                        }
+                        for ((out, &mid), &rad) in out.iter_mut().zip(&*mid).zip(&*rad) {
+                            let rad = up::add(rad, if rad > 0.0 { underflow } else { 0.0 });
+                            // An overflow anywhere in the sum leaves it infinite or NaN.
+                            *out = Ball { mid, rad: rad + taint(mid) };
+                        }
+                    },
+                );
+            }
+        });
+    }
 }
 
 /// Whether every partial sum, in any order, lies on `grid`.

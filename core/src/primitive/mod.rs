@@ -10,6 +10,7 @@ mod function;
 mod known;
 pub(crate) mod layout;
 pub(crate) mod matmul;
+mod sizes;
 pub(crate) mod window;
 
 pub(crate) use arithmetic::Scale;

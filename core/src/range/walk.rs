@@ -66,7 +66,7 @@ pub(crate) fn analyse(
 /// A node's operands, and for a composite those that its role reads.
 fn reads(graph: &Graph, id: NodeId) -> Vec<NodeId> {
     match graph[id].op {
-        Op::Composite(composite) if composite.role != Role::Plain => graph[id].args.clone(),
+        Op::Composite(composite) if composite.role != Role::Plain => graph[id].args.to_vec(),
         _ => graph.operands(id).collect(),
     }
 }

@@ -43,7 +43,7 @@ pub trait Evaluate {
 
     /// Evaluates as the scalar `S` does.
     fn runtime<S: Scalar>(&self) -> Result<Self::Values<ArrayD<S>>> {
-        let (computed, _) = self.program()?.compute(S::ENGINE, Self::wants)?;
+        let computed = self.program()?.compute(S::ENGINE, Self::wants)?;
         Ok(self.arrange(Results(computed.into_iter().map(|(key, x)| (key, x.values())).collect())))
     }
 
@@ -191,16 +191,16 @@ impl Program {
         self.keyed.iter().filter(|(key, _)| wants(key) && is_given(key)).cloned().unzip()
     }
 
-    /// The results with their keys, and whether all are finite.
+    /// The results with their keys.
     pub(super) fn compute(
         &self,
         engine: Engine,
         wants: fn(&str) -> bool,
-    ) -> Result<(Vec<(String, Approx)>, bool)> {
+    ) -> Result<Vec<(String, Approx)>> {
         let lowered = self.lowered(engine);
         let (keys, nodes) = lowered.select(wants);
-        let (values, finite) = compute(&lowered.run()?, engine, &nodes)?;
-        Ok((keys.into_iter().zip(values).collect(), finite))
+        let values = compute(&lowered.run()?, engine, &nodes)?;
+        Ok(keys.into_iter().zip(values).collect())
     }
 
     pub(super) fn bound(&self, method: Method, wants: fn(&str) -> bool) -> Result<Reported> {

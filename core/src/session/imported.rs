@@ -32,7 +32,7 @@ impl Program {
     }
 
     pub(crate) fn shape_of(&self, key: &str) -> Option<Vec<usize>> {
-        self.under(key).find(|(own, _)| *own == key).map(|(_, id)| self.graph[id].dims.clone())
+        self.under(key).find(|(own, _)| *own == key).map(|(_, id)| self.graph[id].dims.to_vec())
     }
 
     pub(crate) fn shapes(&self) -> impl Iterator<Item = (&str, &[usize])> {

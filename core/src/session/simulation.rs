@@ -19,7 +19,7 @@ impl Program {
             self.keyed.iter().filter(|(key, _)| wants(key)).cloned().unzip();
         let results = simulate(&self.run()?, profile, seed, &nodes)?;
         let arrays = nodes.into_iter().zip(results).map(|(id, values)| {
-            Approx::exact(self.graph[id].dims.clone(), Data::F64(values)).values()
+            Approx::exact(self.graph[id].dims.to_vec(), Data::F64(values)).values()
         });
         Ok(keys.into_iter().zip(arrays).collect())
     }

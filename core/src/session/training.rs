@@ -74,9 +74,8 @@ pub(super) fn plain_step(
 ) -> Result<(Progress, Changes)> {
     let mut changes = Changes::new(memory);
     let (mut loss, mut grad_norm) = (f64::NAN, None);
-    let (results, all_finite) = program.compute(method.engine, must_be_finite)?;
-    for (key, value) in results {
-        if !all_finite && !value.data.is_finite() {
+    for (key, value) in program.compute(method.engine, must_be_finite)? {
+        if !value.data.is_finite() {
             let (report, _) = program.bound(method, must_be_finite)?;
             let cause = report.get(&key).and_then(|result| result.cause()).map(Cause::to_string);
             let cause = cause.unwrap_or_else(|| "a stored value is infinite".into());

@@ -1,7 +1,7 @@
 //! Fusing loops and reusing tiles changes no bit. `Real` follows the same plan as the other
 //! scalars, so comparing with it would not show that.
 
-use ndarray::{Array2, Axis, concatenate};
+use ndarray::{Array1, Array2, Axis, concatenate};
 use ulpine::prelude::*;
 use ulpine_tests::draw::{Draw, Side};
 use ulpine_tests::formula::{Any, Formula};
@@ -64,6 +64,71 @@ fn a_program_gives_the_bits_of_its_operations_run_one_by_one() {
         numbers += expected.iter().flatten().count();
     }
     assert!(3 * numbers > 2 * elements, "only {numbers} of {elements} are numbers");
+}
+
+/// Lines of arithmetic: an operation, and the places of two earlier values.
+#[derive(Model)]
+struct Arithmetic {
+    #[model(skip)]
+    lines: Vec<[usize; 3]>,
+}
+
+/// Every value of the `lines`, from tensors or from numbers.
+macro_rules! arithmetic {
+    ($lines:expr, $inputs:expr) => {{
+        let mut values = Vec::from($inputs);
+        for &[operation, a, b] in $lines {
+            let (a, b) = (values[a], values[b]);
+            values.push(match operation {
+                0..3 => a + b,
+                3 => a - b,
+                4 => a * b,
+                5 => a / b,
+                6..9 => a * 0.9,
+                9 => a + 0.3,
+                10 => a - 0.7,
+                11 => a / 1.1,
+                12 => (a * a).sqrt(),
+                _ => a.abs(),
+            });
+        }
+        let last = values.len() - 1;
+        (values[last], values[last - 1], values[last / 2])
+    }};
+}
+
+#[forward]
+impl Arithmetic {
+    fn forward(&self, a: Any, b: Any) -> (Any, Any, Any) {
+        arithmetic!(&self.lines, [a, b])
+    }
+}
+
+#[test]
+fn arithmetic_that_stays_in_registers_has_the_bits_of_rusts_own() {
+    let mut rng = Rng::new(0);
+    let [a, b] = [(); 2].map(|()| Array1::from_shape_simple_fn(2100, || rng.uniform(2.0)));
+    for seed in seeds(200, 300) {
+        let mut draw = Draw::new(seed, Side::Stored);
+        let lines = (2..4 + draw.below(60)).map(|count| {
+            let mut operand = || match draw.below(4) {
+                0 => draw.below(2),
+                1 => draw.below(count),
+                _ => count - 1 - draw.below(count.min(3)),
+            };
+            let [a, b] = [operand(), operand()];
+            [draw.below(14), a, b]
+        });
+        let model = Arithmetic { lines: lines.collect() };
+        let found = model.predict::<f32>(&(Approx::new(&a), Approx::new(&b))).unwrap();
+        for index in [0, 63, 1000, 2047, 2099] {
+            let expected = arithmetic!(&model.lines, [a[index], b[index]]);
+            let found = (found.0[index], found.1[index], found.2[index]);
+            let all_bits =
+                |values: (f32, f32, f32)| <[f32; 3]>::from(values).map(|x| bits(x.into()));
+            assert_eq!(all_bits(found), all_bits(expected), "seed {seed}: {:?}", model.lines);
+        }
+    }
 }
 
 /// The sum of `terms` in the documented tree.

@@ -69,7 +69,12 @@ fn assorted<S: Scalar>() -> Input {
 
 /// 1, and then `unit` at each position that `is_set`: every one of those is a tie that is lost.
 fn lost_terms(terms: usize, unit: f64, is_set: fn(usize) -> bool) -> Input {
-    let term = |k| if k == 0 { 1.0 } else { unit * f64::from(is_set(k)) };
+    lost_terms_after(0, terms, unit, is_set)
+}
+
+/// The same with zeros before the 1, which is then rounded less often.
+fn lost_terms_after(zeros: usize, terms: usize, unit: f64, is_set: fn(usize) -> bool) -> Input {
+    let term = |k| if k == zeros { 1.0 } else { unit * f64::from(k > zeros && is_set(k)) };
     (vector(&Vec::from_iter((0..terms).map(term))), vector(&vec![1.0; terms]))
 }
 
@@ -154,6 +159,13 @@ witnesses! {
         rounding::<f64>(Bound::Tight, dot, lost_terms(64, U64, |_| true));
     matrix_product_rounding_across_blocks:
         rounding::<f64>(Bound::Tight, dot, lost_terms(64 * 64, U64, |k| k < 64 || k % 64 == 0));
+    matrix_product_rounding_from_each_term_on: for first in 0..13 {
+        let (a, b) = lost_terms_after(first, 16, U32, |_| true);
+        rounding::<f32>(Bound::Running, dot, (a.clone(), b.clone()));
+        rounding::<f32>(Bound::Running, dot, (a, b.with_error(1e-30).unwrap()));
+    };
+    matrix_product_rounding_from_a_later_block_on:
+        rounding::<f64>(Bound::Tight, dot, lost_terms_after(64 * 24 + 40, 64 * 64, U64, |k| k < 64 * 25 || k % 64 == 0));
     matrix_product_underflow: {
         let factors = vector(&[2_f64.powi(-75); 16]);
         rounding::<f32>(Bound::Running, dot, (factors.clone(), factors))

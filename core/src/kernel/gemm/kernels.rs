@@ -12,7 +12,7 @@ use ndarray::ArrayViewMut2;
 use super::Element;
 use super::pack::{pack, packed_stride};
 use super::tile::{Chains, multiply_tiles};
-use super::vector::{Lanes, Transpose, Vector};
+use crate::kernel::vector::{Lanes, Transpose, Vector};
 use crate::kernel::{Matrix, SimdLevel};
 
 /// The height of a full tile. Six rows of two vectors fit in 16 registers, and six of four in 32,

@@ -2,7 +2,7 @@
 //!
 //! From the top down: this file checks the arguments and shares the result among threads,
 //! `blocked` cuts each share to fit the caches, and `kernels` picks the current SIMD level's copy
-//! of `pack` and `tile`, which are written once over the operations in `vector`.
+//! of `pack` and `tile`, which are written once over the operations of a `Vector`.
 
 mod blocked;
 mod kernels;
@@ -11,12 +11,12 @@ mod pack;
 mod tests;
 mod tile;
 mod tiny;
-mod vector;
 
 use ndarray::{ArrayViewMut2, Axis};
 
 use self::kernels::{Kernels, TILE_ROWS};
-use super::{Matrix, mul_add_f32, with_buffers, worth_splitting};
+use super::vector::Element;
+use super::{Matrix, with_buffers, worth_splitting};
 
 /// The order in which the terms `a[i, k] * b[k, j]` of one element of a product are summed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,26 +54,6 @@ pub fn gemm_f32(a: Matrix<f32>, b: Matrix<f32>, out: &mut [f32], order: Accumula
 /// [`gemm_f32`] for `f64`.
 pub fn gemm_f64(a: Matrix<f64>, b: Matrix<f64>, out: &mut [f64], order: Accumulation) {
     gemm(Kernels::<f64>::current(), a, b, out, order);
-}
-
-/// `f32` or `f64`.
-trait Element: num_traits::Float + bytemuck::Pod + Send + Sync {
-    /// `a * b + c`, rounded once on any CPU.
-    fn fma(a: Self, b: Self, c: Self) -> Self;
-}
-
-impl Element for f32 {
-    #[inline(always)]
-    fn fma(a: f32, b: f32, c: f32) -> f32 {
-        mul_add_f32(a, b, c)
-    }
-}
-
-impl Element for f64 {
-    #[inline(always)]
-    fn fma(a: f64, b: f64, c: f64) -> f64 {
-        a.mul_add(b, c)
-    }
 }
 
 fn gemm<T: Element>(

@@ -2,9 +2,9 @@
 
 #![allow(unsafe_code)]
 
-use super::vector::Transpose;
 use crate::kernel::Matrix;
 use crate::kernel::scratch::CACHE_LINE;
+use crate::kernel::vector::Transpose;
 
 /// The distance between packed rows of `cols` elements: an odd number of cache lines, so that the
 /// elements of a column spread over all the sets of a cache.

@@ -11,8 +11,8 @@
 use ndarray::ArrayViewMut2;
 use num_traits::Zero;
 
-use super::vector::Vector;
 use crate::kernel::Matrix;
+use crate::kernel::vector::Vector;
 
 /// What a chain of fused multiply-adds does with the value that is already in the output.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -1,4 +1,4 @@
-//! The few SIMD operations that a matrix product needs, for each instruction set.
+//! The few SIMD operations that the kernels need, for each instruction set.
 
 #![allow(unsafe_code)]
 
@@ -10,7 +10,27 @@ mod x86;
 
 pub(super) use portable::Lanes;
 
-use super::Element;
+use super::mul_add_f32;
+
+/// `f32` or `f64`.
+pub(super) trait Element: num_traits::Float + bytemuck::Pod + Send + Sync {
+    /// `a * b + c`, rounded once on any CPU.
+    fn fma(a: Self, b: Self, c: Self) -> Self;
+}
+
+impl Element for f32 {
+    #[inline(always)]
+    fn fma(a: f32, b: f32, c: f32) -> f32 {
+        mul_add_f32(a, b, c)
+    }
+}
+
+impl Element for f64 {
+    #[inline(always)]
+    fn fma(a: f64, b: f64, c: f64) -> f64 {
+        a.mul_add(b, c)
+    }
+}
 
 /// A SIMD register.
 ///
@@ -28,6 +48,10 @@ pub(super) unsafe trait Vector: Copy {
     unsafe fn splat(value: Self::Element) -> Self;
 
     unsafe fn add(self, other: Self) -> Self;
+    unsafe fn sub(self, other: Self) -> Self;
+    unsafe fn mul(self, other: Self) -> Self;
+    unsafe fn div(self, other: Self) -> Self;
+    unsafe fn sqrt(self) -> Self;
 
     /// `self * factor + addend`, rounded once.
     unsafe fn mul_add(self, factor: Self, addend: Self) -> Self;
@@ -67,7 +91,7 @@ pub(super) trait Transpose: Vector {
 /// Implements [`Vector`] for a register type by naming its intrinsics.
 #[cfg(any(target_arch = "x86_64", all(target_arch = "aarch64", target_feature = "neon")))]
 macro_rules! impl_vector {
-    ($vector:ty, $element:ty, $with:path, $splat:path, $add:path, $mul_add:expr) => {
+    ($vector:ty, $element:ty, $with:path, $splat:path, $mul_add:expr, $sqrt:path, $($name:ident: $binary:path),*) => {
         // SAFETY: SIMD registers are laid out as arrays of their lanes.
         unsafe impl Vector for $vector {
             type Element = $element;
@@ -84,10 +108,16 @@ macro_rules! impl_vector {
                 unsafe { $splat(value) }
             }
 
-            #[inline(always)]
-            unsafe fn add(self, other: Self) -> Self {
+            $(#[inline(always)]
+            unsafe fn $name(self, other: Self) -> Self {
                 // SAFETY: the caller has checked the CPU.
-                unsafe { $add(self, other) }
+                unsafe { $binary(self, other) }
+            })*
+
+            #[inline(always)]
+            unsafe fn sqrt(self) -> Self {
+                // SAFETY: the caller has checked the CPU.
+                unsafe { $sqrt(self) }
             }
 
             #[inline(always)]
