@@ -30,21 +30,20 @@ const DECISIVE_PRECISION: u32 = 128;
 const QUIET_BIT: u32 = 0x0040_0000;
 const INVALID: f32 = f32::from_bits(0x7FC0_0000);
 
+/// The result of which `value` is the quick estimate, or NaN where it is undecided.
+#[inline(always)]
+fn round_quickly(value: f64) -> f32 {
+    let inner = (value * (1.0 - QUICK_TOLERANCE)) as f32;
+    let outer = (value * (1.0 + QUICK_TOLERANCE)) as f32;
+    if inner == outer { inner } else { f32::NAN }
+}
+
 /// Three ways to compute one function. Each is tried only if the last left the rounding undecided.
 trait Function {
     /// Has no branches. It may give up with NaN, and may saturate where the rounded result does.
     fn quick(x: f64) -> f64;
     fn enclose(x: f64) -> Enclosure;
     fn exact(x: &Real) -> Real;
-
-    /// The result, or NaN where it is undecided.
-    #[inline(always)]
-    fn round_quickly(x: f32) -> f32 {
-        let value = Self::quick(x.into());
-        let inner = (value * (1.0 - QUICK_TOLERANCE)) as f32;
-        let outer = (value * (1.0 + QUICK_TOLERANCE)) as f32;
-        if inner == outer { inner } else { f32::NAN }
-    }
 
     #[cold]
     fn round_carefully(x: f32) -> f32 {
@@ -68,7 +67,7 @@ trait Function {
     fn round(x: f32) -> f32 {
         let result = vectorized(
             #[inline(always)]
-            || Self::round_quickly(x),
+            || round_quickly(Self::quick(x.into())),
         );
         if result.is_nan() { Self::round_carefully(x) } else { result }
     }
@@ -76,13 +75,20 @@ trait Function {
     fn round_slice(inputs: &[f32], outputs: &mut [f32]) {
         // About one result in 10,000 is undecided, so few blocks need a second look.
         const BLOCK: usize = 256;
+        let mut values = [0.0; BLOCK];
         for (inputs, outputs) in inputs.chunks(BLOCK).zip(outputs.chunks_mut(BLOCK)) {
             let any_undecided = vectorized(
                 #[inline(always)]
                 || {
+                    // Short loops let the CPU work on several vectors at once.
+                    let values = &mut values[..inputs.len()];
+                    values.iter_mut().zip(inputs).for_each(|(value, &x)| *value = x.into());
+                    for value in &mut *values {
+                        *value = Self::quick(*value);
+                    }
                     let mut any_undecided = false;
-                    for (&x, result) in inputs.iter().zip(&mut *outputs) {
-                        *result = Self::round_quickly(x);
+                    for (&value, result) in values.iter().zip(&mut *outputs) {
+                        *result = round_quickly(value);
                         any_undecided |= result.is_nan();
                     }
                     any_undecided

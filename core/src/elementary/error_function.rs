@@ -5,7 +5,8 @@
 
 use super::constants::{ERF_NEAR_ZERO, ERF_QUICK, ERFC_QUICK, ERFC_TAIL};
 use super::estimate::{Estimate, finish, power_of_two};
-use super::exponential::{Exponential, quick_exp};
+use super::exponential::{Exponential, quick_exp_within_range};
+use super::polynomial::estrin;
 use super::wide::Wide;
 
 /// Where [`ERF_NEAR_ZERO`] ends and [`ERFC_TAIL`] starts.
@@ -68,10 +69,13 @@ pub fn quick_erf(x: f64) -> f64 {
 }
 
 /// erfc x for binary32, within 2^−39: e^(−x²) is within 2^−40, and the polynomial within 2^−41.
+/// Its terms' sizes add up to under 6 times its value, so their roundings add less than 2^−45.
 #[inline(always)]
 pub fn quick_erfc(x: f64) -> f64 {
     // From 10.06 on, erfc x rounds to 0 in binary32. The square of an f32 is exact.
     let size = x.abs().clamp(0.0, 10.25);
-    let tail = quick_exp(-(size * size)) * ERFC_QUICK.at((size - 4.0) / (size + 4.0)).value.high;
+    let t = (size - 4.0) / (size + 4.0);
+    let scaled = estrin(t, &ERFC_QUICK.coefficients).mul_add(t, ERFC_QUICK.constant.high);
+    let tail = quick_exp_within_range(-(size * size)) * scaled;
     if x < 0.0 { 2.0 - tail } else { tail }
 }

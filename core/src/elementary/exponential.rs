@@ -4,7 +4,7 @@ use std::f64::consts::{LN_2, LOG2_E};
 
 use super::constants::LN_2_LOW;
 use super::estimate::{Estimate, U, finish, nearest_integer, power_of_two};
-use super::polynomial::{horner, reciprocal_factorials};
+use super::polynomial::{estrin, horner, reciprocal_factorials};
 use super::wide::Wide;
 
 /// P(r) = (e^r − 1 − r) / r² = 1/2! + r/3! + … + r¹¹/13! + …
@@ -90,9 +90,18 @@ impl Exponential {
     }
 }
 
+/// Beyond this, e^x rounds to 0 or ∞ in binary32.
+const QUICK_RANGE: f64 = 110.0;
+
 /// e^x for binary32, within 2^−40.
 #[inline(always)]
 pub fn quick_exp(x: f64) -> f64 {
+    quick_exp_within_range(x.clamp(-QUICK_RANGE, QUICK_RANGE))
+}
+
+/// [`quick_exp`] for |x| ≤ [`QUICK_RANGE`].
+#[inline(always)]
+pub fn quick_exp_within_range(x: f64) -> f64 {
     let (scale, fraction) = quick_parts(x);
     scale.mul_add(fraction, scale)
 }
@@ -100,7 +109,7 @@ pub fn quick_exp(x: f64) -> f64 {
 /// e^x − 1 for binary32, within 2^−39: the subtraction cancels less than one bit.
 #[inline(always)]
 pub fn quick_exp_m1(x: f64) -> f64 {
-    let (scale, fraction) = quick_parts(x);
+    let (scale, fraction) = quick_parts(x.clamp(-QUICK_RANGE, QUICK_RANGE));
     scale.mul_add(fraction, scale - 1.0).copysign(x)
 }
 
@@ -114,9 +123,8 @@ pub fn quick_tanh(x: f64) -> f64 {
 /// 2^k and e^r − 1, where x = k ln 2 + r. The series is cut at r¹⁰/11! < 2^−40.5 of its sum.
 #[inline(always)]
 fn quick_parts(x: f64) -> (f64, f64) {
-    // Beyond this range, e^x rounds to 0 or ∞ in binary32.
-    let x = x.clamp(-110.0, 110.0);
+    const SERIES: [f64; 9] = reciprocal_factorials(2, 1);
     let k = nearest_integer(x * LOG2_E);
     let r = (-k).mul_add(LN_2, x);
-    (power_of_two(k), (r * r).mul_add(horner(r, &TAYLOR[..9]), r))
+    (power_of_two(k), (r * r).mul_add(estrin(r, &SERIES), r))
 }

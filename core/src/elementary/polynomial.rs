@@ -14,6 +14,25 @@ pub fn horner(x: f64, coefficients: &[f64]) -> f64 {
     sum
 }
 
+/// The same polynomial, four terms at a time (Estrin), so that fewer steps wait for one another.
+///
+/// A term meets fewer than 2N roundings, counting those in the powers of x.
+#[inline(always)]
+pub fn estrin<const N: usize>(x: f64, c: &[f64; N]) -> f64 {
+    let square = x * x;
+    let mut sum: f64 = 0.0;
+    for group in (0..N.div_ceil(4)).rev() {
+        let (first, end) = (4 * group, N.min(4 * group + 4));
+        let middle = end.min(first + 2);
+        let mut own = horner(x, &c[first..middle]);
+        if middle < end {
+            own = horner(x, &c[middle..end]).mul_add(square, own);
+        }
+        sum = if end == N { own } else { sum.mul_add(square * square, own) };
+    }
+    sum
+}
+
 /// 1/`first`!, 1/(`first` + `step`)!, … Each is rounded once, as factorials up to 18! are exact.
 pub const fn reciprocal_factorials<const N: usize>(first: u64, step: u64) -> [f64; N] {
     let mut reciprocals = [0.0; N];
