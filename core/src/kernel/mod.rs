@@ -18,6 +18,7 @@ mod vector;
 pub(crate) use float_mode::default_float_mode;
 pub(crate) use fma::mul_add_f32;
 pub(crate) use formula::{Address, Instruction, Operation, RunFormula, formula_f32, formula_f64};
+pub(crate) use gemm::copy_f32;
 pub use gemm::{Accumulation, gemm_f32, gemm_f64};
 pub use matrix::Matrix;
 pub(crate) use prefetch::Prefetch;

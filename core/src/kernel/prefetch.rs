@@ -37,14 +37,15 @@ impl Prefetch {
     }
 }
 
+/// Starts to bring the line at `address` into the cache.
 #[cfg(target_arch = "x86_64")]
 #[inline(always)]
 #[allow(unsafe_code)]
-fn request(address: usize) {
+pub(super) fn request(address: usize) {
     use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
     // SAFETY: every x86-64 CPU has the instruction, and it accepts any address.
     unsafe { _mm_prefetch::<_MM_HINT_T0>(std::ptr::without_provenance(address)) }
 }
 
 #[cfg(not(target_arch = "x86_64"))]
-fn request(_: usize) {}
+pub(super) fn request(_: usize) {}

@@ -25,7 +25,9 @@ struct Plan {
 
 impl Plan {
     /// Enough rows of `a` that packing `b` again for each such block costs little.
-    const MAX_ROWS: usize = 512;
+    const MAX_ROWS: usize = 1024;
+    /// Fewer, where they must be packed themselves.
+    const MAX_PACKED_ROWS: usize = 512;
     /// Few enough terms that a strip of `a` leaves most of L1 free.
     const MAX_TERMS: usize = 256;
     /// About as many rows of `b` as the prefetcher can follow at once.
@@ -46,11 +48,16 @@ impl Plan {
         };
         let fitting_cols = Self::BLOCK_BYTES / size_of::<T>() / terms;
         let b_is_compact = b.col_stride == 1 && b.row_stride <= fitting_cols;
+        let pack_a = a.col_stride != 1;
         Self {
-            rows: even_step(a.rows, Self::MAX_ROWS, TILE_ROWS),
+            rows: even_step(
+                a.rows,
+                if pack_a { Self::MAX_PACKED_ROWS } else { Self::MAX_ROWS },
+                TILE_ROWS,
+            ),
             terms,
             cols: (fitting_cols / width_unit).max(1) * width_unit,
-            pack_a: a.col_stride != 1,
+            pack_a,
             pack_b: !stream_b && !b_is_compact,
         }
     }

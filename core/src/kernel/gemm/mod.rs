@@ -56,6 +56,11 @@ pub fn gemm_f64(a: Matrix<f64>, b: Matrix<f64>, out: &mut [f64], order: Accumula
     gemm(Kernels::<f64>::current(), a, b, out, order);
 }
 
+/// Copies `from`, in any layout, into the row-major `out`.
+pub(crate) fn copy_f32(from: Matrix<f32>, out: &mut [f32]) {
+    Kernels::<f32>::current().copy(from, out);
+}
+
 fn gemm<T: Element>(
     kernels: Kernels<T>,
     a: Matrix<T>,

@@ -188,7 +188,7 @@ fn sums_carry_across_blocks_of_terms() {
 
 #[test]
 fn edges_of_blocks_of_rows_and_columns() {
-    let mut shapes = grid(&[511, 512, 513, 1030], &[5], &[1, 19]);
+    let mut shapes = grid(&[511, 512, 513, 1024, 1030], &[5], &[1, 19]);
     shapes.extend(grid(&[1, 12, 13], &[9], &[63, 64, 65, 127, 128, 129, 192, 273]));
     shapes.extend(grid(&[13], &[256], &[127, 128, 129, 273]));
     shapes.extend([[515, 260, 3], [3, 17, 2100]]);

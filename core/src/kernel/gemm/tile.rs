@@ -12,6 +12,8 @@ use ndarray::ArrayViewMut2;
 use num_traits::Zero;
 
 use crate::kernel::Matrix;
+use crate::kernel::prefetch::request;
+use crate::kernel::scratch::CACHE_LINE;
 use crate::kernel::vector::Vector;
 
 /// What a chain of fused multiply-adds does with the value that is already in the output.
@@ -101,7 +103,28 @@ unsafe fn multiply_strip<V: Vector, const ROWS: usize, const VECTORS: usize>(
         out_rows[i] = out.wrapping_offset(row as isize * out_stride);
     }
 
+    // Each tile asks for the result's tile below it, and for a share of the next strip of `a`.
+    let size = size_of::<V::Element>();
+    let (a_below, out_below) = (ROWS * a.row_stride * size, out_stride * (ROWS * size) as isize);
+    let share = (a.cols * size).div_ceil(b.cols / (VECTORS * V::LANES));
+    let (mut asked, mut due) = (0, 0);
+
     for left in (0..b.cols).step_by(VECTORS * V::LANES) {
+        due += share;
+        while asked < due {
+            for row in a_rows {
+                request(row.addr().wrapping_add(a_below + asked));
+            }
+            asked += CACHE_LINE;
+        }
+        for row in out_rows {
+            for line in 0..size_of::<[V; VECTORS]>().div_ceil(CACHE_LINE) {
+                request(
+                    row.addr().wrapping_add_signed(out_below) + left * size + line * CACHE_LINE,
+                );
+            }
+        }
+
         let mut b_row = b.data.as_ptr().wrapping_add(left);
         let (mut start, mut update) = (0, chains.first);
         while start < a.cols {

@@ -14,13 +14,13 @@ use ndarray::{ArrayViewMut2, Axis};
 use self::block::{Block, Format};
 use super::{Arithmetic, Precise};
 use crate::data::{Buffer, Element};
-use crate::kernel::{Matrix, share_out, worth_splitting};
+use crate::kernel::{Matrix, copy_f32, share_out, worth_splitting};
 
 /// Longer sums are done in parts, which keeps slices at 21 bits or more, and blocks small.
 const MAX_TERMS: usize = 2048;
 /// A tile's rows, counting each slice. Short sums need a tile that stays in the cache, and long
 /// ones a tall one, since the GEMM packs the columns again for each.
-const TILE_ROWS: Range<usize> = 192..512;
+const TILE_ROWS: Range<usize> = 192..1024;
 const TILE_COLS: usize = 128;
 /// The most digits in a block of columns, unless that leaves the GEMM too few columns.
 const BLOCK_DIGITS: usize = 1 << 21;
@@ -59,8 +59,15 @@ impl<const N: usize> Factor<'_, Precise<N>> {
     /// Slices a part of the matrix, whose rows are the lines.
     fn block(self, rows: Range<usize>, cols: Range<usize>, format: Format) -> Block {
         match self {
+            Self::Elements(x) if x.col_stride == 1 && x.row_stride == cols.len() => {
+                Block::new(&x.data[rows.start * x.row_stride..rows.end * x.row_stride], format)
+            }
             Self::Elements(x) => Block::new(&gather(x.block(rows, cols), |&x| x), format),
-            Self::F32(x) => Block::new(&gather(x.block(rows, cols), |&x| x), format),
+            Self::F32(x) => {
+                let mut entries = Buffer::scratch(rows.len() * cols.len());
+                copy_f32(x.block(rows, cols), &mut entries);
+                Block::new(&entries, format)
+            }
             Self::F64(x) => {
                 Block::new(&gather(x.block(rows, cols), |&x| Precise::<2>::from(x)), format)
             }
