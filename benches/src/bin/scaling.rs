@@ -18,11 +18,13 @@ type Steps = fn(&str, usize, usize) -> Result<f64>;
 
 type Workload = (Steps, usize, usize);
 
-/// What grows, and the width, depth and batch size before and after. The deep network is narrow,
-/// so that the bookkeeping for each node shows.
-const CASES: [(&str, [Workload; 2]); 3] = [
+/// What grows, and the width, depth and batch size before and after. In the narrow networks, the
+/// time is that of the bookkeeping for each node. Only the shallowest one's graph fits in a cache.
+const CASES: [(&str, [Workload; 2]); 5] = [
     ("batch", [(steps::<256>, 2, 1024), (steps::<256>, 2, 10240)]),
-    ("depth", [(steps::<16>, 200, 16), (steps::<16>, 2000, 16)]),
+    ("depth", [(steps::<256>, 10, 64), (steps::<256>, 100, 64)]),
+    ("narrow depth", [(steps::<16>, 200, 16), (steps::<16>, 2000, 16)]),
+    ("narrow depth again", [(steps::<16>, 2000, 16), (steps::<16>, 20000, 16)]),
     ("parameters", [(steps::<512>, 2, 64), (steps::<1620>, 2, 64)]),
 ];
 const ROUNDS: usize = 3;
@@ -92,7 +94,7 @@ fn main() -> Result<()> {
             }
             let [[time, memory], [later_time, later_memory]] = least;
             println!(
-                "{name:11}{mode:8}{:8.1} to {:6.1} ms{memory:7.0} to {later_memory:4.0} MiB",
+                "{name:19}{mode:8}{:8.1} to {:6.1} ms{memory:7.0} to {later_memory:4.0} MiB",
                 1e3 * time,
                 1e3 * later_time,
             );
