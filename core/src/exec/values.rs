@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::native::halve_rows;
+use super::halve::halve_rows;
 use super::{Domain, HalveRows, Machine, Run, Site, Source, stand_in};
 use crate::data::{Data, Shared, Signs};
 use crate::error::Result;

@@ -8,10 +8,6 @@ use crate::precise::Factor;
 /// Enclosures need no particular order, and in blocks a term meets far fewer roundings.
 pub(crate) const IN_BLOCKS: Accumulation = Accumulation::Blocks(64);
 
-/// No product of two entries in this range leaves that of f32, nor does a sum of 2^32 such.
-const LEAST_IN_F32: f64 = power_of_two(-63);
-const MOST_IN_F32: f64 = power_of_two(46);
-
 /// Entries are made this many at a time, and stay in the first-level cache.
 const TILE: usize = 1024;
 
@@ -78,11 +74,13 @@ impl Sizes<'_> {
     /// The scaled entries rounded to f32, unless a product or a sum of those may leave its range.
     fn in_f32(self) -> Option<Buffer<f32>> {
         let (mut narrow, scale) = (Buffer::scratch(self.factor.len()), self.scale());
+        // No product of two entries between these leaves the range of f32, nor does a sum of 2^32.
+        let (least, most) = (power_of_two(-63), power_of_two(46));
         let mut wide = Buffer::scratch(TILE.min(narrow.len()));
         for (start, tile) in (0..).step_by(TILE).zip(narrow.chunks_mut(TILE)) {
             if let (Factor::F32(stored), Entry::Size) = (self.factor, self.entry) {
                 // The same as below, in half the lanes. A scale of at least 1 rounds nothing.
-                let (least, most, scale) = (LEAST_IN_F32 as f32, MOST_IN_F32 as f32, scale as f32);
+                let (least, most, scale) = (least as f32, most as f32, scale as f32);
                 map_into(&stored.data[start..], tile, move |x| {
                     let x = x.abs() * scale;
                     if (x == 0.0) | (x >= least) & (x <= most) { x } else { f32::NAN }
@@ -91,8 +89,7 @@ impl Sizes<'_> {
                 self.read(start, &mut wide[..tile.len()]);
                 map_into(&wide, tile, move |x| {
                     let x = x * scale;
-                    let fits = (x == 0.0) | (x >= LEAST_IN_F32) & (x <= MOST_IN_F32);
-                    (if fits { x } else { f64::NAN }) as f32
+                    (if (x == 0.0) | (x >= least) & (x <= most) { x } else { f64::NAN }) as f32
                 });
             }
             if Signs::of_f32(tile).not_finite {

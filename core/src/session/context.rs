@@ -1,8 +1,11 @@
 //! The approximation context: a traced model with a value and an error for all that it reads.
 
+use std::collections::HashMap;
+
 use ndarray::ArrayD;
 
-use super::evaluate::{Bounds, Evaluate};
+use super::bounds::Bounds;
+use super::evaluate::Evaluate;
 use super::program::{Arguments, PREDICTION, Program};
 use super::training::is_step_result;
 use super::views::{Gradients, Leaf, Nodes, Outputs, Results, Stepped};
@@ -11,7 +14,7 @@ use crate::data::Approx;
 use crate::error::{Error, Result};
 use crate::graph::{Effects, Var};
 use crate::mirror::{Fields, Tree, names};
-use crate::model::{Forward, Inventory};
+use crate::model::{Forward, Inventory, Role};
 use crate::optim::{Contract, Optimizer};
 use crate::scalar::Scalar;
 use crate::tensor::{Feed, Tensor, Tensors};
@@ -174,11 +177,15 @@ impl<M: Forward> Evaluate for Context<'_, M> {
 
     fn program(&self) -> Result<Program> {
         let mut program = self.program.clone();
+        let roles: HashMap<&str, Role> =
+            self.program.entries().map(|(name, id)| (name, program.roles[id])).collect();
         for (name, stored) in &self.input {
             program.replace(&format!("input/{name}"), stored)?;
         }
         for (name, stored) in &self.param {
-            program.replace(&format!("param/{name}"), stored)?;
+            let key = format!("param/{name}");
+            roles.get(&*name).map_or(Ok(()), |role| role.check(&key, stored))?;
+            program.replace(&key, stored)?;
         }
         Ok(program)
     }

@@ -1,6 +1,6 @@
 //! Judges a candidate for a program's results, and gives their tolerances.
 
-use super::evaluate::Method;
+use super::bounding::Method;
 use super::program::Program;
 use crate::bound::Bound;
 use crate::error::Result;

@@ -3,7 +3,8 @@
 //! The generic code here only gathers arrays and arranges results. [`program`] and [`training`]
 //! do the work, and are compiled once.
 
-mod blame;
+mod bounding;
+mod bounds;
 mod certify;
 mod context;
 mod evaluate;
@@ -18,8 +19,9 @@ mod training;
 mod update;
 mod views;
 
+pub use bounds::Bounds;
 pub use context::{Backward, Context, Descent, Predict};
-pub use evaluate::{Bounds, Evaluate};
+pub use evaluate::Evaluate;
 pub use train::{Step, Train};
 pub use training::Progress;
 pub use views::{Gradients, Leaf, Nodes, Stepped};

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::evaluate::Method;
+use super::bounding::Method;
 use super::program::Program;
 use crate::bound::Bounded;
 use crate::error::Result;

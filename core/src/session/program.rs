@@ -1,7 +1,7 @@
 //! Builds the graph of a forward pass and a backward pass, with its stored tensors.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use crate::ball::Known;
@@ -143,9 +143,10 @@ impl Program {
         if seeds.is_empty() {
             return Err(Error::Invalid("a backward pass needs at least one seed".into()));
         }
+        let nodes: HashMap<&str, NodeId> = self.under("").collect();
         let mut checked = Vec::new();
         for (key, seed) in seeds {
-            let id = self.node(&key).filter(|&id| self.graph[id].kind == Kind::Float);
+            let id = nodes.get(&*key).copied().filter(|&id| self.graph[id].kind == Kind::Float);
             let id = id.ok_or_else(|| Error::Invalid(format!("{key:?} cannot take a seed")))?;
             let key = format!("seed/{key}");
             seed.expect_floats(&key, &self.graph[id].dims)?;
@@ -210,9 +211,6 @@ impl Program {
 
     /// Gives the stored tensor `key` other values of the same shape.
     pub(super) fn replace(&mut self, key: &str, stored: &Approx) -> Result<()> {
-        if let Some(role) = self.node(key).and_then(|id| self.roles.get(id)) {
-            role.check(key, stored)?;
-        }
         let unknown = || Error::Invalid(format!("the model has no {key:?}"));
         let source = self.sources.stored.get_mut(key).ok_or_else(unknown)?;
         stored.expect_like(key, source)?;
@@ -242,10 +240,6 @@ impl Program {
     /// The keyed nodes whose keys start with `prefix`.
     pub(super) fn under(&self, prefix: &str) -> impl Iterator<Item = (&str, NodeId)> {
         self.keyed.iter().filter(move |(key, _)| key.starts_with(prefix)).map(|(k, id)| (&**k, *id))
-    }
-
-    fn node(&self, key: &str) -> Option<NodeId> {
-        self.keyed.iter().find_map(|(own, id)| (own == key).then_some(*id))
     }
 
     #[track_caller]

@@ -15,8 +15,7 @@ impl Program {
         seed: u64,
         wants: fn(&str) -> bool,
     ) -> Result<Vec<(String, ArrayD<f64>)>> {
-        let (keys, nodes): (Vec<_>, Vec<_>) =
-            self.keyed.iter().filter(|(key, _)| wants(key)).cloned().unzip();
+        let (keys, nodes) = self.select(wants);
         let results = simulate(&self.run()?, profile, seed, &nodes)?;
         let arrays = nodes.into_iter().zip(results).map(|(id, values)| {
             Approx::exact(self.graph[id].dims.to_vec(), Data::F64(values)).values()

@@ -1,7 +1,8 @@
 //! Training steps on a typed model.
 
+use super::bounding::Method;
+use super::bounds::Bounds;
 use super::context::{trace_forward, trace_loss};
-use super::evaluate::{Bounds, Method};
 use super::program::Program;
 use super::training::{BoundedRun, Changes, Progress, plain_step};
 use super::views::{Results, Stepped};

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::evaluate::Method;
+use super::bounding::Method;
 use super::program::{LOSS, Program};
 use super::update::GRAD_NORM;
 use crate::bound::{Cause, Enclosed, Ladder};
