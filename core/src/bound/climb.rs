@@ -28,6 +28,8 @@ impl<'a> Climb<'a> {
     pub fn finish(mut self, ladder: &mut Ladder, may_climb: bool) -> Result<(Findings, Shortfall)> {
         let mut open: Vec<usize> = (0..self.computed.len()).collect();
         loop {
+            // Each attempt encloses the carried results anew.
+            self.best.kept.clear();
             let found = self.attempt(self.request.run.sources, ladder.bits, &open)?;
             self.keep_the_best(found, &open);
             let mut pending = self.not_tight(&open);

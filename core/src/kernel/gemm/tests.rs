@@ -303,3 +303,11 @@ fn refuses_a_stride_that_overflows() {
 fn refuses_empty_blocks() {
     gemm_f64(square(), square(), &mut [0.0; 64], Blocks(0));
 }
+
+#[test]
+fn a_single_row_may_have_any_stride() {
+    let row = Matrix { data: &[1.0; 16], rows: 1, cols: 16, row_stride: usize::MAX, col_stride: 1 };
+    let mut out = [0.0; 16];
+    gemm_f32(row, Matrix::row_major(&[0.5; 256], 16, 16), &mut out, Accumulation::Chain);
+    assert_eq!(out, [8.0; 16]);
+}

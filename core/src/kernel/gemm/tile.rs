@@ -104,24 +104,24 @@ unsafe fn multiply_strip<V: Vector, const ROWS: usize, const VECTORS: usize>(
     }
 
     // Each tile asks for the result's tile below it, and for a share of the next strip of `a`.
-    let size = size_of::<V::Element>();
-    let (a_below, out_below) = (ROWS * a.row_stride * size, out_stride * (ROWS * size) as isize);
-    let share = (a.cols * size).div_ceil(b.cols / (VECTORS * V::LANES));
+    // These addresses may lie anywhere: a single row can have any stride.
+    let a_below = a.row_stride.wrapping_mul(ROWS);
+    let out_below = out_stride.wrapping_mul(ROWS as isize);
+    let share = (a.cols * size_of::<V::Element>()).div_ceil(b.cols / (VECTORS * V::LANES));
     let (mut asked, mut due) = (0, 0);
 
     for left in (0..b.cols).step_by(VECTORS * V::LANES) {
         due += share;
         while asked < due {
             for row in a_rows {
-                request(row.addr().wrapping_add(a_below + asked));
+                request(row.wrapping_add(a_below).wrapping_byte_add(asked).addr());
             }
             asked += CACHE_LINE;
         }
         for row in out_rows {
             for line in 0..size_of::<[V; VECTORS]>().div_ceil(CACHE_LINE) {
-                request(
-                    row.addr().wrapping_add_signed(out_below) + left * size + line * CACHE_LINE,
-                );
+                let tile = row.wrapping_offset(out_below).wrapping_add(left);
+                request(tile.wrapping_byte_add(line * CACHE_LINE).addr());
             }
         }
 

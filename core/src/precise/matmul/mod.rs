@@ -59,7 +59,9 @@ impl<const N: usize> Factor<'_, Precise<N>> {
     /// Slices a part of the matrix, whose rows are the lines.
     fn block(self, rows: Range<usize>, cols: Range<usize>, format: Format) -> Block {
         match self {
-            Self::Elements(x) if x.col_stride == 1 && x.row_stride == cols.len() => {
+            Self::Elements(x)
+                if cols == (0..x.cols) && (x.row_stride, x.col_stride) == (x.cols, 1) =>
+            {
                 Block::new(&x.data[rows.start * x.row_stride..rows.end * x.row_stride], format)
             }
             Self::Elements(x) => Block::new(&gather(x.block(rows, cols), |&x| x), format),

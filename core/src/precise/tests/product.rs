@@ -147,3 +147,14 @@ fn a_line_that_is_not_finite_spoils_only_its_own_results() {
     with.product(balls(&a, 2), Factor::F32(Matrix::row_major(&b, 2, 3)), &mut out);
     assert_eq!(out, [f64::NAN, f64::NAN, f64::NAN, 0.0, 5.0, f64::NAN].map(Precise::from));
 }
+
+#[test]
+fn a_row_whose_stride_is_the_length_of_a_part_is_read_to_its_end() {
+    let balls: Vec<Precise<2>> = (0..4096).map(|term| f64::from(term).into()).collect();
+    let row = Matrix { data: &balls, rows: 1, cols: 4096, row_stride: 2048, col_stride: 1 };
+    let (ones, mut sum) = ([1_f32; 4096], [Precise::ZERO]);
+    let column = Factor::F32(Matrix::row_major(&ones, 4096, 1));
+    Arithmetic::<2>::new(128).product(Factor::Elements(row), column, &mut sum);
+    let sum = sum[0].to_ball();
+    assert_eq!((sum.mid, sum.rad), (4095.0 * 4096.0 / 2.0, 0.0));
+}
