@@ -1,0 +1,47 @@
+"""Checks that the manual's links resolve, and that none of its Rust escapes the doctests."""
+
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+PAGES = sorted(ROOT.glob("docs/*.md"))
+BLOCK = re.compile(r"^```(.*?)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
+LANGUAGES = {"diff", "python", "rust", "rust,no_run", "sh", "text", "toml"}
+
+
+def prose(page: Path) -> str:
+    return BLOCK.sub("", page.read_text())
+
+
+def anchors(page: Path) -> set[str]:
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings}
+
+
+def faults(page: Path) -> Iterator[str]:
+    name = page.relative_to(ROOT).as_posix()
+    for link in re.findall(r"\]\((?!https:)(.*?)\)", prose(page)):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        if not target.exists() or (anchor and anchor not in anchors(target)):
+            yield f"the link to {link} leads nowhere"
+    for language, code in BLOCK.findall(page.read_text()):
+        if language not in LANGUAGES:
+            yield f"a block's language is {language!r}"
+        if language.startswith("rust"):
+            if f'"{name}"' not in (ROOT / "tests/src/lib.rs").read_text():
+                yield "tests/src/lib.rs does not compile its Rust"
+            if re.search(r"^# ", code, re.MULTILINE):
+                yield "a block has lines that only rustdoc hides"
+    if page in PAGES and f"]({name})" not in (ROOT / "README.md").read_text():
+        yield "the README does not list it"
+
+
+found = [
+    f"{page.relative_to(ROOT)}: {fault}"
+    for page in [*ROOT.glob("*.md"), *PAGES]
+    for fault in faults(page)
+]
+sys.exit("\n".join(found) or None)
