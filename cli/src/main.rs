@@ -1,5 +1,7 @@
 //! The `ulpine` command. `docs/command.md` is its manual.
 
+#![warn(missing_docs)]
+
 mod arguments;
 mod arrays;
 mod bound;
