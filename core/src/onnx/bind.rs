@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::stored::Stored;
 use super::value::float_data;
-use super::{Dimension, Outcome, Port, allowance, quoted};
+use super::{Dimension, Outcome, Port, all_quoted, allowance, quoted};
 use crate::ball::up;
 use crate::data::{Approx, Buffer, Data};
 use crate::error::{Error, Result};
@@ -36,11 +36,8 @@ pub(super) fn bind(
         }
     }
     if !given.is_empty() {
-        let list = |names: Vec<&String>| {
-            names.into_iter().map(|name| quoted(name)).collect::<Vec<_>>().join(", ")
-        };
-        let (unknown, known) =
-            (list(given.keys().collect()), list(ports.iter().map(|port| &port.name).collect()));
+        let unknown = all_quoted(given.keys());
+        let known = all_quoted(ports.iter().map(|port| &port.name));
         let known = if known.is_empty() { "none" } else { &known };
         problems.push(format!("the model has no input {unknown}: it takes {known}"));
     }

@@ -2,16 +2,18 @@
 
 use std::cell::RefCell;
 
-use super::node::{Attribute, Node};
+use super::attribute::Attribute;
 use super::value::{Origin, Value, stored_number};
 use super::{ElementType, Outcome, allowance, quoted};
 use crate::data::Buffer;
 use crate::graph::Var;
 
 pub(super) struct Call<'a> {
-    pub node: &'a Node,
     pub opset: i64,
+    pub attributes: &'a [(&'static str, Attribute)],
     pub inputs: Vec<Option<&'a Value>>,
+    pub input_names: &'a [String],
+    pub output_names: &'a [String],
     /// The initializers that the operator has read as constants.
     pub constants: RefCell<Vec<String>>,
 }
@@ -41,11 +43,11 @@ impl<'a> Call<'a> {
 
     /// Whether the node names the output at `index`.
     pub fn wants(&self, index: usize) -> bool {
-        self.node.outputs.get(index).is_some_and(|name| !name.is_empty())
+        self.output_names.get(index).is_some_and(|name| !name.is_empty())
     }
 
     pub fn attribute(&self, name: &str) -> Option<&'a Attribute> {
-        self.node.attributes.iter().find_map(|(own, value)| (*own == name).then_some(value))
+        self.attributes.iter().find_map(|(own, value)| (*own == name).then_some(value))
     }
 
     getter! {
@@ -93,7 +95,7 @@ impl<'a> Call<'a> {
     /// The elements of input `index`, which decide a shape.
     pub fn constant(&self, index: usize) -> Outcome<Buffer<f64>> {
         self.read(self.input(index)?)?.ok_or_else(|| {
-            let name = quoted(&self.node.inputs[index]);
+            let name = quoted(&self.input_names[index]);
             format!("it is only supported where {name} is a constant or an initializer")
         })
     }

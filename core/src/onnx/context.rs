@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::bind::bind;
 use super::import::{Findings, Import};
-use super::{ElementType, OnnxModel, quoted};
+use super::{ElementType, OnnxModel, all_quoted, quoted};
 use crate::data::Approx;
 use crate::error::{Error, Result};
 use crate::profile::Format;
@@ -55,9 +55,6 @@ impl OnnxModel {
 
 impl Findings {
     fn notes(&self) -> Vec<String> {
-        let list = |names: Vec<&String>| {
-            names.into_iter().map(|name| quoted(name)).collect::<Vec<_>>().join(", ")
-        };
         let mut notes = Vec::new();
         if let Some(format) = self.narrow {
             let element = ElementType::Float(format);
@@ -67,13 +64,13 @@ impl Findings {
             notes.push("The model mixes float64 and float32. Each float32 operator is computed in the run's scalar, then rounded to float32.".into());
         }
         if !self.constants.is_empty() {
-            let names = list(self.constants.iter().collect());
+            let names = all_quoted(&self.constants);
             notes.push(format!(
                 "Read as constants where they give an exponent, a size or an integer: {names}."
             ));
         }
         if !self.folded.is_empty() {
-            let names = list(self.folded.keys().collect());
+            let names = all_quoted(self.folded.keys());
             notes.push(format!(
                 "Outputs that are empty or exact integers, and so have no bound: {names}."
             ));

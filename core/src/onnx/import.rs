@@ -79,7 +79,7 @@ impl<'a> Import<'a> {
     fn initializer(&mut self, program: &mut Program, name: &'a str, stored: &Stored) -> Result<()> {
         let value = match stored.element {
             ElementType::Float(_) => (self.source(program, "param", name, stored)?)
-                .from(Origin::Initializer(name.into(), stored.values.data.clone())),
+                .with_origin(Origin::Initializer(name.into(), stored.values.data.clone())),
             _ => Value::stored(stored),
         };
         self.values.insert(name, value);
@@ -114,7 +114,14 @@ impl<'a> Import<'a> {
         let inputs: Vec<_> = node.inputs.iter().map(input).collect();
         let is_wide = |value: &Value| value.element == ElementType::F64;
         let reads_f64 = inputs.iter().flatten().any(|value| is_wide(value));
-        let call = Call { node, opset: self.model.opset, inputs, constants: Default::default() };
+        let call = Call {
+            opset: self.model.opset,
+            attributes: &node.attributes,
+            inputs,
+            input_names: &node.inputs,
+            output_names: &node.outputs,
+            constants: Default::default(),
+        };
         let mut results = node.operator.apply(&call)?.into_iter();
         self.findings.constants.extend(call.constants.into_inner());
 

@@ -13,6 +13,7 @@
 
 mod allowance;
 mod arrange;
+mod attribute;
 mod bind;
 mod call;
 mod context;
@@ -22,6 +23,7 @@ mod import;
 mod model;
 mod node;
 mod ops;
+mod order;
 mod port;
 mod proto;
 mod stored;
@@ -41,4 +43,8 @@ fn quoted(name: &str) -> String {
     const LONGEST: usize = 200;
     let shown: String = name.chars().take(LONGEST).collect();
     format!("`{}{}`", shown.escape_debug(), if shown.len() < name.len() { "…" } else { "" })
+}
+
+fn all_quoted<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
+    names.into_iter().map(|name| quoted(name)).collect::<Vec<_>>().join(", ")
 }

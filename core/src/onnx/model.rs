@@ -6,7 +6,8 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use super::external::read_message;
-use super::node::{Node, in_order};
+use super::node::Node;
+use super::order::in_order;
 use super::stored::{Reader, Stored};
 use super::{ElementType, Outcome, Port, proto, quoted};
 use crate::error::{Error, Result};

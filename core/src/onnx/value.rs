@@ -123,7 +123,7 @@ impl Value {
         Self::graph(self.element, var)
     }
 
-    pub fn from(self, origin: Origin) -> Self {
+    pub fn with_origin(self, origin: Origin) -> Self {
         Self { origin: Some(origin.into()), ..self }
     }
 
@@ -220,4 +220,17 @@ impl Value {
 pub(super) fn position(index: i64, length: usize) -> Option<usize> {
     let index = if index < 0 { index + length as i64 } else { index };
     usize::try_from(index).ok().filter(|&index| index < length)
+}
+
+/// The positions of `axes` among `rank`, in the order given. None may be there twice.
+pub(super) fn distinct_axes(axes: &[i64], rank: usize) -> Outcome<Vec<usize>> {
+    let mut found = Vec::new();
+    for &axis in axes {
+        let own = position(axis, rank).ok_or_else(|| format!("{rank} axes have no axis {axis}"))?;
+        if found.contains(&own) {
+            return Err(format!("it names axis {own} twice"));
+        }
+        found.push(own);
+    }
+    Ok(found)
 }

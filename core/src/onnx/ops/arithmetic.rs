@@ -1,6 +1,7 @@
 //! Arithmetic of floats, in the graph, and of integers, folded exactly.
 
 use super::Takes::{Float, Int, Word};
+use super::cast::cast;
 use super::{ANY, Operator, op};
 use crate::graph::{Elementwise, Var};
 use crate::onnx::arrange::common_shape;
@@ -167,7 +168,7 @@ fn clip(call: &Call) -> Outcome<Value> {
     let mut x = call.input(0)?.clone();
     let limit = |index, name| match call.float(name) {
         Some(limit) => Value::number(ElementType::F32, limit.into())
-            .and_then(|limit| super::cast::cast(call, &limit, call.input(0)?.element))
+            .and_then(|limit| cast(call, &limit, call.input(0)?.element))
             .map(Some),
         None => call.optional(index).map(|limit| limit.reshape(&[])).transpose(),
     };

@@ -4,7 +4,7 @@ use super::Takes::{Float, Int, Only};
 use super::arithmetic::{add, mul, sub};
 use super::index::gather;
 use super::logic::{and, choose};
-use super::shape::extend;
+use super::pad::extend;
 use super::softmax::masked_softmax;
 use super::{Operator, op, ops};
 use crate::graph::Elementwise::Tanh;

@@ -6,8 +6,8 @@ use super::cast::cast;
 use super::logic::choose;
 use super::{Operator, op};
 use crate::float::BinaryFormat;
+use crate::onnx::attribute::Attribute;
 use crate::onnx::call::Call;
-use crate::onnx::node::Attribute;
 use crate::onnx::value::{Value, position};
 use crate::onnx::{ElementType, Outcome, allowance};
 
@@ -30,7 +30,7 @@ pub(super) const OPERATORS: &[Operator] = &[
 ];
 
 fn constant(call: &Call) -> Outcome<Value> {
-    match &call.node.attributes[..] {
+    match call.attributes {
         [(_, Attribute::Tensor(stored))] => Ok(Value::stored(stored)),
         [(_, Attribute::Float(x))] => Value::number(ElementType::F32, (*x).into()),
         [(_, Attribute::Floats(x))] => {

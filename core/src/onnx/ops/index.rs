@@ -26,7 +26,7 @@ pub(super) const OPERATORS: &[Operator] = &[
     op("Trilu", 2, trilu).with(&[Int("upper")]).moving(),
 ];
 
-pub(super) fn checked(index: i64, length: usize) -> Outcome<usize> {
+fn checked(index: i64, length: usize) -> Outcome<usize> {
     position(index, length)
         .ok_or_else(|| format!("the index {index} is outside an axis of length {length}"))
 }

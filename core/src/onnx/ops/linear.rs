@@ -1,7 +1,7 @@
 //! Matrix products.
 
 use super::Takes::{Float, Int, Text};
-use super::arithmetic::each_float;
+use super::arithmetic::{add, each_float};
 use super::{Operator, op};
 use crate::onnx::arrange::common_shape;
 use crate::onnx::call::Call;
@@ -56,7 +56,7 @@ fn gemm(call: &Call) -> Outcome<Value> {
     let product = scaled(&a.like(product)?, "alpha")?;
     // As in BLAS, a `beta` of 0 leaves C unread.
     match call.optional(2).filter(|_| call.float("beta") != Some(0.0)) {
-        Some(c) => super::arithmetic::add(&product, &scaled(c, "beta")?.broadcast(&product.dims)?),
+        Some(c) => add(&product, &scaled(c, "beta")?.broadcast(&product.dims)?),
         None => Ok(product),
     }
 }

@@ -4,6 +4,9 @@ mod activation;
 mod arithmetic;
 mod attention;
 mod cast;
+mod classify;
+mod convolve;
+mod extreme;
 mod function;
 mod generate;
 mod index;
@@ -11,9 +14,12 @@ mod linear;
 mod logic;
 mod loss;
 mod normalize;
+mod pad;
+mod pool;
 mod quantize;
 mod reduce;
 mod resize;
+mod running_sum;
 mod shape;
 mod sliding;
 mod softmax;
@@ -22,6 +28,7 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use super::Outcome;
+use super::attribute::Takes;
 use super::call::Call;
 use super::value::Value;
 
@@ -32,6 +39,9 @@ pub(super) fn find(name: &str) -> Option<&'static Operator> {
             arithmetic::OPERATORS,
             attention::OPERATORS,
             cast::OPERATORS,
+            classify::OPERATORS,
+            convolve::OPERATORS,
+            extreme::OPERATORS,
             function::OPERATORS,
             generate::OPERATORS,
             index::OPERATORS,
@@ -39,11 +49,13 @@ pub(super) fn find(name: &str) -> Option<&'static Operator> {
             logic::OPERATORS,
             loss::OPERATORS,
             normalize::OPERATORS,
+            pad::OPERATORS,
+            pool::OPERATORS,
             quantize::OPERATORS,
             reduce::OPERATORS,
             resize::OPERATORS,
+            running_sum::OPERATORS,
             shape::OPERATORS,
-            sliding::OPERATORS,
             softmax::OPERATORS,
         ];
         families.into_iter().flatten().map(|operator| (operator.name, operator)).collect()
@@ -70,19 +82,6 @@ pub(super) struct Operator {
 enum Meaning {
     One(fn(&Call) -> Outcome<Value>),
     Several(fn(&Call) -> Outcome<Vec<Value>>),
-}
-
-/// An attribute's name, and the values of it that are supported.
-pub(super) enum Takes {
-    Int(&'static str),
-    Only(&'static str, i64),
-    Ints(&'static str),
-    Float(&'static str),
-    Floats(&'static str),
-    Word(&'static str, &'static [&'static str]),
-    Text(&'static str),
-    Element(&'static str),
-    Tensor(&'static str),
 }
 
 /// An operator with one output.
@@ -128,21 +127,5 @@ impl Operator {
             Meaning::One(meaning) => Ok(vec![meaning(call)?]),
             Meaning::Several(meaning) => meaning(call),
         }
-    }
-}
-
-impl Takes {
-    pub fn name(&self) -> &'static str {
-        use Takes::*;
-        let (Int(name)
-        | Only(name, _)
-        | Ints(name)
-        | Float(name)
-        | Floats(name)
-        | Word(name, _)
-        | Text(name)
-        | Element(name)
-        | Tensor(name)) = self;
-        name
     }
 }

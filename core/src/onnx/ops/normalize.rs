@@ -3,14 +3,13 @@
 use super::Takes::{Float, Int, Ints, Only};
 use super::function::reciprocal;
 use super::reduce::{length, mean, sum};
-use super::shape::distinct_axes;
 use super::{Operator, Takes, op, ops};
 use crate::graph::Elementwise::{Abs, Sqrt, Square};
 use crate::graph::Var;
 use crate::nn::{rescale, standardize};
 use crate::onnx::arrange::with_length;
 use crate::onnx::call::Call;
-use crate::onnx::value::{Value, stored_number};
+use crate::onnx::value::{Value, distinct_axes, stored_number};
 use crate::onnx::{ElementType, Outcome};
 
 pub(super) const OPERATORS: &[Operator] = &[

@@ -83,7 +83,7 @@ fn quantize(call: &Call) -> Outcome<Value> {
         origin: value.origin.clone().filter(|_| value.data().is_some()),
         ..value.clone()
     };
-    Ok(codes.from(Origin::Quantized {
+    Ok(codes.with_origin(Origin::Quantized {
         exact,
         scale: plain(scale),
         zero: zero.map(plain),

@@ -1,11 +1,10 @@
 //! Resizing by the nearest element, or linearly. Positions are exact fractions.
 
 use super::Takes::{Float, Int, Ints, Only, Word};
-use super::shape::distinct_axes;
 use super::{Operator, op};
 use crate::onnx::arrange::with_length;
 use crate::onnx::call::Call;
-use crate::onnx::value::Value;
+use crate::onnx::value::{Value, distinct_axes};
 use crate::onnx::{ElementType, Outcome, allowance};
 
 pub(super) const OPERATORS: &[Operator] = &[op("Resize", 4, resize).with(&[

@@ -4,8 +4,8 @@ use super::Takes::{Float, Int, Ints, Word};
 use super::{ANY, Operator, op, ops};
 use crate::onnx::arrange::{common_shape, with_length};
 use crate::onnx::call::Call;
-use crate::onnx::value::{Value, position};
-use crate::onnx::{ElementType, Outcome, allowance};
+use crate::onnx::value::{Value, distinct_axes};
+use crate::onnx::{Outcome, allowance};
 
 pub(super) const OPERATORS: &[Operator] = &[
     op("Identity", 1, |c| c.input(0).cloned()).moving(),
@@ -20,31 +20,11 @@ pub(super) const OPERATORS: &[Operator] = &[
     op("Concat", ANY, concat).with(&[Int("axis")]).moving(),
     ops("Split", [2, ANY], split).with(&[Int("axis"), Int("num_outputs"), Ints("split")]).moving(),
     op("Slice", 5, slice).with(&[Ints("starts"), Ints("ends"), Ints("axes")]).moving(),
-    op("Pad", 4, pad)
-        .with(&[
-            Word("mode", &["constant", "reflect", "edge", "wrap"]),
-            Ints("pads"),
-            Float("value"),
-        ])
-        .moving(),
     op("DepthToSpace", 1, depth_to_space)
         .with(&[Int("blocksize"), Word("mode", &["DCR", "CRD"])])
         .moving(),
     op("SpaceToDepth", 1, space_to_depth).with(&[Int("blocksize")]).moving(),
 ];
-
-/// The positions of `axes` among `rank`, in the order given. None may be there twice.
-pub(super) fn distinct_axes(axes: &[i64], rank: usize) -> Outcome<Vec<usize>> {
-    let mut found = Vec::new();
-    for &axis in axes {
-        let own = position(axis, rank).ok_or_else(|| format!("{rank} axes have no axis {axis}"))?;
-        if found.contains(&own) {
-            return Err(format!("it names axis {own} twice"));
-        }
-        found.push(own);
-    }
-    Ok(found)
-}
 
 fn dropout(call: &Call) -> Outcome<Vec<Value>> {
     let x = call.input(0)?;
@@ -132,7 +112,7 @@ fn concat(call: &Call) -> Outcome<Value> {
 }
 
 fn split(call: &Call) -> Outcome<Vec<Value>> {
-    let (x, parts) = (call.input(0)?, call.node.outputs.len());
+    let (x, parts) = (call.input(0)?, call.output_names.len());
     let axis = x.axis(call.int("axis").unwrap_or(0))?;
     let whole = x.dims[axis];
     let lengths: Vec<i64> = match call.list("split", 1)? {
@@ -190,64 +170,6 @@ fn slice(call: &Call) -> Outcome<Value> {
         };
     }
     Ok(x)
-}
-
-fn pad(call: &Call) -> Outcome<Value> {
-    let (mut x, pads) = (call.input(0)?.clone(), call.list("pads", 1)?.ok_or("it has no pads")?);
-    let axes = match call.optional(3) {
-        Some(axes) => distinct_axes(axes.ints()?, x.rank())?,
-        None => (0..x.rank()).collect(),
-    };
-    if pads.len() != 2 * axes.len() {
-        return Err(format!("it has {} pads for {} axes", pads.len(), axes.len()));
-    }
-    let fill = match call.optional(2).filter(|fill| !fill.is_empty()) {
-        Some(fill) => fill.reshape(&[])?,
-        None => {
-            let fill = Value::number(ElementType::F32, call.float("value").unwrap_or(0.0).into())?;
-            super::cast::cast(call, &fill, x.element)?
-        }
-    };
-    for (i, &axis) in axes.iter().enumerate() {
-        let sides = [pads[i], pads[i + axes.len()]];
-        let [cut, cut_end] = sides.map(|pad| pad.min(0).unsigned_abs() as usize);
-        let kept = x.dims[axis].checked_sub(cut.saturating_add(cut_end));
-        let kept = kept.ok_or_else(|| {
-            format!("axis {axis} of shape {:?} is too short for pads {sides:?}", x.dims)
-        })?;
-        x = x.span(axis, cut, kept, 1)?;
-        if sides.iter().any(|&pad| pad > 0) {
-            let sides = [
-                allowance::count(&[sides[0].max(0) as usize])?,
-                allowance::count(&[sides[1].max(0) as usize])?,
-            ];
-            x = extend(&x, axis, sides, call.text("mode").unwrap_or("constant"), &fill)?;
-        }
-    }
-    Ok(x)
-}
-
-/// `x` with more positions before and after `axis`.
-pub(super) fn extend(
-    x: &Value,
-    axis: usize,
-    [before, after]: [usize; 2],
-    mode: &str,
-    fill: &Value,
-) -> Outcome<Value> {
-    if mode == "constant" {
-        let filled = |length| fill.broadcast(&with_length(&x.dims, axis, length));
-        return Value::concat(&[&filled(before)?, x, &filled(after)?], axis);
-    }
-    let last = x.dims[axis].checked_sub(1).ok_or("an empty axis has nothing to repeat")? as i64;
-    x.take(axis, before + x.dims[axis] + after, |at| {
-        let at = at as i64 - before as i64;
-        Ok(match mode {
-            "edge" => at.clamp(0, last),
-            "wrap" => at.rem_euclid(last + 1),
-            _ => last - (at.rem_euclid((2 * last).max(1)) - last).abs(),
-        } as usize)
-    })
 }
 
 fn image(call: &Call) -> Outcome<([usize; 4], usize)> {

@@ -1,7 +1,6 @@
-//! Softmax and its relatives.
+//! Softmax and its logarithm.
 
 use super::Takes::Int;
-use super::reduce::is_first_maximum;
 use super::{Operator, op};
 use crate::graph::{Reduction, Var};
 use crate::nn::softmax::{log_softmax, softmax};
@@ -13,7 +12,7 @@ pub(super) const OPERATORS: &[Operator] = &[
     op("Softmax", 1, |c| {
         along_rows(c, |x, axis| {
             let scores = x.float()?;
-            Ok(x.like(softmax(scores, axis..axis + 1))?.from(Origin::Softmax(scores, axis)))
+            Ok(x.like(softmax(scores, axis..axis + 1))?.with_origin(Origin::Softmax(scores, axis)))
         })
     })
     .with(&[Int("axis")]),
@@ -21,14 +20,13 @@ pub(super) const OPERATORS: &[Operator] = &[
         along_rows(c, |x, axis| x.like(log_softmax(x.float()?, axis..axis + 1)))
     })
     .with(&[Int("axis")]),
-    op("Hardmax", 1, |c| {
-        along_rows(c, |x, axis| x.like(is_first_maximum(x, axis)?.select(1.0, 0.0)))
-    })
-    .with(&[Int("axis")]),
 ];
 
 /// Before opset 13, a row is all the axes from `axis` on.
-fn along_rows(call: &Call, function: fn(&Value, usize) -> Outcome<Value>) -> Outcome<Value> {
+pub(super) fn along_rows(
+    call: &Call,
+    function: fn(&Value, usize) -> Outcome<Value>,
+) -> Outcome<Value> {
     let x = call.input(0)?;
     let axis = x.axis(call.int("axis").unwrap_or(if call.opset < 13 { 1 } else { -1 }))?;
     if x.is_empty() {
