@@ -99,6 +99,11 @@ pub(super) fn kernel(graph: &Graph, id: NodeId, profile: &Profile) -> (String, V
         Op::Composite(composite) => match composite.role {
             Role::Plain | Role::Confined | Role::Seamless | Role::OwnFormula => named("view", &[]),
             Role::RunningSum { .. } => named("sum", &[rounds[0], gradual, ordered]),
+            Role::OtherFormula => named("formula", &[(A::Formula, true)]),
+            Role::Product => named("product", &[rounds[0], gradual, ordered]),
+            Role::Interpolation => {
+                named("interpolation", &[rounds[0], gradual, (A::Formula, true)])
+            }
             Role::Approximated(function) => composed(function),
             Role::Softmax => composed(Function::Softmax),
             Role::LogSoftmax | Role::CrossEntropy => composed(Function::LogSoftmax),

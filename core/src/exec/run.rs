@@ -137,7 +137,7 @@ impl<'a> Run<'a> {
                 (0..self.graph.nodes.len()).filter(is_stored).map(|id| self.source(id).stored);
             let finite =
                 self.constants.iter().all(Real::is_finite) && stored.all(|x| x.data.is_finite());
-            (known_of_nodes(self.graph, &self.constants), !finite)
+            (known_of_nodes(self.graph, &self.constants, |id| self.exact_floats(id)), !finite)
         })
     }
 

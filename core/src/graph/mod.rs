@@ -282,6 +282,15 @@ pub(crate) enum Role {
     /// Other backends have formulas of their own for it, whose errors no profile describes.
     #[cfg_attr(not(feature = "onnx"), expect(dead_code))]
     OwnFormula,
+    /// A 0 that other backends may take as 1, to select another formula for the same exact value.
+    #[cfg_attr(not(feature = "onnx"), expect(dead_code))]
+    OtherFormula,
+    /// A product along axes: the factors.
+    #[cfg_attr(not(feature = "onnx"), expect(dead_code))]
+    Product,
+    /// A linear interpolation along one axis: the weighted neighbours that it adds.
+    #[cfg_attr(not(feature = "onnx"), expect(dead_code))]
+    Interpolation,
     /// The mean in a normalisation: the values.
     Mean,
     /// The variance about that mean: the values.

@@ -20,12 +20,13 @@ const COMPANIONS: [&str; 2] = [".bound", ".declared"];
 
 impl Candidate {
     /// Its values for the `keyed` nodes, of which it must have those that are `wanted`.
-    /// The `integer_outputs` may be integers, although their nodes are floats.
+    /// The `integer_outputs` may be integers, although their nodes are floats. Any result may be
+    /// F64 if the model `has_f64`.
     pub(crate) fn results(
         &self,
         (graph, sources): (&Graph, &Sources),
         keyed: &[(String, NodeId)],
-        integer_outputs: &[String],
+        (integer_outputs, has_f64): (&[String], bool),
         wanted: fn(&str) -> bool,
         profile: &Profile,
     ) -> Result<BTreeMap<String, Approx>> {
@@ -40,7 +41,8 @@ impl Candidate {
         let mut problems: Vec<String> = missing
             .map(|(key, id)| format!("{key:?}, of shape {:?}, is missing", graph[*id].dims))
             .collect();
-        let (mut results, narrow) = (BTreeMap::new(), narrow_formats(graph));
+        let (mut results, mut own) = (BTreeMap::new(), narrow_formats(graph));
+        own.extend(has_f64.then_some(Format::F64));
         for (key, entry) in &self.entries {
             let found = match (sources.stored.get(key), nodes.get(key.as_str())) {
                 (Some(stored), _) => Vec::from_iter(difference(entry, stored)),
@@ -49,7 +51,7 @@ impl Candidate {
                     let misfits = if is_integer && integer_outputs.contains(key) {
                         Vec::from_iter(wrong_shape(entry, &node.dims))
                     } else {
-                        misfits(entry, node, &narrow, profile)
+                        misfits(entry, node, &own, profile)
                     };
                     if let Some(values) = entry.values.as_ref().filter(|_| misfits.is_empty()) {
                         results.insert(key.clone(), values.to_floats()?);
@@ -91,11 +93,11 @@ fn dtype_of(format: Format) -> Dtype {
     }
 }
 
-/// `narrow` are the formats that the model casts to.
-fn misfits(entry: &Entry, node: &Node, narrow: &[Format], profile: &Profile) -> Vec<String> {
+/// `own` are the formats that the model itself names.
+fn misfits(entry: &Entry, node: &Node, own: &[Format], profile: &Profile) -> Vec<String> {
     let format = stored_in(node, profile);
     // A run folder has F32 wherever that holds the values, whatever they were computed in.
-    let mut formats = narrow.iter().copied().chain([format, Format::F32]);
+    let mut formats = own.iter().copied().chain([format, Format::F32]);
     let is_own_type = formats.any(|format| dtype_of(format) == entry.dtype)
         || node.kind != Kind::Float && entry.values.is_some();
     let wrong_type = (!is_own_type).then(|| {

@@ -43,8 +43,9 @@ impl OnnxModel {
         program.built_in = findings.constants.iter().map(|name| format!("param/{name}")).collect();
         let format =
             if findings.needs_f64 { Format::F64 } else { findings.narrow.unwrap_or(Format::F32) };
-        let narrowest =
-            findings.narrow.unwrap_or(if findings.computes_f32 { Format::F32 } else { format });
+        let has_f32 = findings.computes_f32 || !findings.partly_f32.is_empty();
+        let narrowest = findings.narrow.unwrap_or(if has_f32 { Format::F32 } else { format });
+        program.has_f64 = findings.needs_f64;
         let first = &self.outputs[0];
         let shape = program.shape_of(&format!("output/{}", first.name));
         let first = (first.name.clone(), shape.filter(|_| first.element.is_float()));
@@ -63,6 +64,9 @@ impl Findings {
         if self.needs_f64 && self.computes_f32 {
             notes.push("The model mixes float64 and float32. Each float32 operator is computed in the run's scalar, then rounded to float32.".into());
         }
+        notes.extend(self.partly_f32.iter().map(|name| {
+            format!("Runtimes may compute a float64 {name} partly in float32, so a profile must allow that.")
+        }));
         if !self.constants.is_empty() {
             let names = all_quoted(&self.constants);
             notes.push(format!(

@@ -26,6 +26,8 @@ pub(super) struct Findings {
     pub narrow: Option<Format>,
     /// Whether any value is a float32 that an operator computes.
     pub computes_f32: bool,
+    /// The operators of float64 that ONNX or its runtime computes partly in float32.
+    pub partly_f32: BTreeSet<&'static str>,
     /// The initializers that some operator reads as constants.
     pub constants: BTreeSet<String>,
     /// The outputs that are integers known on import, or empty.
@@ -137,6 +139,9 @@ impl<'a> Import<'a> {
                 self.findings.needs_f64 |=
                     is_wide(&value) || (reads_f64 && !value.element.is_float());
                 self.findings.computes_f32 |= value.element == ElementType::F32;
+                if is_wide(&value) && node.operator.is_partly_f32 {
+                    self.findings.partly_f32.insert(node.operator.name);
+                }
             }
             let value = self.settled(value, computes);
             if value.element.is_float() && !value.is_empty() {

@@ -207,6 +207,11 @@ impl Value {
         self
     }
 
+    /// The same, for a tensor inside an operator that runtimes store if its type has 16 bits.
+    pub fn kept(self) -> Self {
+        if self.element.bits() == 16 { self.rounded() } else { self }
+    }
+
     /// Refuses `other` if its elements have another type.
     pub fn expect_like(&self, other: &Self) -> Outcome<()> {
         if self.element == other.element {

@@ -1,13 +1,24 @@
-//! What the structure of a graph says about its exact values, whatever the inputs are.
+//! What the structure of a graph and its single numbers say about its exact values.
 
 use super::{Rule, WithRule, dispatch, operands};
 use crate::ball::{Ball, Known};
 use crate::data::Data;
-use crate::graph::{Graph, Op, Reduction};
+use crate::graph::{Graph, NodeId, Op, Reduction};
 use crate::real::Real;
 
-/// An interval for each node. `constants` are the values of the graph's constants.
-pub(crate) fn known_of_nodes(graph: &Graph, constants: &[Real]) -> Vec<Known> {
+/// An interval for each node. `constants` are the values of the graph's constants, and `exact`
+/// gives the floats that a stored node is exactly equal to, if any.
+pub(crate) fn known_of_nodes<'a>(
+    graph: &Graph,
+    constants: &[Real],
+    exact: impl Fn(NodeId) -> Option<&'a Data>,
+) -> Vec<Known> {
+    // One stored number, such as an imported ε, is as well known as a constant.
+    let only_number = |id| match exact(id).filter(|data| data.len() == 1).map(Data::rounded::<f64>)
+    {
+        Some(x) if x[0].is_finite() => Known { low: x[0], high: x[0] },
+        _ => Known::NOTHING,
+    };
     let ends = |constant| match Ball::around(constant) {
         ball if ball.is_bounded() => {
             Known { low: ball.low(Known::NOTHING), high: ball.high(Known::NOTHING) }
@@ -17,11 +28,11 @@ pub(crate) fn known_of_nodes(graph: &Graph, constants: &[Real]) -> Vec<Known> {
     let constants: Vec<Known> = constants.iter().map(ends).collect();
     let mut known: Vec<Known> = Vec::with_capacity(graph.nodes.len());
     let mut args = Vec::new();
-    for node in &graph.nodes {
+    for (id, node) in graph.nodes.iter().enumerate() {
         args.clear();
         args.extend(node.args.iter().map(|&arg| known[arg]));
         known.push(match &node.op {
-            Op::Source(_, declared) => *declared,
+            Op::Source(_, declared) => declared.intersection(only_number(id)),
             Op::Constant(index) => constants[*index],
             Op::Map(op) => dispatch(*op, Propagate(&args)),
             Op::MatMul(_) => Known::nonnegative_if(args.iter().all(|arg| arg.is_nonnegative())),
@@ -38,16 +49,8 @@ pub(crate) fn known_of_nodes(graph: &Graph, constants: &[Real]) -> Vec<Known> {
                 Known::at_least(args.iter().fold(f64::INFINITY, |low, arg| low.min(arg.low)))
             }
             Op::Fold(_) | Op::Scatter => Known::nonnegative_if(args[0].is_nonnegative()),
-            // One number, such as an imported ε, is as well known as a constant.
-            Op::Literal(stored) if stored.dims.is_empty() && stored.error.is_none() => {
-                match stored.data {
-                    Data::F32(ref x) if x[0].is_finite() => {
-                        Known { low: x[0].into(), high: x[0].into() }
-                    }
-                    _ => Known::NOTHING,
-                }
-            }
-            Op::Literal(_) | Op::Given => Known::NOTHING,
+            Op::Literal(_) => only_number(id),
+            Op::Given => Known::NOTHING,
             Op::Composite(composite) => args[0].intersection(composite.range),
         });
     }

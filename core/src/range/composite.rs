@@ -60,7 +60,12 @@ impl Backend<'_> {
                 }
                 self.approximate(Function::LogSoftmax, None, (y, dims));
             }
-            Role::RunningSum { .. } | Role::OwnFormula if self.profile.order == Order::Ulpine => {}
+            Role::RunningSum { .. }
+            | Role::OwnFormula
+            | Role::OtherFormula
+            | Role::Product
+            | Role::Interpolation
+                if self.profile.order == Order::Ulpine => {}
             Role::RunningSum { reverse } => {
                 let length = dims[dims.len() - 1];
                 for (y, x) in y.chunks_mut(length).zip(of(0).chunks(length)) {
@@ -72,6 +77,25 @@ impl Backend<'_> {
                 }
             }
             Role::OwnFormula => y.fill(Span::UNBOUNDED),
+            // With no error, so that a selection by it joins its sides.
+            Role::OtherFormula => y.fill(Span::new(0.0, 1.0, 0.0)),
+            Role::Product => {
+                for (y, row) in y.iter_mut().zip(rows(operands[0].1, dims)) {
+                    *y = self.product_in_any_order(&pick(of(0), &row));
+                }
+            }
+            // A backend may interpolate along three axes at once, as one sum over eight corners. A
+            // corner then meets three multiplications and seven additions, and eight products may
+            // underflow. That is charged on each axis, and the later axes' weights add up to 1.
+            Role::Interpolation => {
+                let gamma = self.roundings(10);
+                let underflows = up::mul(8.0 * self.own.underflow(), up::add(1.0, gamma));
+                for (i, y) in y.iter_mut().enumerate() {
+                    let mass = operands.iter().map(|term| term.0[i].size()).fold(0.0, up::add);
+                    let absolute = up::add(up::mul(gamma, mass), underflows);
+                    *y = self.moved(*y, Slack { relative: 0.0, absolute });
+                }
+            }
             Role::Mean | Role::Variance => {
                 for (y, row) in y.iter_mut().zip(rows(operands[0].1, dims)) {
                     let x = pick(of(0), &row);
@@ -96,6 +120,20 @@ impl Backend<'_> {
                 self.approximate(Function::Normalisation, None, (y, dims));
             }
         }
+    }
+
+    /// Any tree has n − 1 multiplications, so γ is that of so many roundings. No partial product
+    /// is larger than R, which is 1 + γ times the product of the sizes above 1. Each of them may
+    /// lose η to underflow, which the factors after it multiply by R at most.
+    fn product_in_any_order(self, factors: &[Span]) -> Span {
+        let steps = factors.len() - 1;
+        let gamma = self.roundings(steps);
+        let reach = factors.iter().map(|x| x.size().max(1.0)).fold(up::add(1.0, gamma), up::mul);
+        if self.own.overflows(reach) {
+            return Span::UNBOUNDED;
+        }
+        let underflows = up::mul(up::mul(steps as f64, self.own.underflow()), reach);
+        factors[1..].iter().fold(factors[0], |product, &x| product * x).rescaled(gamma, underflows)
     }
 
     /// The rule for a whole row covers every algorithm. The expansion covers only Ulpine's.

@@ -225,7 +225,9 @@ impl Walk<'_> {
             Op::Composite(Composite { role: Role::OwnFormula, .. }) | Op::StandIn(_) => {
                 Fault::Uncovered
             }
-            Op::Composite(Composite { role: Role::RunningSum { .. }, .. }) => Fault::Overflow,
+            Op::Composite(Composite { role: Role::RunningSum { .. } | Role::Product, .. }) => {
+                Fault::Overflow
+            }
             Op::Composite(_) => Fault::MaybeUndefined,
             _ => Fault::Overflow,
         };

@@ -18,8 +18,13 @@ impl Program {
         profile.validate()?;
         let profile = &profile.honestly_named();
         let model = (&self.graph, &self.sources);
-        self.given =
-            Some(candidate.results(model, &self.keyed, &self.integer_outputs, wants, profile)?);
+        self.given = Some(candidate.results(
+            model,
+            &self.keyed,
+            (&self.integer_outputs, self.has_f64),
+            wants,
+            profile,
+        )?);
         // The scalar only says how small an error is too small to measure.
         let method = match profile.storage {
             Format::F64 => Method::of::<f64>(Bound::Tight),

@@ -64,6 +64,8 @@ pub struct Program {
     pub(crate) folded: BTreeMap<String, Approx>,
     /// The keys of the outputs that are declared integers or booleans, which the graph holds as floats.
     pub(crate) integer_outputs: Vec<String>,
+    /// Whether an imported model computes in f64, even if its profile must allow less.
+    pub(crate) has_f64: bool,
     /// Updated state that the next step will take to be nonnegative.
     nonnegative: Vec<(String, NodeId)>,
     /// Results that were computed elsewhere. Only they are then selected, and they are measured

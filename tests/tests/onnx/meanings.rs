@@ -198,3 +198,67 @@ fn an_input_that_gets_no_gradient_is_named() {
     let context = with_gradients(&context("in x f32[2]; in z f32[2]; y = Exp x")).unwrap();
     assert_eq!(context.notes(), ["No gradient reaches input/z."]);
 }
+
+#[test]
+fn causal_queries_end_where_the_padding_starts() {
+    let attention = |rest| {
+        computed(&format!(
+            "in q f32[1,1,2,1] {{0}}; in k f32[1,1,4,1]; in v f32[1,1,4,1] {{2,4,9,50}}; {rest}"
+        ))
+    };
+    let padded = |length| {
+        attention(format!(
+            "opset 24; let n i64[1] {{{length}}}; y = Attention q k v _ _ _ n is_causal=1"
+        ))
+    };
+    assert_eq!([3, 2, 1].map(padded), [[3.0, 5.0], [2.0, 3.0], [0.0, 2.0]]);
+    assert_eq!(attention("let m f32[2,1] {0}; y = Attention q k v m".into()), [16.25; 2]);
+}
+
+#[test]
+fn hyperbolic_functions_overflow_only_if_their_results_do() {
+    let cases = [
+        ("Sinh", f64::sinh as fn(f64) -> f64, f64::cosh as fn(f64) -> f64, 89.25),
+        ("Cosh", f64::cosh, f64::sinh, 89.25),
+        ("Asinh", f64::asinh, |x| 1.0 / x.hypot(1.0), 3e37),
+    ];
+    for (name, function, slope, largest) in cases {
+        for x in [-largest, -64.0, 1e-20, 0.75, 65.0, largest].map(|x: f32| f64::from(x)) {
+            let forward = context(&format!("in x f32[1] {{{x}}}; y = {name} x"));
+            let backward = forward.backward(&Approx::new(&array![1.0])).unwrap();
+            let bounds = backward.bounds::<f32>(Bound::Running).unwrap();
+            for (key, expected) in [("output/y", function(x)), ("grad/input/x", slope(x))] {
+                let (found, allowed) = (&bounds[key], 1e-6 * expected.abs());
+                assert!((found.values()[0] - expected).abs() < allowed, "{name} {x}: {bounds}");
+                assert!(found.error() < 10.0 * allowed, "{name} {x}: {bounds}");
+            }
+        }
+    }
+    let wide = InputBox::new().range("x", -1e30..=1e30).cells(1);
+    assert!(context("in x f32[1]; y = Asinh x").ranges(&wide, &Profile::any_order()).is_ok());
+}
+
+#[test]
+fn a_pool_of_zeros_has_any_norm() {
+    let pool = context("in x f32[1,1,4] {0,0,0,2}; y = LpPool x kernel_shape=[2] p=3");
+    let bounds = with_gradients(&pool).unwrap().bounds::<f32>(Bound::Tight).unwrap();
+    assert!(bounds.values().all(|tensor| tensor.status() == Status::Tight), "{bounds}");
+}
+
+#[test]
+fn a_stored_epsilon_keeps_a_root_away_from_zero() {
+    for epsilon in ["let e f32[] {0.25}", "e = Constant value_floats=[0.25]"] {
+        let text = format!(
+            "in x f32[1]; {epsilon}; s = Mul x x; v = Add s e; r = Sqrt v; y = Reciprocal r"
+        );
+        let x = Approx::new(&array![0_f32]).with_error(10.0).unwrap();
+        let context = File::new(&text).load().unwrap().context([("x".into(), x)].into()).unwrap();
+        let error = context.bounds::<f32>(Bound::Running).unwrap()["output/y"].error();
+        assert!((1.9..f64::INFINITY).contains(&error), "{error}");
+    }
+    // A number with a declared error is not known.
+    let x = Approx::new(&array![1_f32]).with_error(2.0).unwrap();
+    let model = File::new("in x f32[1]; y = Reciprocal x").load().unwrap();
+    let bounds = model.context([("x".into(), x)].into()).unwrap().bounds::<f32>(Bound::Running);
+    assert_eq!(bounds.unwrap()["output/y"].status(), Status::Unbounded);
+}

@@ -1,11 +1,14 @@
 //! Operators that other runtimes compute in another way than the importer's expansion.
 
+use ndarray::{ArrayD, aview1};
 use ulpine::certificate::InputBox;
+use ulpine::float::BinaryFormat;
+use ulpine::judge::{Candidate, Verdict};
 use ulpine::profile::{Format, Profile};
 use ulpine::{Evaluate, Result};
 use ulpine_tests::assert_mentions;
 
-use crate::text::context;
+use crate::text::{context, refusal};
 
 /// The round-off bound of `y`, for x between 0 and 1/8.
 fn bound(text: &str, profile: &Profile) -> Result<f64> {
@@ -39,24 +42,155 @@ fn a_running_sum_and_an_average_may_go_from_left_to_right() -> Result<()> {
 }
 
 #[test]
-fn rounded_positions_and_ranges_are_not_covered_on_other_runtimes() {
-    let resize = |to| format!("in x f32[4]; let n i64[1] {{{to}}}; y = Resize x _ _ n mode=linear");
-    let range = |step| {
+fn what_runtimes_disagree_on_is_refused_by_name() {
+    let nearest = |from, to| {
         format!(
-            "in x f32[1]; let a f32[] {{0}}; let b f32[] {{9}}; let c f32[] {{{step}}}; t = Range a b c; y = Mul t x"
+            "in x f32[{from}]; let n i64[1] {{{to}}};
+            y = Resize x _ _ n nearest_mode=floor coordinate_transformation_mode=asymmetric"
         )
     };
-    for (exact, rounded, operator) in
-        [(resize(8), resize(12), "Resize"), (range(0.25), range(0.1), "Range")]
-    {
-        assert!(
-            bound(&exact, &Profile::any_order()).is_ok()
-                && bound(&rounded, &Profile::ulpine()).is_ok()
-        );
-        assert_mentions(
-            bound(&rounded, &Profile::any_order()).unwrap_err(),
-            &["does not cover", operator],
-        );
+    for (from, to) in [(4, 12), (7, 13), (14, 7)] {
+        assert_eq!(bound(&nearest(from, to), &Profile::any_order()).unwrap(), 0.0);
+    }
+    // The second element is at 7, and ONNX Runtime takes the one at 6.
+    assert!(1.0 / (2_f32 / 14.0) < 7.0);
+    let normalisation = "in x f32[2]; y = MeanVarianceNormalization x axes=[0]";
+    for (text, name) in [(&*nearest(14, 2), "Resize"), (normalisation, "MeanVariance")] {
+        assert!(bound(text, &Profile::ulpine()).is_ok(), "{text}");
+        assert_mentions(bound(text, &Profile::any_order()).unwrap_err(), &["does not cover", name]);
+    }
+    let sparse = "in x f32[1,1,9]; y = MaxPool x kernel_shape=[1] strides=[5] auto_pad=SAME_UPPER";
+    assert_mentions(refusal(sparse), &["`auto_pad`", "padding of -3"]);
+}
+
+#[test]
+fn a_cast_to_integers_is_certified_within_their_range() {
+    let cast = context("in x f32[1]; i = Cast x to=i8; y = Cast i to=f32");
+    let up_to = |high| cast.ranges(&InputBox::new().range("x", 0.0..=high), &Profile::any_order());
+    assert!(up_to(100.0).is_ok() && up_to(200.0).is_err());
+}
+
+/// Asserts that `y` is consistent, and gives how much of the allowed error it uses.
+fn share_used(text: &str, y: &[f32]) -> f64 {
+    let context = context(text);
+    let y = ArrayD::from_shape_vec(context.cotangent_shape().unwrap(), y.to_vec()).unwrap();
+    let judgement =
+        context.judge(&Candidate::new().with("output/y", &y), &Profile::any_order()).unwrap();
+    assert_eq!(judgement.verdict(), Verdict::Consistent, "{text}\n{judgement}");
+    let judged = judgement.get("output/y").unwrap();
+    judged.measured.error() / judged.whole.allowed_error
+}
+
+fn listed(x: &[f32]) -> String {
+    format!("{x:?}").replace(' ', "").replace('[', "{").replace(']', "}")
+}
+
+#[test]
+fn a_running_sum_and_a_range_are_honest_when_added_in_turn() {
+    let sums = |start, count| -> Vec<f32> {
+        std::iter::successors(Some(start), |sum| Some(sum + 0.1)).take(count).collect()
+    };
+    share_used("in x f32[2000] {0.1}; let at i64[] {0}; y = CumSum x at", &sums(0.1, 2000));
+    let range = "let a f32[] {0.3}; let b f32[] {100.25}; let c f32[] {0.1}; y = Range a b c";
+    assert!(share_used(range, &sums(0.3, 1000)) > 0.1);
+    share_used(range, &Vec::from_iter((0..1000).map(|i| 0.3 + i as f32 * 0.1)));
+}
+
+#[test]
+fn a_product_may_go_in_any_order() {
+    let text = |x: &[f32]| format!("in x f32[{}] {}; y = ReduceProd x", x.len(), listed(x));
+    // Each of the two roundings loses almost all that it may, and in the same direction.
+    let x = [1.0 + 0.5_f32.powi(12), 1.0 + 0.5_f32.powi(12), 1.0 + 0.5_f32.powi(13)];
+    assert!(share_used(&text(&x), &[x.iter().product()]) > 0.9);
+
+    // In pairs these neither underflow nor overflow.
+    let judged = |x: [f32; 4]| {
+        let y = Candidate::new().with("output/y", &aview1(&[x.iter().product::<f32>()]));
+        context(&text(&x)).judge(&y, &Profile::any_order()).unwrap().verdict()
+    };
+    assert!(judged([1e-30, 1.0, 1e-20, 1e30]) < Verdict::Impossible);
+    assert!(judged([1e30, 1.0, 1e20, 1e-30]) < Verdict::Impossible);
+}
+
+#[test]
+fn a_linear_resize_may_round_its_positions() {
+    let x: Vec<f32> = (0..100).map(|i| (i * i % 7) as f32 - 3.0).collect();
+    let text = format!(
+        "in x f32[100] {}; let n i64[1] {{233}}; y = Resize x _ _ n mode=linear",
+        listed(&x)
+    );
+    let formulas: [fn(f32) -> f32; 2] = [|at| at / (233.0 / 100.0), |at| at * (100.0 / 233.0)];
+    for scaled in formulas {
+        let element = |i: u8| {
+            let position = (scaled(f32::from(i) + 0.5) - 0.5).clamp(0.0, 99.0);
+            let (below, past) = (position as usize, position.fract());
+            x[below] * (1.0 - past) + x[(below + 1).min(99)] * past
+        };
+        assert!(share_used(&text, &Vec::from_iter((0..233).map(element))) > 0.1);
+    }
+}
+
+#[test]
+fn a_linear_resize_may_add_eight_corners() {
+    let text = |x: f32| {
+        format!("in x f32[1,1,1] {{{x:e}}}; let n i64[3] {{1,1,2}}; y = Resize x _ _ n mode=linear")
+    };
+    // Beyond the ends, ONNX Runtime gives half of the weight to each of two copies.
+    let corners = |x: f32| [std::iter::repeat_n(x * 0.125, 8).sum(); 2];
+    let most = (1..40).map(|i| 1.0 + i as f32 / 41.0).map(|x| share_used(&text(x), &corners(x)));
+    assert!(most.fold(0.0, f64::max) > 0.1);
+    let subnormal = f32::from_bits(12);
+    assert!(share_used(&text(subnormal), &corners(subnormal)) > 0.3);
+}
+
+#[test]
+fn a_group_norm_may_take_its_variance_in_one_pass() {
+    let x: Vec<f32> = (0..16).map(|i| 100.0 + (i * i % 7) as f32 / 3.1).collect();
+    let mean = x.iter().sum::<f32>() / 16.0;
+    let variance = x.iter().map(|x| x * x).sum::<f32>() / 16.0 - mean * mean;
+    let y: Vec<f32> = x.iter().map(|x| (x - mean) / (variance + 1e-5).sqrt()).collect();
+    let text = format!(
+        "in x f32[1,1,16] {}; let s f32[1] {{1}}; let b f32[1] {{0}}; y = GroupNormalization x s b num_groups=1",
+        listed(&x)
+    );
+    share_used(&text, &y);
+    let own = context(&text).bounds_under::<f32>(&Profile::ulpine()).unwrap();
+    assert!(own["output/y"].error() < 2e-4, "{own}");
+}
+
+#[test]
+fn a_batch_norm_may_fold_its_mean_into_its_bias() {
+    let x: Vec<f32> = (0..16).map(|i| 1000.0 + i as f32 / 7.0).collect();
+    let text = format!(
+        "in x f32[16] {}; let s f32[1] {{0.7}}; let b f32[1] {{0}}; let m f32[1] {{1000}};
+        let v f32[1] {{1}}; y = BatchNormalization x s b m v epsilon=0.0",
+        listed(&x)
+    );
+    share_used(&text, &Vec::from_iter(x.iter().map(|x| x * 0.7 - 1000.0 * 0.7)));
+}
+
+#[test]
+fn a_loss_in_f16_may_store_its_logarithms() {
+    let half = |x: f64| BinaryFormat::F16.round(x);
+    for weight in (0..20).map(|i| half(1.0 + f64::from(i) / 21.0)) {
+        let model = context(&format!(
+            "in x f16[1,3] {{0}}; let l i64[1] {{0}}; let w f16[3] {{{weight}}}; out y f16;
+            y = SoftmaxCrossEntropyLoss x l w reduction=none"
+        ));
+        let y = aview1(&[half(half(3_f64.ln()) * weight) as f32]).to_owned();
+        let judgement = model.judge(&Candidate::new().with("output/y", &y), &Profile::f16());
+        assert_eq!(judgement.unwrap().verdict(), Verdict::Consistent);
+    }
+}
+
+#[test]
+fn an_f64_operator_that_is_defined_with_f32_is_judged_so() {
+    let model = context("in x f64[1] {0.1}; y = Shrink x lambd=0.0; out y f64");
+    assert_eq!((model.format(), model.narrowest_format()), (Format::F64, Format::F32));
+    assert_mentions(&model.notes()[0], &["Shrink", "float32"]);
+    for y in [0.1, f64::from(0.1_f32)] {
+        let candidate = Candidate::new().with("output/y", &aview1(&[y]));
+        assert!(model.judge(&candidate, &Profile::any_order()).unwrap().passes());
     }
 }
 

@@ -20,18 +20,18 @@ pub(super) const OPERATORS: &[Operator] = &[
     op("Celu", 1, celu).with(ALPHA),
     op("ThresholdedRelu", 1, |c| each(c, |x| x.greater(c.number("alpha", 1.0)).select(x, 0.0)))
         .with(ALPHA),
-    op("Shrink", 1, shrink).with(&[Float("bias"), Float("lambd")]),
+    op("Shrink", 1, shrink).with(&[Float("bias"), Float("lambd")]).partly_f32(),
     op("Sigmoid", 1, |c| each(c, sigmoid)),
     op("Swish", 1, |c| each(c, |x| x * sigmoid(x * c.number("alpha", 1.0)))).with(ALPHA),
     op("HardSigmoid", 1, |c| {
         each(c, |x| saturate(x * c.number("alpha", 0.2) + c.number("beta", 0.5)))
     })
     .with(&[Float("alpha"), Float("beta")]),
-    op("HardSwish", 1, |c| each(c, |x| x * saturate(x / 6.0 + 0.5))),
+    op("HardSwish", 1, |c| each(c, |x| x * saturate(x / 6.0 + 0.5))).partly_f32(),
     op("Softplus", 1, |c| each(c, softplus)),
     op("Mish", 1, |c| each(c, |x| x * softplus(x).apply(Tanh))),
     op("Softsign", 1, |c| each(c, softsign)),
-    op("Gelu", 1, gelu).with(&[Word("approximate", &["none", "tanh"])]),
+    op("Gelu", 1, gelu).with(&[Word("approximate", &["none", "tanh"])]).partly_f32(),
 ];
 
 const ALPHA: &[super::Takes] = &[Float("alpha")];

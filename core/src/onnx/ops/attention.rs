@@ -11,19 +11,21 @@ use crate::graph::Elementwise::Tanh;
 use crate::graph::{Constant, Var};
 use crate::nn::softmax::softmax;
 use crate::onnx::call::Call;
-use crate::onnx::value::Value;
+use crate::onnx::value::{Value, stored_number};
 use crate::onnx::{ElementType, Outcome};
 
 pub(super) const OPERATORS: &[Operator] = &[
-    ops("Attention", [7, 4], attention).with(&[
-        Int("is_causal"),
-        Int("q_num_heads"),
-        Int("kv_num_heads"),
-        Int("qk_matmul_output_mode"),
-        Float("scale"),
-        Float("softcap"),
-        Only("softmax_precision", 1),
-    ]),
+    ops("Attention", [7, 4], attention)
+        .with(&[
+            Int("is_causal"),
+            Int("q_num_heads"),
+            Int("kv_num_heads"),
+            Int("qk_matmul_output_mode"),
+            Float("scale"),
+            Float("softcap"),
+            Only("softmax_precision", 1),
+        ])
+        .partly_f32(),
     op("RotaryEmbedding", 4, rotary).with(&[
         Int("interleaved"),
         Int("num_heads"),
@@ -79,20 +81,21 @@ fn attention(call: &Call) -> Outcome<Vec<Value>> {
             Value::concat(&[&by_heads(call, past, "kv_num_heads")?, &new], 2)
         })
     };
+    if call.optional(4).and(call.optional(6)).is_some() {
+        return Err("it may not have both past keys and `nonpad_kv_seqlen`".into());
+    }
     let (keys, values) = (cached(1, 4)?, cached(2, 5)?);
     queries.expect_like(&keys)?;
     let (heads, features) = (queries.dims[1], queries.dims[3]);
 
     let scale = match call.float("scale") {
-        Some(_) => call.number("scale", 1.0),
+        Some(scale) => stored_number(scale),
         None => Var::constant(1.0 / Constant::from(features as f64).sqrt()),
     };
     let product = queries.float()?.matmul(for_each_head(&keys, heads)?, [false, true]) * scale;
-    let capped = match call.float("softcap") {
-        Some(cap) if cap > 0.0 => {
-            (product / call.number("softcap", cap)).apply(Tanh) * call.number("softcap", cap)
-        }
-        _ => product,
+    let capped = match call.float("softcap").filter(|&cap| cap > 0.0).map(stored_number) {
+        Some(cap) => queries.like((product / cap).apply(Tanh) * cap)?.kept().float()?,
+        None => product,
     };
     let past = call.optional(4).and_then(|past| past.dims.iter().rev().nth(1).copied());
     let scores = masked(call, queries.like(capped)?, past.unwrap_or(0))?.float()?;
@@ -115,23 +118,27 @@ fn masked(call: &Call, mut scores: Value, past: usize) -> Outcome<Value> {
     if let Some(mask) = call.optional(3) {
         let (last, is_bias) = (mask.axis(-1)?, mask.element != ElementType::Bool);
         let fill = if is_bias { hidden.clone() } else { Value::truths(&[], |_| false)? };
-        let mask =
-            extend(mask, last, [0, keys.saturating_sub(mask.dims[last])], "constant", &fill)?;
+        // From opset 24 on, a mask of one column is a short one, and is not broadcast.
+        let is_broadcast = call.opset < 24 && mask.dims[last] == 1;
+        let missing = if is_broadcast { 0 } else { keys.saturating_sub(mask.dims[last]) };
+        let mask = extend(mask, last, [0, missing], "constant", &fill)?;
         if is_bias {
-            scores = add(&scores, &mask.broadcast(&scores.dims)?)?;
+            scores = add(&scores, &mask.broadcast(&scores.dims)?)?.kept();
         } else {
             allowed.push(mask);
         }
     }
-    if call.flag("is_causal") {
-        allowed.push(Value::truths(&[queries, keys], |at| at % keys <= at / keys + past)?);
-    }
+    let is_causal = call.flag("is_causal");
     if let Some(lengths) = call.optional(6) {
         let lengths = lengths.reshape(&[batch])?;
-        let lengths = lengths.ints()?;
-        allowed.push(Value::truths(&[batch, 1, 1, keys], |at| {
-            ((at % keys) as i64) < lengths[at / keys]
+        let (lengths, rows) = (lengths.ints()?, if is_causal { queries } else { 1 });
+        // The last query sees every key before the padding, and each before it one key fewer.
+        allowed.push(Value::truths(&[batch, 1, rows, keys], |at| {
+            let later = rows - 1 - at / keys % rows;
+            ((at % keys + later) as i64) < lengths[at / keys / rows]
         })?);
+    } else if is_causal {
+        allowed.push(Value::truths(&[queries, keys], |at| at % keys <= at / keys + past)?);
     }
     let Some(first) = allowed.pop() else { return Ok(scores) };
     let allowed = allowed.iter().try_fold(first, |all, next| and(&all, next))?;

@@ -5,7 +5,7 @@ use super::{Operator, Takes, op};
 use crate::data::Approx;
 use crate::graph::{Elementwise, Var};
 use crate::onnx::call::Call;
-use crate::onnx::value::{Body, Value};
+use crate::onnx::value::{Body, Value, stored_number};
 use crate::onnx::{ElementType, Outcome, allowance};
 
 pub(super) const OPERATORS: &[Operator] = &[
@@ -107,8 +107,8 @@ fn computed_integer(x: &Value, to: ElementType) -> Outcome<Var> {
     } else {
         var
     };
-    // Out of range the result is undefined. Both limits are 0 or powers of two, and so are exact.
-    let [low, past] = [*range.start(), range.end() + 1]
-        .map(|limit| crate::onnx::value::stored_number(limit as f32));
-    Ok(low.greater(whole).select(0.0, past.greater(whole)).select(whole, f64::NAN))
+    // Both limits are 0 or powers of two, and so are exact.
+    let [low, past] = [*range.start(), range.end() + 1].map(|limit| stored_number(limit as f32));
+    // Out of range it is undefined. A NaN to select would refuse a certificate for any box.
+    Ok(whole / low.greater(whole).select(0.0, past.greater(whole)))
 }

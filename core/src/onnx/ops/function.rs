@@ -1,11 +1,11 @@
 //! Elementary functions and powers.
 
-use super::arithmetic::{each_float, fold};
+use super::arithmetic::{at_least, at_most, each_float, fold};
 use super::cast::round_even;
 use super::logic::{equal, not};
 use super::{Operator, op};
 use crate::graph::Elementwise::{
-    self, Abs, Cos, Erf, Exp, ExpM1, Ln, Ln1p, Sin, Sqrt, Square, Tanh,
+    self, Abs, Cos, Erf, Exp, ExpM1, Ln, Ln1p, Relu, Sin, Sqrt, Square, Tanh,
 };
 use crate::graph::{Composite, Var};
 use crate::onnx::Outcome;
@@ -24,8 +24,8 @@ pub(super) const OPERATORS: &[Operator] = &[
     op("Tanh", 1, |c| primitive(c, Tanh)),
     op("Reciprocal", 1, |c| each_float(c.input(0)?, reciprocal)),
     op("Tan", 1, |c| each_float(c.input(0)?, |x| x.apply(Sin) / x.apply(Cos))),
-    op("Sinh", 1, |c| each_float(c.input(0)?, |x| x.apply(ExpM1) * 0.5 - (-x).apply(ExpM1) * 0.5)),
-    op("Cosh", 1, |c| each_float(c.input(0)?, |x| x.apply(Exp) * 0.5 + (-x).apply(Exp) * 0.5)),
+    op("Sinh", 1, |c| each_float(c.input(0)?, sinh)),
+    op("Cosh", 1, |c| each_float(c.input(0)?, cosh)),
     op("Asinh", 1, |c| each_float(c.input(0)?, asinh)),
     op("Acosh", 1, |c| each_float(c.input(0)?, acosh)),
     op("Atanh", 1, |c| each_float(c.input(0)?, |x| (x.apply(Ln1p) - (-x).apply(Ln1p)) * 0.5)),
@@ -35,6 +35,9 @@ pub(super) const OPERATORS: &[Operator] = &[
 /// Larger integer exponents take the general form.
 const MAX_BY_SQUARING: f64 = 1024.0;
 
+/// Above this, the hyperbolic functions work in two steps, so that only their results overflow.
+const LARGE: f64 = 64.0;
+
 fn primitive(call: &Call, function: Elementwise) -> Outcome<Value> {
     each_float(call.input(0)?, |x| x.apply(function))
 }
@@ -43,16 +46,39 @@ pub(super) fn reciprocal(x: Var) -> Var {
     Var::constant(1.0) / x
 }
 
-/// ±ln(1 + |x| + x² / (1 + √(1 + x²))), in which nothing cancels.
+/// (eˣ − 1)/2, as eʳ (eᵐ − 1)/2 + (eʳ − 1)/2 with x = m + r. Up to [`LARGE`], r is 0.
+fn half_growth(x: Var) -> Var {
+    let (most, rest) = (at_most(x, LARGE.into()), (x - LARGE).apply(Relu));
+    most.apply(ExpM1) * 0.5 * rest.apply(Exp) + rest.apply(ExpM1) * 0.5
+}
+
+fn sinh(x: Var) -> Var {
+    static SINH: Composite = Composite::PLAIN.derived_by(|x, g| vec![Some(g * cosh(x[0]))]);
+    (half_growth(x) - half_growth(-x)).composite(&SINH, &[x])
+}
+
+fn cosh(x: Var) -> Var {
+    static COSH: Composite = Composite::PLAIN.derived_by(|x, g| vec![Some(g * sinh(x[0]))]);
+    (half_growth(x) + half_growth(-x) + 1.0).composite(&COSH, &[x])
+}
+
+/// With |x| = km and c = 1/k², it is ±(ln k + ln(1 + m + (m² + c − 1) / (1 + √(m² + c)))), in
+/// which nothing cancels. Up to [`LARGE`], k is 1.
 fn asinh(x: Var) -> Var {
     static ASINH: Composite = Composite::PLAIN.derived_by(|saved, g| {
-        let [_, root] = operands(saved);
-        vec![Some(g / root)]
+        let [_, root, k] = operands(saved);
+        vec![Some(g / root / k)]
     });
-    let square = x.apply(Square);
-    let root = (square + 1.0).apply(Sqrt);
-    let size = (x.apply(Abs) + square / (root + 1.0)).apply(Ln1p);
-    x.greater(0.0).select_seamless(size, -size).composite(&ASINH, &[x, root])
+    let size = x.apply(Abs);
+    let (k, m) = (at_least(size / LARGE, 1.0.into()), at_most(size, LARGE.into()));
+    let (square, c) = (m.apply(Square), reciprocal(k).apply(Square));
+    // Where c is below 1, m is large.
+    let root =
+        (square + c).composite(const { &Composite::within(1.0, f64::INFINITY) }, &[]).apply(Sqrt);
+    let excess =
+        (square + (c - 1.0)).composite(const { &Composite::within(0.0, f64::INFINITY) }, &[]);
+    let y = k.apply(Ln) + (m + excess / (root + 1.0)).apply(Ln1p);
+    x.greater(0.0).select_seamless(y, -y).composite(&ASINH, &[x, root, k])
 }
 
 fn acosh(x: Var) -> Var {
@@ -78,17 +104,17 @@ fn pow(call: &Call) -> Outcome<Value> {
         Some(n) if n.fract() != 0.0 && n.is_finite() => {
             let y = Value::number(exponent.element, n)?.var()?;
             let power = |x: Var| (x.apply(Ln) * y).apply(Exp);
-            if n > 1.0 {
-                // At 0 the value and the slope are 0, but the logarithm has neither.
-                let is_nonzero = x.apply(Abs).greater(0.0);
-                is_nonzero.select(power(is_nonzero.select(x, 1.0)), 0.0)
-            } else {
-                power(x)
-            }
+            if n > 1.0 { keeping_zero(x, power) } else { power(x) }
         }
         Some(n) => general_power(x, Value::number(exponent.element, n)?.var()?),
         None => general_power(x, exponent.var()?),
     })
+}
+
+/// `power` of `x`, with the value and the slope 0 at 0, where its logarithm has neither.
+pub(super) fn keeping_zero(x: Var, power: impl FnOnce(Var) -> Var) -> Var {
+    let is_nonzero = x.apply(Abs).greater(0.0);
+    is_nonzero.select(power(is_nonzero.select(x, 1.0)), 0.0)
 }
 
 /// `x` to the power `n`, by repeated squaring.

@@ -4,6 +4,7 @@ use super::Takes::{Element, Float, Floats, Int, Ints, Only, Tensor};
 use super::arithmetic::{add, mul};
 use super::cast::cast;
 use super::logic::choose;
+use super::running_sum::running_sums;
 use super::{Operator, op};
 use crate::float::BinaryFormat;
 use crate::onnx::attribute::Attribute;
@@ -80,17 +81,20 @@ fn range(call: &Call) -> Outcome<Value> {
     if !count.is_finite() {
         return Err("it has no finite length".into());
     }
-    let steps = Value::integers(ElementType::I64, &[count as usize], |i| Ok(i as i128))?;
+    let count = allowance::spend(&[count as usize])?;
     // Sixteen bits would not hold the counts.
     let wide = if element == ElementType::F64 { element } else { ElementType::F32 };
-    let [start, steps, delta] = [&start, &steps, &delta].map(|x| cast(call, x, wide));
-    let mut values = add(&start?, &mul(&steps?, &delta?)?)?;
-    // Runtimes add the delta again and again, which gives the same only if nothing is rounded.
+    let (start, delta) = (cast(call, &start, wide)?, cast(call, &delta, wide)?);
+    // Runtimes add the delta again and again. If nothing is rounded, a product gives the same.
     let is_exact = |x: f64| element.binary().unwrap_or(BinaryFormat::F32).round(x) == x;
     let is_kept = |x: f64| is_exact(x) && (x + step) - x == step;
-    if !(0..values.len()).all(|i| is_kept(first + i as f64 * step)) {
-        values = values.like(values.float()?.by_own_formula())?;
-    }
+    let values = if (0..count).all(|i| is_kept(first + i as f64 * step)) {
+        let steps = Value::integers(ElementType::I64, &[count], |i| Ok(i as i128))?;
+        add(&start, &mul(&cast(call, &steps, wide)?, &delta)?)?
+    } else {
+        let terms = Value::concat(&[&start.reshape(&[1])?, &delta.broadcast(&[count - 1])?], 0)?;
+        terms.like(running_sums(terms.float()?, false))?
+    };
     cast(call, &values, element)
 }
 

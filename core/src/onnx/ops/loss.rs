@@ -17,7 +17,7 @@ const OPTIONS: &[Takes] = &[Int("ignore_index"), Word("reduction", &["none", "su
 
 fn cross_entropy(call: &Call) -> Outcome<Vec<Value>> {
     let scores = call.input(0)?;
-    let logs = scores.like(log_softmax(scores.float()?, 1..2))?;
+    let logs = scores.like(log_softmax(scores.float()?, 1..2))?.kept();
     Ok(vec![likelihood_loss(call, &logs)?, logs])
 }
 
@@ -44,7 +44,7 @@ fn likelihood_loss(call: &Call, logs: &Value) -> Outcome<Value> {
         None => Value::number(logs.element, 1.0)?,
     };
     let weights = choose(&counted, &weights, &zero)?.float()?;
-    let losses = -choose(&counted, &own, &zero)?.float()? * weights;
+    let losses = logs.like(-choose(&counted, &own, &zero)?.float()? * weights)?.kept().float()?;
     let total = |x: crate::graph::Var| x.sum(x.all_axes()).reshape(&[]);
     logs.like(match call.text("reduction") {
         Some("none") => losses,

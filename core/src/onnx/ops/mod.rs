@@ -75,6 +75,8 @@ pub(super) struct Operator {
     pub attributes: &'static [Takes],
     /// Whether its results may need rounding to their type.
     pub computes: bool,
+    /// Whether runtimes may use float32 inside it, even for operands of float64.
+    pub is_partly_f32: bool,
     meaning: Meaning,
 }
 
@@ -86,14 +88,7 @@ enum Meaning {
 
 /// An operator with one output.
 const fn op(name: &'static str, inputs: usize, meaning: fn(&Call) -> Outcome<Value>) -> Operator {
-    Operator {
-        name,
-        inputs,
-        outputs: 1,
-        attributes: &[],
-        computes: true,
-        meaning: Meaning::One(meaning),
-    }
+    Operator::new(name, [inputs, 1], Meaning::One(meaning))
 }
 
 /// An operator with several outputs. It may leave out those after the last that is wanted.
@@ -102,17 +97,22 @@ const fn ops(
     [inputs, outputs]: [usize; 2],
     meaning: fn(&Call) -> Outcome<Vec<Value>>,
 ) -> Operator {
-    Operator {
-        name,
-        inputs,
-        outputs,
-        attributes: &[],
-        computes: true,
-        meaning: Meaning::Several(meaning),
-    }
+    Operator::new(name, [inputs, outputs], Meaning::Several(meaning))
 }
 
 impl Operator {
+    const fn new(name: &'static str, [inputs, outputs]: [usize; 2], meaning: Meaning) -> Self {
+        Self {
+            name,
+            inputs,
+            outputs,
+            attributes: &[],
+            computes: true,
+            is_partly_f32: false,
+            meaning,
+        }
+    }
+
     const fn with(self, attributes: &'static [Takes]) -> Self {
         Self { attributes, ..self }
     }
@@ -120,6 +120,10 @@ impl Operator {
     /// Says that its results already fit their type.
     const fn moving(self) -> Self {
         Self { computes: false, ..self }
+    }
+
+    const fn partly_f32(self) -> Self {
+        Self { is_partly_f32: true, ..self }
     }
 
     pub fn apply(&self, call: &Call) -> Outcome<Vec<Value>> {

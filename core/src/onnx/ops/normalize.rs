@@ -5,7 +5,7 @@ use super::function::reciprocal;
 use super::reduce::{length, mean, sum};
 use super::{Operator, Takes, op, ops};
 use crate::graph::Elementwise::{Abs, Sqrt, Square};
-use crate::graph::Var;
+use crate::graph::{Composite, Role, Var};
 use crate::nn::{rescale, standardize};
 use crate::onnx::arrange::with_length;
 use crate::onnx::call::Call;
@@ -13,8 +13,8 @@ use crate::onnx::value::{Value, distinct_axes, stored_number};
 use crate::onnx::{ElementType, Outcome};
 
 pub(super) const OPERATORS: &[Operator] = &[
-    ops("LayerNormalization", [3, 3], layer).with(&[Int("axis"), EPSILON, STASH]),
-    op("RMSNormalization", 2, rms).with(&[Int("axis"), EPSILON, STASH]),
+    ops("LayerNormalization", [3, 3], layer).with(&[Int("axis"), EPSILON, STASH]).partly_f32(),
+    op("RMSNormalization", 2, rms).with(&[Int("axis"), EPSILON, STASH]).partly_f32(),
     ops("BatchNormalization", [5, 3], batch).with(&[
         EPSILON,
         Float("momentum"),
@@ -22,7 +22,7 @@ pub(super) const OPERATORS: &[Operator] = &[
         Only("spatial", 1),
     ]),
     op("InstanceNormalization", 3, instance).with(&[EPSILON]),
-    op("GroupNormalization", 3, group).with(&[EPSILON, Int("num_groups"), STASH]),
+    op("GroupNormalization", 3, group).with(&[EPSILON, Int("num_groups"), STASH]).partly_f32(),
     op("LpNormalization", 1, lp).with(&[Int("axis"), Int("p")]),
     op("MeanVarianceNormalization", 1, mean_variance).with(&[Ints("axes")]),
 ];
@@ -111,10 +111,29 @@ fn group(call: &Call) -> Outcome<Value> {
         return Err(format!("shape {:?} does not have {groups} groups of channels", x.dims));
     }
     let grouped = x.reshape(&[x.dims[0], groups, x.len() / x.dims[0] / groups])?;
-    let y = x.like(standardize(grouped.float()?, 2..3, epsilon(call)?))?;
+    let y = x.like(standardize_groups(grouped.float()?, epsilon(call)?))?;
     // Before opset 21, each group has one scale and one bias.
     let y = if call.opset < 21 { y } else { y.reshape(&x.dims)? };
     x.like(y.float()? * per_channel(call, 1, &y)? + per_channel(call, 2, &y)?)?.reshape(&x.dims)
+}
+
+/// Along axis 2. ONNX's function for it, which ONNX Runtime runs, takes the variance as the mean of
+/// the squares less the square of the mean.
+fn standardize_groups(x: Var, epsilon: Var) -> Var {
+    let [centre, variance] = statistics(x, &[2]);
+    let in_one_pass = mean(x.apply(Square), &[2]) - centre.apply(Square);
+    let in_one_pass = in_one_pass.composite(const { &Composite::within(0.0, f64::INFINITY) }, &[]);
+    // Choosing twice keeps a negative variance out of the root where the function is not used.
+    let deviation = (or_elsewhere(variance, in_one_pass) + epsilon).apply(Sqrt);
+    or_elsewhere(standardize(x, 2..3, epsilon), (x - centre) / deviation)
+}
+
+/// `own`, which other backends may compute as `other`. Both have the same exact value.
+fn or_elsewhere(own: Var, other: Var) -> Var {
+    static AS_OWN: Composite = Composite::PLAIN.derived_by(|_, g| vec![Some(g)]);
+    let is_other =
+        Var::constant(0.0).composite(const { &Composite::playing(Role::OtherFormula) }, &[]);
+    is_other.select(other, own).composite(&AS_OWN, &[own])
 }
 
 /// A vector of zeros stays as it is.
@@ -137,5 +156,7 @@ fn mean_variance(call: &Call) -> Outcome<Value> {
     let mut axes = distinct_axes(call.ints("axes").unwrap_or(&[0, 2, 3]), x.rank())?;
     axes.sort_unstable();
     let [centre, variance] = statistics(x.float()?, &axes);
-    x.like((x.float()? - centre) / (variance.apply(Sqrt) + stored_number(EPSILON)))
+    let y = (x.float()? - centre) / (variance.apply(Sqrt) + stored_number(EPSILON));
+    // Its function takes the variance in one pass, and ONNX Runtime adds nothing to the deviation.
+    x.like(y.by_own_formula())
 }

@@ -1,7 +1,7 @@
 //! Pools.
 
 use super::Takes::{self, Int};
-use super::function::integer_power;
+use super::function::{integer_power, keeping_zero};
 use super::reduce::{largest, length, mean, sum};
 use super::sliding::{Geometry, window_and, windows};
 use super::{Operator, op};
@@ -66,7 +66,8 @@ fn lp_pool(call: &Call) -> Outcome<Value> {
         1 => pool(sizes, &windows, sum),
         2 => pool(x.float()?, &windows, length),
         p @ 3..=1024 => {
-            (pool(integer_power(sizes, p as i32), &windows, sum).apply(Ln) / p as f64).apply(Exp)
+            let sums = pool(integer_power(sizes, p as i32), &windows, sum);
+            keeping_zero(sums, |sums| (sums.apply(Ln) / p as f64).apply(Exp))
         }
         p => return Err(format!("a `p` of {p} is not supported")),
     })

@@ -3,7 +3,7 @@
 use super::Takes::{Int, Ints};
 use super::{Operator, Takes, op};
 use crate::graph::Elementwise::{Abs, Exp, Ln, Sqrt, Square};
-use crate::graph::{Composite, Reduction, Var, Window};
+use crate::graph::{Composite, Reduction, Role, Var, Window};
 use crate::onnx::call::Call;
 use crate::onnx::value::{Value, distinct_axes};
 use crate::onnx::{ElementType, Outcome, allowance};
@@ -110,7 +110,8 @@ pub(super) fn largest(x: Var, axes: &[usize]) -> Var {
     axes.iter().rev().fold(x, |x, &axis| largest_along(x, axis))
 }
 
-fn product(mut x: Var, axes: &[usize]) -> Var {
+fn product(factors: Var, axes: &[usize]) -> Var {
+    let mut x = factors;
     for &axis in axes.iter().rev() {
         while let Some(&length @ 2..) = x.dims().get(axis) {
             let every_other =
@@ -118,7 +119,7 @@ fn product(mut x: Var, axes: &[usize]) -> Var {
             x = x.pick(axis, every_other(0), 1.0) * x.pick(axis, every_other(1), 1.0);
         }
     }
-    x
+    x.composite(const { &Composite::playing(Role::Product) }, &[factors])
 }
 
 fn log_sum_exp(x: Var, axes: &[usize]) -> Var {

@@ -105,7 +105,14 @@ impl Geometry {
     fn slide(mut self, call: &Call) -> Outcome<(Self, Window)> {
         if is_same(call) {
             let last = (self.length - 1) / self.stride * self.stride;
-            self = self.padded(call, (last + self.span() - self.length).max(0));
+            let total = last + self.span() - self.length;
+            // Runtimes differ on whether the windows are then centred.
+            if total < -1 {
+                return Err(format!(
+                    "an `auto_pad` that needs a padding of {total} is not supported"
+                ));
+            }
+            self = self.padded(call, total.max(0));
         }
         let room = self.length + self.pads[0] + self.pads[1] - self.span();
         let mut last = room.div_euclid(self.stride);
