@@ -247,7 +247,7 @@ fn a_pool_of_zeros_has_any_norm() {
 
 #[test]
 fn a_stored_epsilon_keeps_a_root_away_from_zero() {
-    for epsilon in ["let e f32[] {0.25}", "e = Constant value_floats=[0.25]"] {
+    for epsilon in ["let e f32[] {0.25}", "e = Constant value=f32[1]{0.25}"] {
         let text = format!(
             "in x f32[1]; {epsilon}; s = Mul x x; v = Add s e; r = Sqrt v; y = Reciprocal r"
         );
