@@ -8,11 +8,11 @@ use super::functions;
 use super::product::Product;
 use super::rounding::Rounder;
 use super::style::Style;
-use super::sums::Adder;
+use super::sums::{Adder, in_turn};
 use crate::data::{Buffer, Shared};
 use crate::error::Result;
 use crate::exec::{Run, Values};
-use crate::graph::{Elementwise, Graph, Node, NodeId, Op, Pass, Reduction, Role};
+use crate::graph::{Composite, Elementwise, Graph, Node, NodeId, Op, Pass, Reduction, Role};
 use crate::profile::{Direction, Format};
 
 pub(super) struct Execution<'a> {
@@ -109,6 +109,12 @@ impl<'a> Execution<'a> {
         }
         let held = graph.operands(id).map(|arg| self.read(id, arg)).collect::<Result<Vec<_>>>()?;
         let args: Vec<&[f64]> = held.iter().map(|values| &values[..]).collect();
+        if let Some([x, mean]) = centred_factor(graph, id).filter(|_| self.style.folds_means()) {
+            let (x, mean) = (self.read(id, x)?, self.read(id, mean)?);
+            let scaled = |own: &[f64], i: usize| rounder.nearest(own[i] * args[1][i]);
+            let folded = |i| rounder.nearest(scaled(&x, i) - scaled(&mean, i));
+            return Ok(Arc::new(Buffer::collect(node.len(), (0..node.len()).map(folded))));
+        }
         let adder = || Adder { style: &self.style, id, rounder };
         Ok(Arc::new(match &node.op {
             Op::Map(op) => {
@@ -132,6 +138,17 @@ impl<'a> Execution<'a> {
 
     fn composite(&self, id: NodeId, role: Role) -> Result<Shared<f64>> {
         let (graph, node) = (self.run.graph, &self.run.graph[id]);
+        match role {
+            Role::OtherFormula if self.style.takes_other_formulas => {
+                return Ok(Arc::new(Buffer::collect(1, [1.0])));
+            }
+            Role::RunningSum { reverse } if self.style.adds_in_turn() => {
+                let (terms, length) =
+                    (self.read(id, node.args[1])?, node.dims[node.dims.len() - 1]);
+                return Ok(Arc::new(in_turn(&terms, length, reverse, self.rounder(node))));
+            }
+            _ => {}
+        }
         let values = self.raw(node.args[0])?;
         let scale = scale_of(graph, id).map(|scale| self.raw(scale)).transpose()?;
         let scale = (scale.as_ref())
@@ -159,8 +176,33 @@ impl<'a> Execution<'a> {
     }
 }
 
+/// The operands of `id`, and what else some style computes it from.
+pub(super) fn reads(graph: &Graph, id: NodeId) -> impl Iterator<Item = NodeId> {
+    let terms = match graph[id].op {
+        Op::Composite(Composite { role: Role::RunningSum { .. }, .. }) => Some(graph[id].args[1]),
+        _ => None,
+    };
+    let centred = centred_factor(graph, id).into_iter().flatten();
+    graph.operands(id).chain(scale_of(graph, id)).chain(terms).chain(centred)
+}
+
+/// x and the mean, if `id` is (x − mean) · scale for a stored mean, as in a batch norm.
+fn centred_factor(graph: &Graph, id: NodeId) -> Option<[NodeId; 2]> {
+    let Op::Map(Elementwise::Mul) = graph[id].op else { return None };
+    let factor = &graph[graph[id].args[0]];
+    let Op::Map(Elementwise::Sub) = factor.op else { return None };
+    let mut mean = &graph[factor.args[1]];
+    while mean.is_view() {
+        mean = &graph[mean.args[0]];
+    }
+    (mean.is_stored()
+        && factor.place.pass == Pass::Forward
+        && factor.place.is_in_same_built_in(&graph[id].place))
+    .then(|| [factor.args[0], factor.args[1]])
+}
+
 /// What the stated accuracy of the composite `id` is relative to. Its expansion reads that too.
-pub(super) fn scale_of(graph: &Graph, id: NodeId) -> Option<NodeId> {
+fn scale_of(graph: &Graph, id: NodeId) -> Option<NodeId> {
     let Op::Composite(composite) = graph[id].op else { return None };
     graph[id].args.get(1).copied().filter(|_| matches!(composite.role, Role::Approximated(_)))
 }

@@ -13,7 +13,7 @@ mod sums;
 
 use std::sync::Arc;
 
-use self::execution::{Execution, scale_of};
+use self::execution::{Execution, reads};
 use self::style::Style;
 use crate::data::Shared;
 use crate::error::Result;
@@ -79,10 +79,6 @@ fn execute(run: &Run, style: Style, wanted: &[NodeId]) -> Result<Vec<Shared<f64>
         }
     }
     wanted.iter().map(|&id| execution.result(id)).collect()
-}
-
-fn reads(graph: &Graph, id: NodeId) -> impl Iterator<Item = NodeId> {
-    graph.operands(id).chain(scale_of(graph, id))
 }
 
 /// If `id` adds something to a product of the same built-in that nothing else reads: the reshapes

@@ -52,6 +52,8 @@ pub(super) struct Style<'a> {
     pub has_function_errors: bool,
     /// Whether a built-in stores its products, and what it saves for its backward pass.
     pub stores_inside: bool,
+    /// Whether it takes the other formula where an operator has one.
+    pub takes_other_formulas: bool,
     /// Whether roundings are drawn at random, which no profile allows.
     pub jitters: bool,
 }
@@ -73,12 +75,27 @@ impl<'a> Style<'a> {
             takes_reciprocals: profile.algorithms.reciprocal && seed % 3 == 1,
             has_function_errors: seed % 2 == 1,
             stores_inside: seed % 4 >= 2,
+            takes_other_formulas: profile.order != Order::Ulpine && seed % 3 == 2,
             jitters: false,
         }
     }
 
     pub fn with_jitter(self) -> Self {
         Self { jitters: true, ..self }
+    }
+
+    /// Whether every sum goes from left to right.
+    pub fn adds_in_turn(&self) -> bool {
+        match self.profile.order {
+            Order::Any => matches!(self.pattern, Some(Pattern::LeftToRight)),
+            order => order == Order::LeftToRight,
+        }
+    }
+
+    /// Whether (x − mean) · scale is x · scale − mean · scale. A profile allows that only where
+    /// nothing else reads the difference, which is not checked.
+    pub fn folds_means(&self) -> bool {
+        self.jitters && self.profile.algorithms.folded_scales && self.seed >= 4
     }
 
     pub fn rounder(&self, format: Format) -> Rounder {

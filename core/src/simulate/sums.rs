@@ -87,3 +87,20 @@ pub(super) fn add_to(sums: &mut [f64], terms: &[f64], rounder: Rounder) {
         },
     );
 }
+
+/// The running sums of each `length` terms, from the first term on or in `reverse`.
+pub(super) fn in_turn(
+    terms: &[f64],
+    length: usize,
+    reverse: bool,
+    rounder: Rounder,
+) -> Buffer<f64> {
+    let mut sums = Buffer::mapped(terms, |&x| x);
+    for row in sums.chunks_mut(length) {
+        let place = |step: usize| if reverse { length - 1 - step } else { step };
+        for step in 1..length {
+            row[place(step)] = rounder.nearest(row[place(step - 1)] + row[place(step)]);
+        }
+    }
+    sums
+}
