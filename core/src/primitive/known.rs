@@ -1,4 +1,5 @@
-//! What the structure of a graph and its single numbers say about its exact values.
+//! What the structure of a graph and its single numbers say about its exact values, whatever
+//! the inputs are.
 
 use super::{Rule, WithRule, dispatch, operands};
 use crate::ball::{Ball, Known};
@@ -32,7 +33,10 @@ pub(crate) fn known_of_nodes<'a>(
         args.clear();
         args.extend(node.args.iter().map(|&arg| known[arg]));
         known.push(match &node.op {
-            Op::Source(_, declared) => declared.intersection(only_number(id)),
+            Op::Source(key, declared) if key.starts_with("param/") => {
+                declared.intersection(only_number(id))
+            }
+            Op::Source(_, declared) => *declared,
             Op::Constant(index) => constants[*index],
             Op::Map(op) => dispatch(*op, Propagate(&args)),
             Op::MatMul(_) => Known::nonnegative_if(args.iter().all(|arg| arg.is_nonnegative())),

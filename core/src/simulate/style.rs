@@ -75,7 +75,7 @@ impl<'a> Style<'a> {
             takes_reciprocals: profile.algorithms.reciprocal && seed % 3 == 1,
             has_function_errors: seed % 2 == 1,
             stores_inside: seed % 4 >= 2,
-            takes_other_formulas: profile.order != Order::Ulpine && seed % 3 == 2,
+            takes_other_formulas: profile.order != Order::Ulpine && !seed.is_multiple_of(8),
             jitters: false,
         }
     }

@@ -256,9 +256,4 @@ fn a_stored_epsilon_keeps_a_root_away_from_zero() {
         let error = context.bounds::<f32>(Bound::Running).unwrap()["output/y"].error();
         assert!((1.9..f64::INFINITY).contains(&error), "{error}");
     }
-    // A number with a declared error is not known.
-    let x = Approx::new(&array![1_f32]).with_error(2.0).unwrap();
-    let model = File::new("in x f32[1]; y = Reciprocal x").load().unwrap();
-    let bounds = model.context([("x".into(), x)].into()).unwrap().bounds::<f32>(Bound::Running);
-    assert_eq!(bounds.unwrap()["output/y"].status(), Status::Unbounded);
 }

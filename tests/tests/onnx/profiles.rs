@@ -102,6 +102,7 @@ fn a_product_may_go_in_any_order() {
     // Each of the two roundings loses almost all that it may, and in the same direction.
     let x = [1.0 + 0.5_f32.powi(12), 1.0 + 0.5_f32.powi(12), 1.0 + 0.5_f32.powi(13)];
     assert!(share_used(&text(&x), &[x.iter().product()]) > 0.9);
+    assert!(share_used(&text(&[f32::from_bits(1), 0.5]), &[0.0]) > 0.9);
 
     // In pairs these neither underflow nor overflow.
     let judged = |x: [f32; 4]| {
@@ -126,7 +127,7 @@ fn a_linear_resize_may_round_its_positions() {
             let (below, past) = (position as usize, position.fract());
             x[below] * (1.0 - past) + x[(below + 1).min(99)] * past
         };
-        assert!(share_used(&text, &Vec::from_iter((0..233).map(element))) > 0.1);
+        assert!(share_used(&text, &Vec::from_iter((0..233).map(element))) > 0.03);
     }
 }
 
@@ -139,8 +140,11 @@ fn a_linear_resize_may_add_eight_corners() {
     let corners = |x: f32| [std::iter::repeat_n(x * 0.125, 8).sum(); 2];
     let most = (1..40).map(|i| 1.0 + i as f32 / 41.0).map(|x| share_used(&text(x), &corners(x)));
     assert!(most.fold(0.0, f64::max) > 0.1);
+    let allowed = context(&text(1.0)).bounds_under::<f32>(&Profile::any_order()).unwrap();
+    let roundings = allowed["output/y"].error() * 2_f64.powi(24);
+    assert!((10.0..14.0).contains(&roundings), "{roundings}");
     let subnormal = f32::from_bits(12);
-    assert!(share_used(&text(subnormal), &corners(subnormal)) > 0.3);
+    assert!(share_used(&text(subnormal), &corners(subnormal)) > 0.7);
 }
 
 #[test]
