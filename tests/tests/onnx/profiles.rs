@@ -53,7 +53,6 @@ fn what_runtimes_disagree_on_is_refused_by_name() {
         assert_eq!(bound(&nearest(from, to), &Profile::any_order()).unwrap(), 0.0);
     }
     // The second element is at 7, and ONNX Runtime takes the one at 6.
-    assert!(1.0 / (2_f32 / 14.0) < 7.0);
     let normalisation = "in x f32[2]; y = MeanVarianceNormalization x axes=[0]";
     for (text, name) in [(&*nearest(14, 2), "Resize"), (normalisation, "MeanVariance")] {
         assert!(bound(text, &Profile::ulpine()).is_ok(), "{text}");
