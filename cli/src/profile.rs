@@ -12,7 +12,7 @@ const MOST_BYTES: u64 = 1 << 20;
 
 #[derive(Args)]
 pub struct ProfileChoice {
-    /// The backend: any-order, ulpine, tf32, tf32-truncated, bf16, f16, f64, or a JSON file
+    /// The backend: any-order, ulpine, tf32, tf32-nearest, bf16, f16, f64, or a JSON file
     /// [default: any-order for an f32 model, and else the model's type]
     #[arg(long, value_name = "P")]
     profile: Option<PathBuf>,

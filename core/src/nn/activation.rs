@@ -115,7 +115,10 @@ impl<S: Shape> Tensor<S> {
 fn sigmoid(x: Var) -> Var {
     static SIGMOID: Composite = Composite::within(0.0, 1.0).derived_by(|saved, g| {
         let [_, decay] = operands(saved);
-        vec![Some(g * logistic_slope(decay))]
+        let gradient = g * logistic_slope(decay);
+        vec![Some(
+            gradient.composite(const { &Composite::function(Function::SigmoidGradient) }, &[]),
+        )]
     });
     let _scope = Scope::built_in("sigmoid");
     let decay = decay(x);

@@ -2,6 +2,7 @@
 
 use super::activation::{between, decay, logistic};
 use super::refuse;
+use super::softmax::LOG_SOFTMAX_SLOPE;
 use crate::graph::trace::Scope;
 use crate::graph::{Composite, Elementwise, Var};
 use crate::primitive::operands;
@@ -54,7 +55,7 @@ pub fn binary_cross_entropy_with_logits<S: Shape>(
     static EACH: Composite = Composite::PLAIN.derived_by(|saved, g| {
         let [z, t, complement, decay] = operands(saved);
         let slope = complement * logistic(z, decay) - t * logistic(-z, decay);
-        vec![Some(g * slope), Some(-(g * z))]
+        vec![Some((g * slope).composite(&LOG_SOFTMAX_SLOPE, &[g])), Some(-(g * z))]
     });
     let _scope = Scope::built_in("binary_cross_entropy_with_logits");
     let (z, t) = (logits.var, targets.var);

@@ -60,10 +60,12 @@ pub enum Function {
     Softmax,
     /// Its logarithm, and cross-entropy.
     LogSoftmax,
-    /// Their gradients. The absolute term is relative to the row's cotangent.
+    /// Their gradients, and binary cross-entropy's. The absolute term is relative to the cotangent.
     LogSoftmaxSlope,
     /// (x − mean) / deviation, in a layer, RMS or batch norm.
     Normalisation,
+    /// g·σ′(x), whose factors backends multiply one at a time.
+    SigmoidGradient,
 }
 
 /// Its key in JSON.

@@ -56,6 +56,7 @@ pub enum Direction {
     /// To the nearest, with any rule for ties.
     Nearest,
     /// Toward zero, or more accurately than that. An accumulator may cut each term short at the
-    /// last place of the largest one, as tensor cores do.
+    /// last place of the largest one, as tensor cores do. For that, a subnormal factor counts as
+    /// the least normal number.
     TowardZero,
 }

@@ -6,7 +6,7 @@ use super::{
     Accuracy, Algorithms, Direction, Format, Function, MultiplyAdd, Order, Profile, Underflow,
 };
 use crate::error::{Error, Result};
-use crate::float::power_of_two;
+use crate::float::{BinaryFormat, power_of_two};
 
 impl Profile {
     /// Ulpine's own execution in `f32` or [`IEEE32Exec`](crate::IEEE32Exec): `ulpine`.
@@ -45,30 +45,31 @@ impl Profile {
         }
     }
 
-    /// [`any_order`](Self::any_order) on tensor cores, which round a matrix product's operands to
-    /// TF32, truncate its sums, and may flush subnormals: `tf32`.
+    /// [`any_order`](Self::any_order) on tensor cores, which round or cut a matrix product's
+    /// operands to TF32, truncate its sums, and may flush subnormals: `tf32`.
     pub fn tf32() -> Self {
-        Self { name: "tf32".into(), operands: Format::TF32, ..Self::tensor_cores() }
+        Self {
+            name: "tf32".into(),
+            operand_rounding: Direction::TowardZero,
+            ..Self::tf32_nearest()
+        }
     }
 
-    /// [`tf32`](Self::tf32) where the operands' low bits are dropped: `tf32-truncated`.
-    pub fn tf32_truncated() -> Self {
-        let name = "tf32-truncated".into();
-        Self { name, operand_rounding: Direction::TowardZero, ..Self::tf32() }
+    /// [`tf32`](Self::tf32) where the operands are rounded to nearest, as cuBLAS does, but Triton
+    /// and some of cuDNN's kernels do not: `tf32-nearest`.
+    pub fn tf32_nearest() -> Self {
+        Self { name: "tf32-nearest".into(), operands: Format::TF32, ..Self::tensor_cores() }
     }
 
     /// bf16 tensors on tensor cores, with sums, the inside of each operation and the optimizer in
     /// f32: `bf16`.
     pub fn bf16() -> Self {
-        let (storage, operands) = (Format::BF16, Format::BF16);
-        Self { name: "bf16".into(), storage, operands, ..Self::tensor_cores() }
+        Self::sixteen_bits(Format::BF16)
     }
 
     /// Like [`bf16`](Self::bf16), with f16 tensors, whose subnormals are kept: `f16`.
     pub fn f16() -> Self {
-        let (storage, operands) = (Format::F16, Format::F16);
-        let underflow = Underflow::Gradual;
-        Self { name: "f16".into(), storage, operands, underflow, ..Self::tensor_cores() }
+        Self { underflow: Underflow::Gradual, ..Self::sixteen_bits(Format::F16) }
     }
 
     /// [`any_order`](Self::any_order) with every format f64: `f64`.
@@ -85,7 +86,7 @@ impl Profile {
 
     /// All of the above.
     pub fn shipped() -> Vec<Self> {
-        let all = [Self::ulpine, Self::any_order, Self::tf32, Self::tf32_truncated];
+        let all = [Self::ulpine, Self::any_order, Self::tf32, Self::tf32_nearest];
         all.into_iter().chain([Self::bf16, Self::f16, Self::f64]).map(|make| make()).collect()
     }
 
@@ -105,6 +106,13 @@ impl Profile {
         Self { name: format!("{}{suffix}", self.name), ..self.clone() }
     }
 
+    fn sixteen_bits(format: Format) -> Self {
+        let mut profile = Self::tensor_cores();
+        (profile.name, profile.storage, profile.operands) = (format.to_string(), format, format);
+        profile.accuracy.extend(from_stored_values(format));
+        profile
+    }
+
     fn tensor_cores() -> Self {
         Self {
             accumulation: Direction::TowardZero,
@@ -115,7 +123,7 @@ impl Profile {
 }
 
 /// What is assumed of SLEEF, oneDNN, MLAS, Eigen and CUDA's math library. `docs/figures.md` has
-/// the measurements on a CPU. The absolute terms are powers of two.
+/// the measurements. The absolute terms are powers of two.
 fn vector_libraries() -> BTreeMap<Function, Accuracy> {
     let table = [
         (Function::Sqrt, 2.0, None),
@@ -140,4 +148,30 @@ fn vector_libraries() -> BTreeMap<Function, Accuracy> {
         (function, Accuracy { ulps, absolute: exponent.map_or(0.0, power_of_two) })
     };
     table.map(entry).into()
+}
+
+/// The composites that PyTorch computes from values that it has rounded to `storage`, whose
+/// relative error is u. A number y from 1/2 to 1 is then off by u/2.
+fn from_stored_values(storage: Format) -> [(Function, Accuracy); 6] {
+    let u = power_of_two(-(storage.precision() as i32));
+    let stated = |roundings: f64, absolute: f64| Accuracy {
+        ulps: roundings * u / f64::from(f32::EPSILON),
+        absolute,
+    };
+    let least_normal = storage.binary().map_or(0.0, BinaryFormat::min_normal);
+    [
+        // g (1 − y) y takes u/2 from y, and u/4 from each of two roundings.
+        (Function::SigmoidSlope, stated(0.0, u)),
+        // g (1 − y) may be subnormal when it is rounded.
+        (Function::SigmoidGradient, stated(0.0, u * least_normal)),
+        // 1 − y² takes u from y, and u/2 from each of two roundings.
+        (Function::TanhSlope, stated(0.0, 2.0 * u)),
+        // Cross-entropy stores each row's logarithms, which may be subnormal, before its mean.
+        (Function::LogSoftmax, stated(1.0, u * least_normal)),
+        // Their exponentials are off by u·p·|ln p| < u/2, and a stored sigmoid by u/2. The count of
+        // rows and the cotangent's share of each are rounded too.
+        (Function::LogSoftmaxSlope, stated(2.0, u)),
+        // (1 − t) z − ln σ(z) has three roundings of size |z|, and two of the size of the result.
+        (Function::BinaryCrossEntropy, stated(2.0, 4.0 * u)),
+    ]
 }

@@ -29,6 +29,11 @@ impl Profile {
             ),
             (true, "any other rewriting of the model's formulas than those that the profile names"),
             (true, "one operation reading the same value both rounded and not"),
+            (
+                self.storage.precision() < self.accumulator.precision(),
+                "rounding part of a sum to the tensors' format, as atomic additions and cuBLAS's \
+                 reduced-precision reductions do",
+            ),
             (!is_any, "any other order of summation"),
             (is_any, "adding a mask of 2^100 or more to a sum that is not finished"),
             (self.underflow == Underflow::Gradual, "flushing subnormal numbers to zero"),

@@ -36,8 +36,8 @@ use crate::bound::Cause;
 use crate::data::Shared;
 use crate::graph::NodeId;
 
-/// Goes up whenever a rule, or the expansion of a built-in, changes any span.
-pub(crate) const RULE_SET: u32 = 1;
+/// Goes up whenever a rule, a shipped profile or the expansion of a built-in changes any span.
+pub(crate) const RULE_SET: u32 = 2;
 
 /// The values that sources may take, by key. Other sources have their stored values.
 pub(crate) type Boxes = BTreeMap<String, Shared<Span>>;

@@ -48,6 +48,37 @@ pub(super) fn multiply(
     });
 }
 
+/// Adds what a truncating accumulator loses because it does not normalise a subnormal factor.
+///
+/// It cuts each term at the last place of the largest one, and takes such a factor for
+/// `min_normal`. A product with it then seems no larger than `min_normal` times the largest factor
+/// on the other side, and each term loses `unit` times that at most. A cut moves a term toward 0.
+pub(super) fn cut_beside_subnormals(
+    [a, b]: [Matrix<Span>; 2],
+    min_normal: f64,
+    unit: f64,
+    out: &mut [(Terms, f64)],
+) {
+    let survey = |matrix: Matrix<Span>| -> Vec<(bool, f64)> {
+        let see = |(has_subnormal, size): (bool, f64), x: Span| {
+            (has_subnormal || x.least() < min_normal && !x.is_zero(), size.max(x.size()))
+        };
+        let row = |i| (0..matrix.cols).map(|k| *matrix.at(i, k)).fold((false, min_normal), see);
+        (0..matrix.rows).map(row).collect()
+    };
+    let (rows, columns) = (survey(a), survey(b.transposed()));
+    for (row, out) in rows.iter().zip(out.chunks_mut(b.cols)) {
+        for (column, (terms, _)) in columns.iter().zip(out) {
+            let partners = [(row.0, column.1), (column.0, row.1)].into_iter().filter(|own| own.0);
+            let Some(partner) = partners.map(|own| own.1).reduce(f64::max) else { continue };
+            if terms.count > 0.0 && terms.sum.is_finite() {
+                let lost = up::mul(up::mul(terms.count, unit), up::mul(min_normal, partner));
+                terms.sum = terms.sum.perturbed(0.0, lost).clamped(-terms.below, terms.above);
+            }
+        }
+    }
+}
+
 /// Moves tiny ends and errors outward, so that no product of two underflows in f64.
 fn raised(x: Span) -> Span {
     const LEAST: f64 = power_of_two(-500);

@@ -3,7 +3,7 @@
 use super::Span;
 use super::backend::Backend;
 use super::moving::Moving;
-use super::product::{Chain, multiply};
+use super::product::{Chain, cut_beside_subnormals, multiply};
 use super::rounder::Rounder;
 use super::terms::{Summing, Terms};
 use crate::ball::power_of_two;
@@ -81,7 +81,13 @@ impl Backend<'_> {
         let mut sums = Buffer::scratch(node.len());
         let each = node.dims[node.dims.len() - 2..].iter().product();
         for (index, out) in sums.chunks_mut(each).enumerate() {
-            multiply(matrix(0, index), matrix(1, index), chain, out);
+            let (a, b) = (matrix(0, index), matrix(1, index));
+            multiply(a, b, chain, out);
+            if let (Direction::TowardZero, Some(operands)) =
+                (rounder.direction, profile.operands.binary())
+            {
+                cut_beside_subnormals([a, b], operands.min_normal(), rounder.unit(), out);
+            }
         }
         // Even with fused multiply-adds, the first product of each partial sum is rounded.
         let summing = Summing { relative: rounder.unit(), ..Summing::plain(rounder) };

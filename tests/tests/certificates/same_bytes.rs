@@ -2,7 +2,7 @@
 
 use ndarray::{Array2, array};
 use ulpine::Result;
-use ulpine::certificate::{Certificate, InputBox, RULE_SET};
+use ulpine::certificate::{Certificate, InputBox};
 use ulpine::kernel::SimdLevel;
 use ulpine::prelude::*;
 use ulpine::profile::Profile;
@@ -10,7 +10,8 @@ use ulpine_tests::formula::Formula;
 
 use crate::models::{Small, Smooth, backward, scalar, square};
 
-const FIXTURE: &str = "fixtures/certificate_format_1.json";
+const FIXTURE: &str = "fixtures/certificate_rule_set_2.json";
+const OF_RULE_SET_1: &str = "fixtures/certificate_format_1.json";
 
 #[derive(Model, Init)]
 struct Stored {
@@ -35,11 +36,9 @@ fn a_stored_certificate_of_format_1_still_passes() -> Result<()> {
     if std::env::var_os("ULPINE_WRITE_FIXTURE").is_some() {
         current.save(FIXTURE)?;
     }
-    let stored = Certificate::load(FIXTURE)?;
-    context.check(&stored)?;
-    if stored.rule_set() == RULE_SET {
-        assert_eq!(std::fs::read_to_string(FIXTURE).unwrap().replace('\r', ""), current.to_json());
-    }
+    context.check(&Certificate::load(FIXTURE)?)?;
+    assert_eq!(std::fs::read_to_string(FIXTURE).unwrap().replace('\r', ""), current.to_json());
+    assert_eq!(context.check(&Certificate::load(OF_RULE_SET_1)?)?.older_rule_set(), Some(1));
     Ok(())
 }
 

@@ -108,8 +108,9 @@ fn tf32_operands() {
     let case = Case::new("tf32_operands");
     let (model, input) = (Formula::new(|a, b| dot(a, b) - b), case.pair("a", "b"));
     judge(model, &input, &case.numbers("/pytorch_f32"), &Profile::any_order()).assert_passes();
-    for (profile, result) in [(Profile::tf32(), 1.0 / 1024.0), (Profile::tf32_truncated(), 0.0)] {
+    for (profile, result) in [(Profile::tf32_nearest(), 1.0 / 1024.0), (Profile::tf32(), 0.0)] {
         judge(model, &input, &[result], &profile).assert_passes();
+        judge(model, &input, &[result], &Profile::tf32()).assert_passes();
         let as_f32 = judge(model, &input, &[result], &Profile::any_order());
         assert_eq!(
             (as_f32.verdict(), as_f32.explained_by()),

@@ -4,4 +4,5 @@ mod bad_input;
 mod cases;
 mod models;
 mod simulation;
+mod sixteen_bits;
 mod verdicts;

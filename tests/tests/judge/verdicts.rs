@@ -97,7 +97,7 @@ fn the_first_wrong_operation_is_named_and_later_ones_inherit() {
 #[test]
 fn narrow_operands_are_caught_and_recognised() {
     let (model, x) = (Chain::seeded(2), random((16, 16), 1.0, 2));
-    for profile in [Profile::tf32(), Profile::tf32_truncated(), Profile::bf16()] {
+    for profile in [Profile::tf32(), Profile::tf32_nearest(), Profile::bf16()] {
         let all = model.candidate(&x, &profile, 3);
         for candidate in [all.clone().filter(|key| key == OUTPUT), all] {
             let judgement = judge(&model, &x, &candidate);

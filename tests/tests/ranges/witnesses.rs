@@ -130,6 +130,17 @@ fn a_truncating_accumulator_can_lose_a_whole_ulp_with_each_term() {
     assert_sharp("truncation", dot, [&stalling(1.99 * U), &[1.0; 41]], &truncating, 1.5);
 }
 
+/// An H100 aligns the terms as if the subnormal factor were 2^-14.
+#[test]
+fn terms_are_cut_at_the_last_place_that_a_subnormal_product_seems_to_have() {
+    let (least, large, small) = (1.0 / 16_777_216.0, 32_768.0, 1.0 / 2048.0);
+    let a = [&[least, -least][..], &[small; 14]].concat();
+    let b = [&[large, large][..], &[small * (1.0 - 1.0 / 128.0); 14]].concat();
+    let profile = Profile { storage: Format::F32, ..Profile::f16() };
+    assert_sharp("on the left", dot, [&a, &b], &profile, 0.0);
+    assert_sharp("on the right", dot, [&b, &a], &profile, 0.0);
+}
+
 #[test]
 fn a_separate_product_is_rounded_by_itself() {
     // Both products are ties. One rounds down and the other up, and no sum is rounded.
@@ -180,7 +191,7 @@ fn narrow_operands_lose_half_a_place_or_a_whole_one() {
     let (half, nearly) = (1.0 + 0.99 / 2048.0, 1.0 + 0.99 / 1024.0);
     let wide = InputBox::new().range("a", 1.0..=1.5);
     let cases =
-        [(Profile::tf32(), half), (Profile::tf32_truncated(), nearly), (Profile::f16(), half)];
+        [(Profile::tf32_nearest(), half), (Profile::tf32(), nearly), (Profile::f16(), half)];
     for (profile, x) in cases {
         let input = (floats(&[x]), floats(&[1.0]));
         let ranged = over(dot, &input, wide.clone(), &Profile { storage: Format::F32, ..profile });

@@ -1,0 +1,126 @@
+//! PyTorch's formulas for 16-bit tensors, which start from values that it has rounded.
+
+use ulpine::Result;
+use ulpine::float::BinaryFormat;
+use ulpine::judge::{Candidate, Judgement, Verdict};
+use ulpine::ndarray::{Array1, Array2, array};
+use ulpine::prelude::*;
+use ulpine::profile::{Function, Profile};
+use ulpine_tests::formula::{Any, Formula, vector};
+
+type Round<'a> = &'a dyn Fn(f64) -> f64;
+
+/// What `judge` makes with a format's rounding is not impossible under that format's profile, but
+/// is if `function` is as accurate as in f32.
+#[track_caller]
+fn assert_needed(function: Function, judge: impl Fn(Round, &Profile) -> Result<Judgement>) {
+    for mut profile in [Profile::bf16(), Profile::f16()] {
+        let format = profile.storage.binary().unwrap();
+        let judgement = judge(&|x| format.round(x), &profile).unwrap();
+        assert_eq!(judgement.verdict(), Verdict::Consistent, "{judgement}");
+        let in_f32 = Profile::any_order().accuracy.remove(&function);
+        profile.accuracy.insert(function, in_f32.unwrap_or_default());
+        let judgement = judge(&|x| format.round(x), &profile).unwrap();
+        assert_eq!(judgement.verdict(), Verdict::Impossible, "{judgement}");
+    }
+}
+
+fn sigmoid(x: f64) -> f64 {
+    1.0 / (1.0 + (-x).exp())
+}
+
+/// From −8 to 8, in either format.
+fn grid() -> Array1<f64> {
+    (-64..64).map(|i| f64::from(i) / 8.0).collect()
+}
+
+/// Judges a gradient of `function` on the grid, with `b` as its second operand.
+fn judge_gradient(
+    function: fn(Any, Any) -> Any,
+    b: f64,
+    gradient: impl Fn(f64) -> f64,
+    profile: &Profile,
+) -> Result<Judgement> {
+    let input = (Approx::new(&grid()), vector(&[b; 128]));
+    let candidate = Candidate::new().with("grad/input/a", &grid().mapv(gradient));
+    let candidate = candidate.allow_missing("output/prediction");
+    Formula::new(function).backward(&input).judge(&candidate, profile)
+}
+
+#[test]
+fn the_slope_of_tanh_comes_from_its_stored_result() {
+    assert_needed(Function::TanhSlope, |round, profile| {
+        let slope = |x: f64| round(1.0 - round(round(x.tanh()).powi(2)));
+        judge_gradient(|a, _| a.tanh(), 0.0, slope, profile)
+    });
+}
+
+#[test]
+fn so_does_that_of_sigmoid() {
+    assert_needed(Function::SigmoidSlope, |round, profile| {
+        let slope = |x| round(round(1.0 - round(sigmoid(x))) * round(sigmoid(x)));
+        judge_gradient(|a, _| a.sigmoid(), 0.0, slope, profile)
+    });
+}
+
+#[test]
+fn the_gradient_of_sigmoid_may_underflow_twice() -> Result<()> {
+    const COTANGENT: f64 = 7.0 / 16_777_216.0;
+    let round = |x| BinaryFormat::F16.round(x);
+    let gradient = |x| round(round(COTANGENT * round(1.0 - round(sigmoid(x)))) * round(sigmoid(x)));
+    let judge =
+        |profile: &Profile| judge_gradient(|a, b| a.sigmoid() * b, COTANGENT, gradient, profile);
+    let mut profile = Profile::f16();
+    assert_eq!(judge(&profile)?.verdict(), Verdict::Consistent);
+    profile.accuracy.remove(&Function::SigmoidGradient);
+    assert_eq!(judge(&profile)?.verdict(), Verdict::Impossible);
+    Ok(())
+}
+
+/// The cotangent makes up for the mean.
+fn total_entropy(logits: Any, targets: Any) -> Any {
+    (binary_cross_entropy_with_logits(logits, targets) * 128.0).reshape_dyn()
+}
+
+#[test]
+fn binary_cross_entropy_subtracts_its_target_from_a_stored_sigmoid() {
+    assert_needed(Function::LogSoftmaxSlope, |round, profile| {
+        judge_gradient(total_entropy, 1.0, |z| round(round(sigmoid(z)) - 1.0), profile)
+    });
+}
+
+#[test]
+fn binary_cross_entropy_subtracts_a_stored_logarithm_from_its_logit() {
+    assert_needed(Function::BinaryCrossEntropy, |round, profile| {
+        let model = Formula::new(|a, b| binary_cross_entropy_with_logits(a, b).reshape_dyn());
+        let (z, input) = (-7.0, (vector(&[-7.0]), vector(&[0.0])));
+        let loss = model.predict::<f64>(&input)?.mapv(|_| round(z - round(sigmoid(z).ln())));
+        model.context(&input)?.judge(&Candidate::new().with("output/prediction", &loss), profile)
+    });
+}
+
+#[derive(Model)]
+struct Logits;
+
+#[forward]
+impl Logits {
+    fn forward(&self, x: Tensor![Batch; 2]) -> Tensor![Batch; 2] {
+        x
+    }
+}
+
+#[test]
+fn cross_entropy_stores_its_logarithms_before_their_mean() {
+    let logarithm = |z: f64| sigmoid(-z).ln();
+    assert_needed(Function::LogSoftmax, |round, profile| {
+        let loss = |(a, b): (f64, f64)| -round((round(logarithm(a)) + round(logarithm(b))) / 2.0);
+        let error = |(a, b)| (1.0 + 2.0 * loss((a, b)) / (logarithm(a) + logarithm(b))).abs();
+        let pairs = (0..64).flat_map(|a| (0..64).map(move |b| [a, b].map(|z| f64::from(z) / 8.0)));
+        let (a, b) = pairs.map(Into::into).max_by(|&p, &q| error(p).total_cmp(&error(q))).unwrap();
+        let logits: Array2<f64> = array![[0.0, a], [0.0, b]];
+        let candidate = Candidate::new()
+            .with("output/prediction", &logits)
+            .with("output/loss", &ulpine::ndarray::arr0(loss((a, b))));
+        Logits.context(&logits)?.loss(cross_entropy, &array![0, 0])?.judge(&candidate, profile)
+    });
+}
