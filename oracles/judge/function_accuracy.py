@@ -1,7 +1,8 @@
-"""Measures the functions of PyTorch and ONNX Runtime in f32 against the `any-order` profile.
+"""Measures the functions of PyTorch and ONNX Runtime against what a profile states.
 
 The exact values are PyTorch's in f64, from formulas that do not cancel. The inputs are spread over
-all of f32, and more densely where the functions bend. It fails if a stated accuracy is exceeded.
+all of f32, and more densely where the functions bend. If the profile stores 16 bits, they are all
+its numbers. It fails if a stated accuracy is exceeded.
 """
 
 import argparse
@@ -21,6 +22,7 @@ from torch.nn import functional as F
 
 Function = Callable[[Tensor], Tensor]
 FLOAT32 = torch.finfo(torch.float32)
+STORAGE = {"f32": torch.float32, "bf16": torch.bfloat16, "f16": torch.float16}
 
 
 @dataclass
@@ -125,26 +127,33 @@ def in_onnx_runtime(operator: str, x: Tensor) -> Tensor:
     return torch.from_numpy(session.run(None, {"x": x.numpy()})[0])
 
 
-def inputs(count: int) -> Tensor:
+def inputs(count: int, dtype: torch.dtype) -> Tensor:
+    if dtype != torch.float32:
+        every = torch.arange(-(2**15), 2**15).to(torch.int16).view(dtype)
+        return every[every.isfinite()]
     bits = torch.randint(-(2**31), 2**31, (count,), dtype=torch.int32).view(torch.float32)
     dense = [(torch.rand(count // 3) * 2 - 1) * reach for reach in (2, 10, 110)]
     x = torch.cat([bits, *dense, torch.tensor([0.0, 1.0, -1.0, FLOAT32.max, FLOAT32.min])])
     return x[x.isfinite()]
 
 
-def ulp(y: Tensor) -> Tensor:
-    return torch.ldexp(torch.ones_like(y), y.abs().clamp(min=FLOAT32.tiny).frexp().exponent - 24)
+def ulp(y: Tensor, info: torch.finfo = FLOAT32) -> Tensor:
+    size = y.abs().clamp(min=info.tiny)
+    return size / size.frexp().mantissa * (info.eps / 2)
 
 
 def measure(case: Case, x: Tensor, y: Tensor, stated: dict[str, float]) -> tuple[float, str]:
     """The largest share of the allowance that is used, and that with the other figures."""
+    storage = torch.finfo(x.dtype)
     x, y = x.double(), y.double()
     exact, factor = case.exact(x), case.factor(x) if case.factor else torch.ones_like(x)
     # Near overflow the range analysis promises nothing.
-    counts = (exact * factor).abs() < FLOAT32.max * (1 - 2**-16)
+    counts = (exact * factor).abs() < storage.max * (1 - 2**-16)
     if case.name == "GELU, tanh form":
         counts &= x.square() < FLOAT32.max
     last_rounding = ulp(exact * factor) / 2 if case.factor else 0.0
+    if storage.bits == 16:
+        last_rounding += ulp(y, storage) / 2
     error = ((y - exact * factor).abs() - last_rounding).clamp(min=0).nan_to_num(math.inf, math.inf)
     error = torch.where(error > 0, error / factor.abs(), 0.0)[counts]
     scale = case.scale(x)[counts] if case.scale else 1.0
@@ -161,20 +170,20 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("profile", type=Path, help="the profile as JSON")
     parser.add_argument("--inputs", type=int, default=2**19, help="how many, for each function")
+    parser.add_argument("--device", type=torch.device, default="cpu")
     arguments = parser.parse_args()
     torch.manual_seed(0)
     torch.set_num_threads(1)
-    accuracy, x = (
-        json.loads(arguments.profile.read_text())["accuracy"],
-        inputs(arguments.inputs // 2),
-    )
+    profile = json.loads(arguments.profile.read_text())
+    x = inputs(arguments.inputs // 2, STORAGE[profile["storage"]]).to(arguments.device)
     exceeded = []
     print("The share of the stated accuracy that is used, where, and the largest error")
     for case in CASES:
         results = {"PyTorch": case.pytorch(x)}
-        results |= {"ONNX Runtime": in_onnx_runtime(case.onnx, x)} if case.onnx else {}
+        if case.onnx and x.is_cpu and x.dtype == torch.float32:
+            results["ONNX Runtime"] = in_onnx_runtime(case.onnx, x)
         for runtime, y in results.items():
-            used, figures = measure(case, x, y, accuracy[case.function])
+            used, figures = measure(case, x, y, profile["accuracy"][case.function])
             print(f"{case.name:31} {runtime:13} {figures}")
             exceeded += [] if used <= 1 else [f"{case.name} in {runtime}"]
     if exceeded:

@@ -7,18 +7,22 @@ starting point, and the results without intermediates (`whole`) and with them (`
 import argparse
 import itertools
 import warnings
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import onnx
 import onnxruntime as ort
 import torch
+from precisions import PRECISIONS, Precision
 from safetensors.numpy import save_file as save_arrays
 from safetensors.torch import save_file
 from subjects import CLASSES, MODELS, Net
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+Run = Callable[[Path, Net, tuple[float, float], int], None]
 # The standard deviation and the mean of the inputs.
 INPUTS = [(1.0, 0.0), (0.05, 0.0), (1e-3, 0.0), (30.0, 0.0), (1e3, 0.0), (1.0, 10.0), (1e-6, 0.0)]
 FAULTS = {
@@ -51,7 +55,7 @@ def new_net(model: str, seed: int, fault: str = "") -> Net:
 
 
 def save(tensors: dict[str, Tensor], path: Path) -> None:
-    save_file({key: x.detach().clone().contiguous() for key, x in tensors.items()}, path)
+    save_file({key: x.detach().cpu().clone().contiguous() for key, x in tensors.items()}, path)
 
 
 def state_of(net: Net, optimizer: torch.optim.Adam) -> dict[str, Tensor]:
@@ -64,22 +68,32 @@ def under(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
     return {f"{prefix}/{key}": x for key, x in tensors.items() if not key.endswith(counts)}
 
 
-def pytorch_run(folder: Path, net: Net, inputs: tuple[float, float], number: int) -> None:
+def pytorch_run(
+    folder: Path,
+    net: Net,
+    inputs: tuple[float, float],
+    number: int,
+    precision: Precision,
+    device: torch.device,
+) -> None:
     """Adam's first step or its fourth, in each of PyTorch's three implementations."""
+    net.to(device)
     kernel = ["single", "foreach", "fused"][number // 3 % 3]
     optimizer = torch.optim.Adam(net.parameters(), foreach=kernel == "foreach" or None,
                                  fused=kernel == "fused" or None)  # fmt: skip
     for steps_left in reversed(range(1 + 3 * (number % 2))):
-        x = draw_input(net, *inputs).requires_grad_()
+        x = draw_input(net, *inputs).to(device).requires_grad_()
         if steps_left == 0:
             state = {f"state/{key}": value for key, value in state_of(net, optimizer).items()}
             save(net.state_dict() | state, folder / ("training" if state else "weights"))
         optimizer.zero_grad()
-        logits = net(x)
-        labels = logits.argmax(1) if number % 10 == 9 else torch.randint(CLASSES, logits.shape[:1])
+        with precision.autocast(device):
+            logits = precision.forward(net, x)
+            is_right = number % 10 == 9
+            labels = logits.argmax(1) if is_right else torch.randint(CLASSES, logits.shape[:1])
+            loss = F.cross_entropy(logits, labels.to(device))
         for kept in [logits, *net.kept.values()]:
             kept.retain_grad()
-        loss = F.cross_entropy(logits, labels)
         torch.autograd.backward(loss)
         before = [param.detach().clone() for param in net.parameters()]
         optimizer.step()
@@ -91,8 +105,8 @@ def pytorch_run(folder: Path, net: Net, inputs: tuple[float, float], number: int
     def gradients(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
         return {f"grad/{key}": x.grad for key, x in tensors.items() if x.grad is not None}
 
-    np.save(folder / "x.npy", x.detach().numpy())
-    np.save(folder / "labels.npy", labels.numpy())
+    np.save(folder / "x.npy", x.detach().cpu().numpy())
+    np.save(folder / "labels.npy", labels.cpu().numpy())
     whole = {"output/prediction": logits, "output/loss": loss} | under("updated", net.state_dict())
     whole |= gradients(dict(net.named_parameters()))
     whole |= under("updated_state", state_of(net, optimizer))
@@ -141,7 +155,11 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--runs", type=int, default=200, help="the number of honest runs")
     parser.add_argument("--seed", type=int, default=0, help="the number of the first one")
+    parser.add_argument("--device", type=torch.device, default="cpu")
+    parser.add_argument("--precision", choices=PRECISIONS, default="f32")
     arguments = parser.parse_args()
+    precision = PRECISIONS[arguments.precision]
+    precision.select()
     torch.set_num_threads(1)
 
     def new_folder(name: str) -> Path:
@@ -149,14 +167,18 @@ def main() -> None:
         folder.mkdir(parents=True)
         return folder
 
-    runtimes = itertools.cycle([("pytorch", pytorch_run), ("onnx", onnx_run)])
-    for index, (runtime, run) in zip(range(arguments.runs), runtimes, strict=False):
-        number = arguments.seed + index // 2
+    in_pytorch = partial(pytorch_run, precision=precision, device=arguments.device)
+    runtimes: list[tuple[str, Run]] = [("pytorch", in_pytorch)]
+    if arguments.precision == "f32" and arguments.device.type == "cpu":
+        runtimes.append(("onnx", onnx_run))
+    for index, (runtime, run) in zip(range(arguments.runs), itertools.cycle(runtimes)):
+        number = arguments.seed + index // len(runtimes)
         model, inputs = list(MODELS)[number % len(MODELS)], INPUTS[number % len(INPUTS)]
         run(new_folder(f"{runtime}-{model}-{number}"), new_net(model, number), inputs, number)
     for fault, (model, deviation) in FAULTS.items():
         net = new_net(model, arguments.seed, fault)
-        pytorch_run(new_folder(f"fault-{model}-{fault}"), net, (deviation, 0.0), arguments.seed)
+        in_pytorch(new_folder(f"fault-{model}-{fault}"), net, (deviation, 0.0), arguments.seed)
+    (arguments.folder / "profile").write_text(precision.profile)
 
 
 if __name__ == "__main__":

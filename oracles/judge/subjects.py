@@ -27,8 +27,8 @@ class Net(nn.Module):
 
 def to_tf32(x: Tensor) -> Tensor:
     """Rounds to 11 bits, and passes the gradient straight through."""
-    rounded = ((x.detach().view(torch.int32) + 0x1000) & -0x2000).view(torch.float32)
-    return x + (rounded - x).detach()
+    rounded = ((x.detach().float().view(torch.int32) + 0x1000) & -0x2000).view(torch.float32)
+    return x + (rounded.to(x.dtype) - x).detach()
 
 
 WRONG_LINEARS: dict[str, Callable[[Tensor, Tensor, Tensor], Tensor]] = {

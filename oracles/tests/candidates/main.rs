@@ -1,5 +1,6 @@
-//! Judges what `oracles/judge/make_candidates.py` wrote to the folder `$CANDIDATES`.
+//! Judges what the scripts in `oracles/judge` wrote to the folder `$CANDIDATES`.
 
+mod products;
 mod twins;
 
 use std::path::{Path, PathBuf};
@@ -13,7 +14,7 @@ use ulpine::{Feed, Forward, Result, read_npy};
 
 /// The judgements of one run: without intermediates, and with them.
 fn both(subject: &impl Evaluate, folder: &Path) -> Result<[Judgement; 2]> {
-    let judge = |file| subject.judge(&Candidate::load(folder.join(file))?, &Profile::any_order());
+    let judge = |file| subject.judge(&Candidate::load(folder.join(file))?, &profile());
     Ok([judge("whole")?, judge("pieces")?])
 }
 
@@ -51,6 +52,11 @@ fn judge(name: &str) -> [Judgement; 2] {
 
 fn root() -> PathBuf {
     std::env::var_os("CANDIDATES").expect("`CANDIDATES` must name the folder").into()
+}
+
+/// The one that is meant to cover the runs.
+fn profile() -> Profile {
+    Profile::named(&std::fs::read_to_string(root().join("profile")).unwrap()).unwrap()
 }
 
 /// Each thread gets a pool of its own, so that no run waits inside another.
@@ -94,7 +100,7 @@ fn planted_faults_are_caught_and_placed() {
         println!("  {culprit}");
         assert_eq!((&*culprit.key, culprit.verdict), (key, Verdict::Impossible), "{pieces}");
         let hint = pieces.explained_by().map(|profile| &*profile.name);
-        assert_eq!(hint, fault.contains("tf32").then_some("tf32"), "{pieces}");
+        assert_eq!(hint, fault.contains("tf32").then_some("tf32-nearest"), "{pieces}");
         // TF32 in one layer of four is not what any profile does to the whole model.
         assert!(whole.explained_by().is_none(), "{whole}");
     }
@@ -133,7 +139,7 @@ fn honest_runs_are_not_accused() {
 #[test]
 #[ignore = "writes the profile for `oracles/judge/function_accuracy.py`"]
 fn the_profile_is_saved_as_it_is() {
-    let json = serde_json::to_string(&Profile::any_order()).unwrap();
-    assert_eq!(serde_json::from_str::<Profile>(&json).unwrap(), Profile::any_order());
-    std::fs::write(root().join("any-order.json"), json).unwrap();
+    let json = serde_json::to_string(&profile()).unwrap();
+    assert_eq!(serde_json::from_str::<Profile>(&json).unwrap(), profile());
+    std::fs::write(root().join("profile.json"), json).unwrap();
 }
