@@ -87,17 +87,6 @@ impl fmt::Debug for Checked {
     }
 }
 
-impl Certificate {
-    /// The same, labelled with the rule set before this library's. Tests reach the check by
-    /// containment with it, even where no file can have that rule set.
-    #[doc(hidden)]
-    #[must_use]
-    pub fn labelled_older(mut self) -> Self {
-        self.0.rule_set = RULE_SET - 1;
-        self
-    }
-}
-
 impl Computation<'_> {
     pub fn check(&self, certificate: &Certificate) -> Result<Checked> {
         let stated = &certificate.0;

@@ -11,7 +11,9 @@ use ulpine_tests::formula::Formula;
 use crate::models::{Small, check_json, json, scalar, square};
 
 fn check_older(computation: &impl Evaluate, json: &Value) -> Result<Checked> {
-    computation.check(&Certificate::from_json(json.to_string())?.labelled_older())
+    let mut json = json.clone();
+    json["rule_set"] = json!(RULE_SET - 1);
+    computation.check(&Certificate::from_json(json.to_string())?)
 }
 
 /// Changes a figure of the first result, in the words too.
