@@ -7,6 +7,7 @@ use std::error::Error;
 
 use cpu_time::ThreadTime;
 use serde_json::json;
+use ulpine::ndarray::Dimension;
 use ulpine::prelude::*;
 use ulpine::{Feed, Forward, Limits, Result, Tensors};
 use ulpine_benches::{Mlp, images, tokens};
@@ -49,11 +50,17 @@ fn ratio<M: Forward + Init, T: Tensors>(
     let step = in_f64.apply(|| narrow.bound_step::<f32>(&batches[0], loss, &mut optimizer))?;
 
     let keys = ["output/prediction".into(), format!("grad/{first}"), format!("updated/{first}")];
+    // `blame` would remember its answer from the first round.
+    let worst = keys.each_ref().map(|key| {
+        let bounds = step.report().get(key).expect("a step has this result").bounds();
+        let worst = bounds.indexed_iter().max_by(|a, b| a.1.total_cmp(b.1));
+        worst.expect("a tensor has elements").0.slice().to_vec()
+    });
     let (mut plain, mut blame) = (Vec::new(), vec![Vec::new(); keys.len()]);
     for batch in batches.iter().take(ROUNDS) {
         time(&mut plain, || wide.step::<f64>(batch, loss, &mut wide_optimizer))?;
-        for (key, seconds) in keys.iter().zip(&mut blame) {
-            time(seconds, || step.blame(key))?;
+        for ((key, index), seconds) in keys.iter().zip(&worst).zip(&mut blame) {
+            time(seconds, || step.blame_element(key, index))?;
         }
     }
     let (plain, mut largest) = (median(plain), 0.0_f64);
