@@ -96,6 +96,10 @@ def main() -> None:
     torch.set_num_threads(args.threads)
     print(f"PyTorch {torch.__version__}, {args.threads} thread(s)")
 
+    # Cores differ in speed, on a virtual machine above all, so both sides get the same ones.
+    cores = sorted(os.sched_getaffinity(0))
+    os.sched_setaffinity(0, cores[: args.threads])
+
     ours = Program(args.binaries / "steps", args.threads)
     peers = {p: Program(args.peers / p, args.threads, tune_malloc=True) for p in ("dfdx", "candle")}
     ratios = mlp_ratios(ours, peers)
@@ -107,10 +111,12 @@ def main() -> None:
         times = measure(workload, sides, warm_up=10, steps=3)
         ratios[f"{workload}_plain_vs_torch"] = times["plain"] / times["torch f32"]
 
+    os.sched_setaffinity(0, cores)
     pools = {f"on {threads}": Program(args.binaries / "steps", threads) for threads in (1, 2)}
     sides = {name: partial(pool.run, "gpt", "plain") for name, pool in pools.items()}
     one, two = measure("gpt by threads", sides, warm_up=10, steps=3).values()
     ratios["gpt_two_threads_vs_one"] = two / one
+    os.sched_setaffinity(0, cores[: args.threads])
     products = last_line(args.binaries / "gemm", str(args.threads), "square")
     ratios["gemm_vs_gemm_crate"] = products["f32/square"]
     ratios["ieee32_vs_softfloat"] = last_line(args.binaries / "softfloat")["ieee32_vs_softfloat"]
