@@ -9,8 +9,8 @@ use crate::data::{Buffer, Element};
 use crate::graph::NodeId;
 use crate::kernel::{share_out, worth_splitting};
 
-/// A few tiles of this size fit in the first-level cache.
-const TILE_BYTES: usize = 8192;
+/// The tiles that one operation reads stay in the first-level cache.
+const TILE_BYTES: usize = 16 << 10;
 
 /// One thread's part of a chain.
 pub(crate) struct Share<'a, E: Element> {
@@ -35,7 +35,7 @@ impl Chain {
         let mut buffers: Vec<_> = self.kept.iter().map(|_| Buffer::scratch(self.len)).collect();
         // A formula alone hands no tile on, and takes some time to start.
         let is_formula = matches!(self.tasks[..], [Task { action: Action::Formula(_), .. }]);
-        let bytes = if is_formula { 4 * TILE_BYTES } else { TILE_BYTES };
+        let bytes = if is_formula { 2 * TILE_BYTES } else { TILE_BYTES };
         let tile = (bytes / size_of::<D::Element>()).max(32).min(self.len);
         let parts = worth_splitting(self.len * self.operations * D::COST / 8);
         let share = self.len.div_ceil(parts).next_multiple_of(tile);

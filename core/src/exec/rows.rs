@@ -10,7 +10,7 @@ use smallvec::smallvec;
 use crate::graph::{Few, Graph, Kind, Node, NodeId, Op};
 
 /// The batch is cut so that its largest tensor has at least this many bytes in each part.
-const PART_BYTES: usize = 192 << 10;
+const PART_BYTES: usize = 288 << 10;
 
 /// The rest of the graph is planned anew after each region.
 const MAX_REGIONS: usize = 64;

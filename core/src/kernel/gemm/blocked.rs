@@ -33,7 +33,7 @@ impl Plan {
     /// About as many rows of `b` as the prefetcher can follow at once.
     const MAX_STREAMED_TERMS: usize = 16;
     /// The size of a block of `b`, which even a small L2 cache holds.
-    const BLOCK_BYTES: usize = 128 << 10;
+    const BLOCK_BYTES: usize = 64 << 10;
     /// A multiple of the width of every tile.
     const WIDTH_UNIT_BYTES: usize = 512;
 
