@@ -14,7 +14,7 @@ where
     M: Forward<Input = Tensor![Batch; 784], Output = Tensor![Batch; 10]> + Init,
 {
     let (training, _) = fashion_mnist::load();
-    let batches: Vec<_> = fashion_mnist::batches(&training, 24, 0).take(1).collect();
+    let batches: Vec<_> = fashion_mnist::batches(&training, 36, 0).take(1).collect();
     let fresh = || Optimizer::new(Sgd { rate: 1.0, ..Sgd::default() });
     let (mut by_parts, mut whole) = (M::seeded(0), M::seeded(0));
     let loss = by_parts.step::<f32>(&batches[0], cross_entropy, &mut fresh()?)?.loss;
