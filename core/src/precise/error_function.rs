@@ -25,11 +25,11 @@ impl<const N: usize> Default for Tables<N> {
 }
 
 /// erf(x + h) − erf x = h · polynomial(h), about a grid point x.
-struct Expansion<const N: usize> {
+pub(super) struct Expansion<const N: usize> {
     /// erf x and erfc x.
     values: [Precise<N>; 2],
-    coefficients: Vec<Precise<N>>,
-    tail: Magnitude,
+    pub coefficients: Vec<Precise<N>>,
+    pub tail: Magnitude,
 }
 
 impl<const N: usize> Arithmetic<N> {
@@ -52,7 +52,7 @@ impl<const N: usize> Arithmetic<N> {
     /// tₖ₊₁ ≤ (xH + H²) max(tₖ, tₖ₋₁), and that factor is below 1/3. So the terms after any two
     /// add up to at most 2 (1/3 + 1/9 + …) = 1 times the larger of those. Integrating divides each
     /// by k + 1, which only shrinks them.
-    fn expand(&self, x: &Precise<N>) -> Expansion<N> {
+    pub(super) fn expand(&self, x: &Precise<N>) -> Expansion<N> {
         let (mut before, mut last) = (Precise::ZERO, self.erf_slope(x));
         let negligible = self.negligible_beside(last.mid_above());
         let inverse_reach = Magnitude::above(63, 0);
@@ -78,19 +78,23 @@ impl<const N: usize> Arithmetic<N> {
         if square > f64::from(self.bits()) / 32.0 {
             return self.by_continued_fraction(x);
         }
-        // erf x = g(x) (x + 2x³/3 + 4x⁵/(3·5) + …). Once the ratio of the terms is below 1/2, the
-        // rest add up to less than the last one.
+        let erf = self.erf_series(x, self.bits());
+        [erf, self.sub(&Precise::ONE, &erf)]
+    }
+
+    /// erf x = g(x) (x + 2x³/3 + 4x⁵/(3·5) + …), to about `bits` bits. Once the ratio of the terms
+    /// is below 1/2, the rest add up to less than the last one.
+    pub(super) fn erf_series(&self, x: &Precise<N>, bits: u32) -> Precise<N> {
         let twice_square = self.mul(x, x).scaled(1);
         let (mut sum, mut term, mut odd) = (*x, *x, 1);
         while Magnitude::below(odd as u64, -1) < twice_square.greatest_size()
-            || term.greatest_size() > self.negligible_beside(sum.mid_above())
+            || term.greatest_size() > sum.mid_above().scaled(-i64::from(bits))
         {
             odd += 2;
             term = self.div_integer(&self.mul(&term, &twice_square), odd);
             sum = self.add(&sum, &term);
         }
-        let erf = self.mul(&self.erf_slope(x), &sum.widened(term.greatest_size()));
-        [erf, self.sub(&Precise::ONE, &erf)]
+        self.mul(&self.erf_slope(x), &sum.widened(term.greatest_size()))
     }
 
     /// Laplace's fraction, for x > 0: erfc x = g(x) / 2f₁, where fₖ = x + (k/2) / fₖ₊₁.

@@ -72,21 +72,25 @@ impl<const N: usize> Arithmetic<N> {
     }
 
     /// ln(1 + x) = y + ln(1 + z) for any y, where 1 + z = (1 + x) e^−y. For |x| ≤ 1/2, an f64
-    /// estimate y leaves a tiny z. The terms of ln(1 + z) = z − z²/2 + … then halve at least, so
-    /// those left out add up to less than twice the first of them.
+    /// estimate y leaves a tiny z.
     pub(super) fn ln_1p_near_zero(&self, x: &Precise<N>) -> Precise<N> {
         let y = Precise::from(enclose::ln_1p(x.estimate()).0);
         let shrink = self.exp_m1_at(&-y);
         let z = self.add(&self.add(x, &shrink), &self.mul(x, &shrink));
+        self.add(&y, &self.ln_1p_series(z, self.negligible_beside(x.greatest_size())))
+    }
+
+    /// ln(1 + z) = z − z²/2 + …, up to a power that is `negligible`. For |z| ≤ 1/2 the terms halve
+    /// at least, so those left out add up to less than twice the first of them.
+    pub(super) fn ln_1p_series(&self, z: Precise<N>, negligible: Magnitude) -> Precise<N> {
         assert!(z.greatest_size() <= Magnitude::power_of_two(-1), "the estimate is close");
-        let negligible = self.negligible_beside(x.greatest_size());
         let (mut sum, mut power, mut index) = (Precise::ZERO, z, 1);
         // Near the end of the exponent range, the powers stop shrinking.
         while power.greatest_size() > negligible && index < self.bits() as usize {
             sum = self.add(&sum, &self.div_integer(&power, index));
             (power, index) = (self.mul(&power, &-z), index + 1);
         }
-        self.add(&y, &sum.widened(power.greatest_size().scaled(1)))
+        sum.widened(power.greatest_size().scaled(1))
     }
 
     /// e^x − 1 = x (1/1! + x/2! + …). For |x| ≤ 1 the terms halve at least, so those left out add

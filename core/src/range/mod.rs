@@ -24,6 +24,8 @@ mod span;
 mod stored;
 mod sums;
 mod terms;
+#[cfg(test)]
+mod tests;
 mod walk;
 
 use std::collections::BTreeMap;

@@ -4,6 +4,8 @@ mod arithmetic;
 mod convert;
 mod dyadic;
 mod error_function;
+#[cfg(test)]
+pub(crate) mod exact;
 mod exponential;
 mod functions;
 mod interval;

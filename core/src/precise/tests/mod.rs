@@ -5,6 +5,7 @@ mod conversion;
 mod elementwise;
 mod product;
 mod special;
+mod tails;
 
 use std::cmp::Ordering;
 

@@ -1,0 +1,222 @@
+//! The rules for sums, against the inequalities that `terms.rs` and `product.rs` derive.
+
+use super::*;
+use crate::ball::U;
+use crate::float::BinaryFormat;
+use crate::graph::{Composite, Role};
+use crate::kernel::Matrix;
+use crate::profile::Direction;
+use crate::range::product::{Chain, multiply};
+use crate::range::terms::{Summing, Terms};
+
+/// Sums whose terms have one sign, cancel, are tiny, or are almost all 0.
+fn sums() -> [Vec<Span>; 6] {
+    let wide = |x: f64| Span::new(x, x + x.abs() / 4.0, x.abs() / 1024.0);
+    [
+        &[1.5, 0.25, 3.0, 0.125][..],
+        &[-1.5, -0.25, -3.0],
+        &[5.0, -2.75, -3.0, 0.5, 0.0],
+        &[0.75, 0.0, -7.0],
+        &[3e-7, -5e-7, 1e-7],
+        &[0.0, 1.75],
+    ]
+    .map(|terms| terms.iter().map(|&x| wide(x)).collect())
+}
+
+fn terms_of(x: &[Span]) -> Terms {
+    x.iter().fold(Terms::default(), |sum, &x| sum + Terms::single(x))
+}
+
+fn total(x: &[Span], each: impl Fn(&Span) -> f64) -> Exact {
+    x.iter().fold(exact(0.0), |sum, x| sum + each(x))
+}
+
+#[track_caller]
+fn assert_masses(terms: Terms, [above, below, exposure]: [Exact; 3]) {
+    assert_rounded_up(terms.above, above, terms);
+    assert_rounded_up(terms.below, below, terms);
+    assert_rounded_up(terms.exposure, exposure, terms);
+}
+
+#[test]
+fn terms_keep_their_masses_through_signs_scales_and_narrowing() {
+    let narrow = Rounder::new(Some(BinaryFormat::F16), Underflow::Flush);
+    let (u, eta) = constants(narrow);
+    for x in sums() {
+        let terms = terms_of(&x);
+        let (above, below) = (total(&x, |x| x.high.max(0.0)), total(&x, |x| -x.low.min(0.0)));
+        let exposure = total(&x, |x| if x.is_zero() { 0.0 } else { x.size().max(1.0) });
+        assert_eq!(terms.count, x.iter().filter(|x| !x.is_zero()).count() as f64);
+        assert_masses(terms, [above, below, exposure]);
+        assert_masses(-terms, [below, above, exposure]);
+        assert_eq!((-terms).sum, -terms.sum);
+
+        for scale in [Span::new(0.25, 0.5, 0.0), Span::new(-5.0, -3.0, 0.125)] {
+            let ([rising, falling], size) = if scale.low > 0.0 {
+                ([above, below], scale.high)
+            } else {
+                ([below, above], -scale.low)
+            };
+            let scaled = terms.scaled(scale);
+            assert_masses(scaled, [rising * size, falling * size, exposure * size.max(1.0)]);
+            assert_eq!(scaled.sum, terms.sum * scale);
+        }
+
+        let grown = |mass: Exact| if mass.to_f64() > 0.0 { mass * (u + 1.0) + eta } else { mass };
+        let (narrowed, sum) = (terms.narrowed(narrow), terms.sum);
+        assert_masses(narrowed, [above, below, exposure].map(grown));
+        let moved = |end: f64| u * end.abs() + eta;
+        assert_ordered((moved(sum.high) + sum.high).min(grown(above)), narrowed.sum.high, sum);
+        assert_ordered((moved(sum.low) - sum.low).min(grown(below)), -narrowed.sum.low, sum);
+        assert_rounded_up(narrowed.sum.error, moved(sum.size()) + sum.error, sum);
+    }
+}
+
+#[test]
+fn a_folded_scale_meets_its_formula() {
+    let factors = Rounder::new(Some(BinaryFormat::F16), Underflow::Gradual);
+    let (u, eta) = constants(factors);
+    let plain = Summing::plain(Rounder::new(Some(BinaryFormat::F32), Underflow::Gradual));
+    let twice = Summing { relative: 0.125, ..plain }.scaled(factors, 0.0).scaled(factors, 0.25);
+    let truncating = Summing::plain(plain.rounder.toward(Direction::TowardZero));
+    for merged in [twice.merge(truncating), truncating.merge(twice)] {
+        assert_rounded_up(merged.relative, u.times(8).and(0.125).and(0.25), "relative");
+        assert_rounded_up(merged.folded_underflow.unwrap(), eta * 10.0, "underflow");
+        assert_eq!(merged.rounder, truncating.rounder);
+    }
+}
+
+#[test]
+fn a_finished_sum_meets_its_formula() {
+    let f16 = |underflow| Rounder::new(Some(BinaryFormat::F16), underflow);
+    let summings = [
+        (f16(Underflow::Gradual), 0.0, None),
+        (f16(Underflow::Flush), 0.125, None),
+        (f16(Underflow::Gradual).toward(Direction::TowardZero), 1e-3, None),
+        (f16(Underflow::Gradual), 1e-3, Some(1e-6)),
+    ];
+    for (rounder, relative, folded_underflow) in summings {
+        for terms in sums().map(|x| terms_of(&x)) {
+            let ((u, eta), Terms { sum, above, below, count, .. }) = (constants(rounder), terms);
+            let gamma = u.times(count as usize - 1).and(relative);
+            let per_term = eta * (u * 2.0 + 1.0);
+            let underflows = match folded_underflow {
+                Some(folding) => (per_term + folding) * terms.exposure * (gamma + 1.0),
+                None => per_term * count * (gamma + 1.0),
+            };
+            let mass = exact(above) + below;
+            let drift = gamma * mass + underflows;
+            let partial = drift + above.max(below);
+            let is_nearest = rounder.direction == Direction::Nearest;
+            let last = if is_nearest { partial.min(drift + sum.size()) } else { partial };
+            let loss = |size: Exact| match folded_underflow {
+                Some(_) => u * size,
+                None => exact(rounder.loss(size.to_f64())),
+            };
+            let rounding = loss(partial) * (count - 2.0).max(0.0)
+                + loss(last) * (count - 1.0).min(1.0)
+                + (gamma + 1.0) * relative * mass
+                + underflows;
+            let outward = |end: f64, opposed: f64| {
+                let by_terms = gamma * (exact(opposed) * 2.0 + end.abs()) + underflows;
+                (rounding.min(by_terms) + end).min(if opposed == 0.0 { 0.0 } else { f64::MAX })
+            };
+
+            let ours = terms.finish(Summing { rounder, relative, folded_underflow }, f64::INFINITY);
+            let case = (terms, rounder, relative);
+            assert_rounded_up(ours.error, rounding + sum.error, case);
+            assert_rounded_up(ours.high, outward(sum.high, above), case);
+            assert_rounded_up(-ours.low, outward(-sum.low, below), case);
+        }
+    }
+}
+
+#[test]
+fn a_sum_is_unbounded_if_any_arrangement_may_overflow() {
+    let rounder = Rounder::new(Some(BinaryFormat::F16), Underflow::Gradual);
+    let finish = |x: &[f64], summing| {
+        terms_of(&x.iter().map(|&x| Span::point(x)).collect::<Vec<_>>()).finish(summing, 0.0)
+    };
+    let (plain, folding) = (Summing::plain(rounder), Summing::plain(rounder).scaled(rounder, 0.0));
+    assert!(!finish(&[4e4, -4e4, 4e4], plain).is_bounded());
+    // The first three round up to 65,504, although all four add up to less than that.
+    assert!(!finish(&[65_440.0, 17.0, 17.0, 17.0], plain).is_bounded());
+    assert!(finish(&[32_730.0, -32_730.0], plain).is_bounded());
+    assert!(!finish(&[32_730.0, -32_730.0], folding).is_bounded());
+}
+
+#[test]
+fn a_running_sum_is_the_sum_of_its_terms_in_any_order() {
+    let (x, profile) = (sums()[2].clone(), Profile::any_order());
+    let backend = Backend { profile: &profile, own: Rounder::new(None, Underflow::Gradual) };
+    for reverse in [false, true] {
+        let (rows, dims) = (x.repeat(2), [2, x.len()]);
+        let (composite, mut y) = (Composite::playing(Role::RunningSum { reverse }), rows.clone());
+        backend.composite(&composite, &[(&rows, &dims)], (&mut y, &dims));
+        for (i, y) in (0..x.len()).cycle().zip(y) {
+            let terms = terms_of(if reverse { &x[i..] } else { &x[..=i] });
+            let sum = terms.finish(Summing::plain(backend.own), f64::INFINITY);
+            assert_eq!([y.low, y.high].map(|end| end as f32), [sum.low as f32, sum.high as f32]);
+            assert_rounded_up(y.error, exact(sum.error) * (1.0 - 1e-15), (reverse, i));
+        }
+    }
+}
+
+fn dot(a: &[Span], b: &[Span], chain: Option<Chain>) -> (Terms, f64) {
+    let mut out = [Default::default()];
+    multiply(Matrix::row_major(a, 1, a.len()), Matrix::row_major(b, b.len(), 1), chain, &mut out);
+    out[0]
+}
+
+#[test]
+fn a_product_has_the_terms_of_its_factors() {
+    let b = [(-2.0, 3.0), (0.25, 0.5), (-4.0, -1.5), (0.0, 2.0), (1.0, 9.0)];
+    let b = b.map(|(low, high)| Span::new(low, high, 0.125));
+    for a in sums() {
+        let (ours, _) = dot(&a, &b[..a.len()], None);
+        let each: Vec<Span> = a.iter().zip(b).map(|(&a, b)| a * b).collect();
+        let pairs = || a.iter().zip(b).filter(|(a, _)| !a.is_zero());
+        let sum = |term: fn(&Span, Span) -> Exact| {
+            pairs().fold(exact(0.0), |sum, (a, b)| sum + term(a, b))
+        };
+        // The slack of f64, for each term and the few operations that make one.
+        let slack = exact(2.0 * U).times(a.len() + 8);
+        let (above, below) = (total(&each, |x| x.high.max(0.0)), total(&each, |x| -x.low.min(0.0)));
+        let exposure = sum(|a, b| exact(a.size().max(1.0)) * b.size().max(1.0));
+        assert_masses(ours, [above, below, exposure].map(|mass| mass * (slack + 1.0)));
+        assert_eq!(ours.count, pairs().count() as f64);
+        let error = sum(|a, b| exact(a.size()) * b.error + exact(a.error) * b.size());
+        assert_rounded_up(ours.sum.error, error * (slack + 1.0), &a);
+        assert_rounded_up(ours.sum.high, total(&each, |x| x.high), &a);
+        assert_rounded_up(-ours.sum.low, -total(&each, |x| x.low), &a);
+    }
+}
+
+#[test]
+fn products_that_underflow_in_f64_are_still_enclosed() {
+    for (a, b) in [(1e-200, 1e-200), (-1e-200, 1e-200), (5e-324, -0.25)] {
+        let (ours, _) = dot(&[Span::point(a)], &[Span::point(b)], None);
+        assert_holds(ours.sum, [exact(a) * b; 2], (a, b));
+        let (ours, _) = dot(&[Span::new(0.0, 1.0, a.abs())], &[Span::point(b)], None);
+        assert_holds(ours.sum, [exact(a.abs()) * b, exact(0.0)], (a, b));
+    }
+}
+
+/// Each step rounds the exact partial sum plus all that was lost before it, which here reaches the
+/// next binade only if every part of it is counted.
+#[test]
+fn a_chain_loses_half_an_ulp_of_what_it_has_computed() {
+    let rounder = Rounder::new(Some(BinaryFormat::E5M2), Underflow::Gradual);
+    let rows: [&[f64]; _] = [&[1.5, 0.375, 0.0, 0.0625], &[-1.25, -0.59375], &[3.0, -2.5, 0.125]];
+    for (row, rounds_products) in rows.into_iter().flat_map(|row| [(row, false), (row, true)]) {
+        let (mut sum, mut loss) = (0.0_f64, 0.0);
+        for &term in row.iter().filter(|&&term| term != 0.0) {
+            sum += term;
+            loss += if rounds_products { rounder.loss(term.abs().next_up()) } else { 0.0 };
+            loss += rounder.loss((sum.abs() + loss).next_up());
+        }
+        let a: Vec<Span> = row.iter().map(|&x| Span::point(x)).collect();
+        let chain = Some(Chain { rounder, rounds_products });
+        assert_rounded_up(dot(&a, &vec![Span::point(1.0); a.len()], chain).1, loss, row);
+    }
+}
