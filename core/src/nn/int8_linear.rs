@@ -1,5 +1,8 @@
 //! A fully connected layer in integers. In the reals it does not quantize.
 
+#[cfg(test)]
+mod tests;
+
 use std::sync::Arc;
 
 use ndarray::{ArrayView2, Axis};

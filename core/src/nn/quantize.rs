@@ -1,8 +1,5 @@
 //! Quantizing and dequantizing. In the reals it is the identity, so all that it changes is error.
 
-#[cfg(test)]
-mod tests;
-
 use std::sync::Arc;
 
 use crate::ball::{Grid, up};

@@ -11,6 +11,8 @@ mod known;
 pub(crate) mod layout;
 pub(crate) mod matmul;
 mod sizes;
+#[cfg(test)]
+mod tests;
 pub(crate) mod window;
 
 pub(crate) use arithmetic::Scale;

@@ -7,7 +7,8 @@ use ulpine::profile::{
     Accuracy, Algorithms, Direction, Format, Function as Stated, MultiplyAdd, Order, Profile,
     Underflow,
 };
-use ulpine_tests::formula::{Any, Formula, dot, vector};
+use ulpine::shape::Dyn;
+use ulpine_tests::formula::{Any, Formula, Trainable, dot, vector};
 
 use crate::{Function, U, as_row, at, floats, over, used};
 
@@ -178,6 +179,28 @@ fn a_folded_scale_adds_roundings_to_the_terms_and_keeps_those_of_the_sum() {
     let factor = narrow(x * narrow(1.0079_f64.sqrt())) as f32;
     let profile = Profile { operands: Format::BF16, ..folding };
     assert_sharp("factors", |a, b| dot(a, b) * 1.0079, [&[x as f32]; 2], &profile, factor * factor);
+}
+
+#[test]
+fn whatever_depends_on_no_input_is_a_scale_that_may_be_folded() {
+    fn error<const N: usize>(model: &Trainable<N>, x: &[f32], folded_scales: bool) -> f64 {
+        let algorithms = Algorithms { folded_scales, ..Algorithms::default() };
+        let profile = Profile { algorithms, order: Order::Any, ..Profile::ulpine() };
+        let ranges = model.context(&floats(x)).unwrap().ranges(&InputBox::new().cells(1), &profile);
+        ranges.unwrap().output.errors().sum()
+    }
+    let cases: [(Function, bool); _] = [
+        (|p, x| x.sum().reshape_dyn::<Dyn>() * p, true),
+        (|p, x| p * x.sum().reshape_dyn::<Dyn>(), true),
+        (|p, _| p.abs() * (p + 0.3), true),
+        (|p, x| (p + 0.3) * x.abs(), false),
+        (|p, x| x.abs() * (p + 0.3), false),
+    ];
+    for (index, (function, folds)) in cases.into_iter().enumerate() {
+        let (model, x) = (Trainable::new([1.3], function), [0.7, 1.1, 0.9]);
+        // A folded scale takes four roundings, and a plain product two at most.
+        assert_eq!(error(&model, &x, true) > 2.0 * error(&model, &x, false), folds, "case {index}");
+    }
 }
 
 #[test]

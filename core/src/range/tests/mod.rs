@@ -4,6 +4,8 @@
 //! no execution would miss a term, so the rule is held to its inequality in exact arithmetic.
 //! Coarse formats make the terms of higher order and the underflows large enough to see.
 
+mod composite;
+mod elementwise;
 mod normalise;
 mod rounding;
 mod softmax;
@@ -24,11 +26,13 @@ fn each_backend(mut check: impl FnMut(Backend)) {
     let (none, all) = (Algorithms::default(), Profile::any_order().algorithms);
     let (welford, reciprocal) =
         (Algorithms { welford: true, ..none }, Algorithms { reciprocal: true, ..none });
+    let online = Algorithms { online_softmax: true, ..none };
     let backends: [(_, _, _, _, &[Function]); _] = [
         (Format::F16, Gradual, Order::Ulpine, none, &[]),
         (Format::F16, Gradual, Order::Ulpine, welford, &[]),
         (Format::F16, Flush, Order::Any, all, &[Sqrt, Exp, Ln]),
         (Format::F16, Gradual, Order::LeftToRight, reciprocal, &[Divide, ExpM1, Ln1p]),
+        (Format::F16, Gradual, Order::Ulpine, online, &[]),
         (Format::BF16, Gradual, Order::Any, all, &[]),
         (Format::F32, Flush, Order::Any, all, &[Exp]),
     ];

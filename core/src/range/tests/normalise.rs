@@ -62,7 +62,7 @@ fn welfords_mean_and_variance_meet_their_formulas() {
 #[test]
 fn a_normalised_value_meets_its_formula() {
     // The errors of the values and of the mean, the least deviation, and a known size of y.
-    let cases = [(1e-3, 2e-3, 0.75, 1.25), (0.125, 0.25, 0.125, 1e9), (64.0, 0.5, 6.0, 1e9)];
+    let cases = [(1e-3, 2e-3, 0.75, 1.25), (0.125, 0.25, 0.125, 1e9), (8.0, 0.5, 2.0, 1e9)];
     each_backend(|backend| {
         for (count, case) in COUNTS.into_iter().flat_map(|n| cases.map(|case| (n, case))) {
             let ((u, eta), (error, mu, least, size)) = (constants(backend.own), case);

@@ -17,6 +17,9 @@ fn outward_ends_are_the_neighbours_of_the_exact_result() {
         assert!(!is_ordinary(low) || !is_ordinary(case.1) || high <= low.next_up(), "{case:?}");
     };
     for a in operands() {
+        let [low, high] = outward::ends((a, 0.3 * a.abs()));
+        assert_ordered(low, exact(a) - 0.3 * a.abs(), a);
+        assert_ordered(exact(a) + 0.3 * a.abs(), high, a);
         check(outward::root(a.abs()), exact(a.abs()).sqrt(), ("root", a, 0.0));
         for b in operands() {
             check(outward::sum(a, b), exact(a) + b, ("sum", a, b));
@@ -85,6 +88,34 @@ fn a_rounded_span_holds_every_execution() {
 }
 
 #[test]
+fn only_a_format_that_keeps_an_infinity_passes_it_on() {
+    let (plain, mask) = (BinaryFormat::E5M2, Span::point(f64::NEG_INFINITY));
+    let round = |format| Rounder::new(Some(format), Underflow::Gradual).round(mask);
+    let rounded = [plain, plain.saturating(true), BinaryFormat::E4M3].map(round);
+    assert_eq!(rounded, [mask, Span::UNBOUNDED, Span::UNBOUNDED]);
+}
+
+#[test]
+fn a_perturbed_span_holds_each_value_moved_either_way() {
+    for (relative, absolute) in [(0.25, 0.25), (0.0, 0.5), (0.75, 0.0), (3.0, 0.0)] {
+        for (low, high) in [(1.0, 8.0), (-8.0, -1.0), (-1.0, 8.0)] {
+            let span = Span::new(low, high, 0.0).perturbed(relative, absolute);
+            for x in [low, high] {
+                let shift = relative * f64::abs(x) + absolute;
+                assert_holds(span, [x, x + shift].map(exact), (relative, absolute));
+                assert_holds(span, [x, x - shift].map(exact), (relative, absolute));
+            }
+        }
+    }
+}
+
+#[test]
+fn an_overflow_of_f64_is_no_stored_infinity() {
+    let largest = Span::new(0.0, f64::MAX, 0.0);
+    assert_eq!([largest + largest, -largest + -largest], [Span::UNBOUNDED; 2]);
+}
+
+#[test]
 fn f64_has_an_underflow_too() {
     let rounder = Rounder::new(None, Underflow::Gradual);
     let half_a_step = exact(5e-324) / 2.0;
@@ -113,7 +144,7 @@ fn accuracies_meet_their_formulas() {
             assert_rounded_up(division.relative, expected[0], case);
             assert_rounded_up(division.absolute, expected[1], case);
         }
-        // Rows of 3 summed first, and then 5 of those, take 2 + 3 levels.
+        // Sums of 3, and then a sum of 5 of those, take 2 + 3 levels.
         let depth = if backend.profile.order == Order::Ulpine { 5 } else { 14 };
         assert_eq!(backend.depth(15), depth, "{case}");
     });

@@ -55,6 +55,23 @@ fn what_rounding_does_to_a_row_meets_its_formula() {
     });
 }
 
+#[test]
+fn only_a_plain_quotient_stays_below_one() {
+    each_backend(|backend| {
+        let Algorithms { online_softmax, reciprocal, .. } = backend.profile.algorithms;
+        let high = softmax(backend, &[0.0, -30.0].map(Span::point)).unwrap()[0].high;
+        assert_eq!(high > 1.0, online_softmax || reciprocal, "{}", backend.profile.name);
+    });
+}
+
+#[test]
+fn a_row_with_no_finite_peak_has_no_bound() {
+    let [masked, zero, infinite] = [f64::NEG_INFINITY, 0.0, f64::INFINITY].map(Span::point);
+    for row in [[masked, masked], [zero, infinite], [zero, Span::UNBOUNDED]] {
+        each_backend(|backend| assert_eq!(softmax(backend, &row), None));
+    }
+}
+
 /// One logit is off upward and the others downward, at each place in the box that is tried.
 #[test]
 fn the_errors_of_a_row_pass_through_in_full() {

@@ -2,8 +2,7 @@
 
 use super::*;
 use crate::ball::U;
-use crate::float::BinaryFormat;
-use crate::graph::{Composite, Role};
+use crate::float::{BinaryFormat, power_of_two};
 use crate::kernel::Matrix;
 use crate::profile::Direction;
 use crate::range::product::{Chain, multiply};
@@ -145,23 +144,6 @@ fn a_sum_is_unbounded_if_any_arrangement_may_overflow() {
     assert!(!finish(&[32_730.0, -32_730.0], folding).is_bounded());
 }
 
-#[test]
-fn a_running_sum_is_the_sum_of_its_terms_in_any_order() {
-    let (x, profile) = (sums()[2].clone(), Profile::any_order());
-    let backend = Backend { profile: &profile, own: Rounder::new(None, Underflow::Gradual) };
-    for reverse in [false, true] {
-        let (rows, dims) = (x.repeat(2), [2, x.len()]);
-        let (composite, mut y) = (Composite::playing(Role::RunningSum { reverse }), rows.clone());
-        backend.composite(&composite, &[(&rows, &dims)], (&mut y, &dims));
-        for (i, y) in (0..x.len()).cycle().zip(y) {
-            let terms = terms_of(if reverse { &x[i..] } else { &x[..=i] });
-            let sum = terms.finish(Summing::plain(backend.own), f64::INFINITY);
-            assert_eq!([y.low, y.high].map(|end| end as f32), [sum.low as f32, sum.high as f32]);
-            assert_rounded_up(y.error, exact(sum.error) * (1.0 - 1e-15), (reverse, i));
-        }
-    }
-}
-
 fn dot(a: &[Span], b: &[Span], chain: Option<Chain>) -> (Terms, f64) {
     let mut out = [Default::default()];
     multiply(Matrix::row_major(a, 1, a.len()), Matrix::row_major(b, b.len(), 1), chain, &mut out);
@@ -202,18 +184,39 @@ fn products_that_underflow_in_f64_are_still_enclosed() {
     }
 }
 
-/// Each step rounds the exact partial sum plus all that was lost before it, which here reaches the
-/// next binade only if every part of it is counted.
+#[test]
+fn each_element_of_a_product_is_that_of_its_row_and_column() {
+    let x: Vec<Span> = (0..3 * 11).map(|i| Span::point(f64::from(i * i % 17))).collect();
+    let (a, b) = (Matrix::row_major(&x[..15], 5, 3), Matrix::row_major(&x, 11, 3).transposed());
+    let mut out = [Default::default(); 5 * 11];
+    multiply(a, b, None, &mut out);
+    for (i, (terms, _)) in out.into_iter().enumerate() {
+        assert_eq!(terms.sum, dot(&x[i / 11 * 3..][..3], &x[i % 11 * 3..][..3], None).0.sum);
+    }
+}
+
+/// Each step rounds the partial sum, plus what f64 leaves unsure of it and all that was lost before.
+/// In these rows that reaches the next binade only if every part of it is counted.
 #[test]
 fn a_chain_loses_half_an_ulp_of_what_it_has_computed() {
-    let rounder = Rounder::new(Some(BinaryFormat::E5M2), Underflow::Gradual);
-    let rows: [&[f64]; _] = [&[1.5, 0.375, 0.0, 0.0625], &[-1.25, -0.59375], &[3.0, -2.5, 0.125]];
-    for (row, rounds_products) in rows.into_iter().flat_map(|row| [(row, false), (row, true)]) {
-        let (mut sum, mut loss) = (0.0_f64, 0.0);
+    let (coarse, large) = (BinaryFormat::E5M2, 1.5 * power_of_two(20));
+    let rows: [(_, &[f64]); _] = [
+        (coarse, &[1.5, 0.375, 0.0, 0.0625]),
+        (coarse, &[-1.25, -0.59375]),
+        (coarse, &[1.0, 1.0]),
+        (coarse, &[1.96875]),
+        (BinaryFormat::F32, &[large, 0.9375 - power_of_two(-32) - large]),
+        (BinaryFormat::F32, &[1.0 - 16.0 * U]),
+    ];
+    for ((format, row), rounds_products) in rows.into_iter().flat_map(|x| [(x, false), (x, true)]) {
+        let rounder = Rounder::new(Some(format), Underflow::Gradual);
+        let slack = exact(2.0 * U).times(row.len() + 8);
+        let lost = |size: Exact| rounder.loss((size * (slack + 1.0)).to_f64());
+        let (mut sum, mut mass, mut loss) = (exact(0.0), exact(0.0), 0.0);
         for &term in row.iter().filter(|&&term| term != 0.0) {
-            sum += term;
-            loss += if rounds_products { rounder.loss(term.abs().next_up()) } else { 0.0 };
-            loss += rounder.loss((sum.abs() + loss).next_up());
+            (sum, mass) = (sum + term, mass + term.abs());
+            loss += if rounds_products { lost(exact(term.abs())) } else { 0.0 };
+            loss += lost(sum.abs() + slack * mass + loss);
         }
         let a: Vec<Span> = row.iter().map(|&x| Span::point(x)).collect();
         let chain = Some(Chain { rounder, rounds_products });

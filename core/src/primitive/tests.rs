@@ -1,0 +1,104 @@
+//! What is known of each primitive's result, and the radius of a matrix product term by term.
+
+use rand::rngs::ChaCha8Rng;
+use rand::{RngExt, SeedableRng};
+
+use super::{Rule, WithRule, dispatch, matmul};
+use crate::ball::{Ball, Grid, Known, power_of_two};
+use crate::graph::Elementwise::*;
+use crate::kernel::{Accumulation, Matrix};
+use crate::precise::Factor;
+use crate::real::Real;
+use crate::real::exact::{assert_ordered, exact};
+
+#[test]
+fn what_is_known_of_the_operands_holds_of_the_result() {
+    struct Check;
+
+    impl WithRule for Check {
+        type Output = ();
+
+        fn run<const N: usize, R: Rule<N>>(self) {
+            let ends = [-30.0, -1.5, -0.75, -0.25, 0.0, 0.25, 1.0, 2.5];
+            let mut rng = ChaCha8Rng::seed_from_u64(1);
+            for _ in 0..150 * N {
+                // A lower end, a point and an upper end.
+                let drawn = [(); N].map(|_| {
+                    let mut picks = [(); 3].map(|_| rng.random_range(0..ends.len()));
+                    picks.sort();
+                    picks.map(|index| ends[index])
+                });
+                let known = R::known(drawn.map(|[low, _, high]| Known { low, high }));
+                let y = R::value(drawn.map(|x| Real::from_f64(x[1]).with_precision(32)).each_ref());
+                if !y.is_undefined() {
+                    assert_ordered(known.low, y.clone(), (R::NAME, drawn));
+                    assert_ordered(y, known.high, (R::NAME, drawn));
+                }
+            }
+        }
+    }
+
+    let arithmetic = [Neg, Abs, Add, Sub, Mul, Div, Square, Sqrt];
+    let functions = [Exp, Ln, ExpM1, Ln1p, Tanh, Erf, Erfc, Sin, Cos];
+    let branches = [RoundEven, Relu, Max, Greater, Select];
+    arithmetic.into_iter().chain(functions).chain(branches).for_each(|op| dispatch(op, Check));
+}
+
+/// The roundings that each term passes through, and those of the whole sum, counted one by one.
+fn roundings(order: Accumulation, terms: usize) -> (Vec<usize>, usize) {
+    let block = if let Accumulation::Blocks(len) = order { len } else { terms };
+    let (mut each, mut all) = (vec![0; terms], 0);
+    let mut round = |met: &mut [usize]| {
+        met.iter_mut().for_each(|count| *count += 1);
+        all += 1;
+    };
+    for start in (0..terms).step_by(block) {
+        let end = terms.min(start + block);
+        (start..end).for_each(|last| round(&mut each[start..=last]));
+        if start > 0 {
+            round(&mut each[..end]);
+        }
+    }
+    (each, all)
+}
+
+/// Each column of the right factor has one term that is not 0. Both factors span several tiles.
+#[test]
+fn each_term_of_a_product_is_charged_its_own_roundings() {
+    const LINES: usize = 8;
+    const TERMS: usize = 150;
+    let grid = Grid { precision: 20, underflow: power_of_two(-22) };
+    let chosen = [0, 1, 63, 64, 100, 127, 128, 149];
+    for (order, case) in
+        [Accumulation::Chain, matmul::IN_BLOCKS].map(|x| [x; 6]).concat().into_iter().zip(0..)
+    {
+        let ([of_a, of_b], by_rows) =
+            ([[1e-6, 0.0], [0.0, 1e-6], [1e-6, 0.3]][case % 3], case % 2 == 0);
+        let a = |line: usize, k: usize| Ball { mid: 1.1 + (line + k % 3) as f64, rad: of_a };
+        let b = |line: usize, k| {
+            if k == chosen[line] { Ball { mid: -0.7, rad: of_b } } else { Ball::default() }
+        };
+        let place = |i| if by_rows { (i / TERMS, i % TERMS) } else { (i % LINES, i / LINES) };
+        let left = Vec::from_iter((0..LINES * TERMS).map(place).map(|(line, k)| a(line, k)));
+        let right = Vec::from_iter((0..LINES * TERMS).map(place).map(|(line, k)| b(line, k)));
+        let [left, right] = [&left, &right].map(|data| match by_rows {
+            true => Matrix::row_major(data, LINES, TERMS),
+            false => Matrix::row_major(data, TERMS, LINES).transposed(),
+        });
+        let (left, right) = (Factor::Elements(left), Factor::Elements(right.transposed()));
+        let mut out = [Ball::default(); LINES * LINES];
+        matmul::enclose::<f64>(left, right, (grid, order), |_, _, out| out.fill(0.0), &mut out);
+
+        let (each, all) = roundings(order, TERMS);
+        let gammas = chosen.map(|k| exact(grid.unit()).times(each[k]));
+        let underflows = (gammas[0] + 1.0) * grid.underflow * all as f64;
+        for (i, ours) in out.iter().enumerate() {
+            let (row, col) = (i / LINES, i % LINES);
+            let (a, b) = (a(row, chosen[col]), b(col, chosen[col]));
+            let spread = exact(a.mid) * b.rad + (exact(b.rad) - b.mid) * a.rad;
+            let radius = gammas[col] * a.mid * -b.mid + spread + underflows;
+            assert_ordered(radius, ours.rad, (case, row, col));
+            assert_ordered(ours.rad, radius * 1.001, (case, row, col));
+        }
+    }
+}
