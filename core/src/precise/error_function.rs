@@ -36,7 +36,7 @@ impl<const N: usize> Arithmetic<N> {
     /// erf x and erfc x, for x ≥ 0.
     pub(super) fn erf_and_erfc_at(&self, x: &Precise<N>) -> [Precise<N>; 2] {
         if x.estimate() > GRID_END as f64 {
-            return self.by_continued_fraction(x);
+            return self.by_continued_fraction(x, self.bits());
         }
         let index = nearest_integer(x.estimate() * DENSITY as f64) as usize;
         let point = Precise::from(index as f64 / DENSITY as f64);
@@ -76,7 +76,7 @@ impl<const N: usize> Arithmetic<N> {
     fn without_table(&self, x: &Precise<N>) -> [Precise<N>; 2] {
         let square = x.estimate() * x.estimate();
         if square > f64::from(self.bits()) / 32.0 {
-            return self.by_continued_fraction(x);
+            return self.by_continued_fraction(x, self.bits());
         }
         let erf = self.erf_series(x, self.bits());
         [erf, self.sub(&Precise::ONE, &erf)]
@@ -97,18 +97,19 @@ impl<const N: usize> Arithmetic<N> {
         self.mul(&self.erf_slope(x), &sum.widened(term.greatest_size()))
     }
 
-    /// Laplace's fraction, for x > 0: erfc x = g(x) / 2f₁, where fₖ = x + (k/2) / fₖ₊₁.
+    /// Laplace's fraction to about `bits` bits, for x > 0:
+    /// erfc x = g(x) / 2f₁, where fₖ = x + (k/2) / fₖ₊₁.
     ///
     /// Its terms are positive, so it lies between any two successive convergents. Each level brings
     /// them closer by about (s − x)/(s + x), where s = √(x² + 2k).
-    fn by_continued_fraction(&self, x: &Precise<N>) -> [Precise<N>; 2] {
+    pub(super) fn by_continued_fraction(&self, x: &Precise<N>, bits: u32) -> [Precise<N>; 2] {
         let slope = self.erf_slope(x);
         if slope.is_centred() {
             // It is past the cutoff of exp, where 2f₁ > 1.
             return [Precise::ONE.widened(slope.rad), slope];
         }
         let (estimate, mut depth, mut width) = (x.estimate(), 1.0, Magnitude::ONE);
-        while width > self.negligible_beside(Magnitude::ONE) {
+        while width > Magnitude::power_of_two(-i64::from(bits)) {
             let s = (estimate * estimate + 2.0 * depth).sqrt();
             width = width * Magnitude::above_f64((s - estimate) / (s + estimate));
             depth += 1.0;

@@ -11,6 +11,8 @@ mod functions;
 mod interval;
 mod rational;
 mod series;
+#[cfg(test)]
+mod tests;
 mod trigonometric;
 
 use std::cmp::Ordering;

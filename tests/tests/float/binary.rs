@@ -3,6 +3,7 @@
 use num_rational::BigRational;
 use num_traits::ToPrimitive;
 use rand::RngExt;
+use ulpine::Real;
 use ulpine::float::{BinaryFormat, FloatError, Format, Rounding};
 use ulpine_tests::rounding::reference;
 
@@ -204,4 +205,33 @@ fn spec_8_2_2_flushing_results_and_operands_are_separate_switches() {
         exact(normal)
     );
     assert_eq!(results.round_f32(subnormal), 0.0);
+}
+
+#[test]
+fn a_real_beside_a_tie_is_rounded_once() {
+    let (format, nudge) = (BinaryFormat::BF16, Real::from_f64(1e-30));
+    for (below, tie, above) in [(1.0, 257.0, 258.0), (258.0 / 256.0, 259.0, 260.0)] {
+        let (tie, above): (f64, _) = (tie / 256.0, above / 256.0);
+        for (near, rounded) in [(tie, below), (tie.next_down(), below), (tie.next_up(), above)] {
+            assert_eq!(format.round_real(&(Real::from_f64(near) - &nudge)), rounded);
+        }
+        for (near, rounded) in [(tie, above), (tie.next_down(), below), (tie.next_up(), above)] {
+            assert_eq!(format.round_real(&(Real::from_f64(near) + &nudge)), rounded);
+        }
+    }
+}
+
+#[test]
+fn a_fused_sum_just_above_a_tie_rounds_up() {
+    // The product is 1 + 2⁻²⁴. In f64 the sum is inexact, and one step above it.
+    let (a, b, c) = (24_929.0, 673.0 / 16_777_216.0, 1.25 * f64::EPSILON as f32);
+    assert_eq!(BinaryFormat::F32.mul_add(a, b, c), 1_f32.next_up());
+}
+
+#[test]
+fn the_least_normal_number_is_not_flushed() {
+    for format in NAMED.map(|format| format.flushing_results(true)) {
+        let least = format.min_normal();
+        assert_eq!((format.round(least), format.round_f32(least as f32)), (least, least as f32));
+    }
 }

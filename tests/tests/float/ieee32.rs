@@ -49,6 +49,10 @@ fn tininess_is_detected_after_rounding_unless_asked_otherwise() {
     // 2⁻¹²⁶ (1 − 2⁻²⁴) fits 24 bits, so it is tiny although the result is normal.
     let tie = IEEE32Exec::MIN_POSITIVE.mul_with(IEEE32Exec::ONE.next_down(), Mode::default());
     assert_eq!(bits(tie), (0x0080_0000, Flags::INEXACT | Flags::UNDERFLOW));
+
+    // Nothing in the lowest normal binade is tiny.
+    let normal = IEEE32Exec::MIN_POSITIVE.next_up().mul_with(b, before);
+    assert_eq!(bits(normal), (0x0080_0002, Flags::INEXACT));
 }
 
 #[test]

@@ -94,6 +94,19 @@ fn the_f32_bound_holds_for_any_scale_zero_point_and_value() {
     assert_eq!(int8(1.0, 0).error_bound(f32::NAN..=0.0), f64::INFINITY);
 }
 
+/// The quotient is rounded once and the value of the code twice, and no input loses all of that.
+#[test]
+fn the_f32_bound_counts_each_rounding_in_full() {
+    let (scale, x, unit) = (0.25, 30.0, ratio(1, 1 << 24));
+    let to_code = exact(scale) / ratio(2, 1) + &unit * exact(x);
+    let twice = &unit * (&unit + ratio(2, 1));
+    let formula = &to_code + twice * (exact(x) + &to_code);
+    assert!(formula <= exact(int8(scale, 0).error_bound(0.0..=x)));
+
+    let largest = Quantizer::new(f32::MAX, 0, 0..=1).unwrap();
+    assert_eq!(largest.error_bound(0.0..=f32::MAX), f64::INFINITY);
+}
+
 #[test]
 fn the_f32_bound_is_nearly_reached() {
     let mut rng = rng();

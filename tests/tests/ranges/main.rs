@@ -5,6 +5,7 @@ mod fields;
 mod natural;
 mod random;
 mod row_witnesses;
+mod storage;
 mod witnesses;
 
 use ndarray::{ArrayD, aview1};

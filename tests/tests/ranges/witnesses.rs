@@ -126,9 +126,32 @@ fn a_sum_that_starts_from_its_bias_loses_at_the_size_of_the_bias() {
 }
 
 #[test]
+fn any_order_may_start_from_the_last_term() {
+    let any = Profile { order: Order::Any, ..Profile::ulpine() };
+    let terms = Vec::from_iter(stalling(U).into_iter().rev());
+    assert_sharp("backward", dot, [&terms, &[1.0; 41]], &any, 1.5);
+}
+
+#[test]
+fn each_product_of_a_batch_has_its_own_operands() {
+    let batched: Function = |a, b| {
+        let (a, b): (Tensor![2, 2; 2], Tensor![2, 2; 2]) = (a.reshape_dyn(), b.reshape_dyn());
+        a.matmul(b).reshape_dyn()
+    };
+    let values = floats(&[1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0]);
+    let input = (values.clone(), values);
+    let exact = Formula::new(batched).exact(&input);
+    let computed = Vec::from_iter(exact.iter().map(Real::to_f64));
+    used(&at(batched, &input, &Profile::ulpine()), &computed, &exact, "a batch");
+}
+
+#[test]
 fn a_truncating_accumulator_can_lose_a_whole_ulp_with_each_term() {
     let truncating = Profile { accumulation: Direction::TowardZero, ..Profile::ulpine() };
     assert_sharp("truncation", dot, [&stalling(1.99 * U), &[1.0; 41]], &truncating, 1.5);
+    let merging = Profile { order: Order::Any, ..truncating };
+    let biased: Function = |a, b| (dot(b, b) * 0.0 + 1.5).abs() + dot(a, b);
+    assert_sharp("a bias", biased, [&[1.99 * U; 40], &[1.0; 40]], &merging, 1.5);
 }
 
 /// An H100 aligns the terms as if the subnormal factor were 2^-14.
@@ -174,11 +197,21 @@ fn a_folded_scale_adds_roundings_to_the_terms_and_keeps_those_of_the_sum() {
         computed,
     );
 
+    let biased: Function = |a, _| (a.sum() * 0.75 + 1.5).reshape_dyn();
+    assert_sharp("a scaled bias", biased, [&[1.3 * U; 200], &[0.0]], &folding, 1.5);
+
     // Each factor takes the scale's root, and all of that is rounded up to bf16.
     let (narrow, x) = (|x: f64| BinaryFormat::BF16.round(x), 1.5 + 1.0 / 128.0);
     let factor = narrow(x * narrow(1.0079_f64.sqrt())) as f32;
     let profile = Profile { operands: Format::BF16, ..folding };
-    assert_sharp("factors", |a, b| dot(a, b) * 1.0079, [&[x as f32]; 2], &profile, factor * factor);
+    let scaled: [Function; 3] = [
+        |a, b| dot(a, b) * 1.0079,
+        |a, b| (dot(a, b) + (-a).relu()) * 1.0079,
+        |a, b| ((-a).relu() + dot(a, b)) * 1.0079,
+    ];
+    for function in scaled {
+        assert_sharp("factors", function, [&[x as f32]; 2], &profile, factor * factor);
+    }
 }
 
 #[test]

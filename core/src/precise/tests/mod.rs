@@ -2,6 +2,7 @@
 //! points must lie in the resulting ball.
 
 mod conversion;
+mod edges;
 mod elementwise;
 mod product;
 mod special;

@@ -36,6 +36,8 @@ fn a_series_that_stops_early_still_holds() {
         for x in [0.25, 1.0, 2.5] {
             let ball = with.erf_series(&x.into(), bits);
             assert_holds(&ball, &Real::from_f64(x).erf(), &|| format!("erf {x}, {bits}"));
+            let [_, ball] = with.by_continued_fraction(&x.into(), bits);
+            assert_holds(&ball, &Real::from_f64(x).erfc(), &|| format!("erfc {x}, {bits}"));
         }
     }
 }
