@@ -1,18 +1,74 @@
-//! What is known of each primitive's result, and the radius of a matrix product term by term.
+//! The rules by themselves, where whole bounds have too much slack to show a missing term.
 
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 
+use super::arithmetic::Div;
+use super::function::Exp;
+use super::sizes::{Entry, ProductBound, Sizes};
 use super::{Rule, WithRule, dispatch, matmul};
 use crate::ball::{Ball, Grid, Known, power_of_two};
-use crate::graph::Elementwise::*;
+use crate::graph::Elementwise;
 use crate::kernel::{Accumulation, Matrix};
 use crate::precise::Factor;
 use crate::real::Real;
 use crate::real::exact::{assert_ordered, exact};
 
+fn for_each_rule(check: impl WithRule<Output = ()> + Copy) {
+    use Elementwise::*;
+    let arithmetic = [Neg, Abs, Add, Sub, Mul, Div, Square, Sqrt];
+    let functions = [Exp, Ln, ExpM1, Ln1p, Tanh, Erf, Erfc, Sin, Cos];
+    let branches = [RoundEven, Relu, Max, Greater, Select];
+    arithmetic.into_iter().chain(functions).chain(branches).for_each(|op| dispatch(op, check));
+}
+
+#[test]
+fn an_enclosure_holds_the_result_at_the_ends_of_its_operands() {
+    #[derive(Clone, Copy)]
+    struct Check;
+
+    impl WithRule for Check {
+        type Output = ();
+
+        fn run<const N: usize, R: Rule<N>>(self) {
+            let (mids, rads) = ([-2.5, -0.7, 0.0, 0.1, 0.375, 1.0, 1e3], [0.0, 0.0, 0.25, 2.75]);
+            let mut rng = ChaCha8Rng::seed_from_u64(1);
+            for _ in 0..100 * N {
+                let mut pick = |all: &[f64]| all[rng.random_range(0..all.len())];
+                let x = [(); N].map(|_| Ball { mid: pick(&mids), rad: pick(&rads) });
+                let ends =
+                    x.map(|x| Real::from_f64(x.mid) + Real::from_f64(x.rad * pick(&[-1.0, 1.0])));
+                let y = R::value(ends.map(|end| end.with_precision(80)).each_ref());
+                let ours = R::enclose(x, [Known::NOTHING; N]);
+                if (ours.value + ours.rounding + ours.spread).is_finite() {
+                    let radius = exact(ours.rounding) + ours.spread;
+                    assert_ordered((exact(y) - ours.value).abs(), radius, (R::NAME, x));
+                }
+            }
+            // Only a selection may ignore an operand, and never its first.
+            let (one, undefined) = (Real::from(1), Real::undefined());
+            for rest in [&one, &undefined] {
+                let y = R::value(std::array::from_fn(|k| if k == 0 { &undefined } else { rest }));
+                assert!(y.is_undefined(), "{}", R::NAME);
+            }
+        }
+    }
+
+    for_each_rule(Check);
+}
+
+#[test]
+fn a_result_that_underflows_still_has_its_spread() {
+    let (a, b) = (Ball::exact(1e-300), Ball { mid: 1e30, rad: 1e30 });
+    let quotient = Div::enclose([a, b], [Known::NOTHING, Known::at_least(1.0)]);
+    assert_ordered(a.mid, exact(quotient.value) + quotient.rounding + quotient.spread, "a / 1");
+    let power = Exp::enclose([Ball { mid: -800.0, rad: 0.5 }], [Known::NOTHING]);
+    assert_ordered(exact(-799.5).exp() - exact(-800.0).exp(), power.spread, "exp");
+}
+
 #[test]
 fn what_is_known_of_the_operands_holds_of_the_result() {
+    #[derive(Clone, Copy)]
     struct Check;
 
     impl WithRule for Check {
@@ -38,10 +94,7 @@ fn what_is_known_of_the_operands_holds_of_the_result() {
         }
     }
 
-    let arithmetic = [Neg, Abs, Add, Sub, Mul, Div, Square, Sqrt];
-    let functions = [Exp, Ln, ExpM1, Ln1p, Tanh, Erf, Erfc, Sin, Cos];
-    let branches = [RoundEven, Relu, Max, Greater, Select];
-    arithmetic.into_iter().chain(functions).chain(branches).for_each(|op| dispatch(op, Check));
+    for_each_rule(Check);
 }
 
 /// The roundings that each term passes through, and those of the whole sum, counted one by one.
@@ -100,5 +153,31 @@ fn each_term_of_a_product_is_charged_its_own_roundings() {
             assert_ordered(radius, ours.rad, (case, row, col));
             assert_ordered(ours.rad, radius * 1.001, (case, row, col));
         }
+    }
+}
+
+#[test]
+fn a_factor_is_exact_only_if_every_radius_is_zero() {
+    for (radii, is_exact) in [([0.0, 0.0], true), ([0.5, 0.5], false), ([0.0, 5e-324], false)] {
+        let balls = radii.map(|rad| Ball { mid: 1.0, rad });
+        assert_eq!(Factor::Elements(Matrix::row_major(&balls, 1, 2)).is_exact(), is_exact);
+    }
+}
+
+/// In f32 it regains a rounding of each entry, one of the sum, and one of the last multiplication.
+#[test]
+fn a_product_of_stored_sizes_is_bounded_at_any_scale() {
+    let unit = Grid::F32.unit();
+    for exponent in (-120..=120).step_by(3) {
+        let entry = [1.25 * power_of_two(exponent) as f32];
+        let factor = Factor::F32(Matrix::row_major(&entry, 1, 1));
+        let (sizes, mut bound) = (Sizes { factor, entry: Entry::Size, unit: 1.0 }, [0.0]);
+        let product = ProductBound::of(sizes, sizes);
+        product.read(0, &mut bound);
+        let lost =
+            if let ProductBound::Scaled(..) = product { exact(-unit).times(4) } else { exact(0.0) };
+        let square = exact(f64::from(entry[0])) * f64::from(entry[0]);
+        assert_ordered(square / (lost + 1.0), bound[0], exponent);
+        assert_ordered(bound[0], square * 1.000_001, exponent);
     }
 }

@@ -1,6 +1,6 @@
 //! An interval with a bound on round-off, and its arithmetic in the reals.
 
-use std::ops::{Add, Div, Mul, Neg, Sub};
+use std::ops::{Add, Div, Mul, Neg};
 
 use super::outward;
 use crate::ball::{Ball, up};
@@ -161,14 +161,6 @@ impl Add for Span {
     fn add(self, other: Self) -> Self {
         let (low, high) = (outward::sum(self.low, other.low), outward::sum(self.high, other.high));
         Self::finite(low[0], high[1], outward::sum(self.error, other.error)[1])
-    }
-}
-
-impl Sub for Span {
-    type Output = Self;
-
-    fn sub(self, other: Self) -> Self {
-        self + -other
     }
 }
 

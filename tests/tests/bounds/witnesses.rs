@@ -1,11 +1,11 @@
 //! For each term of each rule, an input where that term is all of the bound and the true error is
 //! more than half of it. Halving the term breaks the bound there; doubling it fails the test too.
 
-use ulpine::Scalar;
 use ulpine::prelude::*;
+use ulpine::{Scalar, Status};
 use ulpine_tests::BOUNDS;
 use ulpine_tests::audit::{Audit, assert_sharp};
-use ulpine_tests::formula::{Any, Formula, dot, only, vector};
+use ulpine_tests::formula::{Any, Formula, Trainable, dot, only, vector};
 
 type Input = (Approx, Approx);
 
@@ -76,6 +76,12 @@ fn lost_terms(terms: usize, unit: f64, is_set: fn(usize) -> bool) -> Input {
 fn lost_terms_after(zeros: usize, terms: usize, unit: f64, is_set: fn(usize) -> bool) -> Input {
     let term = |k| if k == zeros { 1.0 } else { unit * f64::from(k > zeros && is_set(k)) };
     (vector(&Vec::from_iter((0..terms).map(term))), vector(&vec![1.0; terms]))
+}
+
+/// An input that is no f64.
+fn third(error: Option<f64>) -> Input {
+    let third = Approx::new(&ndarray::array![Real::from(1) / Real::from(3)]);
+    (error.into_iter().fold(third, |x, error| x.with_error(error).unwrap()), vector(&[0.0]))
 }
 
 /// Twice over, `a` times the one number `b`, which has a rule of its own unless it is exact.
@@ -166,6 +172,10 @@ witnesses! {
     };
     matrix_product_rounding_from_a_later_block_on:
         rounding::<f64>(Bound::Tight, dot, lost_terms_after(64 * 24 + 40, 64 * 64, U64, |k| k < 64 * 25 || k % 64 == 0));
+    matrix_product_rounding_of_small_numbers: {
+        let [large, small] = [2_f64.powi(-20), 2_f64.powi(-44)];
+        rounding::<f32>(Bound::Running, dot, (vector(&[large, small, small, small]), vector(&[large; 4])))
+    };
     matrix_product_underflow: {
         let factors = vector(&[2_f64.powi(-75); 16]);
         rounding::<f32>(Bound::Running, dot, (factors.clone(), factors))
@@ -196,6 +206,8 @@ witnesses! {
     running_charge_on_underflow:
         rounding::<f32>(Bound::Running, |a, _| a.square(), only(&[2_f64.powi(-75)]));
     input_rounded_to_the_scalar: rounding::<f32>(Bound::Running, |a, _| a, only(&[0.1]));
+    real_input_rounded_to_f64: rounding::<f64>(Bound::Running, |a, _| a, third(None));
+    real_input_with_a_declared_error: rounding::<f64>(Bound::Running, |a, _| a, third(Some(1e-30)));
     constant_rounded_to_f64: rounding::<f64>(Bound::Tight, |a, _| a + 0.1, only(&[0.0]));
     constant_rounded_to_the_scalar: rounding::<f32>(Bound::Running, |a, _| a + 0.1, only(&[0.0]));
     constant_expression_rounded_once: rounding::<f32>(
@@ -246,6 +258,35 @@ fn underflow_in_f64_is_covered() {
             let bounded = formula.bound::<f64>(method, &input);
             Audit::default().tensor(&bounded, &formula.exact(&input)).unwrap();
             assert!(0.0 < bounded.error() && bounded.error() < 1e-290, "{bounded:?}");
+        }
+    }
+}
+
+#[test]
+fn a_divisor_that_may_be_zero_has_no_known_floor() {
+    let of_sum = Formula::new(|a, _| (1.0 / (a.tanh().sum() + 1.5)).reshape_dyn());
+    let input = (vector(&[0.0; 2]).with_error(3.0).unwrap(), vector(&[0.0]));
+    assert_eq!(of_sum.bound::<f32>(Bound::Running, &input).status(), Status::Unbounded);
+
+    let of_parameter = Trainable::new([1.0, -1.0], |p, x| 1.0 / (x.relu() + p));
+    let context = of_parameter.context(&vector(&[2.0; 2]).with_error(1.5).unwrap()).unwrap();
+    assert_eq!(context.bounds::<f32>(Bound::Running).unwrap().output.status(), Status::Unbounded);
+}
+
+/// Within 1% of the true error, or under 2⁻¹⁶ ulp. The longer input fills vector registers.
+#[test]
+fn a_bound_is_called_tight_only_if_it_is() {
+    let (identity, lost) = (Formula::new(|a, _| a), f64::from(0.1_f32) - 0.1);
+    for (value, error, status) in [
+        (0.1, 0.004 * lost, Status::Tight),
+        (0.1, 0.006 * lost, Status::Loose),
+        (1.0, 2_f64.powi(-40), Status::Tight),
+        (1.0, 2_f64.powi(-38), Status::Loose),
+    ] {
+        for len in [1, 32] {
+            let input = (vector(&vec![value; len]).with_error(error).unwrap(), vector(&[0.0]));
+            let bounded = identity.bound::<f32>(Bound::Tight, &input);
+            assert_eq!(bounded.status(), status, "{bounded:?}");
         }
     }
 }

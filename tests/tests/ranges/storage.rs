@@ -6,9 +6,10 @@ use ulpine::certificate::{InputBox, Ranged};
 use ulpine::float::BinaryFormat;
 use ulpine::prelude::*;
 use ulpine::profile::{Direction, Format, Order, Profile};
+use ulpine_tests::audit::{Audit, step_by_key};
 use ulpine_tests::formula::{Any, Formula, Trainable, dot};
 
-use crate::{Function, at, floats, over, used};
+use crate::{Function, as_row, at, floats, over, used};
 
 /// Half an ulp of 1 in bf16.
 const HALF: f32 = 1.0 / 256.0;
@@ -31,6 +32,12 @@ fn assert_sharp(name: &str, ranged: &Ranged, computed: f64, exact: &ArrayD<Real>
     assert!(share > 0.55, "{name} uses {share} of its bound");
 }
 
+/// `a` · `b`, after an operation that reads `a` as it is stored.
+fn read_twice(a: Any, b: Any) -> Any {
+    let (a, b) = (as_row::<1>(a), as_row::<1>(b));
+    ((-a).relu() + a.matmul(b)).reshape_dyn()
+}
+
 #[test]
 fn a_value_is_rounded_for_each_reader() {
     let stored = stored_in_bf16();
@@ -44,10 +51,11 @@ fn a_value_is_rounded_for_each_reader() {
     };
     const BF16: BinaryFormat = BinaryFormat::BF16;
     let cases: [(&str, &Profile, Function, [f32; 2], f64); _] = [
+        ("a constant", &stored, |a, _| a * 1.003, [1.0, 0.0], 1.0),
         ("a product", &stored, |a, b| a * a - b, [ROOT, 1.125], 0.0),
         ("an unfinished sum", &merging, |a, b| dot(a, a) - b, [ROOT, 1.125], 0.0),
         ("a cast of one", &any, |a, b| dot(a, a).cast(BF16) - b, [ROOT, 1.125], 0.0),
-        ("a second reader", &operands, |a, b| (-a).relu() + dot(a, b), [NEAR_ONE, 1.0], 1.0),
+        ("a second reader", &operands, read_twice, [NEAR_ONE, 1.0], 1.0),
         ("the wider side", &operands, |a, b| dot(b.cast(BF16).maximum(a), b), [NEAR_ONE, 1.0], 1.0),
         ("a truncation alone", &truncating, dot, [1.0 + 1.99 * HALF, 1.0], 1.0),
     ];
@@ -59,10 +67,12 @@ fn a_value_is_rounded_for_each_reader() {
 }
 
 #[test]
-fn an_input_that_is_no_f64_is_rounded_to_one() {
+fn an_input_that_is_no_f64_is_rounded_to_one() -> Result<()> {
     let third = array![Real::from(1) / Real::from(3)].into_dyn();
-    let ranged = at(|a, _| -a, &(Approx::new(&third), floats(&[0.0])), &Profile::f64());
-    used(&ranged, &[-1.0 / 3.0], &third.mapv(|x| -x), "a third");
+    let (formula, input) = (Formula::new(|a, _| a), (Approx::new(&third), floats(&[0.0])));
+    let bounds = formula.context(&input)?.bounds_under::<f64>(&Profile::f64())?;
+    Audit::default().tensor(&bounds.output, &third).unwrap();
+    Ok(())
 }
 
 #[test]
@@ -113,7 +123,7 @@ fn a_step_stores_its_parameters_and_gradients_and_updates_in_the_master_format()
         let step = loss.descend(&optimizer)?;
         let (ranges, exact) = (step.ranges(&point(), &profile)?, step.exact()?);
         let (_, ranged) = ranges.results().find(|own| own.0 == key).unwrap();
-        assert_sharp(key, ranged, computed, &ulpine_tests::audit::step_by_key(exact)[key]);
+        assert_sharp(key, ranged, computed, &step_by_key(exact)[key]);
     }
     Ok(())
 }

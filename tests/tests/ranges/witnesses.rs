@@ -7,7 +7,6 @@ use ulpine::profile::{
     Accuracy, Algorithms, Direction, Format, Function as Stated, MultiplyAdd, Order, Profile,
     Underflow,
 };
-use ulpine::shape::Dyn;
 use ulpine_tests::formula::{Any, Formula, Trainable, dot, vector};
 
 use crate::{Function, U, as_row, at, floats, over, used};
@@ -223,14 +222,14 @@ fn whatever_depends_on_no_input_is_a_scale_that_may_be_folded() {
         ranges.unwrap().output.errors().sum()
     }
     let cases: [(Function, bool); _] = [
-        (|p, x| x.sum().reshape_dyn::<Dyn>() * p, true),
-        (|p, x| p * x.sum().reshape_dyn::<Dyn>(), true),
+        (|p, x| (x + 0.3) * p, true),
+        (|p, x| p * (x + 0.3), true),
         (|p, _| p.abs() * (p + 0.3), true),
         (|p, x| (p + 0.3) * x.abs(), false),
         (|p, x| x.abs() * (p + 0.3), false),
     ];
     for (index, (function, folds)) in cases.into_iter().enumerate() {
-        let (model, x) = (Trainable::new([1.3], function), [0.7, 1.1, 0.9]);
+        let (model, x) = (Trainable::new([1.3], function), [0.9]);
         // A folded scale takes four roundings, and a plain product two at most.
         assert_eq!(error(&model, &x, true) > 2.0 * error(&model, &x, false), folds, "case {index}");
     }

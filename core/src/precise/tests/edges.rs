@@ -45,6 +45,8 @@ fn each_of_these_results_holds_its_value() {
         assert!(ball.is_finite(), "case {index}");
         assert_holds(ball, value, &|| format!("case {index}"));
     }
+    let one_limb = Arithmetic::<8>::new(64).add(&1.5.into(), &1.5.into());
+    assert_eq!(one_limb, 3.0.into());
     assert!(!with.erf(&1e3.into()).is_exact());
 }
 
@@ -99,9 +101,9 @@ fn a_sum_of_radii_regains_the_roundings_of_the_longest_sum() {
 
 #[test]
 fn a_long_column_is_read_with_its_stride() {
-    let weights: Vec<f32> = (0..2 * 40).map(|i| i as f32).collect();
+    let weights: Vec<f64> = (0..2 * 40).map(f64::from).collect();
     let (row, mut out) = ([Number::ONE; 40], [Number::ZERO; 2]);
     let (row, columns) = (Matrix::row_major(&row, 1, 40), Matrix::row_major(&weights, 40, 2));
-    Arithmetic::new(64).product(Factor::Elements(row), Factor::F32(columns), &mut out);
+    Arithmetic::new(64).product(Factor::Elements(row), Factor::F64(columns), &mut out);
     assert_eq!(out, [1560.0, 1600.0].map(Number::from));
 }

@@ -74,6 +74,27 @@ fn a_running_sum_may_lose_half_an_ulp_with_each_term() {
 }
 
 #[test]
+fn a_product_and_an_interpolation_meet_their_formulas() {
+    let profile = Profile::any_order();
+    let own = Rounder::new(Some(BinaryFormat::F16), Underflow::Flush);
+    let (u, eta) = constants(own);
+    let result = |role, operands: &[Shaped]| {
+        let (backend, mut y) = (Backend { profile: &profile, own }, [Span::point(1.0)]);
+        backend.composite(&Composite::playing(role), operands, (&mut y, &[1]));
+        y[0]
+    };
+    let product = |factors: [f64; 3]| result(Role::Product, &[(&factors.map(Span::point), &[3])]);
+    let error = u.times(2) * 3.75 + eta * 2.0 * (u.times(2) + 1.0) * 15.0;
+    assert_rounded_up(product([3.0, 0.25, -5.0]).error, error, "a product");
+    assert_eq!(product([300.0, 1e-3, 300.0]), Span::UNBOUNDED);
+
+    let terms = [3.0, -2.0].map(Span::point);
+    let interpolated = result(Role::Interpolation, &[(&terms[..1], &[1]), (&terms[1..], &[1])]);
+    let error = u.times(10) * 5.0 + eta * 8.0 * (u.times(10) + 1.0);
+    assert_rounded_up(interpolated.error, error, "an interpolation");
+}
+
+#[test]
 fn only_ulpines_own_order_keeps_ulpines_own_formula() {
     let written: Shaped = (&[Span::point(1.0)], &[1]);
     assert_eq!(played(&Profile::ulpine(), Role::OwnFormula, &[], written), written.0);

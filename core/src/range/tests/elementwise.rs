@@ -108,3 +108,24 @@ fn a_result_beside_an_infinity_is_that_of_every_point() {
         }
     }
 }
+
+#[test]
+fn a_wave_is_steepest_between_its_ends() {
+    let (profile, own) = (Profile::ulpine(), Rounder::new(None, Underflow::Gradual));
+    let waves: [(_, fn(&Real) -> Real); _] = [(Sin, Real::sin), (Cos, Real::cos)];
+    for (op, function) in waves {
+        for middle in [0.0, 1.5, 3.125, 4.75] {
+            let x = Span::new(middle - 1.0, middle + 1.0, 0.125);
+            let points = [middle, middle + x.error].map(|x| exact(x).apply(function));
+            assert_holds(Backend { profile: &profile, own }.map(op, &[x]), points, (op, middle));
+        }
+    }
+}
+
+#[test]
+fn a_doubled_subnormal_may_be_flushed() {
+    let (profile, own) =
+        (Profile::ulpine(), Rounder::new(Some(BinaryFormat::F16), Underflow::Flush));
+    let span = Backend { profile: &profile, own }.map(Mul, &[2.0, ENDS[5]].map(Span::point));
+    assert_holds(span, [2.0 * ENDS[5], 0.0].map(exact), "a product");
+}

@@ -79,7 +79,7 @@ fn the_errors_of_a_row_pass_through_in_full() {
     let profile = Profile::ulpine();
     let backend = Backend { profile: &profile, own: Rounder::new(None, Underflow::Gradual) };
     let lows = [0.0, 0.75, -1.0];
-    for (width, errors) in [(E, [E, E, E]), (E, [0.0, E, E / 4.0]), (1.5, [E, E, E])] {
+    for (width, errors) in [(E, [E; 3]), (E, [0.0, E, E / 4.0]), (1.5, [E; 3]), (2.0, [2.0; 3])] {
         let x = [0, 1, 2].map(|i| Span::new(lows[i], lows[i] + width, errors[i]));
         let (ours, logarithms) = (softmax(backend, &x).unwrap(), log_softmax(backend, &x).unwrap());
         for corner in 0..8 {
