@@ -5,7 +5,7 @@ use crate::ball::U;
 use crate::float::{BinaryFormat, power_of_two};
 use crate::kernel::Matrix;
 use crate::profile::Direction;
-use crate::range::product::{Chain, multiply};
+use crate::range::product::{Chain, cut_beside_subnormals, multiply};
 use crate::range::terms::{Summing, Terms};
 
 /// Sums whose terms have one sign, cancel, are tiny, or are almost all 0.
@@ -192,6 +192,27 @@ fn each_element_of_a_product_is_that_of_its_row_and_column() {
     multiply(a, b, None, &mut out);
     for (i, (terms, _)) in out.into_iter().enumerate() {
         assert_eq!(terms.sum, dot(&x[i / 11 * 3..][..3], &x[i % 11 * 3..][..3], None).0.sum);
+    }
+}
+
+#[test]
+fn each_term_beside_a_subnormal_factor_may_be_cut() {
+    let (min_normal, unit) = (power_of_two(-14), power_of_two(-23));
+    let (tiny, ordinary) = ([min_normal / 4.0, 3.0, -2.0], [5.0, -7.0, 0.5]);
+    let (zero, least) = ([0.0, 3.0, -2.0], [min_normal, 3.0, -2.0]);
+    for (a, b, partner) in [
+        (tiny, ordinary, 7.0),
+        (ordinary, tiny, 7.0),
+        (zero, ordinary, 0.0),
+        (least, ordinary, 0.0),
+    ] {
+        let (a, b) = (a.map(Span::point), b.map(Span::point));
+        let mut out = [dot(&a, &b, None)];
+        let before = out[0].0.sum.error;
+        let factors = [Matrix::row_major(&a, 1, 3), Matrix::row_major(&b, 3, 1)];
+        cut_beside_subnormals(factors, min_normal, unit, &mut out);
+        let lost = exact(unit) * 3.0 * min_normal * partner;
+        assert_rounded_up(out[0].0.sum.error, lost + before, (a, b));
     }
 }
 
