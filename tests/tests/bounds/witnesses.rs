@@ -290,3 +290,30 @@ fn a_bound_is_called_tight_only_if_it_is() {
         }
     }
 }
+
+#[test]
+fn a_running_bound_is_about_what_the_scalar_computed() {
+    let (formula, input) = (Formula::new(|a, b| a * b), assorted::<f64>());
+    let computed = formula.predict::<f64>(&input).unwrap();
+    assert_eq!(formula.bound::<f64>(Bound::Running, &input).values(), computed);
+}
+
+#[test]
+fn a_gathered_row_carries_its_rounding() {
+    #[derive(Model)]
+    struct Table {
+        rows: Embedding<2, 1>,
+    }
+
+    #[forward]
+    impl Table {
+        fn forward(&self, ids: Indices![Batch]) -> Tensor![Batch; 1] {
+            self.rows.forward(ids)
+        }
+    }
+
+    let weight = Param::new(&ndarray::array![[0.3], [0.1]]).unwrap();
+    let (model, ids) = (Table { rows: Embedding { weight } }, ndarray::array![1]);
+    let bounds = model.context(&ids).unwrap().bounds::<f32>(Bound::Running).unwrap();
+    assert_sharp(&bounds.output, &[model.predict::<Real>(&ids).unwrap().into_dyn()]);
+}

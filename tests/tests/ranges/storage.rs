@@ -6,7 +6,7 @@ use ulpine::certificate::{InputBox, Ranged};
 use ulpine::float::BinaryFormat;
 use ulpine::prelude::*;
 use ulpine::profile::{Direction, Format, Order, Profile};
-use ulpine_tests::audit::{Audit, step_by_key};
+use ulpine_tests::audit::step_by_key;
 use ulpine_tests::formula::{Any, Formula, Trainable, dot};
 
 use crate::{Function, as_row, at, floats, over, used};
@@ -32,10 +32,10 @@ fn assert_sharp(name: &str, ranged: &Ranged, computed: f64, exact: &ArrayD<Real>
     assert!(share > 0.55, "{name} uses {share} of its bound");
 }
 
-/// `a` · `b`, after an operation that reads `a` as it is stored.
+/// a² − b, after a view has read a² and rounded nothing.
 fn read_twice(a: Any, b: Any) -> Any {
-    let (a, b) = (as_row::<1>(a), as_row::<1>(b));
-    ((-a).relu() + a.matmul(b)).reshape_dyn()
+    let square = a * a;
+    (-as_row::<1>(square)).relu().reshape_dyn::<Any>() + (square - b)
 }
 
 #[test]
@@ -55,7 +55,7 @@ fn a_value_is_rounded_for_each_reader() {
         ("a product", &stored, |a, b| a * a - b, [ROOT, 1.125], 0.0),
         ("an unfinished sum", &merging, |a, b| dot(a, a) - b, [ROOT, 1.125], 0.0),
         ("a cast of one", &any, |a, b| dot(a, a).cast(BF16) - b, [ROOT, 1.125], 0.0),
-        ("a second reader", &operands, read_twice, [NEAR_ONE, 1.0], 1.0),
+        ("a second reader", &stored, read_twice, [ROOT, 1.125], 0.0),
         ("the wider side", &operands, |a, b| dot(b.cast(BF16).maximum(a), b), [NEAR_ONE, 1.0], 1.0),
         ("a truncation alone", &truncating, dot, [1.0 + 1.99 * HALF, 1.0], 1.0),
     ];
@@ -67,12 +67,12 @@ fn a_value_is_rounded_for_each_reader() {
 }
 
 #[test]
-fn an_input_that_is_no_f64_is_rounded_to_one() -> Result<()> {
-    let third = array![Real::from(1) / Real::from(3)].into_dyn();
-    let (formula, input) = (Formula::new(|a, _| a), (Approx::new(&third), floats(&[0.0])));
-    let bounds = formula.context(&input)?.bounds_under::<f64>(&Profile::f64())?;
-    Audit::default().tensor(&bounds.output, &third).unwrap();
-    Ok(())
+fn a_literal_that_is_no_f64_is_rounded_to_one() {
+    let third: Function =
+        |_, _| Tensor::<(Size<1>,)>::literal(&array![Real::from(1) / Real::from(3)]).reshape_dyn();
+    let input = (floats(&[0.0]), floats(&[0.0]));
+    let exact = Formula::new(third).exact(&input);
+    used(&at(third, &input, &Profile::f64()), &[1.0 / 3.0], &exact, "a third");
 }
 
 #[test]
