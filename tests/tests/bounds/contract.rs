@@ -85,6 +85,16 @@ fn spec_8_2_16_a_margin_is_the_least_over_all_steps() -> Result<()> {
 }
 
 #[test]
+fn spec_8_2_16_a_margin_holds_for_any_state_within_its_error() -> Result<()> {
+    let mut optimizer = Optimizer::new(ADAGRAD)?;
+    optimizer.set_state("p.sum", vector(&[16.0; 2]));
+    optimizer.declare_error("p.sum", 7.0)?;
+    let step = linear().train(Bound::Tight, (&[0.0; 2], 1), &mut optimizer)?;
+    assert!((3.0..=3.25).contains(&step.report().margins()[0].1), "{step}");
+    Ok(())
+}
+
+#[test]
 fn spec_8_2_17_one_call_bounds_every_result_of_a_users_contract() -> Result<()> {
     let ((x, labels), mut audit) = (Mlp::batch(), Audit::default());
     let (mut exact_model, mut exact_optimizer) = (Mlp::seeded(0), Optimizer::new(ADAGRAD)?);

@@ -227,7 +227,7 @@ fn a_chain_loses_half_an_ulp_of_what_it_has_computed() {
         (coarse, &[1.0, 1.0]),
         (coarse, &[1.96875]),
         (BinaryFormat::F32, &[large, 0.9375 - power_of_two(-32) - large]),
-        (BinaryFormat::F32, &[1.0 - 16.0 * U]),
+        (BinaryFormat::F32, &[1.0 - 26.0 * U]),
     ];
     for ((format, row), rounds_products) in rows.into_iter().flat_map(|x| [(x, false), (x, true)]) {
         let rounder = Rounder::new(Some(format), Underflow::Gradual);
