@@ -134,7 +134,7 @@ fn any_order_may_start_from_the_last_term() {
 #[test]
 fn each_product_of_a_batch_has_its_own_operands() {
     let batched: Function = |a, b| {
-        let (a, b): (Tensor![2, 2; 2], Tensor![2, 2; 2]) = (a.reshape_dyn(), b.reshape_dyn());
+        let [a, b]: [Tensor![2, 2; 2]; 2] = [a.reshape_dyn(), b.reshape_dyn()];
         a.matmul(b).reshape_dyn()
     };
     let values = floats(&[1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0]);
