@@ -112,8 +112,7 @@ fn a_result_beside_an_infinity_is_that_of_every_point() {
 #[test]
 fn a_wave_is_steepest_between_its_ends() {
     let (profile, own) = (Profile::ulpine(), Rounder::new(None, Underflow::Gradual));
-    let waves: [(_, fn(&Real) -> Real); _] = [(Sin, Real::sin), (Cos, Real::cos)];
-    for (op, function) in waves {
+    for (op, function) in [(Sin, Real::sin as fn(&Real) -> Real), (Cos, Real::cos)] {
         for middle in [0.0, 1.5, 3.125, 4.75] {
             let x = Span::new(middle - 1.0, middle + 1.0, 0.125);
             let points = [middle, middle + x.error].map(|x| exact(x).apply(function));

@@ -24,7 +24,8 @@ fn welford(backend: Backend, x: &[Span]) -> Option<[Exact; 2]> {
     let fits = !backend.own.overflows(spread * spread * n * n / 2.0);
     let rho = u * x[0].high + shift_error(backend) * spread + eta * 4.0;
     let rho = if is_stable && fits { rho } else { exact(f64::INFINITY) };
-    let norm = exact(n) / exact(12.0).sqrt() + exact(n.log2().ceil()).sqrt() + 2.0;
+    let levels = f64::from(x.len().next_power_of_two().ilog2());
+    let norm = exact(n) / exact(12.0).sqrt() + exact(levels).sqrt() + 2.0;
     backend.profile.algorithms.welford.then(|| [rho * (n + 1.0) / 2.0, rho * norm])
 }
 
