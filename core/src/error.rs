@@ -2,9 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use indicatif::HumanBytes;
-
-use crate::text::{printable, printable_lines};
+use crate::text::{printable, printable_lines, size};
 
 /// The result of a fallible Ulpine call.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -84,7 +82,7 @@ pub enum Error {
     /// An evaluation would need more memory than [`Limits`](crate::Limits) allow, and was not begun.
     #[error(
         "this would hold about {} of tensors, over the limit of {}: use a smaller batch, or raise \
-         `Limits::memory`", HumanBytes(*needed), HumanBytes(*limit)
+         `Limits::memory`", size(*needed), size(*limit)
     )]
     Memory {
         /// The estimate, in bytes.

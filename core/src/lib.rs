@@ -15,8 +15,22 @@
 //! | Cover every input in a box | [`certificate`], [`profile`] |
 //! | Judge another runtime's results | [`judge`] |
 //! | Compute without a model | [`Real`], [`float`], [`elementary`] |
+//!
+//! Models, training, tight and running bounds, budgets, blame and findings need no Cargo feature.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `files` | [`Checkpoint`], [`read_npy`], [`Report::save`], JSON and `serde` |
+//! | `html` | [`Report::save_html`], and `files` |
+//! | `backends` | All that takes a [`profile`]: [`certificate`], `#[range_budget]`, [`judge`]; and `files` |
+//! | `onnx` | [`onnx`], and `backends` |
+//! | `progress` | A progress bar on a terminal, for long evaluations |
+//! | `full` | All of them |
 
 #![warn(missing_docs)]
+#![cfg_attr(docsrs, feature(doc_cfg))]
+// What only a missing feature would use is not gated item by item. The full build finds dead code.
+#![cfg_attr(not(feature = "full"), allow(dead_code, unused_imports))]
 
 // The macros name this crate, in its own layers too.
 extern crate self as ulpine;
@@ -24,7 +38,9 @@ extern crate self as ulpine;
 mod ball;
 mod blame;
 mod bound;
+#[cfg(feature = "backends")]
 pub mod certificate;
+#[cfg(feature = "files")]
 mod checkpoint;
 mod data;
 mod differentiate;
@@ -35,6 +51,7 @@ mod figure;
 mod findings;
 pub mod float;
 mod graph;
+#[cfg(feature = "backends")]
 pub mod judge;
 pub mod kernel;
 mod limits;
@@ -45,19 +62,24 @@ pub mod nn;
 #[cfg(feature = "onnx")]
 pub mod onnx;
 pub mod optim;
+#[cfg(feature = "html")]
 mod page;
 mod pattern;
 #[doc(hidden)]
 pub mod precise;
 mod primitive;
+#[cfg(feature = "backends")]
 pub mod profile;
 mod progress;
+#[cfg(feature = "backends")]
 mod range;
+#[cfg(feature = "backends")]
 mod range_budget;
 pub mod real;
 mod report;
 mod scalar;
 mod session;
+#[cfg(feature = "backends")]
 mod simulate;
 mod tensor;
 mod testing;
@@ -65,6 +87,7 @@ mod text;
 
 pub use blame::{Blame, Branch, Cancellation, LayerError, LayerShare, Origin, Share};
 pub use bound::{Bound, Bounded, Cause, Fault, Kink, Leader, Looseness, Status};
+#[cfg(feature = "files")]
 pub use checkpoint::{Checkpoint, read_npy, read_npy_from, read_safetensors};
 pub use data::{Approx, FloatElement, IntElement, Storable};
 pub use error::{Error, Result};
@@ -86,7 +109,9 @@ pub use session::{
     Stepped, Train,
 };
 pub use tensor::{Feed, Handle, Indices, Length, Mask, Operand, Shaped, Tensor, Tensors};
-pub use text::{printable, printable_json};
+pub use text::printable;
+#[cfg(feature = "files")]
+pub use text::printable_json;
 pub use ulpine_macros::{Indices, Init, Model, Param, Tensor, forward};
 // Compiler messages use the shortest path, and these two are in most of them.
 pub use ulpine_shape::{Batch, Seq, axis};
@@ -108,14 +133,16 @@ pub mod formats {
 
 /// What most programs need.
 pub mod prelude {
+    #[cfg(feature = "files")]
+    pub use crate::Checkpoint;
     pub use crate::nn::*;
     pub use crate::optim::{
         Adagrad, Adam, AdamW, Clipping, Momentum, Nesterov, Optimizer, RmsProp, Schedule, Sgd,
     };
     pub use crate::shape::{Along, Batch, Features, Seq, Shape, Size, With};
     pub use crate::{
-        Approx, Bound, Buffer, Checkpoint, Constant, Evaluate, FP32, IEEE32Exec, Indices, Init,
-        Mask, Mode, Model, Param, Predict, Real, Rng, Step, Tensor, Train, forward,
+        Approx, Bound, Buffer, Constant, Evaluate, FP32, IEEE32Exec, Indices, Init, Mask, Mode,
+        Model, Param, Predict, Real, Rng, Step, Tensor, Train, forward,
     };
 }
 
@@ -125,6 +152,7 @@ pub mod __private {
     pub use crate::graph::trace::Scope;
     pub use crate::mirror::join;
     pub use crate::model::{Entry, Inventory};
+    #[cfg(feature = "backends")]
     pub use crate::range_budget::assert_range_budget;
     pub use crate::testing::{Attribute, CaseCache, CaseFn, assert_budgets};
 }

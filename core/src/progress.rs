@@ -1,24 +1,36 @@
-//! A progress bar for work that turns out to be long. It shows only on a terminal.
+//! A progress bar for work that turns out to be long. It shows only on a terminal, and only with
+//! the feature `progress`.
 
-use std::sync::LazyLock;
 use std::time::{Duration, Instant};
-
-use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 
 const PATIENCE: Duration = Duration::from_secs(1);
 
 pub(crate) struct Progress {
     start: Instant,
     total: usize,
-    bar: Option<ProgressBar>,
+    #[cfg(feature = "progress")]
+    bar: Option<indicatif::ProgressBar>,
 }
 
 impl Progress {
     pub fn new(total: usize) -> Self {
-        Self { start: Instant::now(), total, bar: None }
+        Self {
+            start: Instant::now(),
+            total,
+            #[cfg(feature = "progress")]
+            bar: None,
+        }
     }
 
+    #[cfg(not(feature = "progress"))]
+    pub fn reach(&mut self, _done: usize, _label: impl FnOnce() -> String) {}
+
+    #[cfg(feature = "progress")]
     pub fn reach(&mut self, done: usize, label: impl FnOnce() -> String) {
+        use std::sync::LazyLock;
+
+        use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
+
         static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
         if self.bar.is_none() && self.start.elapsed() > PATIENCE {
             let style = ProgressStyle::with_template("{msg} {bar:40} {pos}/{len}");

@@ -1,4 +1,6 @@
-//! Names from models and files, made safe to show.
+//! Names from models and files, made safe to show, and sizes in words.
+
+use unit_prefix::NumberPrefix;
 
 /// `text` with its control characters, line breaks and invisible or reordering characters spelled
 /// out, as in `\u{1b}`, so that a terminal shows it and does not obey it.
@@ -35,7 +37,16 @@ pub(crate) fn excerpt(text: impl ToString, most: usize) -> String {
     printable(&format!("{head}…{tail}"))
 }
 
+/// So many `bytes`, as in `1.50 GiB`.
+pub(crate) fn size(bytes: u64) -> String {
+    match NumberPrefix::binary(bytes as f64) {
+        NumberPrefix::Standalone(_) => format!("{bytes} B"),
+        NumberPrefix::Prefixed(prefix, number) => format!("{number:.2} {prefix}B"),
+    }
+}
+
 /// Indented JSON that is safe to print too: what [`printable`] spells out is a `\u` escape in it.
+#[cfg(feature = "files")]
 pub fn printable_json(value: &serde_json::Value) -> String {
     // Such characters can stand only inside strings, where the escape means the same.
     let is_shown = |c: char| c == '\n' || (' '..='~').contains(&c) || c.escape_debug().len() == 1;

@@ -1,7 +1,5 @@
 //! How the error grows from layer to layer.
 
-use serde::Serialize;
-
 use super::reference::{Double, Fine, Reference};
 use super::tape;
 use crate::error::Result;
@@ -13,7 +11,8 @@ use crate::scalar::Engine;
 ///
 /// There is one for each stretch of the forward or the backward pass that a layer runs without
 /// calling another, so an activation between two layers has its own.
-#[derive(Clone, PartialEq, Debug, Serialize)]
+#[derive(Clone, PartialEq, Debug)]
+#[cfg_attr(feature = "files", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct LayerError {
     /// The layer, the pass, and the line that made the tensor with the largest error.

@@ -26,8 +26,6 @@ mod slope;
 mod sweep;
 mod tape;
 
-use serde::Serialize;
-
 pub use layers::LayerError;
 pub(crate) use layers::error_by_layer;
 pub(crate) use question::Question;
@@ -39,8 +37,8 @@ use crate::graph::{Pass, Place};
 ///
 /// Only [`bound`](Self::bound) is a bound. The other figures are *estimates*, and are signed as
 /// computed − exact is.
-#[derive(Clone, PartialEq, Debug, Serialize)]
-#[serde(tag = "kind", rename = "estimates")]
+#[derive(Clone, PartialEq, Debug)]
+#[cfg_attr(feature = "files", derive(serde::Serialize), serde(tag = "kind", rename = "estimates"))]
 #[non_exhaustive]
 pub struct Blame {
     /// The result's key.
@@ -67,7 +65,8 @@ pub struct Blame {
 }
 
 /// What one kind of operation, on one line and in one layer and pass, did to the element.
-#[derive(Clone, PartialEq, Debug, Serialize)]
+#[derive(Clone, PartialEq, Debug)]
+#[cfg_attr(feature = "files", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct Share {
     /// The primitive, or the key of the stored tensor.
@@ -83,8 +82,8 @@ pub struct Share {
 }
 
 /// How a [`Share`] arose.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug, Serialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
+#[cfg_attr(feature = "files", derive(serde::Serialize), serde(rename_all = "snake_case"))]
 #[non_exhaustive]
 pub enum Origin {
     /// A result, a constant or a stored value was rounded or quantized.
@@ -100,7 +99,8 @@ pub enum Origin {
 
 /// A sum or a difference that is far smaller than its terms. It may be exact itself: it makes the
 /// errors in those terms matter.
-#[derive(Clone, PartialEq, Debug, Serialize)]
+#[derive(Clone, PartialEq, Debug)]
+#[cfg_attr(feature = "files", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct Cancellation {
     /// The primitive.
@@ -112,7 +112,8 @@ pub struct Cancellation {
 }
 
 /// The sum of the signed shares of one layer in one pass, without those of the layers inside it.
-#[derive(Clone, PartialEq, Debug, Serialize)]
+#[derive(Clone, PartialEq, Debug)]
+#[cfg_attr(feature = "files", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct LayerShare {
     /// The layer's path, or the key of the stored tensor.
@@ -124,7 +125,8 @@ pub struct LayerShare {
 }
 
 /// Elements, with influence, at which an operation chose another side than exact arithmetic does.
-#[derive(Clone, PartialEq, Debug, Serialize)]
+#[derive(Clone, PartialEq, Debug)]
+#[cfg_attr(feature = "files", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct Branch {
     /// The primitive.

@@ -3,8 +3,6 @@
 use std::collections::HashMap;
 use std::fmt;
 
-use serde::Serialize;
-
 use super::survey::{Balls, survey};
 use crate::ball::Ball;
 use crate::data::Shared;
@@ -16,7 +14,8 @@ use crate::scalar::Engine;
 use crate::text::printable;
 
 /// What went wrong in an operation.
-#[derive(Clone, Copy, PartialEq, Eq, Debug, Serialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[cfg_attr(feature = "files", derive(serde::Serialize))]
 #[non_exhaustive]
 pub enum Fault {
     /// The result was too large for its format.
@@ -35,7 +34,8 @@ pub enum Fault {
 }
 
 /// Why an element has no finite bound.
-#[derive(Clone, PartialEq, Eq, Debug, Serialize)]
+#[derive(Clone, PartialEq, Eq, Debug)]
+#[cfg_attr(feature = "files", derive(serde::Serialize))]
 pub struct Cause {
     /// What went wrong.
     pub fault: Fault,

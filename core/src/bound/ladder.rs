@@ -2,8 +2,6 @@
 
 use std::fmt;
 
-use indicatif::HumanBytes;
-
 use crate::limits::Limits;
 
 pub(super) const F64_BITS: u32 = f64::MANTISSA_DIGITS;
@@ -39,7 +37,11 @@ impl fmt::Display for Looseness {
             Self::NoGain => f.write_str("more precision decided nothing new"),
             Self::PrecisionLimit => f.write_str("the precision is at its limit"),
             Self::MemoryLimit(bytes) => {
-                write!(f, "more precision would need {}, over the memory limit", HumanBytes(*bytes))
+                write!(
+                    f,
+                    "more precision would need {}, over the memory limit",
+                    crate::text::size(*bytes)
+                )
             }
         }
     }

@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use safetensors::Dtype;
-
 use super::{Approx, Buffer, Data};
 use crate::ball::{Ball, up};
 use crate::error::{Error, Result};
@@ -36,12 +34,6 @@ impl Approx {
             error: errors.iter().any(|&error| error != 0.0).then(|| Arc::new(errors)),
         }
     }
-
-    /// Whether two binary tensors have the same shape, type, bits and declared errors.
-    pub(crate) fn is_identical_to(&self, other: &Self) -> bool {
-        let errors = [self, other].map(|tensor| tensor.error.as_ref().map(|errors| &errors[..]));
-        self.dims == other.dims && errors[0] == errors[1] && self.data.bytes() == other.data.bytes()
-    }
 }
 
 impl Data {
@@ -52,17 +44,6 @@ impl Data {
                 Self::F32(Arc::new(self.rounded()))
             }
             _ => self,
-        }
-    }
-
-    /// The elements as a safetensors file holds them. They must be [binary](Approx::in_binary).
-    pub(crate) fn bytes(&self) -> (Dtype, &[u8]) {
-        const { assert!(cfg!(target_endian = "little"), "safetensors files are little-endian") };
-        match self {
-            Self::F32(values) => (Dtype::F32, bytemuck::cast_slice(values)),
-            Self::F64(values) => (Dtype::F64, bytemuck::cast_slice(values)),
-            Self::Int(values) => (Dtype::I64, bytemuck::cast_slice(values)),
-            Self::Real(_) => unreachable!("reals are rounded before they are saved"),
         }
     }
 }

@@ -5,10 +5,11 @@ use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
+use safetensors::Dtype;
 use safetensors::tensor::{Metadata, TensorInfo};
 use tempfile::NamedTempFile;
 
-use super::Data;
+use super::{Approx, Data};
 
 /// The contents of a safetensors file.
 #[derive(Default)]
@@ -49,6 +50,27 @@ impl TensorFile {
         let length = (header.len() as u64).to_le_bytes();
         let elements = tensors.iter().map(|(_, _, (_, bytes))| *bytes);
         stage(folder, [&length[..], &header].into_iter().chain(elements))
+    }
+}
+
+impl Approx {
+    /// Whether two binary tensors have the same shape, type, bits and declared errors.
+    pub(crate) fn is_identical_to(&self, other: &Self) -> bool {
+        let errors = [self, other].map(|tensor| tensor.error.as_ref().map(|errors| &errors[..]));
+        self.dims == other.dims && errors[0] == errors[1] && self.data.bytes() == other.data.bytes()
+    }
+}
+
+impl Data {
+    /// The elements as a safetensors file holds them. They must be [binary](Approx::in_binary).
+    pub(crate) fn bytes(&self) -> (Dtype, &[u8]) {
+        const { assert!(cfg!(target_endian = "little"), "safetensors files are little-endian") };
+        match self {
+            Self::F32(values) => (Dtype::F32, bytemuck::cast_slice(values)),
+            Self::F64(values) => (Dtype::F64, bytemuck::cast_slice(values)),
+            Self::Int(values) => (Dtype::I64, bytemuck::cast_slice(values)),
+            Self::Real(_) => unreachable!("reals are rounded before they are saved"),
+        }
     }
 }
 

@@ -4,11 +4,13 @@ mod approx;
 mod buffer;
 mod convert;
 mod elements;
+#[cfg(feature = "files")]
 mod file;
 mod signs;
 
 pub use approx::Approx;
 pub(crate) use buffer::{Buffer, Element, Shared, map_into};
 pub use elements::{Data, FloatElement, IntElement, Storable};
+#[cfg(feature = "files")]
 pub(crate) use file::{TensorFile, stage};
 pub(crate) use signs::Signs;

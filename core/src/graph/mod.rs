@@ -3,6 +3,7 @@
 mod constant;
 mod constants;
 mod effects;
+mod function;
 mod layout;
 mod place;
 pub(crate) mod trace;
@@ -18,6 +19,7 @@ pub use constant::Constant;
 pub(crate) use constants::Constants;
 pub(crate) use effects::Effects;
 pub use effects::Mode;
+pub use function::Function;
 pub use place::{Pass, Place};
 pub use var::Var;
 #[cfg(feature = "onnx")]
@@ -27,7 +29,6 @@ pub(crate) use window::Window;
 use crate::ball::Known;
 use crate::data::Approx;
 use crate::float::BinaryFormat;
-use crate::profile::Function;
 
 /// A node's position in its graph. Operands come before the nodes that use them.
 pub(crate) type NodeId = usize;
@@ -211,7 +212,6 @@ pub(crate) enum Elementwise {
     Sin,
     Cos,
     /// To the nearest integer, and a tie to the even one.
-    #[cfg_attr(not(feature = "onnx"), allow(dead_code))]
     RoundEven,
     Relu,
     Max,
@@ -277,19 +277,14 @@ pub(crate) enum Role {
     /// The logits, and where the labels are.
     CrossEntropy,
     /// Sums along the last axis up to each element, or from it on if `reverse`: the terms.
-    #[cfg_attr(not(feature = "onnx"), expect(dead_code))]
     RunningSum { reverse: bool },
     /// Other backends have formulas of their own for it, whose errors no profile describes.
-    #[cfg_attr(not(feature = "onnx"), expect(dead_code))]
     OwnFormula,
     /// A 0 that other backends may take as 1, to select another formula for the same exact value.
-    #[cfg_attr(not(feature = "onnx"), expect(dead_code))]
     OtherFormula,
     /// A product along axes: the factors.
-    #[cfg_attr(not(feature = "onnx"), expect(dead_code))]
     Product,
     /// A linear interpolation along one axis: the weighted neighbours that it adds.
-    #[cfg_attr(not(feature = "onnx"), expect(dead_code))]
     Interpolation,
     /// The mean in a normalisation: the values.
     Mean,

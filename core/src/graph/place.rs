@@ -4,13 +4,11 @@ use std::fmt;
 use std::panic::Location;
 use std::sync::Arc;
 
-use serde::ser::{Serialize, SerializeStruct, Serializer};
-
 use crate::text::printable;
 
 /// The part of a training step that an operation belongs to.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, serde::Serialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+#[cfg_attr(feature = "files", derive(serde::Serialize), serde(rename_all = "snake_case"))]
 pub enum Pass {
     /// The model and the loss.
     Forward,
@@ -52,8 +50,10 @@ impl Place {
     }
 }
 
-impl Serialize for Place {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+#[cfg(feature = "files")]
+impl serde::Serialize for Place {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        use serde::ser::SerializeStruct;
         let mut place = serializer.serialize_struct("Place", 5)?;
         place.serialize_field("layer", &*self.layer)?;
         place.serialize_field("within", &self.within)?;

@@ -4,9 +4,8 @@
 
 use super::refuse;
 use crate::graph::trace::Scope;
-use crate::graph::{Composite, Constant, Elementwise, Var};
+use crate::graph::{Composite, Constant, Elementwise, Function, Var};
 use crate::primitive::operands;
-use crate::profile::Function;
 use crate::shape::Shape;
 use crate::tensor::Tensor;
 

@@ -4,9 +4,8 @@ use super::activation::{between, decay, logistic};
 use super::refuse;
 use super::softmax::LOG_SOFTMAX_SLOPE;
 use crate::graph::trace::Scope;
-use crate::graph::{Composite, Elementwise, Var};
+use crate::graph::{Composite, Elementwise, Function, Var};
 use crate::primitive::operands;
-use crate::profile::Function;
 use crate::shape::Shape;
 use crate::tensor::Tensor;
 

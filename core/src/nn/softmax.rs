@@ -3,10 +3,9 @@
 use std::ops::Range;
 
 use crate::graph::trace::Scope;
-use crate::graph::{Composite, Elementwise, Reduction, Role, Var};
+use crate::graph::{Composite, Elementwise, Function, Reduction, Role, Var};
 use crate::primitive::layout::broadcast_derivative;
 use crate::primitive::operands;
-use crate::profile::Function;
 use crate::shape::Last;
 use crate::tensor::Tensor;
 

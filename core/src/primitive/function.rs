@@ -3,8 +3,7 @@
 use super::{Enclosure, Rule, SliceFn};
 use crate::ball::{Ball, Known, down, larger, smaller, taint, up};
 use crate::elementary::{binary32, enclose};
-use crate::graph::{Composite, Constant, Elementwise, Var};
-use crate::profile::Function;
+use crate::graph::{Composite, Constant, Elementwise, Function, Var};
 use crate::scalar::Scalar;
 
 /// The parts of a rule that only name the function.

@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::graph::Function;
+
 /// A result is within `ulps` units in the last place of the exact one, plus `absolute`.
 #[derive(Clone, Copy, PartialEq, Debug, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -12,60 +14,6 @@ pub struct Accuracy {
     pub ulps: f64,
     /// What matters in a tail, where a result may have no correct digit.
     pub absolute: f64,
-}
-
-/// What a profile can state the accuracy of.
-///
-/// For a primitive, the accuracy replaces correct rounding. For a composite, from `Sigmoid` on, it
-/// is added to what the composite's formula can lose.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Function {
-    /// A division, or a reciprocal.
-    Divide,
-    /// √x.
-    Sqrt,
-    /// eˣ.
-    Exp,
-    /// eˣ − 1.
-    ExpM1,
-    /// ln x.
-    Ln,
-    /// ln(1 + x).
-    Ln1p,
-    /// tanh x.
-    Tanh,
-    /// erf x.
-    Erf,
-    /// 1 − erf x.
-    Erfc,
-    /// sin x.
-    Sin,
-    /// cos x.
-    Cos,
-    /// σ(x), also as the factor of x in SiLU and in GELU's tanh form.
-    Sigmoid,
-    /// σ′(x), which backends take as σ (1 − σ).
-    SigmoidSlope,
-    /// tanh′ x, which backends take as 1 − tanh².
-    TanhSlope,
-    /// ln(1 + eˣ).
-    Softplus,
-    /// Φ(x), the factor of x in GELU, which backends take as (1 + erf)/2.
-    NormalCdf,
-    /// The binary cross-entropy of a logit. The absolute term is relative to the logit.
-    BinaryCrossEntropy,
-    /// Softmax.
-    Softmax,
-    /// Its logarithm, and cross-entropy.
-    LogSoftmax,
-    /// Their gradients, and binary cross-entropy's. The absolute term is relative to the cotangent.
-    LogSoftmaxSlope,
-    /// (x − mean) / deviation, in a layer, RMS or batch norm.
-    Normalisation,
-    /// g·σ′(x), whose factors backends multiply one at a time.
-    SigmoidGradient,
 }
 
 /// Its key in JSON.

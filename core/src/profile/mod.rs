@@ -13,10 +13,11 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-pub use accuracy::{Accuracy, Function};
+pub use accuracy::Accuracy;
 pub use format::{Direction, Format};
 
 use crate::error::{Error, Result};
+pub use crate::graph::Function;
 
 /// A kind of backend.
 ///

@@ -3,6 +3,7 @@
 mod blame;
 mod budget;
 mod findings;
+#[cfg(feature = "files")]
 mod folder;
 mod table;
 

@@ -21,6 +21,7 @@ impl<V> Bounds<V> {
     }
 
     /// Writes the run folder. See [`Report::save`].
+    #[cfg(feature = "files")]
     pub fn save(&self, folder: impl AsRef<Path>) -> Result<()> {
         self.report.save(folder)
     }

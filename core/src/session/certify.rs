@@ -1,7 +1,16 @@
 //! Hands a program to the certificate module.
 
 use super::program::Program;
-use crate::certificate::Computation;
+use super::views::Leaf;
+use crate::certificate::{Computation, Ranged};
+
+impl Leaf for Ranged {
+    type Optional = Option<Self>;
+
+    fn optional(leaf: Option<Self>) -> Option<Self> {
+        leaf
+    }
+}
 
 impl Program {
     pub(super) fn computation(&self, wants: fn(&str) -> bool) -> Computation<'_> {

@@ -7,14 +7,15 @@ use super::bounds::Bounds;
 use super::program::Program;
 use super::views::{Leaf, Results};
 use crate::bound::{Bound, Bounded};
-use crate::certificate::{
-    Certificate, Checked, InputBox, Policy, Ranged, Ranges, RealExecution, Replay,
-};
 use crate::error::Result;
-use crate::judge::{Candidate, Judgement, Tolerance};
-use crate::profile::Profile;
 use crate::real::Real;
 use crate::scalar::Scalar;
+#[cfg(feature = "backends")]
+use crate::{
+    certificate::{Certificate, Checked, InputBox, Policy, Ranged, Ranges, RealExecution, Replay},
+    judge::{Candidate, Judgement, Tolerance},
+    profile::Profile,
+};
 
 /// A recorded computation, which can be evaluated in three ways.
 pub trait Evaluate {
@@ -43,6 +44,7 @@ pub trait Evaluate {
     /// Evaluates as a backend that `profile` allows might. The `seed` chooses the order of sums,
     /// the use of fused multiply-adds and reciprocals, and the errors of functions. Seven
     /// consecutive seeds have every kind of order, and functions err only with odd seeds.
+    #[cfg(feature = "backends")]
     fn simulate(&self, profile: &Profile, seed: u64) -> Result<Self::Values<ArrayD<f64>>> {
         let results = self.program()?.simulate(profile, seed, Self::wants)?;
         Ok(self.arrange(Results(results.into_iter().collect())))
@@ -50,12 +52,14 @@ pub trait Evaluate {
 
     /// Measures the true errors of results that were computed elsewhere, and says whether a
     /// backend that `profile` allows can have given them.
+    #[cfg(feature = "backends")]
     fn judge(&self, candidate: &Candidate, profile: &Profile) -> Result<Judgement> {
         self.program()?.judge(candidate, profile, Self::wants)
     }
 
     /// For each element, a tolerance that no execution which `profile` allows exceeds. It suits
     /// one kernel or a few: like a running bound, it grows fast with depth.
+    #[cfg(feature = "backends")]
     fn tolerances(&self, profile: &Profile) -> Result<Self::Values<Tolerance>> {
         let results = self.program()?.tolerances(profile, Self::wants)?;
         Ok(self.arrange(Results(results.into_iter().collect())))
@@ -71,6 +75,7 @@ pub trait Evaluate {
     }
 
     /// Running bounds that hold for `S`, and for every execution that `profile` allows too.
+    #[cfg(feature = "backends")]
     fn bounds_under<S: Scalar>(&self, profile: &Profile) -> Result<Bounds<Self::Values<Bounded>>> {
         let method = Method::of::<S>(Bound::Running);
         let (report, results) = self.program()?.bound_under(method, profile, Self::wants)?;
@@ -79,17 +84,20 @@ pub trait Evaluate {
 
     /// Each element's range and round-off bound, for all of `inputs` on any backend of `profile`.
     /// It is refused if something may overflow, divide by zero or leave its domain.
+    #[cfg(feature = "backends")]
     fn ranges(&self, inputs: &InputBox, profile: &Profile) -> Result<Ranges<Self::Values<Ranged>>> {
         let ranges = self.program()?.computation(Self::wants).ranges(inputs, profile)?;
         Ok(ranges.map(|by_key| self.arrange(Results(by_key))))
     }
 
     /// The [`ranges`](Self::ranges) as a certificate that someone else can [`check`](Self::check).
+    #[cfg(feature = "backends")]
     fn certify(&self, inputs: &InputBox, profile: &Profile) -> Result<Certificate> {
         self.certify_with(inputs, profile, &Policy::any())
     }
 
     /// Like [`certify`](Self::certify), if the backend plan assumes no more than `policy` allows.
+    #[cfg(feature = "backends")]
     fn certify_with(
         &self,
         inputs: &InputBox,
@@ -101,18 +109,21 @@ pub trait Evaluate {
 
     /// Recomputes `certificate` for this computation, and says what differs if anything does.
     /// Of an input that has a range, only the shape is used.
+    #[cfg(feature = "backends")]
     fn check(&self, certificate: &Certificate) -> Result<Checked> {
         self.program()?.computation(Self::wants).check(certificate)
     }
 
     /// Evaluates as [`IEEE32Exec`](crate::IEEE32Exec) does, and compares each node with its checked
     /// range. The stored values must be in the box.
+    #[cfg(feature = "backends")]
     fn replay(&self, checked: &Checked) -> Result<Replay> {
         self.program()?.computation(Self::wants).replay(checked)
     }
 
     /// Encloses the evaluation in the real numbers, and compares each node with its checked range.
     /// The stored values must be in the box.
+    #[cfg(feature = "backends")]
     fn enclose(&self, checked: &Checked) -> Result<RealExecution> {
         self.program()?.computation(Self::wants).enclose(checked)
     }

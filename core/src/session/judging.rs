@@ -2,11 +2,20 @@
 
 use super::bounding::Method;
 use super::program::Program;
+use super::views::Leaf;
 use crate::bound::Bound;
 use crate::error::Result;
 use crate::graph::NodeId;
 use crate::judge::{Candidate, Judgement, Question, Tolerance};
 use crate::profile::{Format, Profile};
+
+impl Leaf for Tolerance {
+    type Optional = Option<Self>;
+
+    fn optional(leaf: Option<Self>) -> Option<Self> {
+        leaf
+    }
+}
 
 impl Program {
     pub(super) fn judge(

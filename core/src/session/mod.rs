@@ -5,14 +5,18 @@
 
 mod bounding;
 mod bounds;
+#[cfg(feature = "backends")]
 mod certify;
 mod context;
 mod evaluate;
 #[cfg(feature = "onnx")]
 mod imported;
+#[cfg(feature = "backends")]
 mod judging;
+#[cfg(feature = "backends")]
 mod profiled;
 mod program;
+#[cfg(feature = "backends")]
 mod simulation;
 mod train;
 mod training;

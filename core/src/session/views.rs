@@ -7,12 +7,10 @@ use ndarray::ArrayD;
 use super::program::{LOSS, PREDICTION, gradient_key};
 use super::update::GRAD_NORM;
 use crate::bound::Bounded;
-use crate::certificate::Ranged;
-use crate::judge::Tolerance;
 use crate::mirror::{Fields, Mirrored, Tree, names};
 use crate::model::Forward;
 
-/// What an evaluation gives for a tensor: an array, a [`Bounded`] or a [`Ranged`].
+/// What an evaluation gives for a tensor: an array, a [`Bounded`] or a [`Ranged`](crate::certificate::Ranged).
 pub trait Leaf: Sized {
     /// A tensor that may not exist, as when a parameter gets no gradient.
     ///
@@ -24,22 +22,6 @@ pub trait Leaf: Sized {
 }
 
 impl<S> Leaf for ArrayD<S> {
-    type Optional = Option<Self>;
-
-    fn optional(leaf: Option<Self>) -> Option<Self> {
-        leaf
-    }
-}
-
-impl Leaf for Tolerance {
-    type Optional = Option<Self>;
-
-    fn optional(leaf: Option<Self>) -> Option<Self> {
-        leaf
-    }
-}
-
-impl Leaf for Ranged {
     type Optional = Option<Self>;
 
     fn optional(leaf: Option<Self>) -> Option<Self> {
