@@ -1,6 +1,6 @@
 //! Whether the largest computed element of a row is the largest exact one.
 
-use ndarray::{ArrayD, ArrayView1, Axis, Zip};
+use ndarray::{ArrayD, IxDyn};
 
 use super::Bounded;
 use crate::ball::{down, up};
@@ -21,7 +21,7 @@ impl Leader {
         self.margin > 0.0
     }
 
-    fn of(values: ArrayView1<f64>, bounds: ArrayView1<f64>) -> Self {
+    fn of(values: &[f64], bounds: &[f64]) -> Self {
         let overtakes = |x: f64, best: f64| x > best || (best.is_nan() && !x.is_nan());
         let index = (1..values.len())
             .fold(0, |best, next| if overtakes(values[next], values[best]) { next } else { best });
@@ -40,11 +40,12 @@ impl Leader {
 impl Bounded {
     /// The [`Leader`] of each row along the last axis. A scalar is a row of one element.
     pub fn leaders(&self) -> ArrayD<Leader> {
-        let (mut values, mut bounds) = (self.values(), self.bounds());
-        if values.ndim() == 0 {
-            values.insert_axis_inplace(Axis(0));
-            bounds.insert_axis_inplace(Axis(0));
-        }
-        Zip::from(values.rows()).and(bounds.rows()).map_collect(Leader::of)
+        let (&length, dims) = self.computed.shape().split_last().unwrap_or((&1, &[]));
+        let values = self.computed.data.rounded::<f64>();
+        let row = |row| {
+            Leader::of(&values[row * length..][..length], &self.bounds[row * length..][..length])
+        };
+        let leaders = (0..dims.iter().product()).map(row).collect();
+        ArrayD::from_shape_vec(IxDyn(dims), leaders).expect("each row has one leader")
     }
 }

@@ -1,6 +1,6 @@
 //! Settles comparisons between elements that are equal by construction.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
 use crate::data::Approx;
 use crate::error::Result;
@@ -24,7 +24,7 @@ pub(super) fn untie(run: &Run, comparisons: &[NodeId]) -> Result<Option<Untied>>
     let operands: Vec<NodeId> = suspects.iter().flat_map(|&id| graph[id].args.clone()).collect();
     let classed = run.watch(&Classes::default(), &operands, &[], &|_, _, _| {})?;
 
-    let mut masks = BTreeMap::new();
+    let mut masks = HashMap::new();
     for (&id, [a, b]) in suspects.iter().zip(classed.as_chunks().0) {
         let mut tied = a.iter().zip(b.iter()).map(|(a, &b)| a.ties_with(b));
         if tied.clone().any(|tied| tied) {
@@ -36,7 +36,7 @@ pub(super) fn untie(run: &Run, comparisons: &[NodeId]) -> Result<Option<Untied>>
 }
 
 /// x > x and x − x are 0 if x is defined, and so is anything defined times an exact 0.
-fn masked(old: &Graph, mut masks: BTreeMap<NodeId, Approx>) -> Untied {
+fn masked(old: &Graph, mut masks: HashMap<NodeId, Approx>) -> Untied {
     let mut graph = Graph { constants: old.constants.clone(), ..Graph::default() };
     let mut nodes: Vec<NodeId> = Vec::with_capacity(old.nodes.len());
     for (id, node) in old.nodes.iter().enumerate() {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use ndarray::{ArrayD, ArrayRef, Dimension, IxDyn};
 
-use super::{Buffer, Data, Shared, Storable};
+use super::{Buffer, Data, Element, Shared, Storable};
 use crate::error::{Error, Result};
 use crate::scalar::Scalar;
 
@@ -36,6 +36,16 @@ impl Approx {
 
     pub(crate) fn exact(dims: Vec<usize>, data: Data) -> Self {
         Self { dims, data, error: None }
+    }
+
+    /// Exact elements from their positions in row-major order.
+    pub(crate) fn from_fn<T: Element>(
+        dims: &[usize],
+        data: fn(Shared<T>) -> Data,
+        element: &dyn Fn(usize) -> T,
+    ) -> Self {
+        let len = dims.iter().product();
+        Self::exact(dims.into(), data(Arc::new(Buffer::collect(len, (0..len).map(element)))))
     }
 
     pub(crate) fn from_f32(dims: Vec<usize>, value: impl FnMut() -> f32) -> Self {

@@ -1,7 +1,7 @@
 //! Lays out a chain of elementwise nodes: what to do with each tile, and where to put it.
 
 use super::formula::{Formula, merge};
-use super::plan::{Access, Plan};
+use super::plan::{Access, Plan, Step};
 use super::{Domain, Run, Site};
 use crate::graph::{Elementwise, Few, NodeId, Op};
 use crate::primitive::layout::Strided;
@@ -82,7 +82,15 @@ impl<'a> Layout<'a> {
         }
     }
 
-    pub fn chain(&mut self, step: usize) -> Chain {
+    /// For each step of the plan, its chain if it is fused.
+    pub fn chains(&mut self) -> Vec<Option<Chain>> {
+        let steps = self.plan.steps.iter().enumerate();
+        steps
+            .map(|(index, step)| matches!(step, Step::Fused(_)).then(|| self.chain(index)))
+            .collect()
+    }
+
+    fn chain(&mut self, step: usize) -> Chain {
         let (graph, plan) = (self.run.graph, self.plan);
         let members = plan.steps[step].members();
         for &id in members {

@@ -48,7 +48,8 @@ impl Chain {
         });
         share_out(shares.collect(), |share| match D::PLANAR {
             Some(in_planes) => in_planes(domain, share),
-            None => share.evaluate(domain, tile),
+            None if const { D::PLANAR.is_none() } => share.evaluate(domain, tile),
+            None => unreachable!("the guard keeps a planar domain from compiling that arm"),
         });
         self.kept.iter().copied().zip(buffers).collect()
     }
@@ -67,7 +68,10 @@ impl<E: Element> Share<'_, E> {
                 *place = tiles.next().unwrap_or_default();
             }
             for task in &chain.tasks {
-                if let Action::Formula(formula) = &task.action {
+                // The constant keeps the other domains from compiling this.
+                if const { D::FORMULA.is_some() }
+                    && let Action::Formula(formula) = &task.action
+                {
                     formula.run::<D>(slots, &mut places, start..start + len);
                     for &(id, place) in &formula.shown {
                         watcher.show(id, start, &places[place][..len]);
@@ -94,7 +98,9 @@ impl<E: Element> Share<'_, E> {
                     Action::Copy(view, from) => view.copy(slots.get(*from), start, out),
                     Action::Map(op, site, operands) => {
                         let mut args: [&[E]; 3] = [&[]; 3];
-                        args.iter_mut().zip(operands).for_each(|(arg, from)| *arg = read(from));
+                        for k in 0..operands.len() {
+                            args[k] = read(&operands[k]);
+                        }
                         domain.map(*op, site, &args[..operands.len()], out);
                     }
                     Action::Formula(_) => unreachable!("it has been run"),

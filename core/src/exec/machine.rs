@@ -18,6 +18,8 @@ use crate::scalar::Scalar;
 pub(crate) trait Machine: Scalar {
     /// Whether the CPU has its operations.
     const NATIVE: bool = false;
+    /// Whether its operations are so short that each is worth a loop of its own.
+    const INLINED: bool = Self::NATIVE;
     /// The grid that it rounds to, or for [`Real`] the one that reports round its values to.
     const GRID: Grid;
 
@@ -42,9 +44,12 @@ pub(crate) trait Machine: Scalar {
         args: [&[Self]; N],
         out: &mut [Self],
     ) {
-        match format {
-            Some(format) if R::IS_CAST => zip_loop(args, out, |x| x[0].cast(format)),
-            _ => plain_map::<N, R, Self>(args, out),
+        if R::IS_CAST
+            && let Some(format) = format
+        {
+            zip_loop(args, out, |x| x[0].cast(format));
+        } else {
+            plain_map::<N, R, Self>(args, out);
         }
     }
 
@@ -61,9 +66,16 @@ fn plain_map<const N: usize, R: Rule<N>, S: Machine>(args: [&[S]; N], out: &mut 
             #[inline(always)]
             |x| R::value(x),
         );
-    } else {
+    } else if S::INLINED {
         zip_loop(args, out, R::value);
+    } else {
+        call_each(args, out, R::value);
     }
+}
+
+/// One loop for all primitives of `N` operands.
+fn call_each<const N: usize, S: Clone>(args: [&[S]; N], out: &mut [S], f: fn([&S; N]) -> S) {
+    zip_loop(args, out, f);
 }
 
 /// Evaluates `$body` with `$machine` naming the scalar that runs `$engine`.
@@ -113,7 +125,12 @@ impl Machine for f32 {
         out: &mut [Self],
     ) {
         match (format, R::F32_SLICE) {
-            (None, None) => plain_map::<N, R, Self>(args, out),
+            // The constant keeps a function with a tuned loop from compiling this one too.
+            (None, None) => {
+                if const { R::F32_SLICE.is_none() } {
+                    plain_map::<N, R, Self>(args, out)
+                }
+            }
             (None, Some(tuned)) => tuned(args[0], out),
             (Some(format), Some(tuned)) if format.has_f32_layout() => {
                 narrow::around(format, tuned, args[0], out);
@@ -161,6 +178,7 @@ impl Machine for Real {
 }
 
 impl Machine for IEEE32Exec {
+    const INLINED: bool = true;
     const GRID: Grid = Grid::F32;
 
     fn into_data(values: Shared<Self>) -> Data {

@@ -12,11 +12,23 @@ use crate::primitive::Rule;
 #[inline(always)]
 pub(super) fn value<const N: usize, R: Rule<N>>(format: BinaryFormat, x: [&f32; N]) -> f32 {
     // A cast's operand is in another format, where it is not subnormal.
-    let x = x.map(|&x| if R::IS_CAST { x } else { format.flush_operand(x) });
-    let wide = R::value(x.map(f64::from).each_ref());
+    let (x, is_infinite) = widened(x, if R::IS_CAST { None } else { Some(format) });
+    let wide = R::value(x.each_ref());
     // A mask's −∞ passes through a format that has no infinity of its own.
-    let masked = x.iter().fold(false, |any, x| any | x.is_infinite()) & wide.is_infinite();
+    let masked = is_infinite & wide.is_infinite();
     (if masked & !R::IS_CAST { wide } else { format.round(wide) }) as f32
+}
+
+/// The operands as `format` reads them, and whether any is infinite.
+#[inline(always)]
+fn widened<const N: usize>(x: [&f32; N], format: Option<BinaryFormat>) -> ([f64; N], bool) {
+    let (mut wide, mut is_infinite) = ([0.0; N], false);
+    for k in 0..N {
+        wide[k] =
+            if let Some(format) = format { format.flush_operand(*x[k]) } else { *x[k] }.into();
+        is_infinite |= x[k].is_infinite();
+    }
+    (wide, is_infinite)
 }
 
 /// Applies the switches of a format with binary32's layout around the binary32 `function`.

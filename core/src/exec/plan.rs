@@ -91,6 +91,12 @@ impl Plan {
         self.reads[id].iter().filter(|read| read.1 != Access::Stored).map(|read| read.0)
     }
 
+    /// The nodes that no step reads after this one.
+    pub fn last_read_by(&self, step: usize) -> impl Iterator<Item = NodeId> {
+        let operands = self.steps[step].members().iter().flat_map(|&id| self.held_operands(id));
+        operands.filter(move |&operand| self.last_read[operand] == step)
+    }
+
     /// The most elements that are held at once.
     pub fn peak(&self, graph: &Graph) -> u64 {
         let mut freed = vec![0; self.steps.len()];

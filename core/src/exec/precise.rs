@@ -43,19 +43,19 @@ impl<const N: usize> Domain for Arithmetic<N> {
             Elementwise::Add => each(args, out, |[a, b]| self.add(a, b)),
             Elementwise::Sub => each(args, out, |[a, b]| self.sub(a, b)),
             Elementwise::Mul => each(args, out, |[a, b]| self.mul(a, b)),
-            Elementwise::Div => each(args, out, |[a, b]| self.div(a, b, second)),
+            Elementwise::Div => each_call(args, out, &|[a, b]| self.div(a, b, second)),
             Elementwise::Square => each(args, out, |[a]| self.mul(a, a)),
-            Elementwise::Sqrt => each(args, out, |[a]| self.sqrt(a, first)),
-            Elementwise::Exp => each(args, out, |[a]| self.exp(a, first)),
-            Elementwise::Ln => each(args, out, |[a]| self.ln(a, first)),
-            Elementwise::ExpM1 => each(args, out, |[a]| self.exp_m1(a, first)),
-            Elementwise::Ln1p => each(args, out, |[a]| self.ln_1p(a, first)),
-            Elementwise::Tanh => each(args, out, |[a]| self.tanh(a)),
-            Elementwise::Erf => each(args, out, |[a]| self.erf(a)),
-            Elementwise::Erfc => each(args, out, |[a]| self.erfc(a)),
-            Elementwise::Sin => each(args, out, |[a]| self.sin(a)),
-            Elementwise::Cos => each(args, out, |[a]| self.cos(a)),
-            Elementwise::RoundEven => each(args, out, |[a]| a.round_even()),
+            Elementwise::Sqrt => each_call(args, out, &|[a]| self.sqrt(a, first)),
+            Elementwise::Exp => each_call(args, out, &|[a]| self.exp(a, first)),
+            Elementwise::Ln => each_call(args, out, &|[a]| self.ln(a, first)),
+            Elementwise::ExpM1 => each_call(args, out, &|[a]| self.exp_m1(a, first)),
+            Elementwise::Ln1p => each_call(args, out, &|[a]| self.ln_1p(a, first)),
+            Elementwise::Tanh => each_call(args, out, &|[a]| self.tanh(a)),
+            Elementwise::Erf => each_call(args, out, &|[a]| self.erf(a)),
+            Elementwise::Erfc => each_call(args, out, &|[a]| self.erfc(a)),
+            Elementwise::Sin => each_call(args, out, &|[a]| self.sin(a)),
+            Elementwise::Cos => each_call(args, out, &|[a]| self.cos(a)),
+            Elementwise::RoundEven => each_call(args, out, &|[a]| a.round_even()),
             Elementwise::Relu => each(args, out, |[a]| a.maximum(&Precise::ZERO)),
             Elementwise::Max => each(args, out, |[a, b]| a.maximum(b)),
             Elementwise::Greater => each(args, out, |[a, b]| a.greater(b)),
@@ -80,4 +80,9 @@ impl<const N: usize> Domain for Arithmetic<N> {
 
 fn each<const K: usize, T: Clone>(args: &[&[T]], out: &mut [T], f: impl Fn([&T; K]) -> T) {
     zip_loop(operands(args), out, f);
+}
+
+/// For operations that cost far more than a call, and so can share one loop.
+fn each_call<const K: usize, T: Clone>(args: &[&[T]], out: &mut [T], f: &dyn Fn([&T; K]) -> T) {
+    each(args, out, f);
 }

@@ -46,16 +46,13 @@ impl<D: Domain> Tree<'_, D> {
             }
             return;
         }
-        let mut lens = vec![length * inner];
-        while let Some(&len) = lens.last().filter(|&&len| len > tile.max(inner)) {
-            lens.push((len / inner).div_ceil(2) * inner);
-        }
+        let lens = level_lengths(length, inner, tile);
         let short = lens[lens.len() - 1];
         let mut level = Buffer::scratch(short);
         let mut tiles = Buffer::scratch(2 * lens.len() * tile);
         for (input, out) in input.chunks(lens[0]).zip(out.chunks_mut(inner)) {
-            for (start, part) in (0..).step_by(tile).zip(level.chunks_mut(tile)) {
-                self.tile(input, &lens, start, &mut tiles, part);
+            for (index, part) in level.chunks_mut(tile).enumerate() {
+                self.tile(input, &lens, index * tile, &mut tiles, part);
             }
             self.fold_short(&level, short / inner, inner, scratch, out);
         }
@@ -127,16 +124,13 @@ impl<D: Domain> Tree<'_, D> {
             (level, next, left) = (next, level, left.div_ceil(2));
         }
         let terms = if left == length { input } else { &level[..rows * left] };
-        for (i, column) in columns.chunks_exact_mut(rows).take(left).enumerate() {
-            let terms = terms.chunks_exact(left).map(|row| &row[i]);
-            column.iter_mut().zip(terms).for_each(|(to, x)| to.clone_from(x));
-        }
+        transpose(terms, left, &mut columns[..left * rows]);
         out.clone_from_slice(self.shrink(&columns[..left * rows], rows, levels));
     }
 
     /// Makes the next level of each row of `length` elements.
     fn halve_rows(&self, from: &[D::Element], length: usize, to: &mut [D::Element]) {
-        if let Some(halve) = D::HALVE_ROWS.filter(|_| self.site.format.is_none()) {
+        if let (Some(halve), None) = (D::HALVE_ROWS, self.site.format) {
             return halve(self.op, from, length, to);
         }
         for (row, to) in from.chunks(length).zip(to.chunks_mut(length.div_ceil(2))) {
@@ -167,5 +161,23 @@ impl<D: Domain> Tree<'_, D> {
         let (kept, folded) = from.split_at((from.len() / inner).div_ceil(2) * inner);
         self.join(kept, folded, to);
         kept.len()
+    }
+}
+
+/// The elements in each level, down to the first that fits in a `tile`.
+fn level_lengths(length: usize, inner: usize, tile: usize) -> Vec<usize> {
+    let mut lens = vec![length * inner];
+    while let Some(&len) = lens.last().filter(|&&len| len > tile.max(inner)) {
+        lens.push((len / inner).div_ceil(2) * inner);
+    }
+    lens
+}
+
+/// Fills `columns` from the same number of elements in rows of `length`.
+fn transpose<T: Clone>(rows: &[T], length: usize, columns: &mut [T]) {
+    for (i, column) in columns.chunks_mut(columns.len() / length).enumerate() {
+        for (to, row) in column.iter_mut().zip(rows.chunks_exact(length)) {
+            to.clone_from(&row[i]);
+        }
     }
 }

@@ -28,6 +28,23 @@ impl<E: Element> Slots<E> {
     pub fn get(&self, id: NodeId) -> &Shared<E> {
         self.0[id].as_ref().expect("the plan evaluates an operand before its reader")
     }
+
+    /// The elements of each operand that `plan` holds for `id`.
+    pub fn operands(&self, plan: &Plan, id: NodeId) -> Vec<&[E]> {
+        let mut operands = Vec::new();
+        for operand in plan.held_operands(id) {
+            operands.push(&self.get(operand)[..]);
+        }
+        operands
+    }
+
+    pub fn shared(&self, graph: &Graph, nodes: &[NodeId]) -> Vec<Shared<E>> {
+        let mut shared = Vec::with_capacity(nodes.len());
+        for &id in nodes {
+            shared.push(self.get(graph.holder(id)).clone());
+        }
+        shared
+    }
 }
 
 impl<'a> Run<'a> {
@@ -56,24 +73,25 @@ impl<'a> Run<'a> {
 
     /// The constants, and the stored tensors that need no conversion.
     pub(super) fn ready<D: Domain>(&self, domain: &D) -> Slots<D::Element> {
+        let mut slots = vec![None; self.graph.nodes.len()];
         // Each parameter's update has nodes of its own for the same few constants.
-        let mut rounded = vec![None; self.constants.len()];
-        let ready = self.graph.nodes.iter().enumerate().map(|(id, node)| match &node.op {
-            Op::Source(..) | Op::Literal(_) => domain.share(node.rounds_to(), self.source(id)),
-            Op::Constant(index) => {
-                let format = node.rounds_to();
-                let last = &mut rounded[*index];
-                last.take_if(|(own, _)| *own != format);
-                let round = || [domain.constant(format, &self.constants[*index])];
-                Some(
-                    last.get_or_insert_with(|| (format, Arc::new(Buffer::collect(1, round()))))
-                        .1
-                        .clone(),
-                )
-            }
-            _ => None,
-        });
-        Slots(ready.collect())
+        let mut latest: Vec<Option<NodeId>> = vec![None; self.constants.len()];
+        for (id, node) in self.graph.nodes.iter().enumerate() {
+            let format = node.rounds_to();
+            slots[id] = match node.op {
+                Op::Source(..) | Op::Literal(_) => domain.share(format, self.source(id)),
+                Op::Constant(index) => match latest[index].replace(id) {
+                    Some(same) if self.graph[same].rounds_to() == format => slots[same].clone(),
+                    _ => {
+                        let mut one = Buffer::scratch(1);
+                        one[0] = domain.constant(format, &self.constants[index]);
+                        Some(Arc::new(one))
+                    }
+                },
+                _ => continue,
+            };
+        }
+        Slots(slots)
     }
 
     /// The exact value of an entry of [`Graph::constants`].
@@ -94,8 +112,9 @@ impl<'a> Run<'a> {
 
     /// The stored floats that a matrix product in `D` reads in place of the holder `id`.
     pub(super) fn factor_in_place<D: Domain>(&self, id: NodeId) -> Option<&'a Data> {
-        let data = D::STORED_PRODUCT.and_then(|_| self.exact_floats(id));
-        data.filter(|data| D::loads_unchanged(self.graph[id].rounds_to(), data))
+        D::STORED_PRODUCT?;
+        let data = self.exact_floats(id)?;
+        D::loads_unchanged(self.graph[id].rounds_to(), data).then_some(data)
     }
 
     /// The f32s or f64s that are the exact values of `id`, if it is stored so.

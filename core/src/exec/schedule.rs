@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::chain::{Chain, Layout};
-use super::plan::{Plan, Step};
+use super::plan::Plan;
 use super::rows::{Region, Regions};
 use super::run::Slots;
 use super::{Domain, Run, See, SeePlanes, Watcher, whole};
@@ -27,10 +27,7 @@ struct Schedule {
 impl Schedule {
     fn new<D: Domain>(run: &Run, plan: Plan) -> Self {
         let mut layout = Layout::new::<D>(run, &plan);
-        let chain = |(index, step): (usize, &Step)| {
-            matches!(step, Step::Fused(_)).then(|| layout.chain(index))
-        };
-        let chains = plan.steps.iter().enumerate().map(chain).collect();
+        let chains = layout.chains();
         Self { chains, shown: layout.shown, plan }
     }
 
@@ -49,7 +46,7 @@ impl Schedule {
                 chain.evaluate(domain, run, slots, watcher)
             } else {
                 let id = step.members()[0];
-                let args: Vec<_> = plan.held_operands(id).map(|arg| &slots.get(arg)[..]).collect();
+                let args = slots.operands(plan, id);
                 let mut out = Buffer::scratch(run.graph[id].len());
                 whole::evaluate(domain, run, &run.graph[id], &args, &mut out)?;
                 if !self.shown[id] {
@@ -60,10 +57,8 @@ impl Schedule {
             for (id, values) in results.into_iter().filter(|(id, _)| plan.last_read[*id] > index) {
                 slots.0[id] = Some(Arc::new(values));
             }
-            for operand in step.members().iter().flat_map(|&id| plan.held_operands(id)) {
-                if plan.last_read[operand] == index {
-                    slots.0[operand] = None;
-                }
+            for operand in plan.last_read_by(index) {
+                slots.0[operand] = None;
             }
             progress
                 .reach(index + 1, || if D::ENCLOSES { "enclosing" } else { "computing" }.into());
@@ -186,8 +181,8 @@ impl Run<'_> {
         check_memory(peak * size_of::<D::Element>() as u64)?;
         let schedule = Schedule::new::<D>(self, plan);
         let work = (peak as usize).saturating_mul(D::COST) / 8;
-        in_pool(work, || schedule.execute(domain, self, slots, watcher))?;
-        Ok(kept.iter().map(|&id| slots.get(self.graph.holder(id)).clone()).collect())
+        in_pool(work, &mut || schedule.execute(domain, self, slots, watcher))?;
+        Ok(slots.shared(self.graph, kept))
     }
 
     fn by_parts<D: Domain>(

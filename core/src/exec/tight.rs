@@ -123,17 +123,21 @@ impl Call<'_> {
             move |x| enclose(x, known),
         );
         if self.site.infinities && N <= 2 {
-            settle_infinities::<N, R>(args, self.out);
+            settle_infinities(R::value, args, self.out);
         }
     }
 }
 
 /// Makes exact the unbounded results that an exactly infinite operand decides.
 #[inline(never)]
-fn settle_infinities<const N: usize, R: Rule<N>>(args: [Planes; N], out: PlanesMut) {
+fn settle_infinities<const N: usize>(
+    value: fn([&f64; N]) -> f64,
+    args: [Planes; N],
+    out: PlanesMut,
+) {
     for (i, (&mid, rad)) in out.mid.iter().zip(out.rad).enumerate() {
         if !(Ball { mid, rad: *rad }).is_bounded()
-            && at_infinity::<N, R>(args.map(|arg| arg.get(i.min(arg.len() - 1)))) == Some(mid)
+            && at_infinity(value, args.map(|arg| arg.get(i.min(arg.len() - 1)))) == Some(mid)
         {
             *rad = 0.0;
         }
@@ -145,7 +149,7 @@ fn settle_infinities<const N: usize, R: Rule<N>>(args: [Planes; N], out: PlanesM
 /// Beside an infinity, a binary primitive depends only on the sign of its other operand. So it is
 /// enough that both ends of that operand's ball, moved outward so that a 0 counts as both signs,
 /// give the same result.
-fn at_infinity<const N: usize, R: Rule<N>>(x: [Ball; N]) -> Option<f64> {
+fn at_infinity<const N: usize>(value: fn([&f64; N]) -> f64, x: [Ball; N]) -> Option<f64> {
     if !x.iter().all(|x| x.is_bounded()) || x.iter().all(|x| x.mid.is_finite()) {
         return None;
     }
@@ -153,7 +157,7 @@ fn at_infinity<const N: usize, R: Rule<N>>(x: [Ball; N]) -> Option<f64> {
     let high = x.map(|x| x.high(Known::NOTHING).next_up());
     let [low, high] = [low, high].map(|ends| {
         let end = |k: usize| if x[k].mid.is_finite() { &ends[k] } else { &x[k].mid };
-        R::value(std::array::from_fn(end))
+        value(std::array::from_fn(end))
     });
     (low == high).then_some(low)
 }

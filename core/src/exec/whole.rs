@@ -1,4 +1,7 @@
 //! Evaluates the nodes that need their operands whole.
+//!
+//! This is compiled for each domain, and so would be every iterator adapter that took a closure.
+//! Hence the plain loops.
 
 use super::reduce::Tree;
 use super::{Domain, Run};
@@ -19,7 +22,7 @@ pub(super) fn evaluate<D: Domain>(
     out: &mut [D::Element],
 ) -> Result<()> {
     let dims = |arg: usize| &run.graph[node.args[arg]].dims;
-    let truth = || [0, 1].map(|truth: i64| domain.constant(None, &truth.into()));
+    let truth = |truth: bool| domain.constant(None, &i64::from(truth).into());
     let tree = |op| Tree { domain, op, site: run.site(node, &[], D::ENCLOSES) };
     let copying = size_of_val(out) / 8;
     match &node.op {
@@ -56,34 +59,33 @@ pub(super) fn evaluate<D: Domain>(
                         return lines.spread(seen(0), 0, out);
                     }
                     taps.resize(window.taps * out.len(), Default::default());
-                    taps.chunks_mut(out.len())
-                        .enumerate()
-                        .for_each(|(tap, own)| lines.spread(seen(tap), tap, own));
+                    for (tap, own) in taps.chunks_mut(out.len()).enumerate() {
+                        lines.spread(seen(tap), tap, own);
+                    }
                     tree.fold(taps, window.taps, out.len(), scratch, out);
                 },
             );
         }
         Op::Concat(axis) => {
             let outer: usize = node.dims[..*axis].iter().product();
-            let runs = (0..outer).flat_map(|i| {
-                args.iter().map(move |x| &x[i * (x.len() / outer)..][..x.len() / outer])
-            });
-            runs.fold(out, |rest, run| {
-                let (to, rest) = rest.split_at_mut(run.len());
-                to.clone_from_slice(run);
-                rest
-            });
+            let mut at = 0;
+            for i in 0..outer {
+                for x in args {
+                    let len = x.len() / outer;
+                    out[at..][..len].clone_from_slice(&x[i * len..][..len]);
+                    at += len;
+                }
+            }
         }
         Op::Gather => {
             let (length, inner) = (dims(0)[1], dims(0)[2]);
             let indices = run.indices(node.args[1], length, None)?;
-            let starts = (0..).flat_map(|outer| {
-                indices.iter().map(move |&i| (outer * length + i as usize) * inner)
-            });
-            for (row, start) in out.chunks_mut(inner).zip(starts) {
-                match args.first() {
-                    Some(table) => row.clone_from_slice(&table[start..][..inner]),
-                    None => {
+            for (outer, out) in out.chunks_mut(indices.len() * inner).enumerate() {
+                for (i, row) in out.chunks_mut(inner).enumerate() {
+                    let start = (outer * length + indices[i] as usize) * inner;
+                    if let Some(table) = args.first() {
+                        row.clone_from_slice(&table[start..][..inner]);
+                    } else {
                         let table = run.graph.holder(node.args[0]);
                         domain.load(run.graph[table].rounds_to(), run.source(table), start, row);
                     }
@@ -101,17 +103,18 @@ pub(super) fn evaluate<D: Domain>(
             );
         }
         Op::OneHot(ignored) => {
-            let (classes, [no, yes]) = (node.dims[node.dims.len() - 1], truth());
-            out.fill(no);
-            let indices = run.indices(node.args[0], classes, *ignored)?.iter().enumerate();
-            for (row, &index) in indices.filter(|(_, index)| Some(**index) != *ignored) {
-                out[row * classes + index as usize] = yes.clone();
+            let (classes, yes) = (node.dims[node.dims.len() - 1], truth(true));
+            out.fill(truth(false));
+            for (row, &index) in run.indices(node.args[0], classes, *ignored)?.iter().enumerate() {
+                if Some(index) != *ignored {
+                    out[row * classes + index as usize] = yes.clone();
+                }
             }
         }
         Op::Equals(value) => {
-            let truth = truth();
-            for (out, index) in out.iter_mut().zip(run.integers(node.args[0]).1) {
-                *out = truth[usize::from(index == value)].clone();
+            let truths = [truth(false), truth(true)];
+            for (i, index) in run.integers(node.args[0]).1.iter().enumerate() {
+                out[i] = truths[usize::from(index == value)].clone();
             }
         }
         Op::StandIn(kernel) => domain.stand_in(&**kernel, args, out),
@@ -129,10 +132,10 @@ fn multiply<D: Domain>(
     args: &[&[D::Element]],
     out: &mut [D::Element],
 ) {
-    let last_two = |dims: &[usize]| [dims[dims.len() - 2], dims[dims.len() - 1]];
-    let shapes = [0, 1].map(|arg| last_two(&run.graph[node.args[arg]].dims));
+    let shape = |arg: usize| last_two(&run.graph[node.args[arg]].dims);
+    let shapes = [shape(0), shape(1)];
     let in_place = |arg: usize| run.factor_in_place::<D>(run.graph.holder(node.args[arg]));
-    let stored = if args.len() < 2 { [0, 1].map(in_place) } else { [None; 2] };
+    let stored = if args.len() < 2 { [in_place(0), in_place(1)] } else { [None; 2] };
     let factor = |arg: usize, index: usize| {
         let (shape, transpose) = (shapes[arg], transpose[arg]);
         match stored[arg] {
@@ -150,6 +153,10 @@ fn multiply<D: Domain>(
         }
     };
     for_blocks(out, last_two(&node.dims).iter().product(), work, &product);
+}
+
+fn last_two(dims: &[usize]) -> [usize; 2] {
+    [dims[dims.len() - 2], dims[dims.len() - 1]]
 }
 
 /// Matrix number `index` of those in `all`.
@@ -183,23 +190,26 @@ fn scatter<D: Domain>(
     let inner = dims[2];
     let order = rows_by_index(indices);
     out.fill(D::Element::default());
-    let mut scratch = Vec::new();
-    for (rows, out) in rows.chunks(indices.len() * inner).zip(out.chunks_mut(dims[1] * inner)) {
-        let sorted = order.iter().flat_map(|&row| &rows[row * inner..][..inner]);
-        let sorted = Buffer::collect(rows.len(), sorted.cloned());
-        let mut rest = &sorted[..];
-        for same in order.chunk_by(|&a, &b| indices[a] == indices[b]) {
-            let terms;
-            (terms, rest) = rest.split_at(same.len() * inner);
+    let (mut scratch, mut sorted) = (Vec::new(), Buffer::scratch(indices.len() * inner));
+    for (outer, out) in out.chunks_mut(dims[1] * inner).enumerate() {
+        let rows = &rows[outer * sorted.len()..];
+        for same in with_one_index(&order, indices) {
+            let terms = &mut sorted[..same.len() * inner];
+            for (i, term) in terms.chunks_mut(inner).enumerate() {
+                term.clone_from_slice(&rows[same[i] * inner..][..inner]);
+            }
             let sum = &mut out[indices[same[0]] as usize * inner..][..inner];
             tree.fold(terms, same.len(), inner, &mut scratch, sum);
         }
     }
 }
 
-// Within `scatter`, the sort would be compiled again for each domain.
 fn rows_by_index(indices: &[i64]) -> Vec<usize> {
     let mut order: Vec<usize> = (0..indices.len()).collect();
     order.sort_by_key(|&row| indices[row]);
     order
+}
+
+fn with_one_index<'a>(order: &'a [usize], indices: &[i64]) -> impl Iterator<Item = &'a [usize]> {
+    order.chunk_by(|&a, &b| indices[a] == indices[b])
 }

@@ -25,7 +25,7 @@ pub(super) fn link(replay: &Replay, here: Element) -> Link {
             let with = |is_computed: &dyn Fn(usize) -> bool| {
                 let pick =
                     |(k, x): (usize, &Value)| if is_computed(k) { x.computed } else { x.exact };
-                dispatch(op, Apply(operands.iter().enumerate().map(pick).collect()))
+                dispatch(op, Apply(&operands.iter().enumerate().map(pick).collect::<Vec<_>>()))
             };
             let exact = with(&|_| false);
             let effects = (0..operands.len()).map(|only| gap(with(&|k| k == only), exact));
@@ -64,12 +64,12 @@ pub(super) fn link(replay: &Replay, here: Element) -> Link {
 }
 
 /// A primitive in f64.
-struct Apply(Vec<f64>);
+struct Apply<'a>(&'a [f64]);
 
-impl WithRule for Apply {
+impl WithRule for Apply<'_> {
     type Output = f64;
 
     fn run<const N: usize, R: Rule<N>>(self) -> f64 {
-        R::value(std::array::from_fn(|k| &self.0[k]))
+        R::value(crate::primitive::operands::<f64, N>(self.0).each_ref())
     }
 }

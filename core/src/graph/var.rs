@@ -73,6 +73,13 @@ impl Var {
 
     #[track_caller]
     pub(super) fn push(op: Op, args: &[Self], infer: impl FnOnce(&[&Node]) -> Inferred) -> Self {
+        let mut infer = Some(infer);
+        Self::push_inferred(op, args, &mut |args| infer.take().expect("it is asked once")(args))
+    }
+
+    /// Not generic, so that it is compiled once.
+    #[track_caller]
+    fn push_inferred(op: Op, args: &[Self], infer: &mut dyn FnMut(&[&Node]) -> Inferred) -> Self {
         let caller = Location::caller();
         let pushed = trace::try_with(|trace| {
             let args = args.iter().map(|arg| arg.node_in(trace)).collect::<Result<Few<_>, _>>()?;

@@ -17,14 +17,28 @@ pub(crate) fn with_buffers<T: Pod, const N: usize>(
     lens: [usize; N],
     f: impl FnOnce([&mut [T]; N]),
 ) {
+    let mut words = idle_words();
+    f(buffers(&mut words, lens));
+    keep(words);
+}
+
+// These three are apart so that they are not compiled again for each `f`.
+fn idle_words() -> Vec<u64> {
+    IDLE.with_borrow_mut(Vec::pop).unwrap_or_default()
+}
+
+fn keep(words: Vec<u64>) {
+    IDLE.with_borrow_mut(|idle| idle.push(words));
+}
+
+#[inline]
+fn buffers<T: Pod, const N: usize>(words: &mut Vec<u64>, lens: [usize; N]) -> [&mut [T]; N] {
     let line = CACHE_LINE / size_of::<T>();
     let lens = lens.map(|len| len.next_multiple_of(line));
     let bytes = (line + lens.iter().sum::<usize>()) * size_of::<T>();
 
-    let mut words = IDLE.with_borrow_mut(Vec::pop).unwrap_or_default();
     words.resize(words.len().max(bytes / size_of::<u64>()), 0);
     let misalignment = words.as_ptr().addr() % CACHE_LINE / size_of::<T>();
-    let mut rest = &mut bytemuck::cast_slice_mut(&mut words)[line - misalignment..];
-    f(lens.map(|len| rest.split_off_mut(..len).expect("the buffers were counted above")));
-    IDLE.with_borrow_mut(|idle| idle.push(words));
+    let mut rest = &mut bytemuck::cast_slice_mut(words)[line - misalignment..];
+    lens.map(|len| rest.split_off_mut(..len).expect("the buffers were counted above"))
 }

@@ -85,6 +85,10 @@ impl SimdLevel {
 #[inline]
 #[allow(unsafe_code)]
 pub(crate) fn vectorized<R>(f: impl FnOnce() -> R) -> R {
+    // Unoptimised, the copies would be the same scalar code.
+    if cfg!(unoptimised) {
+        return f();
+    }
     match SimdLevel::current() {
         #[cfg(target_arch = "x86_64")]
         // SAFETY: the current level is one that the CPU supports.

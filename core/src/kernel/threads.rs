@@ -19,7 +19,7 @@ pub(crate) fn worth_splitting(work: usize) -> usize {
 /// Calls `body`, on a thread of the pool if its `work` is worth sharing.
 ///
 /// Such a thread stays awake while it waits for its helpers. Any other would sleep after each loop.
-pub(crate) fn in_pool<R: Send>(work: usize, body: impl FnOnce() -> R + Send) -> R {
+pub(crate) fn in_pool<R: Send>(work: usize, body: &mut (dyn FnMut() -> R + Send)) -> R {
     if worth_splitting(work) > 1 { rayon::scope(|_| body()) } else { body() }
 }
 

@@ -1,9 +1,7 @@
 //! Rotary positions.
 
-use ndarray::Array2;
-
 use super::refuse;
-use crate::data::Approx;
+use crate::data::{Approx, Data};
 use crate::graph::trace::Scope;
 use crate::graph::{Constant, Elementwise, Var};
 use crate::shape::Matrices;
@@ -33,9 +31,9 @@ fn rotated(x: Var, base: f64, start: u32) -> Var {
         return refuse("the rotary base", base, "finite and above 0");
     }
     let pairs = features / 2;
-    let position = |(row, _)| f64::from(start) + row as f64;
-    let positions = Array2::from_shape_fn((positions, 1), position);
-    let angles = Var::literal(Approx::new(&positions)) * frequencies(base, pairs);
+    let position = |row| f64::from(start) + row as f64;
+    let positions = Approx::from_fn(&[positions, 1], Data::F64, &position);
+    let angles = Var::literal(positions) * frequencies(base, pairs);
     let (cos, sin) = (angles.apply(Elementwise::Cos), angles.apply(Elementwise::Sin));
     let (a, b) = (x.slice(axis, 0..pairs), x.slice(axis, pairs..features));
     Var::concat(&[a * cos - b * sin, b * cos + a * sin], axis)

@@ -7,7 +7,7 @@ mod findings;
 mod folder;
 mod table;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
 
 pub use budget::{BudgetError, Quantity};
@@ -53,7 +53,7 @@ pub struct Report {
     /// The node in `subject` of each of that step's results, by key.
     pub(crate) nodes: BTreeMap<String, NodeId>,
     /// What [`Report::blame`] has found, by key: budgets and the page ask about the same results.
-    pub(crate) blamed: Arc<Mutex<BTreeMap<String, Blame>>>,
+    pub(crate) blamed: Arc<Mutex<HashMap<String, Blame>>>,
 }
 
 /// How far the parameters are from those of exact training, after some step.
@@ -167,7 +167,7 @@ impl Report {
             }
         }
         self.tensors.extend(updates);
-        let margins: BTreeMap<String, f64> = earlier.margins.into_iter().collect();
+        let margins: HashMap<String, f64> = earlier.margins.into_iter().collect();
         for (name, margin) in &mut self.margins {
             *margin = margins.get(name).map_or(*margin, |earlier| earlier.min(*margin));
         }

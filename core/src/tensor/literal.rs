@@ -1,9 +1,9 @@
 //! Tensors that are part of a model's definition.
 
-use ndarray::{Array1, Array2, ArrayRef, Dimension};
+use ndarray::{ArrayRef, Dimension};
 
 use super::{Indices, Length, Mask, Tensor};
-use crate::data::{Approx, FloatElement};
+use crate::data::{Approx, Data, FloatElement};
 use crate::graph::{Var, trace};
 use crate::shape::{Axis, Fixed};
 
@@ -45,12 +45,12 @@ impl<Q: Axis, K: Axis> Mask<(Q, K)> {
 
 #[track_caller]
 fn float_positions(length: usize) -> Var {
-    Var::literal(Approx::new(&Array1::from_shape_fn(length, |position| position as f64)))
+    Var::literal(Approx::from_fn(&[length], Data::F64, &|position| position as f64))
 }
 
 #[track_caller]
 fn integer_positions(length: usize) -> Var {
-    Var::literal(Approx::new(&Array1::from_iter(0..length)))
+    Var::literal(Approx::from_fn(&[length], Data::Int, &|position| position as i64))
 }
 
 /// [`Mask::causal`] for these numbers of queries and keys.
@@ -61,6 +61,6 @@ pub(crate) fn causal(queries: usize, keys: usize) -> Var {
         return Var::DEAD;
     }
     // Integers, because a small format could not tell large positions apart.
-    let is_past = Array2::from_shape_fn((queries, keys), |(query, key)| u8::from(key <= query));
-    Var::literal(Approx::new(&is_past)).equals(1)
+    let is_past = |pair| i64::from(pair % keys <= pair / keys);
+    Var::literal(Approx::from_fn(&[queries, keys], Data::Int, &is_past)).equals(1)
 }
