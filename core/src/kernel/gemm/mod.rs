@@ -61,6 +61,11 @@ pub(crate) fn copy_f32(from: Matrix<f32>, out: &mut [f32]) {
     Kernels::<f32>::current().copy(from, out);
 }
 
+/// [`copy_f32`] for `f64`.
+pub(crate) fn copy_f64(from: Matrix<f64>, out: &mut [f64]) {
+    Kernels::<f64>::current().copy(from, out);
+}
+
 fn gemm<T: Element>(
     kernels: Kernels<T>,
     a: Matrix<T>,

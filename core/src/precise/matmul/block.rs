@@ -1,37 +1,51 @@
-//! Cuts lines into slices.
+//! Lines, cut into slices.
 //!
 //! With w bits to a slice, a midpoint in a line with exponent e is cut toward 0 to
 //! 2^e Σ dₛ 2^(−w(s + 1)), where the digits dₛ have its sign and are below 2^w. What is cut off
 //! joins its radius.
+//!
+//! Stored weights on the right have a *long* first slice instead: e is lowered until the sizes of
+//! its digits add up to almost 2^(53 − w). Only the smallest weights reach the later slices.
+//! The last slice of the balls that meet them may then keep a *fraction*. Its products are rounded,
+//! but by so little that it does the work of two or three slices.
 
 use std::cmp::Reverse;
+use std::ops::Range;
 
-use crate::ball::power_of_two;
+use super::sparse::Sparse;
 use crate::data::Buffer;
-use crate::kernel::{Matrix, vectorized};
-use crate::precise::magnitude::Magnitude;
-use crate::precise::{Precise, natural};
+use crate::kernel::Matrix;
 
 /// Slices reach this far below the precision or the radii, so that cutting adds little to them.
-const GUARD_BITS: i64 = 12;
+pub(super) const GUARD_BITS: i64 = 12;
+/// A long slice has room for weights down to about this many bits below their mean size. A few in
+/// a hundred are smaller. Each bit more would halve those, but narrow all the other slices.
+const SPREAD_BITS: u32 = 3;
 
 /// What the two factors' slices have in common.
 #[derive(Clone, Copy)]
 pub(super) struct Format {
     pub terms: usize,
+    /// The precision.
+    pub bits: i64,
     /// The bits in a digit: `terms` products of two add up to less than 2^53.
     pub width: i64,
     pub max_slices: usize,
+    /// Whether the last slice of balls may keep a fraction.
+    pub has_fractions: bool,
 }
 
 impl Format {
-    pub fn new(terms: usize, bits: u32) -> Self {
-        let width = i64::from(f64::MANTISSA_DIGITS - terms.next_power_of_two().ilog2()) / 2;
-        let unlimited = Self { terms, width, max_slices: usize::MAX };
-        Self { max_slices: unlimited.slices_for(i64::from(bits) + GUARD_BITS), ..unlimited }
+    /// Leaves room for a long slice of weights with `weight_bits` significant bits, which may be 0.
+    pub fn new(terms: usize, bits: u32, weight_bits: u32) -> Self {
+        let both = f64::MANTISSA_DIGITS - terms.next_power_of_two().ilog2();
+        let width = i64::from((both / 2).min(both - weight_bits - SPREAD_BITS));
+        let bits = i64::from(bits);
+        let max_slices = ((bits + GUARD_BITS) as usize).div_ceil(width as usize);
+        Self { terms, bits, width, max_slices, has_fractions: weight_bits > 0 }
     }
 
-    fn slices_for(self, bits: i64) -> usize {
+    pub fn slices_for(self, bits: i64) -> usize {
         (bits.max(0) as usize).div_ceil(self.width as usize).min(self.max_slices)
     }
 }
@@ -41,16 +55,18 @@ pub(super) struct Line {
     /// Its position in the block's part of the matrix.
     pub index: usize,
     pub is_finite: bool,
-    /// Every midpoint is below 2^`exponent`.
+    /// Every midpoint is below 2^`exponent`, unless the first slice is long.
     pub exponent: i64,
     pub slices: usize,
+    /// Whether its last slice keeps a fraction.
+    pub has_fraction: bool,
     /// How many slices deep its radii leave a product meaningful.
-    depth: usize,
+    pub depth: usize,
     /// The powers of two that its rows of [`Block::sizes`] and [`Block::radii`] are in units of.
     pub size_unit: i64,
     pub radius_unit: i64,
     /// Whether the slices hold its exact values.
-    is_exact: bool,
+    pub is_exact: bool,
 }
 
 /// Some lines of a factor, sliced.
@@ -62,17 +78,19 @@ pub(super) struct Block {
     pub starts: Vec<usize>,
     pub depth: usize,
     digits: Buffer<f64>,
+    /// The first of the slices that are nearly all zeros, and their rows again.
+    pub sparse: Option<(usize, Sparse)>,
     /// Upper bounds on the elements' sizes, and on their distances from what the slices hold.
-    /// Each is 0 if that is, and in [2^-500, 1] if not, so that no product of two underflows.
+    /// Each is 0 if that is, and in [2^-500, 2^53] if not, so that no product of two underflows.
     sizes: Buffer<f64>,
     radii: Buffer<f64>,
 }
 
 /// The rows that one line fills.
 pub(super) struct Rows<'a> {
-    digits: Vec<&'a mut [f64]>,
-    sizes: &'a mut [f64],
-    radii: &'a mut [f64],
+    pub digits: Vec<&'a mut [f64]>,
+    pub sizes: &'a mut [f64],
+    pub radii: &'a mut [f64],
 }
 
 /// An element of a factor.
@@ -92,9 +110,18 @@ fn longest_first(lines: &mut [Line]) {
 impl Block {
     /// Slices the lines that are the rows of `entries`.
     pub fn new<T: Entry>(entries: &[T], format: Format) -> Self {
+        Self::surveyed(entries, format, T::survey)
+    }
+
+    /// The same, with the exponents that `survey` chooses.
+    pub fn surveyed<T: Entry>(
+        entries: &[T],
+        format: Format,
+        survey: fn(&[T], Format) -> Option<Line>,
+    ) -> Self {
         let terms = format.terms;
         let unbounded = Line { is_exact: true, ..Line::default() };
-        let survey = |(index, line)| Line { index, ..T::survey(line, format).unwrap_or(unbounded) };
+        let survey = |(index, line)| Line { index, ..survey(line, format).unwrap_or(unbounded) };
         let mut lines: Vec<Line> = entries.chunks_exact(terms).enumerate().map(survey).collect();
         longest_first(&mut lines);
         let mut starts = vec![0];
@@ -126,17 +153,17 @@ impl Block {
             rows.filter(|(line, _)| line.is_exact).for_each(|(_, radii)| radii.fill(0.0));
         }
         let depth = lines.iter().map(|line| line.depth).max().unwrap_or(0);
-        Self { format, lines, starts, depth, digits, sizes, radii }
+        Self { format, lines, starts, depth, digits, sparse: None, sizes, radii }
     }
 
     pub fn slice_count(&self) -> usize {
         self.starts.len() - 1
     }
 
-    /// The slices from `first` up to `end`, one below the other.
-    pub fn slices(&self, first: usize, end: usize) -> Matrix<'_, f64> {
-        let terms = self.format.terms;
-        self.rows(&self.digits[self.starts[first] * terms..self.starts[end] * terms])
+    /// Some slices, one below the other.
+    pub fn slices(&self, slices: Range<usize>) -> Matrix<'_, f64> {
+        let [start, end] = [slices.start, slices.end].map(|s| self.starts[s] * self.format.terms);
+        self.rows(&self.digits[start..end])
     }
 
     pub fn sizes(&self) -> Matrix<'_, f64> {
@@ -150,136 +177,5 @@ impl Block {
 
     fn rows<'a>(&self, data: &'a [f64]) -> Matrix<'a, f64> {
         Matrix::row_major(data, data.len() / self.format.terms, self.format.terms)
-    }
-}
-
-impl<const N: usize> Entry for Precise<N> {
-    fn survey(line: &[Self], format: Format) -> Option<Line> {
-        let (mut exponent, mut lowest, mut finest) = (i64::MIN, i64::MAX, Magnitude::INFINITY);
-        for x in line {
-            if !x.is_finite() || x.greatest_size().is_infinite() {
-                return None;
-            }
-            if let Some(low) = lowest_bit(x) {
-                (exponent, lowest) = (exponent.max(x.exponent()), lowest.min(low));
-                finest = finest.min(x.rad);
-            }
-        }
-        if exponent == i64::MIN {
-            return Some(Line { is_finite: true, ..Line::default() });
-        }
-        let meaningful = if finest.is_zero() { i64::MAX } else { exponent - finest.exponent() };
-        let depth = format.slices_for(meaningful.max(0).saturating_add(GUARD_BITS));
-        let slices = format.slices_for(exponent - lowest).min(depth);
-        Some(Line { is_finite: true, exponent, slices, depth, ..Line::default() })
-    }
-
-    fn cut(entries: &[Self], format: Format, line: &mut Line, mut rows: Rows) {
-        let (mut unit, width) = (line.exponent, format.width);
-        let mut windows = vec![0; entries.len()];
-        let signs: Vec<u64> = entries.iter().map(|x| u64::from(x.negative) << 63).collect();
-        // One scalar pass fetches 64 bits of each entry, and vector passes take digits from those.
-        for group in rows.digits.chunks_mut(64 / width as usize) {
-            unit -= width * group.len() as i64;
-            for (window, x) in windows.iter_mut().zip(entries) {
-                let (limbs, limbs_unit) = x.top_limbs(N);
-                *window = natural::window(limbs, unit - limbs_unit);
-            }
-            for (row, shift) in group.iter_mut().rev().zip((0..64).step_by(width as usize)) {
-                for ((digit, window), sign) in row.iter_mut().zip(&windows).zip(&signs) {
-                    let size = (window >> shift & ((1 << width) - 1)) as i32;
-                    *digit = f64::from_bits(f64::from(size).to_bits() | sign);
-                }
-            }
-        }
-        let radius = |x: &Self| match lowest_bit(x) {
-            Some(low) if low < unit => x.rad + x.mid_above().min(Magnitude::power_of_two(unit)),
-            _ => x.rad,
-        };
-        let radius_unit = scale_into(rows.radii, entries.iter().map(radius));
-        (line.radius_unit, line.is_exact) = (radius_unit.unwrap_or(0), radius_unit.is_none());
-        match scale_into(rows.sizes, entries.iter().map(Self::greatest_size)) {
-            Some(unit) => line.size_unit = unit,
-            None => rows.sizes.fill(0.0),
-        }
-    }
-}
-
-/// The place of the midpoint's lowest set bit.
-#[inline(always)]
-fn lowest_bit<const N: usize>(x: &Precise<N>) -> Option<i64> {
-    let (digits, unit) = x.digits();
-    natural::lowest_bit(digits).map(|position| unit + position)
-}
-
-/// Writes upper bounds on `values`, and returns their unit; or does nothing if they are all 0.
-fn scale_into(out: &mut [f64], values: impl Iterator<Item = Magnitude>) -> Option<i64> {
-    let values: Vec<Magnitude> = values.collect();
-    let unit = values.iter().max().filter(|largest| !largest.is_zero())?.exponent();
-    for (out, x) in out.iter_mut().zip(values) {
-        let scale = power_of_two((x.exponent() - 1 - unit).max(-500) as i32);
-        *out = if x.is_zero() { 0.0 } else { x.leading() * scale };
-    }
-    Some(unit)
-}
-
-/// Every step is exact: f32s scaled by one another stay far inside the range of f64.
-impl Entry for f32 {
-    fn survey(line: &[f32], format: Format) -> Option<Line> {
-        // Encodings order as sizes do, and integer maxima vectorise. Subtracting 1 puts 0 last.
-        let (largest, lowest) = vectorized(
-            #[inline(always)]
-            || {
-                let (mut largest, mut lowest) = (0, u32::MAX);
-                for x in line {
-                    let bits = x.abs().to_bits();
-                    let others = if bits << 9 == 0 { 0 } else { bits & (bits - 1) };
-                    let last_bit = x.abs() - f32::from_bits(others);
-                    largest = largest.max(bits);
-                    lowest = lowest.min(last_bit.to_bits().wrapping_sub(1));
-                }
-                (f32::from_bits(largest), f32::from_bits(lowest.wrapping_add(1)))
-            },
-        );
-        if largest == 0.0 || !largest.is_finite() {
-            return largest.is_finite().then_some(Line { is_finite: true, ..Line::default() });
-        }
-        let [exponent, above_lowest] =
-            [largest, lowest].map(|x| Magnitude::below_f64(x.into()).exponent());
-        let slices = format.slices_for(exponent - above_lowest + 1);
-        Some(Line {
-            is_finite: true,
-            exponent,
-            slices,
-            depth: format.max_slices,
-            ..Line::default()
-        })
-    }
-
-    fn cut(entries: &[f32], format: Format, line: &mut Line, rows: Rows) {
-        let (scale, base) =
-            (power_of_two(-line.exponent as i32), power_of_two(format.width as i32));
-        line.size_unit = line.exponent;
-        line.radius_unit = line.exponent - format.width * line.slices as i64;
-        // What is left after each slice is kept where the radii go.
-        let Rows { digits, sizes, radii: rests } = rows;
-        line.is_exact = vectorized(
-            #[inline(always)]
-            || {
-                for ((size, rest), &x) in sizes.iter_mut().zip(&mut *rests).zip(entries) {
-                    *size = f64::from(x.abs()) * scale;
-                    *rest = *size;
-                }
-                for row in digits {
-                    for ((digit, rest), &x) in row.iter_mut().zip(&mut *rests).zip(entries) {
-                        let shifted = *rest * base;
-                        let nearest = (shifted + power_of_two(52)) - power_of_two(52);
-                        let whole = if nearest > shifted { nearest - 1.0 } else { nearest };
-                        (*digit, *rest) = (whole.copysign(x.into()), shifted - whole);
-                    }
-                }
-                rests.iter().fold(true, |all, &rest| all & (rest == 0.0))
-            },
-        );
     }
 }

@@ -7,13 +7,19 @@
 //! add up as integers. Diagonals from the depth D on are skipped. In a line scaled to below 1, the
 //! slices from s on add up to less than 2^(−ws). So slice i, times all that it skips, is less than
 //! 2^(−wD), and a term loses less than that times the number of slices of either factor.
+//! A long slice skips nothing: weights are as deep as any line, so D reaches every row's last slice.
+//!
+//! The products of a slice that keeps a fraction are rounded to integers. That loses half a unit of
+//! each diagonal from that slice's on: (1 + 2^(1 − w))/2 units of the first. It also loses no more
+//! than the products themselves, which are below 2^52 times the spread, as each entry's radius
+//! has at least 2^-51 of that slice in it.
 
 use super::block::{Block, Line};
-use crate::ball::power_of_two;
+use super::diagonals::Diagonals;
+use super::unrounded;
 use crate::data::Buffer;
-use crate::kernel::{Accumulation, Matrix, gemm_f64, vectorized};
+use crate::kernel::{Accumulation, Matrix, gemm_f64};
 use crate::precise::magnitude::Magnitude;
-use crate::precise::natural;
 
 /// One element of the product, before it is rounded.
 pub(super) struct Sum<'a> {
@@ -27,10 +33,10 @@ pub(super) fn multiply(rows: &Block, cols: &Block, emit: &mut dyn FnMut((usize, 
     let (width, len) = (rows.format.width, cols.lines.len());
     let all = (rows.slice_count() + cols.slice_count()).saturating_sub(1);
     let depth = all.min(rows.depth).min(cols.depth);
-    let diagonals = sum_diagonals(rows, cols, depth);
+    let mut diagonals = Diagonals::new(rows, cols, depth);
     let from_rows = rows.radii().map(|radii| product(radii, cols.sizes()));
     let from_cols = cols.radii().map(|radii| product(rows.sizes(), radii));
-    let mut limbs = vec![0; depth * width as usize / 64 + 2];
+    let half_units = Magnitude::above((1 << width) + 2, -width - 1);
 
     for (i, row) in rows.lines.iter().enumerate() {
         for (j, col) in cols.lines.iter().enumerate() {
@@ -46,15 +52,15 @@ pub(super) fn multiply(rows: &Block, cols: &Block, emit: &mut dyn FnMut((usize, 
                 let count = rows.format.terms * row.slices.min(col.slices);
                 rad = rad + Magnitude::above(count as u64, last_kept);
             }
+            if row.has_fraction {
+                let unit = row.exponent + col.exponent - width * (row.slices as i64 + 1);
+                rad = rad + half_units.scaled(unit).min(rad.scaled(52));
+            }
             if !(row.is_finite && col.is_finite) {
                 rad = Magnitude::INFINITY;
             }
-            let sums = (0..depth).rev().map(|diagonal| diagonals[(i * depth + diagonal) * len + j]);
-            let negative = carry_into(&mut limbs, sums, width);
-            emit(
-                (row.index, col.index),
-                Sum { negative, digits: (&limbs, last_kept - width), rad },
-            );
+            let (negative, limbs) = diagonals.next_element();
+            emit((row.index, col.index), Sum { negative, digits: (limbs, last_kept - width), rad });
         }
     }
 }
@@ -69,79 +75,9 @@ fn overlap(rows: &Block, i: usize, cols: &Block, j: usize) -> bool {
     (0..a.cols).any(|term| *a.at(i, term) > 0.0 && *b.at(j, term) > 0.0)
 }
 
-/// The sums of the first `depth` diagonals, by row, diagonal and column.
-///
-/// Each product of slices is below 2^53, and a diagonal has far fewer than 2^10 of them.
-fn sum_diagonals(rows: &Block, cols: &Block, depth: usize) -> Buffer<i64> {
-    let len = cols.lines.len();
-    let mut diagonals = Buffer::scratch(rows.lines.len() * depth * len);
-    diagonals.fill(0);
-    let mut products = Buffer::scratch(diagonals.len());
-    for j in 0..cols.slice_count().min(depth) {
-        let count = rows.slice_count().min(depth - j);
-        let (a, b) = (rows.slices(0, count), cols.slices(j, j + 1));
-        let products = &mut products[..a.rows * b.rows];
-        gemm_f64(a, b.transposed(), products, Accumulation::Chain);
-        vectorized(
-            #[inline(always)]
-            || {
-                let mut products = products.chunks_exact(b.rows);
-                for (i, ends) in rows.starts[..=count].windows(2).enumerate() {
-                    for (row, products) in (0..ends[1] - ends[0]).zip(&mut products) {
-                        let sums = &mut diagonals[(row * depth + i + j) * len..];
-                        for (sum, &product) in sums.iter_mut().zip(products) {
-                            *sum += to_integer(product);
-                        }
-                    }
-                }
-            },
-        );
-    }
-    diagonals
-}
-
-/// `x as i64` for an integer below 2^53, in a form that vectorises.
-///
-/// Adding 1.5 · 2^(52 + k) rounds to a multiple of 2^k, and leaves the multiplier in the low bits.
-#[inline(always)]
-fn to_integer(x: f64) -> i64 {
-    let (coarse, fine) = (1.5 * power_of_two(52 + 32), 1.5 * power_of_two(52));
-    let high = x + coarse;
-    let low = (x - (high - coarse)) + fine;
-    (high.to_bits() << 32).wrapping_add(low.to_bits().wrapping_sub(fine.to_bits())) as i64
-}
-
-/// Sets `limbs` to the size of Σ `sums`ₖ · 2^(k · `width`), and returns whether that is negative.
-#[inline(always)]
-fn carry_into(limbs: &mut [u64], sums: impl Iterator<Item = i64>, width: i64) -> bool {
-    let (mut pending, mut shift, mut filled) = (0_i128, 0, 0);
-    for sum in sums {
-        pending += i128::from(sum) << (shift & 63);
-        shift += width;
-        if shift >= 64 {
-            limbs[filled] = pending as u64;
-            (pending, shift, filled) = (pending >> 64, shift - 64, filled + 1);
-        }
-    }
-    limbs[filled..].copy_from_slice(&[pending as u64, (pending >> 64) as u64]);
-    natural::negate_if(pending < 0, limbs);
-    pending < 0
-}
-
 /// The dot product of each row of `a` with each row of `b`.
 fn product(a: Matrix<f64>, b: Matrix<f64>) -> Buffer<f64> {
     let mut out = Buffer::scratch(a.rows * b.rows);
     gemm_f64(a, b.transposed(), &mut out, Accumulation::Chain);
     out
-}
-
-/// An upper bound on the sum of nonnegative terms that was computed as `sum`, times 2^`unit`.
-///
-/// Nothing underflows, so each of at most n = [`super::MAX_TERMS`] roundings loses a factor of
-/// 1 − u, and (1 − u)^−n ≤ 1 + 2nu. That adds less than 2n to digits that are below 1/u.
-#[inline(always)]
-fn unrounded(sum: f64, unit: i64) -> Magnitude {
-    let (digits, exponent, _) = num_traits::float::FloatCore::integer_decode(sum);
-    let regained = if sum > 0.0 { digits + 2 * super::MAX_TERMS as u64 } else { 0 };
-    Magnitude::above(regained, i64::from(exponent) + unit)
 }
