@@ -102,6 +102,8 @@ pub(crate) trait Domain: Sync {
     const COST: usize;
     /// Whether the kernels read what is known at their [`Site`].
     const ENCLOSES: bool;
+    /// Whether [`Domain::stand_in`] reads the exact value. If not, that may be any other operand.
+    const READS_EXACT: bool = true;
     /// A matrix product that reads stored floats in place, for a domain whose elements are large.
     const STORED_PRODUCT: Option<Product<Self>> = None;
     /// Evaluates a part of a chain, for a domain whose kernels keep midpoints and radii apart.

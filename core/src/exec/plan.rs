@@ -43,13 +43,15 @@ pub(super) struct Plan {
 
 impl Plan {
     /// Plans the `kept` and the `watched` nodes, given those that are `ready` from the start, and
-    /// those that a matrix product reads `in_place`.
+    /// those that a matrix product reads `in_place`. A stand-in's exact expression is left out,
+    /// unless the domain `reads_exact`.
     pub fn new(
         graph: &Graph,
         kept: &[NodeId],
         watched: &[NodeId],
         ready: &dyn Fn(NodeId) -> bool,
         in_place: &dyn Fn(NodeId) -> bool,
+        reads_exact: bool,
     ) -> Self {
         let count = graph.nodes.len();
         let mut plan = Self {
@@ -67,6 +69,9 @@ impl Plan {
         for id in (0..count).rev() {
             if is_used[id] && !ready(id) {
                 plan.reads[id] = plan.reads_of(graph, id, ready, in_place);
+                if !reads_exact && matches!(graph[id].op, Op::StandIn(_)) {
+                    plan.reads[id][0] = plan.reads[id][1];
+                }
                 for &(operand, access) in &plan.reads[id] {
                     is_used[operand] |= access != Access::Stored;
                 }

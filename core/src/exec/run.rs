@@ -67,7 +67,7 @@ impl<'a> Run<'a> {
         let ready = |id| matches!(self.graph[id].op, Op::Constant(_));
         // Only the domains of balls have a `STORED_PRODUCT`.
         let in_place = |id| element_size >= size_of::<Ball>() && self.exact_floats(id).is_some();
-        let plan = Plan::new(self.graph, &[], watched, &ready, &in_place);
+        let plan = Plan::new(self.graph, &[], watched, &ready, &in_place, true);
         plan.peak(self.graph) * element_size as u64
     }
 

@@ -104,7 +104,7 @@ impl Run<'_> {
                 .chain(kept.iter().copied())
                 .collect();
             let is_made = |id: NodeId| slots.0[id].is_some() || region_of[id].is_some();
-            let rest = Plan::new(self.graph, &roots, &[], &is_made, &|_| false);
+            let rest = Plan::new(self.graph, &roots, &[], &is_made, &|_| false, D::READS_EXACT);
             let read = rest.reads.iter().flatten().map(|read| read.0);
             let wanted: BTreeSet<NodeId> =
                 read.chain(roots.iter().map(|&id| rest.holder[id])).collect();
@@ -176,7 +176,8 @@ impl Run<'_> {
         watcher: &Watcher<D::Element>,
     ) -> Result<Vec<Shared<D::Element>>> {
         let in_place = |id| self.factor_in_place::<D>(id).is_some();
-        let plan = Plan::new(self.graph, kept, watched, &|id| slots.0[id].is_some(), &in_place);
+        let ready = |id: NodeId| slots.0[id].is_some();
+        let plan = Plan::new(self.graph, kept, watched, &ready, &in_place, D::READS_EXACT);
         let peak = plan.peak(self.graph);
         check_memory(peak * size_of::<D::Element>() as u64)?;
         let schedule = Schedule::new::<D>(self, plan);
@@ -195,7 +196,8 @@ impl Run<'_> {
     ) -> Result<Vec<Buffer<D::Element>>> {
         let run = self.of_part(&region.graph);
         let own: Vec<NodeId> = outputs.iter().map(|id| region.members[id]).collect();
-        let plan = Plan::new(run.graph, &own, &[], &|id| run.graph[id].args.is_empty(), &|_| false);
+        let ready = |id: NodeId| run.graph[id].args.is_empty();
+        let plan = Plan::new(run.graph, &own, &[], &ready, &|_| false, D::READS_EXACT);
         let schedule = Schedule::new::<D>(&run, plan);
         let unwatched = Watcher::new(run.graph, &[], &|_, _, _| {});
 

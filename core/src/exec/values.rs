@@ -24,6 +24,7 @@ impl<S: Machine> Domain for Values<S> {
 
     const COST: usize = if S::NATIVE { size_of::<S>() / 2 } else { 100 };
     const ENCLOSES: bool = false;
+    const READS_EXACT: bool = matches!(S::ENGINE, Engine::Real);
     const FORMULA: Option<RunFormula<S>> = S::FORMULA;
     const HALVE_ROWS: Option<HalveRows<S>> = if S::NATIVE { Some(halve_rows) } else { None };
 
@@ -64,7 +65,7 @@ impl<S: Machine> Domain for Values<S> {
     }
 
     fn stand_in(&self, kernel: &dyn StandIn, args: &[&[S]], out: &mut [S]) {
-        if S::ENGINE == Engine::Real {
+        if Self::READS_EXACT {
             return out.clone_from_slice(args[0]);
         }
         let computed = stand_in(kernel, &args[1..], out.len(), S::to_f64);

@@ -18,6 +18,8 @@ mod profiled;
 mod program;
 #[cfg(feature = "backends")]
 mod simulation;
+#[cfg(test)]
+mod tests;
 mod train;
 mod training;
 mod update;
