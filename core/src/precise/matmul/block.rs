@@ -4,10 +4,10 @@
 //! 2^e Σ dₛ 2^(−w(s + 1)), where the digits dₛ have its sign and are below 2^w. What is cut off
 //! joins its radius.
 //!
-//! Stored weights on the right have a *long* first slice instead: e is lowered until the sizes of
+//! Stored weights in the columns have a *long* first slice instead: e is lowered until the sizes of
 //! its digits add up to almost 2^(53 − w). Only the smallest weights reach the later slices.
 //! The last slice of the balls that meet them may then keep a *fraction*. Its products are rounded,
-//! but by so little that it does the work of two or three slices.
+//! but by so little that it saves one or two slices.
 
 use std::cmp::Reverse;
 use std::ops::Range;
