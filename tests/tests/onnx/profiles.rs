@@ -162,6 +162,24 @@ fn a_group_norm_may_take_its_variance_in_one_pass() {
 }
 
 #[test]
+fn a_group_norm_is_refused_where_one_pass_gives_nan() {
+    let variance = |x: f32| {
+        let mean = |x: f32| [x; 16].iter().sum::<f32>() / 16.0;
+        mean(x * x) - mean(x) * mean(x)
+    };
+    assert!((1..1000).any(|i| variance(i as f32 / 100.0) < -1e-5));
+    let ranges = |node: &str, high: f64, profile: Profile| {
+        let text = format!("in x f32[1,1,16]; let s f32[1] {{1}}; y = {node}");
+        context(&text).ranges(&InputBox::new().range("x", 0.0..=high).cells(1), &profile).map(drop)
+    };
+    let group = "GroupNormalization x s s num_groups=1";
+    assert_mentions(ranges(group, 10.0, Profile::any_order()).unwrap_err(), &["NaN", "Group"]);
+    ranges(group, 1.0, Profile::any_order()).unwrap();
+    ranges(group, 10.0, Profile::ulpine()).unwrap();
+    ranges("InstanceNormalization x s s", 10.0, Profile::any_order()).unwrap();
+}
+
+#[test]
 fn a_batch_norm_may_fold_its_mean_into_its_bias() {
     let x: Vec<f32> = (0..16).map(|i| 1000.0 + i as f32 / 7.0).collect();
     let text = format!(
