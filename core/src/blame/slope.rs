@@ -40,6 +40,9 @@ pub(super) fn slopes(op: Elementwise, arg: usize, c: &[&[f64]], x: &[&[f64]], ou
         (RoundEven, _) => each(first, out, |[c, x]| {
             if c == x { 0.0 } else { (c.round_ties_even() - x.round_ties_even()) / (c - x) }
         }),
+        (Floor, _) => {
+            each(first, out, |[c, x]| if c == x { 0.0 } else { (c.floor() - x.floor()) / (c - x) });
+        }
         (Relu, _) => each(first, out, |[c, x]| ramp(c, x)),
         (Abs, _) => each(first, out, |[c, x]| ramp(c, x) - ramp(-c, -x)),
         (Max, 0) => each(both, out, |[ac, ax, bc, bx]| ramp(ac - bc, ax - bx)),

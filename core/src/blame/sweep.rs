@@ -142,9 +142,8 @@ pub(super) fn rounds(graph: &Graph, id: NodeId) -> bool {
     match graph[id].op {
         Op::Map(Greater) => false,
         // A choice rounds only on its way into a narrower format.
-        Op::Map(Neg | Abs | RoundEven | Relu | Max | Select) | Op::Reduce(Reduction::Peak, _) => {
-            graph[id].rounds_to().is_some()
-        }
+        Op::Map(Neg | Abs | RoundEven | Floor | Relu | Max | Select)
+        | Op::Reduce(Reduction::Peak, _) => graph[id].rounds_to().is_some(),
         Op::Map(_) | Op::MatMul(_) | Op::Reduce(..) | Op::Fold(_) | Op::Scatter => true,
         Op::StandIn(_) => true,
         _ => false,

@@ -130,7 +130,7 @@ pub(super) fn kernel(graph: &Graph, id: NodeId, profile: &Profile) -> (String, V
             Elementwise::Cos => elementary(Function::Cos),
             Elementwise::Neg | Elementwise::Abs => named("sign", &[gradual]),
             Elementwise::Relu | Elementwise::Max => named("maximum", &[gradual]),
-            Elementwise::RoundEven => named("round", &[gradual]),
+            Elementwise::RoundEven | Elementwise::Floor => named("round", &[gradual]),
             Elementwise::Greater => named("compare", &[gradual]),
             Elementwise::Select => named("select", &[gradual]),
         },

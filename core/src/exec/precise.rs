@@ -56,6 +56,7 @@ impl<const N: usize> Domain for Arithmetic<N> {
             Elementwise::Sin => each_call(args, out, &|[a]| self.sin(a)),
             Elementwise::Cos => each_call(args, out, &|[a]| self.cos(a)),
             Elementwise::RoundEven => each_call(args, out, &|[a]| a.round_even()),
+            Elementwise::Floor => each_call(args, out, &|[a]| a.floor(first)),
             Elementwise::Relu => each(args, out, |[a]| a.maximum(&Precise::ZERO)),
             Elementwise::Max => each(args, out, |[a, b]| a.maximum(b)),
             Elementwise::Greater => each(args, out, |[a, b]| a.greater(b)),

@@ -213,6 +213,7 @@ pub(crate) enum Elementwise {
     Cos,
     /// To the nearest integer, and a tie to the even one.
     RoundEven,
+    Floor,
     Relu,
     Max,
     Greater,

@@ -2,8 +2,8 @@
 
 use std::cmp::Ordering;
 
-use super::Precise;
 use super::magnitude::Magnitude;
+use super::{Known, Precise, natural};
 
 impl<const N: usize> Precise<N> {
     /// |`self`|.
@@ -41,6 +41,30 @@ impl<const N: usize> Precise<N> {
             .map(|near| Self::from(near.round_ties_even()));
         let is_nearest = |n: &Self| self.sum(n, true, N).abs().greater(&0.5.into()).is_zero();
         tries.into_iter().find(is_nearest).unwrap_or_else(|| tries[0].hull(self).widened(half))
+    }
+
+    /// The greatest integer that is not above this. If the ball leaves that open, the answer and
+    /// the midpoint's are integers less than ra + 1 apart.
+    pub fn floor(&self, known: Known) -> Self {
+        let (digits, unit) = self.digits();
+        if !self.is_finite() {
+            return *self;
+        }
+        let mut floor = self.midpoint();
+        if natural::has_bits_below(digits, -unit) {
+            let mut whole = [0; N];
+            natural::shift_down(digits, -unit, &mut whole);
+            let cut = Self::rounded(self.negative, (&whole, 0), Magnitude::ZERO, N);
+            floor = if self.negative { cut.sum(&Self::ONE, true, N) } else { cut };
+        }
+        let reaches_floor = [*self, known.low.into()].iter().any(|x| floor.greater(x).is_zero());
+        let is_below_next = floor.sum(&Self::ONE, false, N).greater(self) == Self::ONE;
+        match self.rad {
+            Magnitude::ZERO => floor,
+            _ if reaches_floor && is_below_next => floor,
+            rad if rad <= Magnitude::ONE => floor.widened(Magnitude::ONE),
+            rad => floor.widened(rad + Magnitude::ONE),
+        }
     }
 
     /// 1 if `self` > `other`, and 0 if not. If the balls meet, it may be the other answer.

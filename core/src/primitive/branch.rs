@@ -127,6 +127,36 @@ impl Rule<1> for RoundEven {
     }
 }
 
+/// The greatest integer that is not above a. Formats hold it as they do [`RoundEven`]'s.
+pub(super) struct Floor;
+
+impl Rule<1> for Floor {
+    const NAME: &'static str = "rounding down to an integer";
+
+    #[inline(always)]
+    fn value<S: Scalar>([a]: [&S; 1]) -> S {
+        a.round_down()
+    }
+
+    fn derivative(a: [Var; 1], y: Var, g: Var) -> [Option<Var>; 1] {
+        RoundEven::derivative(a, y, g)
+    }
+
+    // If both ends have the midpoint's floor, so does all between. Otherwise the floors are
+    // integers less than ra + 1 apart, and so at most ⌈ra⌉.
+    #[inline(always)]
+    fn enclose([a]: [Ball; 1], [known]: [Known; 1]) -> Enclosure {
+        let value = a.mid.floor();
+        let decided = (a.low(known).floor() == value) & (a.high(known).floor() == value);
+        let spread = if decided { taint(a.rad) } else { a.rad.ceil() };
+        Enclosure { value, rounding: 0.0, spread }
+    }
+
+    fn known([a]: [Known; 1]) -> Known {
+        Known { low: a.low.floor(), high: a.high.floor() }
+    }
+}
+
 /// 1 if a > b, 0 if not, and undefined if either is.
 pub(super) struct Greater;
 

@@ -89,6 +89,7 @@ pub(crate) fn dispatch<W: WithRule>(op: Elementwise, with: W) -> W::Output {
         Elementwise::Sin => with.run::<1, function::Sin>(),
         Elementwise::Cos => with.run::<1, function::Cos>(),
         Elementwise::RoundEven => with.run::<1, branch::RoundEven>(),
+        Elementwise::Floor => with.run::<1, branch::Floor>(),
         Elementwise::Relu => with.run::<1, branch::Relu>(),
         Elementwise::Max => with.run::<2, branch::Max>(),
         Elementwise::Greater => with.run::<2, branch::Greater>(),

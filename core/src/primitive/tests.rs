@@ -18,7 +18,7 @@ fn for_each_rule(check: impl WithRule<Output = ()> + Copy) {
     use Elementwise::*;
     let arithmetic = [Neg, Abs, Add, Sub, Mul, Div, Square, Sqrt];
     let functions = [Exp, Ln, ExpM1, Ln1p, Tanh, Erf, Erfc, Sin, Cos];
-    let branches = [RoundEven, Relu, Max, Greater, Select];
+    let branches = [RoundEven, Floor, Relu, Max, Greater, Select];
     arithmetic.into_iter().chain(functions).chain(branches).for_each(|op| dispatch(op, check));
 }
 

@@ -22,6 +22,8 @@ impl Backend<'_> {
             Elementwise::Neg => -a,
             Elementwise::Abs => Span::new(a.least(), a.size(), a.error),
             Elementwise::RoundEven => round_even(a),
+            // It keeps the order, and the two floors are integers less than ea + 1 apart.
+            Elementwise::Floor => Span::new(a.low.floor(), a.high.floor(), a.error.ceil()),
             Elementwise::Relu => maximum(a, Span::default()),
             Elementwise::Max => maximum(a, b),
             Elementwise::Greater => greater(a, b),

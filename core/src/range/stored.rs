@@ -37,10 +37,10 @@ impl Held {
         backend: Backend,
         operands: &[Self],
     ) -> Option<BinaryFormat> {
-        use Elementwise::{Abs, Cast, Max, Neg, Relu, RoundEven, Select};
+        use Elementwise::{Abs, Cast, Floor, Max, Neg, Relu, RoundEven, Select};
         match op {
             Cast(format) => Some(format.saturating(false)),
-            Neg | Abs | RoundEven | Relu | Max => Self::widest(backend, operands),
+            Neg | Abs | RoundEven | Floor | Relu | Max => Self::widest(backend, operands),
             Select => Self::widest(backend, &operands[1..]),
             _ => backend.own.format,
         }

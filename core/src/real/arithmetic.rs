@@ -77,6 +77,13 @@ impl Real {
         low.hull(&high)
     }
 
+    /// The greatest integer that is not above this. An enclosure across an integer gives both.
+    pub fn floor(&self) -> Self {
+        let Some((low, high)) = self.bounds() else { return self.clone() };
+        let [low, high] = [low, high].map(|end| Self::exact(end.floor(), self.precision));
+        low.hull(&high)
+    }
+
     /// An enclosure of both numbers; undefined for an infinity and anything else.
     pub fn hull(&self, other: &Self) -> Self {
         if self == other {

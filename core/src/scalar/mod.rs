@@ -126,6 +126,13 @@ pub trait Scalar:
         if x.is_finite() { Self::from_f64(x.round_ties_even()) } else { self.clone() }
     }
 
+    /// The greatest integer that is not above this.
+    #[inline(always)]
+    fn round_down(&self) -> Self {
+        let x = self.to_f64();
+        if x.is_finite() { Self::from_f64(x.floor()) } else { self.clone() }
+    }
+
     /// `self * factor + addend`, rounded once.
     fn mul_add(&self, factor: &Self, addend: &Self) -> Self;
     /// The square.

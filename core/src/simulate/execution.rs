@@ -208,8 +208,8 @@ fn scale_of(graph: &Graph, id: NodeId) -> Option<NodeId> {
 }
 
 fn rounds(op: Elementwise) -> bool {
-    use Elementwise::{Abs, Cast, Greater, Max, Neg, Relu, RoundEven, Select};
-    !matches!(op, Cast(_) | Neg | Abs | RoundEven | Relu | Max | Greater | Select)
+    use Elementwise::{Abs, Cast, Floor, Greater, Max, Neg, Relu, RoundEven, Select};
+    !matches!(op, Cast(_) | Neg | Abs | RoundEven | Floor | Relu | Max | Greater | Select)
 }
 
 fn origins(graph: &Graph) -> Vec<NodeId> {

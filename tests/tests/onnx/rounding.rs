@@ -1,6 +1,7 @@
-//! Rounding to an integer, the one primitive that only imported models have.
+//! Rounding to an integer, which only imported models do.
 
 use ndarray::array;
+use ulpine::certificate::InputBox;
 use ulpine::profile::Profile;
 use ulpine::{Approx, Bound, Evaluate, Real, Status};
 use ulpine_tests::{BOUNDS, for_each_scalar};
@@ -75,6 +76,38 @@ fn a_wide_ball_reaches_one_past_its_radius() {
     };
     assert!(error(0.5, 3.0).iter().all(|error| (4.0..4.01).contains(error)));
     assert_eq!(error(0.25, 0.125), [0.0; 3]);
+}
+
+/// No enclosure of (√x)² is a point, and x is a half-integer.
+#[test]
+fn a_floor_is_decided_at_a_computed_half_integer() {
+    for (nodes, expected) in [
+        ("y = Floor s", [0.0, 2.0]),
+        ("y = Ceil s", [1.0, 3.0]),
+        ("i = Cast s to=i32; y = Cast i to=f32", [0.0, 2.0]),
+    ] {
+        let context =
+            context(&format!("in x f32[2] {{0.5,2.5}}; r = Sqrt x; s = Mul r r; {nodes}"));
+        assert!(context.exact().unwrap()["output/y"].iter().eq(&expected.map(Real::from_f64)));
+        for method in BOUNDS {
+            assert_eq!(context.bounds::<f32>(method).unwrap()["output/y"].error(), 0.0, "{nodes}");
+        }
+        let inputs = InputBox::new().range("x", 0.25..=0.75).cells(1);
+        let ranges = context.ranges(&inputs, &Profile::any_order()).unwrap();
+        assert_eq!(ranges["output/y"].error(), 0.0, "{nodes}");
+    }
+}
+
+/// 0.75 has the floor 0, and 0.75 + 1.25 the floor 2.
+#[test]
+fn a_floor_moves_by_the_ceiling_of_its_radius() {
+    let model = File::new("in x f32[1]; y = Floor x").load().unwrap();
+    let x = Approx::new(&array![0.75_f32]).with_error(1.25).unwrap();
+    let context = model.context([("x".into(), x)].into()).unwrap();
+    let under = context.bounds_under::<f32>(&Profile::any_order());
+    for bounds in BOUNDS.map(|method| context.bounds::<f32>(method)).into_iter().chain([under]) {
+        assert!((2.0..2.01).contains(&bounds.unwrap()["output/y"].error()));
+    }
 }
 
 #[test]

@@ -28,10 +28,8 @@ pub(super) fn round_even(x: Var) -> Var {
     x.apply(Elementwise::RoundEven)
 }
 
-/// No step of this rounds, in any binary format.
 fn floor(x: Var) -> Var {
-    let nearest = round_even(x);
-    nearest - nearest.greater(x)
+    x.apply(Elementwise::Floor)
 }
 
 fn to_integer(x: &Value, constant: fn(f64) -> f64, in_graph: fn(Var) -> Var) -> Outcome<Value> {

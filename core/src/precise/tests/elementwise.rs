@@ -124,9 +124,13 @@ fn branches_hold_and_are_attained() {
 #[test]
 fn rounding_to_an_integer_holds_and_is_attained() {
     fn check<const N: usize>(draw: &mut Draw<N>) {
-        let [rule]: [Rule<N>; _] = rules! { "round": |_, a, _| a.round_even(), a.round_even(); };
-        let mut most = 0.0_f64;
-        for _ in 0..400 {
+        let rules: [Rule<N>; _] = rules! {
+            "round": |_, a, _| a.round_even(), a.round_even();
+            "floor": |_, a, _| a.floor(ANY), a.floor();
+        };
+        let mut most = [0.0_f64; 2];
+        for which in [0, 1].repeat(400) {
+            let (rule, most) = (&rules[which], &mut most[which]);
             // Near an integer or a tie, on one, or anywhere.
             let grid = Precise::from(f64::from(draw.rng.random_range(-9..9)) / 2.0);
             let exponent = [-draw.bits() + 8, -60, -3, 2, 60][draw.rng.random_range(0..5)];
@@ -134,12 +138,22 @@ fn rounding_to_an_integer_holds_and_is_attained() {
             let a = draw.arithmetic.add(&grid, &offset);
             let (result, value) = ((rule.on_balls)(&draw.arithmetic, &a, &a), draw.point(&a));
             let value = (rule.on_reals)(&value, &value);
-            most = most.max(assert_holds(&result, &value, &|| format!("round of {a:x?}")));
+            *most = most.max(assert_holds(&result, &value, &|| format!("{} of {a:x?}", rule.name)));
             assert!(result.is_exact() || !a.is_exact() || exponent == 60, "{a:x?}");
         }
-        assert!(most > 0.9, "{most}");
+        assert!(most.iter().all(|&most| most > 0.9), "{most:?}");
     }
     at_each_precision!(check);
+}
+
+#[test]
+fn a_floor_is_open_only_near_an_integer() {
+    let floor = |mid: f64, rad, known| Precise::<2>::from(mid).with_error(rad).floor(known);
+    assert_eq!([2.5, -2.5].map(|mid| floor(mid, 0.25, ANY)), [2.0, -3.0].map(Precise::from));
+    assert_eq!(floor(0.0, 0.25, Known::NONNEGATIVE), Precise::ZERO);
+    assert_eq!(floor(0.0, 0.25, ANY), Precise::ZERO.with_error(1.0));
+    // 0.75 + 1.25 has the floor 2.
+    assert_eq!(floor(0.75, 1.25, ANY), Precise::ZERO.with_error(2.25));
 }
 
 #[test]

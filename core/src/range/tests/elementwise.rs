@@ -35,6 +35,7 @@ const OPERATIONS: &[Operation] = &[
     (Neg, 1, |x| -&x[0]),
     (Abs, 1, |x| x[0].abs()),
     (RoundEven, 1, |x| x[0].round_even()),
+    (Floor, 1, |x| x[0].floor()),
     (Square, 1, |x| x[0].square()),
     (Sqrt, 1, |x| x[0].sqrt()),
     (Exp, 1, |x| x[0].exp()),
