@@ -179,7 +179,7 @@ impl<const N: usize> Arithmetic<N> {
                 };
                 tile::multiply(rows, cols, &mut |place, sum| {
                     let out = &mut out[place];
-                    let earlier = (terms.start > 0).then(|| *out);
+                    let earlier = if terms.start > 0 { Some(*out) } else { None };
                     *out = Precise::rounded(sum.negative, sum.digits, sum.rad, self.limbs);
                     if let Some(earlier) = earlier {
                         *out = self.add(&earlier, out);
