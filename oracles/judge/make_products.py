@@ -143,7 +143,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--device", type=torch.device, default="cpu")
-    parser.add_argument("--precision", choices=["f32", "tf32", "bf16", "f16"], default="f32")
+    unmixed = [name for name, own in PRECISIONS.items() if not own.is_mixed]
+    parser.add_argument("--precision", choices=unmixed, default="f32")
     parser.add_argument("--longest", type=int, default=LENGTHS[-1], help="the most terms in a sum")
     parser.add_argument("--benchmark", action="store_true", help="cuDNN tries its algorithms")
     parser.add_argument("--f32-reductions", action="store_true", help="cuBLAS adds parts in f32")
@@ -170,7 +171,8 @@ def main() -> None:
             tensors[f"{case}, of {length}/{key}"] = x[index, None].cpu().clone().contiguous()
     arguments.folder.mkdir(parents=True, exist_ok=True)
     save_file(tensors, arguments.folder / "products")
-    (arguments.folder / "profile").write_text(precision.profile)
+    is_sharper = arguments.f32_reductions and precision.dtype != torch.float32
+    (arguments.folder / "profile").write_text(precision.profile + "-f32-sums" * is_sharper)
 
 
 if __name__ == "__main__":

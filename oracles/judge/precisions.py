@@ -14,9 +14,9 @@ class Precision:
     is_mixed: bool = False
 
     def select(self) -> None:
-        """TF32 is on only where it is asked for. The other flags keep their defaults."""
+        """Only `f32` and `tf32` change a flag from its default."""
         torch.backends.cuda.matmul.allow_tf32 = self.profile == "tf32"
-        torch.backends.cudnn.allow_tf32 = self.profile == "tf32"
+        torch.backends.cudnn.allow_tf32 = self.profile != "any-order"
 
     def autocast(self, device: torch.device) -> torch.autocast:
         return torch.autocast(device.type, self.dtype if self.is_mixed else None, self.is_mixed)
@@ -36,6 +36,7 @@ class Precision:
 
 PRECISIONS = {
     "f32": Precision("any-order"),
+    "cuda": Precision("cuda"),
     "tf32": Precision("tf32"),
     "bf16": Precision("bf16", torch.bfloat16),
     "f16": Precision("f16", torch.float16),

@@ -97,8 +97,8 @@ impl Computation<'_> {
             differences.compare("", stated, &found);
         } else {
             follows_from(stated, &found, &mut differences);
-            // A shipped profile may have changed since, and a reader may go by the name alone.
-            if let Ok(shipped) = Profile::named(&stated.profile.name)
+            // A reader may go by the name alone.
+            if let Ok(shipped) = Profile::named_in(&stated.profile.name, stated.rule_set)
                 && shipped != stated.profile
             {
                 follows_from(stated, &self.recompute(stated, &shipped)?, &mut differences);

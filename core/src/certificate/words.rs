@@ -6,7 +6,7 @@
 use super::digest::Digest;
 use super::document::{Claim, Document};
 use super::source::{Floats, Source};
-use crate::profile::{Direction, MultiplyAdd, Order, Profile, Underflow};
+use crate::profile::{Direction, MultiplyAdd, OperandScope, Order, Profile, Underflow};
 
 impl Document {
     pub(super) fn in_words(&self) -> Vec<String> {
@@ -23,6 +23,7 @@ impl Document {
             "Every other parameter, seed and optimizer state is fixed (SHA-256 {weights_sha256})."
         ));
         words.push(of_profile(profile));
+        words.extend(of_options(profile));
         words.extend(profile.exclusions().iter().map(|what| format!("Not covered: {what}.")));
         words.push(format!(
             "The backend is trusted for: {}. The policy allows: {}.",
@@ -91,6 +92,24 @@ fn of_profile(profile: &Profile) -> String {
         quoted(name),
         Digest::new().bytes(&json).finish()
     )
+}
+
+fn of_options(profile: &Profile) -> impl Iterator<Item = String> {
+    let Profile { storage, operands, .. } = profile;
+    let scope = (profile.operand_scope == OperandScope::ConvolutionsAndAttention).then(|| {
+        format!("Only built-in convolutions and attention round their operands to {operands}.")
+    });
+    let parts = profile.stored_parts.map(|terms| {
+        format!(
+            "A matrix product may be split into one part for each {terms} terms, and each part and \
+             each sum of parts may be rounded to {storage}. So may every partial sum of a scatter, \
+             of a running sum, of the gradient of a gather or a sliding window, and over a batch in \
+             a cross-entropy or in the gradients of a layer norm or a convolution."
+        )
+    });
+    let constants = (profile.algorithms.stepwise_constants)
+        .then(|| "An expression of constants may be rounded after each operation.".into());
+    [scope, parts, constants].into_iter().flatten()
 }
 
 fn list(items: impl IntoIterator<Item = impl ToString>) -> String {

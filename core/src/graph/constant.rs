@@ -22,7 +22,7 @@ use crate::real::Real;
 pub struct Constant(Arc<Expression>);
 
 #[derive(PartialEq, Debug)]
-enum Expression {
+pub(crate) enum Expression {
     Decimal(f64),
     Add(Constant, Constant),
     Sub(Constant, Constant),
@@ -70,6 +70,10 @@ impl Constant {
     /// The exact value.
     pub fn value(&self) -> Real {
         self.enclosed(Real::default().precision())
+    }
+
+    pub(crate) fn expression(&self) -> &Expression {
+        &self.0
     }
 
     pub(crate) fn enclosed(&self, bits: u32) -> Real {

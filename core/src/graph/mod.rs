@@ -4,6 +4,8 @@ mod constant;
 mod constants;
 mod effects;
 mod function;
+#[cfg(feature = "backends")]
+mod kernels;
 mod layout;
 mod place;
 pub(crate) mod trace;
@@ -16,6 +18,7 @@ use std::ops::{Index, Range};
 use std::sync::Arc;
 
 pub use constant::Constant;
+pub(crate) use constant::Expression;
 pub(crate) use constants::Constants;
 pub(crate) use effects::Effects;
 pub use effects::Mode;

@@ -29,7 +29,9 @@ pub(super) fn explanation(
     let name = format!("{} with flushing", profile.name);
     let flushing = Profile { name, underflow: Underflow::Flush, ..profile.clone() };
     let is_coarser = |other: &Profile| {
-        other != profile && other.operands.precision() <= profile.operands.precision()
+        // In these seeds, a profile with f32 sums runs as the one that may store them does.
+        let has_twin = other.storage != other.accumulator && other.stored_parts.is_none();
+        other != profile && !has_twin && other.operands.precision() <= profile.operands.precision()
     };
     let others = (profile.underflow == Underflow::Gradual).then_some(flushing).into_iter();
     let (run, mut best) = (question.run()?, None);

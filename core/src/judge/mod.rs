@@ -133,6 +133,8 @@ pub struct Judgement {
     tensors: Vec<Judged>,
     first_wrong: Option<Culprit>,
     explained_by: Option<Profile>,
+    /// Whether the first wrong tensor, or with none any tensor, comes from a convolution.
+    has_convolution: bool,
 }
 
 impl Judgement {

@@ -5,6 +5,7 @@ use std::fmt;
 use super::{Culprit, Evidence, Judged, Judgement, Verdict};
 use crate::bound::Status;
 use crate::figure;
+use crate::profile::Format;
 use crate::report::table;
 use crate::text::printable;
 
@@ -59,6 +60,16 @@ impl Judgement {
                  fault, or uses an algorithm that the profile excludes, such as a one-pass variance."
                     .into(),
             );
+        }
+        if self.has_convolution && self.verdict() > Verdict::Consistent {
+            let in_tf32 = match self.profile.operands {
+                Format::F32 => " By default it also uses TF32, which the profile `cuda` covers.",
+                _ => "",
+            };
+            notes.push(format!(
+                "A convolution is involved. No profile covers Winograd's method or an FFT, which \
+                 cuDNN may choose with `cudnn.benchmark` on or TF32 off.{in_tf32}"
+            ));
         }
         notes.push(format!(
             "`suspicious` is a heuristic: an error over {} times that of simulated honest runs.",

@@ -52,6 +52,8 @@ impl Question {
             whole: whole[index].clone(),
             given_inputs: given_inputs[index].clone(),
         };
+        let behind = wrong.map_or(&pieces.results[..], |&index| &pieces.results[index..=index]);
+        let behind = pieces.graph.ancestors(behind.iter().copied());
         Ok(Judgement {
             profile: profile.clone(),
             report,
@@ -59,6 +61,7 @@ impl Question {
             first_wrong: wrong
                 .map(|&index| pieces.culprit(index, &keys[index], given_inputs[index].verdict())),
             explained_by: wrong.map(explain).transpose()?.flatten(),
+            has_convolution: behind.iter().any(|&id| pieces.graph[id].is_convolution()),
         })
     }
 

@@ -10,6 +10,7 @@ mod shipped;
 mod words;
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU32;
 
 use serde::{Deserialize, Serialize};
 
@@ -44,10 +45,22 @@ pub struct Profile {
     pub operands: Format,
     /// How it rounds them.
     pub operand_rounding: Direction,
+    /// Which matrix products do so. The others take their operands as they are stored.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub operand_scope: OperandScope,
     /// What sums, matrix products and the inside of every operation are computed in.
     pub accumulator: Format,
     /// How a matrix product's accumulator rounds.
     pub accumulation: Direction,
+    /// Lets sums be rounded to `storage` before they are finished, outside the optimizer. A matrix
+    /// product may be split into one part for each so many terms, rounded up, and each part and
+    /// each sum of parts may be rounded.
+    ///
+    /// Sums that kernels add into their result may be rounded at every term. Those are scatters,
+    /// running sums, the gradients of gathers and of sliding windows, and the sums over a batch in a
+    /// cross-entropy and in the gradients of a layer norm or a convolution. It needs [`Order::Any`].
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub stored_parts: Option<NonZeroU32>,
     /// What the optimizer computes in, and keeps parameters and state in.
     pub master: Format,
     /// The rewritings that the backend may use.
@@ -82,6 +95,17 @@ pub enum MultiplyAdd {
     Either,
 }
 
+/// The matrix products that round their operands.
+#[derive(Clone, Copy, PartialEq, Eq, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum OperandScope {
+    /// All of them.
+    #[default]
+    All,
+    /// Those in a built-in convolution or attention, and in its gradients.
+    ConvolutionsAndAttention,
+}
+
 /// What becomes of subnormal numbers.
 #[derive(Clone, Copy, PartialEq, Eq, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -106,9 +130,25 @@ pub struct Algorithms {
     /// A factor that does not depend on the inputs may be multiplied into the terms of the sum that
     /// it scales, as when a batch norm is folded into a convolution. The folded weights must fit their format. It needs [`Order::Any`].
     pub folded_scales: bool,
+    /// An expression of constants, such as 1 − β², may be evaluated one rounded operation at a time,
+    /// in the accumulator's format or in a finer master's. A power is as accurate as `exp`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub stepwise_constants: bool,
+}
+
+/// A certificate's words hold a hash of its profile's JSON, so an optional field is written only
+/// where it is used.
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 impl Profile {
+    /// What the steps of a constant are rounded to, if it is used in `format`.
+    pub(crate) fn steps_of_constants(&self, format: Format) -> Option<Format> {
+        let finer = std::cmp::max_by_key(format, self.accumulator, |own| own.precision());
+        self.algorithms.stepwise_constants.then_some(finer)
+    }
+
     /// Checks that the fields make sense together. Everything that takes a profile calls this.
     pub fn validate(&self) -> Result<()> {
         let invalid = |problem: &str| Error::Invalid(format!("profile {:?}: {problem}", self.name));
@@ -123,6 +163,9 @@ impl Profile {
         }
         if self.algorithms.folded_scales && self.order != Order::Any {
             return Err(invalid("`folded_scales` regroups sums, so it needs the order `any`"));
+        }
+        if self.stored_parts.is_some() && self.order != Order::Any {
+            return Err(invalid("`stored_parts` regroups sums, so it needs the order `any`"));
         }
         if self.algorithms.welford && self.accuracy.contains_key(&Function::Divide) {
             return Err(invalid("`welford` needs a correctly rounded division"));

@@ -1,12 +1,18 @@
 //! The profiles that come with the library.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU32;
 
 use super::{
-    Accuracy, Algorithms, Direction, Format, Function, MultiplyAdd, Order, Profile, Underflow,
+    Accuracy, Algorithms, Direction, Format, Function, MultiplyAdd, OperandScope, Order, Profile,
+    Underflow,
 };
 use crate::error::{Error, Result};
 use crate::float::{BinaryFormat, power_of_two};
+
+/// cuBLAS documents no limit on how finely it splits a sum. This is the depth of one tile of its
+/// kernels for 16 bits, and `docs/figures.md` has the parts that were seen.
+const SHORTEST_PART: Option<NonZeroU32> = NonZeroU32::new(32);
 
 impl Profile {
     /// Ulpine's own execution in `f32` or [`IEEE32Exec`](crate::IEEE32Exec): `ulpine`.
@@ -19,8 +25,10 @@ impl Profile {
             storage: Format::F32,
             operands: Format::F32,
             operand_rounding: Direction::Nearest,
+            operand_scope: OperandScope::All,
             accumulator: Format::F32,
             accumulation: Direction::Nearest,
+            stored_parts: None,
             master: Format::F32,
             algorithms: Algorithms::default(),
             accuracy: BTreeMap::new(),
@@ -39,10 +47,18 @@ impl Profile {
                 welford: true,
                 reciprocal: true,
                 folded_scales: true,
+                stepwise_constants: true,
             },
             accuracy: vector_libraries(),
             ..Self::ulpine()
         }
+    }
+
+    /// PyTorch's f32 on an NVIDIA GPU with its default flags: `cuda`. It is [`tf32`](Self::tf32)
+    /// where only convolutions and attention narrow their operands.
+    pub fn cuda() -> Self {
+        let operand_scope = OperandScope::ConvolutionsAndAttention;
+        Self { name: "cuda".into(), operand_scope, ..Self::tf32() }
     }
 
     /// [`any_order`](Self::any_order) on tensor cores, which round or cut a matrix product's
@@ -61,14 +77,24 @@ impl Profile {
         Self { name: "tf32-nearest".into(), operands: Format::TF32, ..Self::tensor_cores() }
     }
 
-    /// bf16 tensors on tensor cores, with sums, the inside of each operation and the optimizer in
-    /// f32: `bf16`.
+    /// bf16 tensors on tensor cores, as PyTorch runs them with its default flags: `bf16`. Operations
+    /// and the optimizer compute in f32, but [parts of sums](Self::stored_parts) may be rounded to bf16.
     pub fn bf16() -> Self {
-        Self::sixteen_bits(Format::BF16)
+        Self { name: "bf16".into(), stored_parts: SHORTEST_PART, ..Self::bf16_f32_sums() }
     }
 
     /// Like [`bf16`](Self::bf16), with f16 tensors, whose subnormals are kept: `f16`.
     pub fn f16() -> Self {
+        Self { name: "f16".into(), stored_parts: SHORTEST_PART, ..Self::f16_f32_sums() }
+    }
+
+    /// [`bf16`](Self::bf16) where every sum stays in f32 until it is finished: `bf16-f32-sums`.
+    pub fn bf16_f32_sums() -> Self {
+        Self::sixteen_bits(Format::BF16)
+    }
+
+    /// The same for [`f16`](Self::f16): `f16-f32-sums`.
+    pub fn f16_f32_sums() -> Self {
         Self { underflow: Underflow::Gradual, ..Self::sixteen_bits(Format::F16) }
     }
 
@@ -86,8 +112,19 @@ impl Profile {
 
     /// All of the above.
     pub fn shipped() -> Vec<Self> {
-        let all = [Self::ulpine, Self::any_order, Self::tf32, Self::tf32_nearest];
-        all.into_iter().chain([Self::bf16, Self::f16, Self::f64]).map(|make| make()).collect()
+        let all = [
+            Self::ulpine,
+            Self::any_order,
+            Self::cuda,
+            Self::tf32,
+            Self::tf32_nearest,
+            Self::bf16,
+            Self::f16,
+            Self::bf16_f32_sums,
+            Self::f16_f32_sums,
+            Self::f64,
+        ];
+        all.map(|make| make()).into()
     }
 
     /// The shipped profile with this name.
@@ -96,6 +133,15 @@ impl Profile {
             let names: Vec<String> = Self::shipped().into_iter().map(|own| own.name).collect();
             Error::Invalid(format!("there is no profile {name:?}: try {}", names.join(", ")))
         })
+    }
+
+    /// The profile that had this name in a certificate of `rule_set`.
+    pub(crate) fn named_in(name: &str, rule_set: u32) -> Result<Self> {
+        let mut profile = Self::named(name)?;
+        if rule_set < 3 {
+            (profile.stored_parts, profile.algorithms.stepwise_constants) = (None, false);
+        }
+        Ok(profile)
     }
 
     /// The same, under another name if it has that of a shipped profile that it differs from.
@@ -108,7 +154,8 @@ impl Profile {
 
     fn sixteen_bits(format: Format) -> Self {
         let mut profile = Self::tensor_cores();
-        (profile.name, profile.storage, profile.operands) = (format.to_string(), format, format);
+        profile.name = format!("{format}-f32-sums");
+        (profile.storage, profile.operands) = (format, format);
         profile.accuracy.extend(from_stored_values(format));
         profile
     }

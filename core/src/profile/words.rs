@@ -18,6 +18,7 @@ impl Profile {
     /// What a backend must not do, if bounds under this profile are to hold for it.
     pub fn exclusions(&self) -> Vec<&'static str> {
         let (algorithms, is_any) = (self.algorithms, self.order == Order::Any);
+        let is_narrow = self.storage.precision() < self.accumulator.precision();
         let all = [
             (true, "Winograd, FFT or Strassen products and convolutions"),
             (true, "a variance taken as the mean of the squares less the square of the mean"),
@@ -30,9 +31,13 @@ impl Profile {
             (true, "any other rewriting of the model's formulas than those that the profile names"),
             (true, "one operation reading the same value both rounded and not"),
             (
-                self.storage.precision() < self.accumulator.precision(),
+                is_narrow && self.stored_parts.is_none(),
                 "rounding part of a sum to the tensors' format, as atomic additions and cuBLAS's \
                  reduced-precision reductions do",
+            ),
+            (
+                is_narrow && self.stored_parts.is_some(),
+                "rounding more parts of a sum to the tensors' format than the profile allows",
             ),
             (!is_any, "any other order of summation"),
             (is_any, "adding a mask of 2^100 or more to a sum that is not finished"),

@@ -22,9 +22,15 @@ pub(super) struct Slack {
 
 impl<'a> Backend<'a> {
     pub fn of(profile: &'a Profile, node: &Node) -> Self {
-        let own =
-            if node.place.pass == Pass::Update { profile.master } else { profile.accumulator };
-        Self { profile, own: Rounder::new(own.binary(), profile.underflow) }
+        Self::computing_in(profile, Self::format_of(profile, node))
+    }
+
+    pub fn computing_in(profile: &'a Profile, format: Format) -> Self {
+        Self { profile, own: Rounder::new(format.binary(), profile.underflow) }
+    }
+
+    pub fn format_of(profile: &Profile, node: &Node) -> Format {
+        if node.place.pass == Pass::Update { profile.master } else { profile.accumulator }
     }
 
     pub fn rounder(self, format: Format) -> Rounder {

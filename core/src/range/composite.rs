@@ -14,9 +14,11 @@ type RowRule = fn(Backend, &[Span]) -> Option<Vec<Span>>;
 
 impl Backend<'_> {
     /// Changes `y`, the spans of the expansion of `composite`, given what its [`Role`] reads.
+    /// `stores` says whether a running sum may be rounded to the storage format at each term.
     pub fn composite(
         self,
         composite: &Composite,
+        stores: bool,
         operands: &[Shaped],
         (y, dims): (&mut [Span], &[usize]),
     ) {
@@ -67,12 +69,13 @@ impl Backend<'_> {
             | Role::Interpolation
                 if self.profile.order == Order::Ulpine => {}
             Role::RunningSum { reverse } => {
-                let length = dims[dims.len() - 1];
+                let (length, summing) =
+                    (dims[dims.len() - 1], self.storing(Summing::plain(self.own), stores));
                 for (y, x) in y.chunks_mut(length).zip(of(0).chunks(length)) {
                     let mut terms = Terms::default();
                     for i in (0..length).map(|i| if reverse { length - 1 - i } else { i }) {
-                        terms = terms + Terms::single(x[i]);
-                        y[i] = terms.finish(Summing::plain(self.own), f64::INFINITY);
+                        terms = terms.plus(Terms::single(x[i]), stores);
+                        y[i] = terms.finish(summing, f64::INFINITY);
                     }
                 }
             }

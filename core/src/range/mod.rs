@@ -11,6 +11,7 @@
 
 mod backend;
 mod composite;
+mod constant;
 mod elementwise;
 mod function;
 mod merging;
@@ -39,7 +40,7 @@ use crate::data::Shared;
 use crate::graph::NodeId;
 
 /// Goes up whenever a rule, a shipped profile or the expansion of a built-in changes any span.
-pub(crate) const RULE_SET: u32 = 2;
+pub(crate) const RULE_SET: u32 = 3;
 
 /// The values that sources may take, by key. Other sources have their stored values.
 pub(crate) type Boxes = BTreeMap<String, Shared<Span>>;

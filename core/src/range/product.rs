@@ -48,17 +48,8 @@ pub(super) fn multiply(
     });
 }
 
-/// Adds what a truncating accumulator loses because it does not normalise a subnormal factor.
-///
-/// It cuts each term at the last place of the largest one, and takes such a factor for
-/// `min_normal`. A product with it then seems no larger than `min_normal` times the largest factor
-/// on the other side, and each term loses `unit` times that at most. A cut moves a term toward 0.
-pub(super) fn cut_beside_subnormals(
-    [a, b]: [Matrix<Span>; 2],
-    min_normal: f64,
-    unit: f64,
-    out: &mut [(Terms, f64)],
-) {
+/// Sets [`Terms::partner`] for each element of `a`·`b` that may have a factor below `min_normal`.
+pub(super) fn find_partners([a, b]: [Matrix<Span>; 2], min_normal: f64, out: &mut [(Terms, f64)]) {
     let survey = |matrix: Matrix<Span>| -> Vec<(bool, f64)> {
         let see = |(has_subnormal, size): (bool, f64), x: Span| {
             (has_subnormal || x.least() < min_normal && !x.is_zero(), size.max(x.size()))
@@ -68,13 +59,9 @@ pub(super) fn cut_beside_subnormals(
     };
     let (rows, columns) = (survey(a), survey(b.transposed()));
     for (row, out) in rows.iter().zip(out.chunks_mut(b.cols)) {
-        for (column, (terms, _)) in columns.iter().zip(out) {
+        for (column, (terms, _)) in columns.iter().zip(out).filter(|own| own.1.0.count > 0.0) {
             let partners = [(row.0, column.1), (column.0, row.1)].into_iter().filter(|own| own.0);
-            let Some(partner) = partners.map(|own| own.1).reduce(f64::max) else { continue };
-            if terms.count > 0.0 && terms.sum.is_finite() {
-                let lost = up::mul(up::mul(terms.count, unit), up::mul(min_normal, partner));
-                terms.sum = terms.sum.perturbed(0.0, lost).clamped(-terms.below, terms.above);
-            }
+            terms.partner = partners.map(|own| own.1).fold(0.0, f64::max);
         }
     }
 }
@@ -172,8 +159,9 @@ impl Sums {
         let low = lowered(self.low[j], below, slack, 0.0);
         let high = -lowered(-self.high[j], above, slack, 0.0);
         let sum = Span::finite(low, high, grown(self.error[j]));
-        let terms =
-            Terms { sum, above, below, count: self.count[j], exposure: grown(self.exposure[j]) };
+        let (count, exposure) = (self.count[j], grown(self.exposure[j]));
+        let peak = up::add(above, below);
+        let terms = Terms { sum, above, below, count, exposure, peak, partner: 0.0, splits: 0.0 };
         (terms, if is_chain { grown(self.loss[j]) } else { f64::INFINITY })
     }
 }

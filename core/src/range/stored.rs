@@ -51,9 +51,13 @@ impl Held {
 pub(super) fn load(run: &Run, boxes: &Boxes, profile: &Profile, id: NodeId) -> Held {
     let node = &run.graph[id];
     if let Op::Constant(index) = node.op {
-        let own = Backend::of(profile, node).own;
-        let exact = Span::within(Ball::around(run.constant(index)));
-        return Held::new(Buffer::collect(1, [own.round(exact)]), own.format);
+        let (own, format) = (Backend::of(profile, node).own, Backend::format_of(profile, node));
+        let mut span = own.round(Span::within(Ball::around(run.constant(index))));
+        if let Some(steps) = profile.steps_of_constants(format) {
+            let last = Backend::computing_in(profile, steps).in_steps(&run.graph.constants[index]);
+            span = span.join(if steps == format { last } else { own.round(last) });
+        }
+        return Held::new(Buffer::collect(1, [span]), own.format);
     }
     let stored = run.source(id).stored;
     let mut spans = Buffer::scratch(node.len());
@@ -107,11 +111,11 @@ pub(super) fn roundings_between(
         && !matches!(origin.op, Op::MatMul(_));
     let is_stored = !(is_inside || is_kept && user.place.pass == Pass::Update);
     let is_product = reader.is_some() && matches!(user.op, Op::MatMul(_));
-    let operands = backend.rounder(profile.operands).toward(profile.operand_rounding);
+    let (operands, direction) = user.operand_format(profile);
     let candidates = [
         Some(backend.own),
         is_stored.then(|| backend.rounder(profile.storage)),
-        is_product.then_some(operands),
+        is_product.then(|| backend.rounder(operands).toward(direction)),
     ];
 
     // An earlier rounding may have been left out. A later one to nearest then stands in for it, but

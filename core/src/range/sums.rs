@@ -3,13 +3,14 @@
 use super::Span;
 use super::backend::Backend;
 use super::moving::Moving;
-use super::product::{Chain, cut_beside_subnormals, multiply};
+use super::product::{Chain, find_partners, multiply};
 use super::rounder::Rounder;
 use super::terms::{Summing, Terms};
 use crate::ball::power_of_two;
 use crate::data::Buffer;
 use crate::error::Result;
 use crate::exec::Run;
+use crate::float::BinaryFormat;
 use crate::graph::{Elementwise, NodeId, Op, Reduction};
 use crate::kernel::Matrix;
 use crate::profile::{Direction, Function, MultiplyAdd, Order};
@@ -50,10 +51,12 @@ impl Open {
         })
     }
 
-    /// Through a node that moves or sums elements.
-    pub fn through(self, run: &Run, id: NodeId) -> Result<Self> {
-        let domain =
-            Moving { fold: &|_, &a, &b| a + b, exactly: |x| Terms::single(Span::point(x)) };
+    /// Through a node that moves or sums elements, and `stores` each sum or does not.
+    pub fn through(self, run: &Run, id: NodeId, stores: bool) -> Result<Self> {
+        let domain = Moving {
+            fold: &|_, &a: &Terms, &b| a.plus(b, stores),
+            exactly: |x| Terms::single(Span::point(x)),
+        };
         Ok(Self { terms: run.apply(&domain, id, &[&self.terms])?, ..self })
     }
 
@@ -64,6 +67,12 @@ impl Open {
 }
 
 impl Backend<'_> {
+    /// `summing`, with the format that partial sums are stored in if this node `stores` any.
+    pub fn storing(self, summing: Summing, stores: bool) -> Summing {
+        let storage = stores.then(|| self.rounder(self.profile.storage));
+        Summing { storage: storage.or(summing.storage), ..summing }
+    }
+
     /// The matrix product `id` of operands that are already in their format.
     pub fn matmul(self, run: &Run, id: NodeId, transpose: [bool; 2], args: [&[Span]; 2]) -> Summed {
         let (node, profile) = (&run.graph[id], self.profile);
@@ -78,23 +87,28 @@ impl Backend<'_> {
                 Matrix::row_major(&args[arg][index * rows * cols..][..rows * cols], rows, cols);
             if transpose[arg] { matrix.transposed() } else { matrix }
         };
+        let operands = node.operand_format(profile).0;
+        let truncated = operands.binary().filter(|_| rounder.direction == Direction::TowardZero);
+        let least_normal = truncated.map_or(0.0, BinaryFormat::min_normal);
+        let part = run.graph.stored_part(id, profile);
         let mut sums = Buffer::scratch(node.len());
         let each = node.dims[node.dims.len() - 2..].iter().product();
         for (index, out) in sums.chunks_mut(each).enumerate() {
             let (a, b) = (matrix(0, index), matrix(1, index));
             multiply(a, b, chain, out);
-            if let (Direction::TowardZero, Some(operands)) =
-                (rounder.direction, profile.operands.binary())
-            {
-                cut_beside_subnormals([a, b], operands.min_normal(), rounder.unit(), out);
+            if truncated.is_some() {
+                find_partners([a, b], least_normal, out);
             }
+            // A part whose terms are all 0 changes nothing, but the first may hold a bias.
+            let splits = part.map_or(0, |part| a.cols.div_ceil(part) - 1) as f64;
+            out.iter_mut().for_each(|(terms, _)| terms.splits = splits.min(terms.count));
         }
         // Even with fused multiply-adds, the first product of each partial sum is rounded.
-        let summing = Summing { relative: rounder.unit(), ..Summing::plain(rounder) };
-        let factors = self.rounder(profile.operands);
+        let summing = Summing { relative: rounder.unit(), least_normal, ..Summing::plain(rounder) };
+        let factors = self.rounder(operands);
         finish_chains(
             &sums,
-            summing,
+            self.storing(summing, part.is_some()),
             if factors.holds(self.own.format) { self.own } else { factors },
         )
     }
@@ -104,7 +118,10 @@ impl Backend<'_> {
         let (Op::Reduce(Reduction::Sum, axes), Order::LeftToRight) =
             (&run.graph[id].op, self.profile.order)
         else {
-            return Ok(open.unwrap_or_else(|| Open::of(self, spans)).through(run, id)?.finish());
+            let open = open.unwrap_or_else(|| Open::of(self, spans));
+            let stores = run.graph.stored_part(id, self.profile).is_some();
+            let open = Open { summing: self.storing(open.summing, stores), ..open };
+            return Ok(open.through(run, id, stores)?.finish());
         };
         let dims = &run.graph[run.graph[id].args[0]].dims;
         let (length, inner) =

@@ -20,6 +20,13 @@ pub(super) struct Terms {
     /// The sum over the terms of the product of their factors' sizes, each raised to at least 1. No
     /// intermediate of any arrangement is larger, and no underflow grows by more.
     pub exposure: f64,
+    /// The terms' sizes add up to no more than this, whichever of their scales are applied yet.
+    pub peak: f64,
+    /// No factor that meets a subnormal one is larger. It is 0 if there is none.
+    pub partner: f64,
+    /// m: so many sums of parts may be rounded to the storage format. If that is not 0, the parts
+    /// may be too, and no term is in two of those.
+    pub splits: f64,
 }
 
 /// How the terms of all elements of a tensor are rounded.
@@ -31,13 +38,24 @@ pub(super) struct Summing {
     pub relative: f64,
     /// What those can lose to underflow, for each unit of exposure, if scales are folded in.
     pub folded_underflow: Option<f64>,
+    /// What a truncating accumulator takes a subnormal factor for, or else 0.
+    pub least_normal: f64,
+    /// What parts of the sums may be rounded to.
+    pub storage: Option<Rounder>,
 }
 
 impl Terms {
     pub fn single(x: Span) -> Self {
         let count = if x.is_zero() { 0.0 } else { 1.0 };
         let (above, below) = (x.high.max(0.0), (-x.low).max(0.0));
-        Self { sum: x, above, below, count, exposure: count * x.size().max(1.0) }
+        let exposure = count * x.size().max(1.0);
+        Self { sum: x, above, below, count, exposure, peak: x.size(), partner: 0.0, splits: 0.0 }
+    }
+
+    /// The sum of both, by an addition that `stores` its result or does not.
+    pub fn plus(self, other: Self, stores: bool) -> Self {
+        let (sum, rounds) = (self + other, stores && self.count > 0.0 && other.count > 0.0);
+        Self { splits: sum.splits + f64::from(rounds), ..sum }
     }
 
     /// Each term times `scale`.
@@ -48,6 +66,7 @@ impl Terms {
             above: up::mul(self.above, rises).max(up::mul(self.below, falls)),
             below: up::mul(self.below, rises).max(up::mul(self.above, falls)),
             exposure: up::mul(self.exposure, scale.size().max(1.0)),
+            peak: up::mul(self.peak, scale.size().max(1.0)),
             ..self
         }
     }
@@ -62,7 +81,8 @@ impl Terms {
         };
         let (above, below) = (grow(self.above), grow(self.below));
         let sum = self.sum.perturbed(unit, underflow).clamped(-below, above);
-        Self { sum, above, below, exposure: grow(self.exposure), ..self }
+        let [exposure, peak, partner] = [self.exposure, self.peak, self.partner].map(grow);
+        Self { sum, above, below, exposure, peak, partner, ..self }
     }
 
     /// The computed sum. `known` is another bound on its rounding error, if the order gives one.
@@ -73,22 +93,31 @@ impl Terms {
     /// number of size max(P, N) + D, and one the total's size + D. Multiplications round disjoint
     /// groups of terms, and add g(1 + γ)S. A truncating addition cuts an operand short at the other's
     /// last place, and its result at its own. Together that is under an ulp of the larger of them.
+    ///
+    /// Where parts are stored, with the unit ū, a term meets m + 1 more roundings at most, and γ has
+    /// those too. The parts are disjoint, so together they lose ū(S + D). Each of the m sums of parts
+    /// loses ū(max(P, N) + D), and has to fit the format. All that is also within D.
     pub fn finish(self, summing: Summing, known: f64) -> Span {
-        let Summing { rounder, relative, folded_underflow } = summing;
+        let Summing { rounder, relative, folded_underflow, .. } = summing;
+        let storage = summing.storage.filter(|_| self.splits > 0.0);
         let additions = (self.count - 1.0).max(0.0);
         let gamma = up::both(relative, up::compounded(rounder.unit(), additions as usize));
-        // A product that is flushed leaves its addition nothing to lose. Any other loses 2uη at most.
-        let per_term = up::mul(rounder.underflow(), 1.0 + 2.0 * rounder.unit());
-        let underflows = match folded_underflow {
-            Some(folding) => up::mul(up::add(per_term, folding), self.exposure),
-            None => up::mul(per_term, self.count),
-        };
-        let underflows = up::mul(underflows, up::add(1.0, gamma));
+        let gamma = storage.map_or(gamma, |storage| {
+            up::both(gamma, up::compounded(storage.unit(), self.splits as usize + 1))
+        });
+        let underflows = up::mul(self.underflows(summing, storage), up::add(1.0, gamma));
         let mass = up::add(self.above, self.below);
         let drift = up::add(up::mul(gamma, mass), underflows);
         let partial = up::add(self.above.max(self.below), drift);
         let reach = folded_underflow.map_or(0.0, |_| up::mul(self.exposure, up::add(1.0, gamma)));
-        if !self.sum.is_finite() || rounder.overflows(partial) || rounder.overflows(reach) {
+        let stored = match folded_underflow {
+            Some(_) => up::add(up::mul(self.peak, up::add(1.0, gamma)), underflows),
+            None => partial,
+        };
+        let overflows = rounder.overflows(partial)
+            || rounder.overflows(reach)
+            || storage.is_some_and(|storage| storage.overflows(stored));
+        if !self.sum.is_finite() || overflows {
             return Span::UNBOUNDED;
         }
 
@@ -107,12 +136,44 @@ impl Terms {
             up::mul(additions.min(1.0), loss(total)),
         );
         let of_products = up::mul(up::mul(relative, up::add(1.0, gamma)), mass);
-        let rounding = up::add(up::add(of_additions, of_products), underflows).min(known);
+        let of_parts = storage.map_or(0.0, |storage| {
+            let sizes = up::add(up::add(mass, drift), up::mul(self.splits, partial));
+            up::mul(storage.unit(), sizes).min(drift)
+        });
+        let rounding =
+            [of_products, of_parts, underflows].into_iter().fold(of_additions, up::add).min(known);
         let lowest = |low: f64, below: f64| {
             outward::sum(low, -rounding)[0].max(lowered(low, below, gamma, underflows))
         };
         let (low, high) = (lowest(self.sum.low, self.below), -lowest(-self.sum.high, self.above));
         Span::finite(low, high, up::add(self.sum.error, rounding))
+    }
+
+    /// U, before the roundings after an underflow multiply it.
+    ///
+    /// A product that is flushed leaves its addition nothing to lose. Any other loses 2uη at most.
+    ///
+    /// A truncating accumulator cuts each term at the last place of the largest one, and does not
+    /// normalise a subnormal factor. A product with one then seems as large as the least normal
+    /// number times its partner, and *every* term of the sum may lose u times that: a bias too, and
+    /// those of another product. A folded scale may make any factor subnormal, and no partner is
+    /// then larger than the exposure.
+    ///
+    /// With m stored sums of parts there are at most 2m parts, and three roundings for each term.
+    fn underflows(self, summing: Summing, storage: Option<Rounder>) -> f64 {
+        let Summing { rounder, folded_underflow, least_normal, .. } = summing;
+        let per_term = up::mul(rounder.underflow(), 1.0 + 2.0 * rounder.unit());
+        let cuts = up::mul(self.count, up::mul(rounder.unit(), least_normal));
+        let stored = storage.map_or(0.0, |storage| 3.0 * storage.underflow());
+        match folded_underflow {
+            Some(folding) => {
+                up::mul([cuts, stored, folding].into_iter().fold(per_term, up::add), self.exposure)
+            }
+            None => [(per_term, self.count), (cuts, self.partner), (stored, self.splits)]
+                .map(|(each, times)| up::mul(each, times))
+                .into_iter()
+                .fold(0.0, up::add),
+        }
     }
 }
 
@@ -137,6 +198,9 @@ impl Add for Terms {
             below: outward::sum(self.below, other.below)[1],
             count: self.count + other.count,
             exposure: up::add(self.exposure, other.exposure),
+            peak: up::add(self.peak, other.peak),
+            partner: self.partner.max(other.partner),
+            splits: self.splits + other.splits,
         }
     }
 }
@@ -152,7 +216,7 @@ impl Neg for Terms {
 impl Summing {
     /// Additions alone.
     pub fn plain(rounder: Rounder) -> Self {
-        Self { rounder, relative: 0.0, folded_underflow: None }
+        Self { rounder, relative: 0.0, folded_underflow: None, least_normal: 0.0, storage: None }
     }
 
     /// Covers the terms of both.
@@ -165,6 +229,8 @@ impl Summing {
                 .iter()
                 .filter_map(|x| x.folded_underflow)
                 .reduce(f64::max),
+            least_normal: self.least_normal.max(other.least_normal),
+            storage: self.storage.or(other.storage),
         }
     }
 

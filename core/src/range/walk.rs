@@ -183,7 +183,8 @@ impl Walk<'_> {
                 let dims = node.args.iter().map(|&arg| &run.graph[arg].dims[..]);
                 let shaped: Vec<_> = args.iter().copied().zip(dims).skip(1).collect();
                 let mut spans = Buffer::collect(node.len(), args[0].iter().copied());
-                backend.composite(composite, &shaped, (&mut spans, &node.dims));
+                let stores = run.graph.stored_part(id, self.profile).is_some();
+                backend.composite(composite, stores, &shaped, (&mut spans, &node.dims));
                 (Held::new(spans, operands[0].format), None)
             }
             (Op::StandIn(kernel), _) => {
@@ -194,7 +195,7 @@ impl Walk<'_> {
                     Moving { fold: &|op, &a, &b| backend.map(op, &[a, b]), exactly: Span::point };
                 let format =
                     if is_sum(op) { backend.own.format } else { Held::widest(backend, &operands) };
-                let open = take(0).map(|open| open.through(run, id)).transpose()?;
+                let open = take(0).map(|open| open.through(run, id, false)).transpose()?;
                 (Held::new(run.apply(&domain, id, &args)?, format), open)
             }
         })
@@ -211,6 +212,7 @@ impl Walk<'_> {
             |&(arg, i): &(NodeId, usize)| Some(held.iter().find(|own| own.0 == arg)?.1.spans[i]);
         let operands: Vec<Span> = behind.iter().filter_map(span).collect();
         let last = operands.last().copied().unwrap_or_default();
+        let fits = |x: f64| !Backend::of(self.profile, node).own.overflows(x.abs());
         let fault = match node.op {
             _ if operands.iter().any(|x| !x.is_finite()) => Fault::InfiniteOperand,
             Op::Map(Elementwise::Sqrt | Elementwise::Ln) if last.low < 0.0 => Fault::NaN,
@@ -229,6 +231,8 @@ impl Walk<'_> {
                 Fault::Overflow
             }
             Op::Composite(_) => Fault::MaybeUndefined,
+            // The constant itself fits, so one of its steps is at fault.
+            Op::Constant(index) if fits(self.run.constant(index).to_f64()) => Fault::Uncovered,
             _ => Fault::Overflow,
         };
         // A result that does not fit the storage format belongs to the operation that made it.

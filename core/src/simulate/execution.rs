@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use ndarray::ArrayViewD;
 
+use super::constant::in_steps;
 use super::functions;
 use super::product::Product;
 use super::rounding::Rounder;
@@ -103,7 +104,7 @@ impl<'a> Execution<'a> {
             }
             Op::MatMul(_) => return Ok(Arc::new(self.multiply(id, None)?)),
             Op::Constant(index) => {
-                return Ok(Arc::new(Buffer::collect(1, [rounder.real(self.run.constant(*index))])));
+                return Ok(Arc::new(Buffer::collect(1, [self.constant(node, *index)])));
             }
             _ => {}
         }
@@ -115,7 +116,14 @@ impl<'a> Execution<'a> {
             let folded = |i| rounder.nearest(scaled(&x, i) - scaled(&mean, i));
             return Ok(Arc::new(Buffer::collect(node.len(), (0..node.len()).map(folded))));
         }
-        let adder = || Adder { style: &self.style, id, rounder };
+        let storage = self.style.storage_of_parts(graph, id);
+        let is_loss = matches!(node.op, Op::Reduce(..)) && node.place.pass == Pass::Forward;
+        let adder = || Adder {
+            style: &self.style,
+            id,
+            rounder: storage.unwrap_or(rounder),
+            cascades: storage.is_some() && is_loss,
+        };
         Ok(Arc::new(match &node.op {
             Op::Map(op) => {
                 let mut values = functions::map(self.run, id, *op, &args, &self.style, rounder)?;
@@ -136,6 +144,13 @@ impl<'a> Execution<'a> {
         }))
     }
 
+    fn constant(&self, node: &Node, index: usize) -> f64 {
+        let steps = self.style.profile.steps_of_constants(self.computed_in(node));
+        let stepwise = (steps.filter(|_| self.style.has_stepwise_constants))
+            .map(|format| in_steps(&self.run.graph.constants[index], self.style.rounder(format)));
+        self.rounder(node).real(stepwise.as_ref().unwrap_or(self.run.constant(index)))
+    }
+
     fn composite(&self, id: NodeId, role: Role) -> Result<Shared<f64>> {
         let (graph, node) = (self.run.graph, &self.run.graph[id]);
         match role {
@@ -145,7 +160,8 @@ impl<'a> Execution<'a> {
             Role::RunningSum { reverse } if self.style.adds_in_turn() => {
                 let (terms, length) =
                     (self.read(id, node.args[1])?, node.dims[node.dims.len() - 1]);
-                return Ok(Arc::new(in_turn(&terms, length, reverse, self.rounder(node))));
+                let rounder = self.style.storage_of_parts(graph, id).unwrap_or(self.rounder(node));
+                return Ok(Arc::new(in_turn(&terms, length, reverse, rounder)));
             }
             _ => {}
         }
@@ -161,11 +177,12 @@ impl<'a> Execution<'a> {
     /// The matrix product `id`, added to `start`.
     pub fn multiply(&self, id: NodeId, start: Option<&[f64]>) -> Result<Buffer<f64>> {
         let node = &self.run.graph[id];
-        let operands = self.style.rounder(self.style.profile.operands);
+        let (format, direction) = node.operand_format(self.style.profile);
+        let operands = self.style.rounder(format);
         let operand = |index: usize| -> Result<Shared<f64>> {
             let values = self.read(id, node.args[index])?;
-            Ok(match self.style.profile.operand_rounding {
-                Direction::Nearest => self.style.convert(&values, self.style.profile.operands),
+            Ok(match direction {
+                Direction::Nearest => self.style.convert(&values, format),
                 Direction::TowardZero => {
                     Arc::new(Buffer::mapped(&values, |&x| operands.truncate(x)))
                 }

@@ -3,6 +3,7 @@
 //! It shares nothing with the range rules, so each checks the other. Every value is carried in
 //! f64. Welford's method, online softmax and folded scales are allowed but never drawn.
 
+mod constant;
 mod execution;
 mod functions;
 mod noise;

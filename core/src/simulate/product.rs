@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::rounding::{Rounder, cut};
-use super::style::{Grouping, Style};
+use super::style::{Grouping, Splitting, Style};
 use super::sums::add_to;
 use crate::data::Buffer;
 use crate::float::BinaryFormat;
@@ -19,6 +19,7 @@ pub(super) struct Product<'a> {
     style: &'a Style<'a>,
     rounder: Rounder,
     grouping: Grouping,
+    splitting: Option<Splitting>,
     transpose: [bool; 2],
     rows: usize,
     cols: usize,
@@ -34,7 +35,8 @@ impl<'a> Product<'a> {
         if node.len().saturating_mul(count) > LARGE {
             grouping.block = grouping.block.max(SHORTEST_BLOCK);
         }
-        Self { style, rounder, grouping, transpose, rows, cols }
+        let splitting = style.splitting(graph, id, count);
+        Self { style, rounder, grouping, splitting, transpose, rows, cols }
     }
 
     /// Each matrix of `a` times its partner in `b`, added to `start`.
@@ -45,7 +47,11 @@ impl<'a> Product<'a> {
         for (index, ((a, b), out)) in pairs.zip(out.chunks_mut(size)).enumerate() {
             let a = self.by_terms(a, self.rows, self.transpose[0]);
             let b = self.by_terms(b, self.cols, !self.transpose[1]);
-            self.add_up([&a, &b], 0..count, start.map(|all| &all[index * size..][..size]), out);
+            let start = start.map(|all| &all[index * size..][..size]);
+            match self.splitting {
+                Some(splitting) => self.add_in_parts([&a, &b], splitting, start, out),
+                None => self.add_up([&a, &b], 0..count, start, out),
+            }
         }
         out
     }
@@ -63,6 +69,27 @@ impl<'a> Product<'a> {
             }
         }
         rows
+    }
+
+    fn add_in_parts(
+        &self,
+        factors: [&[f64]; 2],
+        Splitting { terms, in_place, storage }: Splitting,
+        start: Option<&[f64]>,
+        out: &mut [f64],
+    ) {
+        let (count, mut part) = (self.grouping.terms.len(), Buffer::scratch(out.len()));
+        self.add_up(factors, 0..terms, start, out);
+        for first in (terms..count).step_by(terms) {
+            self.add_up(factors, first..count.min(first + terms), None, &mut part);
+            if in_place || first == terms {
+                storage.in_place(out);
+            }
+            if !in_place {
+                storage.in_place(&mut part);
+            }
+            add_to(out, &part, self.rounder);
+        }
     }
 
     fn add_up(

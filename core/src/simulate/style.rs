@@ -7,7 +7,7 @@ use rand::{Rng as _, SeedableRng};
 use super::noise::Noise;
 use super::rounding::Rounder;
 use crate::data::{Buffer, Shared};
-use crate::graph::NodeId;
+use crate::graph::{Graph, NodeId};
 use crate::profile::{Format, MultiplyAdd, Order, Profile, Underflow};
 
 #[derive(Clone, Copy)]
@@ -35,6 +35,16 @@ pub(super) struct Grouping {
     pub is_tree: bool,
 }
 
+/// How the parts of a matrix product's sums are rounded to the storage format.
+#[derive(Clone, Copy)]
+pub(super) struct Splitting {
+    /// The terms in a part.
+    pub terms: usize,
+    /// Whether each part is added to the stored sum of those before it, or is stored by itself.
+    pub in_place: bool,
+    pub storage: Rounder,
+}
+
 /// The habits of one backend.
 pub(super) struct Style<'a> {
     pub profile: &'a Profile,
@@ -54,6 +64,10 @@ pub(super) struct Style<'a> {
     pub stores_inside: bool,
     /// Whether it takes the other formula where an operator has one.
     pub takes_other_formulas: bool,
+    /// Whether it stores every partial sum that the profile lets it.
+    stores_parts: bool,
+    /// Whether it rounds after each operation on constants, if the profile lets it.
+    pub has_stepwise_constants: bool,
     /// Whether roundings are drawn at random, which no profile allows.
     pub jitters: bool,
 }
@@ -76,6 +90,8 @@ impl<'a> Style<'a> {
             has_function_errors: seed % 2 == 1,
             stores_inside: seed % 4 >= 2,
             takes_other_formulas: profile.order != Order::Ulpine && !seed.is_multiple_of(8),
+            stores_parts: seed % 4 == 3 || seed % 16 == 9,
+            has_stepwise_constants: seed % 2 == 1,
             jitters: false,
         }
     }
@@ -100,6 +116,24 @@ impl<'a> Style<'a> {
 
     pub fn rounder(&self, format: Format) -> Rounder {
         Rounder::new(format, self.flushes)
+    }
+
+    /// What each partial sum of `id` is rounded to, if that is the storage format.
+    pub fn storage_of_parts(&self, graph: &Graph, id: NodeId) -> Option<Rounder> {
+        graph.stored_part(id, self.profile).filter(|_| self.stores_parts)?;
+        Some(self.rounder(self.profile.storage))
+    }
+
+    /// For the matrix product `id`, whose sums have `count` terms.
+    pub fn splitting(&self, graph: &Graph, id: NodeId, count: usize) -> Option<Splitting> {
+        // cuBLAS was seen to add up to this many in place. The judge's runs keep to that, since
+        // more would hide faults, and their margin covers errors that grow as the count's root.
+        const USUAL_PARTS: usize = 16;
+        let storage = self.storage_of_parts(graph, id)?;
+        let shortest = graph.stored_part(id, self.profile)?;
+        let usual = graph.image_size(&graph[id]).unwrap_or(count.div_ceil(USUAL_PARTS));
+        let terms = if self.seed % 16 == 3 { usual.max(shortest) } else { shortest };
+        (terms < count).then_some(Splitting { terms, in_place: self.seed % 8 != 7, storage })
     }
 
     /// `values` in `format`.

@@ -9,11 +9,16 @@ use crate::graph::{NodeId, Window};
 use crate::kernel::vectorized;
 use crate::primitive::window::Lines;
 
+/// The terms that PyTorch's losses add in turn.
+const CASCADE: usize = 16;
+
 /// Adds up the sums of the node `id`.
 pub(super) struct Adder<'a> {
     pub style: &'a Style<'a>,
     pub id: NodeId,
     pub rounder: Rounder,
+    /// Whether it adds short blocks in a tree whatever the style, as a loss in 16 bits is added.
+    pub cascades: bool,
 }
 
 impl Adder<'_> {
@@ -57,6 +62,7 @@ impl Adder<'_> {
     /// `width` sums of `count` terms. `fetch` writes one term of each.
     fn sums(&self, count: usize, width: usize, fetch: impl Fn(usize, &mut [f64])) -> Buffer<f64> {
         let Grouping { terms, block, is_tree } = self.style.grouping(self.id, count, false);
+        let (block, is_tree) = if self.cascades { (CASCADE, true) } else { (block, is_tree) };
         let mut left = count.div_ceil(block);
         let (mut parts, mut next) = (Buffer::scratch(left * width), Buffer::scratch(width));
         for (part, terms) in parts.chunks_mut(width).zip(terms.chunks(block)) {

@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod cases;
+mod default_flags;
 mod models;
 mod simulation;
 mod sixteen_bits;

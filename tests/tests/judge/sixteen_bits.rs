@@ -14,7 +14,7 @@ type Round<'a> = &'a dyn Fn(f64) -> f64;
 /// is if `function` is as accurate as in f32.
 #[track_caller]
 fn assert_needed(function: Function, judge: impl Fn(Round, &Profile) -> Result<Judgement>) {
-    for mut profile in [Profile::bf16(), Profile::f16()] {
+    for mut profile in [Profile::bf16_f32_sums(), Profile::f16_f32_sums()] {
         let format = profile.storage.binary().unwrap();
         let judgement = judge(&|x| format.round(x), &profile).unwrap();
         assert_eq!(judgement.verdict(), Verdict::Consistent, "{judgement}");
@@ -100,11 +100,11 @@ fn binary_cross_entropy_subtracts_a_stored_logarithm_from_its_logit() {
 }
 
 #[derive(Model)]
-struct Logits;
+pub struct Logits;
 
 #[forward]
 impl Logits {
-    fn forward(&self, x: Tensor![Batch; 2]) -> Tensor![Batch; 2] {
+    pub fn forward(&self, x: Tensor![Batch; 2]) -> Tensor![Batch; 2] {
         x
     }
 }

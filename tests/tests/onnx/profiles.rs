@@ -41,6 +41,24 @@ fn a_running_sum_and_an_average_may_go_from_left_to_right() -> Result<()> {
     Ok(())
 }
 
+/// In bf16, ones that are added in turn stop at 256.
+#[test]
+fn sums_that_are_kept_in_their_result_may_stall() {
+    let cases = [
+        "in x f32[400] {1}; let at i64[] {0}; y = CumSum x at",
+        "in x f32[1,1,400] {1}; let w f32[1,1,400] {1}; y = ConvTranspose x w",
+        "in x f32[400,1] {-1}; let l i64[400] {0}; y = NegativeLogLikelihoodLoss x l reduction=sum",
+    ];
+    for text in cases {
+        let model = context(text);
+        let exact = model.simulate(&Profile::f64(), 0).unwrap()["output/y"].clone();
+        let stalled = Candidate::new().with("output/y", &exact.mapv(|y| y.min(256.0) as f32));
+        let verdict = |profile| model.judge(&stalled, &profile).unwrap().verdict();
+        assert!(verdict(Profile::bf16()) < Verdict::Impossible, "{text}");
+        assert_eq!(verdict(Profile::bf16_f32_sums()), Verdict::Impossible, "{text}");
+    }
+}
+
 #[test]
 fn what_runtimes_disagree_on_is_refused_by_name() {
     let nearest = |from, to| {

@@ -55,6 +55,7 @@ fn each_field_that_allows_more_raises_the_bound() {
         ("TF32", |own| own.operands = Format::TF32),
         ("truncated operands", |own| own.operand_rounding = Direction::TowardZero),
         ("f16 storage", |own| own.storage = Format::F16),
+        ("stored parts", |own| own.stored_parts = Profile::f16().stored_parts),
         ("f16 sums", |own| own.accumulator = Format::F16),
     ];
     let (mut profile, mut last) = (Profile::ulpine(), bound(&Profile::ulpine()));
@@ -103,6 +104,10 @@ fn a_profile_is_json_and_a_wrong_one_is_refused() {
     let wrong = [
         (Profile { accuracy, ..Profile::ulpine() }, "tanh"),
         (Profile { order: Order::LeftToRight, ..Profile::any_order() }, "folded_scales"),
+        (
+            Profile { stored_parts: Profile::f16().stored_parts, ..Profile::ulpine() },
+            "stored_parts",
+        ),
         (Profile { accumulator: Format::F16, ..Profile::ulpine() }, "accumulator"),
     ];
     let model = Block::seeded(0);

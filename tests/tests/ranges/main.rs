@@ -6,6 +6,7 @@ mod natural;
 mod random;
 mod row_witnesses;
 mod storage;
+mod stored_parts;
 mod witnesses;
 
 use ndarray::{ArrayD, aview1};

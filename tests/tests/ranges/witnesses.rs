@@ -1,5 +1,6 @@
 //! For each rule, an execution that uses more than half of its bound.
 
+use ulpine::Constant;
 use ulpine::certificate::InputBox;
 use ulpine::float::BinaryFormat;
 use ulpine::prelude::*;
@@ -162,6 +163,42 @@ fn terms_are_cut_at_the_last_place_that_a_subnormal_product_seems_to_have() {
     let profile = Profile { storage: Format::F32, ..Profile::f16() };
     assert_sharp("on the left", dot, [&a, &b], &profile, 0.0);
     assert_sharp("on the right", dot, [&b, &a], &profile, 0.0);
+
+    // Terms from outside the product are cut there too, if they are merged into its sum.
+    const SMALL: f64 = 0.99 / 4_194_304.0;
+    let merged: Function = |a, b| dot(a, b) - SMALL - SMALL - SMALL;
+    assert_sharp("merged terms", merged, [&[least], &[large]], &profile, least * large);
+}
+
+#[test]
+fn a_constant_may_be_rounded_at_each_step() {
+    let (profile, one): (_, &[f32]) = (Profile::any_order(), &[1.0]);
+    let rest: Function = |a, _| a * (1.0 - Constant::from(0.999));
+    assert_sharp("a difference", rest, [one; 2], &profile, 1.0 - 0.999);
+    // The base is exact, and its cube is off by the four ulps that `exp` may be.
+    let cube: Function = |a, _| a * (Constant::from(1.015625).powi(3) - 1.0);
+    let power = 1.015625 * 1.015625 * 1.015625 + 8.0 * U;
+    assert_sharp("a power", cube, [one; 2], &profile, power - 1.0);
+    let large: Function = |a, _| a * Constant::from(0.999).powi(1000);
+    let power = (0..1000).fold(1.0, |power, _| power * f64::from(0.999_f32));
+    assert_sharp("a rounded base", large, [one; 2], &profile, power as f32);
+}
+
+#[test]
+fn simulations_round_constants_at_each_step_and_stay_in_range() {
+    let function: Function = |a, _| {
+        let near_one = (Constant::pi() / 1000.0).cos() * Constant::from(1e-3).exp().sqrt();
+        a * ((near_one + 0.1).powi(2).ln() / 2.0 - Constant::from(1.1).ln())
+    };
+    let (formula, input) = (Formula::new(function), (floats(&[1.0]), floats(&[1.0])));
+    let (context, profile) = (formula.context(&input).unwrap(), Profile::any_order());
+    let [once, in_steps] = [0, 1].map(|seed| {
+        let computed = context.simulate(&profile, seed).unwrap().output.sum();
+        used(&at(function, &input, &profile), &[computed], &formula.exact(&input), "steps")
+    });
+    assert!(in_steps > 20.0 * once, "{in_steps} and {once}");
+    let vanishing = Formula::new(|a, _| a / (1.0 - Constant::from(1.0 - 1e-9)));
+    assert!(vanishing.context(&input).unwrap().ranges(&InputBox::new(), &profile).is_err());
 }
 
 #[test]

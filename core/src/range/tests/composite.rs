@@ -13,7 +13,7 @@ fn in_f32(profile: &Profile) -> Backend<'_> {
 /// What `role` makes of `written`, the spans of the expansion.
 fn played(profile: &Profile, role: Role, operands: &[Shaped], written: Shaped) -> Vec<Span> {
     let mut y = written.0.to_vec();
-    in_f32(profile).composite(&Composite::playing(role), operands, (&mut y, written.1));
+    in_f32(profile).composite(&Composite::playing(role), false, operands, (&mut y, written.1));
     y
 }
 
@@ -80,7 +80,7 @@ fn a_product_and_an_interpolation_meet_their_formulas() {
     let (u, eta) = constants(own);
     let result = |role, operands: &[Shaped]| {
         let (backend, mut y) = (Backend { profile: &profile, own }, [Span::point(1.0)]);
-        backend.composite(&Composite::playing(role), operands, (&mut y, &[1]));
+        backend.composite(&Composite::playing(role), false, operands, (&mut y, &[1]));
         y[0]
     };
     let product = |factors: [f64; 3]| result(Role::Product, &[(&factors.map(Span::point), &[3])]);

@@ -5,7 +5,7 @@ use crate::ball::U;
 use crate::float::{BinaryFormat, power_of_two};
 use crate::kernel::Matrix;
 use crate::profile::Direction;
-use crate::range::product::{Chain, cut_beside_subnormals, multiply};
+use crate::range::product::{Chain, find_partners, multiply};
 use crate::range::terms::{Summing, Terms};
 
 /// Sums whose terms have one sign, cancel, are tiny, or are almost all 0.
@@ -59,11 +59,13 @@ fn terms_keep_their_masses_through_signs_scales_and_narrowing() {
             let scaled = terms.scaled(scale);
             assert_masses(scaled, [rising * size, falling * size, exposure * size.max(1.0)]);
             assert_eq!(scaled.sum, terms.sum * scale);
+            assert_rounded_up(scaled.peak, total(&x, |x| x.size()) * size.max(1.0), scale);
         }
 
         let grown = |mass: Exact| if mass.to_f64() > 0.0 { mass * (u + 1.0) + eta } else { mass };
         let (narrowed, sum) = (terms.narrowed(narrow), terms.sum);
         assert_masses(narrowed, [above, below, exposure].map(grown));
+        assert_rounded_up(narrowed.peak, grown(exact(terms.peak)), sum);
         let moved = |end: f64| u * end.abs() + eta;
         assert_ordered((moved(sum.high) + sum.high).min(grown(above)), narrowed.sum.high, sum);
         assert_ordered((moved(sum.low) - sum.low).min(grown(below)), -narrowed.sum.low, sum);
@@ -94,15 +96,23 @@ fn a_finished_sum_meets_its_formula() {
         (f16(Underflow::Gradual).toward(Direction::TowardZero), 1e-3, None),
         (f16(Underflow::Gradual), 1e-3, Some(1e-6)),
     ];
-    for (rounder, relative, folded_underflow) in summings {
-        for terms in sums().map(|x| terms_of(&x)) {
+    let coarse = Rounder::new(Some(BinaryFormat::E5M2), Underflow::Gradual);
+    let extras = [(0.0, 0.0, 0.0), (0.25, 3.0, 0.0), (0.0, 0.0, 1.0), (0.0, 0.0, 30.0)];
+    for ((rounder, relative, folded_underflow), (least_normal, partner, splits)) in
+        summings.into_iter().flat_map(|summing| extras.map(|extra| (summing, extra)))
+    {
+        for terms in sums().map(|x| Terms { partner, splits, ..terms_of(&x) }) {
             let ((u, eta), Terms { sum, above, below, count, .. }) = (constants(rounder), terms);
-            let gamma = u.times(count as usize - 1).and(relative);
+            let (stored, stored_eta) =
+                if splits > 0.0 { constants(coarse) } else { (exact(0.0), exact(0.0)) };
+            let gamma =
+                u.times(count as usize - 1).and(relative).and(stored.times(splits as usize + 1));
+            let cuts = u * count * least_normal;
             let per_term = eta * (u * 2.0 + 1.0);
             let underflows = match folded_underflow {
-                Some(folding) => (per_term + folding) * terms.exposure * (gamma + 1.0),
-                None => per_term * count * (gamma + 1.0),
-            };
+                Some(folding) => (per_term + folding + cuts + stored_eta * 3.0) * terms.exposure,
+                None => per_term * count + cuts * partner + stored_eta * 3.0 * splits,
+            } * (gamma + 1.0);
             let mass = exact(above) + below;
             let drift = gamma * mass + underflows;
             let partial = drift + above.max(below);
@@ -115,15 +125,19 @@ fn a_finished_sum_meets_its_formula() {
             let rounding = loss(partial) * (count - 2.0).max(0.0)
                 + loss(last) * (count - 1.0).min(1.0)
                 + (gamma + 1.0) * relative * mass
+                + (stored * (mass + drift + partial * splits)).min(drift)
                 + underflows;
             let outward = |end: f64, opposed: f64| {
                 let by_terms = gamma * (exact(opposed) * 2.0 + end.abs()) + underflows;
-                (rounding.min(by_terms) + end).min(if opposed == 0.0 { 0.0 } else { f64::MAX })
+                let moved = if gamma.to_f64() < 1.0 { rounding.min(by_terms) } else { rounding };
+                (moved + end).min(if opposed == 0.0 { 0.0 } else { f64::MAX })
             };
 
-            let ours = terms.finish(Summing { rounder, relative, folded_underflow }, f64::INFINITY);
+            let storage = Some(coarse);
+            let summing = Summing { rounder, relative, folded_underflow, least_normal, storage };
+            let ours = terms.finish(summing, f64::INFINITY);
             let case = (terms, rounder, relative);
-            assert_rounded_up(ours.error, rounding + sum.error, case);
+            assert_rounded_up(ours.error, (rounding + sum.error).min(ours.width()), case);
             assert_rounded_up(ours.high, outward(sum.high, above), case);
             assert_rounded_up(-ours.low, outward(-sum.low, below), case);
         }
@@ -142,6 +156,33 @@ fn a_sum_is_unbounded_if_any_arrangement_may_overflow() {
     assert!(!finish(&[65_440.0, 17.0, 17.0, 17.0], plain).is_bounded());
     assert!(finish(&[32_730.0, -32_730.0], plain).is_bounded());
     assert!(!finish(&[32_730.0, -32_730.0], folding).is_bounded());
+}
+
+#[test]
+fn a_stored_part_must_fit_whichever_scales_are_applied() {
+    let [rounder, storage] = [BinaryFormat::F32, BinaryFormat::F16]
+        .map(|own| Rounder::new(Some(own), Underflow::Gradual));
+    let summing =
+        Summing { storage: Some(storage), ..Summing::plain(rounder) }.scaled(rounder, 0.0);
+    let finish = |size: f64| {
+        let term = Terms::single(Span::point(size));
+        let scaled = term.plus(term, true).scaled(Span::point(0.25)).scaled(Span::point(4.0));
+        scaled.finish(summing, f64::INFINITY)
+    };
+    assert!(finish(8000.0).is_bounded() && !finish(8200.0).is_bounded());
+}
+
+#[test]
+fn only_a_stored_addition_of_two_parts_counts_as_a_split() {
+    let (term, zero) = (Terms::single(Span::point(1.0)), Terms::default());
+    let pair = term.plus(term, true);
+    let sums = [
+        pair.plus(pair, true),
+        pair.plus(pair, false),
+        pair.plus(zero, true),
+        zero.plus(term, true),
+    ];
+    assert_eq!(sums.map(|sum| sum.splits), [3.0, 2.0, 1.0, 0.0]);
 }
 
 fn dot(a: &[Span], b: &[Span], chain: Option<Chain>) -> (Terms, f64) {
@@ -196,8 +237,8 @@ fn each_element_of_a_product_is_that_of_its_row_and_column() {
 }
 
 #[test]
-fn each_term_beside_a_subnormal_factor_may_be_cut() {
-    let (min_normal, unit) = (power_of_two(-14), power_of_two(-23));
+fn a_subnormal_factor_has_the_largest_partner_on_the_other_side() {
+    let min_normal = power_of_two(-14);
     let (tiny, ordinary) = ([min_normal / 4.0, 3.0, -2.0], [5.0, -7.0, 0.5]);
     let (zero, least) = ([0.0, 3.0, -2.0], [min_normal, 3.0, -2.0]);
     for (a, b, partner) in [
@@ -208,11 +249,9 @@ fn each_term_beside_a_subnormal_factor_may_be_cut() {
     ] {
         let (a, b) = (a.map(Span::point), b.map(Span::point));
         let mut out = [dot(&a, &b, None)];
-        let before = out[0].0.sum.error;
         let factors = [Matrix::row_major(&a, 1, 3), Matrix::row_major(&b, 3, 1)];
-        cut_beside_subnormals(factors, min_normal, unit, &mut out);
-        let lost = exact(unit) * 3.0 * min_normal * partner;
-        assert_rounded_up(out[0].0.sum.error, lost + before, (a, b));
+        find_partners(factors, min_normal, &mut out);
+        assert_eq!((Terms::default() + out[0].0).partner, partner, "{a:?} {b:?}");
     }
 }
 
