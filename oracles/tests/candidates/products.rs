@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use ulpine::certificate::{InputBox, Ranged};
 use ulpine::judge::Candidate;
 use ulpine::prelude::*;
+use ulpine::profile::{OperandScope, Profile};
 use ulpine::{Error, Result};
 
 use crate::{profile, root};
@@ -33,19 +34,25 @@ fn share(value: f64, exact: f64, allowed: &Ranged) -> f64 {
 #[ignore = "needs the products of PyTorch"]
 fn inner_products_stay_within_their_ranges() -> Result<()> {
     let (file, profile) = (Candidate::load(root().join("products"))?, profile());
+    // This treats the inner product as the profile does a convolution.
+    let convolving = Profile { operand_scope: OperandScope::All, ..profile.clone() };
     let tensor = |key: &str| file.get(key).expect("the script writes it");
     let (mut largest, mut outside) = (BTreeMap::<&str, (f64, &str)>::new(), Vec::new());
     for case in file.keys().filter_map(|key| key.strip_suffix("/a")) {
         let [a, b] = ["a", "b"].map(|side| tensor(&format!("{case}/{side}")).clone());
         // Each product is exact in f64, and their sum loses 2^-29 of what an f32 sum may.
         let exact = (a.values::<f64>() * b.values::<f64>()).sum();
-        let ranges = match Inner.context(&(a, b))?.ranges(&InputBox::new().cells(1), &profile) {
+        let context = Inner.context(&(a, b))?;
+        let ranges = |profile| context.ranges(&InputBox::new().cells(1), profile);
+        let [of_products, of_convolutions] = match [&profile, &convolving].map(ranges) {
             // The profile promises nothing where a result may overflow.
-            Err(Error::Hazard { .. }) => continue,
-            ranges => ranges?,
+            [Err(Error::Hazard { .. }), _] => continue,
+            [of_products, of_convolutions] => [of_products?, of_convolutions?],
         };
         let prefix = format!("{case}/result/");
         for (key, kernel) in file.keys().filter_map(|key| Some((key, key.strip_prefix(&prefix)?))) {
+            let ranges =
+                if kernel.contains("convolution") { &of_convolutions } else { &of_products };
             let shares = tensor(key).values::<f64>().mapv(|y| share(y, exact, &ranges.output));
             let used = shares.into_iter().fold(0.0, f64::max);
             let most = largest.entry(kernel).or_insert((used, case));

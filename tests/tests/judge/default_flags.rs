@@ -2,7 +2,7 @@
 
 use ulpine::Result;
 use ulpine::judge::{Candidate, Verdict};
-use ulpine::ndarray::{Array, Array1, Array2, Array4, ArrayD, arr0, aview1};
+use ulpine::ndarray::{Array, Array1, Array2, Array4, ArrayD, arr0, array, aview1};
 use ulpine::prelude::*;
 use ulpine::profile::{Algorithms, Profile};
 use ulpine_tests::assert_mentions;
@@ -161,7 +161,7 @@ fn cuda_has_tf32_in_a_convolution_and_the_judge_says_so() -> Result<()> {
 fn cuda_has_f32_in_other_products_and_may_flush() -> Result<()> {
     let (x, model) = (1.0009_f32, Trainable::new([1.0], dot));
     let judge = |x: f32, y: f32, profile| {
-        let candidate = Candidate::new().with("output/prediction", &aview1(&[y]));
+        let candidate = Candidate::new().with("output/prediction", &array![[y]]);
         model.context(&vector(&[x.into()]))?.judge(&candidate, &profile)
     };
     judge(x, cut(x), Profile::tf32())?.assert_passes();
