@@ -4,8 +4,6 @@ mod constant;
 mod constants;
 mod effects;
 mod function;
-#[cfg(feature = "backends")]
-mod kernels;
 mod layout;
 mod place;
 pub(crate) mod trace;

@@ -10,7 +10,7 @@ use crate::data::{Approx, Shared};
 use crate::error::Result;
 use crate::graph::{Node, NodeId, Op, Pass};
 use crate::primitive::describe;
-use crate::profile::Profile;
+use crate::profile::{Profile, is_convolution};
 use crate::range::Span;
 use crate::report::Report;
 use crate::scalar::Engine;
@@ -61,7 +61,7 @@ impl Question {
             first_wrong: wrong
                 .map(|&index| pieces.culprit(index, &keys[index], given_inputs[index].verdict())),
             explained_by: wrong.map(explain).transpose()?.flatten(),
-            has_convolution: behind.iter().any(|&id| pieces.graph[id].is_convolution()),
+            has_convolution: behind.iter().any(|&id| is_convolution(&pieces.graph[id])),
         })
     }
 

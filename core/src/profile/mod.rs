@@ -6,6 +6,7 @@
 
 mod accuracy;
 mod format;
+mod kernels;
 mod shipped;
 mod words;
 
@@ -16,6 +17,7 @@ use serde::{Deserialize, Serialize};
 
 pub use accuracy::Accuracy;
 pub use format::{Direction, Format};
+pub(crate) use kernels::{image_size, is_convolution};
 
 use crate::error::{Error, Result};
 pub use crate::graph::Function;

@@ -111,7 +111,7 @@ pub(super) fn roundings_between(
         && !matches!(origin.op, Op::MatMul(_));
     let is_stored = !(is_inside || is_kept && user.place.pass == Pass::Update);
     let is_product = reader.is_some() && matches!(user.op, Op::MatMul(_));
-    let (operands, direction) = user.operand_format(profile);
+    let (operands, direction) = profile.operand_format(user);
     let candidates = [
         Some(backend.own),
         is_stored.then(|| backend.rounder(profile.storage)),

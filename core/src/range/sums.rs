@@ -87,10 +87,10 @@ impl Backend<'_> {
                 Matrix::row_major(&args[arg][index * rows * cols..][..rows * cols], rows, cols);
             if transpose[arg] { matrix.transposed() } else { matrix }
         };
-        let operands = node.operand_format(profile).0;
+        let operands = profile.operand_format(node).0;
         let truncated = operands.binary().filter(|_| rounder.direction == Direction::TowardZero);
         let least_normal = truncated.map_or(0.0, BinaryFormat::min_normal);
-        let part = run.graph.stored_part(id, profile);
+        let part = profile.stored_part(run.graph, id);
         let mut sums = Buffer::scratch(node.len());
         let each = node.dims[node.dims.len() - 2..].iter().product();
         for (index, out) in sums.chunks_mut(each).enumerate() {
@@ -119,7 +119,7 @@ impl Backend<'_> {
             (&run.graph[id].op, self.profile.order)
         else {
             let open = open.unwrap_or_else(|| Open::of(self, spans));
-            let stores = run.graph.stored_part(id, self.profile).is_some();
+            let stores = self.profile.stored_part(run.graph, id).is_some();
             let open = Open { summing: self.storing(open.summing, stores), ..open };
             return Ok(open.through(run, id, stores)?.finish());
         };

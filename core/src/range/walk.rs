@@ -183,7 +183,7 @@ impl Walk<'_> {
                 let dims = node.args.iter().map(|&arg| &run.graph[arg].dims[..]);
                 let shaped: Vec<_> = args.iter().copied().zip(dims).skip(1).collect();
                 let mut spans = Buffer::collect(node.len(), args[0].iter().copied());
-                let stores = run.graph.stored_part(id, self.profile).is_some();
+                let stores = self.profile.stored_part(run.graph, id).is_some();
                 backend.composite(composite, stores, &shaped, (&mut spans, &node.dims));
                 (Held::new(spans, operands[0].format), None)
             }

@@ -177,7 +177,7 @@ impl<'a> Execution<'a> {
     /// The matrix product `id`, added to `start`.
     pub fn multiply(&self, id: NodeId, start: Option<&[f64]>) -> Result<Buffer<f64>> {
         let node = &self.run.graph[id];
-        let (format, direction) = node.operand_format(self.style.profile);
+        let (format, direction) = self.style.profile.operand_format(node);
         let operands = self.style.rounder(format);
         let operand = |index: usize| -> Result<Shared<f64>> {
             let values = self.read(id, node.args[index])?;

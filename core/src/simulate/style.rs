@@ -8,7 +8,7 @@ use super::noise::Noise;
 use super::rounding::Rounder;
 use crate::data::{Buffer, Shared};
 use crate::graph::{Graph, NodeId};
-use crate::profile::{Format, MultiplyAdd, Order, Profile, Underflow};
+use crate::profile::{Format, MultiplyAdd, Order, Profile, Underflow, image_size};
 
 #[derive(Clone, Copy)]
 enum Pattern {
@@ -120,7 +120,7 @@ impl<'a> Style<'a> {
 
     /// What each partial sum of `id` is rounded to, if that is the storage format.
     pub fn storage_of_parts(&self, graph: &Graph, id: NodeId) -> Option<Rounder> {
-        graph.stored_part(id, self.profile).filter(|_| self.stores_parts)?;
+        self.profile.stored_part(graph, id).filter(|_| self.stores_parts)?;
         Some(self.rounder(self.profile.storage))
     }
 
@@ -130,8 +130,8 @@ impl<'a> Style<'a> {
         // more would hide faults, and their margin covers errors that grow as the count's root.
         const USUAL_PARTS: usize = 16;
         let storage = self.storage_of_parts(graph, id)?;
-        let shortest = graph.stored_part(id, self.profile)?;
-        let usual = graph.image_size(&graph[id]).unwrap_or(count.div_ceil(USUAL_PARTS));
+        let shortest = self.profile.stored_part(graph, id)?;
+        let usual = image_size(graph, id).unwrap_or(count.div_ceil(USUAL_PARTS));
         let terms = if self.seed % 16 == 3 { usual.max(shortest) } else { shortest };
         (terms < count).then_some(Splitting { terms, in_place: self.seed % 8 != 7, storage })
     }
