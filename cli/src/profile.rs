@@ -13,7 +13,8 @@ const MOST_BYTES: u64 = 1 << 20;
 #[derive(Args)]
 pub struct ProfileChoice {
     /// The backend: any-order, ulpine, cuda, tf32, tf32-nearest, bf16, f16, bf16-f32-sums,
-    /// f16-f32-sums, f64, or a JSON file [default: any-order for an f32 model, and else the model's type]
+    /// f16-f32-sums, f64, or a JSON file
+    /// [default: any-order for an f32 model, and else the model's type]
     #[arg(long, value_name = "P")]
     profile: Option<PathBuf>,
 }

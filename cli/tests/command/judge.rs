@@ -57,7 +57,7 @@ fn a_wrong_result_fails_and_is_saved_unless_the_profile_allows_it() {
     desk.run(0, &format!("{JUDGE} --profile p.json")).says("`any-order (modified)`");
     desk.write("p.json", json.replace("underflow", "underflw"));
     desk.run(2, &format!("{JUDGE} --profile p.json")).says("underflw");
-    desk.run(2, &format!("{JUDGE} --profile cuda")).says("tf32");
+    desk.run(2, &format!("{JUDGE} --profile tpu")).says("tf32");
 }
 
 #[test]
