@@ -30,7 +30,7 @@ use crate::shape::Wrapper;
 /// | `#[budget(grad = 1e-7)]` | a field | A `#[test]` of the errors of its parameters: `grad`, `relative_grad`, `update`, `relative_update`, `state`. |
 /// | `#[budget(update = 1e-7, exempt = ["blocks.*.key.bias"])]` | a field | The same, but for these parameters. `#[budgets]` takes `exempt` too, for all fields. |
 /// | `#[budgets(case = function)]` | the struct | The step that those tests judge, with optional budgets for the `loss` and the `output`. |
-/// | `#[range_budget(case = function, over(x = 0.0..=1.0), output = 1e-5)]` | the struct | A `#[test]` of the output's error for every input in the ranges, under `profile = function` or else in any order. |
+/// | `#[range_budget(case = function, over(x = 0.0..=1.0), output = 1e-5)]` | the struct | A `#[test]` of the output's error for every input in the ranges, under `profile = function` or else in any order. It needs the feature `backends`. |
 #[proc_macro_derive(Model, attributes(model, budget, budgets, range_budget))]
 pub fn derive_model(input: TokenStream) -> TokenStream {
     let input = parse_macro_input!(input as DeriveInput);

@@ -1,7 +1,7 @@
 //! Seeded initialisation.
 
-use rand::rngs::ChaCha8Rng;
-use rand::{Rng as _, SeedableRng};
+use chacha20::ChaCha8Rng;
+use chacha20::rand_core::{Rng as _, SeedableRng};
 
 use crate::elementary::enclose;
 use crate::graph::trace;
