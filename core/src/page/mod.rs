@@ -7,6 +7,7 @@ mod chart;
 mod diagnosis;
 mod tables;
 mod template;
+#[cfg(feature = "backends")]
 mod verdicts;
 
 use std::path::Path;
