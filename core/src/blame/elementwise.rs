@@ -1,6 +1,5 @@
 //! The way back through an elementwise node, a tile at a time.
 
-use super::reference::Reference;
 use super::sweep::{Sweep, needs_exact, rounds};
 use super::tape::{Home, Reader, TILE};
 use super::{Origin, slope};
@@ -18,7 +17,7 @@ struct Tile<'a> {
     exact: &'a [&'a [f64]],
 }
 
-impl<R: Reference> Sweep<'_, R> {
+impl Sweep<'_> {
     pub fn visit_elementwise(&mut self, id: NodeId, op: Elementwise, all: &[f64]) -> Result<()> {
         let (graph, args) = (self.graph, &self.graph[id].args);
         let is_curved = needs_exact(graph, id, &self.inexact);
@@ -34,7 +33,6 @@ impl<R: Reference> Sweep<'_, R> {
             reached.map(|arg| (arg, Home::of(graph, args[arg]), 0.0)).collect();
 
         let mut scratch = Buffer::scratch((readers.len() + 2) * TILE);
-        let mut exact_results: Buffer<R::Element> = Buffer::scratch(TILE.min(all.len()));
         let (mut effect, mut weight) = (0.0, 0.0);
         for (start, part) in (0..).step_by(TILE).zip(all.chunks(TILE)) {
             if part.iter().all(|&x| x == 0.0) {
@@ -54,13 +52,12 @@ impl<R: Reference> Sweep<'_, R> {
             let tile = Tile { node: id, op, start, result: values[0], computed, exact };
 
             influence.copy_from_slice(part);
-            let exact_results = &mut exact_results[..part.len()];
             if is_curved && tile.may_be_irregular() {
-                self.errors(&tile, exact, exact_results, work);
+                self.errors(&tile, exact, work);
                 self.settle_irregular(&tile, work, influence);
             }
             if rounds(graph, id) {
-                self.errors(&tile, computed, exact_results, work);
+                self.errors(&tile, computed, work);
                 effect += slope::dot(influence, work);
             }
             weight += slope::energy(influence, tile.result);
@@ -80,12 +77,9 @@ impl<R: Reference> Sweep<'_, R> {
     }
 
     /// Fills `out` with the tile's results, less the exact ones for the operands `args`.
-    fn errors(&self, tile: &Tile, args: &[&[f64]], exact: &mut [R::Element], out: &mut [f64]) {
+    fn errors(&self, tile: &Tile, args: &[&[f64]], out: &mut [f64]) {
         let site = self.run.site(&self.graph[tile.node], &[], false);
-        R::lifted(args, |args| self.reference.map(tile.op, &site, args, exact));
-        for ((error, &computed), exact) in out.iter_mut().zip(tile.result).zip(&*exact) {
-            *error = R::error(computed, exact);
-        }
+        self.reference.of_tile(tile.op, &site, args, tile.result, out);
     }
 
     /// Accounts for the elements that no slope describes, given each element's whole error. An

@@ -1,7 +1,6 @@
 //! The way back through the nodes that move, sum or multiply whole tensors.
 
 use super::exposure::Exposure;
-use super::reference::Reference;
 use super::sweep::{Sweep, rounds, zeros};
 use super::tape::TILE;
 use super::{Origin, slope};
@@ -11,7 +10,7 @@ use crate::graph::{NodeId, Op, Reduction, Window};
 use crate::kernel::{Accumulation, Matrix, gemm_f64};
 use crate::primitive::window::Lines;
 
-impl<R: Reference> Sweep<'_, R> {
+impl Sweep<'_> {
     pub fn visit_linear(&mut self, id: NodeId, influence: &[f64]) -> Result<()> {
         let (graph, exposure) = (self.graph, self.exposure[id]);
         let args: Vec<NodeId> = graph.operands(id).collect();
@@ -34,7 +33,7 @@ impl<R: Reference> Sweep<'_, R> {
             args.iter().map(|&x| self.computed.reader(x).whole()).collect();
         let operands: Vec<&[f64]> = operands.iter().map(|x| &x[..]).collect();
         let effect =
-            slope::dot(influence, &self.reference.local_errors(self.run, id, &operands, &result)?);
+            slope::dot(influence, &self.reference.of_node(self.run, id, &operands, &result)?);
         let weight = slope::energy(influence, &result);
 
         let read = if matches!(graph[id].op, Op::StandIn(_)) { 1 } else { args.len() };
@@ -119,7 +118,7 @@ impl<R: Reference> Sweep<'_, R> {
     }
 
     /// Where each row that `indices` pick starts, in a table of shape \[outer, length, inner\].
-    fn rows(&self, indices: NodeId, table: &[usize]) -> impl Iterator<Item = usize> + use<'_, R> {
+    fn rows(&self, indices: NodeId, table: &[usize]) -> impl Iterator<Item = usize> + use<'_> {
         let (indices, length, inner) = (self.run.integers(indices).1, table[1], table[2]);
         (0..).flat_map(move |outer| {
             indices.iter().map(move |&i| (outer * length + i as usize) * inner)

@@ -15,25 +15,34 @@ use crate::precise::{Arithmetic, Precise};
 use crate::real::Real;
 use crate::with_capacity;
 
-pub(super) trait Reference: Domain + Sized {
-    /// Calls `f` with the same numbers as this domain's elements.
-    fn lifted<T>(args: &[&[f64]], f: impl FnOnce(&[&[Self::Element]]) -> T) -> T;
+pub(super) trait Reference: Domain + LocalErrors + Sized {
     fn rounded(exact: Shared<Self::Element>) -> Shared<f64>;
     /// `computed` − `exact`, accurate however small it is.
     fn error(computed: f64, exact: &Self::Element) -> f64;
+}
 
-    /// What was `computed` for node `id`, less its exact result on `args`.
-    fn local_errors(
+/// What was `computed` from `args`, less the exact result on them. It is all that a sweep asks.
+pub(super) trait LocalErrors {
+    fn of_node(
         &self,
         run: &Run,
         id: NodeId,
         args: &[&[f64]],
         computed: &[f64],
-    ) -> Result<Buffer<f64>> {
-        let exact = Self::lifted(args, |args| run.apply(self, id, args))?;
-        let errors = computed.iter().zip(exact.iter()).map(|(&c, x)| Self::error(c, x));
-        Ok(Buffer::collect(computed.len(), errors))
-    }
+    ) -> Result<Buffer<f64>>;
+    /// Fills `out`, for some elements of an elementwise node.
+    fn of_tile(
+        &self,
+        op: Elementwise,
+        site: &Site,
+        args: &[&[f64]],
+        computed: &[f64],
+        out: &mut [f64],
+    );
+}
+
+fn errors<R: Reference>(computed: &[f64], exact: &[R::Element]) -> Buffer<f64> {
+    Buffer::collect(computed.len(), computed.iter().zip(exact).map(|(&c, x)| R::error(c, x)))
 }
 
 /// f64, for every scalar that is narrower.
@@ -75,11 +84,31 @@ impl Domain for Double {
     }
 }
 
-impl Reference for Double {
-    fn lifted<T>(args: &[&[f64]], f: impl FnOnce(&[&[f64]]) -> T) -> T {
-        f(args)
+impl LocalErrors for Double {
+    fn of_node(
+        &self,
+        run: &Run,
+        id: NodeId,
+        args: &[&[f64]],
+        computed: &[f64],
+    ) -> Result<Buffer<f64>> {
+        Ok(errors::<Self>(computed, &run.apply(self, id, args)?))
     }
 
+    fn of_tile(
+        &self,
+        op: Elementwise,
+        site: &Site,
+        args: &[&[f64]],
+        computed: &[f64],
+        out: &mut [f64],
+    ) {
+        self.map(op, site, args, out);
+        out.iter_mut().zip(computed).for_each(|(x, &computed)| *x = Self::error(computed, x));
+    }
+}
+
+impl Reference for Double {
     fn rounded(exact: Shared<f64>) -> Shared<f64> {
         exact
     }
@@ -153,13 +182,39 @@ impl Domain for Fine {
     }
 }
 
-impl Reference for Fine {
-    fn lifted<T>(args: &[&[f64]], f: impl FnOnce(&[&[Long]]) -> T) -> T {
-        let lift = |arg: &&[f64]| Buffer::collect(arg.len(), arg.iter().map(|&x| x.into()));
-        let args: Vec<Buffer<Long>> = args.iter().map(lift).collect();
-        f(&args.iter().map(|arg| &arg[..]).collect::<Vec<_>>())
+/// Calls `f` with the same numbers as long floats.
+fn lifted<T>(args: &[&[f64]], f: impl FnOnce(&[&[Long]]) -> T) -> T {
+    let lift = |arg: &&[f64]| Buffer::collect(arg.len(), arg.iter().map(|&x| x.into()));
+    let args: Vec<Buffer<Long>> = args.iter().map(lift).collect();
+    f(&args.iter().map(|arg| &arg[..]).collect::<Vec<_>>())
+}
+
+impl LocalErrors for Fine {
+    fn of_node(
+        &self,
+        run: &Run,
+        id: NodeId,
+        args: &[&[f64]],
+        computed: &[f64],
+    ) -> Result<Buffer<f64>> {
+        Ok(errors::<Self>(computed, &lifted(args, |args| run.apply(self, id, args))?))
     }
 
+    fn of_tile(
+        &self,
+        op: Elementwise,
+        site: &Site,
+        args: &[&[f64]],
+        computed: &[f64],
+        out: &mut [f64],
+    ) {
+        let mut exact = Buffer::scratch(out.len());
+        lifted(args, |args| self.map(op, site, args, &mut exact));
+        out.copy_from_slice(&errors::<Self>(computed, &exact));
+    }
+}
+
+impl Reference for Fine {
     fn rounded(exact: Shared<Long>) -> Shared<f64> {
         Arc::new(Buffer::collect(exact.len(), exact.iter().map(|x| x.to_ball().mid)))
     }

@@ -2,7 +2,7 @@
 
 use super::exposure::Exposure;
 use super::ledger::Ledger;
-use super::reference::Reference;
+use super::reference::{LocalErrors, Reference};
 use super::tape::{self, Home, Tape};
 use super::{Origin, slope};
 use crate::data::{Buffer, Data};
@@ -14,10 +14,10 @@ use crate::limits::check_memory;
 use crate::real::Real;
 use crate::scalar::Engine;
 
-pub(super) struct Sweep<'a, R> {
+pub(super) struct Sweep<'a> {
     pub run: &'a Run<'a>,
     pub graph: &'a Graph,
-    pub reference: &'a R,
+    pub reference: &'a dyn LocalErrors,
     pub computed: Tape<'a>,
     /// Only the operands of the nodes that [need them](needs_exact).
     pub exact: Tape<'a>,
@@ -29,9 +29,9 @@ pub(super) struct Sweep<'a, R> {
     pub ledger: Ledger,
 }
 
-impl<'a, R: Reference> Sweep<'a, R> {
+impl<'a> Sweep<'a> {
     /// Accounts for the error of one `element` of the node `result`.
-    pub fn account(
+    pub fn account<R: Reference>(
         run: &'a Run<'a>,
         engine: Engine,
         reference: &'a R,
@@ -88,7 +88,7 @@ impl<'a, R: Reference> Sweep<'a, R> {
 
     fn visit_stored(&mut self, id: NodeId, influence: &[f64]) -> Result<()> {
         let computed = self.computed.reader(id).whole();
-        let errors = self.reference.local_errors(self.run, id, &[], &computed)?;
+        let errors = self.reference.of_node(self.run, id, &[], &computed)?;
         let source = self.graph[id].is_stored().then(|| self.run.source(id));
         let carried = source.and_then(|source| source.carried);
         let origin = if carried.is_some() { Origin::EarlierSteps } else { Origin::Rounding };

@@ -3,7 +3,7 @@
 //! The allocator hands large blocks back to the system, and touching them again costs a page
 //! fault for every 4 KiB: more than the arithmetic of an optimizer step.
 
-use std::any::Any;
+use std::any::{Any, TypeId};
 use std::collections::VecDeque;
 use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
@@ -88,7 +88,7 @@ impl<T: Element> DerefMut for Buffer<T> {
 impl<T: Element> Drop for Buffer<T> {
     fn drop(&mut self) {
         if is_pooled::<T>(self.memory.len()) {
-            pool().put(std::mem::take(&mut self.memory));
+            pool().put(size_of_val(&self.memory[..]), Box::new(std::mem::take(&mut self.memory)));
         }
     }
 }
@@ -111,17 +111,20 @@ fn pool() -> MutexGuard<'static, Pool> {
 
 impl Pool {
     fn take<T: Element>(&mut self, len: usize) -> Option<Vec<T>> {
-        let wanted = len * size_of::<T>();
-        let found =
-            self.idle.iter().rposition(|(bytes, v)| *bytes == wanted && v.is::<Vec<T>>())?;
-        self.bytes -= wanted;
-        self.idle.remove(found)?.1.downcast().ok().map(|memory| *memory)
+        let memory = self.take_any(len * size_of::<T>(), TypeId::of::<Vec<T>>())?;
+        Some(*memory.downcast().ok()?)
     }
 
-    fn put<T: Element>(&mut self, memory: Vec<T>) {
-        let bytes = size_of_val(memory.as_slice());
+    fn take_any(&mut self, wanted: usize, kind: TypeId) -> Option<Box<dyn Any + Send>> {
+        let found =
+            self.idle.iter().rposition(|(bytes, v)| *bytes == wanted && (**v).type_id() == kind)?;
+        self.bytes -= wanted;
+        Some(self.idle.remove(found)?.1)
+    }
+
+    fn put(&mut self, bytes: usize, memory: Box<dyn Any + Send>) {
         self.bytes += bytes;
-        self.idle.push_back((bytes, Box::new(memory)));
+        self.idle.push_back((bytes, memory));
         while self.bytes > POOL_BYTES
             && let Some((oldest, _)) = self.idle.pop_front()
         {

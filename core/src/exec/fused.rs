@@ -32,26 +32,33 @@ impl Chain {
         slots: &Slots<D::Element>,
         watcher: &Watcher<D::Element>,
     ) -> Vec<(NodeId, Buffer<D::Element>)> {
-        let mut buffers: Vec<_> = self.kept.iter().map(|_| Buffer::scratch(self.len)).collect();
+        let mut results = Vec::with_capacity(self.kept.len());
+        for &id in &self.kept {
+            results.push((id, Buffer::scratch(self.len)));
+        }
         // A formula alone hands no tile on, and takes some time to start.
         let is_formula = matches!(self.tasks[..], [Task { action: Action::Formula(_), .. }]);
         let bytes = if is_formula { 2 * TILE_BYTES } else { TILE_BYTES };
         let tile = (bytes / size_of::<D::Element>()).max(32).min(self.len);
         let parts = worth_splitting(self.len * self.operations * D::COST / 8);
         let share = self.len.div_ceil(parts).next_multiple_of(tile);
-        let mut pieces: Vec<_> =
-            buffers.iter_mut().map(|buffer| buffer.chunks_mut(share)).collect();
-        let shares = (0..self.len).step_by(share).map(|start| {
-            let kept = pieces.iter_mut().filter_map(Iterator::next).collect();
-            let range = start..self.len.min(start + share);
-            Share { chain: self, run, slots, watcher, range, kept }
-        });
-        share_out(shares.collect(), |share| match D::PLANAR {
+        let mut shares = Vec::with_capacity(parts);
+        for start in (0..self.len).step_by(share) {
+            let (range, kept) =
+                (start..self.len.min(start + share), Vec::with_capacity(results.len()));
+            shares.push(Share { chain: self, run, slots, watcher, range, kept });
+        }
+        for (_, buffer) in &mut results {
+            for (index, part) in buffer.chunks_mut(share).enumerate() {
+                shares[index].kept.push(part);
+            }
+        }
+        share_out(shares, |share| match D::PLANAR {
             Some(in_planes) => in_planes(domain, share),
             None if const { D::PLANAR.is_none() } => share.evaluate(domain, tile),
             None => unreachable!("the guard keeps a planar domain from compiling that arm"),
         });
-        self.kept.iter().copied().zip(buffers).collect()
+        results
     }
 }
 
