@@ -121,7 +121,7 @@ fn copy_rows<T: Copy>(from: &[T], stride: usize, mut to: ArrayViewMut2<T>) {
 }
 
 /// What `order` means for `terms`, a stretch that never cuts one of its blocks.
-fn chains(order: Accumulation, terms: &Range<usize>) -> Chains {
+pub(super) fn chains(order: Accumulation, terms: &Range<usize>) -> Chains {
     let (later, len) = match order {
         Accumulation::Chain => (Update::Resume, terms.len()),
         Accumulation::Blocks(len) => (Update::Add, len),
@@ -135,6 +135,6 @@ fn even_step(len: usize, limit: usize, unit: usize) -> usize {
 }
 
 /// `0..len`, in consecutive ranges of `step` or, at the end, less.
-fn steps(len: usize, step: usize) -> impl Iterator<Item = Range<usize>> {
+pub(super) fn steps(len: usize, step: usize) -> impl Iterator<Item = Range<usize>> {
     (0..len).step_by(step).map(move |start| start..len.min(start + step))
 }

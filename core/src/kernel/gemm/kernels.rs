@@ -11,6 +11,7 @@ use ndarray::ArrayViewMut2;
 
 use super::Element;
 use super::pack::{pack, packed_stride};
+use super::panel::{Panel, skip_zeros};
 use super::tile::{Chains, multiply_tiles};
 use crate::kernel::vector::{Lanes, Transpose, Vector};
 use crate::kernel::{Matrix, SimdLevel};
@@ -23,6 +24,7 @@ pub(super) const TILE_ROWS: usize = 6;
 const SINGLE_ROW_VECTORS: usize = 8;
 
 type Multiply<T> = unsafe fn(Matrix<T>, Matrix<T>, ArrayViewMut2<T>, Chains);
+type SkipZeros<T> = unsafe fn(Panel<T>, ArrayViewMut2<T>) -> bool;
 type Pack<T> = unsafe fn(Matrix<T>, &mut [T], usize);
 
 /// Routines that this CPU can run. Going through a table keeps everything above it to one copy.
@@ -32,6 +34,7 @@ pub(super) struct Kernels<T: 'static> {
     /// For tiles that are one vector wide, two vectors, and so on.
     multiply: &'static [Multiply<T>],
     multiply_single_row: Multiply<T>,
+    skip_zeros: SkipZeros<T>,
     pack: Pack<T>,
 }
 
@@ -69,6 +72,7 @@ impl<T: Element> Kernels<T> {
             lanes: V::LANES,
             multiply: &[multiply_tiles::<V, TILE_ROWS, 1>, multiply_tiles::<V, TILE_ROWS, 2>],
             multiply_single_row: multiply_tiles::<V, 1, SINGLE_ROW_VECTORS>,
+            skip_zeros: skip_zeros::<V, SINGLE_ROW_VECTORS>,
             pack: pack::<V>,
         }
     }
@@ -85,6 +89,7 @@ impl<T: Element> Kernels<T> {
                 multiply_tiles::<V, TILE_ROWS, 4>,
             ],
             multiply_single_row: multiply_tiles::<V, 1, SINGLE_ROW_VECTORS>,
+            skip_zeros: skip_zeros::<V, SINGLE_ROW_VECTORS>,
             pack: pack::<P>,
         }
     }
@@ -103,6 +108,17 @@ impl<T: Element> Kernels<T> {
     /// The number of columns in a full tile.
     pub fn tile_cols(self) -> usize {
         self.lanes * self.multiply.len()
+    }
+
+    /// The number of columns in a [`Panel`].
+    pub fn panel_cols(self) -> usize {
+        self.lanes * SINGLE_ROW_VECTORS
+    }
+
+    /// See [`skip_zeros`].
+    pub fn skip_zeros(self, panel: Panel<T>, out: ArrayViewMut2<T>) -> bool {
+        // SAFETY: a table holds portable routines, or those of a level that the CPU supports.
+        unsafe { (self.skip_zeros)(panel, out) }
     }
 
     /// Accumulates `a · b` into `out`. All three have contiguous rows, and `b` is as wide as some

@@ -1,12 +1,14 @@
 //! Matrix products with a fixed order of roundings.
 //!
 //! From the top down: this file checks the arguments and shares the result among threads,
-//! `blocked` cuts each share to fit the caches, and `kernels` picks the current SIMD level's copy
-//! of `pack` and `tile`, which are written once over the operations of a `Vector`.
+//! `blocked` or `sparse` cuts each share to fit the caches, and `kernels` picks the current SIMD
+//! level's copy of `pack`, `tile` and `panel`, which are written once for any `Vector`.
 
 mod blocked;
 mod kernels;
 mod pack;
+mod panel;
+mod sparse;
 #[cfg(test)]
 mod tests;
 mod tile;
@@ -89,7 +91,8 @@ fn gemm<T: Element>(
     if tiny::suits(len, k) {
         return tiny::multiply(a, b, out, order);
     }
-    if is_better_transposed(a, b, kernels.tile_cols()) {
+    let skips_zeros = sparse::relative_time(kernels, a, n, order) < 1.0;
+    if !skips_zeros && is_better_transposed(kernels, a, b, order) {
         return with_buffers([len], |[product]| {
             let product = &mut product[..len];
             gemm(kernels, b.transposed(), a.transposed(), product, order);
@@ -101,17 +104,34 @@ fn gemm<T: Element>(
     let out = ArrayViewMut2::from_shape((a.rows, b.cols), out).expect("the length was checked");
     // A core does two vectors of multiply-adds in a cycle, and takes no less for a partial tile.
     let cycles = (a.rows.max(TILE_ROWS) * b.cols).saturating_mul(k) / (2 * kernels.lanes());
-    share(kernels, (a, b), out, order, worth_splitting(cycles));
+    share(kernels, (a, b), out, Method { order, skips_zeros }, worth_splitting(cycles));
 }
 
-/// Whether to compute (bᵀ · aᵀ)ᵀ, as for a few rows times the transpose of large weights. That
-/// transposes `a` and the result, instead of `b`.
-fn is_better_transposed<T>(a: Matrix<T>, b: Matrix<T>, tile_cols: usize) -> bool {
+/// Whether to compute (bᵀ · aᵀ)ᵀ. That can skip the zeros of `b`. And for a few rows times the
+/// transpose of large weights, it transposes `a` and the result, instead of `b`.
+fn is_better_transposed<T: Element>(
+    kernels: Kernels<T>,
+    a: Matrix<T>,
+    b: Matrix<T>,
+    order: Accumulation,
+) -> bool {
     const MAX_RESULT: usize = 1 << 17;
+    /// Moving an element of the result takes about as long as this many of its terms.
+    const TERMS_PER_MOVE: f64 = 12.0;
     let (m, k, n) = (a.rows, a.cols, b.cols);
     let is_transposed = a.col_stride == 1 && b.row_stride == 1 && b.col_stride != 1;
     let moves_less = || (2 * m).saturating_mul(k.saturating_add(n)) < k.saturating_mul(n);
-    is_transposed && m.is_multiple_of(tile_cols) && m * n <= MAX_RESULT && moves_less()
+    let skipping = || sparse::relative_time(kernels, b.transposed(), m, order);
+    m * n <= MAX_RESULT
+        && (is_transposed && m.is_multiple_of(kernels.tile_cols()) && moves_less()
+            || skipping() + TERMS_PER_MOVE / (k as f64) < 1.0)
+}
+
+#[derive(Clone, Copy)]
+struct Method {
+    order: Accumulation,
+    /// Those of the left operand.
+    skips_zeros: bool,
 }
 
 /// Shares the result among `parts` threads. Each cut crosses its longer side, because both pieces
@@ -120,22 +140,25 @@ fn share<T: Element>(
     kernels: Kernels<T>,
     (a, b): (Matrix<T>, Matrix<T>),
     out: ArrayViewMut2<T>,
-    order: Accumulation,
+    method: Method,
     parts: usize,
 ) {
     let (m, k, n, first_parts) = (a.rows, a.cols, b.cols, parts / 2);
     // The nearest edge of a tile. It is less than `len`, and 0 if there is nothing to share.
     let cut = |len: usize, tile: usize| (len * first_parts / parts + (tile - 1) / 2) / tile * tile;
-    let (row, col) = (cut(m, TILE_ROWS), cut(n, kernels.tile_cols()));
+    let width = if method.skips_zeros { kernels.panel_cols() } else { kernels.tile_cols() };
+    let (row, col) = (cut(m, TILE_ROWS), cut(n, width));
     let (first, second, (first_out, second_out)) = if col > 0 && (n >= m || row == 0) {
         ((a, b.block(0..k, 0..col)), (a, b.block(0..k, col..n)), out.split_at(Axis(1), col))
     } else if row > 0 {
         ((a.block(0..row, 0..k), b), (a.block(row..m, 0..k), b), out.split_at(Axis(0), row))
+    } else if method.skips_zeros {
+        return sparse::multiply(kernels, a, b, out, method.order);
     } else {
-        return blocked::multiply(kernels, a, b, out, order);
+        return blocked::multiply(kernels, a, b, out, method.order);
     };
     rayon::join(
-        || share(kernels, first, first_out, order, first_parts),
-        || share(kernels, second, second_out, order, parts - first_parts),
+        || share(kernels, first, first_out, method, first_parts),
+        || share(kernels, second, second_out, method, parts - first_parts),
     );
 }

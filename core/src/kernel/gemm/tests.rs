@@ -36,6 +36,8 @@ enum Values {
     Underflowing,
     /// Mostly ordinary, with some zeros, subnormals, huge values, infinities and NaNs.
     Special,
+    /// Zeros of both signs, and one in three of another kind.
+    Sparse(&'static Values),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -71,6 +73,8 @@ fn draw<T: Element>(values: Values, rng: &mut ChaCha8Rng) -> T {
     let smallest = T::min_positive_value() * T::epsilon();
     match values {
         Values::Ordinary => ordinary,
+        Values::Sparse(rest) if rng.random_ratio(1, 3) => draw(*rest, rng),
+        Values::Sparse(_) => ordinary * T::zero(),
         Values::Underflowing => ordinary * smallest.sqrt() * T::from(1.125).unwrap(),
         Values::Special => {
             let special = [T::zero(), smallest, T::max_value(), T::infinity(), T::nan()];
@@ -133,7 +137,8 @@ fn check_with<T: Element + Debug>(tables: &[Kernels<T>], cases: &[Case], parts: 
             for &parts in parts {
                 out.fill(T::nan());
                 let view = ArrayViewMut2::from_shape((m, n), &mut out).unwrap();
-                share(kernels, (a, b), view, order, parts);
+                let skips_zeros = matches!(values, Values::Sparse(_));
+                share(kernels, (a, b), view, Method { order, skips_zeros }, parts);
                 assert_same_bits(&out, &expected, (case, table, parts));
             }
         }
@@ -189,6 +194,7 @@ fn each_kernel_once() {
     shapes.extend([[1, 3, 128], [6, 9, 17]]);
     check(&cases(&shapes, &DENSE[..1], Values::Ordinary, &[Chain]), &[]);
     check(&cases(&shapes[5..], &DENSE[3..], Values::Ordinary, &[Blocks(2)]), &[]);
+    check(&cases(&[[2, 3, 128]], &DENSE[3..], Values::Sparse(&Values::Ordinary), &[Chain]), &[1]);
 }
 
 #[test]
@@ -211,8 +217,10 @@ fn edges_of_blocks_of_rows_and_columns() {
 #[test]
 fn a_few_rows_times_transposed_weights() {
     let (shapes, layouts) = ([[64, 261, 299]], [[RowMajor, ColMajor], [RowsApart, ColsApart]]);
-    let (a, b) = (Matrix::row_major(&[(); 64 * 261], 64, 261), [(); 299 * 261]);
-    assert!(is_better_transposed(a, Matrix::row_major(&b, 299, 261).transposed(), 64));
+    let ones = vec![1.0_f32; 299 * 261];
+    let (a, b) =
+        (Matrix::row_major(&ones[..64 * 261], 64, 261), Matrix::row_major(&ones, 299, 261));
+    assert!(is_better_transposed(Kernels::emulated::<16, 8>(), a, b.transposed(), Chain));
     check(&cases(&shapes, &layouts, Values::Ordinary, &[Chain, Blocks(64)]), &[]);
 }
 
@@ -230,6 +238,46 @@ fn special_values() {
     for values in [Values::Underflowing, Values::Special] {
         check(&cases(&shapes, &DENSE, values, &[Chain, Blocks(1), Blocks(16)]), &[]);
     }
+}
+
+#[test]
+fn skipping_zeros_changes_no_bit() {
+    let mut shapes = grid(&[5], &[1, 63, 64, 65, 130], &[15, 147]);
+    shapes.extend([[33, 40, 128], [515, 2, 128]]);
+    let layouts = [DENSE[1], DENSE[2], [RowsApart, Scattered], [RepeatedCol, RepeatedRow]];
+    for rest in &[Values::Ordinary, Values::Underflowing, Values::Special] {
+        check(&cases(&shapes, &layouts, Values::Sparse(rest), &[Chain, Blocks(64)]), &[1, 3]);
+    }
+}
+
+/// One such term in any place must be noticed, where random ones would hide one another.
+#[test]
+fn a_zero_term_still_spreads_a_nan_and_clears_the_sign_of_a_zero() {
+    let [m, k, n] = [32, 130, 256];
+    at_each_level(|| {
+        for (col, special) in (0..n).flat_map(|col| [(col, -1e-30), (col, f32::INFINITY)]) {
+            let (row, term) = (col % m, col % (k - 1));
+            let (mut a, mut b, mut out) = (vec![0.0; m * k], vec![1.0; k * n], vec![1.0; m * n]);
+            (a[row * k + term], b[term * n + col]) = (1e-30, special);
+            let (a, b) = (Matrix::row_major(&a, m, k), Matrix::row_major(&b, k, n));
+            assert!(sparse::relative_time(Kernels::<f32>::current(), a, n, Chain) < 1.0);
+            gemm_f32(a, b, &mut out, Chain);
+            let column = Vec::from_iter(out.iter().copied().skip(col).step_by(n));
+            assert_same_bits(&column, &definition(a, b.block(0..k, col..col + 1), Chain), col);
+        }
+    });
+}
+
+#[test]
+fn the_zeros_of_the_right_operand_are_skipped_too() {
+    let [m, k, n] = [130, 70, 40];
+    let mut rng = ChaCha8Rng::seed_from_u64(0);
+    let (mut a, mut b, mut out) = (Vec::new(), Vec::new(), vec![0.0; m * n]);
+    let a = operand(&mut a, [m, k], RowMajor, || draw(Values::Ordinary, &mut rng));
+    let b = operand(&mut b, [k, n], RowMajor, || draw(Values::Sparse(&Values::Ordinary), &mut rng));
+    assert!(is_better_transposed(Kernels::emulated::<16, 8>(), a, b, Chain));
+    gemm_f32(a, b, &mut out, Chain);
+    assert_same_bits(&out, &definition(a, b, Chain), ());
 }
 
 #[test]

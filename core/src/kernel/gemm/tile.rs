@@ -153,17 +153,17 @@ unsafe fn multiply_strip<V: Vector, const ROWS: usize, const VECTORS: usize>(
 /// Sums that stay in registers, provided that every method is inlined and unrolled.
 ///
 /// Each method requires a CPU with `V`'s instructions, and pointers valid for what it accesses.
-struct Tile<V, const ROWS: usize, const VECTORS: usize>([[V; VECTORS]; ROWS]);
+pub(super) struct Tile<V, const ROWS: usize, const VECTORS: usize>([[V; VECTORS]; ROWS]);
 
 impl<V: Vector, const ROWS: usize, const VECTORS: usize> Tile<V, ROWS, VECTORS> {
     #[inline(always)]
-    unsafe fn zero() -> Self {
+    pub unsafe fn zero() -> Self {
         // SAFETY: the caller has checked the CPU.
         Self([[unsafe { V::splat(V::Element::zero()) }; VECTORS]; ROWS])
     }
 
     #[inline(always)]
-    unsafe fn load(rows: [*mut V::Element; ROWS], left: usize) -> Self {
+    pub unsafe fn load(rows: [*mut V::Element; ROWS], left: usize) -> Self {
         // SAFETY: the caller has checked the CPU and the rows.
         unsafe {
             let mut tile = Self::zero();
@@ -177,7 +177,7 @@ impl<V: Vector, const ROWS: usize, const VECTORS: usize> Tile<V, ROWS, VECTORS> 
     }
 
     #[inline(always)]
-    unsafe fn store(self, rows: [*mut V::Element; ROWS], left: usize) {
+    pub unsafe fn store(self, rows: [*mut V::Element; ROWS], left: usize) {
         for i in 0..ROWS {
             for j in 0..VECTORS {
                 // SAFETY: the caller has checked the rows.
@@ -187,7 +187,7 @@ impl<V: Vector, const ROWS: usize, const VECTORS: usize> Tile<V, ROWS, VECTORS> 
     }
 
     #[inline(always)]
-    unsafe fn add(&mut self, other: Self) {
+    pub unsafe fn add(&mut self, other: Self) {
         for i in 0..ROWS {
             for j in 0..VECTORS {
                 // SAFETY: the caller has checked the CPU.
@@ -196,9 +196,15 @@ impl<V: Vector, const ROWS: usize, const VECTORS: usize> Tile<V, ROWS, VECTORS> 
         }
     }
 
+    #[inline(always)]
+    pub fn sums(&self) -> &[V::Element] {
+        // SAFETY: a vector is laid out as the array of its lanes.
+        unsafe { std::slice::from_raw_parts(self.0.as_ptr().cast(), ROWS * VECTORS * V::LANES) }
+    }
+
     /// Adds column `k` of `a` times a row of `b`, with one rounding for each sum.
     #[inline(always)]
-    unsafe fn add_term(
+    pub unsafe fn add_term(
         &mut self,
         a_rows: [*const V::Element; ROWS],
         k: usize,

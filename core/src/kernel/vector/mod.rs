@@ -14,11 +14,16 @@ use super::mul_add_f32;
 
 /// `f32` or `f64`.
 pub(super) trait Element: num_traits::Float + bytemuck::Pod + Send + Sync {
+    /// A signed integer of the same size. The least one is the encoding of −0.
+    type Bits: num_traits::PrimInt + bytemuck::Pod;
+
     /// `a * b + c`, rounded once on any CPU.
     fn fma(a: Self, b: Self, c: Self) -> Self;
 }
 
 impl Element for f32 {
+    type Bits = i32;
+
     #[inline(always)]
     fn fma(a: f32, b: f32, c: f32) -> f32 {
         mul_add_f32(a, b, c)
@@ -26,6 +31,8 @@ impl Element for f32 {
 }
 
 impl Element for f64 {
+    type Bits = i64;
+
     #[inline(always)]
     fn fma(a: f64, b: f64, c: f64) -> f64 {
         a.mul_add(b, c)
