@@ -16,6 +16,7 @@ use crate::kernel::{Accumulation, Matrix, vectorized};
 use crate::precise::Factor;
 use crate::primitive::{Rule, WithRule, dispatch, matmul};
 use crate::real::Real;
+use crate::scalar::Engine;
 
 #[derive(Default)]
 pub(crate) struct Running<S>(Values<S>);
@@ -156,7 +157,8 @@ impl<S: Machine> WithRule for Nearest<'_, S> {
                     } else {
                         R::value(x.map(|x| S::from_f64(x.mid)).each_ref()).to_f64()
                     };
-                    let rounds = (mid != exact.value) | (exact.rounding != 0.0);
+                    let shows = R::SHOWS_ROUNDING_IN_F32 && S::ENGINE == Engine::F32;
+                    let rounds = (mid != exact.value) | (!shows & (exact.rounding != 0.0));
                     let charge = if rounds { S::GRID.half_ulp(mid) } else { 0.0 };
                     Ball { mid, rad: up::add(charge, exact.spread) }
                 },

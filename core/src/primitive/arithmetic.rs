@@ -116,6 +116,7 @@ pub(super) struct Mul;
 
 impl Rule<2> for Mul {
     const NAME: &'static str = "multiplication";
+    const SHOWS_ROUNDING_IN_F32: bool = true;
 
     #[inline(always)]
     fn value<S: Scalar>([a, b]: [&S; 2]) -> S {
@@ -149,6 +150,7 @@ pub(crate) struct Scale;
 
 impl Rule<2> for Scale {
     const NAME: &'static str = Mul::NAME;
+    const SHOWS_ROUNDING_IN_F32: bool = true;
 
     #[inline(always)]
     fn value<S: Scalar>(x: [&S; 2]) -> S {
@@ -172,6 +174,7 @@ pub(super) struct Square;
 
 impl Rule<1> for Square {
     const NAME: &'static str = "square";
+    const SHOWS_ROUNDING_IN_F32: bool = true;
 
     #[inline(always)]
     fn value<S: Scalar>([a]: [&S; 1]) -> S {
@@ -196,6 +199,7 @@ pub(super) struct Div;
 
 impl Rule<2> for Div {
     const NAME: &'static str = "division";
+    const SHOWS_ROUNDING_IN_F32: bool = true;
 
     #[inline(always)]
     fn value<S: Scalar>([a, b]: [&S; 2]) -> S {
@@ -223,10 +227,12 @@ impl Rule<2> for Div {
     }
 }
 
-pub(super) struct Sqrt;
+/// If `NARROW`, no radius may exceed its midpoint. The enclosure then takes one root, and not two.
+pub(crate) struct Sqrt<const NARROW: bool = false>;
 
-impl Rule<1> for Sqrt {
+impl<const NARROW: bool> Rule<1> for Sqrt<NARROW> {
     const NAME: &'static str = "square root";
+    const SHOWS_ROUNDING_IN_F32: bool = true;
 
     #[inline(always)]
     fn value<S: Scalar>([a]: [&S; 1]) -> S {
@@ -243,7 +249,8 @@ impl Rule<1> for Sqrt {
     #[inline(always)]
     fn enclose([a]: [Ball; 1], [known]: [Known; 1]) -> Enclosure {
         let value = a.mid.sqrt();
-        let (low, big) = (smaller(a.mid, a.low(known)), larger(a.mid, a.rad));
+        let low = smaller(a.mid, a.low(known));
+        let big = if NARROW { a.mid } else { larger(a.mid, a.rad) };
         let spread = up::mul(up::sqrt(big), up::div(a.rad, down::sub(big, -low)));
         let spread = if a.rad == 0.0 { 0.0 } else { spread };
         Enclosure {

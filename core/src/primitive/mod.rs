@@ -15,7 +15,7 @@ mod sizes;
 mod tests;
 pub(crate) mod window;
 
-pub(crate) use arithmetic::Scale;
+pub(crate) use arithmetic::{Scale, Sqrt};
 pub(crate) use known::known_of_nodes;
 
 use crate::ball::{Ball, Known};
@@ -34,6 +34,12 @@ pub(crate) trait Rule<const N: usize> {
 
     /// Whether its only effect is to round to another format.
     const IS_CAST: bool = false;
+
+    /// Whether, for operands that are f32s, an enclosure's value is an f32 only if it is exact.
+    ///
+    /// f64 holds the 48 bits of their product. Where such a product differs from an f32, it does so
+    /// by over 2^-49 of itself. So no inexact quotient or root is within an f64's rounding of one.
+    const SHOWS_ROUNDING_IN_F32: bool = false;
 
     /// The result, rounded once.
     fn value<S: Scalar>(x: [&S; N]) -> S;
@@ -78,7 +84,7 @@ pub(crate) fn dispatch<W: WithRule>(op: Elementwise, with: W) -> W::Output {
         Elementwise::Mul => with.run::<2, arithmetic::Mul>(),
         Elementwise::Div => with.run::<2, arithmetic::Div>(),
         Elementwise::Square => with.run::<1, arithmetic::Square>(),
-        Elementwise::Sqrt => with.run::<1, arithmetic::Sqrt>(),
+        Elementwise::Sqrt => with.run::<1, Sqrt>(),
         Elementwise::Exp => with.run::<1, function::Exp>(),
         Elementwise::Ln => with.run::<1, function::Ln>(),
         Elementwise::ExpM1 => with.run::<1, function::ExpM1>(),
