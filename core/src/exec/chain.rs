@@ -38,7 +38,7 @@ pub(super) enum Action {
     Split,
     Copy(Strided, NodeId),
     Map(Elementwise, Site, Few<Operand>),
-    /// Several tasks in one. The task's other fields are the last one's.
+    /// Several tasks in one, which says itself what the watcher sees.
     Formula(Box<Formula>),
 }
 

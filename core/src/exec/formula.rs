@@ -50,7 +50,9 @@ pub(super) fn merge(tasks: Vec<Task>, places: usize) -> Vec<Task> {
             (count > 1).then(|| Formula::new(&rest.as_slice()[..count], &read_later[start..]));
         let last = rest.nth(count.max(1) - 1).expect("that many tasks are left");
         merged.push(match formula {
-            Some(formula) => Task { action: Action::Formula(Box::new(formula)), ..last },
+            Some(formula) => {
+                Task { action: Action::Formula(Box::new(formula)), is_shown: false, ..last }
+            }
             None => last,
         });
         start += count.max(1);

@@ -75,48 +75,41 @@ impl<E: Element> Share<'_, E> {
                 *place = tiles.next().unwrap_or_default();
             }
             for task in &chain.tasks {
-                // The constant keeps the other domains from compiling this.
-                if const { D::FORMULA.is_some() }
-                    && let Action::Formula(formula) = &task.action
-                {
-                    formula.run::<D>(slots, &mut places, start..start + len);
-                    for &(id, place) in &formula.shown {
-                        watcher.show(id, start, &places[place][..len]);
-                    }
-
-                    continue;
-                }
-                let target = std::mem::take(&mut places[task.place]);
-                let out = &mut target[..len];
-                let read = |operand: &Operand| match *operand {
-                    Operand::Place(place) => &places[place][..len],
-                    Operand::Finished(id) => &slots.get(id)[start..][..len],
-                    Operand::Number(id) => &slots.get(id)[..],
-                };
+                let place = task.place;
                 match &task.action {
                     Action::Load => {
-                        domain.load(
-                            run.graph[task.id].rounds_to(),
-                            run.source(task.id),
-                            start,
-                            out,
-                        );
+                        let (format, source) =
+                            (run.graph[task.id].rounds_to(), run.source(task.id));
+                        domain.load(format, source, start, &mut places[place][..len]);
                     }
-                    Action::Copy(view, from) => view.copy(slots.get(*from), start, out),
+                    Action::Copy(view, from) => {
+                        view.copy(slots.get(*from), start, &mut places[place][..len]);
+                    }
                     Action::Map(op, site, operands) => {
+                        let target = std::mem::take(&mut places[place]);
                         let mut args: [&[E]; 3] = [&[]; 3];
-                        for k in 0..operands.len() {
-                            args[k] = read(&operands[k]);
+                        for (arg, operand) in args.iter_mut().zip(operands) {
+                            *arg = match *operand {
+                                Operand::Place(place) => &places[place][..len],
+                                Operand::Finished(id) => &slots.get(id)[start..][..len],
+                                Operand::Number(id) => &slots.get(id)[..],
+                            };
                         }
-                        domain.map(*op, site, &args[..operands.len()], out);
+                        domain.map(*op, site, &args[..operands.len()], &mut target[..len]);
+                        places[place] = target;
                     }
-                    Action::Formula(_) => unreachable!("it has been run"),
-                    Action::Split => unreachable!("only a planar domain splits"),
+                    // The constant keeps the other domains from compiling this.
+                    Action::Formula(formula) if const { D::FORMULA.is_some() } => {
+                        formula.run::<D>(slots, &mut places, start..start + len);
+                        for &(id, place) in &formula.shown {
+                            watcher.show(id, start, &places[place][..len]);
+                        }
+                    }
+                    Action::Formula(_) | Action::Split => unreachable!("this domain plans none"),
                 }
                 if task.is_shown {
-                    watcher.show(task.id, start, out);
+                    watcher.show(task.id, start, &places[place][..len]);
                 }
-                places[task.place] = target;
             }
         }
     }

@@ -47,6 +47,7 @@ impl Regions {
         let mut region_of: Vec<Option<usize>> = vec![None; graph.nodes.len()];
         let mut in_batch: Vec<bool> = graph.nodes.iter().map(is_input).collect();
         let mut found = Self { parts, regions: Vec::new(), region_of: Vec::new() };
+        let mut weights = 0;
         for id in
             graph.ancestors(kept.iter().copied()).into_iter().filter(|&id| graph.holder(id) == id)
         {
@@ -66,15 +67,17 @@ impl Regions {
                 region_of[id] = Some(after[id]);
                 found.regions.resize_with(found.regions.len().max(after[id] + 1), Region::default);
                 let region = &mut found.regions[after[id]];
-                let member = region.add(graph, node, &cuts, parts);
+                let (known, member) = (region.inputs.len(), region.add(graph, node, &cuts, parts));
                 region.members.insert(id, member);
+                let whole = region.inputs[known..].iter().filter(|input| !input.2);
+                weights += whole.map(|input| graph[input.1].len() * element_size).sum::<usize>();
+            }
+            // Each part reads the weights anew, which costs more than it saves unless they stay cached.
+            if weights > PART_BYTES || found.regions.len() > MAX_REGIONS {
+                return None;
             }
         }
-        // Each part reads the weights anew, which costs more than it saves unless they stay cached.
-        let whole = found.regions.iter().flat_map(|region| &region.inputs).filter(|input| !input.2);
-        let weights: usize = whole.map(|input| graph[input.1].len() * element_size).sum();
-        (weights <= PART_BYTES && found.regions.len() <= MAX_REGIONS)
-            .then_some(Self { region_of, ..found })
+        Some(Self { region_of, ..found })
     }
 }
 

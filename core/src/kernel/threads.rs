@@ -29,9 +29,11 @@ pub(crate) fn share_out<J: Send>(mut jobs: Vec<J>, work: impl Fn(J) + Sync) {
     if count <= 1 {
         return jobs.pop().into_iter().for_each(work);
     }
-    let jobs = Mutex::new(jobs);
+    // The caller comes first, and takes the first part as it does of a matrix product. So a thread
+    // finds in its own cache what the last loop made.
+    let jobs = Mutex::new(jobs.into_iter());
     repeat(count, &|| {
-        let job = jobs.lock().unwrap_or_else(PoisonError::into_inner).pop();
+        let job = jobs.lock().unwrap_or_else(PoisonError::into_inner).next();
         job.into_iter().for_each(&work);
     });
 }

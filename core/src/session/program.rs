@@ -87,6 +87,8 @@ impl Program {
     ) -> Result<Self> {
         let mut program = Self::default();
         program.graph.effects = effects;
+        // About what a step records for each parameter, so that the nodes are seldom moved.
+        program.graph.nodes.reserve(64 * model.entries.len());
         let mut addresses = Addresses::default();
         addresses.layers.extend(model.layers);
         program.extend(|program| {
