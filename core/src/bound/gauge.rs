@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
+use super::measure::{Largest, compare, measure, record};
 use super::{Bounded, Status};
-use crate::ball::{
-    Ball, Grid, LANES, Planes, TINY, down, larger, power_of_two, smaller, taint, up,
-};
-use crate::data::{Approx, Buffer, Data, Shared, Signs, map_into};
-use crate::kernel::{Prefetch, vectorized};
+use crate::ball::{Ball, Grid, Planes, TINY, power_of_two, up};
+use crate::data::{Approx, Buffer, Data, Element, Shared, Signs};
+use crate::kernel::Prefetch;
 use crate::scalar::{Engine, Scalar};
 
 /// The largest of each quantity over a tensor.
@@ -49,9 +48,7 @@ pub(super) struct Gauge {
     recorded: Option<Signs>,
     grid: Grid,
     bounds: Buffer<f64>,
-    /// The bits of the first four [`Extremes`]. Numbers that are not negative are ordered as
-    /// their bits are, and integer maxima vectorise.
-    largest: [i64; 4],
+    largest: Largest,
 }
 
 impl Gauge {
@@ -98,14 +95,15 @@ impl Gauge {
     /// Takes the balls of the elements from `start` on.
     pub fn add(&mut self, start: usize, exact: Planes) {
         let bounds = &mut self.bounds[start..][..exact.len()];
-        match &mut self.computed.data {
-            Data::F32(x) => {
-                let x = part(x, start, exact, &mut self.recorded, Signs::of_f32);
-                measure(x, exact, bounds, &mut self.largest);
+        let (recorded, largest) = (&mut self.recorded, &mut self.largest);
+        match (&mut self.computed.data, recorded) {
+            (Data::F32(x), None) => measure(&x[start..], exact, bounds, largest),
+            (Data::F64(x), None) => measure(&x[start..], exact, bounds, largest),
+            (Data::F32(x), Some(signs)) => {
+                *signs = signs.or(record(own(x, start), exact, bounds, largest));
             }
-            Data::F64(x) => {
-                let x = part(x, start, exact, &mut self.recorded, Signs::of_f64);
-                measure(x, exact, bounds, &mut self.largest);
+            (Data::F64(x), Some(signs)) => {
+                *signs = signs.or(record(own(x, start), exact, bounds, largest));
             }
             _ => unreachable!("a gauge holds binary floats"),
         }
@@ -147,102 +145,6 @@ impl Gauge {
     }
 }
 
-/// The `values` of `balls`, from `start` on. If they are `recorded`, they are the balls' centres.
-fn part<'a, T: Scalar>(
-    values: &'a mut Shared<T>,
-    start: usize,
-    balls: Planes,
-    recorded: &mut Option<Signs>,
-    signs_of: fn(&[T]) -> Signs,
-) -> &'a [T] {
-    if let Some(signs) = recorded {
-        let own = Arc::get_mut(values).expect("a gauge that records has its own values");
-        let own = &mut own[start..][..balls.len()];
-        map_into(balls.mid, own, |&mid| T::from_f64(mid));
-        *signs = signs.or(signs_of(own));
-    }
-    &values[start..][..balls.len()]
-}
-
-#[inline(always)]
-fn bits(x: f64) -> i64 {
-    x.abs().to_bits().cast_signed()
-}
-
-/// What [`compare`] gives, in less than half its time if every bound is finite.
-///
-/// No element is then NaN or infinite, and the last rounding of the lower bound keeps the order.
-#[inline(always)]
-fn measure<T: Copy + Into<f64>>(
-    computed: &[T],
-    exact: Planes,
-    bounds: &mut [f64],
-    largest: &mut [i64; 4],
-) {
-    let room = &mut *bounds;
-    let ([upper, lower, magnitude], total) = vectorized(
-        #[inline(always)]
-        move || {
-            let [mut upper, mut lower, mut magnitude, mut total] = [[0.0; LANES]; 4];
-            let values = computed.as_chunks::<LANES>().0.iter().zip(exact.in_lanes().0);
-            for (out, (&value, (&mid, &rad))) in room.as_chunks_mut().0.iter_mut().zip(values) {
-                let mut bound = [0.0; LANES];
-                for k in 0..LANES {
-                    let distance = (value[k].into() - mid[k]).abs();
-                    bound[k] = up::add(up::rounded(distance), rad[k]);
-                    upper[k] = larger(upper[k], bound[k]);
-                    lower[k] = larger(lower[k], down::rounded(distance) - rad[k]);
-                    magnitude[k] = larger(magnitude[k], value[k].into().abs());
-                    // A maximum forgets a NaN, and a sum does not.
-                    total[k] += bound[k];
-                }
-                *out = bound;
-            }
-            ([upper, lower, magnitude], total)
-        },
-    );
-    let mut done = 0;
-    if total.iter().sum::<f64>() < f64::INFINITY {
-        let [upper, lower, magnitude] =
-            [upper, lower, magnitude].map(|lanes| lanes.into_iter().fold(0.0, larger));
-        for (largest, own) in
-            largest.iter_mut().zip([upper, down::rounded(lower), magnitude, upper])
-        {
-            *largest = bits(own).max(*largest);
-        }
-        done = exact.len() / LANES * LANES;
-    }
-    if done < exact.len() {
-        let rest = exact.part(done..exact.len());
-        compare::<_, false>(&computed[done..], rest, &mut bounds[done..], largest);
-    }
-}
-
-/// The exact value is within rad of mid, so its distance from the computed value c lies between
-/// |c − mid| − rad and |c − mid| + rad. With `OFFSETS`, c has been subtracted already.
-#[inline(always)]
-fn compare<T: Copy + Into<f64>, const OFFSETS: bool>(
-    computed: &[T],
-    exact: Planes,
-    bounds: &mut [f64],
-    largest: &mut [i64; 4],
-) {
-    let [mut upper, mut lower, mut magnitude, mut upper_of_finite] = *largest;
-    *largest = vectorized(
-        #[inline(always)]
-        move || {
-            for ((bound, &value), ball) in bounds.iter_mut().zip(computed).zip(exact.iter()) {
-                let value: f64 = value.into();
-                let centre = if OFFSETS { 0.0 } else { value };
-                let farthest = smaller(ball.farthest_from(centre), f64::INFINITY);
-                let nearest = larger(ball.nearest_to(centre) + taint(farthest), 0.0);
-                *bound = farthest;
-                upper = upper.max(bits(farthest));
-                lower = lower.max(bits(nearest));
-                magnitude = magnitude.max(bits(larger(value.abs() + taint(value), 0.0)));
-                upper_of_finite = upper_of_finite.max(bits(larger(farthest + taint(value), 0.0)));
-            }
-            [upper, lower, magnitude, upper_of_finite]
-        },
-    );
+fn own<T: Element>(values: &mut Shared<T>, start: usize) -> &mut [T] {
+    &mut Arc::get_mut(values).expect("a gauge that records has its own values")[start..]
 }

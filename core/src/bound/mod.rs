@@ -7,6 +7,7 @@ mod climb;
 mod gauge;
 mod ladder;
 mod leader;
+mod measure;
 mod request;
 mod survey;
 mod ties;

@@ -15,6 +15,12 @@ impl Factor<'_, Ball> {
         }
     }
 
+    /// The distances from one row to the next, and from one column to the next.
+    pub(super) fn strides(self) -> (usize, usize) {
+        let Matrix { row_stride, col_stride, .. } = self.over::<()>(&[]);
+        (row_stride, col_stride)
+    }
+
     /// The image of each element, in the order in which they lie.
     #[inline(always)]
     pub(super) fn mapped<T: Element>(self, f: impl Fn(Ball) -> T) -> Buffer<T> {

@@ -83,10 +83,10 @@ impl Radii {
         let sizes = |factor, entry| Sizes { factor, entry, unit: 1.0 };
         let radii = |factor, entry| Sizes { factor, entry, unit };
         let products = if b.is_exact() {
-            let slack = Entry::Slack { gammas, stride: a.over::<()>(&[]).col_stride };
+            let slack = Entry::Slack { gammas, stride: a.strides().1 };
             (ProductBound::of(radii(a, slack), sizes(b, Entry::Size)), None)
         } else {
-            let slack = Entry::Slack { gammas, stride: b.over::<()>(&[]).row_stride };
+            let slack = Entry::Slack { gammas, stride: b.strides().0 };
             let rest = || ProductBound::of(radii(a, Entry::Radius), sizes(b, Entry::Reach));
             (ProductBound::of(sizes(a, Entry::Size), radii(b, slack)), (!a.is_exact()).then(rest))
         };
