@@ -72,15 +72,6 @@ impl<'a> Planes<'a> {
         (mids.iter().zip(rads), Self { mid, rad })
     }
 
-    /// How many of the balls pass `test`.
-    #[inline(always)]
-    pub fn count(self, test: impl Fn(Ball) -> bool) -> usize {
-        vectorized(
-            #[inline(always)]
-            move || self.iter().map(|ball| usize::from(test(ball))).sum(),
-        )
-    }
-
     pub fn join(self, out: &mut [Ball]) {
         vectorized(
             #[inline(always)]

@@ -58,11 +58,11 @@ impl Tally {
             Self::Result(gauge) => gauge.add(start, balls),
             Self::Margin { known, low } => *low = smaller(*low, least(balls, *known)),
             Self::Kink { hit, undecided } => {
-                *hit += balls.count(|x| (x.mid == 0.0) & (x.rad == 0.0));
+                *hit += count(balls, |x| (x.mid == 0.0) & (x.rad == 0.0));
                 *undecided +=
-                    balls.count(|x| (x.mid.abs() <= x.rad) & (x.rad > 0.0) & x.is_bounded());
+                    count(balls, |x| (x.mid.abs() <= x.rad) & (x.rad > 0.0) & x.is_bounded());
             }
-            Self::Comparison { undecided, .. } => *undecided += balls.count(|x| x.rad != 0.0),
+            Self::Comparison { undecided, .. } => *undecided += count(balls, |x| x.rad != 0.0),
             Self::Probe { widest, largest } => {
                 for ball in balls.iter().filter(|ball| ball.rad != 0.0) {
                     *widest = larger(*widest, smaller(ball.rad, f64::INFINITY));
@@ -75,6 +75,14 @@ impl Tally {
 
 fn in_f64<const N: usize>(balls: &[Precise<N>]) -> Buffer<Ball> {
     Buffer::collect(balls.len(), balls.iter().map(|ball| ball.to_ball()))
+}
+
+#[inline(always)]
+fn count(balls: Planes, test: impl Fn(Ball) -> bool) -> usize {
+    vectorized(
+        #[inline(always)]
+        || balls.iter().map(|ball| usize::from(test(ball))).sum(),
+    )
 }
 
 fn least(balls: Planes, known: Known) -> f64 {

@@ -8,7 +8,7 @@ use crate::float::BinaryFormat;
 use crate::graph::{Elementwise, StandIn};
 use crate::kernel::{Matrix, gemm_f64};
 use crate::precise::Factor;
-use crate::primitive::{Rule, Scale, Sqrt, WithRule, dispatch, matmul, operands};
+use crate::primitive::{Rule, Scale, WithRule, dispatch, matmul, operands};
 use crate::real::Real;
 
 pub(crate) struct Tight;
@@ -101,11 +101,10 @@ impl Call<'_> {
     /// Runs `kernel` with the cheapest rule that holds for these operands.
     pub fn dispatch<W: WithRule<Output = ()>>(self, op: Elementwise, kernel: impl Fn(Self) -> W) {
         let is_inexact_number = |b: Planes| b.len() < self.out.mid.len() && b.rad[0] > 0.0;
-        let are_narrow = |a: Planes| a.count(|ball| ball.rad <= ball.mid) == a.len();
-        match op {
-            Elementwise::Mul if is_inexact_number(self.args[1]) => kernel(self).run::<2, Scale>(),
-            Elementwise::Sqrt if are_narrow(self.args[0]) => kernel(self).run::<1, Sqrt<true>>(),
-            _ => dispatch(op, kernel(self)),
+        if op == Elementwise::Mul && is_inexact_number(self.args[1]) {
+            kernel(self).run::<2, Scale>();
+        } else {
+            dispatch(op, kernel(self));
         }
     }
 

@@ -227,10 +227,9 @@ impl Rule<2> for Div {
     }
 }
 
-/// If `NARROW`, no radius may exceed its midpoint. The enclosure then takes one root, and not two.
-pub(crate) struct Sqrt<const NARROW: bool = false>;
+pub(super) struct Sqrt;
 
-impl<const NARROW: bool> Rule<1> for Sqrt<NARROW> {
+impl Rule<1> for Sqrt {
     const NAME: &'static str = "square root";
     const SHOWS_ROUNDING_IN_F32: bool = true;
 
@@ -249,8 +248,7 @@ impl<const NARROW: bool> Rule<1> for Sqrt<NARROW> {
     #[inline(always)]
     fn enclose([a]: [Ball; 1], [known]: [Known; 1]) -> Enclosure {
         let value = a.mid.sqrt();
-        let low = smaller(a.mid, a.low(known));
-        let big = if NARROW { a.mid } else { larger(a.mid, a.rad) };
+        let (low, big) = (smaller(a.mid, a.low(known)), larger(a.mid, a.rad));
         let spread = up::mul(up::sqrt(big), up::div(a.rad, down::sub(big, -low)));
         let spread = if a.rad == 0.0 { 0.0 } else { spread };
         Enclosure {

@@ -15,7 +15,7 @@ mod sizes;
 mod tests;
 pub(crate) mod window;
 
-pub(crate) use arithmetic::{Scale, Sqrt};
+pub(crate) use arithmetic::Scale;
 pub(crate) use known::known_of_nodes;
 
 use crate::ball::{Ball, Known};
@@ -84,7 +84,7 @@ pub(crate) fn dispatch<W: WithRule>(op: Elementwise, with: W) -> W::Output {
         Elementwise::Mul => with.run::<2, arithmetic::Mul>(),
         Elementwise::Div => with.run::<2, arithmetic::Div>(),
         Elementwise::Square => with.run::<1, arithmetic::Square>(),
-        Elementwise::Sqrt => with.run::<1, Sqrt>(),
+        Elementwise::Sqrt => with.run::<1, arithmetic::Sqrt>(),
         Elementwise::Exp => with.run::<1, function::Exp>(),
         Elementwise::Ln => with.run::<1, function::Ln>(),
         Elementwise::ExpM1 => with.run::<1, function::ExpM1>(),
