@@ -69,13 +69,18 @@ pub(super) unsafe fn multiply_tiles<V: Vector, const ROWS: usize, const VECTORS:
         V::with_instructions(
             #[inline(always)]
             move || {
-                for top in (0..a.rows).step_by(ROWS) {
+                let mut top = 0;
+                while top < a.rows {
+                    // Two rows have too few sums to keep a core busy, so eight go as two fours.
                     if const { ROWS > 2 } && a.rows - top <= 2 {
                         multiply_strip::<V, 2, VECTORS>(product, top);
-                    } else if const { ROWS > 4 } && a.rows - top <= 4 {
+                        top += 2;
+                    } else if const { ROWS > 4 } && matches!(a.rows - top, 3 | 4 | 7 | 8) {
                         multiply_strip::<V, 4, VECTORS>(product, top);
+                        top += 4;
                     } else {
                         multiply_strip::<V, ROWS, VECTORS>(product, top);
+                        top += ROWS;
                     }
                 }
             },
