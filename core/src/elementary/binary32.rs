@@ -27,6 +27,9 @@ const QUICK_TOLERANCE: f64 = power_of_two(-38.0);
 /// Enough to decide the rounding for every argument, as the check of all 2^32 has shown.
 const DECISIVE_PRECISION: u32 = 128;
 
+/// About one result in 10,000 is undecided, so few blocks of this length need a second look.
+const BLOCK: usize = 256;
+
 const QUIET_BIT: u32 = 0x0040_0000;
 const INVALID: f32 = f32::from_bits(0x7FC0_0000);
 
@@ -44,6 +47,15 @@ trait Function {
     fn quick(x: f64) -> f64;
     fn enclose(x: f64) -> Enclosure;
     fn exact(x: &Real) -> Real;
+
+    /// [`Function::quick`] of each input. Short loops let the CPU work on several vectors at once.
+    #[inline(always)]
+    fn quick_block(inputs: &[f32], values: &mut [f64]) {
+        values.iter_mut().zip(inputs).for_each(|(value, &x)| *value = x.into());
+        for value in values {
+            *value = Self::quick(*value);
+        }
+    }
 
     #[cold]
     fn round_carefully(x: f32) -> f32 {
@@ -73,19 +85,13 @@ trait Function {
     }
 
     fn round_slice(inputs: &[f32], outputs: &mut [f32]) {
-        // About one result in 10,000 is undecided, so few blocks need a second look.
-        const BLOCK: usize = 256;
         let mut values = [0.0; BLOCK];
         for (inputs, outputs) in inputs.chunks(BLOCK).zip(outputs.chunks_mut(BLOCK)) {
             let any_undecided = vectorized(
                 #[inline(always)]
                 || {
-                    // Short loops let the CPU work on several vectors at once.
                     let values = &mut values[..inputs.len()];
-                    values.iter_mut().zip(inputs).for_each(|(value, &x)| *value = x.into());
-                    for value in &mut *values {
-                        *value = Self::quick(*value);
-                    }
+                    Self::quick_block(inputs, values);
                     let mut any_undecided = false;
                     for (&value, result) in values.iter().zip(&mut *outputs) {
                         *result = round_quickly(value);
@@ -105,7 +111,7 @@ trait Function {
 }
 
 macro_rules! functions {
-    ($($formula:literal: $Type:ident, $name:ident, $slice:ident, $quick:path;)*) => {$(
+    ($($formula:literal: $Type:ident, $name:ident, $slice:ident, $quick:path $(, $block:path)?;)*) => {$(
         struct $Type;
 
         impl Function for $Type {
@@ -113,6 +119,11 @@ macro_rules! functions {
             fn quick(x: f64) -> f64 {
                 $quick(x)
             }
+
+            $(#[inline(always)]
+            fn quick_block(inputs: &[f32], values: &mut [f64]) {
+                $block(inputs, values);
+            })?
 
             #[inline(always)]
             fn enclose(x: f64) -> Enclosure {
@@ -143,7 +154,7 @@ functions! {
     "The natural logarithm": Ln, ln, ln_slice, logarithm::quick_ln;
     "ln(1 + x)": Ln1p, ln_1p, ln_1p_slice, logarithm::quick_ln_1p;
     "The error function": Erf, erf, erf_slice, error_function::quick_erf;
-    "1 − erf x": Erfc, erfc, erfc_slice, error_function::quick_erfc;
+    "1 − erf x": Erfc, erfc, erfc_slice, error_function::quick_erfc, error_function::quick_erfc_block::<BLOCK>;
     "The sine": Sin, sin, sin_slice, trigonometric::quick_sin;
     "The cosine": Cos, cos, cos_slice, trigonometric::quick_cos;
 }

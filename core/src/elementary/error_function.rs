@@ -13,6 +13,8 @@ use super::wide::Wide;
 const TAIL_START: f64 = 0.75;
 /// Where [`ERFC_TAIL`] ends. From there on, erfc x is 0 with the least error that is not 0.
 const TAIL_END: f64 = 27.5;
+/// From 10.06 on, erfc x rounds to 0 in binary32.
+const QUICK_ERFC_END: f32 = 10.25;
 
 /// Encloses the error function.
 #[inline(always)]
@@ -72,10 +74,33 @@ pub fn quick_erf(x: f64) -> f64 {
 /// Its terms' sizes add up to under 6 times its value, so their roundings add less than 2^−45.
 #[inline(always)]
 pub fn quick_erfc(x: f64) -> f64 {
-    // From 10.06 on, erfc x rounds to 0 in binary32. The square of an f32 is exact.
-    let size = x.abs().clamp(0.0, 10.25);
-    let t = (size - 4.0) / (size + 4.0);
-    let scaled = estrin(t, &ERFC_QUICK.coefficients).mul_add(t, ERFC_QUICK.constant.high);
-    let tail = quick_exp_within_range(-(size * size)) * scaled;
+    let (gaussian, t) = start_erfc(x.abs().clamp(0.0, QUICK_ERFC_END.into()));
+    finish_erfc(x, gaussian, t)
+}
+
+/// [`quick_erfc`] of at most `N` inputs. In one loop, its steps would mostly wait for one another.
+#[inline(always)]
+pub fn quick_erfc_block<const N: usize>(inputs: &[f32], values: &mut [f64]) {
+    let mut ts = [0.0; N];
+    for (value, x) in values.iter_mut().zip(inputs) {
+        *value = x.abs().clamp(0.0, QUICK_ERFC_END).into();
+    }
+    for (value, t) in values.iter_mut().zip(&mut ts) {
+        (*value, *t) = start_erfc(*value);
+    }
+    for ((value, &t), &x) in values.iter_mut().zip(&ts).zip(inputs) {
+        *value = finish_erfc(x.into(), *value, t);
+    }
+}
+
+/// e^(−x²), and the argument of the polynomial. The square of an f32 is exact.
+#[inline(always)]
+fn start_erfc(size: f64) -> (f64, f64) {
+    (quick_exp_within_range(-(size * size)), (size - 4.0) / (size + 4.0))
+}
+
+#[inline(always)]
+fn finish_erfc(x: f64, gaussian: f64, t: f64) -> f64 {
+    let tail = gaussian * estrin(t, &ERFC_QUICK.coefficients).mul_add(t, ERFC_QUICK.constant.high);
     if x < 0.0 { 2.0 - tail } else { tail }
 }

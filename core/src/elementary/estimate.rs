@@ -87,6 +87,14 @@ pub fn nearest_integer(x: f64) -> f64 {
     (x + INTEGER_SHIFT) - INTEGER_SHIFT
 }
 
+/// The integer k nearest to x · y, and 2^k, for k from −1022 to 1023.
+#[inline(always)]
+pub fn nearest_exponent(x: f64, y: f64) -> (f64, f64) {
+    const BIASED_SHIFT: f64 = INTEGER_SHIFT + 1023.0;
+    let shifted = x.mul_add(y, BIASED_SHIFT);
+    (shifted - BIASED_SHIFT, f64::from_bits(shifted.to_bits() << 52))
+}
+
 /// An integer modulo 2^51. Unlike a cast, this vectorises.
 #[inline(always)]
 pub const fn last_bits(integer: f64) -> u64 {

@@ -3,7 +3,7 @@
 use std::f64::consts::{LN_2, LOG2_E};
 
 use super::constants::LN_2_LOW;
-use super::estimate::{Estimate, U, finish, nearest_integer, power_of_two};
+use super::estimate::{Estimate, U, finish, nearest_exponent, nearest_integer, power_of_two};
 use super::polynomial::{estrin, horner, reciprocal_factorials};
 use super::wide::Wide;
 
@@ -124,7 +124,7 @@ pub fn quick_tanh(x: f64) -> f64 {
 #[inline(always)]
 fn quick_parts(x: f64) -> (f64, f64) {
     const SERIES: [f64; 9] = reciprocal_factorials(2, 1);
-    let k = nearest_integer(x * LOG2_E);
+    let (k, scale) = nearest_exponent(x, LOG2_E);
     let r = (-k).mul_add(LN_2, x);
-    (power_of_two(k), (r * r).mul_add(estrin(r, &SERIES), r))
+    (scale, (r * r).mul_add(estrin(r, &SERIES), r))
 }
