@@ -135,7 +135,7 @@ impl Rule<1> for Floor {
 
     #[inline(always)]
     fn value<S: Scalar>([a]: [&S; 1]) -> S {
-        a.round_down()
+        a.floor()
     }
 
     fn derivative(a: [Var; 1], y: Var, g: Var) -> [Option<Var>; 1] {

@@ -139,6 +139,9 @@ impl<P: Policy> Scalar for Emulated<P> {
     fn sqrt(&self) -> Self {
         Self::from_f64(self.operand().sqrt())
     }
+    fn floor(&self) -> Self {
+        Self::from_f64(self.operand().floor())
+    }
 }
 
 macro_rules! operators {

@@ -167,8 +167,8 @@ impl Scalar for Real {
     fn round_even(&self) -> Self {
         Real::round_even(self)
     }
-    fn round_down(&self) -> Self {
-        self.floor()
+    fn floor(&self) -> Self {
+        Real::floor(self)
     }
     fn mul_add(&self, factor: &Self, addend: &Self) -> Self {
         self * factor + addend

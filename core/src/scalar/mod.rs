@@ -128,7 +128,7 @@ pub trait Scalar:
 
     /// The greatest integer that is not above this.
     #[inline(always)]
-    fn round_down(&self) -> Self {
+    fn floor(&self) -> Self {
         let x = self.to_f64();
         if x.is_finite() { Self::from_f64(x.floor()) } else { self.clone() }
     }
