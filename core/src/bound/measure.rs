@@ -63,14 +63,15 @@ pub(super) fn measure<T: Copy + Into<f64>>(
     }
 }
 
-/// Fills `centres` with those of `balls`, measures them, and gives their signs. If all are finite,
-/// that takes one pass and no distances.
+/// Fills `centres` with those of `balls`, measures them, and gives their signs. A `T` must hold
+/// each exactly. If all are finite, that takes one pass and no distances.
 pub(super) fn record<T: Scalar + Copy + Into<f64>>(
     centres: &mut [T],
     balls: Planes,
     bounds: &mut [f64],
     largest: &mut Largest,
 ) -> Signs {
+    debug_assert!(balls.mid.iter().all(|&mid| T::from_f64(mid).into() == mid || mid.is_nan()));
     let outputs = centres.as_chunks_mut::<LANES>().0.iter_mut().zip(bounds.as_chunks_mut().0);
     let [upper, above, below, total] = vectorized(
         #[inline(always)]

@@ -9,10 +9,6 @@ use crate::float::BinaryFormat;
 use crate::graph::Elementwise;
 use crate::kernel::{Prefetch, vectorized, with_buffers};
 
-/// The balls in a tile of a chain. The tiles in use and those that are being fetched fit in the
-/// first-level cache.
-const TILE: usize = Planes::TILE / 2;
-
 /// [`Domain::load`](super::Domain::load) and [`Domain::map`](super::Domain::map) on planes.
 pub(super) trait Planar {
     fn load_planes(
@@ -27,7 +23,7 @@ pub(super) trait Planar {
 
 /// Evaluates a part of a chain. Balls are split where they enter it, and joined where they leave.
 pub(super) fn evaluate(domain: &dyn Planar, share: Share<Ball>) {
-    let tile = TILE.min(share.range.len());
+    let tile = Planes::TILE.min(share.range.len());
     let prefetch = prefetch(&share, tile);
     let Share { chain, run, slots, watcher, range, mut kept } = share;
     let source = |task: &Task| matches!(task.action, Action::Load).then(|| run.source(task.id));
@@ -82,7 +78,7 @@ pub(super) fn evaluate(domain: &dyn Planar, share: Share<Ball>) {
 /// For the tensors that `share` reads and writes in order, unless it is too short to repay that.
 fn prefetch(share: &Share<Ball>, tile: usize) -> Prefetch {
     let (mut prefetch, start) = (Prefetch::new(tile), share.range.start);
-    if share.range.len() < 16 * TILE {
+    if share.range.len() < 8 * Planes::TILE {
         return prefetch;
     }
     for task in &share.chain.tasks {

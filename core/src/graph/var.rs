@@ -241,6 +241,7 @@ impl Var {
     /// Marks this as the exact value that `kernel` approximates from `inputs`.
     #[track_caller]
     pub(crate) fn stand_in(self, kernel: impl StandIn + 'static, inputs: &[Self]) -> Self {
+        assert!(!inputs.is_empty(), "a plain run reads the first input in place of this");
         let args = [&[self], inputs].concat();
         Self::push(Op::StandIn(Arc::new(kernel)), &args, |args| {
             Ok((args[0].dims.clone(), Kind::Float))

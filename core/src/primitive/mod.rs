@@ -35,10 +35,11 @@ pub(crate) trait Rule<const N: usize> {
     /// Whether its only effect is to round to another format.
     const IS_CAST: bool = false;
 
-    /// Whether, for operands that are f32s, an enclosure's value is an f32 only if it is exact.
+    /// Whether, for finite operands that are f32s, an enclosure's value is an f32 only if it is exact.
     ///
     /// f64 holds the 48 bits of their product. Where such a product differs from an f32, it does so
     /// by over 2^-49 of itself. So no inexact quotient or root is within an f64's rounding of one.
+    /// An infinite product or quotient needs no charge, since its spread is not finite.
     const SHOWS_ROUNDING_IN_F32: bool = false;
 
     /// The result, rounded once.

@@ -58,6 +58,38 @@ fn an_enclosure_holds_the_result_at_the_ends_of_its_operands() {
 }
 
 #[test]
+fn an_f32_value_is_exact_where_a_rule_says_so() {
+    #[derive(Clone, Copy)]
+    struct Check;
+
+    impl WithRule for Check {
+        type Output = ();
+
+        fn run<const N: usize, R: Rule<N>>(self) {
+            if !R::SHOWS_ROUNDING_IN_F32 {
+                return;
+            }
+            // Products and quotients of these come as near to an f32 as any can.
+            let (above, below) = (1.0_f32.next_up(), 1.0_f32.next_down());
+            let near_one = [1.0, above, above.next_up(), below, below.next_down()];
+            let others =
+                [0.0, 2.25, -3.0, 1e-30, 1e-45, f32::MIN_POSITIVE, f32::MAX, f32::INFINITY];
+            let all = [&near_one[..], &others].concat();
+            for (a, b) in all.iter().flat_map(|&a| all.iter().map(move |&b| (a, b))) {
+                let x: [f64; N] = std::array::from_fn(|k| [a, b][k].into());
+                let ours = R::enclose(x.map(Ball::exact), [Known::NOTHING; N]);
+                if f64::from(ours.value as f32) == ours.value && ours.spread.is_finite() {
+                    let y = R::value(x.map(Real::from_f64).each_ref());
+                    assert_eq!(y, Real::from_f64(ours.value), "{} of {x:?}", R::NAME);
+                }
+            }
+        }
+    }
+
+    for_each_rule(Check);
+}
+
+#[test]
 fn a_result_that_underflows_still_has_its_spread() {
     let (a, b) = (Ball::exact(1e-300), Ball { mid: 1e30, rad: 1e30 });
     let quotient = Div::enclose([a, b], [Known::NOTHING, Known::at_least(1.0)]);

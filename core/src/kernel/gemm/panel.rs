@@ -79,7 +79,8 @@ pub(super) unsafe fn skip_zeros<V: Vector, const VECTORS: usize>(
                     let below = out_row.wrapping_offset(out_stride.wrapping_mul(ROWS_AHEAD));
                     request_all(below, VECTORS * V::LANES);
                     if row < next.rows {
-                        request_all(next.data.as_ptr().add(row * next.row_stride), next.cols);
+                        let first = next.data.as_ptr().wrapping_add(row * next.row_stride);
+                        request_all(first, next.cols);
                     }
 
                     let mut sums = Tile::<V, 1, VECTORS>::zero();

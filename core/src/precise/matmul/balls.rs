@@ -33,10 +33,12 @@ impl<const N: usize> Entry for Precise<N> {
         let meaningful = if finest.is_zero() { i64::MAX } else { exponent - finest.exponent() };
         let needed = meaningful.clamp(0, format.bits) + GUARD_BITS;
         let depth = format.slices_for(needed);
+        // The slices that whole digits take, and those that do as well if the last has a fraction.
         let whole = format.slices_for(exponent - lowest).min(depth);
         let fewer =
             format.slices_for(needed + fraction_loss(format, format.width).exponent()).max(1);
-        // Exact entries that whole digits would hold must stay exact.
+        // Exact entries that whole digits would hold must stay exact, so they may not reach into
+        // the slice that is rounded.
         let holds_exact = |slices| lowest_exact >= exponent - format.width * slices as i64;
         let would_spoil = holds_exact(whole) && !holds_exact(fewer - 1);
         let has_fraction = format.has_fractions && fewer < whole && !would_spoil;
