@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::graph::{Elementwise, Graph, NodeId, Op, Reduction, Role};
+use crate::graph::{Constant, Elementwise, Expression, Graph, NodeId, Op, Reduction, Role};
 use crate::profile::{Direction, Function, MultiplyAdd, Order, Profile, Underflow};
 
 /// Something that a bound assumes of the backend, and that no checker can see for itself.
@@ -77,7 +77,36 @@ pub(super) fn kernel(graph: &Graph, id: NodeId, profile: &Profile) -> (String, V
         (function.to_string(), vec![(A::Formula, true), accuracy(function, A::Formula)])
     };
     let named = |name: &str, assumed: &[(A, bool)]| (name.to_owned(), assumed.to_vec());
+    let of_map = |op| match op {
+        Elementwise::Cast(_) => named("cast", &rounds),
+        Elementwise::Add | Elementwise::Sub => named("add", &rounds),
+        Elementwise::Mul | Elementwise::Square => named("multiply", &rounds),
+        Elementwise::Div => {
+            let (name, mut assumed) = of(Function::Divide, A::Rounding);
+            assumed.push((A::TrueDivision, !profile.algorithms.reciprocal));
+            (name, assumed)
+        }
+        Elementwise::Sqrt => of(Function::Sqrt, A::Rounding),
+        Elementwise::Exp => elementary(Function::Exp),
+        Elementwise::ExpM1 => elementary(Function::ExpM1),
+        Elementwise::Ln => elementary(Function::Ln),
+        Elementwise::Ln1p => elementary(Function::Ln1p),
+        Elementwise::Tanh => elementary(Function::Tanh),
+        Elementwise::Erf => elementary(Function::Erf),
+        Elementwise::Erfc => elementary(Function::Erfc),
+        Elementwise::Sin => elementary(Function::Sin),
+        Elementwise::Cos => elementary(Function::Cos),
+        Elementwise::Neg | Elementwise::Abs => named("sign", &[gradual]),
+        Elementwise::Relu | Elementwise::Max => named("maximum", &[gradual]),
+        Elementwise::RoundEven | Elementwise::Floor => named("round", &[gradual]),
+        Elementwise::Greater => named("compare", &[gradual]),
+        Elementwise::Select => named("select", &[gradual]),
+    };
     let (name, assumed) = match &graph[id].op {
+        Op::Constant(index) if profile.algorithms.stepwise_constants => {
+            let of_steps = steps(&graph.constants[*index]).into_iter().flat_map(|op| of_map(op).1);
+            named("load", &Vec::from_iter(of_steps.chain(rounds)))
+        }
         Op::Source(..) | Op::Literal(_) | Op::Constant(_) | Op::Given => named("load", &rounds),
         Op::MatMul(_) => {
             let fused = (A::FusedMultiplyAdd, profile.multiply_add == MultiplyAdd::Fused);
@@ -109,31 +138,22 @@ pub(super) fn kernel(graph: &Graph, id: NodeId, profile: &Profile) -> (String, V
             Role::LogSoftmax | Role::CrossEntropy => composed(Function::LogSoftmax),
             Role::Mean | Role::Variance | Role::Normalised => composed(Function::Normalisation),
         },
-        Op::Map(op) => match op {
-            Elementwise::Cast(_) => named("cast", &rounds),
-            Elementwise::Add | Elementwise::Sub => named("add", &rounds),
-            Elementwise::Mul | Elementwise::Square => named("multiply", &rounds),
-            Elementwise::Div => {
-                let (name, mut assumed) = of(Function::Divide, A::Rounding);
-                assumed.push((A::TrueDivision, !profile.algorithms.reciprocal));
-                (name, assumed)
-            }
-            Elementwise::Sqrt => of(Function::Sqrt, A::Rounding),
-            Elementwise::Exp => elementary(Function::Exp),
-            Elementwise::ExpM1 => elementary(Function::ExpM1),
-            Elementwise::Ln => elementary(Function::Ln),
-            Elementwise::Ln1p => elementary(Function::Ln1p),
-            Elementwise::Tanh => elementary(Function::Tanh),
-            Elementwise::Erf => elementary(Function::Erf),
-            Elementwise::Erfc => elementary(Function::Erfc),
-            Elementwise::Sin => elementary(Function::Sin),
-            Elementwise::Cos => elementary(Function::Cos),
-            Elementwise::Neg | Elementwise::Abs => named("sign", &[gradual]),
-            Elementwise::Relu | Elementwise::Max => named("maximum", &[gradual]),
-            Elementwise::RoundEven | Elementwise::Floor => named("round", &[gradual]),
-            Elementwise::Greater => named("compare", &[gradual]),
-            Elementwise::Select => named("select", &[gradual]),
-        },
+        Op::Map(op) => of_map(*op),
     };
     (name, A::ALL.into_iter().filter(|&one| assumed.contains(&(one, true))).collect())
+}
+
+/// The primitives whose accuracy the steps of `constant` have.
+fn steps(constant: &Constant) -> Vec<Elementwise> {
+    let (op, operands) = match constant.expression() {
+        Expression::Decimal(_) | Expression::Pi => return Vec::new(),
+        Expression::Add(a, b) | Expression::Sub(a, b) => (Elementwise::Add, vec![a, b]),
+        Expression::Mul(a, b) => (Elementwise::Mul, vec![a, b]),
+        Expression::Div(a, b) => (Elementwise::Div, vec![a, b]),
+        Expression::Sqrt(a) => (Elementwise::Sqrt, vec![a]),
+        Expression::Exp(a) | Expression::Power(a, _) => (Elementwise::Exp, vec![a]),
+        Expression::Ln(a) => (Elementwise::Ln, vec![a]),
+        Expression::Cos(a) => (Elementwise::Cos, vec![a]),
+    };
+    operands.into_iter().flat_map(steps).chain([op]).collect()
 }

@@ -95,21 +95,28 @@ fn of_profile(profile: &Profile) -> String {
 }
 
 fn of_options(profile: &Profile) -> impl Iterator<Item = String> {
-    let Profile { storage, operands, .. } = profile;
+    let Profile { storage, operands, algorithms, .. } = profile;
     let scope = (profile.operand_scope == OperandScope::ConvolutionsAndAttention).then(|| {
         format!("Only built-in convolutions and attention round their operands to {operands}.")
     });
     let parts = profile.stored_parts.map(|terms| {
         format!(
-            "A matrix product may be split into one part for each {terms} terms, and each part and \
-             each sum of parts may be rounded to {storage}. So may every partial sum of a scatter, \
-             of a running sum, of the gradient of a gather or a sliding window, and over a batch in \
-             a cross-entropy or in the gradients of a layer norm or a convolution."
+            "Outside the optimizer, a matrix product, or several that are merged, may be split into \
+             one part for each {terms} terms, and each part and each sum of parts may be rounded to \
+             {storage}. So may every partial sum of a scatter, of a running sum, of the gradient of \
+             a gather or a sliding window, and over a batch in a cross-entropy or in the gradients \
+             of a layer norm or a convolution."
         )
     });
-    let constants = (profile.algorithms.stepwise_constants)
-        .then(|| "An expression of constants may be rounded after each operation.".into());
-    [scope, parts, constants].into_iter().flatten()
+    let constants = algorithms.stepwise_constants.then(|| {
+        "An expression of constants may be rounded after each operation. A power is as accurate as \
+         exp, may round its exponent first, and is not negative unless its base is and its \
+         exponent is odd."
+            .into()
+    });
+    let windows = (algorithms.whole_windows)
+        .then(|| "A max pool's gradient may add the terms of all windows in one sum.".into());
+    [scope, parts, constants, windows].into_iter().flatten()
 }
 
 fn list(items: impl IntoIterator<Item = impl ToString>) -> String {

@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use crate::real::Real;
 
-/// A number that is evaluated exactly and rounded once, where it meets a tensor.
+/// A number that Ulpine evaluates exactly and rounds once, where it meets a tensor. A backend profile
+/// with `stepwise_constants` also covers runtimes that round after each of its operations.
 ///
 /// An `f64` stands for the decimal that was written: `0.999` is 999/1000, and rounding it counts
 /// as error. Rust evaluates `1.0 - 0.999` to `0.0010000000000000009` before Ulpine sees it, so

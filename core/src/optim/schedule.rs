@@ -10,7 +10,8 @@ use crate::real::Real;
 
 /// A factor on the learning rate, as a function of the number of steps already taken.
 ///
-/// The factor is a [`Constant`], so the scheduled rate is exact and is rounded once.
+/// The factor is a [`Constant`], so the scheduled rate is exact, and Ulpine rounds it once. A backend
+/// profile may let other runtimes round each of its steps.
 ///
 /// ```
 /// use ulpine::{Real, optim::Schedule};

@@ -1,11 +1,12 @@
 //! The nodes that a profile treats apart, because backends have kernels of their own for them.
 
 use super::{Direction, Format, OperandScope, Profile};
-use crate::graph::{Composite, Graph, Node, NodeId, Op, Pass, Reduction, Role};
+use crate::graph::{Composite, Elementwise, Graph, Node, NodeId, Op, Pass, Reduction, Role};
 
 // Each list has the names of built-ins, and then those of ONNX operators.
 const CONVOLUTIONS: &[&str] = &["conv1d", "conv2d", "Conv", "ConvTranspose"];
 const ATTENTION: &[&str] = &["attention", "Attention"];
+const MAX_POOLS: &[&str] = &["max_pool1d", "max_pool2d", "MaxPool"];
 const LAYER_NORMS: &[&str] = &["layer_norm", "LayerNormalization"];
 const CROSS_ENTROPIES: &[&str] =
     &["cross_entropy", "NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss"];
@@ -22,6 +23,14 @@ impl Profile {
         }
     }
 
+    /// Whether `node` passes a cotangent or 0 on towards the maximum of a window, as terms of a sum
+    /// that need not be finished yet.
+    pub(crate) fn routes_terms(&self, node: &Node) -> bool {
+        (self.algorithms.whole_windows || self.stored_parts.is_some())
+            && matches!(node.op, Op::Map(Elementwise::Select))
+            && is_max_pool_gradient(node)
+    }
+
     /// If the sums of `id` may be stored before they are finished: there is at most one part for
     /// this many terms. See [`Profile::stored_parts`].
     pub(crate) fn stored_part(&self, graph: &Graph, id: NodeId) -> Option<usize> {
@@ -32,12 +41,18 @@ impl Profile {
             Op::MatMul(_) => return Some(shortest.min(image_size(graph, id).unwrap_or(shortest))),
             Op::Scatter | Op::Fold(_) => true,
             Op::Composite(Composite { role: Role::RunningSum { .. }, .. }) => true,
+            // Its taps are folded one at a time, and meet here.
+            Op::Map(Elementwise::Add) => is_max_pool_gradient(node),
             // Only the sums over a batch, and not those within a row.
-            Op::Reduce(Reduction::Sum, axes) if axes.start == 0 => {
+            Op::Reduce(Reduction::Sum, axes) => {
                 let rank = graph[node.args[0]].dims.len();
                 if pass == Pass::Forward {
-                    is_within(node, CROSS_ENTROPIES) && (rank > 1 || node.place.is_imported())
+                    // The built-in keeps an axis for the classes, so its vectors are single rows.
+                    // ONNX's operators drop that axis, so their vectors are the losses of a batch.
+                    let has_batch = rank > 1 || node.place.is_imported();
+                    is_within(node, CROSS_ENTROPIES) && axes.start == 0 && has_batch
                 } else {
+                    // A sum within a row or an image takes in the last axis.
                     axes.end < rank
                         && (is_within(node, CONVOLUTIONS) || is_within(node, LAYER_NORMS))
                 }
@@ -50,6 +65,10 @@ impl Profile {
 
 fn is_within(node: &Node, names: &[&str]) -> bool {
     node.place.within.is_some_and(|name| names.contains(&name))
+}
+
+fn is_max_pool_gradient(node: &Node) -> bool {
+    node.place.pass == Pass::Backward && is_within(node, MAX_POOLS)
 }
 
 /// Whether `node` is the product in a convolution, or in one of its gradients.

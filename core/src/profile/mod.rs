@@ -56,7 +56,7 @@ pub struct Profile {
     pub accumulation: Direction,
     /// Lets sums be rounded to `storage` before they are finished, outside the optimizer. A matrix
     /// product may be split into one part for each so many terms, rounded up, and each part and
-    /// each sum of parts may be rounded.
+    /// each sum of parts may be rounded. Products that are merged into one sum count as one.
     ///
     /// Sums that kernels add into their result may be rounded at every term. Those are scatters,
     /// running sums, the gradients of gathers and of sliding windows, and the sums over a batch in a
@@ -133,9 +133,14 @@ pub struct Algorithms {
     /// it scales, as when a batch norm is folded into a convolution. The folded weights must fit their format. It needs [`Order::Any`].
     pub folded_scales: bool,
     /// An expression of constants, such as 1 − β², may be evaluated one rounded operation at a time,
-    /// in the accumulator's format or in a finer master's. A power is as accurate as `exp`.
+    /// in the accumulator's format or in a finer master's. A power is as accurate as `exp`, may round
+    /// its exponent first, and is not negative unless its base is and its exponent is odd.
     #[serde(default, skip_serializing_if = "is_default")]
     pub stepwise_constants: bool,
+    /// A max pool's gradient may add what all windows send to an element in one sum, and not axis by
+    /// axis. It needs [`Order::Any`], and [`Profile::stored_parts`] implies it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub whole_windows: bool,
 }
 
 /// A certificate's words hold a hash of its profile's JSON, so an optional field is written only
@@ -163,11 +168,13 @@ impl Profile {
                 "the accuracy of {function} must be finite and at least 0"
             )));
         }
-        if self.algorithms.folded_scales && self.order != Order::Any {
-            return Err(invalid("`folded_scales` regroups sums, so it needs the order `any`"));
-        }
-        if self.stored_parts.is_some() && self.order != Order::Any {
-            return Err(invalid("`stored_parts` regroups sums, so it needs the order `any`"));
+        let regroupings = [
+            ("folded_scales", self.algorithms.folded_scales),
+            ("stored_parts", self.stored_parts.is_some()),
+            ("whole_windows", self.algorithms.whole_windows),
+        ];
+        if let Some((field, _)) = regroupings.iter().find(|own| own.1 && self.order != Order::Any) {
+            return Err(invalid(&format!("`{field}` regroups sums, so it needs the order `any`")));
         }
         if self.algorithms.welford && self.accuracy.contains_key(&Function::Divide) {
             return Err(invalid("`welford` needs a correctly rounded division"));

@@ -25,7 +25,8 @@ pub(crate) fn varying(graph: &Graph) -> Vec<bool> {
     varies
 }
 
-/// For each node, the reader that takes its terms rather than its finished value, if one does.
+/// For each node, the reader that takes its terms rather than its finished value, if one does. Where
+/// a max pool [routes](is_routed) them, it is one of the two selections that share them.
 pub(super) fn mergers(graph: &Graph, nodes: &[NodeId], profile: &Profile) -> Vec<Option<NodeId>> {
     let mut merger = vec![None; graph.nodes.len()];
     if profile.order != Order::Any {
@@ -57,6 +58,19 @@ pub(super) fn mergers(graph: &Graph, nodes: &[NodeId], profile: &Profile) -> Vec
                 merger[arg] = Some(id);
             }
         }
+        for &arg in node.args.iter().filter(|&&arg| is_routed(graph, profile, arg, id)) {
+            merger[arg] = Some(id);
+        }
     }
     merger
+}
+
+/// Whether `reader` passes on the terms of `arg`, a sum over the windows along an earlier axis of
+/// the same max pool. Two selections read it, but only one of them passes each element.
+pub(super) fn is_routed(graph: &Graph, profile: &Profile, arg: NodeId, reader: NodeId) -> bool {
+    let (own, reader) = (&graph[arg].place, &graph[reader]);
+    profile.routes_terms(reader)
+        && arg != reader.args[0]
+        && own.is_in_same_built_in(&reader.place)
+        && own.pass == reader.place.pass
 }

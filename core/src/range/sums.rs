@@ -29,6 +29,12 @@ pub(super) struct Open {
 /// The finished sums, and their terms for a reader that may merge them.
 pub(super) type Summed = (Buffer<Span>, Open);
 
+impl Clone for Open {
+    fn clone(&self) -> Self {
+        Self { terms: Buffer::collect(self.terms.len(), self.terms.iter().copied()), ..*self }
+    }
+}
+
 impl Open {
     pub fn of(backend: Backend, spans: &[Span]) -> Self {
         let terms = Buffer::collect(spans.len(), spans.iter().map(|&x| Terms::single(x)));
@@ -99,9 +105,9 @@ impl Backend<'_> {
             if truncated.is_some() {
                 find_partners([a, b], least_normal, out);
             }
-            // A part whose terms are all 0 changes nothing, but the first may hold a bias.
-            let splits = part.map_or(0, |part| a.cols.div_ceil(part) - 1) as f64;
-            out.iter_mut().for_each(|(terms, _)| terms.splits = splits.min(terms.count));
+            if let Some(part) = part {
+                out.iter_mut().for_each(|(terms, _)| *terms = terms.in_parts(a.cols, part));
+            }
         }
         // Even with fused multiply-adds, the first product of each partial sum is rounded.
         let summing = Summing { relative: rounder.unit(), least_normal, ..Summing::plain(rounder) };
@@ -140,19 +146,28 @@ impl Backend<'_> {
         Ok(finish_chains(&sums, Summing::plain(self.own), self.own))
     }
 
-    /// An addition or a subtraction that may be merged with the sums around it.
-    pub fn merged(self, op: Elementwise, spans: [&[Span]; 2], open: [Option<Open>; 2]) -> Summed {
+    /// An addition or a subtraction that may be merged with the sums around it, and that `stores`
+    /// each of its partial sums or does not.
+    pub fn merged(
+        self,
+        op: Elementwise,
+        stores: bool,
+        spans: [&[Span]; 2],
+        open: [Option<Open>; 2],
+    ) -> Summed {
         let is_alone = open.iter().all(Option::is_none);
         let [a, b] = open;
         let [a, b] = [(a, spans[0]), (b, spans[1])]
             .map(|(open, own)| open.unwrap_or_else(|| Open::of(self, own)));
         let factors = if a.factors.unit() > b.factors.unit() { a.factors } else { b.factors };
-        let mut sum = Open { summing: a.summing.merge(b.summing), factors, ..a };
+        let mut sum =
+            Open { summing: self.storing(a.summing.merge(b.summing), stores), factors, ..a };
         let mut finished = Buffer::scratch(sum.terms.len());
         for (i, (terms, out)) in sum.terms.iter_mut().zip(&mut *finished).enumerate() {
             let pair = [spans[0][i], spans[1][i]];
             let is_masked = pair.iter().any(|x| x.least() >= MASK);
-            *terms = *terms + if op == Elementwise::Sub { -b.terms[i] } else { b.terms[i] };
+            *terms =
+                terms.plus(if op == Elementwise::Sub { -b.terms[i] } else { b.terms[i] }, stores);
             *out = if is_alone || is_masked {
                 self.map(op, &pair)
             } else {
@@ -163,6 +178,21 @@ impl Backend<'_> {
             }
         }
         (finished, sum)
+    }
+
+    /// The terms that a selection with the operands `args` passes on. `open` is operand `side`, and
+    /// the other side is 0. An execution keeps all terms of an element or none, so only their total
+    /// depends on how it chooses.
+    pub fn routed(self, open: Open, side: usize, args: &[&[Span]]) -> Open {
+        open.mapped(|i, terms| {
+            let mut operands = [args[0][i], args[1][i], args[2][i]];
+            operands[side] = terms.sum;
+            let sum = self.map(Elementwise::Select, &operands);
+            // Terms that cancel have a sum of 0 too, so it takes the condition to drop them.
+            operands[side] = Span::point(1.0);
+            let is_dropped = self.map(Elementwise::Select, &operands).is_zero();
+            if is_dropped { Terms::default() } else { Terms { sum, ..terms } }
+        })
     }
 
     /// `open` times `scales`, or over them, where those may be folded into its terms.

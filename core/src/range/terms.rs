@@ -27,6 +27,9 @@ pub(super) struct Terms {
     /// m: so many sums of parts may be rounded to the storage format. If that is not 0, the parts
     /// may be too, and no term is in two of those.
     pub splits: f64,
+    /// The share of their last part that the terms of matrix products fill, zeros included. It is 0
+    /// if no product may be split.
+    pub filled: f64,
 }
 
 /// How the terms of all elements of a tensor are rounded.
@@ -49,13 +52,27 @@ impl Terms {
         let count = if x.is_zero() { 0.0 } else { 1.0 };
         let (above, below) = (x.high.max(0.0), (-x.low).max(0.0));
         let exposure = count * x.size().max(1.0);
-        Self { sum: x, above, below, count, exposure, peak: x.size(), partner: 0.0, splits: 0.0 }
+        Self { sum: x, above, below, count, exposure, peak: x.size(), ..Self::default() }
+    }
+
+    /// As a matrix product of `length` terms, with a stored part for each `part` of them.
+    pub fn in_parts(self, length: usize, part: usize) -> Self {
+        let splits = length.div_ceil(part) - 1;
+        let filled = outward::quotient((length - splits * part) as f64, part as f64)[1];
+        Self { splits: splits as f64, filled, ..self }
     }
 
     /// The sum of both, by an addition that `stores` its result or does not.
+    ///
+    /// A stored addition is one more split, which is all that merging the two could add. Their last
+    /// parts then count as full, since a later product may be merged with either alone.
     pub fn plus(self, other: Self, stores: bool) -> Self {
-        let (sum, rounds) = (self + other, stores && self.count > 0.0 && other.count > 0.0);
-        Self { splits: sum.splits + f64::from(rounds), ..sum }
+        let sum = self + other;
+        if stores && self.count > 0.0 && other.count > 0.0 {
+            Self { splits: self.splits + other.splits + 1.0, filled: sum.filled.ceil(), ..sum }
+        } else {
+            sum
+        }
     }
 
     /// Each term times `scale`.
@@ -99,11 +116,12 @@ impl Terms {
     /// loses ū(max(P, N) + D), and has to fit the format. All that is also within D.
     pub fn finish(self, summing: Summing, known: f64) -> Span {
         let Summing { rounder, relative, folded_underflow, .. } = summing;
-        let storage = summing.storage.filter(|_| self.splits > 0.0);
+        let splits = self.stored_sums();
+        let storage = summing.storage.filter(|_| splits > 0.0);
         let additions = (self.count - 1.0).max(0.0);
         let gamma = up::both(relative, up::compounded(rounder.unit(), additions as usize));
         let gamma = storage.map_or(gamma, |storage| {
-            up::both(gamma, up::compounded(storage.unit(), self.splits as usize + 1))
+            up::both(gamma, up::compounded(storage.unit(), splits as usize + 1))
         });
         let underflows = up::mul(self.underflows(summing, storage), up::add(1.0, gamma));
         let mass = up::add(self.above, self.below);
@@ -137,7 +155,7 @@ impl Terms {
         );
         let of_products = up::mul(up::mul(relative, up::add(1.0, gamma)), mass);
         let of_parts = storage.map_or(0.0, |storage| {
-            let sizes = up::add(up::add(mass, drift), up::mul(self.splits, partial));
+            let sizes = up::add(up::add(mass, drift), up::mul(splits, partial));
             up::mul(storage.unit(), sizes).min(drift)
         });
         let rounding =
@@ -147,6 +165,11 @@ impl Terms {
         };
         let (low, high) = (lowest(self.sum.low, self.below), -lowest(-self.sum.high, self.above));
         Span::finite(low, high, up::add(self.sum.error, rounding))
+    }
+
+    /// m, less the parts whose terms are all 0, which change nothing.
+    fn stored_sums(self) -> f64 {
+        self.splits.min(self.count)
     }
 
     /// U, before the roundings after an underflow multiply it.
@@ -169,7 +192,7 @@ impl Terms {
             Some(folding) => {
                 up::mul([cuts, stored, folding].into_iter().fold(per_term, up::add), self.exposure)
             }
-            None => [(per_term, self.count), (cuts, self.partner), (stored, self.splits)]
+            None => [(per_term, self.count), (cuts, self.partner), (stored, self.stored_sums())]
                 .map(|(each, times)| up::mul(each, times))
                 .into_iter()
                 .fold(0.0, up::add),
@@ -191,7 +214,10 @@ pub(super) fn lowered(low: f64, below: f64, gamma: f64, underflows: f64) -> f64 
 impl Add for Terms {
     type Output = Self;
 
+    /// Merged products are one product. Their last parts make two if they do not fit in one.
     fn add(self, other: Self) -> Self {
+        let filled = outward::sum(self.filled, other.filled)[1];
+        let spills = f64::from(filled > 1.0);
         Self {
             sum: self.sum + other.sum,
             above: outward::sum(self.above, other.above)[1],
@@ -200,7 +226,8 @@ impl Add for Terms {
             exposure: up::add(self.exposure, other.exposure),
             peak: up::add(self.peak, other.peak),
             partner: self.partner.max(other.partner),
-            splits: self.splits + other.splits,
+            splits: self.splits + other.splits + spills,
+            filled: filled - spills,
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::backend::Backend;
-use super::merging::{is_sum, mergers};
+use super::merging::{is_routed, is_sum, mergers};
 use super::moving::Moving;
 use super::rounder::Rounder;
 use super::stored::{Held, load, roundings_between};
@@ -133,7 +133,11 @@ impl Walk<'_> {
         let read = || (roundings.clone(), rounded(held.spans.clone(), &roundings));
         let spans = slot.read.get_or_insert_with(read).1.clone();
         slot.held = Some(held.clone());
-        let open = slot.open.take_if(|_| self.merger[arg] == Some(reader));
+        let open = if is_routed(self.run.graph, self.profile, arg, reader) {
+            slot.open.clone()
+        } else {
+            slot.open.take_if(|_| self.merger[arg] == Some(reader))
+        };
         let open =
             open.map(|open| roundings.iter().fold(open, |open, &to| open.narrowed(to, &spans)));
         (Held { spans, format: roundings.last().map_or(held.format, |last| last.format) }, open)
@@ -159,7 +163,13 @@ impl Walk<'_> {
                 computed(backend.matmul(run, id, *transpose, [args[0], args[1]]))
             }
             (&Op::Map(op), _) if is_sum(&node.op) && is_merging => {
-                computed(backend.merged(op, [args[0], args[1]], [take(0), take(1)]))
+                let stores = self.profile.stored_part(run.graph, id).is_some();
+                computed(backend.merged(op, stores, [args[0], args[1]], [take(0), take(1)]))
+            }
+            (&Op::Map(op @ Elementwise::Select), Some(side)) => {
+                let held =
+                    Held::new(map(backend, op, &args), Held::format_after(op, backend, &operands));
+                (held, take(side).map(|open| backend.routed(open, side, &args)))
             }
             (&Op::Map(op @ (Elementwise::Mul | Elementwise::Div)), Some(sum)) => {
                 let open = take(sum).expect("it was just found");

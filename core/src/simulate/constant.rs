@@ -12,7 +12,7 @@ pub(super) fn in_steps(constant: &Constant, rounder: Rounder) -> Real {
         Expression::Sub(a, b) => of(a) - of(b),
         Expression::Mul(a, b) => of(a) * of(b),
         Expression::Div(a, b) => of(a) / of(b),
-        Expression::Power(a, exponent) => of(a).powi(*exponent),
+        Expression::Power(a, exponent) => of(a).powi(rounder.nearest(*exponent as f64) as u64),
         Expression::Sqrt(a) => of(a).sqrt(),
         Expression::Exp(a) => of(a).exp(),
         Expression::Ln(a) => of(a).ln(),

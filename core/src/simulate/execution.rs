@@ -126,7 +126,8 @@ impl<'a> Execution<'a> {
         };
         Ok(Arc::new(match &node.op {
             Op::Map(op) => {
-                let mut values = functions::map(self.run, id, *op, &args, &self.style, rounder)?;
+                let result = storage.unwrap_or(rounder);
+                let mut values = functions::map(self.run, id, *op, &args, &self.style, result)?;
                 if self.style.jitters && rounds(*op) {
                     functions::jitter(&mut values, id, &self.style, rounder);
                 }

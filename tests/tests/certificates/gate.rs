@@ -1,13 +1,14 @@
 //! The backend plan, the acceptance gate and the audit.
 
 use serde_json::json;
-use ulpine::certificate::{Assumption, Policy};
+use ulpine::certificate::{Assumption, InputBox, Policy};
 use ulpine::prelude::*;
-use ulpine::profile::{Profile, Underflow};
+use ulpine::profile::{Algorithms, Profile, Underflow};
 use ulpine::{Error, Result};
 use ulpine_tests::assert_mentions;
+use ulpine_tests::formula::{Any, Formula};
 
-use crate::models::{Small, Smooth, backward, check_json, json, square};
+use crate::models::{Small, Smooth, backward, check_json, json, scalar, square};
 
 #[test]
 fn spec_8_2_18_the_plan_follows_the_profile() -> Result<()> {
@@ -43,6 +44,39 @@ fn spec_8_2_18_the_gate_refuses_a_plan_that_assumes_too_much() -> Result<()> {
     assert_mentions(error, &["`gradual_underflow`"]);
     certify(Profile { underflow: Underflow::Flush, ..Profile::any_order() }, no_subnormals)?;
     Ok(())
+}
+
+#[test]
+fn the_steps_of_a_constant_assume_what_their_operations_do() -> Result<()> {
+    let certify = |function: fn(Any, Any) -> Any, profile: &Profile| {
+        let (formula, inputs) = (Formula::new(function), InputBox::new().range("a", 1.0..=2.0));
+        scalar(&formula, 1.0).certify_with(&inputs.cells(1), profile, &Policy::strict()).map(drop)
+    };
+    let algorithms = Algorithms { stepwise_constants: true, ..Algorithms::default() };
+    let correctly_rounded = Profile { algorithms, ..Profile::ulpine() };
+    let functions: [fn(Any, Any) -> Any; 4] = [
+        |a, _| a * Constant::from(0.5).exp(),
+        |a, _| a * (1.0 - Constant::from(0.5).powi(3)),
+        |a, _| a * (Constant::from(0.5).ln() * 2.0),
+        |a, _| a * Constant::from(0.5).cos(),
+    ];
+    for function in functions {
+        assert_mentions(
+            certify(function, &Profile::any_order()).unwrap_err(),
+            &["`stated_accuracy`"],
+        );
+        assert_mentions(
+            certify(function, &correctly_rounded).unwrap_err(),
+            &["`correctly_rounded"],
+        );
+        certify(function, &Profile::ulpine())?;
+    }
+    let root = |a: Any, _: Any| a * Constant::from(0.5).sqrt();
+    assert_mentions(certify(root, &Profile::any_order()).unwrap_err(), &["`stated_accuracy`"]);
+    certify(root, &correctly_rounded)?;
+    let third = |a: Any, _: Any| a * (1.0 / Constant::from(3.0));
+    assert_mentions(certify(third, &correctly_rounded).unwrap_err(), &["`true_division`"]);
+    certify(third, &Profile::any_order())
 }
 
 #[test]

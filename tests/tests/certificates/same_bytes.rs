@@ -55,7 +55,10 @@ fn a_stored_certificate_holds_for_the_profile_that_had_its_name() -> Result<()> 
     assert_mentions(context.check(&stored)?, &["bf16 (modified)", "Not covered: rounding part"]);
     let current = context.certify(&InputBox::new().range("a", -1.0..=1.0), &Profile::bf16())?;
     assert!(current.results()[0].error() > stored.results()[0].error());
-    assert_mentions(current, &["one part for each 32 terms", "expression of constants"]);
+    assert_mentions(
+        current,
+        &["Outside the optimizer", "one part for each 32 terms", "A power is as accurate as exp"],
+    );
     Ok(())
 }
 

@@ -5,7 +5,7 @@ use ulpine::certificate::InputBox;
 use ulpine::float::BinaryFormat;
 use ulpine::judge::{Candidate, Verdict};
 use ulpine::profile::{Format, Profile};
-use ulpine::{Evaluate, Result};
+use ulpine::{Approx, Evaluate, Result};
 use ulpine_tests::assert_mentions;
 
 use crate::text::{context, refusal};
@@ -56,6 +56,52 @@ fn sums_that_are_kept_in_their_result_may_stall() {
         let verdict = |profile| model.judge(&stalled, &profile).unwrap().verdict();
         assert!(verdict(Profile::bf16()) < Verdict::Impossible, "{text}");
         assert_eq!(verdict(Profile::bf16_f32_sums()), Verdict::Impossible, "{text}");
+    }
+}
+
+/// The range of element `at` of the gradient `key`, for a cotangent of 1 and then `small`s.
+fn gradient(text: &str, (key, at): (&str, usize), small: f32, profile: &Profile) -> [f64; 2] {
+    let model = context(text);
+    let mut cotangent = ArrayD::from_elem(model.cotangent_shape().unwrap(), small);
+    *cotangent.first_mut().unwrap() = 1.0;
+    let backward = model.backward(&Approx::new(&cotangent)).unwrap();
+    let ranges = backward.ranges(&InputBox::new().cells(1), profile).unwrap();
+    [ranges[key].lows(), ranges[key].errors()].map(|all| *all.iter().nth(at).unwrap())
+}
+
+#[test]
+fn a_gradient_may_lose_every_window_after_the_first() {
+    let peak = listed(&Vec::from_iter((0..81).map(|at| f32::from(at == 40))));
+    let nodes = [
+        "y = MaxPool x kernel_shape=[5,5]",
+        "y = LpPool x kernel_shape=[5,5] p=1",
+        "let w f32[1,1,5,5] {1}; y = Conv x w",
+    ];
+    for (profile, bits) in [(Profile::any_order(), 24), (Profile::f16(), 11), (Profile::bf16(), 8)]
+    {
+        let small = 127.0 / 128.0 / (1 << bits) as f32;
+        for node in nodes {
+            let text = format!("in x f32[1,1,9,9] {peak}; {node}");
+            let [low, error] = gradient(&text, ("grad/input/x", 40), small, &profile);
+            let share = 24.0 * f64::from(small) / error;
+            assert!(
+                low <= 1.0 && (0.5..=1.0).contains(&share),
+                "{node}, {}: {share}",
+                profile.name
+            );
+        }
+    }
+}
+
+#[test]
+fn a_layer_norm_adds_its_rows_in_place_whatever_the_shape_of_its_parameters() {
+    let small = 127.0 / 32_768.0;
+    for (x, bias) in [("1,16,2", "2"), ("1,16,2", "1,1,2"), ("2,1,8,2", "1,1,1,2")] {
+        let text = format!(
+            "in x f32[{x}]; let s f32[{bias}] {{1}}; let b f32[{bias}] {{0}}; y = LayerNormalization x s b"
+        );
+        let [low, error] = gradient(&text, ("grad/b", 0), small, &Profile::bf16());
+        assert!(low <= 1.0 && error >= 15.0 * f64::from(small), "{text}: {error}");
     }
 }
 

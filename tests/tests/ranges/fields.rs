@@ -3,7 +3,7 @@
 use ndarray::Array2;
 use ulpine::prelude::*;
 use ulpine::profile::{
-    Accuracy, Direction, Format, Function, MultiplyAdd, Order, Profile, Underflow,
+    Accuracy, Algorithms, Direction, Format, Function, MultiplyAdd, Order, Profile, Underflow,
 };
 use ulpine::{Result, Status};
 use ulpine_tests::assert_mentions;
@@ -101,6 +101,7 @@ fn a_profile_is_json_and_a_wrong_one_is_refused() {
     }
     assert_mentions(Profile::named("fast").unwrap_err(), &["\"fast\"", "any-order"]);
     let accuracy = [(Function::Tanh, Accuracy { ulps: f64::NAN, absolute: 0.0 })].into();
+    let windows = Algorithms { whole_windows: true, ..Algorithms::default() };
     let wrong = [
         (Profile { accuracy, ..Profile::ulpine() }, "tanh"),
         (Profile { order: Order::LeftToRight, ..Profile::any_order() }, "folded_scales"),
@@ -108,6 +109,7 @@ fn a_profile_is_json_and_a_wrong_one_is_refused() {
             Profile { stored_parts: Profile::f16().stored_parts, ..Profile::ulpine() },
             "stored_parts",
         ),
+        (Profile { algorithms: windows, ..Profile::ulpine() }, "whole_windows"),
         (Profile { accumulator: Format::F16, ..Profile::ulpine() }, "accumulator"),
     ];
     let model = Block::seeded(0);

@@ -7,6 +7,7 @@ mod random;
 mod row_witnesses;
 mod storage;
 mod stored_parts;
+mod windows;
 mod witnesses;
 
 use ndarray::{ArrayD, aview1};

@@ -5,7 +5,7 @@ use ulpine::float::BinaryFormat;
 use ulpine::prelude::*;
 use ulpine::profile::Profile;
 use ulpine::{Error, Result};
-use ulpine_tests::formula::{Formula, dot};
+use ulpine_tests::formula::{Any, Formula, dot};
 
 use crate::{Function, at, floats, used};
 
@@ -66,6 +66,47 @@ fn parts_that_cancel_keep_their_roundings() {
     }
 }
 
+/// The inner products of `N` equal pieces, added up.
+fn in_pieces<const N: usize>(a: Any, b: Any) -> Any {
+    let rows: Tensor<(Size<N>, Size<1>, Seq)> = a.reshape_dyn();
+    let columns: Tensor<(Size<N>, Seq, Size<1>)> = b.reshape_dyn();
+    rows.matmul(columns).sum().reshape_dyn()
+}
+
+#[test]
+fn merged_products_are_split_as_one() {
+    let ones = floats(&[1.0; 48]);
+    for (profile, sharper, format) in sixteen_bits() {
+        // In parts of 32 and 16, the first is rounded to 1.
+        let mut terms = [0.0; 48];
+        (terms[0], terms[24], terms[47]) = (unit(format) * 127.0 / 128.0, 1.0, -1.0);
+        let apart = (floats(&terms[..24]), floats(&terms[24..]));
+        let added: Function = |a, b| dot(a, a * 0.0 + 1.0) + dot(b, b * 0.0 + 1.0);
+        for (function, input) in [(added, apart), (in_pieces::<2>, (floats(&terms), ones.clone()))]
+        {
+            let exact = Formula::new(function).exact(&input);
+            assert!(used(&at(function, &input, &profile), &[0.0], &exact, &profile.name) > 0.2);
+            assert!(at(function, &input, &sharper).low() > 0.0);
+        }
+    }
+}
+
+#[test]
+fn merged_products_have_a_part_for_each_32_of_their_terms() {
+    for (profile, sharper, format) in sixteen_bits() {
+        // Half of the pieces are all 0, and still lengthen the sum.
+        let small = [unit(format) * 127.0 / 128.0];
+        let parts = [&[&[1.0][..]], &[&small[..]; 15][..]].concat();
+        assert_needed(in_pieces::<32>, &in_parts(&parts), 1.0, [&profile, &sharper]);
+        for (terms, is_split) in [(32, false), (34, true)] {
+            let input = (floats(&vec![1.0; terms]), floats(&vec![1.0; terms]));
+            let [own, sharp] =
+                [&profile, &sharper].map(|own| at(in_pieces::<2>, &input, own).error());
+            assert_eq!(own > sharp, is_split, "{terms} terms");
+        }
+    }
+}
+
 #[test]
 fn a_short_product_and_a_plain_sum_are_not_split() {
     let total: Function = |a, _| a.sum().reshape_dyn();
@@ -89,6 +130,27 @@ fn a_part_may_overflow_where_the_sum_does_not() -> Result<()> {
     assert!(matches!(ranges(cancelling(32_768.0), Profile::f16()), Err(Error::Hazard { .. })));
     ranges(cancelling(32_768.0), Profile::f16_f32_sums())?;
     ranges(cancelling(32_000.0), Profile::f16())
+}
+
+#[test]
+fn a_finite_mask_may_overflow_a_stored_part_of_the_scores() -> Result<()> {
+    let ranges = |scores: Function, features: usize, mask: f32, profile| {
+        let input = (floats(&vec![0.125; features]), floats(&[mask]));
+        Formula::new(scores).context(&input)?.ranges(&InputBox::new().cells(1), &profile).map(drop)
+    };
+    let is_hazard = |outcome| matches!(outcome, Err(Error::Hazard { .. }));
+    let plain: Function = |a, mask| dot(a, a) + mask;
+    assert!(is_hazard(ranges(plain, 33, -65_504.0, Profile::f16())));
+    ranges(plain, 32, -65_504.0, Profile::f16())?;
+    ranges(plain, 33, -65_504.0, Profile::f16_f32_sums())?;
+    // A scale that may be folded in charges the mask too with roundings to f16.
+    let scaled: Function = |a, mask| dot(a, a) * 0.3 + mask;
+    assert!(is_hazard(ranges(scaled, 8, -65_504.0, Profile::f16_f32_sums())));
+    for (scores, mask) in [(plain, f32::NEG_INFINITY), (scaled, f32::NEG_INFINITY), (scaled, -1e4)]
+    {
+        ranges(scores, 33, mask, Profile::f16())?;
+    }
+    Ok(())
 }
 
 #[test]

@@ -202,6 +202,43 @@ fn simulations_round_constants_at_each_step_and_stay_in_range() {
 }
 
 #[test]
+fn a_power_may_round_its_exponent() {
+    const ODD: u64 = (1 << 24) + 1;
+    const BASE: f64 = 1.0 + 1.0 / 262_144.0;
+    let cases: [(Function, f64); 2] = [
+        (|a, _| a * Constant::from(BASE).powi(ODD), BASE.powi(1 << 24)),
+        (|a, _| a * Constant::from(-1.0).powi(ODD), 1.0),
+    ];
+    let (input, profile) = ((floats(&[1.0]), floats(&[1.0])), Profile::any_order());
+    for (function, computed) in cases {
+        let (formula, ranged) = (Formula::new(function), at(function, &input, &profile));
+        assert!(used(&ranged, &[computed], &formula.exact(&input), "exponent") > 0.3);
+        let simulated = formula.context(&input).unwrap().simulate(&profile, 1).unwrap().output;
+        assert!((simulated.sum() / computed - 1.0).abs() < 1e-6);
+    }
+}
+
+#[test]
+fn a_power_that_underflows_is_not_negative() {
+    let input = (floats(&[1.0]), floats(&[1.0]));
+    let roots: [Function; 2] = [
+        |a, _| a * Constant::from(0.5).powi(201).sqrt(),
+        |a, _| a * Constant::from(-0.5).powi(200).sqrt(),
+    ];
+    for root in roots {
+        used(
+            &at(root, &input, &Profile::any_order()),
+            &[0.0],
+            &Formula::new(root).exact(&input),
+            "0",
+        );
+    }
+    assert!(
+        at(|a, _| a * Constant::from(-0.5).powi(3), &input, &Profile::any_order()).high() < 0.0
+    );
+}
+
+#[test]
 fn a_separate_product_is_rounded_by_itself() {
     // Both products are ties. One rounds down and the other up, and no sum is rounded.
     let (x, y) = (1.0 + 1.0 / 4096.0_f32, 1.0 + 3.0 / 4096.0_f32);

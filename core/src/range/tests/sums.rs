@@ -103,6 +103,7 @@ fn a_finished_sum_meets_its_formula() {
     {
         for terms in sums().map(|x| Terms { partner, splits, ..terms_of(&x) }) {
             let ((u, eta), Terms { sum, above, below, count, .. }) = (constants(rounder), terms);
+            let splits = splits.min(count);
             let (stored, stored_eta) =
                 if splits > 0.0 { constants(coarse) } else { (exact(0.0), exact(0.0)) };
             let gamma =
@@ -183,6 +184,17 @@ fn only_a_stored_addition_of_two_parts_counts_as_a_split() {
         zero.plus(term, true),
     ];
     assert_eq!(sums.map(|sum| sum.splits), [3.0, 2.0, 1.0, 0.0]);
+}
+
+#[test]
+fn merged_products_have_the_parts_of_their_total_length() {
+    let product = |length| Terms::single(Span::point(1.0)).in_parts(length, 32);
+    for lengths in [&[24, 24][..], &[16, 16], &[32, 1], &[40, 56, 1], &[5; 40], &[64, 64]] {
+        let merged = lengths.iter().fold(Terms::default(), |sum, &length| sum + product(length));
+        assert_eq!(merged.splits + 1.0, lengths.iter().sum::<usize>().div_ceil(32) as f64);
+    }
+    let stored = product(20).plus(product(20), true);
+    assert_eq!([stored.splits, (stored + product(20)).splits], [1.0, 2.0]);
 }
 
 fn dot(a: &[Span], b: &[Span], chain: Option<Chain>) -> (Terms, f64) {
