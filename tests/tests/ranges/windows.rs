@@ -6,7 +6,7 @@ use ulpine::prelude::*;
 use ulpine::profile::{Algorithms, Profile};
 use ulpine_tests::formula::{Any, Formula};
 
-use crate::{Function, U, floats};
+use crate::{Function, U, floats, used};
 
 fn as_line(a: Any) -> Tensor![1, 1, 9] {
     a.reshape_dyn()
@@ -109,4 +109,25 @@ fn simulations_of_a_max_pool_stall_and_stay_in_range() {
         centre(at_a_peak((LARGEST, 49), small, run))
     });
     assert!(centre(ranged.lows()) <= stored && stored < in_f32, "{stored} and {in_f32}");
+}
+
+#[test]
+fn no_simulation_of_pools_that_share_their_input_leaves_its_range() -> ulpine::Result<()> {
+    let formula = Formula::new(|a, b| {
+        let (x, pool) = (as_image(a * 0.7), MaxPool2d::<3, 1, 1>);
+        (pool.forward(pool.forward(x) + x) * as_image(b) + pool.forward(x)).reshape_dyn()
+    });
+    let mut rng = Rng::new(0);
+    for profile in [Profile::any_order(), Profile::f16(), Profile::bf16()] {
+        let mut normal = || floats(&Vec::from_iter((0..49).map(|_| rng.normal(1.0))));
+        let backward = formula.backward(&(normal(), normal()));
+        let exact = backward.exact()?.grad.input.a.clone().unwrap();
+        let ranges = backward.ranges(&InputBox::new().cells(1), &profile)?;
+        for seed in 0..16 {
+            let computed =
+                Vec::from_iter(backward.simulate(&profile, seed)?.grad.input.a.clone().unwrap());
+            used(ranges.grad.input.a.as_ref().unwrap(), &computed, &exact, &profile.name);
+        }
+    }
+    Ok(())
 }
