@@ -7,7 +7,7 @@ use super::{Bounded, Status};
 use crate::ball::{Ball, Grid, Planes, TINY, power_of_two, up};
 use crate::data::{Approx, Buffer, Data, Element, Shared, Signs};
 use crate::kernel::Prefetch;
-use crate::scalar::{Engine, Scalar};
+use crate::scalar::Engine;
 
 /// The largest of each quantity over a tensor.
 #[derive(Clone, Copy, Default)]
