@@ -105,7 +105,7 @@ fn of_options(profile: &Profile) -> impl Iterator<Item = String> {
              one part for each {terms} terms, and each part and each sum of parts may be rounded to \
              {storage}. So may every partial sum of a scatter, of a running sum, of the gradient of \
              a gather or a sliding window, and over a batch in a cross-entropy or in the gradients \
-             of a layer norm or a convolution."
+             of a layer norm or a convolution, and over heads or a batch in those of attention."
         )
     });
     let constants = algorithms.stepwise_constants.then(|| {
@@ -115,8 +115,13 @@ fn of_options(profile: &Profile) -> impl Iterator<Item = String> {
             .into()
     });
     let windows = (algorithms.whole_windows)
-        .then(|| "A max pool's gradient may add the terms of all windows in one sum.".into());
-    [scope, parts, constants, windows].into_iter().flatten()
+        .then(|| "The gradient of a max pool or a linear resize may add all terms of an element in one sum.".into());
+    let scales = algorithms.late_scales.then(|| {
+        "A factor of all terms of a sum may be applied to the finished sum, if it is within the same \
+         built-in, or is one fixed number before a matrix product."
+            .into()
+    });
+    [scope, parts, constants, windows, scales].into_iter().flatten()
 }
 
 fn list(items: impl IntoIterator<Item = impl ToString>) -> String {

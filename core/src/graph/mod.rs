@@ -60,6 +60,14 @@ impl Graph {
         id
     }
 
+    /// The node that `id` is a [view](Node::is_view) of, or else `id`.
+    pub fn origin(&self, mut id: NodeId) -> NodeId {
+        while self[id].is_view() {
+            id = self[id].args[0];
+        }
+        id
+    }
+
     /// The operands, other than integers, that the value of `id` is computed from.
     pub fn operands(&self, id: NodeId) -> impl Iterator<Item = NodeId> {
         let node = &self[id];

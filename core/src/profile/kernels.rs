@@ -7,11 +7,42 @@ use crate::graph::{Composite, Elementwise, Graph, Node, NodeId, Op, Pass, Reduct
 const CONVOLUTIONS: &[&str] = &["conv1d", "conv2d", "Conv", "ConvTranspose"];
 const ATTENTION: &[&str] = &["attention", "Attention"];
 const MAX_POOLS: &[&str] = &["max_pool1d", "max_pool2d", "MaxPool"];
+const RESIZES: &[&str] = &["Resize"];
 const LAYER_NORMS: &[&str] = &["layer_norm", "LayerNormalization"];
 const CROSS_ENTROPIES: &[&str] =
     &["cross_entropy", "NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss"];
 
+/// An addition of what a built-in sends back to a tensor, to what other readers sent.
+///
+/// A backend stores each kernel's gradient before it adds them up.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Join {
+    First,
+    /// The built-in reads the tensor again. A backend may add its shares, and store their sum.
+    Later,
+}
+
 impl Profile {
+    /// For each node, the join that it is, if storing a gradient rounds it.
+    pub(crate) fn joins(&self, graph: &Graph) -> Vec<Option<Join>> {
+        let mut joins: Vec<Option<Join>> = vec![None; graph.nodes.len()];
+        for (id, node) in graph.nodes.iter().enumerate() {
+            let is_candidate = matches!(node.op, Op::Map(Elementwise::Add))
+                && node.place.pass == Pass::Backward
+                && node.place.within.is_some();
+            if is_candidate && self.storage != self.accumulator {
+                // The sum so far is on the left, but `Var::map` swaps single numbers.
+                let so_far = graph.origin(node.args[usize::from(node.dims.is_empty())]);
+                joins[id] = if graph[so_far].place.is_in_same_built_in(&node.place) {
+                    joins[so_far].map(|_| Join::Later)
+                } else {
+                    Some(Join::First)
+                };
+            }
+        }
+        joins
+    }
+
     /// What the matrix product `node` rounds its operands to, and how.
     pub(crate) fn operand_format(&self, node: &Node) -> (Format, Direction) {
         let is_special = is_within(node, CONVOLUTIONS) || is_within(node, ATTENTION);
@@ -23,12 +54,15 @@ impl Profile {
         }
     }
 
-    /// Whether `node` passes a cotangent or 0 on towards the maximum of a window, as terms of a sum
-    /// that need not be finished yet.
+    /// Whether `node` passes a cotangent on as terms of a sum that need not be finished yet: towards
+    /// the maximum of a window, or weighted for a neighbour in a linear resize.
     pub(crate) fn routes_terms(&self, node: &Node) -> bool {
-        (self.algorithms.whole_windows || self.stored_parts.is_some())
-            && matches!(node.op, Op::Map(Elementwise::Select))
-            && is_max_pool_gradient(node)
+        let routes = match node.op {
+            Op::Map(Elementwise::Select) => is_gradient_of(node, MAX_POOLS),
+            Op::Map(Elementwise::Mul) => is_gradient_of(node, RESIZES),
+            _ => false,
+        };
+        routes && (self.algorithms.whole_windows || self.stored_parts.is_some())
     }
 
     /// If the sums of `id` may be stored before they are finished: there is at most one part for
@@ -41,9 +75,11 @@ impl Profile {
             Op::MatMul(_) => return Some(shortest.min(image_size(graph, id).unwrap_or(shortest))),
             Op::Scatter | Op::Fold(_) => true,
             Op::Composite(Composite { role: Role::RunningSum { .. }, .. }) => true,
-            // Its taps are folded one at a time, and meet here.
-            Op::Map(Elementwise::Add) => is_max_pool_gradient(node),
-            // Only the sums over a batch, and not those within a row.
+            // Their taps or neighbours are sent back one at a time, and meet here.
+            Op::Map(Elementwise::Add) => {
+                is_gradient_of(node, MAX_POOLS) || is_gradient_of(node, RESIZES)
+            }
+            // Only the sums over a batch or over heads, and not those within a row.
             Op::Reduce(Reduction::Sum, axes) => {
                 let rank = graph[node.args[0]].dims.len();
                 if pass == Pass::Forward {
@@ -54,7 +90,9 @@ impl Profile {
                 } else {
                     // A sum within a row or an image takes in the last axis.
                     axes.end < rank
-                        && (is_within(node, CONVOLUTIONS) || is_within(node, LAYER_NORMS))
+                        && [CONVOLUTIONS, LAYER_NORMS, ATTENTION]
+                            .iter()
+                            .any(|names| is_within(node, names))
                 }
             }
             _ => false,
@@ -67,8 +105,8 @@ fn is_within(node: &Node, names: &[&str]) -> bool {
     node.place.within.is_some_and(|name| names.contains(&name))
 }
 
-fn is_max_pool_gradient(node: &Node) -> bool {
-    node.place.pass == Pass::Backward && is_within(node, MAX_POOLS)
+fn is_gradient_of(node: &Node, names: &[&str]) -> bool {
+    node.place.pass == Pass::Backward && is_within(node, names)
 }
 
 /// Whether `node` is the product in a convolution, or in one of its gradients.

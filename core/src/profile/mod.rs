@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 
 pub use accuracy::Accuracy;
 pub use format::{Direction, Format};
-pub(crate) use kernels::{image_size, is_convolution};
+pub(crate) use kernels::{Join, image_size, is_convolution};
 
 use crate::error::{Error, Result};
 pub use crate::graph::Function;
@@ -60,7 +60,8 @@ pub struct Profile {
     ///
     /// Sums that kernels add into their result may be rounded at every term. Those are scatters,
     /// running sums, the gradients of gathers and of sliding windows, and the sums over a batch in a
-    /// cross-entropy and in the gradients of a layer norm or a convolution. It needs [`Order::Any`].
+    /// cross-entropy and in the gradients of a layer norm or a convolution, and those over the heads
+    /// or the batch in attention's gradients. It needs [`Order::Any`].
     #[serde(default, skip_serializing_if = "is_default")]
     pub stored_parts: Option<NonZeroU32>,
     /// What the optimizer computes in, and keeps parameters and state in.
@@ -137,10 +138,15 @@ pub struct Algorithms {
     /// its exponent first, and is not negative unless its base is and its exponent is odd.
     #[serde(default, skip_serializing_if = "is_default")]
     pub stepwise_constants: bool,
-    /// A max pool's gradient may add what all windows send to an element in one sum, and not axis by
-    /// axis. It needs [`Order::Any`], and [`Profile::stored_parts`] implies it.
+    /// The gradient of a max pool or a linear resize may add all that an element receives in one sum,
+    /// and not axis by axis. It needs [`Order::Any`], and [`Profile::stored_parts`] implies it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub whole_windows: bool,
+    /// A factor that all terms of a sum share may be applied to the finished sum instead. That is any
+    /// factor within one built-in, and before a matrix product a single number that does not depend
+    /// on the inputs. It needs [`Order::Any`].
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub late_scales: bool,
 }
 
 /// A certificate's words hold a hash of its profile's JSON, so an optional field is written only
@@ -172,6 +178,7 @@ impl Profile {
             ("folded_scales", self.algorithms.folded_scales),
             ("stored_parts", self.stored_parts.is_some()),
             ("whole_windows", self.algorithms.whole_windows),
+            ("late_scales", self.algorithms.late_scales),
         ];
         if let Some((field, _)) = regroupings.iter().find(|own| own.1 && self.order != Order::Any) {
             return Err(invalid(&format!("`{field}` regroups sums, so it needs the order `any`")));

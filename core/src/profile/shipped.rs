@@ -49,6 +49,7 @@ impl Profile {
                 folded_scales: true,
                 stepwise_constants: true,
                 whole_windows: true,
+                late_scales: true,
             },
             accuracy: vector_libraries(),
             ..Self::ulpine()
@@ -147,8 +148,12 @@ impl Profile {
             }
             _ => return Self::named(name),
         };
-        let algorithms =
-            Algorithms { stepwise_constants: false, whole_windows: false, ..then.algorithms };
+        let algorithms = Algorithms {
+            stepwise_constants: false,
+            whole_windows: false,
+            late_scales: false,
+            ..then.algorithms
+        };
         Ok(Self { name: name.into(), stored_parts: None, algorithms, ..then })
     }
 

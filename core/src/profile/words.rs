@@ -52,6 +52,10 @@ impl Profile {
                 "a weight that overflows its format once a scale is folded in",
             ),
             (!algorithms.folded_scales, "folding a scale into the terms of a sum"),
+            (
+                algorithms.late_scales,
+                "a sum that overflows before a late scale, or an underflow that such a scale enlarges",
+            ),
         ];
         all.into_iter().filter_map(|(applies, words)| applies.then_some(words)).collect()
     }

@@ -71,7 +71,7 @@ impl Backend<'_> {
 }
 
 /// The size of `x`, if it is exactly a power of two, which scales a number without rounding it.
-fn power_of_two(x: Span) -> Option<f64> {
+pub(super) fn power_of_two(x: Span) -> Option<f64> {
     x.value().map(f64::abs).filter(|size| size.is_normal() && size.to_bits() << 12 == 0)
 }
 

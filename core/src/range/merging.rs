@@ -26,7 +26,7 @@ pub(crate) fn varying(graph: &Graph) -> Vec<bool> {
 }
 
 /// For each node, the reader that takes its terms rather than its finished value, if one does. Where
-/// a max pool [routes](is_routed) them, it is one of the two selections that share them.
+/// they are [routed](is_routed), it is one of the readers that share them.
 pub(super) fn mergers(graph: &Graph, nodes: &[NodeId], profile: &Profile) -> Vec<Option<NodeId>> {
     let mut merger = vec![None; graph.nodes.len()];
     if profile.order != Order::Any {
@@ -65,12 +65,14 @@ pub(super) fn mergers(graph: &Graph, nodes: &[NodeId], profile: &Profile) -> Vec
     merger
 }
 
-/// Whether `reader` passes on the terms of `arg`, a sum over the windows along an earlier axis of
-/// the same max pool. Two selections read it, but only one of them passes each element.
+/// Whether `reader` passes on the terms of `arg`, a sum along an earlier axis of the same gradient.
+/// In a max pool two selections read it, and only one of them passes each element. In a resize each
+/// neighbour's weight does, and makes a term of its own from each term.
 pub(super) fn is_routed(graph: &Graph, profile: &Profile, arg: NodeId, reader: NodeId) -> bool {
     let (own, reader) = (&graph[arg].place, &graph[reader]);
+    let is_condition = matches!(reader.op, Op::Map(Elementwise::Select)) && arg == reader.args[0];
     profile.routes_terms(reader)
-        && arg != reader.args[0]
+        && !is_condition
         && own.is_in_same_built_in(&reader.place)
         && own.pass == reader.place.pass
 }

@@ -14,6 +14,7 @@ mod composite;
 mod constant;
 mod elementwise;
 mod function;
+mod late;
 mod merging;
 mod moving;
 mod normalise;

@@ -111,6 +111,11 @@ impl Rounder {
         self.flush(Span::finite(low, high, outward::sum(x.error, loss)[1]), x)
     }
 
+    /// After a rounding of `x`, or of a multiple of it that is then scaled back.
+    pub fn round_at_any_scale(self, x: Span) -> Span {
+        if x.is_finite() { self.round(x).join(x.rescaled(self.unit(), 0.0)) } else { self.round(x) }
+    }
+
     /// After an operation whose result `x` has few enough digits, and can only leave the range.
     pub fn keep(self, x: Span) -> Span {
         let min_normal = self.format.map_or(f64::MIN_POSITIVE, BinaryFormat::min_normal);

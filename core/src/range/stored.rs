@@ -83,18 +83,17 @@ pub(super) fn load(run: &Run, boxes: &Boxes, profile: &Profile, id: NodeId) -> H
 /// The roundings that `id` may meet before `reader` uses it, or before it is a result.
 ///
 /// Values pass between operations in the storage format. Inside one call of a built-in and one pass
-/// they stay in the accumulator's, except for the result of a matrix product. The optimizer keeps
-/// parameters, state and its own values in the master format.
+/// they stay in the accumulator's, except for the result of a matrix product, and where the reader
+/// `joins` the gradients of several calls. The optimizer keeps parameters, state and its own values
+/// in the master format.
 pub(super) fn roundings_between(
     graph: &Graph,
     profile: &Profile,
     (id, held): (NodeId, &Held),
     reader: Option<NodeId>,
+    joins: bool,
 ) -> Vec<Rounder> {
-    let mut origin = &graph[id];
-    while origin.is_view() {
-        origin = &graph[origin.args[0]];
-    }
+    let origin = &graph[graph.origin(id)];
     let user = reader.map_or(origin, |reader| &graph[reader]);
     let only_passes = reader.is_some() && user.is_view() && user.args[0] == id;
     if only_passes || origin.kind != Kind::Float {
@@ -106,6 +105,7 @@ pub(super) fn roundings_between(
         _ => origin.place.pass == Pass::Update,
     };
     let is_inside = reader.is_some()
+        && !joins
         && origin.place.is_in_same_built_in(&user.place)
         && origin.place.pass == user.place.pass
         && !matches!(origin.op, Op::MatMul(_));

@@ -79,8 +79,16 @@ impl Backend<'_> {
         Summing { storage: storage.or(summing.storage), ..summing }
     }
 
-    /// The matrix product `id` of operands that are already in their format.
-    pub fn matmul(self, run: &Run, id: NodeId, transpose: [bool; 2], args: [&[Span]; 2]) -> Summed {
+    /// The matrix product `id` of operands that are already in their format. It `is_rescaled` if a
+    /// factor of theirs may be applied late.
+    pub fn matmul(
+        self,
+        run: &Run,
+        id: NodeId,
+        transpose: [bool; 2],
+        args: [&[Span]; 2],
+        is_rescaled: bool,
+    ) -> Summed {
         let (node, profile) = (&run.graph[id], self.profile);
         let rounder = self.own.toward(profile.accumulation);
         let rounds_products = profile.multiply_add != MultiplyAdd::Fused;
@@ -110,7 +118,12 @@ impl Backend<'_> {
             }
         }
         // Even with fused multiply-adds, the first product of each partial sum is rounded.
-        let summing = Summing { relative: rounder.unit(), least_normal, ..Summing::plain(rounder) };
+        let summing = Summing {
+            relative: rounder.unit(),
+            least_normal,
+            is_rescaled,
+            ..Summing::plain(rounder)
+        };
         let factors = self.rounder(operands);
         finish_chains(
             &sums,
@@ -119,12 +132,21 @@ impl Backend<'_> {
         )
     }
 
-    /// The sum, fold or scatter `id`, in an order that is not Ulpine's.
-    pub fn sum(self, run: &Run, id: NodeId, spans: &[Span], open: Option<Open>) -> Result<Summed> {
+    /// The sum, fold or scatter `id`, in an order that is not Ulpine's. It `is_rescaled` if a factor of
+    /// its terms may be applied late.
+    pub fn sum(
+        self,
+        run: &Run,
+        id: NodeId,
+        spans: &[Span],
+        open: Option<Open>,
+        is_rescaled: bool,
+    ) -> Result<Summed> {
         let (Op::Reduce(Reduction::Sum, axes), Order::LeftToRight) =
             (&run.graph[id].op, self.profile.order)
         else {
-            let open = open.unwrap_or_else(|| Open::of(self, spans));
+            let mut open = open.unwrap_or_else(|| Open::of(self, spans));
+            open.summing.is_rescaled |= is_rescaled;
             let stores = self.profile.stored_part(run.graph, id).is_some();
             let open = Open { summing: self.storing(open.summing, stores), ..open };
             return Ok(open.through(run, id, stores)?.finish());

@@ -45,6 +45,8 @@ pub(super) struct Summing {
     pub least_normal: f64,
     /// What parts of the sums may be rounded to.
     pub storage: Option<Rounder>,
+    /// Whether the terms may be added at another scale than their own.
+    pub is_rescaled: bool,
 }
 
 impl Terms {
@@ -140,9 +142,8 @@ impl Terms {
         }
 
         // Half an ulp is less than u times the size, but does not survive a change of scale.
-        let loss = |size: f64| match folded_underflow {
-            Some(_) => up::mul(rounder.unit(), size),
-            None => rounder.loss(size),
+        let loss = |size: f64| {
+            if summing.is_rescaled { up::mul(rounder.unit(), size) } else { rounder.loss(size) }
         };
         let total = if rounder.direction == Direction::Nearest {
             up::add(self.sum.size(), drift).min(partial)
@@ -243,7 +244,14 @@ impl Neg for Terms {
 impl Summing {
     /// Additions alone.
     pub fn plain(rounder: Rounder) -> Self {
-        Self { rounder, relative: 0.0, folded_underflow: None, least_normal: 0.0, storage: None }
+        Self {
+            rounder,
+            relative: 0.0,
+            folded_underflow: None,
+            least_normal: 0.0,
+            storage: None,
+            is_rescaled: false,
+        }
     }
 
     /// Covers the terms of both.
@@ -258,6 +266,7 @@ impl Summing {
                 .reduce(f64::max),
             least_normal: self.least_normal.max(other.least_normal),
             storage: self.storage.or(other.storage),
+            is_rescaled: self.is_rescaled || other.is_rescaled,
         }
     }
 
@@ -268,6 +277,6 @@ impl Summing {
         let relative =
             up::both(up::both(self.relative, relative_scale), up::compounded(factors.unit(), 4));
         let underflow = up::add(self.folded_underflow.unwrap_or(0.0), 5.0 * factors.underflow());
-        Self { relative, folded_underflow: Some(underflow), ..self }
+        Self { relative, folded_underflow: Some(underflow), is_rescaled: true, ..self }
     }
 }

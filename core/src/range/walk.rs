@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::backend::Backend;
-use super::merging::{is_routed, is_sum, mergers};
+use super::late::Factors;
+use super::merging::{is_routed, is_sum, mergers, varying};
 use super::moving::Moving;
 use super::rounder::Rounder;
 use super::stored::{Held, load, roundings_between};
@@ -17,7 +18,7 @@ use crate::exec::Run;
 use crate::float::BinaryFormat;
 use crate::graph::{Composite, Elementwise, Graph, Kind, NodeId, Op, Role, StandIn};
 use crate::limits::check_memory;
-use crate::profile::{Order, Profile};
+use crate::profile::{Join, Order, Profile};
 
 /// The spans of each of `wanted`, in a graph that was not lowered: the profile brings the formats.
 /// `visit` is shown each of their ancestors, in order.
@@ -37,14 +38,23 @@ pub(crate) fn analyse(
     let mut results: Vec<Option<Shared<Span>>> = vec![None; graph.nodes.len()];
     wanted.iter().for_each(|&id| results[id] = Some(Arc::new(Buffer::scratch(0))));
 
-    let slots = graph.nodes.iter().map(|_| Slot::default()).collect();
-    let mut walk = Walk { run, boxes, profile, merger: mergers(graph, &nodes, profile), slots };
+    let mut walk = Walk {
+        run,
+        boxes,
+        profile,
+        merger: mergers(graph, &nodes, profile),
+        joins: profile.joins(graph),
+        varies: varying(graph),
+        factors: vec![Factors::default(); graph.nodes.len()],
+        slots: graph.nodes.iter().map(|_| Slot::default()).collect(),
+    };
     let mut hazard = None;
     for &id in &nodes {
         let (held, open) = walk.evaluate(id)?;
         let mut spans = held.spans.clone();
         if let Some(result) = &mut results[id] {
-            spans = rounded(spans, &roundings_between(graph, profile, (id, &held), None));
+            let roundings = roundings_between(graph, profile, (id, &held), None, false);
+            spans = rounded(spans, &roundings, false);
             *result = spans.clone();
         }
         visit(id, &spans);
@@ -94,8 +104,9 @@ fn peak_bytes(graph: &Graph, nodes: &[NodeId], last_reader: &[NodeId], wanted: &
     peak
 }
 
-fn rounded(spans: Shared<Span>, roundings: &[Rounder]) -> Shared<Span> {
-    let round = |&x: &Span| roundings.iter().fold(x, |x, rounder| rounder.round(x));
+fn rounded(spans: Shared<Span>, roundings: &[Rounder], is_rescaled: bool) -> Shared<Span> {
+    let once = if is_rescaled { Rounder::round_at_any_scale } else { Rounder::round };
+    let round = |&x: &Span| roundings.iter().fold(x, |x, &rounder| once(rounder, x));
     if roundings.is_empty() {
         spans
     } else {
@@ -108,7 +119,7 @@ struct Slot {
     held: Option<Held>,
     open: Option<Open>,
     /// As it was last read, for the many slices that an unrolled loop takes of one tensor.
-    read: Option<(Vec<Rounder>, Shared<Span>)>,
+    read: Option<(Vec<Rounder>, bool, Shared<Span>)>,
 }
 
 struct Walk<'a> {
@@ -116,6 +127,9 @@ struct Walk<'a> {
     boxes: &'a Boxes,
     profile: &'a Profile,
     merger: Vec<Option<NodeId>>,
+    joins: Vec<Option<Join>>,
+    varies: Vec<bool>,
+    factors: Vec<Factors>,
     slots: Vec<Slot>,
 }
 
@@ -127,11 +141,16 @@ impl Walk<'_> {
     /// `arg` as `reader` sees it, and its terms if `reader` may merge them.
     fn read(&mut self, reader: NodeId, arg: NodeId) -> (Held, Option<Open>) {
         let held = self.held(arg);
-        let roundings = roundings_between(self.run.graph, self.profile, (arg, &held), Some(reader));
+        let joins = self.joins[reader].is_some();
+        let roundings =
+            roundings_between(self.run.graph, self.profile, (arg, &held), Some(reader), joins);
+        let is_rescaled = self.factors[arg].may_follow(self.run.graph, reader);
         let slot = &mut self.slots[arg];
-        slot.read.take_if(|read| read.0 != roundings);
-        let read = || (roundings.clone(), rounded(held.spans.clone(), &roundings));
-        let spans = slot.read.get_or_insert_with(read).1.clone();
+        slot.read.take_if(|read| read.0 != roundings || read.1 != is_rescaled);
+        let read = || {
+            (roundings.clone(), is_rescaled, rounded(held.spans.clone(), &roundings, is_rescaled))
+        };
+        let spans = slot.read.get_or_insert_with(read).2.clone();
         slot.held = Some(held.clone());
         let open = if is_routed(self.run.graph, self.profile, arg, reader) {
             slot.open.clone()
@@ -153,6 +172,10 @@ impl Walk<'_> {
         let (operands, mut open): (Vec<Held>, Vec<Option<Open>>) =
             reads(run.graph, id).into_iter().map(|arg| self.read(id, arg)).unzip();
         let args: Vec<&[Span]> = operands.iter().map(|held| &held.spans[..]).collect();
+        if self.profile.algorithms.late_scales {
+            self.factors[id] = Factors::of(run.graph, id, &args, &self.factors, &self.varies);
+        }
+        let is_rescaled = node.args.iter().any(|&arg| self.factors[arg].may_follow(run.graph, id));
         let merged = open.iter().position(Option::is_some);
         let is_merging = merged.is_some() || self.merger[id].is_some();
         let mut take = |arg: usize| open.get_mut(arg).and_then(Option::take);
@@ -160,16 +183,22 @@ impl Walk<'_> {
         let computed = |(spans, open): Summed| (Held::new(spans, backend.own.format), Some(open));
         Ok(match (&node.op, merged) {
             (Op::MatMul(transpose), _) => {
-                computed(backend.matmul(run, id, *transpose, [args[0], args[1]]))
+                computed(backend.matmul(run, id, *transpose, [args[0], args[1]], is_rescaled))
             }
             (&Op::Map(op), _) if is_sum(&node.op) && is_merging => {
-                let stores = self.profile.stored_part(run.graph, id).is_some();
+                let stores = self.profile.stored_part(run.graph, id).is_some()
+                    || self.joins[id] == Some(Join::Later);
                 computed(backend.merged(op, stores, [args[0], args[1]], [take(0), take(1)]))
             }
             (&Op::Map(op @ Elementwise::Select), Some(side)) => {
                 let held =
                     Held::new(map(backend, op, &args), Held::format_after(op, backend, &operands));
                 (held, take(side).map(|open| backend.routed(open, side, &args)))
+            }
+            // A weight of 0 makes a term too: past an end, PyTorch splits one between two neighbours.
+            (&Op::Map(op @ Elementwise::Mul), _) if self.profile.routes_terms(node) => {
+                let open = take(0).unwrap_or_else(|| Open::of(backend, args[0]));
+                computed(backend.scaled(op, open, [args[0], args[1]]))
             }
             (&Op::Map(op @ (Elementwise::Mul | Elementwise::Div)), Some(sum)) => {
                 let open = take(sum).expect("it was just found");
@@ -186,7 +215,7 @@ impl Walk<'_> {
                 (held, open)
             }
             (op, _) if is_sum(op) && self.profile.order != Order::Ulpine => {
-                computed(backend.sum(run, id, args[0], take(0))?)
+                computed(backend.sum(run, id, args[0], take(0), is_rescaled)?)
             }
             (Op::Reshape, _) => (operands[0].clone(), take(0)),
             (Op::Composite(composite), _) => {

@@ -14,20 +14,22 @@ use crate::data::{Buffer, Shared};
 use crate::error::Result;
 use crate::exec::{Run, Values};
 use crate::graph::{Composite, Elementwise, Graph, Node, NodeId, Op, Pass, Reduction, Role};
-use crate::profile::{Direction, Format};
+use crate::profile::{Direction, Format, Join};
 
 pub(super) struct Execution<'a> {
     run: &'a Run<'a>,
     style: Style<'a>,
     /// The node whose elements each node is a view of.
     origins: Vec<NodeId>,
+    joins: Vec<Option<Join>>,
     /// What is still to be read, before it is rounded for storage.
     pub values: Vec<Option<Shared<f64>>>,
 }
 
 impl<'a> Execution<'a> {
     pub fn new(run: &'a Run<'a>, style: Style<'a>) -> Self {
-        Self { run, style, origins: origins(run.graph), values: vec![None; run.graph.nodes.len()] }
+        let (origins, joins) = (origins(run.graph), style.profile.joins(run.graph));
+        Self { run, style, origins, joins, values: vec![None; run.graph.nodes.len()] }
     }
 
     /// The elements of `id`, rounded for storage.
@@ -69,13 +71,14 @@ impl<'a> Execution<'a> {
 
     /// The operand `id` as it reaches `reader`.
     pub fn read(&self, reader: NodeId, id: NodeId) -> Result<Shared<f64>> {
+        let joins = self.joins[reader].is_some();
         let (reader, origin) = (&self.run.graph[reader], &self.run.graph[self.origins[id]]);
         let is_handed_on =
             matches!(origin.op, Op::MatMul(_)) || origin.place.pass != reader.place.pass;
         let stays = match origin.op {
             Op::Constant(_) => true,
             Op::Source(..) => false,
-            _ if is_handed_on && self.style.stores_inside => false,
+            _ if joins || is_handed_on && self.style.stores_inside => false,
             _ => origin.place.is_in_same_built_in(&reader.place),
         };
         let passage = match reader.place.pass {

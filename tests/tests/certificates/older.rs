@@ -106,8 +106,12 @@ fn passes_for(profile: Profile, name: &str, rule_set: u32) -> bool {
 }
 
 fn before_rule_set_3(profile: Profile) -> Profile {
-    let algorithms =
-        Algorithms { stepwise_constants: false, whole_windows: false, ..profile.algorithms };
+    let algorithms = Algorithms {
+        stepwise_constants: false,
+        whole_windows: false,
+        late_scales: false,
+        ..profile.algorithms
+    };
     Profile { algorithms, stored_parts: None, ..profile }
 }
 

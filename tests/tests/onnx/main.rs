@@ -7,5 +7,6 @@ mod fuzz;
 mod judging;
 mod meanings;
 mod profiles;
+mod regrouped;
 mod rounding;
 mod text;

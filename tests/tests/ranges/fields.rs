@@ -102,6 +102,7 @@ fn a_profile_is_json_and_a_wrong_one_is_refused() {
     assert_mentions(Profile::named("fast").unwrap_err(), &["\"fast\"", "any-order"]);
     let accuracy = [(Function::Tanh, Accuracy { ulps: f64::NAN, absolute: 0.0 })].into();
     let windows = Algorithms { whole_windows: true, ..Algorithms::default() };
+    let scales = Algorithms { late_scales: true, ..Algorithms::default() };
     let wrong = [
         (Profile { accuracy, ..Profile::ulpine() }, "tanh"),
         (Profile { order: Order::LeftToRight, ..Profile::any_order() }, "folded_scales"),
@@ -110,6 +111,7 @@ fn a_profile_is_json_and_a_wrong_one_is_refused() {
             "stored_parts",
         ),
         (Profile { algorithms: windows, ..Profile::ulpine() }, "whole_windows"),
+        (Profile { algorithms: scales, ..Profile::ulpine() }, "late_scales"),
         (Profile { accumulator: Format::F16, ..Profile::ulpine() }, "accumulator"),
     ];
     let model = Block::seeded(0);

@@ -135,7 +135,9 @@ fn a_finished_sum_meets_its_formula() {
             };
 
             let storage = Some(coarse);
-            let summing = Summing { rounder, relative, folded_underflow, least_normal, storage };
+            let is_rescaled = folded_underflow.is_some();
+            let summing =
+                Summing { rounder, relative, folded_underflow, least_normal, storage, is_rescaled };
             let ours = terms.finish(summing, f64::INFINITY);
             let case = (terms, rounder, relative);
             assert_rounded_up(ours.error, (rounding + sum.error).min(ours.width()), case);
