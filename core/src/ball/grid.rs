@@ -1,6 +1,6 @@
 //! What a bound needs to know of a binary format.
 
-use super::{TINY, larger, power_of_two};
+use super::{TINY, power_of_two};
 use crate::float::BinaryFormat;
 
 /// The spacing of a binary format that rounds to nearest.
@@ -40,6 +40,7 @@ impl Grid {
     #[inline(always)]
     pub fn half_ulp(self, value: f64) -> f64 {
         let binade = f64::from_bits(value.to_bits() & f64::INFINITY.to_bits());
-        larger(self.underflow, binade * self.unit())
+        // Callers select on this. `larger` would be merged into that, which vectorises badly.
+        self.underflow.max(binade * self.unit())
     }
 }
