@@ -105,7 +105,8 @@ fn of_options(profile: &Profile) -> impl Iterator<Item = String> {
              one part for each {terms} terms, and each part and each sum of parts may be rounded to \
              {storage}. So may every partial sum of a scatter, of a running sum, of the gradient of \
              a gather or a sliding window, and over a batch in a cross-entropy or in the gradients \
-             of a layer norm or a convolution, and over heads or a batch in those of attention."
+             of a layer or instance norm or a convolution, and over heads or a batch in those of \
+             attention."
         )
     });
     let constants = algorithms.stepwise_constants.then(|| {
@@ -121,7 +122,14 @@ fn of_options(profile: &Profile) -> impl Iterator<Item = String> {
          built-in, or is one fixed number before a matrix product."
             .into()
     });
-    [scope, parts, constants, windows, scales].into_iter().flatten()
+    let steps = profile.stores_steps().then(|| {
+        format!(
+            "A normalisation's gradient, and a batch or instance norm itself, may start from a mean \
+             and a reciprocal deviation in {storage}. A derivative that PyTorch composes of several \
+             operations may round to {storage} after each."
+        )
+    });
+    [scope, parts, constants, windows, scales, steps].into_iter().flatten()
 }
 
 fn list(items: impl IntoIterator<Item = impl ToString>) -> String {

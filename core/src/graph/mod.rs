@@ -302,6 +302,10 @@ pub(crate) enum Role {
     Variance,
     /// The values, the deviation, ε, and the mean if there is one.
     Normalised,
+    /// The mean of (g − ḡ)·y in a normalisation's gradient: ḡ, and y.
+    Projection,
+    /// The sum in a log-sum-exp: the peak that was taken from its exponents.
+    SumOfPowers,
 }
 
 impl Composite {

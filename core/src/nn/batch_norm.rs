@@ -1,6 +1,6 @@
 //! Batch normalisation.
 
-use super::normalise::{Normalised, about_mean};
+use super::normalise::{Normalised, about_mean, gradient};
 use super::refuse;
 use crate::graph::trace::Scope;
 use crate::graph::{Composite, Constant, Elementwise, Mode, Var};
@@ -134,8 +134,7 @@ impl<const C: usize> BatchNorm<C> {
 /// sum to 0, and a large mean of g would multiply what is left.
 fn normalised_derivative(saved: &[Var], g: Var) -> Vec<Option<Var>> {
     let [_, y, deviation] = operands(saved);
-    let h = g - channel_mean(g);
-    vec![Some((h - y * channel_mean(h * y)) / deviation)]
+    vec![Some(gradient(g, [y, deviation], channel_mean))]
 }
 
 /// One number for each channel, ready to broadcast.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::normalise::{Normalised, about_mean, checked_epsilon, mean_like};
+use super::normalise::{Normalised, about_mean, checked_epsilon, gradient, mean_like};
 use crate::graph::trace::Scope;
 use crate::graph::{Composite, Var};
 use crate::model::{Init, Param, Rng};
@@ -64,8 +64,7 @@ impl<S: Last> Tensor<S> {
 pub(crate) fn standardize(x: Var, axes: Range<usize>, epsilon: Var) -> Var {
     static STANDARDIZE: Composite = Composite::PLAIN.derived_by(|saved, g| {
         let [_, y, deviation] = operands(saved);
-        let centred = g - mean_like(deviation, g);
-        vec![Some((centred - y * mean_like(deviation, centred * y)) / deviation)]
+        vec![Some(gradient(g, [y, deviation], |x| mean_like(deviation, x)))]
     });
     let (Normalised { y, deviation, .. }, _) = about_mean(x, |x| x.mean(axes.clone()), epsilon);
     y.composite(&STANDARDIZE, &[x, y, deviation])

@@ -35,6 +35,14 @@ pub(super) fn about_zero(x: Var, average: impl Fn(Var) -> Var, epsilon: Var) -> 
     Normalised { y, variance, deviation }
 }
 
+/// The gradient of x, given the cotangent `g` of y and how to `average` over a row.
+pub(super) fn gradient(g: Var, [y, deviation]: [Var; 2], average: impl Fn(Var) -> Var) -> Var {
+    static PROJECTION: Composite = Composite::playing(Role::Projection);
+    let mean = average(g);
+    let centred = g - mean;
+    (centred - y * average(centred * y).composite(&PROJECTION, &[mean, y])) / deviation
+}
+
 static NORMALISED: Composite = Composite::playing(Role::Normalised);
 
 /// The constant ε, if it is valid. Otherwise the recording fails.

@@ -9,6 +9,7 @@ const ATTENTION: &[&str] = &["attention", "Attention"];
 const MAX_POOLS: &[&str] = &["max_pool1d", "max_pool2d", "MaxPool"];
 const RESIZES: &[&str] = &["Resize"];
 const LAYER_NORMS: &[&str] = &["layer_norm", "LayerNormalization"];
+const INSTANCE_NORMS: &[&str] = &["InstanceNormalization"];
 const CROSS_ENTROPIES: &[&str] =
     &["cross_entropy", "NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss"];
 
@@ -90,7 +91,7 @@ impl Profile {
                 } else {
                     // A sum within a row or an image takes in the last axis.
                     axes.end < rank
-                        && [CONVOLUTIONS, LAYER_NORMS, ATTENTION]
+                        && [CONVOLUTIONS, LAYER_NORMS, INSTANCE_NORMS, ATTENTION]
                             .iter()
                             .any(|names| is_within(node, names))
                 }
@@ -101,11 +102,11 @@ impl Profile {
     }
 }
 
-fn is_within(node: &Node, names: &[&str]) -> bool {
+pub(super) fn is_within(node: &Node, names: &[&str]) -> bool {
     node.place.within.is_some_and(|name| names.contains(&name))
 }
 
-fn is_gradient_of(node: &Node, names: &[&str]) -> bool {
+pub(super) fn is_gradient_of(node: &Node, names: &[&str]) -> bool {
     node.place.pass == Pass::Backward && is_within(node, names)
 }
 

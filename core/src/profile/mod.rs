@@ -8,6 +8,7 @@ mod accuracy;
 mod format;
 mod kernels;
 mod shipped;
+mod steps;
 mod words;
 
 use std::collections::BTreeMap;
@@ -18,6 +19,7 @@ use serde::{Deserialize, Serialize};
 pub use accuracy::Accuracy;
 pub use format::{Direction, Format};
 pub(crate) use kernels::{Join, image_size, is_convolution};
+pub(crate) use steps::{Saved, reads_saved};
 
 use crate::error::{Error, Result};
 pub use crate::graph::Function;
@@ -60,8 +62,8 @@ pub struct Profile {
     ///
     /// Sums that kernels add into their result may be rounded at every term. Those are scatters,
     /// running sums, the gradients of gathers and of sliding windows, and the sums over a batch in a
-    /// cross-entropy and in the gradients of a layer norm or a convolution, and those over the heads
-    /// or the batch in attention's gradients. It needs [`Order::Any`].
+    /// cross-entropy and in the gradients of a layer or instance norm or a convolution, and those over
+    /// the heads or the batch in attention's gradients. It needs [`Order::Any`].
     #[serde(default, skip_serializing_if = "is_default")]
     pub stored_parts: Option<NonZeroU32>,
     /// What the optimizer computes in, and keeps parameters and state in.
@@ -147,6 +149,11 @@ pub struct Algorithms {
     /// on the inputs. It needs [`Order::Any`].
     #[serde(default, skip_serializing_if = "is_default")]
     pub late_scales: bool,
+    /// A normalisation's gradient may start from a mean and a reciprocal deviation that were rounded
+    /// to [`Profile::storage`], and so may a batch or instance norm itself. A derivative that PyTorch
+    /// composes of several operations may round after each.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub stored_steps: bool,
 }
 
 /// A certificate's words hold a hash of its profile's JSON, so an optional field is written only

@@ -50,6 +50,7 @@ impl Profile {
                 stepwise_constants: true,
                 whole_windows: true,
                 late_scales: true,
+                stored_steps: false,
             },
             accuracy: vector_libraries(),
             ..Self::ulpine()
@@ -152,6 +153,7 @@ impl Profile {
             stepwise_constants: false,
             whole_windows: false,
             late_scales: false,
+            stored_steps: false,
             ..then.algorithms
         };
         Ok(Self { name: name.into(), stored_parts: None, algorithms, ..then })
@@ -169,6 +171,7 @@ impl Profile {
         let mut profile = Self::tensor_cores();
         profile.name = format!("{format}-f32-sums");
         (profile.storage, profile.operands) = (format, format);
+        profile.algorithms.stored_steps = true;
         profile.accuracy.extend(from_stored_values(format));
         profile
     }

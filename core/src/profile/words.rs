@@ -56,6 +56,10 @@ impl Profile {
                 algorithms.late_scales,
                 "a sum that overflows before a late scale, or an underflow that such a scale enlarges",
             ),
+            (
+                self.stores_steps(),
+                "an overflow or underflow in a step of a derivative that Ulpine's does not have",
+            ),
         ];
         all.into_iter().filter_map(|(applies, words)| applies.then_some(words)).collect()
     }

@@ -99,6 +99,12 @@ impl Backend<'_> {
                     *y = self.moved(*y, Slack { relative: 0.0, absolute });
                 }
             }
+            Role::Projection if self.profile.stores_steps() => {
+                for (i, row) in rows(operands[1].1, dims).iter().enumerate() {
+                    y[i] = self.uncentred(y[i], of(0)[i], &pick(of(1), row));
+                }
+            }
+            Role::Projection | Role::SumOfPowers => {}
             Role::Mean | Role::Variance => {
                 for (y, row) in y.iter_mut().zip(rows(operands[0].1, dims)) {
                     let x = pick(of(0), &row);
@@ -121,6 +127,16 @@ impl Backend<'_> {
                     row.iter().zip(own).for_each(|(&i, own)| y[i] = own);
                 }
                 self.approximate(Function::Normalisation, None, (y, dims));
+            }
+        }
+    }
+
+    /// Widens the normalised `y` to what stored statistics give. `operands` are those of its role.
+    pub fn renormalise(self, operands: &[Shaped], (y, dims): (&mut [Span], &[usize])) {
+        let ((deviations, reduced), (means, _)) = (operands[1], operands[3]);
+        for (at, row) in rows(dims, reduced).into_iter().enumerate() {
+            for i in row {
+                y[i] = self.by_stored_statistics(y[i], means[at], deviations[at]);
             }
         }
     }

@@ -21,6 +21,7 @@ mod normalise;
 mod outward;
 mod product;
 mod rounder;
+mod saved;
 mod softmax;
 mod span;
 mod stored;

@@ -84,8 +84,8 @@ pub(super) fn load(run: &Run, boxes: &Boxes, profile: &Profile, id: NodeId) -> H
 ///
 /// Values pass between operations in the storage format. Inside one call of a built-in and one pass
 /// they stay in the accumulator's, except for the result of a matrix product, and where the reader
-/// `joins` the gradients of several calls. The optimizer keeps parameters, state and its own values
-/// in the master format.
+/// `joins` the gradients of several calls or is a stored step of a derivative. The optimizer keeps
+/// parameters, state and its own values in the master format.
 pub(super) fn roundings_between(
     graph: &Graph,
     profile: &Profile,
@@ -106,6 +106,7 @@ pub(super) fn roundings_between(
     };
     let is_inside = reader.is_some()
         && !joins
+        && !profile.is_stored_step(origin, user)
         && origin.place.is_in_same_built_in(&user.place)
         && origin.place.pass == user.place.pass
         && !matches!(origin.op, Op::MatMul(_));

@@ -18,7 +18,7 @@ use crate::exec::Run;
 use crate::float::BinaryFormat;
 use crate::graph::{Composite, Elementwise, Graph, Kind, NodeId, Op, Role, StandIn};
 use crate::limits::check_memory;
-use crate::profile::{Join, Order, Profile};
+use crate::profile::{Join, Order, Profile, Saved, reads_saved};
 
 /// The spans of each of `wanted`, in a graph that was not lowered: the profile brings the formats.
 /// `visit` is shown each of their ancestors, in order.
@@ -34,7 +34,10 @@ pub(crate) fn analyse(
     let nodes = graph.ancestors(wanted.iter().copied());
     let mut last_reader: Vec<NodeId> = (0..graph.nodes.len()).collect();
     nodes.iter().for_each(|&id| reads(graph, id).into_iter().for_each(|arg| last_reader[arg] = id));
-    check_memory(peak_bytes(graph, &nodes, &last_reader, wanted))?;
+    let saved = profile.saved(graph);
+    let copies = nodes.iter().filter(|&&id| saved[id].is_some()).map(|&id| graph[id].len() as u64);
+    let copies = copies.sum::<u64>() * size_of::<Span>() as u64;
+    check_memory(peak_bytes(graph, &nodes, &last_reader, wanted) + copies)?;
     let mut results: Vec<Option<Shared<Span>>> = vec![None; graph.nodes.len()];
     wanted.iter().for_each(|&id| results[id] = Some(Arc::new(Buffer::scratch(0))));
 
@@ -44,6 +47,7 @@ pub(crate) fn analyse(
         profile,
         merger: mergers(graph, &nodes, profile),
         joins: profile.joins(graph),
+        saved,
         varies: varying(graph),
         factors: vec![Factors::default(); graph.nodes.len()],
         slots: graph.nodes.iter().map(|_| Slot::default()).collect(),
@@ -63,9 +67,10 @@ pub(crate) fn analyse(
             hazard = Some((id, walk.cause(id, index)));
         }
         // A stored tensor is loaded again by its first reader, so that all are never held at once.
+        let saved = walk.saved[id].map(|how| walk.save(id, how, &held.spans)).transpose()?;
         let held = (!graph[id].is_stored()).then_some(held);
         walk.slots[id] =
-            Slot { held, open: open.filter(|_| walk.merger[id].is_some()), read: None };
+            Slot { held, saved, open: open.filter(|_| walk.merger[id].is_some()), read: None };
         for done in reads(graph, id).into_iter().chain([id]).filter(|&arg| last_reader[arg] == id) {
             walk.slots[done] = Slot::default();
         }
@@ -117,6 +122,8 @@ fn rounded(spans: Shared<Span>, roundings: &[Rounder], is_rescaled: bool) -> Sha
 #[derive(Default)]
 struct Slot {
     held: Option<Held>,
+    /// As the backward pass of its built-in may get it, if that differs.
+    saved: Option<Shared<Span>>,
     open: Option<Open>,
     /// As it was last read, for the many slices that an unrolled loop takes of one tensor.
     read: Option<(Vec<Rounder>, bool, Shared<Span>)>,
@@ -128,6 +135,7 @@ struct Walk<'a> {
     profile: &'a Profile,
     merger: Vec<Option<NodeId>>,
     joins: Vec<Option<Join>>,
+    saved: Vec<Option<Saved>>,
     varies: Vec<bool>,
     factors: Vec<Factors>,
     slots: Vec<Slot>,
@@ -144,8 +152,14 @@ impl Walk<'_> {
         let joins = self.joins[reader].is_some();
         let roundings =
             roundings_between(self.run.graph, self.profile, (arg, &held), Some(reader), joins);
-        let is_rescaled = self.factors[arg].may_follow(self.run.graph, reader);
+        let graph = self.run.graph;
+        let is_rescaled = self.factors[arg].may_follow(graph, reader)
+            || self.profile.is_stored_step(&graph[graph.origin(arg)], &graph[reader]);
+        let format = roundings.last().map_or(held.format, |last| last.format);
         let slot = &mut self.slots[arg];
+        if let Some(saved) = slot.saved.clone().filter(|_| reads_saved(graph, reader, arg)) {
+            return (Held { spans: rounded(saved, &roundings, is_rescaled), format }, None);
+        }
         slot.read.take_if(|read| read.0 != roundings || read.1 != is_rescaled);
         let read = || {
             (roundings.clone(), is_rescaled, rounded(held.spans.clone(), &roundings, is_rescaled))
@@ -159,7 +173,44 @@ impl Walk<'_> {
         };
         let open =
             open.map(|open| roundings.iter().fold(open, |open, &to| open.narrowed(to, &spans)));
-        (Held { spans, format: roundings.last().map_or(held.format, |last| last.format) }, open)
+        (Held { spans, format }, open)
+    }
+
+    /// The `spans` of `id`, widened to what a backward pass may get in their place.
+    fn save(&self, id: NodeId, how: Saved, spans: &[Span]) -> Result<Shared<Span>> {
+        let (graph, node) = (self.run.graph, &self.run.graph[id]);
+        let backend = Backend::of(self.profile, node);
+        let saved =
+            |arg: NodeId| self.slots[arg].saved.clone().unwrap_or_else(|| self.held(arg).spans);
+        let each = |rule: &dyn Fn(usize) -> Span| {
+            Buffer::collect(spans.len(), (0..spans.len()).map(|i| rule(i).join(spans[i])))
+        };
+        Ok(Arc::new(match how {
+            Saved::Reciprocal => each(&|i| backend.by_stored_reciprocal(spans[i])),
+            Saved::Logarithm => each(&|i| backend.by_stored_logarithm(spans[i])),
+            Saved::Normalised => {
+                let held = Vec::from_iter(node.args[1..].iter().map(|&arg| (self.held(arg), arg)));
+                let shaped = held.iter().map(|(own, arg)| (&own.spans[..], &graph[*arg].dims[..]));
+                let mut y = each(&|i| spans[i]);
+                backend.renormalise(&Vec::from_iter(shaped), (&mut y, &node.dims));
+                y
+            }
+            Saved::Recomputed(op) => {
+                let storage = [backend.rounder(self.profile.storage)];
+                let stored = node.args.iter().map(|&arg| rounded(saved(arg), &storage, true));
+                let stored = Vec::from_iter(stored);
+                let again = map(backend, op, &Vec::from_iter(stored.iter().map(|own| &own[..])));
+                each(&|i| again[i])
+            }
+            Saved::Like(arg) if matches!(node.op, Op::Broadcast | Op::Permute(_)) => {
+                let domain = Moving { fold: &|_, &a, _| a, exactly: Span::point };
+                self.run.apply(&domain, id, &[&saved(arg)])?
+            }
+            Saved::Like(arg) => {
+                let like = saved(arg);
+                each(&|i| like[i])
+            }
+        }))
     }
 
     fn evaluate(&mut self, id: NodeId) -> Result<(Held, Option<Open>)> {
@@ -224,6 +275,9 @@ impl Walk<'_> {
                 let mut spans = Buffer::collect(node.len(), args[0].iter().copied());
                 let stores = self.profile.stored_part(run.graph, id).is_some();
                 backend.composite(composite, stores, &shaped, (&mut spans, &node.dims));
+                if self.profile.normalises_by_stored(node) {
+                    backend.renormalise(&shaped, (&mut spans, &node.dims));
+                }
                 (Held::new(spans, operands[0].format), None)
             }
             (Op::StandIn(kernel), _) => {

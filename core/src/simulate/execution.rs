@@ -11,10 +11,11 @@ use super::rounding::Rounder;
 use super::style::Style;
 use super::sums::{Adder, in_turn};
 use crate::data::{Buffer, Shared};
+use crate::elementary::enclose::{exp, ln};
 use crate::error::Result;
 use crate::exec::{Run, Values};
 use crate::graph::{Composite, Elementwise, Graph, Node, NodeId, Op, Pass, Reduction, Role};
-use crate::profile::{Direction, Format, Join};
+use crate::profile::{Direction, Format, Join, Saved, reads_saved};
 
 pub(super) struct Execution<'a> {
     run: &'a Run<'a>,
@@ -24,12 +25,69 @@ pub(super) struct Execution<'a> {
     joins: Vec<Option<Join>>,
     /// What is still to be read, before it is rounded for storage.
     pub values: Vec<Option<Shared<f64>>>,
+    ways: Vec<Option<Saved>>,
+    /// What the backward pass of a built-in reads in place of some of its values.
+    saved: Vec<Option<Shared<f64>>>,
 }
 
 impl<'a> Execution<'a> {
     pub fn new(run: &'a Run<'a>, style: Style<'a>) -> Self {
         let (origins, joins) = (origins(run.graph), style.profile.joins(run.graph));
-        Self { run, style, origins, joins, values: vec![None; run.graph.nodes.len()] }
+        let (ways, values) = (style.profile.saved(run.graph), vec![None; run.graph.nodes.len()]);
+        Self { run, style, origins, joins, ways, saved: values.clone(), values }
+    }
+
+    pub fn forget(&mut self, id: NodeId) {
+        (self.values[id], self.saved[id]) = (None, None);
+    }
+
+    /// Keeps what the backward pass will get in place of `values`, which are those of `id`.
+    pub fn save(&mut self, id: NodeId, values: &[f64]) -> Result<()> {
+        let Some(way) = self.ways[id].filter(|_| self.style.stores_inside) else { return Ok(()) };
+        let (node, plain) = (&self.run.graph[id], Values::<f64>::default());
+        let saved = |arg: NodeId| self.saved[arg].clone().map_or_else(|| self.raw(arg), Ok);
+        let each = |rule: &dyn Fn(usize) -> f64| {
+            Arc::new(Buffer::collect(values.len(), (0..values.len()).map(rule)))
+        };
+        self.saved[id] = Some(match way {
+            Saved::Normalised => self.by_stored_statistics(id)?,
+            Saved::Reciprocal => {
+                let reciprocals = self.stored(&each(&|i| 1.0 / values[i]));
+                each(&|i| 1.0 / reciprocals[i])
+            }
+            Saved::Logarithm => {
+                let peaks = self.raw(node.args[1])?;
+                let results = self.stored(&each(&|i| ln(values[i]).0 + peaks[i]));
+                each(&|i| exp(results[i] - peaks[i]).0)
+            }
+            Saved::Recomputed(op) => {
+                let stored = node.args.iter().map(|&arg| Ok(self.stored(&saved(arg)?)));
+                let stored = stored.collect::<Result<Vec<_>>>()?;
+                let args = Vec::from_iter(stored.iter().map(|own| &own[..]));
+                Arc::new(functions::map(self.run, id, op, &args, &self.style, self.rounder(node))?)
+            }
+            Saved::Like(arg) if matches!(node.op, Op::Broadcast | Op::Permute(_)) => {
+                Arc::new(self.run.apply(&plain, id, &[&saved(arg)?])?)
+            }
+            Saved::Like(arg) => saved(arg)?,
+        });
+        Ok(())
+    }
+
+    fn stored(&self, values: &[f64]) -> Shared<f64> {
+        self.style.convert(values, self.style.profile.storage)
+    }
+
+    /// The normalisation `id`, from a stored mean and a stored reciprocal of the deviation.
+    fn by_stored_statistics(&self, id: NodeId) -> Result<Shared<f64>> {
+        let (graph, node) = (self.run.graph, &self.run.graph[id]);
+        let (x, means) = (self.read(id, node.args[1])?, self.stored(&self.raw(node.args[4])?));
+        let scales = self.stored(&Buffer::mapped(&self.raw(node.args[2])?, |&own| 1.0 / own));
+        let y = x.iter().enumerate().map(|(i, x)| {
+            let row = row_of(i, &node.dims, &graph[node.args[2]].dims);
+            self.rounder(node).nearest((x - means[row]) * scales[row])
+        });
+        Ok(Arc::new(Buffer::collect(node.len(), y)))
     }
 
     /// The elements of `id`, rounded for storage.
@@ -72,9 +130,11 @@ impl<'a> Execution<'a> {
     /// The operand `id` as it reaches `reader`.
     pub fn read(&self, reader: NodeId, id: NodeId) -> Result<Shared<f64>> {
         let joins = self.joins[reader].is_some();
+        let saved = self.saved[id].clone().filter(|_| reads_saved(self.run.graph, reader, id));
         let (reader, origin) = (&self.run.graph[reader], &self.run.graph[self.origins[id]]);
-        let is_handed_on =
-            matches!(origin.op, Op::MatMul(_)) || origin.place.pass != reader.place.pass;
+        let is_handed_on = matches!(origin.op, Op::MatMul(_))
+            || origin.place.pass != reader.place.pass
+            || self.style.profile.is_stored_step(origin, reader);
         let stays = match origin.op {
             Op::Constant(_) => true,
             Op::Source(..) => false,
@@ -87,7 +147,8 @@ impl<'a> Execution<'a> {
             _ => Some(self.style.profile.storage),
         };
         let arrival = (reader.place.pass == Pass::Update).then_some(self.style.profile.master);
-        let (mut values, mut held) = (self.raw(id)?, self.computed_in(origin));
+        let (mut values, mut held) =
+            (saved.map_or_else(|| self.raw(id), Ok)?, self.computed_in(origin));
         for format in passage.into_iter().chain(arrival) {
             if std::mem::replace(&mut held, format) != format {
                 values = self.style.convert(&values, format);
@@ -167,6 +228,18 @@ impl<'a> Execution<'a> {
                 let rounder = self.style.storage_of_parts(graph, id).unwrap_or(self.rounder(node));
                 return Ok(Arc::new(in_turn(&terms, length, reverse, rounder)));
             }
+            _ if self.style.stores_inside && self.style.profile.normalises_by_stored(node) => {
+                return self.by_stored_statistics(id);
+            }
+            Role::Projection if self.style.stores_inside && self.style.profile.stores_steps() => {
+                let (means, y) = (self.raw(node.args[1])?, self.read(id, node.args[2])?);
+                let mut uncentred = Buffer::mapped(&self.raw(node.args[0])?, |&own| own);
+                for (i, own) in y.iter().enumerate() {
+                    let row = row_of(i, &graph[node.args[2]].dims, &node.dims);
+                    uncentred[row] += means[row] * own / (y.len() / node.len()) as f64;
+                }
+                return Ok(self.rounder(node).all(&uncentred));
+            }
             _ => {}
         }
         let values = self.raw(node.args[0])?;
@@ -199,12 +272,25 @@ impl<'a> Execution<'a> {
 
 /// The operands of `id`, and what else some style computes it from.
 pub(super) fn reads(graph: &Graph, id: NodeId) -> impl Iterator<Item = NodeId> {
-    let terms = match graph[id].op {
-        Op::Composite(Composite { role: Role::RunningSum { .. }, .. }) => Some(graph[id].args[1]),
-        _ => None,
+    let of_role = match graph[id].op {
+        Op::Composite(Composite {
+            role: Role::RunningSum { .. } | Role::Normalised | Role::Projection | Role::SumOfPowers,
+            ..
+        }) => &graph[id].args[1..],
+        _ => &[],
     };
     let centred = centred_factor(graph, id).into_iter().flatten();
-    graph.operands(id).chain(scale_of(graph, id)).chain(terms).chain(centred)
+    graph.operands(id).chain(scale_of(graph, id)).chain(of_role.iter().copied()).chain(centred)
+}
+
+/// The element of a tensor of shape `reduced` that broadcasts to `index` in one of shape `dims`.
+fn row_of(mut index: usize, dims: &[usize], reduced: &[usize]) -> usize {
+    let (mut row, mut stride) = (0, 1);
+    for (&length, &kept) in dims.iter().rev().zip(reduced.iter().rev()) {
+        row += index % length % kept * stride;
+        (index, stride) = (index / length, stride * kept);
+    }
+    row
 }
 
 /// x and the mean, if `id` is (x − mean) · scale for a stored mean, as in a batch norm.

@@ -73,10 +73,13 @@ fn execute(run: &Run, style: Style, wanted: &[NodeId]) -> Result<Vec<Shared<f64>
             }
             None => (execution.evaluate(id)?, reads(graph, id).collect()),
         };
+        execution.save(id, &values)?;
         execution.values[id] = Some(values);
         for operand in read {
             readers[operand] -= 1;
-            execution.values[operand].take_if(|_| readers[operand] == 0);
+            if readers[operand] == 0 {
+                execution.forget(operand);
+            }
         }
     }
     wanted.iter().map(|&id| execution.result(id)).collect()

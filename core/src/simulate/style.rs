@@ -60,7 +60,8 @@ pub(super) struct Style<'a> {
     pub takes_reciprocals: bool,
     /// Whether functions use up their stated accuracy, or are correctly rounded.
     pub has_function_errors: bool,
-    /// Whether a built-in stores its products, and what it saves for its backward pass.
+    /// Whether a built-in stores its products, what it saves for its backward pass, and the steps of
+    /// a derivative.
     pub stores_inside: bool,
     /// Whether it takes the other formula where an operator has one.
     pub takes_other_formulas: bool,

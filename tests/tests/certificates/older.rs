@@ -110,6 +110,7 @@ fn before_rule_set_3(profile: Profile) -> Profile {
         stepwise_constants: false,
         whole_windows: false,
         late_scales: false,
+        stored_steps: false,
         ..profile.algorithms
     };
     Profile { algorithms, stored_parts: None, ..profile }

@@ -126,5 +126,5 @@ fn log_sum_exp(x: Var, axes: &[usize]) -> Var {
     static HOLDS_THE_PEAK: Composite = Composite::confined(1.0, f64::INFINITY);
     let peak = by_runs(x, Reduction::Peak, axes);
     let total = sum((x - peak).not_positive().apply(Exp), axes).composite(&HOLDS_THE_PEAK, &[]);
-    total.apply(Ln) + peak
+    total.composite(const { &Composite::playing(Role::SumOfPowers) }, &[peak]).apply(Ln) + peak
 }

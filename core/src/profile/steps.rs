@@ -1,0 +1,104 @@
+//! What a derivative may store on its way, under [`Algorithms::stored_steps`](super::Algorithms).
+
+use super::Profile;
+use super::kernels::{is_gradient_of, is_within};
+use crate::graph::{Elementwise, Graph, Kind, Node, NodeId, Op, Pass, Role};
+
+/// PyTorch's derivative is several 16-bit operations, and rounds no more often than Ulpine's.
+const IN_STEPS: &[&str] =
+    &["mse", "huber", "Sin", "Cos", "Tan", "Sinh", "Cosh", "Erf", "Div", "Softsign", "ReduceL2"];
+/// It is another formula, whose further roundings amount to one of each operand. So 1 − x² is
+/// exact for an x that is off by u/2, and −g·y² has four roundings where −(g/x)·y has three.
+const IN_OTHER_STEPS: &[&str] = &["Reciprocal", "Pow", "Asinh", "Atanh", "ReduceProd"];
+/// The same, where Ulpine's starts from a difference of the forward pass. PyTorch takes that anew,
+/// from a stored mean, square or result.
+const RECOMPUTED: &[&str] = &["variance", "Acosh", "ReduceLogSumExp"];
+/// On a CPU, even their forward pass reads the statistics that were stored.
+const BATCH_NORMS: &[&str] = &["batch_norm", "BatchNormalization", "InstanceNormalization"];
+
+/// How a built-in's backward pass may get a value of its forward pass.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Saved {
+    /// Normalised again, by a stored mean and a stored reciprocal of the deviation.
+    Normalised,
+    /// From its stored reciprocal.
+    Reciprocal,
+    /// From the stored result of a log-sum-exp.
+    Logarithm,
+    /// By the same operation, on stored operands.
+    Recomputed(Elementwise),
+    /// As it gets this operand, whose elements it has.
+    Like(NodeId),
+}
+
+impl Profile {
+    pub(crate) fn stores_steps(&self) -> bool {
+        self.algorithms.stored_steps && self.storage != self.accumulator
+    }
+
+    /// Whether `reader` is a step of a derivative that may find `origin` rounded to the storage
+    /// format. That may happen at another scale, so it may move even a number of that format.
+    pub(crate) fn is_stored_step(&self, origin: &Node, reader: &Node) -> bool {
+        let is_inside = origin.place.is_in_same_built_in(&reader.place);
+        self.stores_steps()
+            && (is_inside && is_gradient_of(reader, IN_STEPS)
+                || is_gradient_of(reader, IN_OTHER_STEPS)
+                || is_gradient_of(reader, RECOMPUTED))
+    }
+
+    /// Whether the forward pass may compute `node` as [`Saved::Normalised`] says.
+    pub(crate) fn normalises_by_stored(&self, node: &Node) -> bool {
+        self.stores_steps() && is_centred(node) && is_within(node, BATCH_NORMS)
+    }
+
+    /// For each node that a backward pass may get in another way than the forward pass did, how.
+    pub(crate) fn saved(&self, graph: &Graph) -> Vec<Option<Saved>> {
+        let mut saved = vec![None; graph.nodes.len()];
+        if !self.stores_steps() {
+            return saved;
+        }
+        for node in graph.nodes.iter().filter(|node| is_centred(node)) {
+            saved[node.args[2]] = Some(Saved::Reciprocal);
+        }
+        for (id, node) in graph.nodes.iter().enumerate() {
+            let is_forward = node.place.pass == Pass::Forward && node.kind == Kind::Float;
+            let like = |arg: NodeId| {
+                let is_inside = graph[arg].place.is_in_same_built_in(&node.place);
+                saved[arg].filter(|_| is_inside).map(|_| Saved::Like(arg))
+            };
+            saved[id] = saved[id].or(match node.op {
+                _ if is_centred(node) && !is_within(node, BATCH_NORMS) => Some(Saved::Normalised),
+                Op::Composite(own) if own.role == Role::SumOfPowers => Some(Saved::Logarithm),
+                _ if node.is_view() => like(node.args[0]),
+                // A mean is one kernel, and does not store its sum.
+                Op::Map(Elementwise::Div) => None,
+                Op::Map(op) if is_forward && is_within(node, RECOMPUTED) => {
+                    Some(Saved::Recomputed(op))
+                }
+                // A group norm chooses between two formulas for one value.
+                Op::Map(Elementwise::Select) if is_forward => like(node.args[2]),
+                _ => None,
+            });
+        }
+        let mut is_read = vec![false; graph.nodes.len()];
+        for (id, node) in graph.nodes.iter().enumerate().rev() {
+            saved[id].take_if(|_| !is_read[id]);
+            if saved[id].is_some() || node.place.pass == Pass::Backward {
+                let own = |&&arg: &&NodeId| graph[arg].place.is_in_same_built_in(&node.place);
+                node.args.iter().filter(own).for_each(|&arg| is_read[arg] = true);
+            }
+        }
+        saved
+    }
+}
+
+/// Whether `reader` takes what was [`Saved`] of `arg`, if anything was.
+pub(crate) fn reads_saved(graph: &Graph, reader: NodeId, arg: NodeId) -> bool {
+    let place = &graph[reader].place;
+    place.pass == Pass::Backward && place.is_in_same_built_in(&graph[arg].place)
+}
+
+/// Whether `node` is the result of a normalisation about a mean.
+fn is_centred(node: &Node) -> bool {
+    matches!(node.op, Op::Composite(own) if own.role == Role::Normalised) && node.args.len() > 4
+}

@@ -1,0 +1,57 @@
+//! Values that a backward pass gets back from what its forward pass stored.
+
+use super::Span;
+use super::backend::Backend;
+use crate::ball::{down, up};
+use crate::graph::Elementwise;
+
+impl Backend<'_> {
+    /// The relative error ρ of the stored reciprocal of `deviation`, where 1/d is off by u/d + η.
+    /// It is infinite if that reciprocal may overflow.
+    fn reciprocal_error(self, deviation: Span) -> f64 {
+        let storage = self.rounder(self.profile.storage);
+        if !(deviation.low > 0.0) || storage.overflows(up::div(1.0, deviation.low)) {
+            return f64::INFINITY;
+        }
+        up::add(storage.unit(), up::mul(storage.underflow(), deviation.high))
+    }
+
+    /// Dividing by d/(1 + ρ) is multiplying by the stored reciprocal, and |1/(1 + ρ) − 1| is at
+    /// most |ρ|/(1 − |ρ|).
+    pub fn by_stored_reciprocal(self, deviation: Span) -> Span {
+        match self.reciprocal_error(deviation) {
+            rho @ ..1.0 => deviation.perturbed(up::div(rho, down::sub(1.0, rho)), 0.0),
+            _ => Span::UNBOUNDED,
+        }
+    }
+
+    /// If storing moves the mean by μ, then (x − mean − μ)·(1 + ρ)/d = (y − μ/d)(1 + ρ).
+    pub fn by_stored_statistics(self, y: Span, mean: Span, deviation: Span) -> Span {
+        let (storage, rho) = (self.rounder(self.profile.storage), self.reciprocal_error(deviation));
+        if !y.is_finite() || !rho.is_finite() || storage.overflows(mean.size()) {
+            return Span::UNBOUNDED;
+        }
+        y.perturbed(0.0, up::div(storage.loss(mean.size()), deviation.low)).perturbed(rho, 0.0)
+    }
+
+    /// Backends take mean(g·y) for `projection`, which is mean((g − ḡ)·y). That adds ḡ·mean(y). The
+    /// exact y have the mean 0, so the computed ones have at most the mean of their errors.
+    pub fn uncentred(self, projection: Span, g_mean: Span, y: &[Span]) -> Span {
+        let errors = y.iter().map(|y| y.error).fold(0.0, up::add);
+        let added = up::mul(g_mean.size(), up::div(errors, y.len() as f64));
+        if added.is_finite() { projection.perturbed(0.0, added) } else { Span::UNBOUNDED }
+    }
+
+    /// A share exp(x − peak)/total may be exp(x − r), for the stored r = peak + L and L = ln total.
+    ///
+    /// Storing r and then x − r moves the exponent by u(|peak| + L) + u(1 + u)(|x − peak| + L)
+    /// + u²|peak|. The recomputed x − peak has the parts without L, so the total takes t = u(2 + u)L,
+    /// and eᵗ − 1 ≤ t/(1 − t).
+    pub fn by_stored_logarithm(self, total: Span) -> Span {
+        let unit = self.rounder(self.profile.storage).unit();
+        match up::mul(up::both(unit, unit), self.map(Elementwise::Ln, &[total]).size()) {
+            t @ ..1.0 => total.perturbed(up::div(t, down::sub(1.0, t)), 0.0),
+            _ => Span::UNBOUNDED,
+        }
+    }
+}
