@@ -2,17 +2,20 @@
 
 use super::Profile;
 use super::kernels::{is_gradient_of, is_within};
-use crate::graph::{Elementwise, Graph, Kind, Node, NodeId, Op, Pass, Role};
+use crate::graph::{Elementwise, Graph, Kind, Node, NodeId, Op, Pass, Reduction, Role};
 
 /// PyTorch's derivative is several 16-bit operations, and rounds no more often than Ulpine's.
 const IN_STEPS: &[&str] =
-    &["mse", "huber", "Sin", "Cos", "Tan", "Sinh", "Cosh", "Erf", "Div", "Softsign", "ReduceL2"];
+    &["mse", "huber", "Sin", "Cos", "Tan", "Sinh", "Cosh", "Erf", "Div", "ReduceL2"];
 /// It is another formula, whose further roundings amount to one of each operand. So 1 − x² is
 /// exact for an x that is off by u/2, and −g·y² has four roundings where −(g/x)·y has three.
 const IN_OTHER_STEPS: &[&str] = &["Reciprocal", "Pow", "Asinh", "Atanh", "ReduceProd"];
 /// The same, where Ulpine's starts from a difference of the forward pass. PyTorch takes that anew,
 /// from a stored mean, square or result.
 const RECOMPUTED: &[&str] = &["variance", "Acosh", "ReduceLogSumExp"];
+/// On a CPU, even their forward pass is several 16-bit operations. A power that is no product rounds
+/// its exponent, which does what a stored logarithm does.
+const FORWARD_IN_STEPS: &[&str] = &["Pow", "ReduceProd", "ReduceLogSumExp"];
 /// On a CPU, even their forward pass reads the statistics that were stored.
 const BATCH_NORMS: &[&str] = &["batch_norm", "BatchNormalization", "InstanceNormalization"];
 
@@ -36,12 +39,12 @@ impl Profile {
         self.algorithms.stored_steps && self.storage != self.accumulator
     }
 
-    /// Whether `reader` is a step of a derivative that may find `origin` rounded to the storage
+    /// Whether `reader` is a step within a built-in that may find `origin` rounded to the storage
     /// format. That may happen at another scale, so it may move even a number of that format.
     pub(crate) fn is_stored_step(&self, origin: &Node, reader: &Node) -> bool {
         let is_inside = origin.place.is_in_same_built_in(&reader.place);
         self.stores_steps()
-            && (is_inside && is_gradient_of(reader, IN_STEPS)
+            && (is_inside && (is_gradient_of(reader, IN_STEPS) || is_forward_step(origin, reader))
                 || is_gradient_of(reader, IN_OTHER_STEPS)
                 || is_gradient_of(reader, RECOMPUTED))
     }
@@ -96,6 +99,18 @@ impl Profile {
 pub(crate) fn reads_saved(graph: &Graph, reader: NodeId, arg: NodeId) -> bool {
     let place = &graph[reader].place;
     place.pass == Pass::Backward && place.is_in_same_built_in(&graph[arg].place)
+}
+
+/// Whether `origin` computes a new number, which `reader` does more than test.
+fn is_forward_step(origin: &Node, reader: &Node) -> bool {
+    use Elementwise::{Div, Exp, Greater, Ln, Mul, RoundEven, Sqrt, Square, Sub};
+    let computes = matches!(
+        origin.op,
+        Op::Map(Sub | Mul | Div | Square | Sqrt | Exp | Ln) | Op::Reduce(Reduction::Sum, _)
+    );
+    computes
+        && !matches!(reader.op, Op::Map(Greater | RoundEven))
+        && is_within(reader, FORWARD_IN_STEPS)
 }
 
 /// Whether `node` is the result of a normalisation about a mean.

@@ -83,8 +83,10 @@ impl Backend<'_> {
             // With no error, so that a selection by it joins its sides.
             Role::OtherFormula => y.fill(Span::new(0.0, 1.0, 0.0)),
             Role::Product => {
+                let stored = Backend::computing_in(self.profile, self.profile.storage);
+                let steps = if self.profile.stores_steps() { stored } else { self };
                 for (y, row) in y.iter_mut().zip(rows(operands[0].1, dims)) {
-                    *y = self.product_in_any_order(&pick(of(0), &row));
+                    *y = steps.product_in_any_order(&pick(of(0), &row));
                 }
             }
             // A backend may interpolate along three axes at once, as one sum over eight corners. A

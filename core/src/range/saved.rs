@@ -10,7 +10,10 @@ impl Backend<'_> {
     /// It is infinite if that reciprocal may overflow.
     fn reciprocal_error(self, deviation: Span) -> f64 {
         let storage = self.rounder(self.profile.storage);
-        if !(deviation.low > 0.0) || storage.overflows(up::div(1.0, deviation.low)) {
+        if !deviation.is_finite()
+            || deviation.low <= 0.0
+            || storage.overflows(up::div(1.0, deviation.low))
+        {
             return f64::INFINITY;
         }
         up::add(storage.unit(), up::mul(storage.underflow(), deviation.high))
@@ -44,8 +47,8 @@ impl Backend<'_> {
 
     /// A share exp(x − peak)/total may be exp(x − r), for the stored r = peak + L and L = ln total.
     ///
-    /// Storing r and then x − r moves the exponent by u(|peak| + L) + u(1 + u)(|x − peak| + L)
-    /// + u²|peak|. The recomputed x − peak has the parts without L, so the total takes t = u(2 + u)L,
+    /// Storing r and then x − r moves the exponent by u(1 + u)(|peak| + L) and by
+    /// u(|x − peak| + L). The recomputed x − peak has the parts without L, so the total takes t = u(2 + u)L,
     /// and eᵗ − 1 ≤ t/(1 − t).
     pub fn by_stored_logarithm(self, total: Span) -> Span {
         let unit = self.rounder(self.profile.storage).unit();

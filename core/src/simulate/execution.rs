@@ -132,9 +132,9 @@ impl<'a> Execution<'a> {
         let joins = self.joins[reader].is_some();
         let saved = self.saved[id].clone().filter(|_| reads_saved(self.run.graph, reader, id));
         let (reader, origin) = (&self.run.graph[reader], &self.run.graph[self.origins[id]]);
-        let is_handed_on = matches!(origin.op, Op::MatMul(_))
-            || origin.place.pass != reader.place.pass
-            || self.style.profile.is_stored_step(origin, reader);
+        let is_step = self.style.profile.is_stored_step(origin, reader);
+        let is_handed_on =
+            matches!(origin.op, Op::MatMul(_)) || origin.place.pass != reader.place.pass || is_step;
         let stays = match origin.op {
             Op::Constant(_) => true,
             Op::Source(..) => false,
@@ -153,6 +153,10 @@ impl<'a> Execution<'a> {
             if std::mem::replace(&mut held, format) != format {
                 values = self.style.convert(&values, format);
             }
+        }
+        let is_operand = !origin.place.is_in_same_built_in(&reader.place);
+        if is_step && is_operand && self.style.jitters && self.style.stores_inside {
+            values = self.style.nudged(&values);
         }
         Ok(values)
     }

@@ -151,6 +151,12 @@ impl<'a> Style<'a> {
         Buffer::mapped(values, either_neighbour).into()
     }
 
+    /// `values` as a rounding at another scale may leave them, even if the storage format holds them.
+    pub fn nudged(&self, values: &[f64]) -> Shared<f64> {
+        let (storage, noise) = (self.rounder(self.profile.storage), Noise::new(self.seed, 1));
+        Buffer::mapped(values, |&x| x * (1.0 + noise.share(x) * storage.ulp(1.0) / 4.0)).into()
+    }
+
     /// For `count` terms of the node `id`.
     pub fn grouping(&self, id: NodeId, count: usize, is_product: bool) -> Grouping {
         let chain = Grouping { terms: (0..count).collect(), block: count, is_tree: false };

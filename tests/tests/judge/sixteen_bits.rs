@@ -124,3 +124,20 @@ fn cross_entropy_stores_its_logarithms_before_their_mean() {
         Logits.context(&logits)?.loss(cross_entropy, &array![0, 0])?.judge(&candidate, profile)
     });
 }
+
+#[test]
+fn the_gradient_of_a_variance_starts_from_a_stored_mean() -> Result<()> {
+    // The mean is 32.125, which bf16 rounds to 32.
+    let input = (vector(&[31.0, 33.25]), vector(&[0.0]));
+    let model =
+        Formula::new(|a, _| a.reshape_dyn::<Tensor![2]>().variance_along::<0>(0).reshape_dyn());
+    let candidate = Candidate::new()
+        .with("grad/input/a", &array![-1.0, 1.25])
+        .allow_missing("output/prediction");
+    let mut profile = Profile::bf16();
+    for verdict in [Verdict::Consistent, Verdict::Impossible] {
+        assert_eq!(model.backward(&input).judge(&candidate, &profile)?.verdict(), verdict);
+        profile.algorithms.stored_steps = false;
+    }
+    Ok(())
+}

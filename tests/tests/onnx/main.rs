@@ -9,4 +9,5 @@ mod meanings;
 mod profiles;
 mod regrouped;
 mod rounding;
+mod stored_steps;
 mod text;
