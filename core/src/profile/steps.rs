@@ -1,4 +1,4 @@
-//! What a derivative may store on its way, under [`Algorithms::stored_steps`](super::Algorithms).
+//! What a built-in may store on its way, under [`Algorithms::stored_steps`](super::Algorithms).
 
 use super::Profile;
 use super::kernels::{is_gradient_of, is_within};

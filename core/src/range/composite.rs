@@ -47,6 +47,9 @@ impl Backend<'_> {
                     let own = rule(self, &pick(of(0), &row));
                     for (k, &i) in row.iter().enumerate() {
                         y[i] = self.either(function, y[i], own.as_ref().map(|own| own[k]));
+                        if function == Function::LogSoftmax {
+                            y[i] = self.by_stored_total(y[i]);
+                        }
                     }
                 }
                 self.approximate(function, None, (y, dims));
@@ -58,7 +61,7 @@ impl Backend<'_> {
                         continue;
                     };
                     let own = softmax::log_softmax(self, &pick(of(0), &row)).map(|own| -own[label]);
-                    *y = self.either(Function::LogSoftmax, *y, own);
+                    *y = self.by_stored_total(self.either(Function::LogSoftmax, *y, own));
                 }
                 self.approximate(Function::LogSoftmax, None, (y, dims));
             }

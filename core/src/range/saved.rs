@@ -1,4 +1,4 @@
-//! Values that a backward pass gets back from what its forward pass stored.
+//! Values that a built-in gets back from what it has stored.
 
 use super::Span;
 use super::backend::Backend;
@@ -43,6 +43,14 @@ impl Backend<'_> {
         let errors = y.iter().map(|y| y.error).fold(0.0, up::add);
         let added = up::mul(g_mean.size(), up::div(errors, y.len() as f64));
         if added.is_finite() { projection.perturbed(0.0, added) } else { Span::UNBOUNDED }
+    }
+
+    /// A log-softmax y = x − peak − L, or its negative, where the total and then L = ln total may be
+    /// stored. The first moves L by |ln(1 + ε)| ≤ u, since |ε| ≤ u/(1 + u). The second moves it by
+    /// u(L + u), and L ≤ |y|.
+    pub fn by_stored_total(self, y: Span) -> Span {
+        let unit = self.rounder(self.profile.storage).unit();
+        if self.profile.stores_steps() { y.perturbed(unit, up::mul(unit, 1.0 + unit)) } else { y }
     }
 
     /// A share exp(x − peak)/total may be exp(x − r), for the stored r = peak + L and L = ln total.

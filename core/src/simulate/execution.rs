@@ -1,5 +1,6 @@
 //! Computes one node, in the formats that the profile gives it and its operands.
 
+use std::f64::consts::LN_2;
 use std::sync::Arc;
 
 use ndarray::ArrayViewD;
@@ -222,6 +223,7 @@ impl<'a> Execution<'a> {
 
     fn composite(&self, id: NodeId, role: Role) -> Result<Shared<f64>> {
         let (graph, node) = (self.run.graph, &self.run.graph[id]);
+        let stores = self.style.stores_inside && self.style.profile.stores_steps();
         match role {
             Role::OtherFormula if self.style.takes_other_formulas => {
                 return Ok(Arc::new(Buffer::collect(1, [1.0])));
@@ -232,10 +234,20 @@ impl<'a> Execution<'a> {
                 let rounder = self.style.storage_of_parts(graph, id).unwrap_or(self.rounder(node));
                 return Ok(Arc::new(in_turn(&terms, length, reverse, rounder)));
             }
-            _ if self.style.stores_inside && self.style.profile.normalises_by_stored(node) => {
+            _ if stores && self.style.profile.normalises_by_stored(node) => {
                 return self.by_stored_statistics(id);
             }
-            Role::Projection if self.style.stores_inside && self.style.profile.stores_steps() => {
+            // A result below ln 2 is that of the peak, and so is the logarithm of the total. In a
+            // larger one, the stored total loses no more than its own rounding does.
+            Role::LogSoftmax | Role::CrossEntropy if stores => {
+                let y = self.raw(node.args[0])?;
+                let totals = self.stored(&Buffer::mapped(&y, |y| exp(y.abs()).0));
+                let each = y.iter().zip(totals.iter()).map(|(&y, &total)| {
+                    if y.abs() < LN_2 { ln(total.max(1.0)).0.copysign(y) } else { y }
+                });
+                return Ok(self.rounder(node).all(&Buffer::collect(node.len(), each)));
+            }
+            Role::Projection if stores => {
                 let (means, y) = (self.raw(node.args[1])?, self.read(id, node.args[2])?);
                 let mut uncentred = Buffer::mapped(&self.raw(node.args[0])?, |&own| own);
                 for (i, own) in y.iter().enumerate() {

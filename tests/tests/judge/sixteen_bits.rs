@@ -18,6 +18,8 @@ fn assert_needed(function: Function, judge: impl Fn(Round, &Profile) -> Result<J
         let format = profile.storage.binary().unwrap();
         let judgement = judge(&|x| format.round(x), &profile).unwrap();
         assert_eq!(judgement.verdict(), Verdict::Consistent, "{judgement}");
+        profile.algorithms.stored_steps = false;
+        assert_ne!(judge(&|x| format.round(x), &profile).unwrap().verdict(), Verdict::Impossible);
         let in_f32 = Profile::any_order().accuracy.remove(&function);
         profile.accuracy.insert(function, in_f32.unwrap_or_default());
         let judgement = judge(&|x| format.round(x), &profile).unwrap();
@@ -140,4 +142,36 @@ fn the_gradient_of_a_variance_starts_from_a_stored_mean() -> Result<()> {
         profile.algorithms.stored_steps = false;
     }
     Ok(())
+}
+
+#[test]
+fn cross_entropy_stores_its_total() -> Result<()> {
+    // The total is 1.0036, which bf16 rounds to 1.
+    let logits: Array2<f64> = array![[0.0, -5.625]];
+    let candidate = Candidate::new()
+        .with("output/prediction", &logits)
+        .with("output/loss", &ulpine::ndarray::arr0(0.0));
+    let (loss, mut profile) =
+        (Logits.context(&logits)?.loss(cross_entropy, &array![0])?, Profile::bf16());
+    for verdict in [Verdict::Consistent, Verdict::Impossible] {
+        assert_eq!(loss.judge(&candidate, &profile)?.verdict(), verdict);
+        profile.algorithms.stored_steps = false;
+    }
+    Ok(())
+}
+
+#[test]
+fn the_gradient_of_a_squared_error_stores_each_factor() {
+    let round = |x| BinaryFormat::BF16.round(x);
+    let (a, b) = (Array1::from_iter(grid().into_iter().skip(5)), round(0.3));
+    let gradient = a.mapv(|a| round(round(round(2.0 / 123.0) * round(a - b)) * 1.25));
+    let candidate =
+        Candidate::new().with("grad/input/a", &gradient).allow_missing("output/prediction");
+    let model = Formula::new(|a, b| (mse(a, b) * 1.25).reshape_dyn());
+    let (backward, mut profile) =
+        (model.backward(&(Approx::new(&a), vector(&[b; 123]))), Profile::bf16());
+    for verdict in [Verdict::Consistent, Verdict::Impossible] {
+        assert_eq!(backward.judge(&candidate, &profile).unwrap().verdict(), verdict);
+        profile.algorithms.stored_steps = false;
+    }
 }

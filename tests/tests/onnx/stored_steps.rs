@@ -158,3 +158,15 @@ fn an_instance_norm_may_store_the_share_of_each_image() {
     // The first image's share rounds to 1, and the second cancels that.
     assert!(ranges["grad/input/b"].lows().iter().all(|&low| low <= 0.0));
 }
+
+#[test]
+fn a_log_softmax_may_store_its_total() {
+    let x = spread(-6.0, 6.0);
+    let y = x.chunks(2).flat_map(|row| {
+        let peak = row[0].max(row[1]);
+        let total = round(row.iter().map(|x| (x - peak).exp()).sum());
+        row.iter().map(move |x| round(x - peak - round(total.ln())))
+    });
+    let text = format!("{}; y = LogSoftmax x", input("64,2", &x));
+    assert_needed(&text, &[1.0; 128], "output/y", y.collect());
+}
