@@ -122,8 +122,9 @@ impl Interval {
     }
 
     pub fn square(&self) -> Self {
-        let Self { lower, upper, precision } = self.abs();
-        Self::new(&lower * &lower, &upper * &upper, precision)
+        let abs = self.lower.is_negative().then(|| self.abs());
+        let Self { lower, upper, precision } = abs.as_ref().unwrap_or(self);
+        Self::new(lower * lower, upper * upper, *precision)
     }
 
     /// The square root of an interval with no negative member.
