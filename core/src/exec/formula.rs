@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::Domain;
 use super::chain::{Action, Operand, Task};
 use super::run::Slots;
+use super::{Domain, Watcher};
 use crate::graph::{Elementwise, Few, NodeId};
 use crate::kernel::{Address, Instruction, Operation};
 
@@ -20,8 +20,8 @@ pub(super) struct Formula {
     pub inputs: Vec<Operand>,
     /// The places that it reads or writes.
     pub outputs: Vec<usize>,
-    /// The nodes that the watcher sees afterwards, with their places.
-    pub shown: Few<(NodeId, usize)>,
+    /// The nodes that the watcher sees afterwards, with their positions in `outputs`.
+    shown: Few<(NodeId, usize)>,
 }
 
 /// The same work as `tasks`, which use this many `places`.
@@ -121,7 +121,10 @@ impl Writer {
         if !(stays && later == 1 && is_read_once(&tasks[1])) {
             self.push(Operation::Store, Some(result), None);
         }
-        self.formula.shown.extend(task.is_shown.then_some((task.id, task.place)));
+        if task.is_shown {
+            self.push(Operation::Summarise, Some(result), None);
+            self.formula.shown.push((task.id, position(&mut self.formula.outputs, task.place)));
+        }
     }
 
     fn apply(&mut self, [in_order, reversed, with_number]: [Operation; 3], operands: &[Operand]) {
@@ -190,10 +193,11 @@ impl Formula {
         writer.formula
     }
 
-    /// Computes the elements in `range`, which the `places` hold from their start.
+    /// Computes the elements in `range`, which the `places` hold from their start, and shows them.
     pub fn run<D: Domain>(
         &self,
         slots: &Slots<D::Element>,
+        watcher: &Watcher<D::Element>,
         places: &mut [&mut [D::Element]],
         range: Range<usize>,
     ) {
@@ -206,7 +210,11 @@ impl Formula {
         let mut outputs: SmallVec<[_; 16]> =
             self.outputs.iter().map(|&place| std::mem::take(&mut places[place])).collect();
         let run = D::FORMULA.expect("only then are tasks merged");
-        run(&self.instructions, &inputs, &mut outputs, range.len());
+        let summaries = run(&self.instructions, &inputs, &mut outputs, range.len());
+        for &(id, k) in &self.shown {
+            let seen = if watcher.wants_signs { &summaries[k] } else { &outputs[k][..range.len()] };
+            watcher.show(id, range.start, seen);
+        }
         self.outputs.iter().zip(outputs).for_each(|(&place, lent)| places[place] = lent);
     }
 }

@@ -100,10 +100,7 @@ impl<E: Element> Share<'_, E> {
                     }
                     // The constant keeps the other domains from compiling this.
                     Action::Formula(formula) if const { D::FORMULA.is_some() } => {
-                        formula.run::<D>(slots, &mut places, start..start + len);
-                        for &(id, place) in &formula.shown {
-                            watcher.show(id, start, &places[place][..len]);
-                        }
+                        formula.run::<D>(slots, watcher, &mut places, start..start + len);
                     }
                     Action::Formula(_) | Action::Split => unreachable!("this domain plans none"),
                 }

@@ -68,18 +68,21 @@ impl Schedule {
 }
 
 impl Run<'_> {
-    /// The elements of each of `kept`, which `see` is shown while they are still in the cache.
-    pub fn evaluate<D: Domain>(
+    /// The elements of each of `kept`, and `see` is shown their signs while they are in the cache:
+    /// the elements, or a summary of them.
+    pub(super) fn evaluate<D: Domain>(
         &self,
         domain: &D,
         kept: &[NodeId],
         see: See<D::Element>,
     ) -> Result<Vec<Shared<D::Element>>> {
+        let mut watcher = Watcher::new(self.graph, kept, see);
+        watcher.wants_signs = true;
         // What is known of each node is not carried into regions, so enclosures run whole.
         let regions =
             (!D::ENCLOSES).then(|| Regions::find(self.graph, kept, size_of::<D::Element>()));
         let Some(Regions { parts, regions, region_of }) = regions.flatten() else {
-            return self.watch(domain, kept, kept, see);
+            return self.watch_from(domain, kept, kept, &watcher, self.ready(domain));
         };
         check_memory(self.memory(kept, size_of::<D::Element>()))?;
         let mut slots = self.ready(domain);
@@ -121,7 +124,7 @@ impl Run<'_> {
                 slots.0[id] = Some(Arc::new(values));
             }
         }
-        self.watch_from(domain, kept, kept, &Watcher::new(self.graph, kept, see), slots)
+        self.watch_from(domain, kept, kept, &watcher, slots)
     }
 
     /// The elements of each of `kept`. It shows each of `watched` to `see` as it is made, without keeping it.

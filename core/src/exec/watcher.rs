@@ -19,13 +19,15 @@ pub(super) struct Watcher<'a, E> {
     see: See<'a, E>,
     /// Takes the place of `see` where that saves joining the planes.
     pub see_planes: Option<&'a dyn SeePlanes>,
+    /// Whether a formula's summary may stand for its elements.
+    pub wants_signs: bool,
 }
 
 impl<'a, E> Watcher<'a, E> {
     pub fn new(graph: &Graph, watched: &[NodeId], see: See<'a, E>) -> Self {
         let mut by_node = vec![Vec::new(); graph.nodes.len()];
         watched.iter().enumerate().for_each(|(index, &id)| by_node[graph.holder(id)].push(index));
-        Self { by_node, see, see_planes: None }
+        Self { by_node, see, see_planes: None, wants_signs: false }
     }
 
     pub fn show(&self, id: NodeId, start: usize, elements: &[E]) {

@@ -12,6 +12,7 @@ use std::arch::aarch64::{float32x4_t, float64x2_t};
 #[cfg(target_arch = "x86_64")]
 use std::arch::x86_64::{__m256, __m256d, __m512, __m512d};
 
+use num_traits::Float;
 use smallvec::SmallVec;
 
 use super::vector::{Lanes, Vector};
@@ -19,6 +20,8 @@ use super::{SimdLevel, with_buffers};
 
 /// The vectors in a block: enough to repay the jump to each instruction.
 const VECTORS: usize = 8;
+/// The lanes of the widest vector. Each keeps its own summary until the end.
+const SUMMARY_LANES: usize = 16;
 
 /// What an instruction does with the running value x, its tensor y and its number c.
 #[derive(Clone, Copy, Debug)]
@@ -27,6 +30,8 @@ pub(crate) enum Operation {
     Load,
     /// y = x
     Store,
+    /// Takes x into the [`Summary`] of y.
+    Summarise,
     Add,
     Sub,
     /// x = y − x
@@ -62,12 +67,17 @@ pub(crate) struct Instruction {
     pub number: Option<usize>,
 }
 
-/// Runs the instructions on inputs and outputs, for their first so many elements.
+/// Two numbers with the signs of many: NaN if any is not finite or else 0, and the least of them and 0.
+type Summary<T> = [T; 2];
+
+/// Runs the instructions on inputs and outputs, for their first so many elements, and gives each
+/// output's summary.
 ///
 /// # Panics
 ///
 /// If an operand is too short, or if an input is stored to.
-pub(crate) type RunFormula<T> = fn(&[Instruction], &[&[T]], &mut [&mut [T]], usize);
+pub(crate) type RunFormula<T> =
+    fn(&[Instruction], &[&[T]], &mut [&mut [T]], usize) -> Vec<Summary<T>>;
 
 macro_rules! runner {
     ($name:ident: $element:ty, $avx2:ty, $avx512:ty, $neon:ty, $portable:expr) => {
@@ -77,7 +87,7 @@ macro_rules! runner {
             inputs: &[&[$element]],
             outputs: &mut [&mut [$element]],
             len: usize,
-        ) {
+        ) -> Vec<Summary<$element>> {
             let run = match SimdLevel::current() {
                 #[cfg(target_arch = "x86_64")]
                 SimdLevel::Avx2 => run::<$avx2>,
@@ -111,11 +121,14 @@ unsafe fn run<V: Vector>(
     inputs: &[&[V::Element]],
     outputs: &mut [&mut [V::Element]],
     len: usize,
-) {
+) -> Vec<Summary<V::Element>> {
     let block = VECTORS * V::LANES;
     assert!(outputs.iter().all(|output| output.len() >= len));
-    with_buffers([block, outputs.len() * block], |[unused, temporaries]| {
-        let unused = unused.as_mut_ptr();
+    let mut summaries = Vec::with_capacity(outputs.len());
+    let lens = [block, outputs.len() * block, outputs.len() * 2 * SUMMARY_LANES];
+    with_buffers(lens, |[unused, temporaries, lanes]| {
+        lanes.fill(num_traits::zero());
+        let (unused, first_lane) = (unused.as_mut_ptr(), lanes.as_mut_ptr());
         let mut written = SmallVec::<[_; 16]>::new();
         for (output, stand_in) in outputs.iter_mut().zip(temporaries.chunks_mut(block)) {
             written.push([output.as_mut_ptr(), stand_in.as_mut_ptr()]);
@@ -123,6 +136,10 @@ unsafe fn run<V: Vector>(
         let resolve = |&Instruction { operation, tensor, number }: &Instruction| {
             let (first, mask) = match (operation, tensor) {
                 (Operation::Store, Some(Address::Input(_))) => panic!("an input is only read"),
+                (Operation::Summarise, Some(Address::Output(k))) if k < written.len() => {
+                    (first_lane.wrapping_add(k * 2 * SUMMARY_LANES), 0)
+                }
+                (Operation::Summarise, _) => panic!("only an output has a summary"),
                 (_, Some(Address::Input(k))) => (inputs[k][..len].as_ptr().cast_mut(), usize::MAX),
                 (_, Some(Address::Output(k))) => (written[k][0], usize::MAX),
                 (_, Some(Address::Temporary(k))) => (written[k][1], 0),
@@ -134,7 +151,7 @@ unsafe fn run<V: Vector>(
         let formula: Vec<_> = formula.iter().map(resolve).collect();
         let (formula, whole) = (&formula[..], len - len % block);
         // SAFETY: the caller has checked the CPU. A tensor with a mask has `len` elements, and
-        // one without has a block. Only those that are borrowed mutably are stored to.
+        // one without has a block or a summary's lanes. Only those that are borrowed mutably are stored to.
         unsafe {
             V::with_instructions(
                 #[inline(always)]
@@ -148,7 +165,14 @@ unsafe fn run<V: Vector>(
                 run_block::<Lanes<V::Element, 1>, 1>(formula, start);
             }
         }
+        for [probes, least] in
+            lanes.as_chunks::<SUMMARY_LANES>().0.as_chunks().0.iter().take(written.len())
+        {
+            let probe = probes.iter().fold(probes[0], |sum, &x| sum + x);
+            summaries.push([probe, least.iter().copied().fold(least[0], Float::min)]);
+        }
     });
+    summaries
 }
 
 /// # Safety
@@ -173,6 +197,16 @@ unsafe fn run_block<V: Vector, const N: usize>(formula: &[Resolved<V::Element>],
             match instruction.operation {
                 Operation::Load => each!(|_, y| V::load(y)),
                 Operation::Store => each!(|x, y| (x.store(y), x).1),
+                Operation::Summarise => {
+                    let (zero, at_least) =
+                        (V::splat(num_traits::zero()), operand.add(SUMMARY_LANES));
+                    let (mut probe, mut least) = (V::load(operand), V::load(at_least));
+                    for k in 0..N {
+                        (probe, least) = (x[k].mul_add(zero, probe), x[k].min(least));
+                    }
+                    probe.store(operand);
+                    least.store(at_least);
+                }
                 Operation::Add => each!(|x, y| x.add(V::load(y))),
                 Operation::Sub => each!(|x, y| x.sub(V::load(y))),
                 Operation::SubFrom => each!(|x, y| V::load(y).sub(x)),
@@ -234,6 +268,28 @@ mod tests {
             }
             assert_eq!([sums[len], results[len]], [old; 2]);
         }
+    }
+
+    #[test]
+    fn a_summary_notices_one_value_in_any_place() {
+        let formula = [(Load, Input(0)), (Store, Output(1)), (Summarise, Output(1))]
+            .map(|(operation, at)| Instruction { operation, tensor: Some(at), number: None });
+        let cases = [
+            (2.0, (false, 0.0)),
+            (-1e-45, (false, -1e-45)),
+            (f32::INFINITY, (true, 0.0)),
+            (f32::NAN, (true, 0.0)),
+            (f32::NEG_INFINITY, (true, f32::NEG_INFINITY)),
+        ];
+        at_each_level(|| {
+            for (place, (special, expected)) in (0..263).flat_map(|i| cases.map(|case| (i, case))) {
+                let (mut input, mut outputs) = ([f32::MAX; 263], [[0.0; 263]; 2]);
+                input[place] = special;
+                let outputs = &mut outputs.each_mut().map(|output| &mut output[..]);
+                let [probe, least] = formula_f32(&formula, &[&input], outputs, input.len())[1];
+                assert_eq!((probe.is_nan(), least), expected, "at {place}");
+            }
+        });
     }
 
     #[test]

@@ -59,6 +59,8 @@ pub(super) unsafe trait Vector: Copy {
     unsafe fn mul(self, other: Self) -> Self;
     unsafe fn div(self, other: Self) -> Self;
     unsafe fn sqrt(self) -> Self;
+    /// `other`, where this is a quiet NaN.
+    unsafe fn min(self, other: Self) -> Self;
 
     /// `self * factor + addend`, rounded once.
     unsafe fn mul_add(self, factor: Self, addend: Self) -> Self;

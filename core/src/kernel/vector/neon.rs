@@ -6,11 +6,11 @@ use super::{Transpose, Vector, impl_vector};
 
 impl_vector! {
     float32x4_t, f32, with_neon, vdupq_n_f32, |a, b, c| vfmaq_f32(c, a, b), vsqrtq_f32,
-    add: vaddq_f32, sub: vsubq_f32, mul: vmulq_f32, div: vdivq_f32
+    add: vaddq_f32, sub: vsubq_f32, mul: vmulq_f32, div: vdivq_f32, min: vminnmq_f32
 }
 impl_vector! {
     float64x2_t, f64, with_neon, vdupq_n_f64, |a, b, c| vfmaq_f64(c, a, b), vsqrtq_f64,
-    add: vaddq_f64, sub: vsubq_f64, mul: vmulq_f64, div: vdivq_f64
+    add: vaddq_f64, sub: vsubq_f64, mul: vmulq_f64, div: vdivq_f64, min: vminnmq_f64
 }
 
 #[target_feature(enable = "neon")]

@@ -42,6 +42,11 @@ unsafe impl<T: Element, const N: usize> Vector for Lanes<T, N> {
     }
 
     #[inline(always)]
+    unsafe fn min(self, other: Self) -> Self {
+        Self(std::array::from_fn(|lane| self.0[lane].min(other.0[lane])))
+    }
+
+    #[inline(always)]
     unsafe fn sqrt(self) -> Self {
         Self(self.0.map(T::sqrt))
     }

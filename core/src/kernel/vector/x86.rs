@@ -7,19 +7,23 @@ use crate::kernel::simd_level::{with_avx2, with_avx512};
 
 impl_vector! {
     __m256, f32, with_avx2, _mm256_set1_ps, _mm256_fmadd_ps, _mm256_sqrt_ps,
-    add: _mm256_add_ps, sub: _mm256_sub_ps, mul: _mm256_mul_ps, div: _mm256_div_ps
+    add: _mm256_add_ps, sub: _mm256_sub_ps, mul: _mm256_mul_ps, div: _mm256_div_ps,
+    min: _mm256_min_ps
 }
 impl_vector! {
     __m256d, f64, with_avx2, _mm256_set1_pd, _mm256_fmadd_pd, _mm256_sqrt_pd,
-    add: _mm256_add_pd, sub: _mm256_sub_pd, mul: _mm256_mul_pd, div: _mm256_div_pd
+    add: _mm256_add_pd, sub: _mm256_sub_pd, mul: _mm256_mul_pd, div: _mm256_div_pd,
+    min: _mm256_min_pd
 }
 impl_vector! {
     __m512, f32, with_avx512, _mm512_set1_ps, _mm512_fmadd_ps, _mm512_sqrt_ps,
-    add: _mm512_add_ps, sub: _mm512_sub_ps, mul: _mm512_mul_ps, div: _mm512_div_ps
+    add: _mm512_add_ps, sub: _mm512_sub_ps, mul: _mm512_mul_ps, div: _mm512_div_ps,
+    min: _mm512_min_ps
 }
 impl_vector! {
     __m512d, f64, with_avx512, _mm512_set1_pd, _mm512_fmadd_pd, _mm512_sqrt_pd,
-    add: _mm512_add_pd, sub: _mm512_sub_pd, mul: _mm512_mul_pd, div: _mm512_div_pd
+    add: _mm512_add_pd, sub: _mm512_sub_pd, mul: _mm512_mul_pd, div: _mm512_div_pd,
+    min: _mm512_min_pd
 }
 
 // Shuffles across the two halves of a register are slow, so both transposes let the loads do that
