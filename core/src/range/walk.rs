@@ -3,20 +3,20 @@
 use std::sync::Arc;
 
 use super::backend::Backend;
+use super::hazard::cause;
 use super::late::Factors;
+use super::lifetimes::{last_readers, peak_bytes, reads};
 use super::merging::{is_routed, is_sum, mergers, varying};
 use super::moving::Moving;
 use super::rounder::Rounder;
 use super::stored::{Held, load, roundings_between};
 use super::sums::{Open, Summed};
-use super::terms::Terms;
 use super::{Analysis, Boxes, Span};
-use crate::bound::{Cause, Fault};
 use crate::data::{Buffer, Shared};
 use crate::error::Result;
 use crate::exec::Run;
 use crate::float::BinaryFormat;
-use crate::graph::{Composite, Elementwise, Graph, Kind, NodeId, Op, Role, StandIn};
+use crate::graph::{Elementwise, Kind, NodeId, Op, StandIn};
 use crate::limits::check_memory;
 use crate::profile::{Join, Order, Profile, Saved, reads_saved};
 
@@ -32,8 +32,7 @@ pub(crate) fn analyse(
     profile.validate()?;
     let graph = run.graph;
     let nodes = graph.ancestors(wanted.iter().copied());
-    let mut last_reader: Vec<NodeId> = (0..graph.nodes.len()).collect();
-    nodes.iter().for_each(|&id| reads(graph, id).into_iter().for_each(|arg| last_reader[arg] = id));
+    let last_reader = last_readers(graph, &nodes);
     let saved = profile.saved(graph);
     let copies = nodes.iter().filter(|&&id| saved[id].is_some()).map(|&id| graph[id].len() as u64);
     let copies = copies.sum::<u64>() * size_of::<Span>() as u64;
@@ -64,7 +63,7 @@ pub(crate) fn analyse(
         visit(id, &spans);
         if let Some(index) = spans.iter().position(|x| !x.is_bounded()).filter(|_| hazard.is_none())
         {
-            hazard = Some((id, walk.cause(id, index)));
+            hazard = Some((id, cause(run, profile, |arg| walk.held(arg), id, index)));
         }
         // A stored tensor is loaded again by its first reader, so that all are never held at once.
         let saved = walk.saved[id].map(|how| walk.save(id, how, &held.spans)).transpose()?;
@@ -76,37 +75,6 @@ pub(crate) fn analyse(
         }
     }
     Ok(Analysis { results: wanted.iter().filter_map(|&id| results[id].clone()).collect(), hazard })
-}
-
-/// A node's operands, and for a composite those that its role reads.
-fn reads(graph: &Graph, id: NodeId) -> Vec<NodeId> {
-    match graph[id].op {
-        Op::Composite(composite) if composite.role != Role::Plain => graph[id].args.to_vec(),
-        _ => graph.operands(id).collect(),
-    }
-}
-
-fn peak_bytes(graph: &Graph, nodes: &[NodeId], last_reader: &[NodeId], wanted: &[NodeId]) -> u64 {
-    let bytes = |id: NodeId, each: usize| graph[id].len() as u64 * each as u64;
-    let (mut freed, mut loaded) = (vec![0; graph.nodes.len()], vec![false; graph.nodes.len()]);
-    let mut held: u64 = wanted.iter().map(|&id| bytes(id, size_of::<Span>())).sum();
-    let mut peak = 0;
-    for &id in nodes {
-        let own = bytes(id, size_of::<Span>());
-        let operands: u64 = graph.operands(id).map(|arg| bytes(arg, size_of::<Span>())).sum();
-        let sums = if graph[id].is_stored() { 0 } else { bytes(id, 2 * size_of::<Terms>()) };
-        peak = peak.max(held + own + 2 * operands + sums);
-        let is_loaded =
-            |&arg: &NodeId| graph[arg].is_stored() && !std::mem::replace(&mut loaded[arg], true);
-        for kept in
-            graph.operands(id).filter(is_loaded).chain((!graph[id].is_stored()).then_some(id))
-        {
-            held += bytes(kept, size_of::<Span>());
-            freed[last_reader[kept]] += bytes(kept, size_of::<Span>());
-        }
-        held -= freed[id];
-    }
-    peak
 }
 
 fn rounded(spans: Shared<Span>, roundings: &[Rounder], is_rescaled: bool) -> Shared<Span> {
@@ -292,45 +260,6 @@ impl Walk<'_> {
                 (Held::new(run.apply(&domain, id, &args)?, format), open)
             }
         })
-    }
-
-    /// Why element `index` of `id` is unbounded, given that no operand is.
-    fn cause(&self, id: NodeId, index: usize) -> Cause {
-        let node = &self.run.graph[id];
-        let behind = self.run.elements_behind(id, index);
-        let mut held: Vec<(NodeId, Held)> =
-            self.run.graph.operands(id).map(|arg| (arg, self.held(arg))).collect();
-        held.dedup_by_key(|own| own.0);
-        let span =
-            |&(arg, i): &(NodeId, usize)| Some(held.iter().find(|own| own.0 == arg)?.1.spans[i]);
-        let operands: Vec<Span> = behind.iter().filter_map(span).collect();
-        let last = operands.last().copied().unwrap_or_default();
-        let fits = |x: f64| !Backend::of(self.profile, node).own.overflows(x.abs());
-        let fault = match node.op {
-            _ if operands.iter().any(|x| !x.is_finite()) => Fault::InfiniteOperand,
-            Op::Map(Elementwise::Sqrt | Elementwise::Ln) if last.low < 0.0 => Fault::NaN,
-            Op::Map(Elementwise::Ln1p) if last.low < -1.0 => Fault::NaN,
-            Op::Map(Elementwise::Ln1p) if last.low == -1.0 => Fault::DivisionByZero,
-            Op::Map(Elementwise::Div | Elementwise::Ln) if last.least() == 0.0 => {
-                Fault::DivisionByZero
-            }
-            Op::Source(..) | Op::Literal(_) if !self.run.source(id).stored.data.is_finite() => {
-                Fault::NaN
-            }
-            Op::Composite(Composite { role: Role::OwnFormula, .. }) | Op::StandIn(_) => {
-                Fault::Uncovered
-            }
-            Op::Composite(Composite { role: Role::RunningSum { .. } | Role::Product, .. }) => {
-                Fault::Overflow
-            }
-            Op::Composite(_) => Fault::MaybeUndefined,
-            // The constant itself fits, so one of its steps is at fault.
-            Op::Constant(index) if fits(self.run.constant(index).to_f64()) => Fault::Uncovered,
-            _ => Fault::Overflow,
-        };
-        // A result that does not fit the storage format belongs to the operation that made it.
-        let is_alias = matches!(node.op, Op::Reshape) && fault == Fault::Overflow;
-        Cause::at(if is_alias { &self.run.graph[self.run.graph.holder(id)] } else { node }, fault)
     }
 }
 

@@ -160,18 +160,28 @@ fn cross_entropy_stores_its_total() -> Result<()> {
     Ok(())
 }
 
-#[test]
-fn the_gradient_of_a_squared_error_stores_each_factor() {
+/// `loss` is 1.25 times a mean, whose slope is `slope` of each difference.
+#[track_caller]
+fn assert_stores_each_factor(loss: fn(Any, Any) -> Any, slope: fn(f64) -> f64) {
     let round = |x| BinaryFormat::BF16.round(x);
     let (a, b) = (Array1::from_iter(grid().into_iter().skip(5)), round(0.3));
-    let gradient = a.mapv(|a| round(round(round(2.0 / 123.0) * round(a - b)) * 1.25));
+    let gradient = a.mapv(|a| round(round(round(1.0 / 123.0) * slope(round(a - b))) * 1.25));
     let candidate =
         Candidate::new().with("grad/input/a", &gradient).allow_missing("output/prediction");
-    let model = Formula::new(|a, b| (mse(a, b) * 1.25).reshape_dyn());
+    let model = Formula::new(loss);
     let (backward, mut profile) =
         (model.backward(&(Approx::new(&a), vector(&[b; 123]))), Profile::bf16());
     for verdict in [Verdict::Consistent, Verdict::Impossible] {
         assert_eq!(backward.judge(&candidate, &profile).unwrap().verdict(), verdict);
         profile.algorithms.stored_steps = false;
     }
+}
+
+#[test]
+fn the_gradients_of_squared_and_huber_losses_store_each_factor() {
+    assert_stores_each_factor(|a, b| (mse(a, b) * 1.25).reshape_dyn(), |own| 2.0 * own);
+    assert_stores_each_factor(
+        |a, b| (huber(a, b, 7.0) * 1.25).reshape_dyn(),
+        |own| own.clamp(-7.0, 7.0),
+    );
 }

@@ -8,6 +8,7 @@ mod composite;
 mod elementwise;
 mod normalise;
 mod rounding;
+mod saved;
 mod softmax;
 mod sums;
 
