@@ -127,7 +127,8 @@ fn of_options(profile: &Profile) -> impl Iterator<Item = String> {
             "A normalisation's gradient, and a batch or instance norm itself, may start from a mean \
              and a reciprocal deviation in {storage}. A derivative that PyTorch composes of several \
              operations may round to {storage} after each, and so may a power, a product along \
-             axes and a log-sum-exp. So may the total in a log-softmax, and its logarithm."
+             axes and a log-sum-exp. So may the total in a log-softmax and its logarithm, and each \
+             step of a batch or instance norm whose parameters are in {storage}."
         )
     });
     [scope, parts, constants, windows, scales, steps].into_iter().flatten()

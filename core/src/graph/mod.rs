@@ -68,6 +68,15 @@ impl Graph {
         id
     }
 
+    /// The [origin](Self::origin) of every node.
+    pub fn origins(&self) -> Vec<NodeId> {
+        let mut origins = Vec::with_capacity(self.nodes.len());
+        for (id, node) in self.nodes.iter().enumerate() {
+            origins.push(if node.is_view() { origins[node.args[0]] } else { id });
+        }
+        origins
+    }
+
     /// The operands, other than integers, that the value of `id` is computed from.
     pub fn operands(&self, id: NodeId) -> impl Iterator<Item = NodeId> {
         let node = &self[id];

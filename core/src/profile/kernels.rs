@@ -12,6 +12,8 @@ const LAYER_NORMS: &[&str] = &["layer_norm", "LayerNormalization"];
 const INSTANCE_NORMS: &[&str] = &["InstanceNormalization"];
 const CROSS_ENTROPIES: &[&str] =
     &["cross_entropy", "NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss"];
+/// One tensor may be several of their operands, whose gradients are then stored apart.
+const REPEATING: &[&str] = &["attention", "Attention", "Concat", "Einsum", "Gemm", "Mean", "Sum"];
 
 /// An addition of what a built-in sends back to a tensor, to what other readers sent.
 ///
@@ -35,7 +37,8 @@ impl Profile {
                 // The sum so far is on the left, but `Var::map` swaps single numbers.
                 let so_far = graph.origin(node.args[usize::from(node.dims.is_empty())]);
                 joins[id] = if graph[so_far].place.is_in_same_built_in(&node.place) {
-                    joins[so_far].map(|_| Join::Later)
+                    let first = is_within(node, REPEATING).then_some(Join::First);
+                    joins[so_far].map(|_| Join::Later).or(first)
                 } else {
                     Some(Join::First)
                 };

@@ -152,7 +152,8 @@ pub struct Algorithms {
     /// A normalisation's gradient may start from a mean and a reciprocal deviation that were rounded
     /// to [`Profile::storage`], and so may a batch or instance norm itself. A derivative that PyTorch
     /// composes of several operations may round after each, and so may a power, a product along axes
-    /// and a log-sum-exp. A log-softmax may round its total, and the logarithm of that.
+    /// and a log-sum-exp. A log-softmax may round its total, and the logarithm of that. Where
+    /// [`Profile::master`] is the storage format, so may each step of a batch or instance norm.
     #[serde(default, skip_serializing_if = "is_default")]
     pub stored_steps: bool,
 }

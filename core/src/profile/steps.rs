@@ -28,6 +28,8 @@ pub(crate) enum Saved {
     Reciprocal,
     /// From the stored result of a log-sum-exp.
     Logarithm,
+    /// As the base of a power whose exponent is stored after 1 is taken from it.
+    Base,
     /// By the same operation, on stored operands.
     Recomputed(Elementwise),
     /// As it gets this operand, whose elements it has.
@@ -46,7 +48,8 @@ impl Profile {
         self.stores_steps()
             && (is_inside && (is_gradient_of(reader, IN_STEPS) || is_forward_step(origin, reader))
                 || is_gradient_of(reader, IN_OTHER_STEPS)
-                || is_gradient_of(reader, RECOMPUTED))
+                || is_gradient_of(reader, RECOMPUTED)
+                || self.master == self.storage && is_batch_norm_step(origin, reader))
     }
 
     /// Whether the forward pass may compute `node` as [`Saved::Normalised`] says.
@@ -62,6 +65,11 @@ impl Profile {
         }
         for node in graph.nodes.iter().filter(|node| is_centred(node)) {
             saved[node.args[2]] = Some(Saved::Reciprocal);
+        }
+        for node in graph.nodes.iter().filter(|node| is_within(node, &["Pow"])) {
+            if matches!(node.op, Op::Map(Elementwise::Ln)) {
+                saved[node.args[0]] = Some(Saved::Base);
+            }
         }
         for (id, node) in graph.nodes.iter().enumerate() {
             let is_forward = node.place.pass == Pass::Forward && node.kind == Kind::Float;
@@ -111,6 +119,21 @@ fn is_forward_step(origin: &Node, reader: &Node) -> bool {
     computes
         && !matches!(reader.op, Op::Map(Greater | RoundEven))
         && is_within(reader, FORWARD_IN_STEPS)
+}
+
+/// With 16-bit parameters, PyTorch takes a strided batch norm on a CPU as ((x − mean)·s)·weight + bias,
+/// and rounds each step of that, of an s from running statistics, and of the gradients. A rounding of
+/// each operand of Ulpine's multiplications, and one of their result, are as many.
+fn is_batch_norm_step(origin: &Node, reader: &Node) -> bool {
+    use Elementwise::{Add, Div, Mul, Sqrt};
+    let is_inside = origin.place.is_in_same_built_in(&reader.place);
+    is_within(reader, BATCH_NORMS)
+        && match (reader.place.pass, &reader.op) {
+            (Pass::Backward, _) | (Pass::Forward, Op::Map(Mul | Sqrt)) => true,
+            (Pass::Forward, Op::Map(Div)) => !is_inside || matches!(origin.op, Op::Map(Sqrt)),
+            (Pass::Forward, Op::Map(Add)) => matches!(origin.op, Op::Map(Mul)),
+            _ => false,
+        }
 }
 
 /// Whether `node` is the result of a normalisation about a mean.

@@ -54,11 +54,12 @@ impl Profile {
             (!algorithms.folded_scales, "folding a scale into the terms of a sum"),
             (
                 algorithms.late_scales,
-                "a sum that overflows before a late scale, or an underflow that such a scale enlarges",
+                "a sum that overflows before a late scale, an underflow that such a scale enlarges, or \
+                 a narrowing cast that it is moved past",
             ),
             (
                 self.stores_steps(),
-                "an overflow or underflow in a step of a derivative that Ulpine's does not have",
+                "an overflow or underflow in a stored step that Ulpine's formula does not have",
             ),
         ];
         all.into_iter().filter_map(|(applies, words)| applies.then_some(words)).collect()

@@ -97,11 +97,11 @@ impl<'a> Backend<'a> {
         if moved.is_finite() && self.own.overflows(moved.size()) { Span::UNBOUNDED } else { moved }
     }
 
-    /// After the rounding of a product. With folded scales it may be another product that is
+    /// After the rounding of a product. Where scales may move, it may be another product that is
     /// rounded, so only the relative error is known.
     pub fn multiplied(self, x: Span) -> Span {
         let rounded = self.own.round(x);
-        if self.profile.algorithms.folded_scales {
+        if self.profile.algorithms.folded_scales || self.profile.algorithms.late_scales {
             rounded.join(x.rescaled(self.own.unit(), 0.0))
         } else {
             rounded

@@ -44,12 +44,14 @@ impl Backend<'_> {
                     _ => (Function::LogSoftmax, softmax::log_softmax),
                 };
                 for row in rows(dims, operands[1].1) {
-                    let own = rule(self, &pick(of(0), &row));
+                    let x = pick(of(0), &row);
+                    let own = rule(self, &x);
                     for (k, &i) in row.iter().enumerate() {
                         y[i] = self.either(function, y[i], own.as_ref().map(|own| own[k]));
-                        if function == Function::LogSoftmax {
-                            y[i] = self.by_stored_total(y[i]);
-                        }
+                    }
+                    if function == Function::LogSoftmax {
+                        let stored = self.by_stored_total(&x);
+                        row.iter().for_each(|&i| y[i] = stored(y[i]));
                     }
                 }
                 self.approximate(function, None, (y, dims));
@@ -60,8 +62,9 @@ impl Backend<'_> {
                     let Some(label) = row.iter().position(|&i| of(1)[i].low > 0.5) else {
                         continue;
                     };
-                    let own = softmax::log_softmax(self, &pick(of(0), &row)).map(|own| -own[label]);
-                    *y = self.by_stored_total(self.either(Function::LogSoftmax, *y, own));
+                    let x = pick(of(0), &row);
+                    let own = softmax::log_softmax(self, &x).map(|own| -own[label]);
+                    *y = self.by_stored_total(&x)(self.either(Function::LogSoftmax, *y, own));
                 }
                 self.approximate(Function::LogSoftmax, None, (y, dims));
             }

@@ -35,9 +35,10 @@ pub(super) fn cause(
         Op::Composite(Composite { role: Role::OwnFormula, .. }) | Op::StandIn(_) => {
             Fault::Uncovered
         }
-        Op::Composite(Composite { role: Role::RunningSum { .. } | Role::Product, .. }) => {
-            Fault::Overflow
-        }
+        Op::Composite(Composite {
+            role: Role::RunningSum { .. } | Role::Product | Role::LogSoftmax | Role::CrossEntropy,
+            ..
+        }) => Fault::Overflow,
         Op::Composite(_) => Fault::MaybeUndefined,
         // The constant itself fits, so one of its steps is at fault.
         Op::Constant(index) if fits(run.constant(index).to_f64()) => Fault::Uncovered,

@@ -1,8 +1,8 @@
 //! Which tensors hold a factor that a backend may leave out of a sum's terms, and apply to the sum.
 //!
-//! The multiplication then rounds the total and not each term, which loses no more. But every other
-//! rounding on the way happens at another scale, where half an ulp may be twice the share of a value
-//! that it is here. So each of those is charged u times the size.
+//! The multiplication then rounds the total, even where it was exact for each term. So each term is
+//! charged one more rounding. That and every other rounding on the way happen at another scale, where
+//! half an ulp may be twice the share of a value that it is here. So each costs u times the size.
 
 use super::Span;
 use super::elementwise::power_of_two;

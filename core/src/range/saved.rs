@@ -2,6 +2,7 @@
 
 use super::Span;
 use super::backend::Backend;
+use super::softmax::largest_total;
 use crate::ball::{down, up};
 use crate::graph::Elementwise;
 
@@ -45,23 +46,40 @@ impl Backend<'_> {
         if added.is_finite() { projection.perturbed(0.0, added) } else { Span::UNBOUNDED }
     }
 
-    /// A log-softmax y = x − peak − L, or its negative, where the total and then L = ln total may be
-    /// stored. The first moves L by |ln(1 + ε)| ≤ u, since |ε| ≤ u/(1 + u). The second moves it by
-    /// u(L + u), and L ≤ |y|.
-    pub fn by_stored_total(self, y: Span) -> Span {
-        let unit = self.rounder(self.profile.storage).unit();
-        if self.profile.stores_steps() { y.perturbed(unit, up::mul(unit, 1.0 + unit)) } else { y }
+    /// What storing the total of the logits `x` does to each y of their log-softmax, or its negative.
+    ///
+    /// In y = x − peak − L, the total and then L = ln total may be stored. The first moves L by
+    /// |ln(1 + ε)| ≤ u, since |ε| ≤ u/(1 + u). The second moves it by u(L + u), and L ≤ |y|.
+    pub fn by_stored_total(self, x: &[Span]) -> impl Fn(Span) -> Span {
+        let (storage, stores) = (self.rounder(self.profile.storage), self.profile.stores_steps());
+        let overflows = stores && storage.overflows(largest_total(self, x));
+        let unit = storage.unit();
+        move |y| match y {
+            _ if overflows => Span::UNBOUNDED,
+            _ if stores => y.perturbed(unit, up::mul(unit, 1.0 + unit)),
+            _ => y,
+        }
     }
 
-    /// A share exp(x − peak)/total may be exp(x − r), for the stored r = peak + L and L = ln total.
+    /// A share exp(x − peak)/total may be exp(x − r), for r = peak + L and L = ln total.
     ///
-    /// Storing r and then x − r moves the exponent by u(1 + u)(|peak| + L) and by
-    /// u(|x − peak| + L). The recomputed x − peak has the parts without L, so the total takes t = u(2 + u)L,
-    /// and eᵗ − 1 ≤ t/(1 − t).
-    pub fn by_stored_logarithm(self, total: Span) -> Span {
-        let unit = self.rounder(self.profile.storage).unit();
-        match up::mul(up::both(unit, unit), self.map(Elementwise::Ln, &[total]).size()) {
-            t @ ..1.0 => total.perturbed(up::div(t, down::sub(1.0, t)), 0.0),
+    /// L, r and x − r are stored in turn, which is three roundings of L. The rest of what they lose is
+    /// relative to |peak| and |x − peak|, and the recomputed x − peak has that.
+    pub fn by_stored_log_sum(self, total: Span) -> Span {
+        self.by_stored_logarithm(total, 3)
+    }
+
+    /// The slope of xⁿ may start from a stored n − 1, which is off by u(|n| + 1). The forward pass has
+    /// the first part. The second moves the exponent as one rounding of ln x does.
+    pub fn by_stored_exponent(self, base: Span) -> Span {
+        self.by_stored_logarithm(base, 1)
+    }
+
+    /// So many `roundings` move ln x by some t, and eᵗ − 1 ≤ t/(1 − t).
+    fn by_stored_logarithm(self, x: Span, roundings: usize) -> Span {
+        let relative = up::compounded(self.rounder(self.profile.storage).unit(), roundings);
+        match up::mul(relative, self.map(Elementwise::Ln, &[x]).size()) {
+            t @ ..1.0 => x.perturbed(up::div(t, down::sub(1.0, t)), 0.0),
             _ => Span::UNBOUNDED,
         }
     }

@@ -110,6 +110,15 @@ impl Powers {
     }
 }
 
+/// No computed total of the powers is larger. An exact power is at most 1, and at most what its
+/// logit's highest value gives below the least that the maximum can be.
+pub(super) fn largest_total(backend: Backend, x: &[Span]) -> f64 {
+    let floor = x.iter().map(|x| x.low).fold(f64::NEG_INFINITY, f64::max);
+    let power = |x: &Span| ends(enclose::exp(outward::sum(x.high, -floor)[1]))[1].min(1.0);
+    let powers = Powers::of(backend, x.len(), backend.accuracy(Function::Exp));
+    up::mul(x.iter().map(power).fold(0.0, up::add), up::add(1.0, powers.total))
+}
+
 /// Before the division is rounded, ŷᵢ − yᵢ = ((p̂ᵢ − pᵢ) − yᵢ (total̂ − total)) / total̂. In that
 /// yᵢdᵢ ≤ yᵢ ln(1/yᵢ), which rises with yᵢ up to its maximum of 1/e.
 pub(super) fn softmax(backend: Backend, x: &[Span]) -> Option<Vec<Span>> {

@@ -80,7 +80,8 @@ pub(super) fn load(run: &Run, boxes: &Boxes, profile: &Profile, id: NodeId) -> H
     Held::new(spans, format)
 }
 
-/// The roundings that `id` may meet before `reader` uses it, or before it is a result.
+/// The roundings that `id`, a view of `origin` whose values are `held` in some format, may meet before
+/// `reader` uses it, or before it is a result.
 ///
 /// Values pass between operations in the storage format. Inside one call of a built-in and one pass
 /// they stay in the accumulator's, except for the result of a matrix product, and where the reader
@@ -89,11 +90,11 @@ pub(super) fn load(run: &Run, boxes: &Boxes, profile: &Profile, id: NodeId) -> H
 pub(super) fn roundings_between(
     graph: &Graph,
     profile: &Profile,
-    (id, held): (NodeId, &Held),
+    (id, origin, held): (NodeId, NodeId, Option<BinaryFormat>),
     reader: Option<NodeId>,
     joins: bool,
 ) -> Vec<Rounder> {
-    let origin = &graph[graph.origin(id)];
+    let origin = &graph[origin];
     let user = reader.map_or(origin, |reader| &graph[reader]);
     let only_passes = reader.is_some() && user.is_view() && user.args[0] == id;
     if only_passes || origin.kind != Kind::Float {
@@ -121,7 +122,7 @@ pub(super) fn roundings_between(
 
     // An earlier rounding may have been left out. A later one to nearest then stands in for it, but
     // a truncation does not.
-    let mut format = held.format;
+    let mut format = held;
     let changes = |rounder: &Rounder| {
         let from =
             if rounder.direction == Direction::Nearest { format } else { backend.own.format };

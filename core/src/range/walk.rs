@@ -45,6 +45,7 @@ pub(crate) fn analyse(
         boxes,
         profile,
         merger: mergers(graph, &nodes, profile),
+        origins: graph.origins(),
         joins: profile.joins(graph),
         saved,
         varies: varying(graph),
@@ -56,7 +57,8 @@ pub(crate) fn analyse(
         let (held, open) = walk.evaluate(id)?;
         let mut spans = held.spans.clone();
         if let Some(result) = &mut results[id] {
-            let roundings = roundings_between(graph, profile, (id, &held), None, false);
+            let value = (id, walk.origins[id], held.format);
+            let roundings = roundings_between(graph, profile, value, None, false);
             spans = rounded(spans, &roundings, false);
             *result = spans.clone();
         }
@@ -102,6 +104,7 @@ struct Walk<'a> {
     boxes: &'a Boxes,
     profile: &'a Profile,
     merger: Vec<Option<NodeId>>,
+    origins: Vec<NodeId>,
     joins: Vec<Option<Join>>,
     saved: Vec<Option<Saved>>,
     varies: Vec<bool>,
@@ -114,15 +117,30 @@ impl Walk<'_> {
         self.slots[id].held.clone().unwrap_or_else(|| load(self.run, self.boxes, self.profile, id))
     }
 
+    /// What may round `arg` on its way from the format `held` to `reader`, and whether that may happen
+    /// at another scale.
+    fn roundings(
+        &self,
+        reader: NodeId,
+        arg: NodeId,
+        held: Option<BinaryFormat>,
+    ) -> (Vec<Rounder>, bool) {
+        let (graph, origin) = (self.run.graph, self.origins[arg]);
+        let is_late = self.factors[arg].may_follow(graph, reader);
+        let is_rescaled = is_late || self.profile.is_stored_step(&graph[origin], &graph[reader]);
+        // At another scale, a narrow format no longer holds its own numbers.
+        let own = Backend::of(self.profile, &graph[reader]).own;
+        let held = if is_rescaled && own.holds(held) { own.format } else { held };
+        let joins = self.joins[reader].is_some();
+        let between =
+            roundings_between(graph, self.profile, (arg, origin, held), Some(reader), joins);
+        (is_late.then_some(own).into_iter().chain(between).collect(), is_rescaled)
+    }
+
     /// `arg` as `reader` sees it, and its terms if `reader` may merge them.
     fn read(&mut self, reader: NodeId, arg: NodeId) -> (Held, Option<Open>) {
-        let held = self.held(arg);
-        let joins = self.joins[reader].is_some();
-        let roundings =
-            roundings_between(self.run.graph, self.profile, (arg, &held), Some(reader), joins);
-        let graph = self.run.graph;
-        let is_rescaled = self.factors[arg].may_follow(graph, reader)
-            || self.profile.is_stored_step(&graph[graph.origin(arg)], &graph[reader]);
+        let (graph, held) = (self.run.graph, self.held(arg));
+        let (roundings, is_rescaled) = self.roundings(reader, arg, held.format);
         let format = roundings.last().map_or(held.format, |last| last.format);
         let slot = &mut self.slots[arg];
         if let Some(saved) = slot.saved.clone().filter(|_| reads_saved(graph, reader, arg)) {
@@ -155,7 +173,8 @@ impl Walk<'_> {
         };
         Ok(Arc::new(match how {
             Saved::Reciprocal => each(&|i| backend.by_stored_reciprocal(spans[i])),
-            Saved::Logarithm => each(&|i| backend.by_stored_logarithm(spans[i])),
+            Saved::Logarithm => each(&|i| backend.by_stored_log_sum(spans[i])),
+            Saved::Base => each(&|i| backend.by_stored_exponent(spans[i])),
             Saved::Normalised => {
                 let held = Vec::from_iter(node.args[1..].iter().map(|&arg| (self.held(arg), arg)));
                 let shaped = held.iter().map(|(own, arg)| (&own.spans[..], &graph[*arg].dims[..]));

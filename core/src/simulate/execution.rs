@@ -33,7 +33,7 @@ pub(super) struct Execution<'a> {
 
 impl<'a> Execution<'a> {
     pub fn new(run: &'a Run<'a>, style: Style<'a>) -> Self {
-        let (origins, joins) = (origins(run.graph), style.profile.joins(run.graph));
+        let (origins, joins) = (run.graph.origins(), style.profile.joins(run.graph));
         let (ways, values) = (style.profile.saved(run.graph), vec![None; run.graph.nodes.len()]);
         Self { run, style, origins, joins, ways, saved: values.clone(), values }
     }
@@ -60,6 +60,10 @@ impl<'a> Execution<'a> {
                 let peaks = self.raw(node.args[1])?;
                 let results = self.stored(&each(&|i| ln(values[i]).0 + peaks[i]));
                 each(&|i| exp(results[i] - peaks[i]).0)
+            }
+            Saved::Base => {
+                let logarithms = self.stored(&each(&|i| ln(values[i]).0));
+                each(&|i| exp(logarithms[i]).0)
             }
             Saved::Recomputed(op) => {
                 let stored = node.args.iter().map(|&arg| Ok(self.stored(&saved(arg)?)));
@@ -333,12 +337,4 @@ fn scale_of(graph: &Graph, id: NodeId) -> Option<NodeId> {
 fn rounds(op: Elementwise) -> bool {
     use Elementwise::{Abs, Cast, Floor, Greater, Max, Neg, Relu, RoundEven, Select};
     !matches!(op, Cast(_) | Neg | Abs | RoundEven | Floor | Relu | Max | Greater | Select)
-}
-
-fn origins(graph: &Graph) -> Vec<NodeId> {
-    let mut origins = Vec::with_capacity(graph.nodes.len());
-    for (id, node) in graph.nodes.iter().enumerate() {
-        origins.push(if node.is_view() { origins[node.args[0]] } else { id });
-    }
-    origins
 }

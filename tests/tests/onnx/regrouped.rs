@@ -154,3 +154,20 @@ fn an_operator_that_reads_a_tensor_twice_may_store_the_sum_of_its_shares() {
     let ranged = gradient(text, &terms, &Profile::bf16_f32_sums());
     assert_allows(&ranged, 0, [chain(format, &terms), small(format)], 0.25);
 }
+
+#[test]
+fn an_operand_that_is_repeated_gets_gradients_that_are_stored_apart() {
+    let (text, format) = ("in x f32[1]; y = Concat x x x axis=0", BinaryFormat::BF16);
+    let terms = [1.0, small(format), -1.0];
+    let ranged = gradient(text, &terms, &Profile::bf16_f32_sums());
+    assert_allows(&ranged, 0, [chain(format, &terms), small(format)], 0.2);
+}
+
+#[test]
+fn a_late_scale_rounds_a_total_although_it_was_exact_for_a_term() {
+    let (format, c) = (BinaryFormat::F32, 1.0 + 633.0 / 65536.0);
+    let terms = [1.0, 1.0 / 256.0 + 1.0 / 16_777_216.0];
+    let text = format!("in x f32[1]; let c f32[2] {{{c}}}; y = Mul x c");
+    let sums = [format.round(chain(format, &terms) * c), (terms[0] + terms[1]) * c];
+    assert_allows(&gradient(&text, &terms, &Profile::any_order()), 0, sums, 0.9);
+}

@@ -4,7 +4,7 @@ use ndarray::ArrayD;
 use ulpine::certificate::InputBox;
 use ulpine::float::BinaryFormat;
 use ulpine::judge::{Candidate, Verdict};
-use ulpine::profile::{Algorithms, Profile};
+use ulpine::profile::{Algorithms, Format, Profile};
 use ulpine::{Approx, Evaluate};
 
 use crate::text::context;
@@ -27,15 +27,26 @@ fn input(shape: &str, x: &[f64]) -> String {
 /// `values` are honest for `key` only with stored steps, and simulated runs stay within the bound.
 #[track_caller]
 fn assert_needed(text: &str, cotangent: &[f64], key: &str, values: Vec<f64>) {
+    assert_needed_under(Profile::bf16_f32_sums(), text, cotangent, key, values);
+}
+
+#[track_caller]
+fn assert_needed_under(
+    profile: Profile,
+    text: &str,
+    cotangent: &[f64],
+    key: &str,
+    values: Vec<f64>,
+) {
     let model = context(text);
     let cotangent = Vec::from_iter(cotangent.iter().map(|&g| g as f32));
     let cotangent = ArrayD::from_shape_vec(model.cotangent_shape().unwrap(), cotangent).unwrap();
     let cotangent = Approx::new(&cotangent);
-    let (backward, profile) = (model.backward(&cotangent).unwrap(), Profile::bf16_f32_sums());
+    let backward = model.backward(&cotangent).unwrap();
     let exact = backward.simulate(&Profile::f64(), 0).unwrap()[key].clone();
     let values = ArrayD::from_shape_vec(exact.shape(), values).unwrap();
     let candidate = Candidate::new().with(key, &values);
-    let candidate = ["output/y", GRADIENT, "grad/input/s", "grad/input/b"]
+    let candidate = ["output/y", GRADIENT, "grad/input/s", "grad/input/b", "grad/m", "grad/v"]
         .into_iter()
         .fold(candidate, Candidate::allow_missing);
     let judgement = backward.judge(&candidate, &profile).unwrap();
@@ -74,6 +85,20 @@ fn a_derivative_may_store_each_of_its_steps() {
         let values = x.iter().zip(&g).map(|(&x, &g)| round(gradient(x, g))).collect();
         assert_needed(&format!("{}; y = {operator} x", input("128", &x)), &g, GRADIENT, values);
     }
+}
+
+#[test]
+fn so_may_one_whose_operands_are_numbers_of_the_format_already() {
+    let (x, g) = (1.875_f64, 1.84375);
+    let text = format!("{}; t = Neg x; r = Reciprocal t; y = Neg r", input("1", &[x]));
+    assert_needed(&text, &[g], GRADIENT, vec![round(-g * round(round(1.0 / x).powi(2)))]);
+}
+
+#[test]
+fn the_slope_of_a_power_may_store_its_exponent() {
+    let (x, n) = (0.5_f64.powi(40), 1.0 / 512.0);
+    let text = format!("{}; let n f32[] {{{n}}}; y = Pow x n", input("1", &[x]));
+    assert_needed(&text, &[1.0], GRADIENT, vec![round(n * round(x.powf(round(n - 1.0))))]);
 }
 
 #[test]
@@ -136,6 +161,22 @@ fn a_normalisation_may_store_its_statistics() {
     for text in [&layer, &group] {
         assert_needed(text, &g, "grad/input/s", y[4..8].iter().copied().map(round).collect());
     }
+}
+
+#[test]
+fn a_batch_norm_with_16_bit_parameters_may_store_each_step() {
+    let profile = Profile { master: Format::BF16, ..Profile::bf16_f32_sums() };
+    let (x, mean, variance, weight, bias) = (spread(1.0, 2.0), -0.31640625, 3.0, 1.1640625, -1.25);
+    let text = format!(
+        "{}; in s f32[1] {{{weight}}}; in b f32[1] {{{bias}}}; let m f32[1] {{{mean}}};
+        let v f32[1] {{{variance}}}; y = BatchNormalization x s b m v",
+        input("128,1", &x)
+    );
+    let scale = round(1.0 / round(f64::sqrt(variance)));
+    let y = x.iter().map(|x| round(round(round(round(x - mean) * scale) * weight) + bias));
+    assert_needed_under(profile.clone(), &text, &x, "output/y", y.collect());
+    let gradient = x.iter().map(|g| round(round(g * scale) * weight));
+    assert_needed_under(profile, &text, &x, GRADIENT, gradient.collect());
 }
 
 #[test]

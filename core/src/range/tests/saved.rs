@@ -102,7 +102,10 @@ fn a_log_softmax_moves_with_its_stored_total_and_logarithm() {
     each_storage(|backend, store, (u, _)| {
         let of_peak = |total: f64| {
             let y = -total.ln();
-            (backend.by_stored_total(Span::point(y)), [y, -store(store(total).ln())].map(exact))
+            (
+                backend.by_stored_total(&[Span::point(0.0)])(Span::point(y)),
+                [y, -store(store(total).ln())].map(exact),
+            )
         };
         assert_attained(binade(1.0).map(of_peak));
         // Just above 8, storing the logarithm loses the most.
@@ -112,13 +115,37 @@ fn a_log_softmax_moves_with_its_stored_total_and_logarithm() {
 }
 
 #[test]
-fn a_total_comes_back_from_its_stored_logarithm() {
+fn a_stored_total_has_to_fit() {
+    let profile = Profile::f16();
+    let backend = Backend::computing_in(&profile, Format::F32);
+    let fits = |count: usize, rest: Span| {
+        let x = [vec![Span::point(0.0)], vec![rest; count]].concat();
+        backend.by_stored_total(&x)(Span::point(-1.0)).is_bounded()
+    };
+    let (wide, masked) = (Span::new(-9.0, 9.0, 0.0), Span::point(f64::NEG_INFINITY));
+    assert!(fits(60_000, wide) && !fits(65_500, wide));
+    assert!(fits(70_000, Span::point(-1.0)) && fits(70_000, masked));
+}
+
+#[test]
+fn a_log_sum_exp_rounds_its_logarithm_three_times() {
     each_storage(|backend, store, (u, _)| {
         for total in binade(3000.0) {
-            let span = backend.by_stored_logarithm(Span::point(total));
+            let span = backend.by_stored_log_sum(Span::point(total));
             assert_holds(span, [exact(total), exact(store(total.ln())).exp()], total);
-            let t = u.times(2) * backend.map(Elementwise::Ln, &[Span::point(total)]).size();
+            let t = u.times(3) * backend.map(Elementwise::Ln, &[Span::point(total)]).size();
             assert_rounded_up(span.error, t / (-t + 1.0) * total, total);
         }
+    });
+}
+
+#[test]
+fn a_base_takes_the_rounding_of_an_exponent_near_minus_one() {
+    each_storage(|backend, store, _| {
+        let (base, unit) = (1000.0, backend.rounder(backend.profile.storage).unit());
+        assert_attained(binade(-unit / 2.0).map(|n| {
+            let moved = (exact(base).ln() * (n - store(n - 1.0))).exp();
+            (backend.by_stored_exponent(Span::point(base)), [exact(base), moved])
+        }));
     });
 }
