@@ -43,13 +43,13 @@ impl Profile {
 
     /// Whether `reader` is a step within a built-in that may find `origin` rounded to the storage
     /// format. That may happen at another scale, so it may move even a number of that format.
-    pub(crate) fn is_stored_step(&self, origin: &Node, reader: &Node) -> bool {
+    pub(crate) fn is_stored_step(&self, graph: &Graph, origin: &Node, reader: &Node) -> bool {
         let is_inside = origin.place.is_in_same_built_in(&reader.place);
         self.stores_steps()
             && (is_inside && (is_gradient_of(reader, IN_STEPS) || is_forward_step(origin, reader))
                 || is_gradient_of(reader, IN_OTHER_STEPS)
                 || is_gradient_of(reader, RECOMPUTED)
-                || self.master == self.storage && is_batch_norm_step(origin, reader))
+                || self.master == self.storage && is_batch_norm_step(graph, origin, reader))
     }
 
     /// Whether the forward pass may compute `node` as [`Saved::Normalised`] says.
@@ -124,13 +124,19 @@ fn is_forward_step(origin: &Node, reader: &Node) -> bool {
 /// With 16-bit parameters, PyTorch takes a strided batch norm on a CPU as ((x − mean)·s)·weight + bias,
 /// and rounds each step of that, of an s from running statistics, and of the gradients. A rounding of
 /// each operand of Ulpine's multiplications, and one of their result, are as many.
-fn is_batch_norm_step(origin: &Node, reader: &Node) -> bool {
+fn is_batch_norm_step(graph: &Graph, origin: &Node, reader: &Node) -> bool {
     use Elementwise::{Add, Div, Mul, Sqrt};
-    let is_inside = origin.place.is_in_same_built_in(&reader.place);
+    // Only a scale from running statistics starts from an operand, and not from the batch's own sums.
+    let has_operand = |node: &Node| {
+        let is_inside =
+            |&arg: &NodeId| graph[graph.origin(arg)].place.is_in_same_built_in(&node.place);
+        !node.args.iter().all(is_inside)
+    };
     is_within(reader, BATCH_NORMS)
         && match (reader.place.pass, &reader.op) {
-            (Pass::Backward, _) | (Pass::Forward, Op::Map(Mul | Sqrt)) => true,
-            (Pass::Forward, Op::Map(Div)) => !is_inside || matches!(origin.op, Op::Map(Sqrt)),
+            (Pass::Backward, _) | (Pass::Forward, Op::Map(Mul)) => true,
+            (Pass::Forward, Op::Map(Sqrt)) => has_operand(origin),
+            (Pass::Forward, Op::Map(Div)) => has_operand(reader),
             (Pass::Forward, Op::Map(Add)) => matches!(origin.op, Op::Map(Mul)),
             _ => false,
         }

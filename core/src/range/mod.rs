@@ -21,6 +21,7 @@ mod merging;
 mod moving;
 mod normalise;
 mod outward;
+mod passage;
 mod product;
 mod rounder;
 mod saved;

@@ -1,4 +1,4 @@
-//! The formats that values are held in, and the roundings on their way from one node to the next.
+//! The formats that values are held in, and the spans of those that are stored.
 
 use std::sync::Arc;
 
@@ -9,8 +9,8 @@ use crate::ball::{Ball, up};
 use crate::data::{Buffer, Data, Shared};
 use crate::exec::Run;
 use crate::float::BinaryFormat;
-use crate::graph::{Elementwise, Graph, Kind, NodeId, Op, Pass};
-use crate::profile::{Direction, Profile};
+use crate::graph::{Elementwise, NodeId, Op};
+use crate::profile::Profile;
 
 /// A node's spans, and a format that holds its computed values; `None` for f64.
 #[derive(Clone)]
@@ -78,57 +78,4 @@ pub(super) fn load(run: &Run, boxes: &Boxes, profile: &Profile, id: NodeId) -> H
         _ => spans.iter_mut().for_each(|x| *x = own.flush(*x, *x)),
     }
     Held::new(spans, format)
-}
-
-/// The roundings that `id`, a view of `origin` whose values are `held` in some format, may meet before
-/// `reader` uses it, or before it is a result.
-///
-/// Values pass between operations in the storage format. Inside one call of a built-in and one pass
-/// they stay in the accumulator's, except for the result of a matrix product, and where the reader
-/// `joins` the gradients of several calls or is a stored step of a derivative. The optimizer keeps
-/// parameters, state and its own values in the master format.
-pub(super) fn roundings_between(
-    graph: &Graph,
-    profile: &Profile,
-    (id, origin, held): (NodeId, NodeId, Option<BinaryFormat>),
-    reader: Option<NodeId>,
-    joins: bool,
-) -> Vec<Rounder> {
-    let origin = &graph[origin];
-    let user = reader.map_or(origin, |reader| &graph[reader]);
-    let only_passes = reader.is_some() && user.is_view() && user.args[0] == id;
-    if only_passes || origin.kind != Kind::Float {
-        return Vec::new();
-    }
-    let backend = Backend::of(profile, user);
-    let is_kept = match &origin.op {
-        Op::Source(key, _) => key.starts_with("param/") || key.starts_with("state/"),
-        _ => origin.place.pass == Pass::Update,
-    };
-    let is_inside = reader.is_some()
-        && !joins
-        && !profile.is_stored_step(origin, user)
-        && origin.place.is_in_same_built_in(&user.place)
-        && origin.place.pass == user.place.pass
-        && !matches!(origin.op, Op::MatMul(_));
-    let is_stored = !(is_inside || is_kept && user.place.pass == Pass::Update);
-    let is_product = reader.is_some() && matches!(user.op, Op::MatMul(_));
-    let (operands, direction) = profile.operand_format(user);
-    let candidates = [
-        Some(backend.own),
-        is_stored.then(|| backend.rounder(profile.storage)),
-        is_product.then(|| backend.rounder(operands).toward(direction)),
-    ];
-
-    // An earlier rounding may have been left out. A later one to nearest then stands in for it, but
-    // a truncation does not.
-    let mut format = held;
-    let changes = |rounder: &Rounder| {
-        let from =
-            if rounder.direction == Direction::Nearest { format } else { backend.own.format };
-        let changes = !rounder.holds(from);
-        format = if changes { rounder.format } else { format };
-        changes
-    };
-    candidates.into_iter().flatten().filter(changes).collect()
 }

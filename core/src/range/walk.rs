@@ -8,8 +8,9 @@ use super::late::Factors;
 use super::lifetimes::{last_readers, peak_bytes, reads};
 use super::merging::{is_routed, is_sum, mergers, varying};
 use super::moving::Moving;
+use super::passage::{Passages, Rounding};
 use super::rounder::Rounder;
-use super::stored::{Held, load, roundings_between};
+use super::stored::{Held, load};
 use super::sums::{Open, Summed};
 use super::{Analysis, Boxes, Span};
 use crate::data::{Buffer, Shared};
@@ -45,8 +46,7 @@ pub(crate) fn analyse(
         boxes,
         profile,
         merger: mergers(graph, &nodes, profile),
-        origins: graph.origins(),
-        joins: profile.joins(graph),
+        passages: Passages::new(graph, profile),
         saved,
         varies: varying(graph),
         factors: vec![Factors::default(); graph.nodes.len()],
@@ -57,9 +57,8 @@ pub(crate) fn analyse(
         let (held, open) = walk.evaluate(id)?;
         let mut spans = held.spans.clone();
         if let Some(result) = &mut results[id] {
-            let value = (id, walk.origins[id], held.format);
-            let roundings = roundings_between(graph, profile, value, None, false);
-            spans = rounded(spans, &roundings, false);
+            let roundings = walk.passages.to_result(id, held.format);
+            spans = Backend::of(profile, &graph[id]).rounded(spans, &roundings);
             *result = spans.clone();
         }
         visit(id, &spans);
@@ -79,16 +78,6 @@ pub(crate) fn analyse(
     Ok(Analysis { results: wanted.iter().filter_map(|&id| results[id].clone()).collect(), hazard })
 }
 
-fn rounded(spans: Shared<Span>, roundings: &[Rounder], is_rescaled: bool) -> Shared<Span> {
-    let once = if is_rescaled { Rounder::round_at_any_scale } else { Rounder::round };
-    let round = |&x: &Span| roundings.iter().fold(x, |x, &rounder| once(rounder, x));
-    if roundings.is_empty() {
-        spans
-    } else {
-        Arc::new(Buffer::collect(spans.len(), spans.iter().map(round)))
-    }
-}
-
 #[derive(Default)]
 struct Slot {
     held: Option<Held>,
@@ -96,7 +85,7 @@ struct Slot {
     saved: Option<Shared<Span>>,
     open: Option<Open>,
     /// As it was last read, for the many slices that an unrolled loop takes of one tensor.
-    read: Option<(Vec<Rounder>, bool, Shared<Span>)>,
+    read: Option<(Vec<Rounding>, Shared<Span>)>,
 }
 
 struct Walk<'a> {
@@ -104,8 +93,7 @@ struct Walk<'a> {
     boxes: &'a Boxes,
     profile: &'a Profile,
     merger: Vec<Option<NodeId>>,
-    origins: Vec<NodeId>,
-    joins: Vec<Option<Join>>,
+    passages: Passages<'a>,
     saved: Vec<Option<Saved>>,
     varies: Vec<bool>,
     factors: Vec<Factors>,
@@ -117,48 +105,28 @@ impl Walk<'_> {
         self.slots[id].held.clone().unwrap_or_else(|| load(self.run, self.boxes, self.profile, id))
     }
 
-    /// What may round `arg` on its way from the format `held` to `reader`, and whether that may happen
-    /// at another scale.
-    fn roundings(
-        &self,
-        reader: NodeId,
-        arg: NodeId,
-        held: Option<BinaryFormat>,
-    ) -> (Vec<Rounder>, bool) {
-        let (graph, origin) = (self.run.graph, self.origins[arg]);
-        let is_late = self.factors[arg].may_follow(graph, reader);
-        let is_rescaled = is_late || self.profile.is_stored_step(&graph[origin], &graph[reader]);
-        // At another scale, a narrow format no longer holds its own numbers.
-        let own = Backend::of(self.profile, &graph[reader]).own;
-        let held = if is_rescaled && own.holds(held) { own.format } else { held };
-        let joins = self.joins[reader].is_some();
-        let between =
-            roundings_between(graph, self.profile, (arg, origin, held), Some(reader), joins);
-        (is_late.then_some(own).into_iter().chain(between).collect(), is_rescaled)
-    }
-
     /// `arg` as `reader` sees it, and its terms if `reader` may merge them.
     fn read(&mut self, reader: NodeId, arg: NodeId) -> (Held, Option<Open>) {
         let (graph, held) = (self.run.graph, self.held(arg));
-        let (roundings, is_rescaled) = self.roundings(reader, arg, held.format);
-        let format = roundings.last().map_or(held.format, |last| last.format);
-        let slot = &mut self.slots[arg];
+        let is_late = self.factors[arg].may_follow(graph, reader);
+        let roundings = self.passages.to_reader((arg, held.format), reader, is_late);
+        let format = roundings.last().map_or(held.format, |last| last.rounder().format);
+        let (backend, slot) = (Backend::of(self.profile, &graph[reader]), &mut self.slots[arg]);
         if let Some(saved) = slot.saved.clone().filter(|_| reads_saved(graph, reader, arg)) {
-            return (Held { spans: rounded(saved, &roundings, is_rescaled), format }, None);
+            return (Held { spans: backend.rounded(saved, &roundings), format }, None);
         }
-        slot.read.take_if(|read| read.0 != roundings || read.1 != is_rescaled);
-        let read = || {
-            (roundings.clone(), is_rescaled, rounded(held.spans.clone(), &roundings, is_rescaled))
-        };
-        let spans = slot.read.get_or_insert_with(read).2.clone();
+        slot.read.take_if(|read| read.0 != roundings);
+        let read = || (roundings.clone(), backend.rounded(held.spans.clone(), &roundings));
+        let spans = slot.read.get_or_insert_with(read).1.clone();
         slot.held = Some(held.clone());
-        let open = if is_routed(self.run.graph, self.profile, arg, reader) {
+        let open = if is_routed(graph, self.profile, arg, reader) {
             slot.open.clone()
         } else {
             slot.open.take_if(|_| self.merger[arg] == Some(reader))
         };
-        let open =
-            open.map(|open| roundings.iter().fold(open, |open, &to| open.narrowed(to, &spans)));
+        let open = open.map(|open| {
+            roundings.iter().fold(open, |open, to| open.narrowed(to.rounder(), &spans))
+        });
         (Held { spans, format }, open)
     }
 
@@ -183,8 +151,8 @@ impl Walk<'_> {
                 y
             }
             Saved::Recomputed(op) => {
-                let storage = [backend.rounder(self.profile.storage)];
-                let stored = node.args.iter().map(|&arg| rounded(saved(arg), &storage, true));
+                let storage = [Rounding::AtAnyScale(backend.rounder(self.profile.storage))];
+                let stored = node.args.iter().map(|&arg| backend.rounded(saved(arg), &storage));
                 let stored = Vec::from_iter(stored);
                 let again = map(backend, op, &Vec::from_iter(stored.iter().map(|own| &own[..])));
                 each(&|i| again[i])
@@ -225,7 +193,7 @@ impl Walk<'_> {
             }
             (&Op::Map(op), _) if is_sum(&node.op) && is_merging => {
                 let stores = self.profile.stored_part(run.graph, id).is_some()
-                    || self.joins[id] == Some(Join::Later);
+                    || self.passages.joins[id] == Some(Join::Later);
                 computed(backend.merged(op, stores, [args[0], args[1]], [take(0), take(1)]))
             }
             (&Op::Map(op @ Elementwise::Select), Some(side)) => {

@@ -137,7 +137,7 @@ impl<'a> Execution<'a> {
         let joins = self.joins[reader].is_some();
         let saved = self.saved[id].clone().filter(|_| reads_saved(self.run.graph, reader, id));
         let (reader, origin) = (&self.run.graph[reader], &self.run.graph[self.origins[id]]);
-        let is_step = self.style.profile.is_stored_step(origin, reader);
+        let is_step = self.style.profile.is_stored_step(self.run.graph, origin, reader);
         let is_handed_on =
             matches!(origin.op, Op::MatMul(_)) || origin.place.pass != reader.place.pass || is_step;
         let stays = match origin.op {

@@ -1,6 +1,7 @@
 //! PyTorch's formulas for 16-bit tensors, which start from values that it has rounded.
 
 use ulpine::Result;
+use ulpine::certificate::InputBox;
 use ulpine::float::BinaryFormat;
 use ulpine::judge::{Candidate, Judgement, Verdict};
 use ulpine::ndarray::{Array1, Array2, array};
@@ -184,4 +185,24 @@ fn the_gradients_of_squared_and_huber_losses_store_each_factor() {
         |a, b| (huber(a, b, 7.0) * 1.25).reshape_dyn(),
         |own| own.clamp(-7.0, 7.0),
     );
+}
+
+#[test]
+fn a_count_need_not_fit_f16() -> Result<()> {
+    const COUNT: usize = 200_000;
+    let round = |x| BinaryFormat::F16.round(x);
+    let input = (vector(&vec![100.0; COUNT]), vector(&vec![0.0; COUNT]));
+    let cases: [(fn(Any, Any) -> Any, f64); 2] = [
+        // Its share is subnormal, and is stored.
+        (|a, b| mse(a, b).reshape_dyn(), round(2.0 / COUNT as f64) * 100.0),
+        (|a, _| a.mean().reshape_dyn(), 1.0 / COUNT as f64),
+    ];
+    for (loss, slope) in cases {
+        let model = Formula::new(loss);
+        let ranges = model.backward(&input).ranges(&InputBox::new().cells(1), &Profile::f16())?;
+        let (_, gradient) = ranges.results().find(|own| own.0 == "grad/input/a").unwrap();
+        assert!((gradient.lows()[0]..=gradient.highs()[0]).contains(&round(slope)));
+        assert!(gradient.errors()[0] < slope / 50.0);
+    }
+    Ok(())
 }

@@ -180,6 +180,34 @@ fn a_batch_norm_with_16_bit_parameters_may_store_each_step() {
 }
 
 #[test]
+fn a_weight_is_stored_before_the_step_that_rounds_its_product() {
+    let profile = Profile { master: Format::BF16, ..Profile::bf16_f32_sums() };
+    let x = [1.0546875, -1.015625, 0.80078125, -0.85546875];
+    let (weight, bias) = (f64::from(1.027_382_9_f32), -1.15625);
+    let text = format!(
+        "{}; in s f32[1] {{{weight}}}; in b f32[1] {{{bias}}}; y = InstanceNormalization x s b",
+        input("1,1,4", &x)
+    );
+    let (y, scale) = normalised(&x).next().unwrap();
+    let y = y.iter().map(|y| round(round(round(round(y / scale) * scale) * round(weight)) + bias));
+    assert_needed_under(profile, &text, &x, "output/y", y.collect());
+}
+
+#[test]
+fn in_f16_neither_a_count_nor_the_variance_of_a_batch_has_to_fit() {
+    let profile = Profile { master: Format::F16, ..Profile::f16_f32_sums() };
+    let x = Vec::from_iter((0..65_536).map(|at| f64::from(at % 2 * 600 - 300)));
+    let parameters = "in s f32[1] {1}; in b f32[1] {0}";
+    let model = context(&format!(
+        "{}; {parameters}; y = InstanceNormalization x s b",
+        input("1,1,65536", &x)
+    ));
+    let cotangent = Approx::new(&ndarray::Array3::from_elem((1, 1, 65_536), 0.01_f32));
+    let ranges = model.backward(&cotangent).unwrap().ranges(&InputBox::new().cells(1), &profile);
+    assert!(ranges.unwrap()[GRADIENT].errors().iter().all(|error| error.is_finite()));
+}
+
+#[test]
 fn a_layer_norm_itself_keeps_its_statistics() {
     let model = context("in x f32[2,4]; let s f32[4]; y = LayerNormalization x s");
     let algorithms = Algorithms { stored_steps: false, ..Profile::bf16().algorithms };
