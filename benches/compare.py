@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 import subprocess
+import time
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from functools import partial
@@ -17,6 +18,8 @@ from peers import Trainer
 ROUNDS = 30
 # The MLP's loss starts at ln 10. A peer that does not get below this is not doing the same work.
 TRAINED_LOSS = 1.0
+# PyTorch's threads spin for about 10 ms after a step, which would take a core from the next side.
+SPIN_SECONDS = 0.02
 
 # Takes some steps, and returns the seconds of each.
 Side = Callable[[int], list[float]]
@@ -55,6 +58,10 @@ def measure(workload: str, sides: dict[str, Side], warm_up: int, steps: int) -> 
     seconds: dict[str, list[float]] = defaultdict(list)
     for _ in range(ROUNDS):
         for name, side in sides.items():
+            if torch.get_num_threads() > 1:
+                # Each side gets idle cores, and then an untimed step to wake its own threads.
+                time.sleep(SPIN_SECONDS)
+                side(1)
             seconds[name] += side(steps)
     medians = {side: median(times) for side, times in seconds.items()}
     print(f"{workload}:", ", ".join(f"{side} {1e3 * t:.2f} ms" for side, t in medians.items()))
