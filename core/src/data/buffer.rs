@@ -98,9 +98,16 @@ fn is_pooled<T>(len: usize) -> bool {
         && (SMALLEST_POOLED_BYTES..=POOL_BYTES).contains(&(len * size_of::<T>()))
 }
 
-/// Idle vectors with their sizes in bytes, the most recently used (and so the warmest) last.
+struct Idle {
+    bytes: usize,
+    /// The thread of rayon's pool that dropped it, in whose cache it may be.
+    thread: Option<usize>,
+    memory: Box<dyn Any + Send>,
+}
+
+/// Idle vectors, the most recently used (and so the warmest) last.
 struct Pool {
-    idle: VecDeque<(usize, Box<dyn Any + Send>)>,
+    idle: VecDeque<Idle>,
     bytes: usize,
 }
 
@@ -116,19 +123,22 @@ impl Pool {
     }
 
     fn take_any(&mut self, wanted: usize, kind: TypeId) -> Option<Box<dyn Any + Send>> {
-        let found =
-            self.idle.iter().rposition(|(bytes, v)| *bytes == wanted && (**v).type_id() == kind)?;
+        let fits = |idle: &Idle| idle.bytes == wanted && (*idle.memory).type_id() == kind;
+        // Writing to what another core has cached is slow, so failing its own a thread takes the oldest.
+        let thread = rayon::current_thread_index();
+        let own = self.idle.iter().rposition(|idle| idle.thread == thread && fits(idle));
+        let found = own.or_else(|| self.idle.iter().position(fits))?;
         self.bytes -= wanted;
-        Some(self.idle.remove(found)?.1)
+        Some(self.idle.remove(found)?.memory)
     }
 
     fn put(&mut self, bytes: usize, memory: Box<dyn Any + Send>) {
         self.bytes += bytes;
-        self.idle.push_back((bytes, memory));
+        self.idle.push_back(Idle { bytes, thread: rayon::current_thread_index(), memory });
         while self.bytes > POOL_BYTES
-            && let Some((oldest, _)) = self.idle.pop_front()
+            && let Some(oldest) = self.idle.pop_front()
         {
-            self.bytes -= oldest;
+            self.bytes -= oldest.bytes;
         }
     }
 }

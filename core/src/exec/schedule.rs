@@ -113,7 +113,8 @@ impl Run<'_> {
                 read.chain(roots.iter().map(|&id| rest.holder[id])).collect();
             let outputs: Vec<NodeId> =
                 wanted.iter().copied().filter(|id| region.members.contains_key(id)).collect();
-            let results = self.by_parts(domain, region, parts, &slots, &outputs);
+            let results =
+                in_pool(usize::MAX, &mut || self.by_parts(domain, region, parts, &slots, &outputs));
             slots
                 .0
                 .iter_mut()

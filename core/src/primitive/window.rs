@@ -71,10 +71,13 @@ impl Lines {
         let Window { count, stride, .. } = self.window;
         let (inside, start) = self.window.overlap(tap, self.length);
         let lines = out.len() / (self.length * self.inner);
-        if stride > 1 {
+        let joined = count * stride == self.length && (stride == 1 || inside.len() == count);
+        if (stride, self.inner, joined) == (2, 1, true) {
+            // The taps start at 0 or 1, and the pairs below cover the rest.
+            out[0] = T::default();
+        } else if stride > 1 {
             out.fill(T::default());
         }
-        let joined = count * stride == self.length && (stride == 1 || inside.len() == count);
         for (line, runs) in self.passes(lines, &inside, joined) {
             let from = &seen[(line * count + inside.start) * self.inner..][..runs * self.inner];
             let to = &mut out[(line * self.length + start) * self.inner..];

@@ -25,6 +25,7 @@ impl Dyadic {
     pub fn new(mantissa: BigInt, exponent: i64) -> Self {
         match mantissa.trailing_zeros() {
             None => Self::default(),
+            Some(0) => Self { mantissa, exponent },
             Some(zeros) => Self { mantissa: mantissa >> zeros, exponent: exponent + zeros as i64 },
         }
     }
@@ -94,6 +95,9 @@ impl Dyadic {
 
     pub fn round_down(self, precision: u32) -> Self {
         let excess = self.mantissa.bits().saturating_sub(precision.into());
+        if excess == 0 {
+            return self;
+        }
         // Shifting a `BigInt` rounds toward −∞.
         Self::new(self.mantissa >> excess, self.exponent + excess as i64)
     }
