@@ -45,8 +45,9 @@ def instance_norm(x: Tensor, s: Tensor, b: Tensor) -> Tensor:
 
 
 def cases() -> Iterator[Case]:
-    for centre in (0.0, 5.0):
-        inputs = {"x": torch.randn(4, 32, 7) + centre, "s": torch.randn(32), "b": torch.randn(32)}
+    for centre, length in ((0.0, 7), (5.0, 7), (64.25, 128)):
+        values = (torch.randn(4, 32, length) + centre).bfloat16().float()
+        inputs = {"x": values, "s": torch.randn(32), "b": torch.randn(32)}
         running = {"m": torch.randn(32) + centre, "v": torch.rand(32) + 0.1}
         for training, outputs in ((False, ["y"]), (True, ["y", "mean", "variance"])):
             node = make_node("BatchNormalization", [*"xsbmv"], outputs, training_mode=int(training))

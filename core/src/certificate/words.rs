@@ -128,7 +128,8 @@ fn of_options(profile: &Profile) -> impl Iterator<Item = String> {
              and a reciprocal deviation in {storage}. A derivative that PyTorch composes of several \
              operations may round to {storage} after each, and so may a power, a product along \
              axes and a log-sum-exp. So may the total in a log-softmax and its logarithm, and each \
-             step of a batch or instance norm whose parameters are in {storage}."
+             step of a batch or instance norm whose parameters are in {storage}, with a variance about \
+             the stored mean."
         )
     });
     [scope, parts, constants, windows, scales, steps].into_iter().flatten()

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use super::stored::Stored;
 use super::{ElementType, Outcome, allowance};
 use crate::data::{Approx, Buffer, Data};
-use crate::graph::{Elementwise, Var, trace};
+use crate::graph::trace::{self, Scope};
+use crate::graph::{Elementwise, Var};
 
 /// A few bytes of a file can ask for hundreds of nodes in the graph.
 const MAX_PRIMITIVES: usize = 1 << 22;
@@ -174,8 +175,17 @@ impl Value {
         }
     }
 
-    /// The elements in the graph, whatever their type.
+    /// The elements in the graph, whatever their type. A constant float is recorded outside the
+    /// operator, since it is stored and rounded as any other operand is.
     pub fn var(&self) -> Outcome<Var> {
+        let is_operand = self.element.is_float() && matches!(self.body, Body::Known(_));
+        let node = is_operand.then(|| trace::with(|trace| trace.layer().into())).flatten();
+        let _outside = node.map(|name| Scope::imported(name, None));
+        self.inner_var()
+    }
+
+    /// The same for numbers of the operator's own, which keep its precision.
+    pub fn inner_var(&self) -> Outcome<Var> {
         match &self.body {
             Body::Graph(var) => Ok(*var),
             _ if self.is_empty() => {

@@ -49,7 +49,14 @@ impl Profile {
             && (is_inside && (is_gradient_of(reader, IN_STEPS) || is_forward_step(origin, reader))
                 || is_gradient_of(reader, IN_OTHER_STEPS)
                 || is_gradient_of(reader, RECOMPUTED)
-                || self.master == self.storage && is_batch_norm_step(graph, origin, reader))
+                || self.is_in_narrow_batch_norm(reader)
+                    && is_batch_norm_step(graph, origin, reader))
+    }
+
+    /// Whether `node` is part of a batch norm whose parameters are in the storage format. Its variance
+    /// may then be taken about the stored mean.
+    pub(crate) fn is_in_narrow_batch_norm(&self, node: &Node) -> bool {
+        self.stores_steps() && self.master == self.storage && is_within(node, BATCH_NORMS)
     }
 
     /// Whether the forward pass may compute `node` as [`Saved::Normalised`] says.
@@ -132,14 +139,13 @@ fn is_batch_norm_step(graph: &Graph, origin: &Node, reader: &Node) -> bool {
             |&arg: &NodeId| graph[graph.origin(arg)].place.is_in_same_built_in(&node.place);
         !node.args.iter().all(is_inside)
     };
-    is_within(reader, BATCH_NORMS)
-        && match (reader.place.pass, &reader.op) {
-            (Pass::Backward, _) | (Pass::Forward, Op::Map(Mul)) => true,
-            (Pass::Forward, Op::Map(Sqrt)) => has_operand(origin),
-            (Pass::Forward, Op::Map(Div)) => has_operand(reader),
-            (Pass::Forward, Op::Map(Add)) => matches!(origin.op, Op::Map(Mul)),
-            _ => false,
-        }
+    match (reader.place.pass, &reader.op) {
+        (Pass::Backward, _) | (Pass::Forward, Op::Map(Mul)) => true,
+        (Pass::Forward, Op::Map(Sqrt)) => has_operand(origin),
+        (Pass::Forward, Op::Map(Div)) => has_operand(reader),
+        (Pass::Forward, Op::Map(Add)) => matches!(origin.op, Op::Map(Mul)),
+        _ => false,
+    }
 }
 
 /// Whether `node` is the result of a normalisation about a mean.

@@ -149,6 +149,25 @@ impl Backend<'_> {
         }
     }
 
+    /// Widens the result `y` of a composite with this `role` to what a variance about the stored mean gives.
+    pub fn recentre(self, role: Role, operands: &[Shaped], (y, dims): (&mut [Span], &[usize])) {
+        match (role, operands) {
+            (Role::Variance, &[(x, whole)]) => {
+                for (y, row) in y.iter_mut().zip(rows(whole, dims)) {
+                    *y = self.about_stored_mean(*y, &pick(x, &row));
+                }
+            }
+            (Role::Normalised, &[_, (deviations, reduced), _, (means, _)]) => {
+                for (at, row) in rows(dims, reduced).into_iter().enumerate() {
+                    for i in row {
+                        y[i] = self.by_variance_about_stored_mean(y[i], means[at], deviations[at]);
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+
     /// Any tree has n − 1 multiplications, so γ is that of so many roundings. No partial product
     /// is larger than R, which is 1 + γ times the product of the sizes above 1. Each of them may
     /// lose η to underflow, which the factors after it multiply by R at most.

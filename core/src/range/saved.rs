@@ -38,6 +38,20 @@ impl Backend<'_> {
         y.perturbed(0.0, up::div(storage.loss(mean.size()), deviation.low)).perturbed(rho, 0.0)
     }
 
+    /// About a stored mean that is off by μ, the `variance` of `x` is larger by μ².
+    pub fn about_stored_mean(self, variance: Span, x: &[Span]) -> Span {
+        let largest = x.iter().map(|x| x.size()).fold(0.0, f64::max);
+        let mu = self.rounder(self.profile.storage).loss(largest);
+        let added = up::mul(mu, mu);
+        Span::finite(variance.low, up::add(variance.high, added), up::add(variance.error, added))
+    }
+
+    /// That variance divides `y` by √(1 + t²), for t = μ/d, and 1 − 1/√(1 + t²) ≤ min(t²/2, 1).
+    pub fn by_variance_about_stored_mean(self, y: Span, mean: Span, deviation: Span) -> Span {
+        let t = up::div(self.rounder(self.profile.storage).loss(mean.size()), deviation.low);
+        if y.is_finite() { y.rescaled(up::mul(up::mul(t, t), 0.5).min(1.0), 0.0) } else { y }
+    }
+
     /// Backends take mean(g·y) for `projection`, which is mean((g − ḡ)·y). That adds ḡ·mean(y). The
     /// exact y have the mean 0, so the computed ones have at most the mean of their errors.
     pub fn uncentred(self, projection: Span, g_mean: Span, y: &[Span]) -> Span {

@@ -233,6 +233,9 @@ impl Walk<'_> {
                 if self.profile.normalises_by_stored(node) {
                     backend.renormalise(&shaped, (&mut spans, &node.dims));
                 }
+                if self.profile.is_in_narrow_batch_norm(node) {
+                    backend.recentre(composite.role, &shaped, (&mut spans, &node.dims));
+                }
                 (Held::new(spans, operands[0].format), None)
             }
             (Op::StandIn(kernel), _) => {

@@ -239,3 +239,13 @@ fn a_log_softmax_may_store_its_total() {
     let text = format!("{}; y = LogSoftmax x", input("64,2", &x));
     assert_needed(&text, &[1.0; 128], "output/y", y.collect());
 }
+
+#[test]
+fn a_constant_is_stored_as_an_initializer_is() {
+    let differences = ["let c f32[] {1.003}", "c = Constant value=f32[]{1.003}"].map(|constant| {
+        let model = context(&format!("in x f32[1] {{1}}; {constant}; y = Sub x c"));
+        model.ranges(&InputBox::new().cells(1), &Profile::bf16()).unwrap()["output/y"].clone()
+    });
+    assert!(differences[0].high() >= 0.0);
+    assert_eq!(differences[0].errors(), differences[1].errors());
+}

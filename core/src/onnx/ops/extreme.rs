@@ -28,7 +28,7 @@ fn positions(x: &Value, axis: usize) -> Outcome<Var> {
         return Err(format!("an axis of {} is over the limit of {MAX_POSITION}", x.dims[axis]));
     }
     let dims = with_length(&vec![1; x.rank()], axis, x.dims[axis]);
-    Value::numbers(ElementType::F32, &dims, |at| at as f64)?.var()
+    Value::numbers(ElementType::F32, &dims, |at| at as f64)?.inner_var()
 }
 
 /// The position along `axis` of the first of the largest `scores`, or of the last.

@@ -102,12 +102,12 @@ fn pow(call: &Call) -> Outcome<Value> {
         Some(-0.5) => reciprocal(x.apply(Sqrt)),
         Some(n) if n.fract() == 0.0 && n.abs() <= MAX_BY_SQUARING => integer_power(x, n as i32),
         Some(n) if n.fract() != 0.0 && n.is_finite() => {
-            let y = Value::number(exponent.element, n)?.var()?;
+            let y = Value::number(exponent.element, n)?.inner_var()?;
             // A profile tells the base that the gradient reads from the operand, so it is a node.
             let power = |x: Var| (x.composite(&Composite::PLAIN, &[]).apply(Ln) * y).apply(Exp);
             if n > 1.0 { keeping_zero(x, power) } else { power(x) }
         }
-        Some(n) => general_power(x, Value::number(exponent.element, n)?.var()?),
+        Some(n) => general_power(x, Value::number(exponent.element, n)?.inner_var()?),
         None => general_power(x, exponent.var()?),
     })
 }

@@ -56,7 +56,7 @@ fn average_pool(call: &Call) -> Outcome<Value> {
             count * counted(along, own)
         })
     })?;
-    x.like(sums.float()? / counts.var()?)
+    x.like(sums.float()? / counts.inner_var()?)
 }
 
 fn lp_pool(call: &Call) -> Outcome<Value> {

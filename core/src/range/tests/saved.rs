@@ -85,6 +85,25 @@ fn a_normalised_value_moves_with_its_stored_mean_and_scale() {
 }
 
 #[test]
+fn a_variance_about_the_stored_mean_is_larger_and_shrinks_the_result() {
+    each_storage(|backend, store, (u, _)| {
+        let about = |mean: f64| {
+            let span = backend.about_stored_mean(Span::point(1.0), &[Span::point(mean)]);
+            let mu = exact(store(mean)) - mean;
+            (span, [exact(1.0), mu * mu + 1.0])
+        };
+        assert_attained(binade(32.0).map(about));
+        let d = 128.0 * u.to_f64();
+        assert_attained(binade(32.0).map(|mean| {
+            let [y, centre, deviation] = [3.0, mean, d].map(Span::point);
+            let t = (exact(store(mean)) - mean) / d;
+            let span = backend.by_variance_about_stored_mean(y, centre, deviation);
+            (span, [exact(3.0), exact(3.0) / (t * t + 1.0).sqrt()])
+        }));
+    });
+}
+
+#[test]
 fn a_projection_keeps_the_mean_of_the_errors_that_it_does_not_centre() {
     each_storage(|backend, _, _| {
         // Every y is too large by its whole error, and g is 3 throughout.
