@@ -14,7 +14,11 @@ fn each_storage(check: impl Fn(Backend, &dyn Fn(f64) -> f64, (Exact, Exact))) {
 
 /// Many numbers from `low` to twice that, few of which a format holds.
 fn binade(low: f64) -> impl Iterator<Item = f64> + Clone {
-    (0..128).map(move |at| low * (f64::from(at) * 0.618).fract().exp2())
+    (0..128).map(move |at| low * (1.0 + (f64::from(at) * 0.618).fract()))
+}
+
+fn ln(x: f64) -> f64 {
+    exact(x).ln().to_f64()
 }
 
 /// Checks that each span holds its exact and its computed value, and that one needs most of its error.
@@ -120,16 +124,16 @@ fn a_projection_keeps_the_mean_of_the_errors_that_it_does_not_centre() {
 fn a_log_softmax_moves_with_its_stored_total_and_logarithm() {
     each_storage(|backend, store, (u, _)| {
         let of_peak = |total: f64| {
-            let y = -total.ln();
+            let y = -ln(total);
             (
                 backend.by_stored_total(&[Span::point(0.0)])(Span::point(y)),
-                [y, -store(store(total).ln())].map(exact),
+                [y, -store(ln(store(total)))].map(exact),
             )
         };
         assert_attained(binade(1.0).map(of_peak));
         // Just above 8, storing the logarithm loses the most.
         assert_attained(binade(3000.0).map(of_peak));
-        assert_rounded_up(of_peak(20.0).0.error, u * (u + 1.0 + 20.0_f64.ln()), "20");
+        assert_rounded_up(of_peak(20.0).0.error, u * (u + 1.0 + ln(20.0)), "20");
     });
 }
 
@@ -151,7 +155,7 @@ fn a_log_sum_exp_rounds_its_logarithm_three_times() {
     each_storage(|backend, store, (u, _)| {
         for total in binade(3000.0) {
             let span = backend.by_stored_log_sum(Span::point(total));
-            assert_holds(span, [exact(total), exact(store(total.ln())).exp()], total);
+            assert_holds(span, [exact(total), exact(store(ln(total))).exp()], total);
             let t = u.times(3) * backend.map(Elementwise::Ln, &[Span::point(total)]).size();
             assert_rounded_up(span.error, t / (-t + 1.0) * total, total);
         }
