@@ -192,7 +192,8 @@ fn a_count_need_not_fit_f16() -> Result<()> {
     const COUNT: usize = 200_000;
     let round = |x| BinaryFormat::F16.round(x);
     let input = (vector(&vec![100.0; COUNT]), vector(&vec![0.0; COUNT]));
-    let cases: [(fn(Any, Any) -> Any, f64); 2] = [
+    type Loss = fn(Any, Any) -> Any;
+    let cases: [(Loss, f64); 2] = [
         // Its share is subnormal, and is stored.
         (|a, b| mse(a, b).reshape_dyn(), round(2.0 / COUNT as f64) * 100.0),
         (|a, _| a.mean().reshape_dyn(), 1.0 / COUNT as f64),
