@@ -69,11 +69,8 @@ impl<'a> Lowering<'a> {
     }
 
     /// The node whose elements `id` is a view of.
-    fn origin(&self, mut id: NodeId) -> &'a Node {
-        while self.from[id].is_view() {
-            id = self.from[id].args[0];
-        }
-        &self.from[id]
+    fn origin(&self, id: NodeId) -> &'a Node {
+        &self.from[self.from.origin(id)]
     }
 
     fn lower(&mut self, node: &Node) -> NodeId {

@@ -140,30 +140,22 @@ impl Backend<'_> {
     }
 
     /// Widens the normalised `y` to what stored statistics give. `operands` are those of its role.
-    pub fn renormalise(self, operands: &[Shaped], (y, dims): (&mut [Span], &[usize])) {
-        let ((deviations, reduced), (means, _)) = (operands[1], operands[3]);
-        for (at, row) in rows(dims, reduced).into_iter().enumerate() {
-            for i in row {
-                y[i] = self.by_stored_statistics(y[i], means[at], deviations[at]);
-            }
-        }
+    pub fn renormalise(self, operands: &[Shaped], y: (&mut [Span], &[usize])) {
+        with_statistics(operands, y, |y, mean, d| self.by_stored_statistics(y, mean, d));
     }
 
     /// Widens the result `y` of a composite with this `role` to what a variance about the stored mean gives.
     pub fn recentre(self, role: Role, operands: &[Shaped], (y, dims): (&mut [Span], &[usize])) {
-        match (role, operands) {
-            (Role::Variance, &[(x, whole)]) => {
+        match role {
+            Role::Variance => {
+                let (x, whole) = operands[0];
                 for (y, row) in y.iter_mut().zip(rows(whole, dims)) {
                     *y = self.about_stored_mean(*y, &pick(x, &row));
                 }
             }
-            (Role::Normalised, &[_, (deviations, reduced), _, (means, _)]) => {
-                for (at, row) in rows(dims, reduced).into_iter().enumerate() {
-                    for i in row {
-                        y[i] = self.by_variance_about_stored_mean(y[i], means[at], deviations[at]);
-                    }
-                }
-            }
+            Role::Normalised => with_statistics(operands, (y, dims), |y, mean, d| {
+                self.by_variance_about_stored_mean(y, mean, d)
+            }),
             _ => {}
         }
     }
@@ -211,6 +203,19 @@ impl Backend<'_> {
             let slack = Slack { absolute: up::mul(slack.absolute, scale.size()), ..slack };
             row.iter().for_each(|&i| y[i] = self.moved(y[i], slack));
         }
+    }
+}
+
+/// Puts each centred and normalised `y` through `rule`, with its row's mean and deviation. `operands`
+/// are those of its role.
+fn with_statistics(
+    operands: &[Shaped],
+    (y, dims): (&mut [Span], &[usize]),
+    rule: impl Fn(Span, Span, Span) -> Span,
+) {
+    let ((deviations, reduced), (means, _)) = (operands[1], operands[3]);
+    for (at, row) in rows(dims, reduced).into_iter().enumerate() {
+        row.into_iter().for_each(|i| y[i] = rule(y[i], means[at], deviations[at]));
     }
 }
 
