@@ -105,19 +105,19 @@ impl Bound {
 
         let mut report =
             progress::during("Bounding", || self.evaluate(&context, profile.as_ref()))?;
-        if let Some(note) = self.run.gradients.vanishing(&report) {
-            report.add_note(&note);
-        }
+        let untested = self.run.gradients.untested(&context, &mut report)?;
         let page =
             self.run.folder.save(|folder| report.save(folder), self.page_of(report.clone()))?;
 
-        let budgets = Spending::on_report(&self.budgets, &report).with_blame(&report);
+        let budgets =
+            Spending::on_report(&self.budgets, &report).without(&untested).with_blame(&report);
         let is_bounded = report.tensors().all(|(_, tensor)| tensor.status() != Status::Unbounded);
+        let is_telling = untested.is_empty() || self.run.gradients.cotangent.is_some();
         let mut json = report.to_json();
         json["budgets"] = budgets.to_json();
         let table = progress::during("Looking into the results", || report.to_string());
         let text = paragraphs([table, budgets.to_text()]);
-        Ok(Outcome { passes: is_bounded && budgets.all_hold(), text, json, page })
+        Ok(Outcome { passes: is_bounded && is_telling && budgets.all_hold(), text, json, page })
     }
 
     fn evaluate(&self, context: &OnnxContext, profile: Option<&Profile>) -> ulpine::Result<Report> {

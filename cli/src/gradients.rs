@@ -57,23 +57,21 @@ impl Gradients {
         Ok(Approx::new(&narrow))
     }
 
-    /// A warning, if the default cotangent seems to have left only noise to measure.
-    pub fn vanishing(&self, report: &Report) -> Option<String> {
-        let gradients = || report.tensors().filter(|(key, _)| key.starts_with("grad/"));
-        let vanished = gradients().filter(|(_, own)| self.cotangent.is_none() && may_be_zero(own));
-        let vanished: Vec<&str> = vanished.map(|(key, _)| key).collect();
-        // A few are 0 for any cotangent, as a key's bias is in attention.
-        let (count, all) = (vanished.len(), gradients().count());
-        let is_telling =
-            3 * count >= all || vanished.iter().any(|key| key.starts_with("grad/input/"));
-        (count > 0 && is_telling).then(|| {
-            format!(
-                "The cotangent is all ones, which makes the gradients 0 if the model ends in a \
-                 softmax or a normalisation. Here {count} of {all} are 0 within their bounds ({}): \
-                 give a random `--cotangent`.",
-                listed(vanished)
-            )
-        })
+    /// Adds a note on the gradients in `report` that the cotangent makes 0, and gives their keys.
+    pub fn untested(&self, context: &OnnxContext, report: &mut Report) -> Result<Vec<String>> {
+        let zeros =
+            report.tensors().filter(|(key, own)| key.starts_with("grad/") && may_be_zero(own));
+        let hidden = context.hidden_gradients(&Vec::from_iter(zeros.map(|(key, _)| key)))?;
+        let hidden = Vec::from_iter(hidden.into_iter().map(String::from));
+        if !hidden.is_empty() {
+            let which = if self.cotangent.is_some() { "" } else { ", which is all ones," };
+            report.add_note(&format!(
+                "The cotangent{which} makes these gradients 0, so their errors say nothing: {}. \
+                 Give a random `--cotangent`.",
+                listed(&hidden)
+            ));
+        }
+        Ok(hidden)
     }
 }
 

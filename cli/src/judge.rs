@@ -4,6 +4,9 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use ulpine::Evaluate;
+use ulpine::judge::Candidate;
+use ulpine::onnx::OnnxContext;
+use ulpine::profile::Format;
 
 use crate::budget::Budgets;
 use crate::candidate::Fitted;
@@ -46,6 +49,9 @@ pub struct Judge {
     partial: bool,
     #[command(flatten)]
     profile: ProfileChoice,
+    /// Also fail a value that the profile does not allow, even if its error has the usual size
+    #[arg(long)]
+    strict: bool,
     #[command(flatten)]
     budgets: Budgets,
 }
@@ -53,9 +59,9 @@ pub struct Judge {
 impl Judge {
     pub fn run(&self) -> Result<Outcome> {
         let (mut context, mut files) = self.run.prepare(&[])?;
-        let profile = self.profile.load(context.narrowest_format(), &mut files)?;
         let Fitted { candidate, notes, wrong_integers } =
             Fitted::read(&self.candidate, &context, self.run.gradients.grad, self.partial)?;
+        let profile = self.profile.load(format_of(&candidate, &context), &mut files)?;
         notes.iter().for_each(|note| context.add_note(note));
         files.push(self.candidate.clone());
         self.run.folder.check(&files)?;
@@ -65,12 +71,10 @@ impl Judge {
         };
         self.budgets.expect_use(candidate.keys().filter(is_judged))?;
 
-        let mut judgement = progress::during("Judging", || context.judge(&candidate, &profile))?;
+        let judge = if self.strict { Evaluate::judge_strictly } else { Evaluate::judge };
+        let judgement = progress::during("Judging", || judge(&context, &candidate, &profile))?;
         // What was measured may be less than the candidate has, and no budget may pass on nothing.
         self.budgets.expect_use(judgement.report().tensors().map(|(key, _)| key))?;
-        if let Some(note) = self.run.gradients.vanishing(judgement.report()) {
-            judgement.add_note(&note);
-        }
         let (report, copy) = (judgement.report(), judgement.clone());
         let save_page = move |path: &Path| copy.save_html(path);
         let page = self.run.folder.save(|folder| judgement.save(folder), save_page)?;
@@ -82,5 +86,15 @@ impl Judge {
         json["budgets"] = budgets.to_json();
         let text = [judgement.to_string(), report.notes().join("\n"), budgets.to_text()];
         Ok(Outcome { passes, text: paragraphs(text), json, page })
+    }
+}
+
+/// The format that `candidate` was computed in. Files have F32 wherever that holds the values, so
+/// that type says less than the model's own does.
+fn format_of(candidate: &Candidate, context: &OnnxContext) -> Format {
+    match candidate.narrowest_format() {
+        Some(own @ (Format::BF16 | Format::F16)) => own,
+        Some(Format::F64) if context.format() == Format::F32 => Format::F64,
+        _ => context.narrowest_format(),
     }
 }

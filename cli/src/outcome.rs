@@ -10,8 +10,11 @@ use crate::destination::Page;
 use crate::failure::{Failure, Result};
 
 /// The library's messages name its own API. These are the command's words for the same.
-const WORDS: [(&str, &str); 2] =
-    [("`Limits::memory`", "`--memory`"), ("`findings()`", "the page that `--out` writes")];
+const WORDS: [(&str, &str); 3] = [
+    ("`Limits::memory`", "`--memory`"),
+    ("`judge_strictly`", "`--strict`"),
+    ("`findings()`", "the page that `--out` writes"),
+];
 
 pub struct Outcome {
     pub passes: bool,

@@ -14,7 +14,7 @@ const MOST_BYTES: u64 = 1 << 20;
 pub struct ProfileChoice {
     /// The backend: any-order, ulpine, cuda, tf32, tf32-nearest, bf16, f16, bf16-f32-sums,
     /// f16-f32-sums, f64, or a JSON file
-    /// [default: any-order for an f32 model, and else the model's type]
+    /// [default: from the type of the results, and any-order for f32]
     #[arg(long, value_name = "P")]
     profile: Option<PathBuf>,
 }
@@ -22,13 +22,9 @@ pub struct ProfileChoice {
 impl ProfileChoice {
     /// The profile for a model in `format`. A file that is read is added to `files`.
     pub fn load(&self, format: Format, files: &mut Vec<PathBuf>) -> Result<Profile> {
-        match (&self.profile, format) {
-            (Some(choice), _) => load(choice, files),
-            (None, Format::F64) => Ok(Profile::f64()),
-            (None, Format::F16) => Ok(Profile::f16()),
-            (None, Format::BF16) => Ok(Profile::bf16()),
-            (None, _) => Ok(Profile::any_order()),
-        }
+        self.profile
+            .as_ref()
+            .map_or_else(|| Ok(Profile::for_format(format)), |own| load(own, files))
     }
 }
 

@@ -5,7 +5,7 @@ use ulpine::certificate::Claim;
 use ulpine::{Bounded, Report, round_up};
 
 use crate::budget::{Budget, Budgets};
-use crate::failure::quoted;
+use crate::failure::{listed, quoted};
 use crate::progress;
 
 /// The most results over budget that are printed for one budget. JSON has all.
@@ -17,6 +17,8 @@ struct Spent<'a> {
     budget: &'a Budget,
     /// The results that it covers and their bounds, the largest first.
     bounds: Vec<(&'a str, f64)>,
+    /// Those of them whose bounds say nothing.
+    untested: Vec<&'a str>,
     blame: Vec<String>,
 }
 
@@ -39,9 +41,19 @@ impl<'a> Spending<'a> {
                 .map(|&(key, bounds)| (key, bounds[usize::from(budget.is_relative)]))
                 .collect();
             bounds.sort_by(|a, b| b.1.total_cmp(&a.1));
-            Spent { budget, bounds, blame: Vec::new() }
+            Spent { budget, bounds, untested: Vec::new(), blame: Vec::new() }
         };
         Self(budgets.all().map(spend).collect())
+    }
+
+    /// Fails each budget that covers one of the gradients that the cotangent left `untested`.
+    pub fn without(mut self, untested: &[String]) -> Self {
+        for Spent { bounds, untested: own, .. } in &mut self.0 {
+            own.extend(
+                bounds.iter().map(|own| own.0).filter(|key| untested.iter().any(|x| x == key)),
+            );
+        }
+        self
     }
 
     /// Gives each failed budget the top three for its worst result, unless an earlier one has them.
@@ -60,7 +72,7 @@ impl<'a> Spending<'a> {
     }
 
     pub fn all_hold(&self) -> bool {
-        self.0.iter().all(|spent| spent.over().is_empty())
+        self.0.iter().all(Spent::holds)
     }
 
     pub fn to_text(&self) -> String {
@@ -73,6 +85,10 @@ impl<'a> Spending<'a> {
 }
 
 impl<'a> Spent<'a> {
+    fn holds(&self) -> bool {
+        self.over().is_empty() && self.untested.is_empty()
+    }
+
     fn over(&self) -> &[(&'a str, f64)] {
         let is_within = |&(_, bound): &(_, f64)| bound <= self.budget.limit;
         &self.bounds[..self.bounds.iter().rposition(|own| !is_within(own)).map_or(0, |at| at + 1)]
@@ -83,6 +99,12 @@ impl<'a> Spent<'a> {
         let kind = if *is_relative { "relative budget" } else { "budget" };
         let name = format!("the {kind} {limit:e} on {}", quoted(keys));
         let (over, covered) = (self.over(), self.bounds.len());
+        if over.is_empty() && !self.untested.is_empty() {
+            let keys = listed(&self.untested);
+            return vec![format!(
+                "FAILED: {name} tests nothing of {keys}, which the cotangent makes 0."
+            )];
+        }
         if over.is_empty() {
             let largest = round_up(self.bounds.first().map_or(0.0, |&(_, bound)| bound));
             return vec![format!("Within {name}: the largest bound is {largest}.")];
@@ -100,7 +122,8 @@ impl<'a> Spent<'a> {
             "keys": self.budget.keys,
             "limit": self.budget.limit,
             "relative": self.budget.is_relative,
-            "holds": self.over().is_empty(),
+            "holds": self.holds(),
+            "untested": self.untested,
             "over": over.collect::<Value>(),
             "blame": self.blame.iter().map(|line| line.trim()).collect::<Value>(),
         })

@@ -95,7 +95,10 @@ impl<E: Element> Share<'_, E> {
                                 Operand::Number(id) => &slots.get(id)[..],
                             };
                         }
-                        domain.map(*op, site, &args[..operands.len()], &mut target[..len]);
+                        let (args, out) = (&args[..operands.len()], &mut target[..len]);
+                        if !watcher.computes(task.id, start, args, out) {
+                            domain.map(*op, site, args, out);
+                        }
                         places[place] = target;
                     }
                     // The constant keeps the other domains from compiling this.

@@ -37,7 +37,7 @@ pub(crate) use subject::Subject;
 pub(crate) use tight::Tight;
 pub(crate) use values::Values;
 use watcher::Watcher;
-pub(crate) use watcher::{See, SeePlanes};
+pub(crate) use watcher::{See, SeePlanes, Substitute};
 
 use crate::ball::{Ball, Known};
 use crate::data::{Approx, Buffer, Data, Element, Shared};

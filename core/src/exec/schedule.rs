@@ -7,7 +7,7 @@ use super::chain::{Chain, Layout};
 use super::plan::Plan;
 use super::rows::{Region, Regions};
 use super::run::Slots;
-use super::{Domain, Run, See, SeePlanes, Watcher, whole};
+use super::{Domain, Run, See, SeePlanes, Substitute, Watcher, whole};
 use crate::ball::{Ball, Planes};
 use crate::data::{Buffer, Shared};
 use crate::error::Result;
@@ -48,7 +48,9 @@ impl Schedule {
                 let id = step.members()[0];
                 let args = slots.operands(plan, id);
                 let mut out = Buffer::scratch(run.graph[id].len());
-                whole::evaluate(domain, run, &run.graph[id], &args, &mut out)?;
+                if !watcher.computes(id, 0, &args, &mut out) {
+                    whole::evaluate(domain, run, &run.graph[id], &args, &mut out)?;
+                }
                 if !self.shown[id] {
                     watcher.show_whole(id, &out);
                 }
@@ -137,6 +139,19 @@ impl Run<'_> {
         see: See<D::Element>,
     ) -> Result<Vec<Shared<D::Element>>> {
         let watcher = Watcher::new(self.graph, watched, see);
+        self.watch_from(domain, kept, watched, &watcher, self.ready(domain))
+    }
+
+    /// [`Run::watch`], where `substitute` computes some of the nodes.
+    pub fn watch_substituted<D: Domain>(
+        &self,
+        (domain, substitute): (&D, &dyn Substitute<D::Element>),
+        kept: &[NodeId],
+        watched: &[NodeId],
+        see: See<D::Element>,
+    ) -> Result<Vec<Shared<D::Element>>> {
+        let mut watcher = Watcher::new(self.graph, watched, see);
+        watcher.substitute = Some(substitute);
         self.watch_from(domain, kept, watched, &watcher, self.ready(domain))
     }
 

@@ -1,4 +1,4 @@
-//! Shows nodes to a caller while they are still in the cache.
+//! Shows nodes to a caller while they are still in the cache, or lets it compute them.
 
 use crate::ball::{Ball, Planes};
 use crate::graph::{Graph, NodeId};
@@ -14,6 +14,14 @@ pub(crate) trait SeePlanes: Sync {
     fn announce(&self, index: usize, start: usize, prefetch: &mut Prefetch);
 }
 
+/// Computes some nodes in place of a scalar's domain. It is not asked about views, nor about
+/// elementwise arithmetic, which a formula may take in.
+pub(crate) trait Substitute<E>: Sync {
+    /// Fills `out` with the elements of `id` from `start` on, unless it leaves that node alone.
+    /// The operands are as [`Domain::map`](super::Domain::map) has them.
+    fn computes(&self, id: NodeId, start: usize, args: &[&[E]], out: &mut [E]) -> bool;
+}
+
 pub(super) struct Watcher<'a, E> {
     by_node: Vec<Vec<usize>>,
     see: See<'a, E>,
@@ -21,13 +29,19 @@ pub(super) struct Watcher<'a, E> {
     pub see_planes: Option<&'a dyn SeePlanes>,
     /// Whether a formula's summary may stand for its elements.
     pub wants_signs: bool,
+    pub substitute: Option<&'a dyn Substitute<E>>,
 }
 
 impl<'a, E> Watcher<'a, E> {
     pub fn new(graph: &Graph, watched: &[NodeId], see: See<'a, E>) -> Self {
         let mut by_node = vec![Vec::new(); graph.nodes.len()];
         watched.iter().enumerate().for_each(|(index, &id)| by_node[graph.holder(id)].push(index));
-        Self { by_node, see, see_planes: None, wants_signs: false }
+        Self { by_node, see, see_planes: None, wants_signs: false, substitute: None }
+    }
+
+    /// See [`Substitute::computes`].
+    pub fn computes(&self, id: NodeId, start: usize, args: &[&[E]], out: &mut [E]) -> bool {
+        self.substitute.is_some_and(|own| own.computes(id, start, args, out))
     }
 
     pub fn show(&self, id: NodeId, start: usize, elements: &[E]) {

@@ -5,10 +5,12 @@ use std::fmt;
 use std::path::Path;
 
 use ndarray::{ArrayRef, Dimension};
+use safetensors::Dtype;
 
 use crate::checkpoint::{Entry, read_entries};
 use crate::data::{Approx, Storable};
 use crate::error::Result;
+use crate::profile::Format;
 
 /// The results of one run elsewhere, under the keys of a run folder.
 ///
@@ -67,6 +69,24 @@ impl Candidate {
     /// Its tensor `key`, if it has one of a type that can be read.
     pub fn get(&self, key: &str) -> Option<&Approx> {
         self.entries.get(key)?.values.as_ref()
+    }
+
+    /// The narrowest format that one of its results is saved in. That says which
+    /// [profile](crate::profile::Profile::for_format) suits it.
+    pub fn narrowest_format(&self) -> Option<Format> {
+        let is_result = |key: &str| {
+            ["output/", "named/", "grad/"].iter().any(|group| key.starts_with(group))
+                && !key.ends_with(".bound")
+        };
+        let results = self.entries.iter().filter(|(key, _)| is_result(key));
+        let formats = results.filter_map(|(_, entry)| match entry.dtype {
+            Dtype::F64 => Some(Format::F64),
+            Dtype::F32 => Some(Format::F32),
+            Dtype::F16 => Some(Format::F16),
+            Dtype::BF16 => Some(Format::BF16),
+            _ => None,
+        });
+        formats.min_by_key(|format| format.precision())
     }
 
     /// Its keys, in alphabetical order.

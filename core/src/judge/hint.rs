@@ -1,65 +1,105 @@
 //! Looks for another profile that explains a wrong tensor.
 //!
-//! A coarser profile allows many a real fault too, so allowing the errors is not enough. But a
-//! number is rounded to a narrow format alike on any backend, so a simulation gives the very errors.
+//! A coarser profile allows many a real fault too, so errors of its size are not enough. But a number
+//! is rounded to a narrow format alike on any backend, so a literal run gives the very errors.
+
+use std::collections::HashMap;
 
 use super::question::Question;
+use super::usual::{Habits, Simulation};
 use crate::ball::Ball;
+use crate::data::Buffer;
 use crate::error::Result;
 use crate::profile::{Profile, Underflow};
-use crate::simulate::simulate;
 
-/// Neither has errors in its functions, and only the second rounds a product before its bias.
-const SEEDS: [u64; 2] = [0, 2];
-/// A simulation explains a tensor if it leaves no more than this share of its errors.
+/// A run explains a tensor if it leaves no more than this share of its errors.
 const LEFT_OVER: f64 = 0.1;
-/// In a deep network only the weights round alike. In a tensor too large for chance, it is enough
-/// that the errors have this correlation, and the same size within a factor of 2.
-const CORRELATION: f64 = 0.4;
-const TOO_LARGE_FOR_CHANCE: usize = 100;
+/// In a deep network only the first roundings and those of the weights are alike. It is then enough
+/// that the errors have the same size within a factor of 2, and share this much of their noise.
+const SHARED: f64 = 0.15;
+/// By chance, N elements share about 1/√N. This many times that is no chance.
+const BEYOND_CHANCE: f64 = 6.0;
 
-/// The profile that best reproduces `values`, the candidate's for result `index`.
+/// The profile that best reproduces `values`, the candidate's for the only result of `question`.
 pub(super) fn explanation(
     question: &Question,
-    index: usize,
     values: &[f64],
     exact: &[Ball],
     profile: &Profile,
 ) -> Result<Option<Profile>> {
-    let name = format!("{} with flushing", profile.name);
-    let flushing = Profile { name, underflow: Underflow::Flush, ..profile.clone() };
-    let is_coarser = |other: &Profile| {
-        // In these seeds, a profile with f32 sums runs as the one that may store them does.
-        let has_twin = other.storage != other.accumulator && other.stored_parts.is_none();
-        other != profile && !has_twin && other.operands.precision() <= profile.operands.precision()
+    let errors = |values: &[f64]| {
+        let error = |(&value, exact): (&f64, &Ball)| match value - exact.mid {
+            error if error.is_finite() => error,
+            _ if value == exact.mid || !exact.mid.is_finite() => 0.0,
+            // It is all that matters, and matches only another that is not finite.
+            _ => 1e100,
+        };
+        Buffer::collect(values.len(), values.iter().zip(exact).map(error))
     };
-    let others = (profile.underflow == Underflow::Gradual).then_some(flushing).into_iter();
-    let (run, mut best) = (question.run()?, None);
-    for other in others.chain(Profile::shipped().into_iter().filter(is_coarser)) {
-        for seed in SEEDS {
-            let simulated = simulate(&run, &other, seed, &question.results[index..=index])?;
-            if let Some(share) = left_over(values, &simulated[0], exact) {
-                best.take_if(|(least, _)| share < *least);
-                best.get_or_insert((share, other.clone()));
-            }
+    let (theirs, mut best) = (errors(values), None);
+    for other in coarser_than(profile) {
+        let simulation = Simulation::new(question, &other, &HashMap::new());
+        let run = |habits| Ok(errors(&simulation.run(habits)?[0].rounded()));
+        let literal = run(Habits::literal())?;
+        if !(0.5..=2.0).contains(&(norm(&literal) / norm(&theirs))) {
+            continue;
+        }
+        let left_over = norm(&less(&theirs, &literal)) / norm(&theirs);
+        let is_stored = other.storage.binary().filter(|_| other.storage != profile.storage);
+        let is_stored = is_stored.is_some_and(|own| values.iter().all(|&x| own.round(x) == x));
+        let explains = if other.operands == profile.operands {
+            left_over <= LEFT_OVER
+        } else {
+            let [first, second]: [Result<_>; 2] =
+                [0, 1].map(|own| run(Habits::literal().on_another_grid(own)));
+            is_stored && values.len() as f64 > BEYOND_CHANCE.powi(2)
+                || shares_noise([&theirs, &literal], [&first?, &second?])
+        };
+        if explains {
+            best.take_if(|(least, _)| left_over < *least);
+            best.get_or_insert((left_over, other));
         }
     }
     Ok(best.map(|(_, profile)| profile))
 }
 
-/// The share of the errors of `values` that `simulated` leaves, if it explains them.
-fn left_over(values: &[f64], simulated: &[f64], exact: &[Ball]) -> Option<f64> {
-    let (mut theirs, mut ours, mut common, mut apart) = (0.0, 0.0, 0.0, 0.0);
-    for ((value, simulated), exact) in values.iter().zip(simulated).zip(exact) {
-        if exact.mid.is_finite() {
-            let (a, b) = (value - exact.mid, simulated - exact.mid);
-            (theirs, ours) = (theirs + a * a, ours + b * b);
-            (common, apart) = (common + a * b, apart + (a - b) * (a - b));
-        }
+/// Of two that give the same errors, the first is the one to name.
+fn coarser_than(profile: &Profile) -> impl Iterator<Item = Profile> {
+    let name = format!("{} with flushing", profile.name);
+    let flushing = Profile { name, underflow: Underflow::Flush, ..profile.clone() };
+    let shipped =
+        [Profile::tf32, Profile::tf32_nearest, Profile::cuda, Profile::bf16, Profile::f16];
+    let shipped = shipped.map(|make| make()).into_iter().chain([Profile::any_order()]);
+    let others = shipped.filter(|other| {
+        other.operands.precision() < profile.operands.precision()
+            || other.operands.precision() == profile.operands.precision()
+                && other.operands != profile.operands
+    });
+    (profile.underflow == Underflow::Gradual).then_some(flushing).into_iter().chain(others)
+}
+
+/// Whether `theirs` has the noise of the `literal` run. What runs on `other` grids have too does not
+/// count: cutting operands short shrinks a result, and so does many a fault.
+fn shares_noise([theirs, literal]: [&[f64]; 2], other: [&[f64]; 2]) -> bool {
+    let (their_noise, noise) = (less(theirs, other[0]), less(literal, other[1]));
+    if norm(&less(theirs, literal)) <= LEFT_OVER * norm(&noise).min(norm(theirs)) {
+        return true;
     }
-    let (theirs, ours, apart) = (f64::sqrt(theirs), f64::sqrt(ours), f64::sqrt(apart));
-    let is_alike = values.len() >= TOO_LARGE_FOR_CHANCE
-        && common / theirs / ours >= CORRELATION
-        && (0.5..=2.0).contains(&(ours / theirs));
-    (apart / theirs <= LEFT_OVER || is_alike).then_some(apart / theirs)
+    let common: f64 = their_noise.iter().zip(&*noise).map(|(a, b)| a * b).sum();
+    let share = common / norm(&their_noise) / norm(&noise);
+    share >= SHARED.max(BEYOND_CHANCE / elements_that_matter(&noise).sqrt())
+}
+
+/// Of equal size they would all count. Of normal numbers, a third does.
+fn elements_that_matter(errors: &[f64]) -> f64 {
+    let all = norm(errors);
+    3.0 / errors.iter().map(|own| (own / all).powi(4)).sum::<f64>()
+}
+
+fn less(a: &[f64], b: &[f64]) -> Buffer<f64> {
+    Buffer::collect(a.len(), a.iter().zip(b).map(|(a, b)| a - b))
+}
+
+fn norm(errors: &[f64]) -> f64 {
+    errors.iter().map(|own| own * own).sum::<f64>().sqrt()
 }

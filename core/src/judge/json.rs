@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::{Evidence, Judgement};
+use super::{Doubt, Evidence, Judgement, Test};
 use crate::error::Result;
 
 impl Judgement {
@@ -37,6 +37,16 @@ impl Judgement {
                 "layer": &*culprit.place.layer,
                 "place": culprit.place.to_string(),
                 "inputs": culprit.inputs,
+                "estimate": culprit.is_estimate,
+            })
+        });
+        let gain = self.gain.as_ref().map(|gain| {
+            json!({
+                "subject": gain.subject,
+                "operation": gain.operation,
+                "layer": &*gain.place.layer,
+                "place": gain.place.to_string(),
+                "share": gain.share,
             })
         });
         json!({
@@ -45,14 +55,33 @@ impl Judgement {
             "profile": self.profile,
             "tensors": tensors.collect::<Value>(),
             "first_wrong": first_wrong,
+            "gain": gain,
+            "non_finite_origin": self.non_finite_origin().map(ToString::to_string),
+            "wrong_integers": self.wrong_integers,
+            "notes": self.notes(),
             "explained_by": self.explained_by.as_ref().map(|profile| &profile.name),
         })
     }
 }
 
 fn evidence(evidence: &Evidence) -> Value {
+    let tests = evidence.tests.iter().map(|Test { statistic, region, score, limit }| {
+        let region = Vec::from_iter(region.iter().map(|along| [along.start, along.end]));
+        json!({ "statistic": statistic, "region": region, "score": score, "limit": limit })
+    });
+    let doubt = evidence.doubt.map(|doubt| match doubt {
+        Doubt::LostDigits(_) => "lost_digits",
+        Doubt::Cotangent => "cotangent",
+        Doubt::NotFinite => "not_finite",
+    });
     json!({
         "verdict": evidence.verdict().to_string(),
+        "tests": tests.collect::<Value>(),
+        "sensitivity": evidence.sensitivity,
+        "rescaled": evidence.rescaled,
+        "doubt": doubt,
+        "worst": evidence.worst,
+        "bound_known": evidence.is_bound_known,
         "allowed_error": evidence.allowed_error,
         "out_of_reach": evidence.is_out_of_reach,
         "impossible_elements": evidence.impossible_elements,

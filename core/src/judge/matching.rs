@@ -72,6 +72,16 @@ impl Candidate {
         Ok(results)
     }
 
+    /// Takes out the outputs that an import has `folded` into exact integers, and gives the keys of
+    /// those that it had wrong.
+    pub(crate) fn take_exact(&mut self, folded: &BTreeMap<String, Approx>) -> Vec<String> {
+        let keyed = folded.iter().map(|(name, exact)| (format!("output/{name}"), exact));
+        let mut differs = |(key, exact): &(String, &Approx)| {
+            self.entries.remove(key).is_some_and(|entry| difference(&entry, exact).is_some())
+        };
+        keyed.filter(|own| differs(own)).map(|(key, _)| key).collect()
+    }
+
     fn is_companion(&self, key: &str) -> bool {
         let mut stems = COMPANIONS.iter().filter_map(|suffix| key.strip_suffix(suffix));
         stems.any(|stem| self.entries.contains_key(stem))

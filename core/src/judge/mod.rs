@@ -5,83 +5,32 @@
 
 mod allowed;
 mod candidate;
+mod doubt;
+mod evidence;
 mod hint;
-mod honest;
 mod json;
 mod matching;
+mod notes;
+mod overflow;
 mod question;
+mod statistics;
 pub(crate) mod table;
 mod tolerance;
 mod trial;
+mod usual;
+mod view;
 
 use std::fmt;
 
 pub use candidate::Candidate;
+pub use evidence::{Doubt, Element, Evidence, Sensitivity, Statistic, Test, Verdict};
 pub(crate) use question::Question;
 pub use tolerance::Tolerance;
 
-use crate::bound::{Bounded, Status};
+use crate::bound::{Bounded, Cause};
 use crate::graph::Place;
 use crate::profile::Profile;
 use crate::report::Report;
-
-/// What is to be thought of a tensor, from the best to the worst.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
-pub enum Verdict {
-    /// Neither of the others. That does not show that the code is right.
-    Consistent,
-    /// A heuristic: some element is far beyond the errors of simulated honest runs.
-    Suspicious,
-    /// A guarantee: no execution that the profile allows gives some element's value.
-    Impossible,
-}
-
-impl fmt::Display for Verdict {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Consistent => "consistent",
-            Self::Suspicious => "suspicious",
-            Self::Impossible => "impossible",
-        })
-    }
-}
-
-/// How a tensor compares with what the profile allows, and with honest runs.
-#[derive(Clone, PartialEq, Debug)]
-#[non_exhaustive]
-pub struct Evidence {
-    /// No execution that the profile allows has a larger error in any element. It may be infinite.
-    pub allowed_error: f64,
-    /// Whether that exceeds the exact values themselves, so that a wrong tensor may well escape
-    /// [`Verdict::Impossible`].
-    pub is_out_of_reach: bool,
-    /// The number of elements that no such execution gives.
-    pub impossible_elements: usize,
-    /// An estimate: the most times that an element's error is that of honest runs. A whole
-    /// update has none, since an optimizer may magnify any noise in a gradient.
-    pub times_honest: Option<f64>,
-    /// An estimate of what ties and close comparisons can change by going the other way. That
-    /// much of an error does not count in `times_honest`.
-    pub branch_allowance: f64,
-    /// The index of the first impossible element, or else of the one behind `times_honest`.
-    pub worst_element: Vec<usize>,
-}
-
-impl Evidence {
-    /// A larger `times_honest` is suspicious.
-    pub const SUSPICIOUS_ABOVE: f64 = 16.0;
-
-    /// What follows from it.
-    pub fn verdict(&self) -> Verdict {
-        if self.impossible_elements > 0 {
-            Verdict::Impossible
-        } else if self.times_honest.is_some_and(|times| times > Self::SUSPICIOUS_ABOVE) {
-            Verdict::Suspicious
-        } else {
-            Verdict::Consistent
-        }
-    }
-}
 
 /// One tensor of a candidate.
 #[derive(Clone, Debug)]
@@ -98,9 +47,20 @@ pub struct Judged {
 }
 
 impl Judged {
-    /// The worse of the two verdicts.
+    /// A fault in either view counts. Lost digits count only if both views have lost them.
     pub fn verdict(&self) -> Verdict {
-        self.whole.verdict().max(self.given_inputs.verdict())
+        let [whole, given_inputs] = [&self.whole, &self.given_inputs].map(Evidence::verdict);
+        match self.whole.doubt {
+            Some(Doubt::LostDigits(_)) if whole == Verdict::Inconclusive => given_inputs,
+            _ if given_inputs == Verdict::Inconclusive => whole,
+            _ => whole.max(given_inputs),
+        }
+    }
+
+    /// How small a fault could have been seen, in the sharper of the two views.
+    pub fn sensitivity(&self) -> Option<Sensitivity> {
+        let both = self.whole.sensitivity.into_iter().chain(self.given_inputs.sensitivity);
+        both.min_by(|a, b| a.scale.total_cmp(&b.scale))
     }
 
     /// Whether the profile allows errors as large as the values, in both views of the tensor.
@@ -117,12 +77,29 @@ pub struct Culprit {
     pub key: String,
     /// How wrong it is.
     pub verdict: Verdict,
-    /// The operation that makes it. The fault is there, or between there and `inputs`.
+    /// The operation that makes it: the fault is there, or between there and `inputs`. If it
+    /// `is_estimate`, it is the one among those whose [`Gain`] explains the errors.
     pub operation: String,
     /// Where that operation is.
     pub place: Place,
     /// The keys of the candidate's tensors and the model's inputs that it is computed from.
     pub inputs: Vec<String>,
+    /// Whether the operation was found from the pattern of the errors.
+    pub is_estimate: bool,
+}
+
+/// An estimate of a fault: the errors are as if one value in the model had another scale.
+#[derive(Clone, PartialEq, Debug)]
+#[non_exhaustive]
+pub struct Gain {
+    /// That value in words, such as "the result of a matrix product".
+    pub subject: String,
+    /// The operation that it is part of.
+    pub operation: String,
+    /// Where that operation is.
+    pub place: Place,
+    /// The change, as a share of the value: −0.03 if it is 3% smaller.
+    pub share: f64,
 }
 
 /// The true errors of a candidate, and a verdict on each of its tensors. It prints as a table.
@@ -133,21 +110,44 @@ pub struct Judgement {
     tensors: Vec<Judged>,
     first_wrong: Option<Culprit>,
     explained_by: Option<Profile>,
-    /// Whether the first wrong tensor, or with none any tensor, comes from a convolution.
+    gain: Option<Gain>,
+    /// The first tensor with a NaN or an infinity of its own, and where a simulated run gets one.
+    non_finite: Option<(String, Option<Cause>)>,
+    /// The outputs that are exact integers, and that the candidate has wrong.
+    pub(crate) wrong_integers: Vec<String>,
+    /// Whether the first wrong tensor comes from a convolution.
     has_convolution: bool,
 }
 
 impl Judgement {
-    /// The worst verdict of any tensor.
-    pub fn verdict(&self) -> Verdict {
-        self.tensors.iter().map(Judged::verdict).max().unwrap_or(Verdict::Consistent)
+    fn new(profile: &Profile, report: Report, tensors: Vec<Judged>) -> Self {
+        Self {
+            profile: profile.clone(),
+            report,
+            tensors,
+            first_wrong: None,
+            explained_by: None,
+            gain: None,
+            non_finite: None,
+            wrong_integers: Vec::new(),
+            has_convolution: false,
+        }
     }
 
-    /// Whether every tensor is consistent and has a finite error. A NaN fails, even one that
-    /// honest runs give too.
+    /// The worst verdict of any tensor.
+    pub fn verdict(&self) -> Verdict {
+        let of_integers = self.wrong_integers.iter().map(|_| Verdict::Impossible);
+        self.tensors
+            .iter()
+            .map(Judged::verdict)
+            .chain(of_integers)
+            .max()
+            .unwrap_or(Verdict::Consistent)
+    }
+
+    /// Whether the verdict is [`Verdict::Consistent`].
     pub fn passes(&self) -> bool {
-        let is_bounded = |tensor: &Judged| tensor.measured.status() != Status::Unbounded;
-        self.verdict() == Verdict::Consistent && self.tensors.iter().all(is_bounded)
+        self.verdict() == Verdict::Consistent
     }
 
     /// For a test.
@@ -170,9 +170,21 @@ impl Judgement {
         self.tensors.iter().find(|tensor| tensor.key == key)
     }
 
-    /// Where the candidate first goes wrong, if some tensor is wrong given its own inputs.
+    /// Where the candidate first goes wrong, if some tensor is wrong given its own inputs and the
+    /// fault can be placed. That may take intermediates.
     pub fn first_wrong(&self) -> Option<&Culprit> {
         self.first_wrong.as_ref()
+    }
+
+    /// The value whose scale explains the errors, if one does.
+    pub fn gain(&self) -> Option<&Gain> {
+        self.gain.as_ref()
+    }
+
+    /// Where a run in the profile's formats first gets a NaN or an infinity, if the candidate has one
+    /// and such a run does too.
+    pub fn non_finite_origin(&self) -> Option<&Cause> {
+        self.non_finite.as_ref()?.1.as_ref()
     }
 
     /// A hint: another profile whose roundings reproduce the errors of that tensor.

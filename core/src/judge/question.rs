@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use crate::ball::{Ball, Known};
 use crate::data::{Approx, Buffer, Data, Shared};
 use crate::error::Result;
-use crate::exec::{Run, Sources};
-use crate::graph::{Elementwise, Graph, Kind, Node, NodeId, Op, Pass};
+use crate::exec::{Machine, Run, Sources, Values};
+use crate::graph::{Elementwise, Few, Graph, Kind, Node, NodeId, Op, Pass};
 use crate::profile::{Format, Profile};
 use crate::range::{STEADY, varying};
 
@@ -75,7 +75,7 @@ impl Question {
         let numbered = self.results.iter().copied().zip(0..self.results.len());
         let cuts: HashMap<NodeId, usize> =
             numbered.filter(|&(id, _)| self.graph[id].kind == Kind::Float).collect();
-        let needed = self.graph.ancestors(self.results.iter().copied());
+        let needed = self.needed();
         needed.iter().flat_map(|&id| self.graph.operands(id)).find(|id| cuts.contains_key(id))?;
 
         let varies = varying(&self.graph);
@@ -89,6 +89,40 @@ impl Question {
             })
         });
         Some(Self { results: self.results.iter().map(|&id| computed[id]).collect(), ..cut })
+    }
+
+    /// The nodes, other than integers, that the results depend on, in order.
+    pub(super) fn needed(&self) -> Vec<NodeId> {
+        self.graph.ancestors(self.results.iter().copied())
+    }
+
+    /// For each node, those that compute something from it or from a view of it.
+    pub(super) fn readers(&self) -> Vec<Few<NodeId>> {
+        let origins = self.graph.origins();
+        let mut readers = vec![Few::new(); origins.len()];
+        for id in self.needed().into_iter().filter(|&id| !self.graph[id].is_view()) {
+            self.graph.operands(id).for_each(|arg| readers[origins[arg]].push(id));
+        }
+        readers
+    }
+
+    /// The same with only the results at these places.
+    pub(super) fn about(&self, indices: &[usize]) -> Self {
+        Self { results: indices.iter().map(|&index| self.results[index]).collect(), ..self.clone() }
+    }
+
+    /// The same without the model's casts. Each node keeps its id.
+    pub(super) fn without_casts(&self) -> Self {
+        let mut plain = self.clone();
+        for node in plain.graph.nodes.iter_mut().filter(|node| node.format.is_some()) {
+            (node.op, node.format) = (Op::Reshape, None);
+        }
+        plain
+    }
+
+    /// What the scalar `S` computes for each result.
+    pub(super) fn values<S: Machine>(&self) -> Result<Vec<Shared<S>>> {
+        self.run()?.watch(&Values::<S>::default(), &self.results, &[], &|_, _, _| {})
     }
 
     /// The keys of the inputs and the candidate's tensors that result `index` is computed from.

@@ -1,17 +1,17 @@
-//! Gathers the evidence on a candidate, whole and piece by piece.
+//! Judges a candidate whole and piece by piece, and finds where it goes wrong.
 
-use super::allowed::{excludes, reach, spans};
+use super::evidence::{Doubt, Verdict};
 use super::hint::explanation;
-use super::honest::Honest;
-use super::{Culprit, Evidence, Judged, Judgement, Question, Verdict};
+use super::statistics::Rescaled;
+use super::view::View;
+use super::{Culprit, Gain, Judged, Judgement, Question, overflow};
 use crate::ball::Ball;
 use crate::bound::{Bound, Enclosed, Ladder, Request};
 use crate::data::{Approx, Shared};
 use crate::error::Result;
-use crate::graph::{Node, NodeId, Op, Pass};
+use crate::graph::{Node, Op, Pass};
 use crate::primitive::describe;
 use crate::profile::{Profile, is_convolution};
-use crate::range::Span;
 use crate::report::Report;
 use crate::scalar::Engine;
 
@@ -21,48 +21,64 @@ impl Question {
         &self,
         measured: Vec<(String, Enclosed)>,
         report: Report,
-        profile: &Profile,
+        (profile, is_strict): (&Profile, bool),
     ) -> Result<Judgement> {
         let (keys, measured): (Vec<String>, Vec<Enclosed>) = measured.into_iter().unzip();
-        let given: Vec<Approx> = measured.iter().map(|own| own.computed.clone()).collect();
+        let given: &[Approx] = &Vec::from_iter(measured.iter().map(|own| own.computed.clone()));
         let bounded: Vec<_> = measured.iter().map(|own| own.bounded.clone()).collect();
-        let mut exact = enclosures(measured);
-        let cut = self.cut(&keys, &given, &exact);
-        let is_compared = |id| cut.is_none() || self.graph[id].place.pass != Pass::Update;
-        let whole = self.evidence(&given, &exact, &is_compared, profile)?;
-        let given_inputs = match &cut {
-            Some(cut) => {
-                exact = cut.enclose(&given, report.subject.engine)?;
-                cut.evidence(&given, &exact, &|_| true, profile)?
-            }
-            None => whole.clone(),
-        };
+        let mut view =
+            View { question: self, given, exact: enclosures(measured), profile, is_strict };
+        let cut = self.cut(&keys, given, &view.exact);
+        let all = Vec::from_iter(0..keys.len());
+        let is_compared = |&index: &usize| cut.is_none() || !self.is_update(index);
+        let (whole, gain) =
+            view.examine(&Vec::from_iter(all.iter().copied().filter(is_compared)))?;
+        let mut gain = gain.map(|own| self.gain(own));
+        let mut given_inputs = whole.clone();
+        if let Some(cut) = &cut {
+            view =
+                View { question: cut, exact: cut.enclose(given, report.subject.engine)?, ..view };
+            let (evidence, nearer) = view.examine(&all)?;
+            (given_inputs, gain) = (evidence, nearer.map(|own| cut.gain(own)).or(gain));
+        }
 
-        let mut order: Vec<usize> = (0..keys.len()).collect();
+        let mut order = all;
         order.sort_by_key(|&index| self.results[index]);
-        let wrong =
-            order.iter().find(|&&index| given_inputs[index].verdict() > Verdict::Consistent);
-        let pieces = cut.as_ref().unwrap_or(self);
-        let explain = |&index: &usize| {
-            explanation(pieces, index, &given[index].data.rounded(), &exact[index], profile)
-        };
         let judged = |&index: &usize| Judged {
             key: keys[index].clone(),
             measured: bounded[index].clone(),
             whole: whole[index].clone(),
             given_inputs: given_inputs[index].clone(),
         };
-        let behind = wrong.map_or(&pieces.results[..], |&index| &pieces.results[index..=index]);
-        let behind = pieces.graph.ancestors(behind.iter().copied());
-        Ok(Judgement {
-            profile: profile.clone(),
-            report,
-            tensors: order.iter().map(judged).collect(),
-            first_wrong: wrong
-                .map(|&index| pieces.culprit(index, &keys[index], given_inputs[index].verdict())),
-            explained_by: wrong.map(explain).transpose()?.flatten(),
-            has_convolution: behind.iter().any(|&id| is_convolution(&pieces.graph[id])),
-        })
+        let mut judgement = Judgement::new(profile, report, order.iter().map(judged).collect());
+        excuse_intermediates(&mut judgement.tensors);
+        judgement.gain = gain;
+
+        let pieces = view.question;
+        let not_finite = order.iter().find(|&&index| {
+            whole[index].doubt == Some(Doubt::NotFinite) && !given[index].data.is_finite()
+        });
+        if let Some(&index) = not_finite {
+            judgement.non_finite =
+                Some((keys[index].clone(), overflow::origin(&pieces.about(&[index]), profile)?));
+        }
+        let wrong =
+            order.iter().find(|&&index| given_inputs[index].verdict() >= Verdict::Suspicious);
+        if let Some(&index) = wrong {
+            let (piece, verdict) = (pieces.about(&[index]), given_inputs[index].verdict());
+            let is_narrowed = self.is_update(index) || keys.iter().any(|key| is_intermediate(key));
+            judgement.first_wrong =
+                piece.culprit(&keys[index], verdict, judgement.gain.as_ref(), is_narrowed);
+            judgement.explained_by =
+                explanation(&piece, &given[index].data.rounded(), &view.exact[index], profile)?;
+            judgement.has_convolution =
+                piece.needed().into_iter().any(|id| is_convolution(&piece.graph[id]));
+        }
+        Ok(judgement)
+    }
+
+    fn is_update(&self, index: usize) -> bool {
+        self.graph[self.results[index]].place.pass == Pass::Update
     }
 
     /// Encloses each result finely enough to measure the error of its `given` values.
@@ -78,39 +94,69 @@ impl Question {
         Ok(enclosures(request.measure(given.to_vec(), &mut Ladder::new())?.results))
     }
 
-    /// Only the results whose nodes are `compared` are compared with honest runs.
-    fn evidence(
-        &self,
-        given: &[Approx],
-        exact: &[Shared<Ball>],
-        compared: &dyn Fn(NodeId) -> bool,
-        profile: &Profile,
-    ) -> Result<Vec<Evidence>> {
-        let (results, their_exact): (Vec<_>, Vec<_>) = std::iter::zip(&self.results, exact)
-            .filter(|(id, _)| compared(**id))
-            .map(|(&id, exact)| (id, exact.clone()))
-            .unzip();
-        let mut honest =
-            Honest::of(&Self { results, ..self.clone() }, &their_exact, profile)?.into_iter();
-        let each = spans(self, profile)?.into_iter().enumerate().map(|(index, spans)| {
-            let id = self.results[index];
-            let honest = compared(id).then(|| honest.next()).flatten();
-            weigh(&self.graph[id], &given[index], &exact[index], &spans, honest)
-        });
-        Ok(each.collect())
+    fn gain(&self, Rescaled { node, share }: Rescaled) -> Gain {
+        let own = &self.graph[node];
+        // A constant has a place only in what reads it.
+        let reader = self.readers()[node].first().map(|&id| &self.graph[id]);
+        let reader = reader.filter(|_| own.args.is_empty());
+        let subject = match &own.op {
+            Op::Source(key, _) => format!("`{}`", super::question::given_key(key).unwrap_or(key)),
+            _ if own.args.is_empty() => "the constant that is added".into(),
+            op => format!("the result of {}", describe(op)),
+        };
+        let node = reader.unwrap_or(own);
+        Gain { subject, operation: operation(node), place: node.place.clone(), share }
     }
 
-    fn culprit(&self, index: usize, key: &str, verdict: Verdict) -> Culprit {
-        let result = &self.graph[self.results[index]];
-        let maker = &self.graph[self.graph.holder(self.results[index])];
+    /// What is to blame for the only result. With many operations before it, its last one is not,
+    /// unless the candidate's other tensors have `narrowed` them down.
+    fn culprit(
+        &self,
+        key: &str,
+        verdict: Verdict,
+        gain: Option<&Gain>,
+        is_narrowed: bool,
+    ) -> Option<Culprit> {
+        let (graph, needed) = (&self.graph, self.needed());
+        let computing = needed.iter().map(|&id| &graph[id]);
+        let computing = Vec::from_iter(
+            computing
+                .filter(|node| !node.is_view() && !node.args.is_empty() && node.format.is_none()),
+        );
         // A view of an earlier tensor has only itself to blame.
-        let node = if matches!(maker.op, Op::Source(..)) { result } else { maker };
-        Culprit {
-            key: key.into(),
-            verdict,
-            operation: node.place.within.unwrap_or(describe(&node.op)).into(),
-            place: node.place.clone(),
-            inputs: self.inputs_of(index),
+        let last = computing.last().copied().unwrap_or(&graph[self.results[0]]);
+        let is_alone = computing.len() == 1
+            || computing.iter().all(|node| node.place.is_in_same_built_in(&last.place));
+        let gain =
+            gain.filter(|gain| !is_alone && computing.iter().any(|node| node.place == gain.place));
+        let (operation, place) = match gain {
+            Some(gain) => (gain.operation.clone(), gain.place.clone()),
+            None if is_alone || is_narrowed => (operation(last), last.place.clone()),
+            None => return None,
+        };
+        let (inputs, is_estimate) = (self.inputs_of(0), gain.is_some());
+        Some(Culprit { key: key.into(), verdict, operation, place, inputs, is_estimate })
+    }
+}
+
+fn operation(node: &Node) -> String {
+    node.place.within.unwrap_or(describe(&node.op)).into()
+}
+
+fn is_intermediate(key: &str) -> bool {
+    key.starts_with("named/") || key.starts_with("grad/named/")
+}
+
+/// Intermediates are there to decide the other tensors. If those need no help, one that shows
+/// nothing does no harm.
+fn excuse_intermediates(tensors: &mut [Judged]) {
+    let (intermediates, others): (Vec<_>, Vec<_>) =
+        tensors.iter_mut().partition(|own| is_intermediate(&own.key));
+    if !others.is_empty() && others.iter().all(|own| own.whole.verdict() == Verdict::Consistent) {
+        for view in
+            intermediates.into_iter().flat_map(|own| [&mut own.whole, &mut own.given_inputs])
+        {
+            view.doubt.take_if(|doubt| *doubt != Doubt::NotFinite);
         }
     }
 }
@@ -118,33 +164,4 @@ impl Question {
 fn enclosures(results: Vec<Enclosed>) -> Vec<Shared<Ball>> {
     let balls = |result: Enclosed| result.carried.expect("every result is carried").balls;
     results.into_iter().map(balls).collect()
-}
-
-fn weigh(
-    node: &Node,
-    given: &Approx,
-    exact: &[Ball],
-    spans: &[Span],
-    honest: Option<Honest>,
-) -> Evidence {
-    let values = given.data.rounded::<f64>();
-    let mut impossible = (0..values.len()).filter(|&i| excludes(spans[i], exact[i], values[i]));
-    let first_impossible = impossible.next();
-    let farthest = honest.as_ref().and_then(|honest| {
-        let times = values.iter().enumerate().map(|(i, &value)| (i, honest.times(i, value)));
-        times.rev().max_by(|a, b| a.1.total_cmp(&b.1))
-    });
-    let errors =
-        spans.iter().map(|span| if span.is_bounded() { span.error } else { f64::INFINITY });
-    let reaches = spans.iter().zip(exact).map(|(&span, &exact)| reach(span, exact));
-    let sizes = exact.iter().map(|exact| exact.mid.abs()).filter(|size| size.is_finite());
-    Evidence {
-        allowed_error: errors.fold(0.0, f64::max),
-        is_out_of_reach: reaches.fold(0.0, f64::max)
-            > sizes.fold(f32::MIN_POSITIVE.into(), f64::max),
-        impossible_elements: first_impossible.map_or(0, |_| 1 + impossible.count()),
-        times_honest: farthest.map(|(_, times)| times),
-        branch_allowance: honest.map_or(0.0, |honest| honest.branch_allowance),
-        worst_element: node.position(first_impossible.or(farthest.map(|own| own.0)).unwrap_or(0)),
-    }
 }

@@ -137,6 +137,12 @@ impl OnnxContext {
         context.program.seed_sources(format!("output/{}", self.first.0), cotangent)?;
         Ok(context)
     }
+
+    /// Those of the gradients `keys` that the cotangent makes 0, and that another one would not.
+    /// Their errors say nothing. A cotangent of ones does that to all before a softmax.
+    pub fn hidden_gradients<'a>(&self, keys: &[&'a str]) -> Result<Vec<&'a str>> {
+        if keys.is_empty() { Ok(Vec::new()) } else { self.program.clone().hidden_gradients(keys) }
+    }
 }
 
 impl Evaluate for OnnxContext {

@@ -6,7 +6,6 @@ use serde_json::{Value, json};
 
 use super::chart::{Point, Series, chart};
 use super::template::{badge, card, number, prose, render, row, save};
-use crate::bound::Status;
 use crate::error::Result;
 use crate::figure;
 use crate::judge::{Judged, Judgement, Verdict, table};
@@ -27,24 +26,22 @@ impl Judgement {
         let count = |verdict| self.tensors().iter().filter(|own| own.verdict() == verdict).count();
         let tones = self.tensors().iter().map(tone);
         let worst = ["bad", "fair"].into_iter().find(|own| tones.clone().any(|x| x == *own));
-        let verdict = match self.verdict() {
-            Verdict::Consistent if !self.passes() => "unbounded".into(),
-            verdict => verdict.to_string(),
-        };
         let of_all = |verdict| format!("{} of {all}", count(verdict));
         render(&json!({
             "title": "Judgement",
             "heading": prose(&format!("Results from elsewhere, under the profile `{}`", self.profile().name)),
             "cards": [
-                card("Verdict", verdict, "the worst of any tensor", worst.unwrap_or("good")),
+                card("Verdict", self.verdict().to_string(), "the worst of any tensor", worst.unwrap_or("good")),
                 card("Impossible", of_all(Verdict::Impossible), "a guarantee", ""),
-                card("Suspicious", of_all(Verdict::Suspicious), "a heuristic", ""),
+                card("Suspicious", of_all(Verdict::Suspicious), "an estimate", ""),
+                card("Inconclusive", of_all(Verdict::Inconclusive), "they show nothing", ""),
             ],
             "lead": self.notes().iter().map(|note| prose(note)).collect::<Value>(),
             "tables": [{
                 "title": "Verdicts",
                 "about": "The true error lies between “error from” and “error to”. “Allowed” is \
-                          the most that the profile permits.",
+                          the most that the profile permits. “Sees” is the smallest change of scale \
+                          that would have been noticed.",
                 "header": header,
                 "rows": self.tensors().iter().map(of_tensor).collect::<Value>(),
             }],
@@ -61,9 +58,9 @@ impl Judgement {
 
 fn tone(tensor: &Judged) -> &'static str {
     match tensor.verdict() {
-        Verdict::Consistent if tensor.measured.status() != Status::Unbounded => "good",
-        Verdict::Suspicious => "fair",
-        _ => "bad",
+        Verdict::Consistent => "good",
+        Verdict::Inconclusive => "fair",
+        Verdict::Suspicious | Verdict::Impossible => "bad",
     }
 }
 

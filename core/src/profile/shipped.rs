@@ -113,6 +113,17 @@ impl Profile {
         Self { name: "f64".into(), ..profile }
     }
 
+    /// The profile for results that are kept in `format`, where nothing more is known.
+    pub fn for_format(format: Format) -> Self {
+        match format {
+            Format::F64 => Self::f64(),
+            Format::F32 => Self::any_order(),
+            Format::TF32 => Self::tf32(),
+            Format::BF16 => Self::bf16(),
+            Format::F16 => Self::f16(),
+        }
+    }
+
     /// All of the above.
     pub fn shipped() -> Vec<Self> {
         let all = [

@@ -50,11 +50,18 @@ pub trait Evaluate {
         Ok(self.arrange(Results(results.into_iter().collect())))
     }
 
-    /// Measures the true errors of results that were computed elsewhere, and says whether a
-    /// backend that `profile` allows can have given them.
+    /// Measures the true errors of results that were computed elsewhere, and says whether they are
+    /// what sound implementations give in the formats of `profile`.
     #[cfg(feature = "backends")]
     fn judge(&self, candidate: &Candidate, profile: &Profile) -> Result<Judgement> {
-        self.program()?.judge(candidate, profile, Self::wants)
+        self.program()?.judge(candidate, (profile, false), Self::wants)
+    }
+
+    /// Like [`judge`](Self::judge), but a value that `profile` does not allow is impossible even
+    /// if its error has the usual size. It is for showing that a runtime keeps to a profile.
+    #[cfg(feature = "backends")]
+    fn judge_strictly(&self, candidate: &Candidate, profile: &Profile) -> Result<Judgement> {
+        self.program()?.judge(candidate, (profile, true), Self::wants)
     }
 
     /// For each element, a tolerance that no execution which `profile` allows exceeds. It suits

@@ -1,5 +1,7 @@
 //! Judges a candidate for a program's results, and gives their tolerances.
 
+use std::collections::HashMap;
+
 use super::bounding::Method;
 use super::program::Program;
 use super::views::Leaf;
@@ -21,11 +23,13 @@ impl Program {
     pub(super) fn judge(
         mut self,
         candidate: &Candidate,
-        profile: &Profile,
+        (profile, is_strict): (&Profile, bool),
         wants: fn(&str) -> bool,
     ) -> Result<Judgement> {
         profile.validate()?;
         let profile = &profile.honestly_named();
+        let mut candidate = candidate.clone();
+        let wrong_integers = candidate.take_exact(&self.folded);
         let model = (&self.graph, &self.sources);
         self.given = Some(candidate.results(
             model,
@@ -42,7 +46,18 @@ impl Program {
         let (mut report, measured) = self.bound(method, |_| true)?;
         report.scalar = "the candidate".into();
         let (_, results) = self.select(|_| true);
-        self.question(results).judge(measured, report, profile)
+        let mut judgement = self.question(results).judge(measured, report, (profile, is_strict))?;
+        judgement.wrong_integers = wrong_integers;
+        Ok(judgement)
+    }
+
+    /// Those of the gradients `keys` that are 0 only because of the seeds.
+    pub(crate) fn hidden_gradients<'a>(self, keys: &[&'a str]) -> Result<Vec<&'a str>> {
+        let nodes: HashMap<&str, NodeId> = self.under("grad/").collect();
+        let known = keys.iter().filter_map(|&key| Some((key, *nodes.get(key)?)));
+        let (keys, results): (Vec<&str>, _) = known.unzip();
+        let hidden = self.question(results).hidden_by_cotangents()?;
+        Ok(keys.into_iter().zip(hidden).filter(|own| own.1).map(|own| own.0).collect())
     }
 
     pub(super) fn tolerances(

@@ -2,7 +2,13 @@
 
 use super::rounding::Rounder;
 use crate::graph::{Constant, Expression};
+use crate::profile::Format;
 use crate::real::Real;
+
+/// What `constant` comes to if each of its operations is rounded to `format`.
+pub(crate) fn constant_in_steps(constant: &Constant, format: Format) -> f64 {
+    in_steps(constant, Rounder::new(format, false)).to_f64()
+}
 
 pub(super) fn in_steps(constant: &Constant, rounder: Rounder) -> Real {
     let of = |operand| in_steps(operand, rounder);

@@ -15,7 +15,7 @@ use crate::data::{Buffer, Shared};
 use crate::elementary::enclose::{exp, ln};
 use crate::error::Result;
 use crate::exec::{Run, Values};
-use crate::graph::{Composite, Elementwise, Graph, Node, NodeId, Op, Pass, Reduction, Role};
+use crate::graph::{Composite, Graph, Node, NodeId, Op, Pass, Reduction, Role};
 use crate::profile::{Direction, Format, Join, Saved, reads_saved};
 
 pub(super) struct Execution<'a> {
@@ -159,10 +159,6 @@ impl<'a> Execution<'a> {
                 values = self.style.convert(&values, format);
             }
         }
-        let is_operand = !origin.place.is_in_same_built_in(&reader.place);
-        if is_step && is_operand && self.style.jitters && self.style.stores_inside {
-            values = self.style.nudged(&values);
-        }
         Ok(values)
     }
 
@@ -183,12 +179,6 @@ impl<'a> Execution<'a> {
         }
         let held = graph.operands(id).map(|arg| self.read(id, arg)).collect::<Result<Vec<_>>>()?;
         let args: Vec<&[f64]> = held.iter().map(|values| &values[..]).collect();
-        if let Some([x, mean]) = centred_factor(graph, id).filter(|_| self.style.folds_means()) {
-            let (x, mean) = (self.read(id, x)?, self.read(id, mean)?);
-            let scaled = |own: &[f64], i: usize| rounder.nearest(own[i] * args[1][i]);
-            let folded = |i| rounder.nearest(scaled(&x, i) - scaled(&mean, i));
-            return Ok(Arc::new(Buffer::collect(node.len(), (0..node.len()).map(folded))));
-        }
         let storage = self.style.storage_of_parts(graph, id);
         let is_loss = matches!(node.op, Op::Reduce(..)) && node.place.pass == Pass::Forward;
         let adder = || Adder {
@@ -199,12 +189,7 @@ impl<'a> Execution<'a> {
         };
         Ok(Arc::new(match &node.op {
             Op::Map(op) => {
-                let result = storage.unwrap_or(rounder);
-                let mut values = functions::map(self.run, id, *op, &args, &self.style, result)?;
-                if self.style.jitters && rounds(*op) {
-                    functions::jitter(&mut values, id, &self.style, rounder);
-                }
-                values
+                functions::map(self.run, id, *op, &args, &self.style, storage.unwrap_or(rounder))?
             }
             Op::Reduce(Reduction::Sum, axes) => {
                 adder().reduce(args[0], &graph[node.args[0]].dims, axes)
@@ -299,8 +284,7 @@ pub(super) fn reads(graph: &Graph, id: NodeId) -> impl Iterator<Item = NodeId> {
         }) => &graph[id].args[1..],
         _ => &[],
     };
-    let centred = centred_factor(graph, id).into_iter().flatten();
-    graph.operands(id).chain(scale_of(graph, id)).chain(of_role.iter().copied()).chain(centred)
+    graph.operands(id).chain(scale_of(graph, id)).chain(of_role.iter().copied())
 }
 
 /// The element of a tensor of shape `reduced` that broadcasts to `index` in one of shape `dims`.
@@ -313,28 +297,8 @@ fn row_of(mut index: usize, dims: &[usize], reduced: &[usize]) -> usize {
     row
 }
 
-/// x and the mean, if `id` is (x − mean) · scale for a stored mean, as in a batch norm.
-fn centred_factor(graph: &Graph, id: NodeId) -> Option<[NodeId; 2]> {
-    let Op::Map(Elementwise::Mul) = graph[id].op else { return None };
-    let factor = &graph[graph[id].args[0]];
-    let Op::Map(Elementwise::Sub) = factor.op else { return None };
-    let mut mean = &graph[factor.args[1]];
-    while mean.is_view() {
-        mean = &graph[mean.args[0]];
-    }
-    (mean.is_stored()
-        && factor.place.pass == Pass::Forward
-        && factor.place.is_in_same_built_in(&graph[id].place))
-    .then(|| [factor.args[0], factor.args[1]])
-}
-
 /// What the stated accuracy of the composite `id` is relative to. Its expansion reads that too.
 fn scale_of(graph: &Graph, id: NodeId) -> Option<NodeId> {
     let Op::Composite(composite) = graph[id].op else { return None };
     graph[id].args.get(1).copied().filter(|_| matches!(composite.role, Role::Approximated(_)))
-}
-
-fn rounds(op: Elementwise) -> bool {
-    use Elementwise::{Abs, Cast, Floor, Greater, Max, Neg, Relu, RoundEven, Select};
-    !matches!(op, Cast(_) | Neg | Abs | RoundEven | Floor | Relu | Max | Greater | Select)
 }

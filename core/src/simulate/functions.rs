@@ -50,7 +50,7 @@ pub(super) fn map(
     Ok(out)
 }
 
-fn function_of(op: Elementwise) -> Option<Function> {
+pub(crate) fn function_of(op: Elementwise) -> Option<Function> {
     Some(match op {
         Elementwise::Div => Function::Divide,
         Elementwise::Sqrt => Function::Sqrt,
@@ -76,34 +76,11 @@ pub(super) fn approximate(
     style: &Style,
     rounder: Rounder,
 ) -> Option<Buffer<f64>> {
-    match role {
-        Role::Approximated(function) => {
-            let flaw = Flaw::of(function, style, rounder)?;
-            let Some(scale) = scale else {
-                return Some(Buffer::mapped(values, |&y| flaw.spoil(y)));
-            };
-            let pairs = values.iter().zip(scale.broadcast(dims)?);
-            Some(Buffer::collect(values.len(), pairs.map(|(&y, &by)| flaw.scaled(by).spoil(y))))
-        }
-        // Backends round the sum of the powers, which is at least 1, and then take its logarithm.
-        Role::LogSoftmax | Role::CrossEntropy if style.jitters => {
-            let (noise, lost) = (Noise::new(style.seed, 0), rounder.ulp(1.0) / 2.0);
-            Some(Buffer::mapped(values, |&y| rounder.nearest(y + noise.share(y) * lost)))
-        }
-        _ => None,
-    }
-}
-
-/// Moves each result of the node `id` by up to an ulp, as another formula for it would. A number
-/// with few digits, such as a count or a mask's 1, is what any formula gives.
-pub(super) fn jitter(values: &mut [f64], id: NodeId, style: &Style, rounder: Rounder) {
-    const FEW_DIGITS: u32 = 12;
-    let noise = Noise::new(style.seed, id);
-    let has_few_digits = |y: f64| y.to_bits().trailing_zeros() >= 53 - FEW_DIGITS;
-    for y in values.iter_mut().filter(|y| !has_few_digits(**y)) {
-        let moved = rounder.nearest(*y + noise.share(*y) * rounder.ulp(*y));
-        *y = if moved.is_finite() { moved } else { *y };
-    }
+    let Role::Approximated(function) = role else { return None };
+    let flaw = Flaw::of(function, style, rounder)?;
+    let Some(scale) = scale else { return Some(Buffer::mapped(values, |&y| flaw.spoil(y))) };
+    let pairs = values.iter().zip(scale.broadcast(dims)?);
+    Some(Buffer::collect(values.len(), pairs.map(|(&y, &by)| flaw.scaled(by).spoil(y))))
 }
 
 /// The error of one library's function.

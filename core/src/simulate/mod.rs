@@ -14,7 +14,9 @@ mod sums;
 
 use std::sync::Arc;
 
+pub(crate) use self::constant::constant_in_steps;
 use self::execution::{Execution, reads};
+pub(crate) use self::functions::function_of;
 use self::style::Style;
 use crate::data::Shared;
 use crate::error::Result;
@@ -30,22 +32,8 @@ pub(crate) fn simulate(
     seed: u64,
     wanted: &[NodeId],
 ) -> Result<Vec<Shared<f64>>> {
-    execute(run, Style::new(profile, seed), wanted)
-}
-
-/// Like [`simulate`], with each rounding drawn afresh. The profile does not quite allow the
-/// result. But where no sum is long, all that it allows may round alike, and be right by luck.
-pub(crate) fn simulate_with_jitter(
-    run: &Run,
-    profile: &Profile,
-    seed: u64,
-    wanted: &[NodeId],
-) -> Result<Vec<Shared<f64>>> {
-    execute(run, Style::new(profile, seed).with_jitter(), wanted)
-}
-
-fn execute(run: &Run, style: Style, wanted: &[NodeId]) -> Result<Vec<Shared<f64>>> {
-    style.profile.validate()?;
+    profile.validate()?;
+    let style = Style::new(profile, seed);
     // An operation also holds rounded and reordered copies of its operands.
     check_memory(run.memory(wanted, size_of::<f64>()).saturating_mul(3))?;
     let graph = run.graph;

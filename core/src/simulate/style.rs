@@ -4,9 +4,8 @@ use rand::rngs::ChaCha8Rng;
 use rand::seq::SliceRandom;
 use rand::{Rng as _, SeedableRng};
 
-use super::noise::Noise;
 use super::rounding::Rounder;
-use crate::data::{Buffer, Shared};
+use crate::data::Shared;
 use crate::graph::{Graph, NodeId};
 use crate::profile::{Format, MultiplyAdd, Order, Profile, Underflow, image_size};
 
@@ -69,8 +68,6 @@ pub(super) struct Style<'a> {
     stores_parts: bool,
     /// Whether it rounds after each operation on constants, if the profile lets it.
     pub has_stepwise_constants: bool,
-    /// Whether roundings are drawn at random, which no profile allows.
-    pub jitters: bool,
 }
 
 impl<'a> Style<'a> {
@@ -93,12 +90,7 @@ impl<'a> Style<'a> {
             takes_other_formulas: profile.order != Order::Ulpine && !seed.is_multiple_of(8),
             stores_parts: seed % 4 == 3 || seed % 16 == 9,
             has_stepwise_constants: seed % 2 == 1,
-            jitters: false,
         }
-    }
-
-    pub fn with_jitter(self) -> Self {
-        Self { jitters: true, ..self }
     }
 
     /// Whether every sum goes from left to right.
@@ -107,12 +99,6 @@ impl<'a> Style<'a> {
             Order::Any => matches!(self.pattern, Some(Pattern::LeftToRight)),
             order => order == Order::LeftToRight,
         }
-    }
-
-    /// Whether (x − mean) · scale is x · scale − mean · scale. A profile allows that only where
-    /// nothing else reads the difference, which is not checked.
-    pub fn folds_means(&self) -> bool {
-        self.jitters && self.profile.algorithms.folded_scales && self.seed >= 4
     }
 
     pub fn rounder(&self, format: Format) -> Rounder {
@@ -127,8 +113,7 @@ impl<'a> Style<'a> {
 
     /// For the matrix product `id`, whose sums have `count` terms.
     pub fn splitting(&self, graph: &Graph, id: NodeId, count: usize) -> Option<Splitting> {
-        // cuBLAS was seen to add up to this many in place. The judge's runs keep to that, since
-        // more would hide faults, and their margin covers errors that grow as the count's root.
+        // cuBLAS was seen to add up to this many in place.
         const USUAL_PARTS: usize = 16;
         let storage = self.storage_of_parts(graph, id)?;
         let shortest = self.profile.stored_part(graph, id)?;
@@ -139,22 +124,7 @@ impl<'a> Style<'a> {
 
     /// `values` in `format`.
     pub fn convert(&self, values: &[f64], format: Format) -> Shared<f64> {
-        let rounder = self.rounder(format);
-        if !self.jitters {
-            return rounder.all(values);
-        }
-        let noise = Noise::new(self.seed, 0);
-        let either_neighbour = |&x: &f64| match rounder.nearest(x) {
-            nearest if nearest == x || !nearest.is_finite() => nearest,
-            _ => rounder.nearest(x + noise.share(x) * rounder.ulp(x) / 2.0),
-        };
-        Buffer::mapped(values, either_neighbour).into()
-    }
-
-    /// `values` as a rounding at another scale may leave them, even if the storage format holds them.
-    pub fn nudged(&self, values: &[f64]) -> Shared<f64> {
-        let (storage, noise) = (self.rounder(self.profile.storage), Noise::new(self.seed, 1));
-        Buffer::mapped(values, |&x| x * (1.0 + noise.share(x) * storage.ulp(1.0) / 4.0)).into()
+        self.rounder(format).all(values)
     }
 
     /// For `count` terms of the node `id`.

@@ -1,0 +1,86 @@
+//! Tests how much of a given pattern the signed errors hold.
+//!
+//! A fault that is coherent over N elements shows at about 1/√N of the noise. The runs say how much
+//! of the pattern sound errors hold, so that noise which is coherent too accuses nobody.
+
+use super::limits::{self, FAINTEST};
+use crate::data::Buffer;
+use crate::kernel::vectorized;
+
+/// A change of some results, in deviations, and how much of it sound runs have.
+pub(super) struct Pattern {
+    /// For each result that it changes: its place among the results, and the change.
+    parts: Vec<(usize, Buffer<f32>)>,
+    /// The sum of its squares.
+    energy: f64,
+    /// The result in which it is strongest, and its root mean square there.
+    pub strongest: (usize, f64),
+    /// The square of its inner product with each run.
+    seen: Vec<f64>,
+}
+
+/// The multiple of a pattern that fits some errors best.
+#[derive(Clone, Copy)]
+pub(super) struct Fit {
+    pub amount: f64,
+    /// A larger amount is a fault.
+    pub limit: f64,
+    /// The amount's deviation in sound runs.
+    pub deviation: f64,
+    /// How much it takes from the sum of the errors' squares.
+    pub explained: f64,
+}
+
+impl Pattern {
+    /// `None` if it changes nothing.
+    pub fn new(parts: impl IntoIterator<Item = (usize, Buffer<f32>)>) -> Option<Self> {
+        let mut pattern =
+            Self { parts: Vec::new(), energy: 0.0, strongest: (0, 0.0), seen: Vec::new() };
+        for (index, part) in parts {
+            let energy = dot(&part, &part);
+            let size = (energy / part.len() as f64).sqrt();
+            if size > pattern.strongest.1 {
+                pattern.strongest = (index, size);
+            }
+            pattern.energy += energy;
+            pattern.parts.extend((energy > 0.0).then_some((index, part)));
+        }
+        (pattern.energy > 0.0).then_some(pattern)
+    }
+
+    fn along(&self, scores: &[Buffer<f32>]) -> f64 {
+        self.parts.iter().map(|(index, part)| dot(part, &scores[*index])).sum()
+    }
+
+    /// Takes in the standardised errors of a sound run.
+    pub fn see(&mut self, scores: &[Buffer<f32>]) {
+        self.seen.push(self.along(scores).powi(2));
+    }
+
+    /// As one of so many `tests`.
+    pub fn fit(&self, scores: &[Buffer<f32>], tests: usize) -> Fit {
+        let amount = self.along(scores) / self.energy;
+        // Independent errors of one deviation each would give the energy.
+        let variance = (self.seen.iter().sum::<f64>() / self.seen.len() as f64).max(self.energy);
+        let deviation = variance.sqrt() / self.energy;
+        let limit = (limits::of_patterns(tests) * deviation).max(FAINTEST / self.strongest.1);
+        Fit { amount, limit, deviation, explained: amount * amount * self.energy }
+    }
+}
+
+/// In a fixed number of lanes, so that it vectorises and every CPU gives the same result.
+pub(super) fn dot(a: &[f32], b: &[f32]) -> f64 {
+    const LANES: usize = 16;
+    let product = |(&a, &b): (&f32, &f32)| f64::from(a) * f64::from(b);
+    let ((a, rest_of_a), (b, rest_of_b)) = (a.as_chunks::<LANES>(), b.as_chunks::<LANES>());
+    vectorized(
+        #[inline(always)]
+        || {
+            let mut lanes = [0.0; LANES];
+            for (a, b) in a.iter().zip(b) {
+                (0..LANES).for_each(|lane| lanes[lane] += product((&a[lane], &b[lane])));
+            }
+            lanes.into_iter().chain(rest_of_a.iter().zip(rest_of_b).map(product)).sum()
+        },
+    )
+}

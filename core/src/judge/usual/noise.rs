@@ -1,0 +1,110 @@
+//! The errors that a simulated run gives a tensor. Each is a function of the value, so that equal
+//! elements stay equal, as they do in a real run.
+
+use super::carrier::Carrier;
+use super::habits::Habits;
+use crate::data::map_into;
+use crate::float::{BinaryFormat, power_of_two};
+
+/// A rounding to a format that is narrower than the carrier.
+#[derive(Clone, Copy)]
+pub(super) struct Rounding {
+    pub precision: u32,
+    /// Below this, the spacing stays the same.
+    pub min_normal: f64,
+    pub max_finite: f64,
+    pub may_truncate: bool,
+    pub may_flush: bool,
+}
+
+impl Rounding {
+    pub fn to(format: BinaryFormat, may_flush: bool) -> Self {
+        Self {
+            precision: format.precision(),
+            min_normal: format.min_normal(),
+            max_finite: format.max_finite(),
+            may_truncate: false,
+            may_flush,
+        }
+    }
+
+    pub fn apply<S: Carrier>(self, habits: &Habits, from: &[S], out: &mut [S]) {
+        let is_literal = !habits.jitters && habits.scale == 1.0;
+        let cut = if self.may_truncate && habits.truncates { 1.0 } else { 0.0 };
+        let [zero, infinity, min_normal, max_finite, flushed, scale, unscale, shift, cut] = [
+            0.0,
+            f64::INFINITY,
+            self.min_normal,
+            if is_literal { self.max_finite } else { f64::INFINITY },
+            if self.may_flush && habits.flushes { self.min_normal } else { 0.0 },
+            habits.scale,
+            1.0 / habits.scale,
+            power_of_two((S::DIGITS - self.precision) as i32),
+            cut * power_of_two(-(self.precision as i32)),
+        ]
+        .map(S::from_f64);
+        map_into(
+            from,
+            out,
+            #[inline(always)]
+            move |&x| {
+                let (size, binade) = (x.size(), x.binade());
+                let (low, grid) =
+                    if binade >= min_normal { (binade, binade) } else { (zero, min_normal) };
+                // The carrier's spacing at this number is the format's at x, so adding it rounds.
+                let shifter = grid * shift;
+                let y = ((size * scale - grid * cut + shifter) - shifter) * unscale;
+                // No true rounding passes a power of two, nor moves a number of the format.
+                let y = if y < low { low } else { y };
+                let y = if y > grid + grid { grid + grid } else { y };
+                let moves = ((size + shifter) - shifter != size) & (y < infinity);
+                let y = if moves { y } else { size };
+                let y = if y < flushed { zero } else { y };
+                (if y > max_finite { infinity } else { y }).with_sign_of(x)
+            },
+        );
+    }
+}
+
+/// What another formula for the same number may change.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Jitter {
+    /// The most that an element moves, as a share of its size and absolutely.
+    pub relative: f64,
+    pub absolute: f64,
+    /// All elements move together by up to this many times as much, as an approximation's do.
+    pub together: f64,
+    /// Any formula gives a number with so few significant bits, such as a count or a mask's 1.
+    pub exact_digits: u32,
+    /// Two nodes with one stream move equal numbers alike.
+    pub stream: usize,
+    pub may_flush: bool,
+}
+
+impl Jitter {
+    pub fn apply<S: Carrier>(self, habits: &Habits, from: &[S], out: &mut [S]) {
+        let (salt, digits) = (habits.salt(self.stream), self.exact_digits);
+        let amount = f64::from(u8::from(habits.jitters));
+        let [zero, infinity, relative, absolute, common, flushed] = [
+            0.0,
+            f64::INFINITY,
+            amount * self.relative,
+            // A subnormal operand would make each operation many times slower.
+            if self.absolute < S::MIN_NORMAL { 0.0 } else { amount * self.absolute },
+            self.together * 1.0.hashed(salt),
+            if self.may_flush && habits.flushes { S::MIN_NORMAL } else { 0.0 },
+        ]
+        .map(S::from_f64);
+        map_into(
+            from,
+            out,
+            #[inline(always)]
+            move |&x| {
+                let y = x
+                    + (x.size() * relative + absolute).with_sign_of(x) * (x.hashed(salt) + common);
+                let y = if !x.fits_in(digits) & (y.size() < infinity) { y } else { x };
+                if y.size() < flushed { zero } else { y }
+            },
+        );
+    }
+}

@@ -1,0 +1,130 @@
+//! Runs a disturbed graph in the library's own interpreter, at the speed of native floats.
+
+use std::collections::HashMap;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::carrier::Carrier;
+use super::decisions::{Decision, Flips};
+use super::disturb::{Disturbance, disturb};
+use super::habits::Habits;
+use super::sums;
+use crate::data::{Data, Signs, map_into};
+use crate::error::Result;
+use crate::exec::{Run, Substitute, Values};
+use crate::graph::NodeId;
+use crate::judge::question::Question;
+use crate::profile::{Format, Profile};
+
+/// Gives the results of a question as sound implementations of a profile might.
+pub(in crate::judge) struct Simulation {
+    /// With the nodes that stand for errors.
+    pub disturbed: Question,
+    disturbances: Vec<Option<Disturbance>>,
+    pub is_in_f64: bool,
+}
+
+impl Simulation {
+    pub fn new(
+        question: &Question,
+        profile: &Profile,
+        decisions: &HashMap<NodeId, Decision>,
+    ) -> Self {
+        let (disturbed, mut by_node) = disturb(question, profile, decisions);
+        let disturbances = (0..disturbed.graph.nodes.len()).map(|id| by_node.remove(&id)).collect();
+        Self { disturbed, disturbances, is_in_f64: profile.accumulator == Format::F64 }
+    }
+
+    pub fn run(&self, habits: Habits) -> Result<Vec<Data>> {
+        Ok(self.run_with_flips(habits)?.0)
+    }
+
+    pub(super) fn run_with_flips(&self, habits: Habits) -> Result<(Vec<Data>, Flips)> {
+        self.watch(habits, &[], &|_, _| {})
+    }
+
+    /// For each of the disturbed graph's `nodes`, whether it has a NaN or an infinity.
+    pub fn non_finite(&self, habits: Habits, nodes: &[NodeId]) -> Result<Vec<NonFinite>> {
+        let found: Vec<[AtomicBool; 2]> = nodes.iter().map(|_| Default::default()).collect();
+        self.watch(habits, nodes, &|index, x| {
+            found[index][usize::from(x.is_nan())].store(true, Relaxed);
+        })?;
+        let flags = found.into_iter().map(|flags| flags.map(AtomicBool::into_inner));
+        Ok(flags.map(|[infinity, nan]| NonFinite { infinity, nan }).collect())
+    }
+
+    /// `see` is shown each element of a `watched` node that is not finite.
+    fn watch(&self, habits: Habits, watched: &[NodeId], see: SeeOne) -> Result<(Vec<Data>, Flips)> {
+        let run = &self.disturbed.run()?;
+        let execution = Execution { run, of: self, habits, flipped: Default::default() };
+        let results = if self.is_in_f64 {
+            execution.results::<f64>(watched, see)
+        } else {
+            execution.results::<f32>(watched, see)
+        }?;
+        let [any, ties] = execution.flipped.map(AtomicBool::into_inner);
+        Ok((results, Flips { any, ties }))
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(in crate::judge) struct NonFinite {
+    pub infinity: bool,
+    pub nan: bool,
+}
+
+type SeeOne<'a> = &'a (dyn Fn(usize, f64) + Sync);
+
+struct Execution<'a> {
+    run: &'a Run<'a>,
+    of: &'a Simulation,
+    habits: Habits,
+    /// The fields of [`Flips`].
+    flipped: [AtomicBool; 2],
+}
+
+impl Execution<'_> {
+    fn results<S: Carrier>(&self, watched: &[NodeId], see: SeeOne) -> Result<Vec<Data>> {
+        let see = |index: usize, _, values: &[S]| {
+            if S::SIGNS.map(|of| of(values)).is_none_or(|signs: Signs| signs.not_finite) {
+                let values = values.iter().map(|&x| Into::<f64>::into(x));
+                values.filter(|x| !x.is_finite()).for_each(|x| see(index, x));
+            }
+        };
+        let (domain, kept) = (Values::<S>::default(), &self.of.disturbed.results);
+        let results = self.run.watch_substituted((&domain, self), kept, watched, &see)?;
+        Ok(results.into_iter().map(S::into_data).collect())
+    }
+}
+
+impl<S: Carrier> Substitute<S> for Execution<'_> {
+    fn computes(&self, id: NodeId, start: usize, args: &[&[S]], out: &mut [S]) -> bool {
+        let Some(disturbance) = &self.of.disturbances[id] else { return false };
+        let habits = &self.habits;
+        match disturbance {
+            Disturbance::Round(own) => own.apply(habits, args[0], out),
+            Disturbance::RoundStep(own) if habits.stores_steps => own.apply(habits, args[0], out),
+            Disturbance::RoundTail(own) if habits.flattens_tails => own.apply(habits, args[0], out),
+            Disturbance::Jitter(own) => own.apply(habits, args[0], out),
+            Disturbance::Reflect if habits.jitters => map_into(args[0], out, |x| x.size()),
+            Disturbance::RoundStep(_) | Disturbance::RoundTail(_) | Disturbance::Reflect => {
+                out.copy_from_slice(args[0]);
+            }
+            // The interpreter then meets the same error, and reports it.
+            Disturbance::AddUp => {
+                return habits.jitters && sums::add_up((self.run, id), habits, args, out).is_ok();
+            }
+            &Disturbance::RunningSum { reverse } => {
+                let length = self.run.graph[id].dims.last().copied().unwrap_or(1);
+                sums::run_along(args[0], (length, reverse), habits, out);
+            }
+            Disturbance::Decide(decision) => {
+                let Flips { any, ties } =
+                    decision.take((habits, habits.salt(id)), start, args, out);
+                let raised = self.flipped.iter().zip([any, ties]).filter(|own| own.1);
+                raised.for_each(|(flag, _)| flag.store(true, Relaxed));
+            }
+        }
+        true
+    }
+}
