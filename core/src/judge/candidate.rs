@@ -10,6 +10,7 @@ use safetensors::Dtype;
 use crate::checkpoint::{Entry, read_entries};
 use crate::data::{Approx, Storable};
 use crate::error::Result;
+use crate::float::BinaryFormat;
 use crate::profile::Format;
 
 /// The results of one run elsewhere, under the keys of a run folder.
@@ -79,19 +80,29 @@ impl Candidate {
                 && !key.ends_with(".bound")
         };
         let results = self.entries.iter().filter(|(key, _)| is_result(key));
-        let formats = results.filter_map(|(_, entry)| match entry.dtype {
-            Dtype::F64 => Some(Format::F64),
-            Dtype::F32 => Some(Format::F32),
-            Dtype::F16 => Some(Format::F16),
-            Dtype::BF16 => Some(Format::BF16),
-            _ => None,
-        });
-        formats.min_by_key(|format| format.precision())
+        results.filter_map(|(_, entry)| format_of(entry)).min_by_key(|format| format.precision())
+    }
+
+    /// The format of its tensor `key`, if that has 16 bits.
+    pub(super) fn sixteen_bits_of(&self, key: &str) -> Option<BinaryFormat> {
+        format_of(self.entries.get(key)?)
+            .filter(|own| matches!(own, Format::F16 | Format::BF16))?
+            .binary()
     }
 
     /// Its keys, in alphabetical order.
     pub fn keys(&self) -> impl Iterator<Item = &str> {
         self.entries.keys().map(String::as_str)
+    }
+}
+
+fn format_of(entry: &Entry) -> Option<Format> {
+    match entry.dtype {
+        Dtype::F64 => Some(Format::F64),
+        Dtype::F32 => Some(Format::F32),
+        Dtype::F16 => Some(Format::F16),
+        Dtype::BF16 => Some(Format::BF16),
+        _ => None,
     }
 }
 

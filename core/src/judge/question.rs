@@ -6,7 +6,8 @@ use crate::ball::{Ball, Known};
 use crate::data::{Approx, Buffer, Data, Shared};
 use crate::error::Result;
 use crate::exec::{Machine, Run, Sources, Values};
-use crate::graph::{Elementwise, Few, Graph, Kind, Node, NodeId, Op, Pass};
+use crate::float::BinaryFormat;
+use crate::graph::{Elementwise, Few, Graph, Kind, Node, NodeId, Op, Pass, Place};
 use crate::profile::{Format, Profile};
 use crate::range::{STEADY, varying};
 
@@ -109,6 +110,29 @@ impl Question {
     /// The same with only the results at these places.
     pub(super) fn about(&self, indices: &[usize]) -> Self {
         Self { results: indices.iter().map(|&index| self.results[index]).collect(), ..self.clone() }
+    }
+
+    /// The same with a last rounding of each result that was saved in one of the narrow `formats`.
+    pub(super) fn saved_in(mut self, formats: impl Iterator<Item = Option<BinaryFormat>>) -> Self {
+        for (index, format) in formats.enumerate() {
+            let id = self.results[index];
+            let own = &self.graph[self.graph.origin(id)];
+            let Some(format) = format.filter(|_| own.format != format && own.kind == Kind::Float)
+            else {
+                continue;
+            };
+            // It is no cast of the model's, and so says nothing of the operator's type.
+            let place = Place { imported: false, ..own.place.clone() };
+            let (op, format) = (Op::Map(Elementwise::Cast(format)), Some(format));
+            self.results[index] = self.push(Node {
+                op,
+                args: [id][..].into(),
+                format,
+                place,
+                ..self.graph[id].clone()
+            });
+        }
+        self
     }
 
     /// The same without the model's casts. Each node keeps its id.

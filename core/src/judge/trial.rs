@@ -4,7 +4,7 @@ use super::evidence::{Doubt, Verdict};
 use super::hint::explanation;
 use super::statistics::Rescaled;
 use super::view::View;
-use super::{Culprit, Gain, Judged, Judgement, Question, overflow};
+use super::{Candidate, Culprit, Gain, Judged, Judgement, Question, overflow};
 use crate::ball::Ball;
 use crate::bound::{Bound, Enclosed, Ladder, Request};
 use crate::data::{Approx, Shared};
@@ -16,18 +16,19 @@ use crate::report::Report;
 use crate::scalar::Engine;
 
 impl Question {
-    /// Judges the `measured` tensors of a candidate, one for each result. `report` has them too.
+    /// Judges the `measured` tensors of a `candidate`, one for each result. `report` has them too.
     pub fn judge(
         &self,
-        measured: Vec<(String, Enclosed)>,
+        (candidate, measured): (&Candidate, Vec<(String, Enclosed)>),
         report: Report,
         (profile, is_strict): (&Profile, bool),
     ) -> Result<Judgement> {
         let (keys, measured): (Vec<String>, Vec<Enclosed>) = measured.into_iter().unzip();
         let given: &[Approx] = &Vec::from_iter(measured.iter().map(|own| own.computed.clone()));
         let bounded: Vec<_> = measured.iter().map(|own| own.bounded.clone()).collect();
+        let saved = &Vec::from_iter(keys.iter().map(|key| candidate.sixteen_bits_of(key)));
         let mut view =
-            View { question: self, given, exact: enclosures(measured), profile, is_strict };
+            View { question: self, given, saved, exact: enclosures(measured), profile, is_strict };
         let cut = self.cut(&keys, given, &view.exact);
         let all = Vec::from_iter(0..keys.len());
         let is_compared = |&index: &usize| cut.is_none() || !self.is_update(index);

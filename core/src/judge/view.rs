@@ -9,6 +9,7 @@ use super::usual::Usual;
 use crate::ball::Ball;
 use crate::data::{Approx, Buffer, Shared};
 use crate::error::{Error, Result};
+use crate::float::BinaryFormat;
 use crate::graph::{Op, Pass};
 use crate::profile::Profile;
 use crate::range::Span;
@@ -22,6 +23,8 @@ const TERMS_PER_OPERATION: usize = 32;
 pub(super) struct View<'a> {
     pub question: &'a Question,
     pub given: &'a [Approx],
+    /// The 16-bit format that each was saved in, if any.
+    pub saved: &'a [Option<BinaryFormat>],
     pub exact: Vec<Shared<Ball>>,
     pub profile: &'a Profile,
     pub is_strict: bool,
@@ -33,7 +36,8 @@ impl View<'_> {
     pub fn examine(&self, compared: &[usize]) -> Result<(Vec<Evidence>, Option<Rescaled>)> {
         let mut all = Vec::from_iter((0..self.given.len()).map(|index| self.untested(index)));
         let mut by_ties = vec![0.0; all.len()];
-        let question = self.question.about(compared);
+        let question =
+            self.question.about(compared).saved_in(compared.iter().map(|&at| self.saved[at]));
         let exact = Vec::from_iter(compared.iter().map(|&index| self.exact[index].clone()));
         let usual = Usual::of(&question, &exact, self.profile)?;
         let scores = Vec::from_iter(compared.iter().zip(&usual.deviations).map(|(&index, own)| {

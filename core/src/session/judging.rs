@@ -46,7 +46,8 @@ impl Program {
         let (mut report, measured) = self.bound(method, |_| true)?;
         report.scalar = "the candidate".into();
         let (_, results) = self.select(|_| true);
-        let mut judgement = self.question(results).judge(measured, report, (profile, is_strict))?;
+        let mut judgement =
+            self.question(results).judge((&candidate, measured), report, (profile, is_strict))?;
         judgement.wrong_integers = wrong_integers;
         Ok(judgement)
     }

@@ -56,7 +56,11 @@ impl<'a> Formats<'a> {
     pub fn grid_of(&self, node: &Node) -> Grid {
         let wide =
             if node.place.pass == Pass::Update { self.profile.master } else { self.carrier() };
-        self.of(node).or(wide.binary()).map_or(Grid::F64, Grid::of)
+        node.format
+            .filter(|&own| self.is_narrow(own))
+            .or(self.of(node))
+            .or(wide.binary())
+            .map_or(Grid::F64, Grid::of)
     }
 
     /// The most that one rounding to `format`, or to the carrier, changes a number relatively.
