@@ -44,6 +44,7 @@ struct Options {
 }
 
 fn run(options: Options) -> Result<bool> {
+    options.out.iter().try_for_each(ulpine::check_writable)?;
     let (net, x) = example();
     let context = net.context(&x)?;
     let inputs = InputBox::new()
@@ -52,6 +53,8 @@ fn run(options: Options) -> Result<bool> {
         .range("param/*.bias", -0.25..=0.25);
     let certificate = context.certify(&inputs, &Profile::named(&options.profile)?)?;
     if let Some(path) = options.out {
+        let made = path.parent().map_or(Ok(()), std::fs::create_dir_all);
+        made.map_err(|cause| ulpine::Error::File { path: path.clone(), source: cause.into() })?;
         certificate.save(path)?;
     }
 

@@ -29,6 +29,7 @@ struct Options {
 }
 
 fn run(options: Options) -> Result<bool> {
+    ulpine_examples::check_folder(options.out.as_deref())?;
     let (training, (images, labels)) = fashion_mnist::load();
     let mut model = Cnn::seeded(options.seed);
     let batches = fashion_mnist::batches(&training, BATCH, options.seed);

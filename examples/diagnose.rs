@@ -55,6 +55,7 @@ fn faulty_step() -> Result<Step<Net>> {
 }
 
 fn run(options: Options) -> Result<bool> {
+    ulpine_examples::check_folder(options.out.as_deref())?;
     let step = faulty_step()?;
     let is_bounded = ulpine_examples::publish(step.report(), options.out)?;
     let (findings, blame) = (step.report().findings()?, step.report().blame("output/prediction")?);

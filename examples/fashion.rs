@@ -103,6 +103,7 @@ fn trained_model() -> Result<(Mlp, Array2<f32>)> {
 
 /// Returns whether every result has a bound.
 fn run(options: Options) -> Result<bool> {
+    ulpine_examples::check_folder(options.out.as_deref())?;
     let trained = train(options.seed, options.steps.into())?;
     let percent = 100.0 * trained.accuracy;
     show(format!("held-out accuracy after {TRAINING_STEPS} steps: {percent:.1}%\n"))?;

@@ -34,6 +34,7 @@ struct Options {
 }
 
 fn run(options: Options) -> Result<bool> {
+    ulpine_examples::check_folder(options.out.as_deref())?;
     // A bad prompt should not cost a training run.
     gpt::encode(&options.prompt)?;
     let mut model = Gpt::seeded(options.seed);

@@ -6,7 +6,7 @@ use clap::{Args, ValueEnum};
 use ulpine::formats::{Accumulated, BF16, E4M3, E5M2, F16, Products, TF32};
 use ulpine::onnx::OnnxContext;
 use ulpine::profile::{Format, Profile};
-use ulpine::{Evaluate, FP32, IEEE32Exec, Limits, Report, Scalar, Status};
+use ulpine::{Evaluate, FP32, IEEE32Exec, Report, Scalar, Status};
 
 use crate::budget::Budgets;
 use crate::failure::{Failure, Result};
@@ -29,8 +29,8 @@ Examples:
 pub struct Bound {
     #[command(flatten)]
     run: Run,
-    /// The most memory for the page's findings and blame, which run the model again. A part that
-    /// needs more is left out
+    /// The most memory for the page's blame and error by layer, which run the model again. A part
+    /// that needs more is left out. The findings have all of --memory
     #[arg(long, value_name = "SIZE", value_parser = size, default_value = "1GiB")]
     html_memory: u64,
     /// The arithmetic to run in [default: the model's own]
@@ -152,9 +152,11 @@ impl Bound {
     }
 
     fn page_of(&self, mut report: Report) -> impl FnOnce(&Path) -> ulpine::Result<()> + use<> {
-        let all = Limits::current();
-        let limits = Limits { memory: all.memory.min(self.html_memory), ..all };
-        report.add_note("For the parts of this page, `--html-memory` sets `Limits::memory`.");
-        move |path| limits.apply(|| report.save_html(path))
+        let memory = self.html_memory;
+        report.add_note(
+            "On this page, `--memory` sets `Limits::memory`, and `--html-memory` lowers it for \
+             blame and the error by layer.",
+        );
+        move |path| report.save_html_within(path, memory)
     }
 }

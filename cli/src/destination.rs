@@ -1,6 +1,5 @@
 //! What `--out` writes, and the checks of that before any work is done.
 
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
@@ -21,7 +20,7 @@ pub struct Folder {
 }
 
 impl Folder {
-    /// Refuses a run folder that cannot be one, or whose files are among the `inputs`.
+    /// Refuses a run folder that cannot be written, or whose files are among the `inputs`.
     pub fn check(&self, inputs: &[PathBuf]) -> Result<()> {
         let Some(folder) = &self.out else { return Ok(()) };
         let files = ["report.json", "tensors.safetensors", PAGE];
@@ -36,14 +35,8 @@ impl Folder {
     ) -> Result<Option<Page>> {
         let Some(folder) = &self.out else { return Ok(None) };
         progress::during("Writing the run folder", || save(folder))?;
-        // An earlier run's page must not pass for this one's.
         let path = folder.join(PAGE);
-        match std::fs::remove_file(&path) {
-            Err(error) if error.kind() != ErrorKind::NotFound => {
-                Err(Failure::in_file(&path, error))
-            }
-            _ => Ok((!self.no_html).then(|| Page(Box::new(move || save_page(&path))))),
-        }
+        Ok((!self.no_html).then(|| Page(Box::new(move || save_page(&path)))))
     }
 }
 
@@ -56,8 +49,14 @@ impl Page {
     }
 }
 
-/// Refuses to replace one of the `inputs`, or anything that is not a regular file.
+/// Refuses a file that cannot be written, or must not be.
 pub fn check_file(path: &Path, inputs: &[PathBuf]) -> Result<()> {
+    check_replaceable(path, inputs)?;
+    Ok(ulpine::check_writable(path)?)
+}
+
+/// Refuses to replace one of the `inputs`, or anything that is not a regular file.
+fn check_replaceable(path: &Path, inputs: &[PathBuf]) -> Result<()> {
     let nearest = path.ancestors().skip(1).find(|folder| folder.exists());
     if let Some(file) = nearest.filter(|folder| !folder.is_dir()) {
         return Err(Failure::in_file(file, "`--out` needs a folder here, but this is a file"));

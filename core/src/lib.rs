@@ -44,6 +44,8 @@ pub mod certificate;
 mod checkpoint;
 mod data;
 mod differentiate;
+#[cfg(feature = "files")]
+mod disk;
 pub mod elementary;
 mod error;
 mod exec;
@@ -90,6 +92,8 @@ pub use bound::{Bound, Bounded, Cause, Fault, Kink, Leader, Looseness, Status};
 #[cfg(feature = "files")]
 pub use checkpoint::{Checkpoint, read_npy, read_npy_from, read_safetensors};
 pub use data::{Approx, FloatElement, IntElement, Storable};
+#[cfg(feature = "files")]
+pub use disk::check_writable;
 pub use error::{Error, Result};
 pub use figure::up as round_up;
 pub use findings::{Finding, FindingKind, Findings};

@@ -6,7 +6,7 @@ pub mod gpt;
 
 use std::fmt::Display;
 use std::io::{ErrorKind, Write, stdout};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use indicatif::{ProgressBar, ProgressStyle};
@@ -51,6 +51,13 @@ fn write_line(mut out: impl Write, text: impl Display) -> Result<()> {
         }
         _ => Ok(()),
     }
+}
+
+/// Refuses a `folder` that [`publish`] could not write to, so that no work is lost with it.
+pub fn check_folder(folder: Option<&Path>) -> Result<()> {
+    let Some(folder) = folder else { return Ok(()) };
+    let files = ["report.json", "tensors.safetensors", "report.html"];
+    files.iter().try_for_each(|file| ulpine::check_writable(folder.join(file)))
 }
 
 /// Prints `report`, and saves it if there is a `folder`. Returns whether every result has a bound.

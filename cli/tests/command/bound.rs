@@ -102,6 +102,20 @@ fn the_default_cotangent_says_when_it_leaves_nothing() {
 }
 
 #[test]
+fn the_page_keeps_its_findings_when_its_other_parts_are_left_out() {
+    let desk =
+        Desk::with("in x f32[2,3]; let k f32[1] {1e30}; a = Mul x k; b = Mul a a; y = Div a b");
+    for flags in ["", "--json", "--bound running"] {
+        let code = i32::from(flags.contains("running"));
+        desk.run(code, &format!("{BOUND} --out run --html-memory 10B {flags}"));
+        let page = String::from_utf8(desk.read("run/report.html")).unwrap();
+        let findings = page.split_once("<h2>Findings").unwrap().1.split_once("</section>").unwrap();
+        assert!(findings.0.contains("overflow") && findings.0.contains("make_b"), "{}", findings.0);
+        assert!(findings.1.contains("over the limit"));
+    }
+}
+
+#[test]
 fn the_page_has_blame_and_never_costs_the_result() {
     let desk = Desk::with(MLP);
     let page = || String::from_utf8(desk.read("run/report.html")).unwrap();

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::document::{Certificate, Document};
 use super::source::{Floats, Source};
 use super::{FORMAT, RULE_SET};
-use crate::data::stage;
+use crate::disk::stage;
 use crate::error::{Error, Failure, Result, in_file};
 use crate::profile::Profile;
 use crate::text::excerpt;

@@ -51,7 +51,7 @@ fn save(
         contents.add_state(&model, &recipe, memory)?;
     }
     let folder = checkpoint.path.parent().ok_or("this is not a file's name")?;
-    contents.0.stage(folder)?.persist(&checkpoint.path).map_err(|error| error.error)?;
+    contents.0.stage(folder)?.persist(&checkpoint.path)?;
     Ok(())
 }
 

@@ -1,15 +1,14 @@
 //! Writes safetensors files, straight from the tensors' own memory.
 
 use std::collections::{BTreeMap, HashMap};
-use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io;
 use std::path::Path;
 
 use safetensors::Dtype;
 use safetensors::tensor::{Metadata, TensorInfo};
-use tempfile::NamedTempFile;
 
 use super::{Approx, Data};
+use crate::disk::{Draft, stage};
 
 /// The contents of a safetensors file.
 #[derive(Default)]
@@ -32,7 +31,7 @@ impl TensorFile {
 
     /// See [`stage`]. The library's own writer neither syncs the file nor gives it the usual
     /// permissions.
-    pub fn stage(self, folder: &Path) -> io::Result<NamedTempFile> {
+    pub fn stage(self, folder: &Path) -> io::Result<Draft> {
         let mut tensors: Vec<_> =
             self.tensors.iter().map(|(key, (dims, data))| (key, dims, data.bytes())).collect();
         // The widest elements come first, so that all are aligned.
@@ -72,17 +71,4 @@ impl Data {
             Self::Real(_) => unreachable!("reals are rounded before they are saved"),
         }
     }
-}
-
-/// Writes `parts` to a temporary file in `folder`, which is then complete and ready to be renamed.
-pub(crate) fn stage<'a>(
-    folder: &Path,
-    parts: impl IntoIterator<Item = &'a [u8]>,
-) -> io::Result<NamedTempFile> {
-    // `create_new` gives the user's usual permissions, which a temporary file lacks.
-    let staged = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
-    let mut out = BufWriter::new(staged.as_file());
-    parts.into_iter().try_for_each(|part| out.write_all(part))?;
-    out.into_inner()?.sync_all()?;
-    Ok(staged)
 }

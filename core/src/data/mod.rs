@@ -12,5 +12,5 @@ pub use approx::Approx;
 pub(crate) use buffer::{Buffer, Element, Shared, map_into};
 pub use elements::{Data, FloatElement, IntElement, Storable};
 #[cfg(feature = "files")]
-pub(crate) use file::{TensorFile, stage};
+pub(crate) use file::TensorFile;
 pub(crate) use signs::Signs;

@@ -1,13 +1,10 @@
 //! Fills in the template, and makes the small pieces that its macros take.
 
-use std::path::Path;
-
 use minijinja::value::Serde;
 use minijinja::{Environment, escape_formatter};
 use serde_json::{Value, json};
 
-use crate::data::stage;
-use crate::error::{Failure, Result, in_file};
+use crate::error::Result;
 use crate::text::printable;
 
 pub(super) fn render(data: &Value) -> String {
@@ -26,16 +23,6 @@ pub(super) fn render(data: &Value) -> String {
         include_str!("page.html"),
     );
     engine.render_named_str("page.html", TEMPLATE, Serde(data)).expect("the template is valid")
-}
-
-pub(super) fn save(path: &Path, page: &str) -> Result<()> {
-    let write = || -> Result<(), Failure> {
-        let folder = path.parent().unwrap_or(path);
-        std::fs::create_dir_all(folder)?;
-        stage(folder, [page.as_bytes()])?.persist(path)?;
-        Ok(())
-    };
-    in_file(path, write())
 }
 
 /// A part of the page, or the reason why it is missing.

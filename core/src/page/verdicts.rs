@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::chart::{Point, Series, chart};
-use super::template::{badge, card, number, prose, render, row, save};
+use super::template::{badge, card, number, prose, render, row};
 use crate::bound::Status;
 use crate::error::Result;
 use crate::figure;
@@ -55,7 +55,7 @@ impl Judgement {
 
     /// Writes [`to_html`](Self::to_html) as [`Report::save_html`](crate::Report::save_html) does.
     pub fn save_html(&self, path: impl AsRef<Path>) -> Result<()> {
-        save(path.as_ref(), &self.to_html())
+        self.report().save_page(path.as_ref(), &self.to_html())
     }
 }
 

@@ -8,11 +8,15 @@ use crate::graph::Kind;
 impl Report {
     /// Overflows, cancellations, lost updates and the like, each with its place and count.
     ///
-    /// This evaluates the last step again and keeps every intermediate, at 20 bytes an element for
-    /// f32. It fails if that is over [`Limits::memory`](crate::Limits::memory).
+    /// The first call evaluates the last step again and keeps every intermediate, at 20 bytes an
+    /// element for f32. It fails if that is over [`Limits::memory`](crate::Limits::memory).
     pub fn findings(&self) -> Result<Findings> {
         self.subject.expect_own()?;
-        self.scene().findings(self.bits, &self.kinks, &self.lost)
+        if let Some(known) = self.found.get() {
+            return Ok(known.clone());
+        }
+        let findings = self.scene().findings(self.bits, &self.kinks, &self.lost)?;
+        Ok(self.found.get_or_init(|| findings).clone())
     }
 
     /// Counts what the `earlier` steps lost, before their report is merged into this one.

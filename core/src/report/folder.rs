@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::Report;
 use crate::bound::Status;
-use crate::data::{Approx, Data, TensorFile, stage};
+use crate::data::{Approx, Data, TensorFile};
 use crate::error::{Failure, Result, in_file};
 use crate::text::printable_json;
 
@@ -15,7 +15,8 @@ const FORMAT: u32 = 1;
 impl Report {
     /// Writes `report.json` and `tensors.safetensors` into `folder`, which is made if need be.
     ///
-    /// Files of an earlier run are replaced only when both new ones are complete.
+    /// Files of an earlier run are replaced only when both new ones are complete, and its
+    /// `report.html` is removed. Neither a kill nor a second writer leaves files of two runs.
     pub fn save(&self, folder: impl AsRef<Path>) -> Result<()> {
         self.save_as(folder.as_ref(), &self.to_json())
     }
@@ -26,12 +27,7 @@ impl Report {
     }
 
     fn write(&self, folder: &Path, summary: &Value) -> Result<(), Failure> {
-        std::fs::create_dir_all(folder)?;
-        let tensors = self.tensor_file()?.stage(folder)?;
-        let summary = stage(folder, [printable_json(summary).as_bytes()])?;
-        tensors.persist(folder.join("tensors.safetensors"))?;
-        summary.persist(folder.join("report.json"))?;
-        Ok(())
+        self.filing.save_run(folder, self.tensor_file()?, &printable_json(summary))
     }
 
     /// What [`save`](Self::save) writes as `report.json`.

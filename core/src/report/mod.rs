@@ -2,13 +2,15 @@
 
 mod blame;
 mod budget;
+#[cfg(feature = "files")]
+mod filing;
 mod findings;
 #[cfg(feature = "files")]
 mod folder;
 mod table;
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 pub use budget::{BudgetError, Quantity};
 pub(crate) use table::{PARAMETER_COLUMNS, Rows, TENSOR_COLUMNS, table};
@@ -18,7 +20,7 @@ use crate::bound::{Bound, Bounded, Kink, Looseness, Status};
 use crate::data::Approx;
 use crate::error::{Error, Result};
 use crate::exec::Subject;
-use crate::findings::Lost;
+use crate::findings::{Findings, Lost};
 use crate::graph::NodeId;
 
 /// Everything that one bounded evaluation or training run found. It prints as a table.
@@ -54,6 +56,10 @@ pub struct Report {
     pub(crate) nodes: BTreeMap<String, NodeId>,
     /// What [`Report::blame`] has found, by key: budgets and the page ask about the same results.
     pub(crate) blamed: Arc<Mutex<HashMap<String, Blame>>>,
+    /// What [`Report::findings`] has found: the table and the page show the same.
+    pub(crate) found: Arc<OnceLock<Findings>>,
+    #[cfg(feature = "files")]
+    pub(crate) filing: filing::Filing,
 }
 
 /// How far the parameters are from those of exact training, after some step.
@@ -86,7 +92,7 @@ impl Report {
         let found = self.tensors.iter_mut().find(|(own, _)| own == key);
         let missing = || Error::Invalid(format!("the report has no result {key:?}"));
         found.ok_or_else(missing)?.0 = to.into();
-        self.blamed = Arc::default();
+        (self.blamed, self.found) = Default::default();
         if let Some(node) = self.nodes.remove(key) {
             self.nodes.insert(to.into(), node);
         }
@@ -153,6 +159,7 @@ impl Report {
 
     /// The report of the `earlier` steps and then this one.
     pub(crate) fn after(mut self, earlier: Self) -> Self {
+        self.found = Arc::default();
         self.optimizer = earlier.optimizer;
         self.steps += earlier.steps;
         self.start.extend(earlier.start);

@@ -122,6 +122,9 @@ impl Program {
             notes: self.notes.clone(),
             lost: Default::default(),
             blamed: Default::default(),
+            found: Default::default(),
+            #[cfg(feature = "files")]
+            filing: Default::default(),
             subject: Arc::new(subject),
             nodes: results.iter().map(|(key, _)| key.clone()).zip(nodes).collect(),
         };

@@ -45,10 +45,13 @@ impl Folders {
         }
     }
 
-    /// A folder that cannot be made should fail before the long part.
+    /// A folder that cannot be written should fail before the long part.
     fn prepare(&self) -> Result<()> {
         let Some(out) = &self.out else { return Ok(()) };
-        std::fs::create_dir_all(out).with_context(|| format!("could not make the folder {out:?}"))
+        std::fs::create_dir_all(out)
+            .with_context(|| format!("could not make the folder {out:?}"))?;
+        let files = ["report.json", "tensors.safetensors"];
+        Ok(files.iter().try_for_each(|file| ulpine::check_writable(out.join(file)))?)
     }
 
     fn deliver(&self, Outcome { report, summary }: Outcome) -> Result<ExitCode> {

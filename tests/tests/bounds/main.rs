@@ -12,6 +12,7 @@ mod folder;
 mod fusion;
 mod leaders;
 mod models;
+mod one_run;
 mod pytorch;
 mod random_graphs;
 mod same_bits;

@@ -102,6 +102,38 @@ fn a_part_over_the_memory_limit_says_so() -> Result<()> {
 }
 
 #[test]
+fn findings_that_were_printed_are_on_the_page_under_any_limit() -> Result<()> {
+    let report = forward::<f32>(|x, _| x / (x * x), &[1e30; 1000], &[0.0])?;
+    assert_mentions(&report, &["Alarming"]);
+    let page = Limits { memory: 100, ..Limits::default() }.apply(|| report.to_html());
+    assert_mentions(section(&page, "Findings"), &["overflow"]);
+    assert_mentions(section(&page, "Blame"), &["left out"]);
+    Ok(())
+}
+
+#[test]
+fn every_state_of_a_page_in_the_making_is_whole_and_has_the_findings() -> Result<()> {
+    let (folder, step) = (tempfile::tempdir().unwrap(), planted(0)?);
+    let (path, report) = (folder.path().join("report.html"), step.report().clone());
+    let mut seen = BTreeSet::new();
+    std::thread::scope(|scope| {
+        let writer = scope.spawn(|| report.save_html(&path));
+        while !writer.is_finished() {
+            seen.extend(std::fs::read_to_string(&path));
+        }
+        writer.join().unwrap()
+    })?;
+    let last = std::fs::read_to_string(&path).unwrap();
+    assert!(!last.contains("still being computed"));
+    for page in seen.iter().chain([&last]) {
+        assert_inert(page);
+        assert_mentions(section(page, "Findings"), &["cancellation"]);
+        assert!(*page == last || page.contains("still being computed"));
+    }
+    Ok(())
+}
+
+#[test]
 fn saving_replaces_the_file_and_leaves_nothing_else() -> Result<()> {
     let (folder, report) =
         (tempfile::tempdir().unwrap(), forward::<f32>(|a, _| a, &[0.1], &[0.0])?);
