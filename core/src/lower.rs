@@ -118,7 +118,12 @@ impl<'a> Lowering<'a> {
                     operand
                 } else {
                     let op = Op::Map(Elementwise::Cast(format));
-                    let place = place.clone();
+                    // An imported operator rounds its own result, so its module is the one to name.
+                    let is_its_result = node.place.is_imported()
+                        && node.place.within.is_some()
+                        && earlier.is_empty()
+                        && !node.place.is_in_same_built_in(place);
+                    let place = if is_its_result { &node.place } else { place }.clone();
                     self.push(Node {
                         op,
                         args: smallvec![operand],

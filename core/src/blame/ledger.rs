@@ -107,8 +107,9 @@ impl Ledger {
 fn layers(shares: &[Share]) -> Vec<LayerShare> {
     let mut groups = BTreeMap::new();
     for share in shares.iter().filter(|share| share.origin != Origin::Declared) {
-        let layer = share.place.as_ref().map_or(&*share.operation, |place| &place.layer);
-        let pass = share.place.as_ref().map(|place| place.pass);
+        let place = share.place.as_ref();
+        let layer = place.map_or(&*share.operation, |own| own.module().unwrap_or(&own.layer));
+        let pass = place.map(|own| own.pass);
         let none = || LayerShare { layer: layer.into(), pass, effect: 0.0 };
         groups.entry((layer, pass.map(|pass| pass as u8))).or_insert_with(none).effect +=
             share.effect;

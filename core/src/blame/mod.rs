@@ -116,7 +116,8 @@ pub struct Cancellation {
 #[cfg_attr(feature = "files", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct LayerShare {
-    /// The layer's path, or the key of the stored tensor.
+    /// The layer's path, or the key of the stored tensor. In an imported model, the
+    /// [module](Place::module), or else the node's name.
     pub layer: String,
     /// The pass; `None` for a stored tensor.
     pub pass: Option<Pass>,

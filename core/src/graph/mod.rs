@@ -21,6 +21,7 @@ pub(crate) use constants::Constants;
 pub(crate) use effects::Effects;
 pub use effects::Mode;
 pub use function::Function;
+pub(crate) use place::Provenance;
 pub use place::{Pass, Place};
 pub use var::Var;
 #[cfg(feature = "onnx")]

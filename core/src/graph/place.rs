@@ -4,7 +4,10 @@ use std::fmt;
 use std::panic::Location;
 use std::sync::Arc;
 
-use crate::text::printable;
+use crate::text::{excerpt, printable};
+
+/// The most bytes that are printed of a path that an imported file gives.
+const SHOWN: usize = 200;
 
 /// The part of a training step that an operation belongs to.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
@@ -31,17 +34,47 @@ pub struct Place {
     pub within: Option<&'static str>,
     /// Tells apart the calls of built-ins.
     pub(crate) call: usize,
-    /// The user's file and line. It means nothing if the place [is imported](Self::is_imported).
+    /// The user's file and line. It means nothing if the place [is imported](Self::is_imported):
+    /// [`source_line`](Self::source_line) serves both kinds.
     pub location: &'static Location<'static>,
     /// The pass.
     pub pass: Pass,
-    pub(crate) imported: bool,
+    pub(crate) imported: Option<Arc<Provenance>>,
+}
+
+/// Where an imported node was in the program that it was exported from, as far as its file says.
+#[derive(Default, PartialEq, Eq, Hash, Debug)]
+pub(crate) struct Provenance {
+    pub module: Option<String>,
+    pub line: Option<(String, u32)>,
 }
 
 impl Place {
     /// Whether it is a node of an imported model, and so has a name in place of a file and line.
     pub fn is_imported(&self) -> bool {
-        self.imported
+        self.imported.is_some()
+    }
+
+    /// The path of the module that holds the operation, such as `blocks.0.attention`; empty for the
+    /// model itself.
+    ///
+    /// In an imported model that is PyTorch's path, if the exporter stored it. It is the file's own
+    /// text, so make it [`printable`] to show it. In a Rust model it is the [`layer`](Self::layer),
+    /// and an update has none.
+    pub fn module(&self) -> Option<&str> {
+        match &self.imported {
+            Some(provenance) => provenance.module.as_deref(),
+            None => (self.pass != Pass::Update).then_some(&self.layer),
+        }
+    }
+
+    /// The user's file and line. In an imported model that is the innermost line of Python outside
+    /// PyTorch itself, if the exporter stored one.
+    pub fn source_line(&self) -> Option<(&str, u32)> {
+        match &self.imported {
+            Some(provenance) => provenance.line.as_ref().map(|(file, line)| (&**file, *line)),
+            None => Some((self.location.file(), self.location.line())),
+        }
     }
 
     /// Whether both are inside one call of a built-in, in either pass.
@@ -54,11 +87,12 @@ impl Place {
 impl serde::Serialize for Place {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         use serde::ser::SerializeStruct;
-        let mut place = serializer.serialize_struct("Place", 5)?;
+        let mut place = serializer.serialize_struct("Place", 6)?;
         place.serialize_field("layer", &*self.layer)?;
+        place.serialize_field("module", &self.module())?;
         place.serialize_field("within", &self.within)?;
-        place.serialize_field("file", self.location.file())?;
-        place.serialize_field("line", &self.location.line())?;
+        place.serialize_field("file", &self.source_line().map(|(file, _)| file))?;
+        place.serialize_field("line", &self.source_line().map(|(_, line)| line))?;
         place.serialize_field("pass", &self.pass)?;
         place.end()
     }
@@ -71,12 +105,19 @@ impl fmt::Display for Place {
             Pass::Backward => "backward pass",
             Pass::Update => "update",
         };
-        if self.imported {
+        if self.is_imported() {
             let name = printable(&self.layer);
-            return match self.within {
-                Some(operator) => write!(f, "node `{name}` ({operator}, {pass})"),
-                None => write!(f, "`{name}` ({pass})"),
-            };
+            match self.within {
+                Some(operator) => write!(f, "node `{name}` ({operator}, {pass}")?,
+                None => write!(f, "`{name}` ({pass}")?,
+            }
+            if let Some(module) = self.module().filter(|path| !path.is_empty()) {
+                write!(f, " of `{}`", excerpt(module, SHOWN))?;
+            }
+            if let Some((file, line)) = self.source_line() {
+                write!(f, ", {}:{line}", excerpt(file, SHOWN))?;
+            }
+            return f.write_str(")");
         }
         write!(f, "{}:{} (", self.location.file(), self.location.line())?;
         if let Some(within) = self.within {

@@ -10,7 +10,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::{Graph, NodeId, Pass, Place};
+use super::{Graph, NodeId, Pass, Place, Provenance};
 use crate::error::{Error, Result};
 use crate::limits::check_memory;
 
@@ -45,7 +45,7 @@ struct Setting {
     call: usize,
     location: Option<&'static Location<'static>>,
     pass: Pass,
-    imported: bool,
+    imported: Option<Arc<Provenance>>,
 }
 
 impl Trace {
@@ -97,7 +97,7 @@ fn begin(graph: Graph, addresses: Arc<Addresses>) -> Outer {
             call: 0,
             location: None,
             pass: Pass::Forward,
-            imported: false,
+            imported: None,
         },
     })))
 }
@@ -175,12 +175,26 @@ impl Scope {
     /// Operations belong to the node of an imported model that has this `name` and `operator`.
     #[cfg(feature = "onnx")]
     #[track_caller]
-    pub(crate) fn imported(name: Arc<str>, operator: Option<&'static str>) -> Self {
-        let location = Some(Location::caller());
+    pub(crate) fn imported(
+        name: Arc<str>,
+        operator: Option<&'static str>,
+        provenance: Arc<Provenance>,
+    ) -> Self {
+        let (location, imported) = (Some(Location::caller()), Some(provenance));
         Self::open(|trace, setting| {
             let (call, pass) = (trace.graph.nodes.len(), Pass::Forward);
-            *setting =
-                Setting { layer: name, within: operator, call, location, pass, imported: true };
+            *setting = Setting { layer: name, within: operator, call, location, pass, imported };
+        })
+    }
+
+    /// Operations belong to the current imported node, but are no part of its operator.
+    #[cfg(feature = "onnx")]
+    #[track_caller]
+    pub(crate) fn outside_operator() -> Self {
+        let location = Some(Location::caller());
+        Self::open(|trace, setting| {
+            (setting.within, setting.call) = (None, trace.graph.nodes.len());
+            setting.location = location;
         })
     }
 

@@ -1,6 +1,6 @@
 //! A model with its inputs, ready to be evaluated.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::bind::bind;
 use super::import::{Findings, Import};
@@ -22,6 +22,7 @@ pub struct OnnxContext {
     narrowest: Format,
     /// The name of the first output, and its shape if it has a gradient.
     first: (String, Option<Vec<usize>>),
+    rewritten: BTreeSet<String>,
 }
 
 impl OnnxModel {
@@ -50,7 +51,13 @@ impl OnnxModel {
         let shape = program.shape_of(&format!("output/{}", first.name));
         let first = (first.name.clone(), shape.filter(|_| first.element.is_float()));
         program.folded = findings.folded;
-        Ok(OnnxContext { program, format, narrowest, first })
+        Ok(OnnxContext {
+            program,
+            format,
+            narrowest,
+            first,
+            rewritten: self.rewritten_initializers(),
+        })
     }
 }
 
@@ -117,6 +124,12 @@ impl OnnxContext {
     /// booleans that no float input affects.
     pub fn folded_outputs(&self) -> &BTreeMap<String, Approx> {
         &self.program.folded
+    }
+
+    /// The initializers into which PyTorch's exporter folded a batch norm or merged an equal weight,
+    /// as far as its notes show. Their gradients are not those of PyTorch's weights of the same name.
+    pub fn rewritten_initializers(&self) -> &BTreeSet<String> {
+        &self.rewritten
     }
 
     /// The shape of the first output, which a cotangent must have.

@@ -100,7 +100,7 @@ impl<'a> Import<'a> {
         if known.is_empty() {
             return Ok(known);
         }
-        let _scope = Scope::imported(name.into(), None);
+        let _scope = Scope::imported(name.into(), None, Default::default());
         let var = program.import_source(format!("{group}/{name}"), stored.values.clone())?;
         // The cast changes no value, and gives the gradient the tensor's own type.
         Ok(if stored.element.is_float() {
@@ -111,7 +111,8 @@ impl<'a> Import<'a> {
     }
 
     fn node(&mut self, program: &mut Program, node: &'a Node) -> Outcome<()> {
-        let _scope = Scope::imported(node.name.clone(), Some(node.operator.name));
+        let provenance = node.metadata.provenance.clone();
+        let _scope = Scope::imported(node.name.clone(), Some(node.operator.name), provenance);
         let input = |name: &String| self.values.get(&**name).filter(|_| !name.is_empty());
         let inputs: Vec<_> = node.inputs.iter().map(input).collect();
         let is_wide = |value: &Value| value.element == ElementType::F64;
@@ -171,7 +172,7 @@ impl<'a> Import<'a> {
         if value.element != declared {
             return Err(format!("it is declared {declared}, but is {}", value.element));
         }
-        let _scope = Scope::imported(name.into(), None);
+        let _scope = Scope::imported(name.into(), None, Default::default());
         let var = match &value.body {
             Body::Known(data) if value.is_empty() || !declared.is_float() => {
                 self.findings

@@ -20,12 +20,14 @@ mod context;
 mod element;
 mod external;
 mod import;
+mod metadata;
 mod model;
 mod node;
 mod ops;
 mod order;
 mod port;
 mod proto;
+mod rewritten;
 mod stored;
 mod value;
 

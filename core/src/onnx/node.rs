@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::attribute::Attribute;
+use super::metadata::Metadata;
 use super::ops::{self, Operator};
 use super::stored::Reader;
 use super::{Outcome, proto, quoted};
@@ -15,6 +16,7 @@ pub(super) struct Node {
     pub inputs: Vec<String>,
     pub outputs: Vec<String>,
     pub attributes: Vec<(&'static str, Attribute)>,
+    pub metadata: Metadata,
 }
 
 impl Node {
@@ -25,7 +27,10 @@ impl Node {
         reader: &mut Reader,
         unsupported: &mut dyn FnMut(String, &str),
     ) -> Outcome<Option<Self>> {
-        let proto::Node { input: inputs, output: outputs, name, op_type, attribute, domain } = node;
+        let metadata = Metadata::read(&node.metadata_props);
+        let proto::Node {
+            input: inputs, output: outputs, name, op_type, attribute, domain, ..
+        } = node;
         if op_type.is_empty() {
             return Err(format!("node {index} has no operator"));
         }
@@ -61,7 +66,7 @@ impl Node {
             }
         }
         refused.iter().for_each(|what| unsupported(format!("{what} of `{op_type}`"), &name));
-        let node = Self { name: name.into(), operator, inputs, outputs, attributes };
+        let node = Self { name: name.into(), operator, inputs, outputs, attributes, metadata };
         Ok(refused.is_empty().then_some(node))
     }
 }

@@ -56,6 +56,8 @@ pub(super) struct Node {
     pub attribute: Vec<Bytes>,
     #[prost(string, tag = "7")]
     pub domain: String,
+    #[prost(bytes = "bytes", repeated, tag = "9")]
+    pub metadata_props: Vec<Bytes>,
 }
 
 #[derive(Message)]

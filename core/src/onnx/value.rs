@@ -179,8 +179,7 @@ impl Value {
     /// operator, since it is stored and rounded as any other operand is.
     pub fn var(&self) -> Outcome<Var> {
         let is_operand = self.element.is_float() && matches!(self.body, Body::Known(_));
-        let node = is_operand.then(|| trace::with(|trace| trace.layer().into())).flatten();
-        let _outside = node.map(|name| Scope::imported(name, None));
+        let _outside = if is_operand { Some(Scope::outside_operator()) } else { None };
         self.inner_var()
     }
 

@@ -79,7 +79,8 @@ pub(super) fn layers(layers: &[LayerError]) -> Value {
     })
 }
 
-/// What runs in the model itself goes by its built-in, or by the layer before it.
+/// What runs in the model itself goes by its built-in, or by the layer before it. An imported node
+/// has its module before its name.
 fn labels(layers: &[&LayerError]) -> Vec<String> {
     let mut before = None;
     let label = |own: &&LayerError| match (&*own.place.layer, own.place.within, &before) {
@@ -88,7 +89,10 @@ fn labels(layers: &[&LayerError]) -> Vec<String> {
         ("", None, None) => "model".into(),
         (layer, ..) => {
             before = Some(own.place.layer.clone());
-            layer.into()
+            match own.place.module().filter(|path| own.place.is_imported() && !path.is_empty()) {
+                Some(module) => format!("{module}: {layer}"),
+                None => layer.into(),
+            }
         }
     };
     layers.iter().map(label).collect()

@@ -6,6 +6,7 @@ mod cases;
 mod fuzz;
 mod judging;
 mod meanings;
+mod metadata;
 mod profiles;
 mod regrouped;
 mod rounding;

@@ -178,6 +178,11 @@ pub struct File {
 
 impl File {
     pub fn parse(text: &str) -> Option<Self> {
+        Self::with_metadata(text, &[])
+    }
+
+    /// Each of `metadata` is the outputs of a node as they are written, a key and its value.
+    pub fn with_metadata(text: &str, metadata: &[(&str, &str, &[u8])]) -> Option<Self> {
         let (mut graph, mut inputs, mut opset) = (Vec::new(), BTreeMap::new(), 23);
         let (mut last, mut has_output) = ("", false);
         for statement in text.split(';') {
@@ -197,7 +202,11 @@ impl File {
                     has_output = true;
                 }
                 [outputs, "=", operator, words @ ..] => {
-                    graph.extend(bytes(1, node(outputs, operator, words)?));
+                    let mut node = node(outputs, operator, words)?;
+                    for (_, key, value) in metadata.iter().filter(|own| own.0 == *outputs) {
+                        node.extend(bytes(9, [bytes(1, key), bytes(2, value)].concat()));
+                    }
+                    graph.extend(bytes(1, node));
                     last = list(outputs).next()?;
                 }
                 _ => return None,
