@@ -1,6 +1,5 @@
 //! Reads a candidate, and fits it to the keys that the judge takes.
 
-use std::collections::BTreeSet;
 use std::path::Path;
 
 use ulpine::Approx;
@@ -39,9 +38,13 @@ impl Fitted {
         let mut fitted = Self { candidate, notes: vec![], wrong_integers: false };
         let has_gradient = |key: &str| is_gradient(key) && results.contains_key(key);
         if partial && fitted.candidate.keys().any(has_gradient) {
-            fitted = fitted.without_gradients_of(&mut misfit);
+            fitted = fitted.allow_missing_gradients(&mut misfit);
         }
         if misfit.missing.is_empty() && misfit.unknown.is_empty() {
+            match rewritten_weights(&fitted.candidate, context) {
+                Some(problem) if partial => return Err(Failure::in_file(path, problem)),
+                warning => fitted.notes.extend(warning),
+            }
             fitted.compare_integers(&folded);
             return Ok(fitted);
         }
@@ -60,18 +63,38 @@ impl Fitted {
         }
     }
 
-    fn without_gradients_of(mut self, misfit: &mut Misfit) -> Self {
-        let [missing, unknown] = [&mut misfit.missing, &mut misfit.unknown]
-            .map(|keys| keys.extract_if(.., |key| is_gradient(key)).collect::<BTreeSet<_>>());
-        for (keys, side) in [(&missing, "candidate"), (&unknown, "ONNX file")] {
-            if !keys.is_empty() {
-                self.notes
-                    .push(format!("NOT judged, since the {side} lacks them: {}.", listed(keys)));
-            }
+    /// Only the candidate may lack gradients. One that the file lacks is a weight that the exporter
+    /// has rewritten, which would go unjudged and may have changed the meaning of others.
+    fn allow_missing_gradients(mut self, misfit: &mut Misfit) -> Self {
+        if misfit.unknown.iter().any(|key| is_gradient(key)) {
+            return self;
         }
-        let shared = self.candidate.filter(|key| !unknown.contains(key.trim_end_matches(".bound")));
-        Self { candidate: missing.iter().fold(shared, |own, key| own.allow_missing(key)), ..self }
+        let missing = Vec::from_iter(misfit.missing.extract_if(.., |key| is_gradient(key)));
+        if !missing.is_empty() {
+            // All of them: a forgotten weight must not hide behind a hundred buffers.
+            let keys = Vec::from_iter(missing.iter().map(|key| quoted(key))).join(", ");
+            self.notes.push(format!("NOT judged, since the candidate lacks them: {keys}."));
+        }
+        let candidate = missing.iter().fold(self.candidate, |own, key| own.allow_missing(key));
+        Self { candidate, ..self }
     }
+}
+
+/// A warning, if `candidate` has gradients that PyTorch would give for other weights than the file's.
+fn rewritten_weights(candidate: &Candidate, context: &OnnxContext) -> Option<String> {
+    let has = |group: &str, name: &str| candidate.get(&format!("{group}/{name}")).is_some();
+    // A candidate that gives the weight too is about the file's own: the judge compares them.
+    let names = context.rewritten_initializers().iter();
+    let names = names.filter(|name| has("grad", name) && !has("param", name));
+    let keys = Vec::from_iter(names.map(|name| format!("grad/{name}")));
+    (!keys.is_empty()).then(|| {
+        format!(
+            "PyTorch's gradients are not the file's for {}, since the exporter folded a batch norm \
+             or merged an equal weight into each. Export with `optimize=False`, or leave those keys \
+             out and give `--partial`.",
+            listed(keys)
+        )
+    })
 }
 
 fn read(path: &Path, results: &Shapes) -> Result<Candidate> {

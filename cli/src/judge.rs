@@ -41,7 +41,7 @@ pub struct Judge {
     /// The results to judge: safetensors or .npz, or .npy for a model's only output
     #[arg(long, value_name = "FILE")]
     candidate: PathBuf,
-    /// Judge the gradients that the model and the candidate both have, and list the rest
+    /// Let the candidate lack some gradients, as of frozen weights and buffers, and list them
     #[arg(long, requires = "grad")]
     partial: bool,
     #[command(flatten)]

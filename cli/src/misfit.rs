@@ -46,6 +46,9 @@ impl Misfit {
         let unknown = self.unknown.iter().map(|key| match self.meant_by(key, candidate, results) {
             _ if key.is_empty() => "an .npy file has one array, and no keys".into(),
             Some(meant) => format!("{} is not a result: call it {}", quoted(key), quoted(meant)),
+            None if grad && is_gradient(key) => {
+                format!("{} is the gradient of no initializer in the file", quoted(key))
+            }
             None => format!("{} is not a result", quoted(key)),
         });
         let mut lines = vec!["its keys do not fit the model:".into()];
@@ -85,9 +88,11 @@ impl Misfit {
 }
 
 const HOW_TO_SAVE_GRADIENTS: &str = r#"Gradients go by the names of the ONNX file's initializers. From PyTorch:
-  results |= {f"grad/{name}": p.grad for name, p in model.named_parameters()}
-The exporter renames some weights, and makes initializers of constants. With `--partial`, the
-gradients that both sides have are judged."#;
+  results |= {f"grad/{name}": p.grad for name, p in model.named_parameters() if p.grad is not None}
+By default the exporter transposes, merges, folds and renames weights: export with `optimize=False`.
+Even then, a tied weight has only one of its names in the file: give its gradient that name.
+Leave out any other key that the file lacks. With `--partial`, the candidate may lack gradients that
+the file has, such as those of frozen weights, buffers and constants."#;
 
 fn how_to_save_outputs(results: &Shapes) -> [String; 2] {
     let outputs: Vec<_> = results.keys().filter(|key| !is_gradient(key)).collect();

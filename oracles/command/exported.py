@@ -137,6 +137,47 @@ def judge_pytorchs_gradients(folder: Path) -> None:
     print(f"{folder.name}: PyTorch's {len(results)} results are {judgement['verdict']}")
 
 
+def judge_rewritten_weights(folder: Path) -> None:
+    """Honest gradients of what the exporter rewrites are refused, and pass if it is told not to."""
+    from torch import nn
+
+    torch.manual_seed(0)
+    tied = nn.Sequential(nn.Linear(8, 8), nn.Tanh(), nn.Linear(8, 8))
+    tied[2].weight = tied[0].weight
+    models = {
+        "transposed": nn.Sequential(nn.Linear(8, 8)),
+        "tied": tied,
+        "merged": nn.Sequential(nn.LayerNorm(8), nn.Tanh(), nn.LayerNorm(8).requires_grad_(False)),
+        "folded": nn.Sequential(nn.Conv1d(4, 4, 3), nn.BatchNorm1d(4).requires_grad_(False)),
+    }
+    folder.mkdir()
+    flags = "--input given.npz --grad --cotangent given.npz --partial --candidate theirs"
+    for name, model in models.items():
+        x = torch.randn(2, 4, 8)
+        y = model.eval()(x)
+        cotangent = torch.randn(y.shape)
+        y.backward(cotangent)
+        np.savez(folder / "given.npz", x=x.numpy(), cotangent=cotangent.numpy())
+        gradients = {f"grad/{n}": p.grad for n, p in model.named_parameters() if p.grad is not None}
+        if model is tied:
+            gradients["grad/2.weight"] = gradients.pop("grad/0.weight")
+        results = {key: own.detach().numpy() for key, own in (gradients | {"output/y": y}).items()}
+        save_file(results, folder / "theirs")
+        for optimize in (True, False):
+            torch.onnx.export(
+                model,
+                (x,),
+                folder / "model.onnx",
+                optimize=optimize,
+                input_names=["x"],
+                output_names=["y"],
+                verbose=False,
+            )
+            document = ulpine(folder, f"judge model.onnx {flags}", code=2 if optimize else 0)
+            assert not optimize or "optimize=False" in document["error"]
+        print(f"{name} weights: refused by default, and consistent with optimize=False")
+
+
 def check_minilm(folder: Path, judge: bool) -> None:
     from huggingface_hub import hf_hub_download
     from tokenizers import Tokenizer
@@ -168,6 +209,7 @@ def main() -> None:
         follow_the_manual(Path(scratch))
         check_exported_models(Path(scratch))
         judge_pytorchs_gradients(Path(scratch) / "unfolded cnn")
+        judge_rewritten_weights(Path(scratch) / "rewritten")
         check_minilm(Path(scratch) / "minilm", arguments.judge_minilm)
 
 

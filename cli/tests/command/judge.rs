@@ -7,15 +7,15 @@ use zip::CompressionMethod::Deflated;
 use crate::files::{bytes_of, floats, npy, safetensors, zip};
 use crate::{Desk, MLP, X};
 
-const SCALED: &str =
+pub const SCALED: &str =
     "in x f32[2,3]; let w f32[1] {1.7}; let c f32[1] {0.3}; h = Mul x w; y = Add h c";
-const JUDGE: &str = "judge m.onnx --input x=x.npy --candidate theirs";
+pub const JUDGE: &str = "judge m.onnx --input x=x.npy --candidate theirs";
 
-fn honest() -> [f32; 6] {
+pub fn honest() -> [f32; 6] {
     X.map(|x| x * 1.7 + 0.3)
 }
 
-fn offer(desk: &Desk, tensors: &[(&str, &[usize], &[f32])]) {
+pub fn offer(desk: &Desk, tensors: &[(&str, &[usize], &[f32])]) {
     let data: Vec<_> = tensors.iter().map(|(.., values)| bytes_of(values)).collect();
     let views = tensors
         .iter()
@@ -93,23 +93,6 @@ fn wrong_keys_are_answered_with_the_right_ones() {
     ran.says("call it `grad/w`").says("call it `grad/input/x`");
     offer(&desk, &[("output/y", &[6], &honest())]);
     desk.run(2, JUDGE).says("[2, 3] was expected");
-}
-
-#[test]
-fn a_partial_candidate_lists_what_was_not_judged() {
-    let desk = Desk::with(SCALED);
-    let (y, partial) =
-        (("output/y", &[2, 3][..], &honest()[..]), format!("{JUDGE} --grad --partial"));
-    offer(&desk, &[y, ("grad/w", &[1], &[X.iter().sum()]), ("grad/folded", &[1], &[0.0])]);
-    desk.run(2, &format!("{JUDGE} --grad")).says("--partial");
-    desk.run(0, &partial)
-        .says("candidate lacks them: `grad/c`")
-        .says("file lacks them: `grad/folded`");
-    desk.run(2, &format!("{partial} --budget grad/c=1")).says("applies to no result");
-    offer(&desk, &[y, ("grad/w", &[1], &[7.0])]);
-    desk.run(1, &partial).says("impossible");
-    offer(&desk, &[y, ("grad/folded", &[1], &[0.0])]);
-    desk.run(2, &partial).says("`grad/w` [1] is missing");
 }
 
 #[test]

@@ -3,8 +3,10 @@
 mod bound;
 mod certificates;
 mod files;
+mod folder;
 mod inputs;
 mod judge;
+mod partial;
 // The importer's tests use the rest of it.
 #[allow(dead_code)]
 #[path = "../../../tests/tests/onnx/text.rs"]
