@@ -14,8 +14,6 @@ use crate::misfit::{Misfit, Shapes, is_gradient};
 pub struct Fitted {
     pub candidate: Candidate,
     pub notes: Vec<String>,
-    /// Whether it differs in an output that is an exact integer.
-    pub wrong_integers: bool,
 }
 
 impl Fitted {
@@ -35,7 +33,7 @@ impl Fitted {
         // An output with no elements may be left out.
         results.extend(empty.into_iter().filter(|(key, _)| candidate.get(key).is_some()));
         let mut misfit = Misfit::between(&candidate, &results);
-        let mut fitted = Self { candidate, notes: vec![], wrong_integers: false };
+        let mut fitted = Self { candidate, notes: vec![] };
         let has_gradient = |key: &str| is_gradient(key) && results.contains_key(key);
         if partial && fitted.candidate.keys().any(has_gradient) {
             fitted = fitted.allow_missing_gradients(&mut misfit);
@@ -45,22 +43,9 @@ impl Fitted {
                 Some(problem) if partial => return Err(Failure::in_file(path, problem)),
                 warning => fitted.notes.extend(warning),
             }
-            fitted.compare_integers(&folded);
             return Ok(fitted);
         }
         Err(Failure::in_file(path, misfit.explain(&fitted.candidate, &results, grad)))
-    }
-
-    /// The outputs that no float affects have no bound, and must simply be equal.
-    fn compare_integers(&mut self, folded: &[(String, &Approx)]) {
-        for (key, exact) in folded {
-            let Some(given) = self.candidate.get(key) else { continue };
-            if given.values::<ulpine::Real>() != exact.values() {
-                self.wrong_integers = true;
-                self.notes.push(format!("FAILED: {} differs from its exact value.", quoted(key)));
-            }
-            self.candidate = std::mem::take(&mut self.candidate).filter(|own| own != key);
-        }
     }
 
     /// Only the candidate may lack gradients. One that the file lacks is a weight that the exporter

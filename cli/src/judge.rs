@@ -59,7 +59,7 @@ pub struct Judge {
 impl Judge {
     pub fn run(&self) -> Result<Outcome> {
         let (mut context, mut files) = self.run.prepare(&[])?;
-        let Fitted { candidate, notes, wrong_integers } =
+        let Fitted { candidate, notes } =
             Fitted::read(&self.candidate, &context, self.run.gradients.grad, self.partial)?;
         let profile = self.profile.load(format_of(&candidate, &context), &mut files)?;
         notes.iter().for_each(|note| context.add_note(note));
@@ -80,7 +80,7 @@ impl Judge {
         let page = self.run.folder.save(|folder| judgement.save(folder), save_page)?;
 
         let budgets = Spending::on_report(&self.budgets, report);
-        let passes = judgement.passes() && !wrong_integers && budgets.all_hold();
+        let passes = judgement.passes() && budgets.all_hold();
         let mut json = report.to_json();
         json["judgement"] = judgement.to_json();
         json["budgets"] = budgets.to_json();

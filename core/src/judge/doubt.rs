@@ -7,8 +7,8 @@ use crate::data::{Approx, Shared};
 use crate::error::Result;
 use crate::model::Rng;
 
-/// With errors above this share of the values, not even two bits are right.
-const LOST: f64 = 1.0 / 3.0;
+/// With errors above this share of the values, not even the first bit is right.
+const LOST: f64 = 0.5;
 /// Models hide an entry from a softmax with −10,000 or less.
 const MASK: f64 = -8192.0;
 

@@ -44,8 +44,8 @@ pub enum Statistic {
     Element,
     /// How much all errors lean upward.
     Offset,
-    /// How much they lean away from 0. Rounding toward 0 makes this negative.
-    Magnitude,
+    /// How much they look like a last rounding toward 0.
+    Truncation,
     /// How much they look like a larger scale of the whole tensor.
     Scale,
     /// How much they look like a larger scale of some node before it.

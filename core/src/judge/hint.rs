@@ -3,22 +3,23 @@
 //! A coarser profile allows many a real fault too, so errors of its size are not enough. But a number
 //! is rounded to a narrow format alike on any backend, so a literal run gives the very errors.
 
-use std::collections::HashMap;
-
 use super::question::Question;
-use super::usual::{Habits, Simulation};
+use super::usual::{Habits, Simulation, Survey};
 use crate::ball::Ball;
 use crate::data::Buffer;
 use crate::error::Result;
-use crate::profile::{Profile, Underflow};
+use crate::profile::{Format, Profile, Underflow};
 
 /// A run explains a tensor if it leaves no more than this share of its errors.
 const LEFT_OVER: f64 = 0.1;
 /// In a deep network only the first roundings and those of the weights are alike. It is then enough
 /// that the errors have the same size within a factor of 2, and share this much of their noise.
 const SHARED: f64 = 0.15;
-/// By chance, N elements share about 1/√N. This many times that is no chance.
+/// That must be this many times what a few runs on other grids share with them by chance.
 const BEYOND_CHANCE: f64 = 6.0;
+const OTHER_GRIDS: usize = 6;
+/// So many numbers do not all fit a narrow format by chance.
+const TOO_MANY_FOR_CHANCE: usize = 16;
 
 /// The profile that best reproduces `values`, the candidate's for the only result of `question`.
 pub(super) fn explanation(
@@ -38,22 +39,23 @@ pub(super) fn explanation(
     };
     let (theirs, mut best) = (errors(values), None);
     for other in coarser_than(profile) {
-        let simulation = Simulation::new(question, &other, &HashMap::new());
+        let simulation = Simulation::new(question, &other, &Survey::default());
         let run = |habits| Ok(errors(&simulation.run(habits)?[0].rounded()));
         let literal = run(Habits::literal())?;
-        if !(0.5..=2.0).contains(&(norm(&literal) / norm(&theirs))) {
+        if !have_one_size(&theirs, &literal) {
             continue;
         }
         let left_over = norm(&less(&theirs, &literal)) / norm(&theirs);
-        let is_stored = other.storage.binary().filter(|_| other.storage != profile.storage);
-        let is_stored = is_stored.is_some_and(|own| values.iter().all(|&x| own.round(x) == x));
-        let explains = if other.operands == profile.operands {
-            left_over <= LEFT_OVER
-        } else {
-            let [first, second]: [Result<_>; 2] =
-                [0, 1].map(|own| run(Habits::literal().on_another_grid(own)));
-            is_stored && values.len() as f64 > BEYOND_CHANCE.powi(2)
-                || shares_noise([&theirs, &literal], [&first?, &second?])
+        let storage = other.storage.binary().filter(|_| other.storage != profile.storage);
+        let is_stored = storage.is_some_and(|own| values.iter().all(|&x| own.round(x) == x));
+        let explains = match other.operands == profile.operands {
+            true => left_over <= LEFT_OVER,
+            false if is_stored && values.len() >= TOO_MANY_FOR_CHANCE => true,
+            false => {
+                let others =
+                    (0..2 + OTHER_GRIDS).map(|own| run(Habits::literal().on_another_grid(own)));
+                shares_noise([&theirs, &literal], &others.collect::<Result<Vec<_>>>()?)
+            }
         };
         if explains {
             best.take_if(|(least, _)| left_over < *least);
@@ -67,33 +69,45 @@ pub(super) fn explanation(
 fn coarser_than(profile: &Profile) -> impl Iterator<Item = Profile> {
     let name = format!("{} with flushing", profile.name);
     let flushing = Profile { name, underflow: Underflow::Flush, ..profile.clone() };
-    let shipped =
-        [Profile::tf32, Profile::tf32_nearest, Profile::cuda, Profile::bf16, Profile::f16];
-    let shipped = shipped.map(|make| make()).into_iter().chain([Profile::any_order()]);
-    let others = shipped.filter(|other| {
-        other.operands.precision() < profile.operands.precision()
-            || other.operands.precision() == profile.operands.precision()
-                && other.operands != profile.operands
+    let shipped = [
+        Profile::any_order,
+        Profile::tf32,
+        Profile::tf32_nearest,
+        Profile::cuda,
+        Profile::bf16,
+        Profile::f16,
+    ];
+    // Results in 16 bits were not computed under a profile with another format.
+    let is_wide = profile.storage.precision() >= Format::F32.precision();
+    let others = shipped.map(|make| make()).into_iter().filter(move |other| {
+        is_wide
+            && other.operands.precision() <= profile.operands.precision()
+            && (other.operands, other.storage) != (profile.operands, profile.storage)
     });
     (profile.underflow == Underflow::Gradual).then_some(flushing).into_iter().chain(others)
 }
 
-/// Whether `theirs` has the noise of the `literal` run. What runs on `other` grids have too does not
-/// count: cutting operands short shrinks a result, and so does many a fault.
-fn shares_noise([theirs, literal]: [&[f64]; 2], other: [&[f64]; 2]) -> bool {
-    let (their_noise, noise) = (less(theirs, other[0]), less(literal, other[1]));
-    if norm(&less(theirs, literal)) <= LEFT_OVER * norm(&noise).min(norm(theirs)) {
-        return true;
-    }
-    let common: f64 = their_noise.iter().zip(&*noise).map(|(a, b)| a * b).sum();
-    let share = common / norm(&their_noise) / norm(&noise);
-    share >= SHARED.max(BEYOND_CHANCE / elements_that_matter(&noise).sqrt())
+/// As a whole, and in most elements: a run that overflows in a few may give another fault's errors
+/// there, but has its own in all the rest.
+fn have_one_size(theirs: &[f64], literal: &[f64]) -> bool {
+    let far_smaller = theirs.iter().zip(literal).filter(|(a, b)| 16.0 * a.abs() < b.abs());
+    (0.5..=2.0).contains(&(norm(literal) / norm(theirs))) && 3 * far_smaller.count() <= theirs.len()
 }
 
-/// Of equal size they would all count. Of normal numbers, a third does.
-fn elements_that_matter(errors: &[f64]) -> f64 {
-    let all = norm(errors);
-    3.0 / errors.iter().map(|own| (own / all).powi(4)).sum::<f64>()
+/// Whether `theirs` has the noise of the `literal` run. What runs on `other` grids have too does not
+/// count: cutting operands short shrinks a result, and so does many a fault.
+fn shares_noise([theirs, literal]: [&[f64]; 2], other: &[Buffer<f64>]) -> bool {
+    let their_noise = less(theirs, &other[0]);
+    let share = |run: &[f64]| {
+        let noise = less(run, &other[1]);
+        their_noise.iter().zip(&*noise).map(|(a, b)| a * b).sum::<f64>()
+            / norm(&their_noise)
+            / norm(&noise)
+    };
+    let by_chance = norm(&Vec::from_iter(other[2..].iter().map(|run| share(run))))
+        / (OTHER_GRIDS as f64).sqrt();
+    norm(&less(theirs, literal)) <= LEFT_OVER * norm(&less(literal, &other[1])).min(norm(theirs))
+        || share(literal) >= SHARED.max(BEYOND_CHANCE * by_chance)
 }
 
 fn less(a: &[f64], b: &[f64]) -> Buffer<f64> {

@@ -214,7 +214,9 @@ fn symptom(&Test { statistic, ref region, score, limit }: &Test) -> String {
             format!("the errors in [{region}] are")
         }
         Statistic::Offset => format!("the errors lean {} by", lean("upward", "downward")),
-        Statistic::Magnitude => format!("the errors lean {} 0 by", lean("away from", "toward")),
+        Statistic::Truncation => {
+            format!("the last rounding leans {} 0 by", lean("toward", "away from"))
+        }
         Statistic::Scale => "the errors follow the values by".into(),
         Statistic::Gain => "the errors follow the scale of an earlier value by".into(),
     };

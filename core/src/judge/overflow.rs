@@ -1,9 +1,7 @@
 //! Finds where a candidate's NaN or infinity may have begun.
 
-use std::collections::HashMap;
-
 use super::question::Question;
-use super::usual::{Habits, Simulation};
+use super::usual::{Habits, Simulation, Survey};
 use crate::bound::{Cause, Fault};
 use crate::error::Result;
 use crate::graph::{Elementwise, NodeId, Op};
@@ -12,7 +10,7 @@ use crate::profile::Profile;
 /// Where the only result of `question` stops being finite, in a run with the formats of `profile`:
 /// with each built-in fused, or else written out. `None` if it stays finite in both.
 pub(super) fn origin(question: &Question, profile: &Profile) -> Result<Option<Cause>> {
-    let simulation = Simulation::new(question, profile, &HashMap::new());
+    let simulation = Simulation::new(question, profile, &Survey::default());
     let (graph, nodes) = (&simulation.disturbed.graph, simulation.disturbed.needed());
     for stores_steps in [false, true] {
         let found = simulation.non_finite(Habits { stores_steps, ..Habits::literal() }, &nodes)?;

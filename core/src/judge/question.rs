@@ -122,7 +122,7 @@ impl Question {
                 continue;
             };
             // It is no cast of the model's, and so says nothing of the operator's type.
-            let place = Place { imported: false, ..own.place.clone() };
+            let place = Place { imported: None, ..own.place.clone() };
             let (op, format) = (Op::Map(Elementwise::Cast(format)), Some(format));
             self.results[index] = self.push(Node {
                 op,

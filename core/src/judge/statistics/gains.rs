@@ -5,6 +5,7 @@
 
 use std::sync::Arc;
 
+use super::patterns::Pattern;
 use crate::data::{Approx, Buffer, Data};
 use crate::differentiate::differentiate;
 use crate::error::Result;
@@ -16,11 +17,11 @@ use crate::judge::usual::{Carrier, Usual};
 /// So many sound runs say roughly what is usual of each gain. That only has to rank them.
 const RANKING_RUNS: usize = 6;
 /// A gain is looked at closely if it is this many times what is usual, and among the first few.
-const WORTH_A_LOOK: f64 = 3.5;
+const WORTH_A_LOOK: f64 = 3.0;
 const MOST_LOOKS: usize = 6;
 
-/// A node of the question, and the change of each result per unit of its gain.
-pub(super) type Effect = (NodeId, Vec<Buffer<f64>>);
+/// A node of the question, and the change of the results per unit of its gain.
+pub(super) type Effect = (NodeId, Pattern);
 
 /// A question with exact arithmetic's branches, no roundings, and a gain on some nodes.
 pub(super) struct Gains<'a> {
@@ -42,7 +43,7 @@ impl<'a> Gains<'a> {
         let plain = question.without_casts();
         let (is_site, mut sites) = (sites(&plain), Vec::new());
         let gained = plain.rewritten(|to, id, node| {
-            let own = match (&node.op, usual.decisions.get(&id)) {
+            let own = match (&node.op, usual.survey.decisions.get(&id)) {
                 (_, Some(decision)) => {
                     let outcomes = Data::F64(decision.exact_outcomes().into()).narrowest();
                     let op = Op::Literal(Approx::exact(node.dims.to_vec(), outcomes));
@@ -112,9 +113,10 @@ impl<'a> Gains<'a> {
                 let change = |(&a, &b): (&S, &S)| (a - b).into() / f64::from(site.step);
                 Buffer::collect(after.len(), after.iter().zip(before.iter()).map(change))
             });
-            Ok((site.node, changes.collect()))
+            Ok(Pattern::of_changes(self.usual, &Vec::from_iter(changes))
+                .map(|own| (site.node, own)))
         };
-        ranked.into_iter().map(effect).collect()
+        ranked.into_iter().map(effect).filter_map(Result::transpose).collect()
     }
 
     /// A question whose results are the slopes of the gains that it lists.

@@ -1,27 +1,43 @@
 //! Where chance ends. Each limit grows with the number of tests, and is scaled by simulated runs.
 
+use crate::elementary::enclose::ln;
+
 /// The chance that a judgement accuses errors which are just as the simulated runs have them.
 const FALSE_ALARM: f64 = 1e-4;
-/// A sound rewriting may have other roundings than the runs: about twice as many.
-const MISFIT: f64 = 1.4;
-/// A pattern is a fault only if its root mean square is at least this share of a deviation. In a
-/// large tensor, some faint pattern that the runs lack is always beyond chance.
-pub(super) const FAINTEST: f64 = 0.3;
+
+/// How much a sound implementation may differ from the simulated runs.
+#[derive(Clone, Copy)]
+pub(super) struct Limits {
+    /// Its errors may be this many times as large.
+    size: f64,
+    /// It may hold this many times as much of a pattern, which averages over many roundings.
+    pattern: f64,
+    /// A pattern is a fault only if its root mean square is at least this share of a deviation. In
+    /// a large tensor, some faint pattern that the runs lack is always beyond chance.
+    pub faintest: f64,
+}
+
+impl Limits {
+    /// Where storage makes the errors, a rewriting may have twice as many roundings as the runs.
+    pub const NARROW: Self = Self { size: 1.4, pattern: 1.15, faintest: 0.15 };
+    /// Elsewhere the order of sums and the accuracy of functions make them, and those vary more.
+    pub const WIDE: Self = Self { size: 3.0, pattern: 3.0, faintest: 1.5 };
+
+    /// For the root mean squares of standardised errors, in that many `tests`. Given how far one
+    /// `spread`s about 1 in sound runs, it gives the limit.
+    pub fn of_sizes(self, tests: usize) -> impl Fn(f64) -> f64 {
+        let quantile = quantile(tests);
+        move |spread| self.size * (1.0 + quantile * spread)
+    }
+
+    /// For a pattern's strength over its deviation in sound runs, in that many `tests`.
+    pub fn of_patterns(self, tests: usize) -> f64 {
+        self.pattern * quantile(tests)
+    }
+}
 
 /// The largest of so many `tests` of a normal variable exceeds this with the chance [`FALSE_ALARM`]
 /// at most, since each does with under exp(−q²/2).
 fn quantile(tests: usize) -> f64 {
-    (2.0 * crate::elementary::enclose::ln(tests as f64 / FALSE_ALARM).0).sqrt()
-}
-
-/// For the root mean squares of standardised errors, in that many `tests`. Given how far one
-/// `spread`s about 1 in sound runs, it gives the limit.
-pub(super) fn of_sizes(tests: usize) -> impl Fn(f64) -> f64 {
-    let quantile = quantile(tests);
-    move |spread| MISFIT * (1.0 + quantile * spread)
-}
-
-/// For a pattern's strength over its deviation in sound runs, in that many `tests`.
-pub(super) fn of_patterns(tests: usize) -> f64 {
-    MISFIT * quantile(tests)
+    (2.0 * ln(tests as f64 / FALSE_ALARM).0).sqrt()
 }

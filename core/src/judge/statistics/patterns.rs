@@ -3,8 +3,8 @@
 //! A fault that is coherent over N elements shows at about 1/√N of the noise. The runs say how much
 //! of the pattern sound errors hold, so that noise which is coherent too accuses nobody.
 
-use super::limits::{self, FAINTEST};
 use crate::data::Buffer;
+use crate::judge::usual::Usual;
 use crate::kernel::vectorized;
 
 /// A change of some results, in deviations, and how much of it sound runs have.
@@ -48,6 +48,43 @@ impl Pattern {
         (pattern.energy > 0.0).then_some(pattern)
     }
 
+    /// From a change of each result.
+    pub fn of_changes(usual: &Usual, changes: &[Buffer<f64>]) -> Option<Self> {
+        Self::new(
+            usual
+                .deviations
+                .iter()
+                .zip(changes)
+                .map(|(own, change)| own.in_deviations(change))
+                .enumerate(),
+        )
+    }
+
+    /// The multiple of it that fits `scores` best.
+    pub fn amount_in(&self, scores: &[Buffer<f32>]) -> f64 {
+        self.along(scores) / self.energy
+    }
+
+    /// The multiple of it that fits `other` best.
+    pub fn amount_in_pattern(&self, other: &Self) -> f64 {
+        let shared = self.parts.iter().filter_map(|(index, own)| {
+            Some(dot(
+                own,
+                &other.parts[other.parts.binary_search_by_key(index, |own| own.0).ok()?].1,
+            ))
+        });
+        shared.sum::<f64>() / self.energy
+    }
+
+    pub fn take_from(&self, scores: &mut [Buffer<f32>], amount: f64) {
+        for (index, part) in &self.parts {
+            scores[*index]
+                .iter_mut()
+                .zip(part.iter())
+                .for_each(|(z, own)| *z -= amount as f32 * own);
+        }
+    }
+
     fn along(&self, scores: &[Buffer<f32>]) -> f64 {
         self.parts.iter().map(|(index, part)| dot(part, &scores[*index])).sum()
     }
@@ -57,13 +94,13 @@ impl Pattern {
         self.seen.push(self.along(scores).powi(2));
     }
 
-    /// As one of so many `tests`.
-    pub fn fit(&self, scores: &[Buffer<f32>], tests: usize) -> Fit {
-        let amount = self.along(scores) / self.energy;
+    /// A fault is an amount of over so many `deviations`, and of at least the `least`.
+    pub fn fit(&self, scores: &[Buffer<f32>], deviations: f64, least: f64) -> Fit {
+        let amount = self.amount_in(scores);
         // Independent errors of one deviation each would give the energy.
         let variance = (self.seen.iter().sum::<f64>() / self.seen.len() as f64).max(self.energy);
         let deviation = variance.sqrt() / self.energy;
-        let limit = (limits::of_patterns(tests) * deviation).max(FAINTEST / self.strongest.1);
+        let limit = (deviations * deviation).max(least);
         Fit { amount, limit, deviation, explained: amount * amount * self.energy }
     }
 }

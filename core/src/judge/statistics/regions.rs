@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::limits;
+use super::limits::Limits;
 use crate::judge::evidence::{Statistic, Test};
 use crate::kernel::vectorized;
 
@@ -66,10 +66,15 @@ impl Regions {
 
     /// For each partition, its worst region in `scores`, and last the `worst` element. A judgement
     /// tests so many `tensors`.
-    pub fn test(&self, scores: &[f32], worst: usize, tensors: usize) -> Vec<Test> {
+    pub fn test(
+        &self,
+        scores: &[f32],
+        worst: usize,
+        (limits, tensors): (Limits, usize),
+    ) -> Vec<Test> {
         let kinds = tensors * (self.partitions.len() + 1);
         let of_partition = |(partition, sizes): (&Partition, Vec<f32>)| {
-            let limit = limits::of_sizes(kinds * sizes.len());
+            let limit = limits.of_sizes(kinds * sizes.len());
             let runs = self.runs as f64;
             let variance = |&[sum, squares]: &[f32; 2]| {
                 (f64::from(squares) - f64::from(sum).powi(2) / runs).max(0.0) / (runs - 1.0)
@@ -90,7 +95,7 @@ impl Regions {
             statistic: Statistic::Element,
             region: self.region(&vec![1; self.dims.len()], worst),
             score: scores[worst].abs().into(),
-            limit: limits::of_sizes(kinds * scores.len())(independent_variance(1.0).sqrt()),
+            limit: limits.of_sizes(kinds * scores.len())(independent_variance(1.0).sqrt()),
         };
         self.partitions.iter().zip(self.sizes(scores)).map(of_partition).chain([element]).collect()
     }
@@ -150,9 +155,10 @@ impl Regions {
     }
 }
 
-/// Of the root mean square of `count` independent normal numbers, at most.
+/// Of the root mean square of `count` independent scores. Normal numbers would have half of it, but
+/// their deviations are estimates too.
 fn independent_variance(count: f32) -> f64 {
-    0.5 / f64::from(count)
+    1.0 / f64::from(count)
 }
 
 /// Fills `squares` with those of `row`, and `pieces` with their sums by tile. Gives their total.

@@ -71,6 +71,8 @@ pub(in crate::judge) struct Deviations {
     pub centres: Buffer<f64>,
     /// 1/σ, or 0 where the exact value is not known.
     pub weights: Buffer<f64>,
+    /// The numbers that the tensor is rounded to.
+    pub grid: Grid,
     /// The geometric mean of σ.
     pub typical: f64,
     /// Whether sound runs may have a NaN or an infinity too.
@@ -101,7 +103,7 @@ impl Deviations {
             let deviation = weight.max(floor).max(rounding).max(f64::MIN_POSITIVE);
             *weight = if ball.rad.is_finite() && !centre.is_nan() { 1.0 / deviation } else { 0.0 };
         }
-        Self { centres, weights, typical, may_be_non_finite: all.has_non_finite }
+        Self { centres, weights, grid, typical, may_be_non_finite: all.has_non_finite }
     }
 
     /// The error of each of `values` over σ. One that is not finite counts as 0 if it `is_excused`.

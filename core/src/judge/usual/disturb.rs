@@ -5,9 +5,12 @@
 
 use std::collections::HashMap;
 
+use super::Survey;
+use super::carrier::Carrier;
 use super::decisions::Decision;
 use super::formats::Formats;
-use super::noise::{Jitter, Rounding};
+use super::noise::{Cancelling, Jitter, Rounding};
+use crate::ball::Grid;
 use crate::data::Approx;
 use crate::float::BinaryFormat;
 use crate::graph::{Elementwise, Few, Function, Graph, Kind, Node, NodeId, Op, Pass};
@@ -15,10 +18,13 @@ use crate::graph::{Reduction, Role};
 use crate::judge::question::{Question, given_key, stored_in};
 use crate::profile::{Direction, Order, Profile, Underflow, image_size};
 use crate::range::varying;
+use crate::real::Real;
 use crate::simulate::{constant_in_steps, function_of};
 
 /// A result with no more significant bits than this is exact.
 const FEW_DIGITS: u32 = 12;
+/// Each group of constants costs a run. Further ones are taken for noise.
+const MOST_GROUPS: usize = 12;
 
 /// What a run does at a node, in place of the node's own operation.
 #[derive(Clone)]
@@ -29,6 +35,14 @@ pub(super) enum Disturbance {
     /// If it [flattens tails](super::Habits::flattens_tails).
     RoundTail(Rounding),
     Jitter(Jitter),
+    Cancel(Cancelling),
+    /// One of a `group` of equal constants, and what half an ulp multiplies it by.
+    Constant {
+        group: usize,
+        raised: f64,
+    },
+    /// Leaves out a [correction](super::corrections).
+    Omit,
     /// Keeps a number that jitter has moved below 0 from a root or a logarithm.
     Reflect,
     /// See [`add_up`](super::sums::add_up).
@@ -43,7 +57,7 @@ pub(super) enum Disturbance {
 pub(super) fn disturb(
     question: &Question,
     profile: &Profile,
-    decisions: &HashMap<NodeId, Decision>,
+    survey: &Survey,
 ) -> (Question, HashMap<NodeId, Disturbance>) {
     let graph = &question.graph;
     let mut is_result = vec![false; graph.nodes.len()];
@@ -56,17 +70,24 @@ pub(super) fn disturb(
         readers: question.readers(),
         is_result,
         varies: varying(graph),
-        lost_in_steps: lost_in_steps(graph, profile),
+        constants: graph.constants.values(f64::MANTISSA_DIGITS).iter().map(Real::to_f64).collect(),
         may_flush: profile.underflow == Underflow::Flush,
+        moved: Vec::new(),
+        groups: Vec::new(),
         stored: HashMap::new(),
         disturbances: HashMap::new(),
     };
-    let disturbed = question.rewritten(|to, id, node| match decisions.get(&id) {
-        Some(decision) => {
-            let node = builder.with_stored_operands(to, id, node);
-            builder.push(to, node, Disturbance::Decide(decision.clone()))
+    let disturbed = question.rewritten(|to, id, node| {
+        let node = builder.with_stored_operands(to, id, node);
+        let mut value = match survey.decisions.get(&id) {
+            Some(decision) => builder.push(to, node, Disturbance::Decide(decision.clone())),
+            None => builder.node(to, id, node),
+        };
+        if survey.corrections.contains(&id) {
+            value = builder.after(to, value, Disturbance::Omit);
         }
-        None => builder.node(to, id, node),
+        builder.moved.push(value);
+        value
     });
     (disturbed, builder.disturbances)
 }
@@ -79,8 +100,12 @@ struct Builder<'a> {
     readers: Vec<Few<NodeId>>,
     is_result: Vec<bool>,
     varies: Vec<bool>,
-    lost_in_steps: Vec<f64>,
+    constants: Vec<f64>,
     may_flush: bool,
+    /// What each node has become.
+    moved: Vec<NodeId>,
+    /// The value of each group of constants.
+    groups: Vec<f64>,
     /// Each stored tensor in the new graph as it is read, in a narrow format or in the carrier.
     stored: HashMap<(NodeId, Option<BinaryFormat>), NodeId>,
     disturbances: HashMap<NodeId, Disturbance>,
@@ -101,10 +126,15 @@ impl Builder<'_> {
     }
 
     /// The same before any broadcast, where there are fewer elements.
-    fn before_broadcast(&mut self, to: &mut Question, id: NodeId, jitter: Jitter) -> NodeId {
+    fn before_broadcast(
+        &mut self,
+        to: &mut Question,
+        id: NodeId,
+        disturbance: Disturbance,
+    ) -> NodeId {
         let view = to.graph[id].clone();
-        let Op::Broadcast = view.op else { return self.after(to, id, Disturbance::Jitter(jitter)) };
-        let operand = self.before_broadcast(to, view.args[0], jitter);
+        let Op::Broadcast = view.op else { return self.after(to, id, disturbance) };
+        let operand = self.before_broadcast(to, view.args[0], disturbance);
         to.push(Node { args: [operand][..].into(), ..view })
     }
 
@@ -114,11 +144,13 @@ impl Builder<'_> {
     }
 
     /// Adds `node`, which was `id`, and gives what its readers read.
-    fn node(&mut self, to: &mut Question, id: NodeId, node: Node) -> NodeId {
-        let mut node = self.with_stored_operands(to, id, node);
+    fn node(&mut self, to: &mut Question, id: NodeId, mut node: Node) -> NodeId {
         match node.op {
             _ if node.kind != Kind::Float => to.push(node),
-            Op::Composite(composite) => self.composite(to, composite.role, node),
+            Op::Composite(composite) => {
+                node.args[0] = self.textbook(to, id, composite.role, &node);
+                self.composite(to, composite.role, node)
+            }
             Op::Map(Elementwise::Cast(format)) => self.cast(to, id, format, node),
             Op::Constant(index) => self.constant(to, index, node),
             _ if !rounds(&node) => to.push(node),
@@ -179,12 +211,16 @@ impl Builder<'_> {
         }
     }
 
+    fn stored_at(&self, id: NodeId) -> Option<&Approx> {
+        match &self.graph[id].op {
+            Op::Source(key, _) => self.question.sources.stored.get(key),
+            Op::Literal(stored) => Some(stored),
+            _ => None,
+        }
+    }
+
     fn any_stored(&self, id: NodeId, test: impl Fn(f64) -> bool) -> bool {
-        let stored: &Approx = match &self.graph[id].op {
-            Op::Source(key, _) => &self.question.sources.stored[key],
-            Op::Literal(stored) => stored,
-            _ => return true,
-        };
+        let Some(stored) = self.stored_at(id) else { return true };
         let (len, mut tile) = (stored.data.len(), [false; 1024]);
         (0..len).step_by(tile.len()).any(|start| {
             let found = &mut tile[..1024.min(len - start)];
@@ -217,13 +253,55 @@ impl Builder<'_> {
         }
     }
 
+    /// A runtime may take 1 − β² one rounded operation at a time.
     fn constant(&mut self, to: &mut Question, index: usize, node: Node) -> NodeId {
-        let (lost, id) = (self.lost_in_steps[index], to.push(node));
+        let (format, id) =
+            (self.profile.steps_of_constants(self.profile.accumulator), to.push(node));
+        let in_steps = format.map(|own| constant_in_steps(&self.graph.constants[index], own));
+        let lost = in_steps.map_or(0.0, |own| (own / self.constants[index] - 1.0).abs());
         if !(self.formats.unit(None)..f64::INFINITY).contains(&lost) {
             return id;
         }
         // Uniform errors up to √3 have a root mean square of 1.
         self.after(to, id, Disturbance::Jitter(self.jitter(lost * 3_f64.sqrt(), 0)))
+    }
+
+    /// The composite `node`, which was `id`, with the error of the usual formula where Ulpine's own
+    /// avoids a cancellation.
+    fn textbook(&mut self, to: &mut Question, id: NodeId, role: Role, node: &Node) -> NodeId {
+        let (format, value) = (self.formats.of(node), node.args[0]);
+        let (unit, old) = (self.formats.unit(format), &self.graph[id]);
+        let (cancelling, size) = match role {
+            // In a narrow format, a kernel keeps its log-sum-exp in the accumulator's.
+            Role::Softmax | Role::LogSoftmax | Role::CrossEntropy if format.is_none() => {
+                let readers = self.readers[self.graph.origin(old.args[1])].iter();
+                let is_peak = |&&reader: &&NodeId| {
+                    let reader = &self.graph[reader];
+                    matches!(reader.op, Op::Reduce(Reduction::Peak, _)) && reader.place == old.place
+                };
+                let Some(&peak) = readers.filter(is_peak).rfind(|&&peak| peak < id) else {
+                    return value;
+                };
+                let kind = if role == Role::Softmax {
+                    Cancelling::Softmax
+                } else {
+                    Cancelling::LogSoftmax
+                };
+                (kind(2.0 * unit), self.moved[peak])
+            }
+            // One that ends in a difference has that error already.
+            Role::Approximated(Function::LogSoftmaxSlope)
+                if !matches!(self.graph[old.args[0]].op, Op::Map(Elementwise::Sub)) =>
+            {
+                (Cancelling::Label(unit), node.args[1])
+            }
+            Role::Projection => return uncentred(to, node),
+            _ => return value,
+        };
+        let sizes = to.push_like(node, Op::Broadcast, &[size]);
+        let both =
+            Node { op: Op::Map(Elementwise::Max), args: [value, sizes][..].into(), ..node.clone() };
+        self.push(to, both, Disturbance::Cancel(cancelling))
     }
 
     fn composite(&mut self, to: &mut Question, role: Role, node: Node) -> NodeId {
@@ -289,12 +367,14 @@ impl Builder<'_> {
                 return self.after(to, value, Disturbance::Round(rounding));
             }
             Op::Map(Sqrt | Ln) => return self.after(to, value, Disturbance::Reflect),
+            Op::Map(Add | Sub | Mul | Div) if !self.varies[node.args[arg]] && format.is_some() => {
+                let Some(disturbance) = self.of_steady(node, node.args[arg]) else { return value };
+                return self.before_broadcast(to, value, disturbance);
+            }
             // A backward pass may start from stored results, so that equal terms need not cancel.
-            Op::Map(Sub) if node.place.pass == Pass::Backward => self
-                .jitter(formats.unit(format.or(formats.narrow(self.profile.storage))), own_stream),
-            // A constant may have been rounded when the model was saved, or be folded into another.
-            Op::Map(Add | Sub | Mul | Div) if format.is_some() && !self.varies[node.args[arg]] => {
-                self.jitter(formats.unit(format) / 2.0, 0)
+            Op::Map(Sub) if node.place.pass == Pass::Backward => {
+                let stored = format.or(formats.narrow(self.profile.storage));
+                self.jitter(formats.unit(stored) / 2.0, own_stream)
             }
             // They may be scaled first, as in x·s − mean·s and 2^(x·log₂e).
             Op::Map(Add | Sub | Exp | Sin | Cos) if format.is_none() => {
@@ -302,7 +382,39 @@ impl Builder<'_> {
             }
             _ => return value,
         };
-        self.before_broadcast(to, value, jitter)
+        self.before_broadcast(to, value, Disturbance::Jitter(jitter))
+    }
+
+    /// An operand that depends on no input may have been rounded when the model was saved, or be
+    /// folded into another one.
+    fn of_steady(&mut self, reader: &Node, mut operand: NodeId) -> Option<Disturbance> {
+        let format = self.formats.of(reader)?;
+        while self.graph[operand].is_view() || self.graph[operand].format.is_some() {
+            operand = self.graph[operand].args[0];
+        }
+        let noise = Disturbance::Jitter(self.jitter(self.formats.unit(Some(format)) / 2.0, 0));
+        let (value, grid) = match (&self.graph[operand].op, self.stored_at(operand)) {
+            (&Op::Constant(index), _) => (self.constants[index], Grid::F64),
+            (_, Some(stored)) if stored.data.len() == 1 => {
+                (stored.data.rounded()[0], Grid::of(format))
+            }
+            _ => return Some(noise),
+        };
+        // A count is exact, though a gradient may be multiplied by its rounded reciprocal.
+        let is_count = value.fract() == 0.0 && grid.half_ulp(value) < 1.0;
+        if value.fits_in(1) || value.is_nan() || is_count && reader.place.pass != Pass::Backward {
+            return None;
+        }
+        if !self.groups.contains(&value) && self.groups.len() < MOST_GROUPS {
+            self.groups.push(value);
+        }
+        let share = if is_count {
+            Grid::of(format).unit()
+        } else {
+            Grid::of(format).half_ulp(value) / value.abs()
+        };
+        let group = self.groups.iter().position(|&own| own == value);
+        Some(group.map_or(noise, |group| Disturbance::Constant { group, raised: 1.0 + share }))
     }
 
     /// The new node `value` as it is the result of what was `id`.
@@ -327,6 +439,10 @@ impl Builder<'_> {
         let disturbance = match readers[..] {
             _ if self.is_result[id] => Disturbance::Round(Rounding::to(format, self.may_flush)),
             [only] if self.graph[only].format == Some(format) => return value,
+            // A mean is one kernel, and does not store its sum.
+            [only] if is_inside(&only) && node.adds() && self.is_division_by_count(only) => {
+                return value;
+            }
             // A built-in that is written out may overflow or underflow where it does not, which is a fault.
             _ if readers.iter().all(is_inside) => Disturbance::RoundStep(Rounding {
                 min_normal: f32::MIN_POSITIVE.into(),
@@ -335,6 +451,11 @@ impl Builder<'_> {
             _ => Disturbance::Round(Rounding::to(format, self.may_flush)),
         };
         self.after(to, value, disturbance)
+    }
+
+    fn is_division_by_count(&self, id: NodeId) -> bool {
+        let node = &self.graph[id];
+        matches!(node.op, Op::Map(Elementwise::Div)) && !self.varies[node.args[1]]
     }
 
     /// How many ulps a product on tensor cores loses by cutting each sum of 8 terms short.
@@ -357,6 +478,7 @@ impl Builder<'_> {
         match node.op {
             _ if !is_stored || node.place.pass != Pass::Backward => 0,
             Op::Reduce(..) => terms / node.len(),
+            Op::Fold(window) => window.taps,
             Op::Scatter => self.most_repeats(node.args[1]),
             Op::MatMul(_) => image_size(self.graph, id)
                 .map_or(0, |size| terms / (node.len() / node.dims[node.dims.len() - 1]) / size),
@@ -365,14 +487,29 @@ impl Builder<'_> {
     }
 
     fn most_repeats(&self, indices: NodeId) -> usize {
-        let mut indices = match &self.graph[self.graph.origin(indices)].op {
-            Op::Source(key, _) => self.question.sources.stored[key].data.rounded::<f64>(),
-            Op::Literal(stored) => stored.data.rounded(),
-            _ => return 0,
-        };
+        let Some(indices) = self.stored_at(self.graph.origin(indices)) else { return 0 };
+        let mut indices = indices.data.rounded::<f64>();
         indices.sort_by(f64::total_cmp);
         indices.chunk_by(|a, b| a == b).map(<[f64]>::len).max().unwrap_or(0)
     }
+}
+
+/// The mean of g·y in a normalisation's gradient, from `projection`, which is that of (g − ḡ)·y.
+/// They differ by ḡ·ȳ, and ȳ is the error of the stored mean.
+fn uncentred(to: &mut Question, projection: &Node) -> NodeId {
+    let &[centred, mean, mut sum] = &projection.args[..] else { return projection.args[0] };
+    let count = to.graph[sum].len() / projection.len();
+    for axis in (0..projection.dims.len()).filter(|&axis| projection.dims[axis] == 1) {
+        let mut like = to.graph[sum].clone();
+        like.dims[axis] = 1;
+        sum = to.push_like(&like, Op::Reduce(Reduction::Sum, axis..axis + 1), &[sum]);
+    }
+    let counts = Approx::from_f32(projection.dims.to_vec(), || count as f32);
+    let counts = to.push_like(projection, Op::Literal(counts), &[]);
+    let steps = [(Elementwise::Div, counts), (Elementwise::Mul, mean), (Elementwise::Add, centred)];
+    steps
+        .into_iter()
+        .fold(sum, |so_far, (op, other)| to.push_like(projection, Op::Map(op), &[so_far, other]))
 }
 
 /// Whether the result of `node` can have more digits than its operands.
@@ -384,14 +521,4 @@ fn rounds(node: &Node) -> bool {
         Op::Map(_) | Op::MatMul(_) | Op::Reduce(Reduction::Sum, _) | Op::Scatter => true,
         _ => false,
     }
-}
-
-/// What each constant loses, relatively, if a runtime takes it one rounded operation at a time.
-fn lost_in_steps(graph: &Graph, profile: &Profile) -> Vec<f64> {
-    let format = profile.steps_of_constants(profile.accumulator);
-    let pairs = graph.constants.iter().zip(graph.constants.values(f64::MANTISSA_DIGITS));
-    let lost = pairs.map(|(constant, exact)| {
-        format.map_or(0.0, |own| (constant_in_steps(constant, own) / exact.to_f64() - 1.0).abs())
-    });
-    lost.collect()
 }

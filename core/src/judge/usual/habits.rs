@@ -20,6 +20,10 @@ pub(in crate::judge) struct Habits {
     /// Numbers are rounded as if they were this many times as large. That draws each error afresh,
     /// and keeps what is systematic in rounding: equal numbers stay equal, and a small term is lost.
     pub scale: f64,
+    /// Whether anything is rounded to a narrow format.
+    pub rounds: bool,
+    /// The group of equal constants that is half an ulp larger.
+    pub raised_constant: Option<usize>,
     /// Whether results move as other formulas for them would. If not, they may overflow.
     pub jitters: bool,
     /// Whether the steps inside a built-in are stored, as in a form of it that is written out.
@@ -57,6 +61,8 @@ impl Habits {
         Self {
             seed: 0,
             scale: 1.0,
+            rounds: true,
+            raised_constant: None,
             jitters: false,
             stores_steps: false,
             flattens_tails: false,

@@ -4,6 +4,7 @@
 //! does not make that usual, and a rewriting that no profile lists may well be.
 
 mod carrier;
+mod corrections;
 mod decisions;
 mod deviation;
 mod disturb;
@@ -14,7 +15,7 @@ mod simulation;
 mod sums;
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 pub(super) use self::carrier::Carrier;
 pub(super) use self::decisions::Decision;
@@ -37,10 +38,17 @@ pub(super) const RUNS: usize = 24;
 /// So many are repeated with exact arithmetic's branches. They only have to give an average.
 const FROZEN_RUNS: usize = 3;
 
+/// What a pass in f64 shows of a question's nodes. A literal run needs none of it.
+#[derive(Default)]
+pub(super) struct Survey {
+    pub decisions: HashMap<NodeId, Decision>,
+    corrections: HashSet<NodeId>,
+}
+
 /// The simulated runs of a question.
 pub(super) struct Usual {
     pub simulation: Simulation,
-    pub decisions: HashMap<NodeId, Decision>,
+    pub survey: Survey,
     /// For each result.
     pub deviations: Vec<Deviations>,
     pub branches: Vec<BranchEffect>,
@@ -60,8 +68,10 @@ pub(super) struct BranchEffect {
 impl Usual {
     /// `exact` encloses each result of `question`.
     pub fn of(question: &Question, exact: &[Shared<Ball>], profile: &Profile) -> Result<Self> {
-        let decisions = decisions::decisions(question)?;
-        let simulation = Simulation::new(question, profile, &decisions);
+        let (decisions, corrections) =
+            (decisions::decisions(question)?, corrections::corrections(question)?);
+        let survey = Survey { decisions, corrections };
+        let simulation = Simulation::new(question, profile, &survey);
         let centres = centres(question, exact)?;
         let bytes = centres.iter().map(|own| size_of_val(&own[..]) as u64).sum::<u64>();
         let room = (Limits::current().memory / 8 / bytes.max(1)) as usize;
@@ -79,7 +89,7 @@ impl Usual {
             ties |= flipped.ties;
         }
         let branches = vec![BranchEffect::default(); centres.len()];
-        let mut usual = Self { simulation, decisions, deviations: Vec::new(), branches, kept };
+        let mut usual = Self { simulation, survey, deviations: Vec::new(), branches, kept };
         let mut smooth = (!flips.is_empty()).then(empty);
         if let Some(smooth) = &mut smooth {
             for (turn, number) in flips.into_iter().chain(0..RUNS).take(FROZEN_RUNS).enumerate() {
@@ -134,10 +144,17 @@ impl Usual {
     }
 }
 
+/// `a` − `b`.
+pub(super) fn difference(a: &Data, b: &Data) -> Buffer<f64> {
+    let mut changes = a.rounded::<f64>();
+    changes.iter_mut().zip(&*b.rounded::<f64>()).for_each(|(a, b)| *a -= b);
+    changes
+}
+
 /// The largest difference that is finite, and the norm of those.
 fn distances(a: &Data, b: &Data) -> [f64; 2] {
-    let (a, b) = (a.rounded::<f64>(), b.rounded::<f64>());
-    let each = a.iter().zip(&*b).map(|(a, b)| (a - b).abs()).filter(|own| own.is_finite());
+    let changes = difference(a, b);
+    let each = changes.iter().map(|own| own.abs()).filter(|own| own.is_finite());
     let (largest, squares) = each.fold((0.0, 0.0), |(most, sum), x| (x.max(most), sum + x * x));
     [largest, squares.sqrt()]
 }

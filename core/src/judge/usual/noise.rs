@@ -5,6 +5,7 @@ use super::carrier::Carrier;
 use super::habits::Habits;
 use crate::data::map_into;
 use crate::float::{BinaryFormat, power_of_two};
+use crate::kernel::vectorized;
 
 /// A rounding to a format that is narrower than the carrier.
 #[derive(Clone, Copy)]
@@ -106,5 +107,53 @@ impl Jitter {
                 if y.size() < flushed { zero } else { y }
             },
         );
+    }
+}
+
+/// The error of a formula that takes a difference where Ulpine's does not. It reads the result,
+/// and what that difference is between. It has the unit roundoff.
+#[derive(Clone, Copy)]
+pub(super) enum Cancelling {
+    /// A softmax as exp(x − l), where l is the row's log-sum-exp and about as large as its peak.
+    Softmax(f64),
+    /// Its logarithm as x − l.
+    LogSoftmax(f64),
+    /// A loss's gradient as (p − 1) times a cotangent, where the label is.
+    Label(f64),
+}
+
+impl Cancelling {
+    pub fn apply<S: Carrier>(self, habits: &Habits, [from, sizes]: [&[S]; 2], out: &mut [S]) {
+        /// A larger peak is a mask's, which no sound kernel adds the logarithm to.
+        const LARGEST_PEAK: f64 = 1024.0;
+        let (Self::Softmax(unit) | Self::LogSoftmax(unit) | Self::Label(unit)) = self;
+        let (salt, [zero, unit, largest]) =
+            (habits.salt(0), [0.0, unit, LARGEST_PEAK].map(S::from_f64));
+        let slip = |peak: S| {
+            unit * peak.hashed(salt) * if peak.size() < largest { peak.size() } else { zero }
+        };
+        let moved = |y: S, size: S| match self {
+            Self::Softmax(_) => y + y * slip(size),
+            Self::LogSoftmax(_) => y + slip(size),
+            Self::Label(_) => {
+                if y * size < zero {
+                    y + unit * size * y.hashed(salt)
+                } else {
+                    y
+                }
+            }
+        };
+        match *sizes {
+            [size] => map_into(from, out, |&y| moved(y, size)),
+            _ => vectorized(
+                #[inline(always)]
+                || {
+                    out.iter_mut()
+                        .zip(from)
+                        .zip(sizes)
+                        .for_each(|((out, &y), &size)| *out = moved(y, size))
+                },
+            ),
+        }
     }
 }

@@ -1,15 +1,15 @@
 //! Runs a disturbed graph in the library's own interpreter, at the speed of native floats.
 
-use std::collections::HashMap;
+use std::collections::BTreeSet;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::carrier::Carrier;
-use super::decisions::{Decision, Flips};
+use super::decisions::Flips;
 use super::disturb::{Disturbance, disturb};
-use super::habits::Habits;
-use super::sums;
-use crate::data::{Data, Signs, map_into};
+use super::habits::{Branches, Habits};
+use super::{Survey, difference, sums};
+use crate::data::{Buffer, Data, Signs, map_into};
 use crate::error::Result;
 use crate::exec::{Run, Substitute, Values};
 use crate::graph::NodeId;
@@ -25,14 +25,36 @@ pub(in crate::judge) struct Simulation {
 }
 
 impl Simulation {
-    pub fn new(
-        question: &Question,
-        profile: &Profile,
-        decisions: &HashMap<NodeId, Decision>,
-    ) -> Self {
-        let (disturbed, mut by_node) = disturb(question, profile, decisions);
+    pub fn new(question: &Question, profile: &Profile, survey: &Survey) -> Self {
+        let (disturbed, mut by_node) = disturb(question, profile, survey);
         let disturbances = (0..disturbed.graph.nodes.len()).map(|id| by_node.remove(&id)).collect();
         Self { disturbed, disturbances, is_in_f64: profile.accumulator == Format::F64 }
+    }
+
+    /// Whether anything is rounded to a narrower format than the runs compute in.
+    pub fn has_narrow_formats(&self) -> bool {
+        let is_narrow = |id: NodeId| matches!(self.disturbances[id], Some(Disturbance::Round(_)));
+        self.disturbed.needed().into_iter().any(is_narrow)
+    }
+
+    /// For each group of equal constants, what half an ulp of it changes in each result.
+    pub fn effects_of_constants(&self) -> Result<Vec<Vec<Buffer<f64>>>> {
+        let group = |id: NodeId| match self.disturbances[id] {
+            Some(Disturbance::Constant { group, .. }) => Some(group),
+            _ => None,
+        };
+        let groups = BTreeSet::from_iter(self.disturbed.needed().into_iter().filter_map(group));
+        let quiet = Habits {
+            rounds: false,
+            branches: Branches::Frozen { ties: false },
+            ..Habits::literal()
+        };
+        let before = if groups.is_empty() { Vec::new() } else { self.run(quiet)? };
+        let effect = |group| {
+            let after = self.run(Habits { raised_constant: Some(group), ..quiet })?;
+            Ok(after.iter().zip(&before).map(|(after, before)| difference(after, before)).collect())
+        };
+        groups.into_iter().map(effect).collect()
     }
 
     pub fn run(&self, habits: Habits) -> Result<Vec<Data>> {
@@ -102,14 +124,18 @@ impl<S: Carrier> Substitute<S> for Execution<'_> {
         let Some(disturbance) = &self.of.disturbances[id] else { return false };
         let habits = &self.habits;
         match disturbance {
-            Disturbance::Round(own) => own.apply(habits, args[0], out),
+            Disturbance::Round(own) if habits.rounds => own.apply(habits, args[0], out),
             Disturbance::RoundStep(own) if habits.stores_steps => own.apply(habits, args[0], out),
             Disturbance::RoundTail(own) if habits.flattens_tails => own.apply(habits, args[0], out),
             Disturbance::Jitter(own) => own.apply(habits, args[0], out),
-            Disturbance::Reflect if habits.jitters => map_into(args[0], out, |x| x.size()),
-            Disturbance::RoundStep(_) | Disturbance::RoundTail(_) | Disturbance::Reflect => {
-                out.copy_from_slice(args[0]);
+            Disturbance::Cancel(own) if habits.jitters => {
+                own.apply(habits, [args[0], args[1]], out)
             }
+            &Disturbance::Constant { group, raised } if habits.raised_constant == Some(group) => {
+                map_into(args[0], out, |&x| x * S::from_f64(raised));
+            }
+            Disturbance::Omit if habits.jitters => out.fill(S::default()),
+            Disturbance::Reflect if habits.jitters => map_into(args[0], out, |x| x.size()),
             // The interpreter then meets the same error, and reports it.
             Disturbance::AddUp => {
                 return habits.jitters && sums::add_up((self.run, id), habits, args, out).is_ok();
@@ -124,6 +150,8 @@ impl<S: Carrier> Substitute<S> for Execution<'_> {
                 let raised = self.flipped.iter().zip([any, ties]).filter(|own| own.1);
                 raised.for_each(|(flag, _)| flag.store(true, Relaxed));
             }
+            // The run does not have the habit.
+            _ => out.copy_from_slice(args[0]),
         }
         true
     }
