@@ -1,8 +1,9 @@
-"""The index of a folder of cases, and the command line of each."""
+"""The index of a folder of cases, the command line of each, and its answer."""
 
 import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from subprocess import CompletedProcess
 
 INDEX = "cases.json"
 
@@ -33,6 +34,15 @@ def judge_command(ulpine: str, model: Path, candidate: Path, backward: bool) -> 
     if backward:
         command += ["--grad", "--cotangent", str(candidate.with_name("cotangent.npy"))]
     return command
+
+
+def read_verdict(done: CompletedProcess[str]) -> str:
+    """The verdict that the command gave, or why there is none."""
+    try:
+        answer = json.loads(done.stdout)
+        return str(answer.get("error") or answer["judgement"]["verdict"])
+    except (json.JSONDecodeError, KeyError):
+        return done.stderr.strip()
 
 
 def write_index(cases: list[Case], folder: Path) -> None:

@@ -19,7 +19,9 @@ class Positional(torch.nn.Module):
         return self.kernel(dict(zip(self.names, inputs, strict=True)))
 
 
-def export_module(module: torch.nn.Module, inputs: Tensors) -> onnx.ModelProto:
+def export_module(
+    module: torch.nn.Module, inputs: Tensors, optimize: bool = False
+) -> onnx.ModelProto:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
@@ -27,7 +29,7 @@ def export_module(module: torch.nn.Module, inputs: Tensors) -> onnx.ModelProto:
             tuple(inputs.values()),
             input_names=list(inputs),
             output_names=[OUTPUT],
-            optimize=False,
+            optimize=optimize,
             verbose=False,
         )
     assert program is not None

@@ -5,7 +5,6 @@ the best rule that passes 90% of the sound runs.
 """
 
 import argparse
-import json
 import os
 import shlex
 import subprocess
@@ -16,7 +15,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from cases import Case, read_index
+from cases import Case, read_index, read_verdict
 
 ULPINE = "ulpine"
 PROFILES = {"f32": "any-order", "bf16": "bf16", "f16": "f16"}
@@ -41,12 +40,7 @@ def run_case(case: Case, command: list[str], folder: Path) -> Outcome:
     environment = {"RAYON_NUM_THREADS": "1"} | dict(os.environ)
     done = subprocess.run(command, capture_output=True, text=True, env=environment, check=False)
     (folder / f"{case.name}.json").write_text(done.stdout)
-    try:
-        answer = json.loads(done.stdout)
-        said = answer.get("error") or answer["judgement"]["verdict"]
-    except (json.JSONDecodeError, KeyError):
-        said = done.stderr.strip()
-    return Outcome(case, done.returncode, said)
+    return Outcome(case, done.returncode, read_verdict(done))
 
 
 def false_alarms(outcomes: list[Outcome], judge: str) -> list[Outcome]:

@@ -132,6 +132,6 @@ def sum_in_lanes(x: Tensor, lanes: int = 4, dtype: torch.dtype | None = None) ->
     """Each lane adds its share of a row from left to right, in `dtype` or else in x's format."""
     padded = torch.nn.functional.pad(x, (0, -x.shape[-1] % lanes))
     total = torch.zeros_like(padded[..., :lanes])
-    for part in padded.split(lanes, -1):
+    for part in torch.split(padded, lanes, -1):
         total = (total + part).to(dtype or x.dtype).to(x.dtype)
     return row_sum(total)

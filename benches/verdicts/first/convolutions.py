@@ -46,7 +46,9 @@ def by_product(product: Binary) -> Binary:
 
 @fused
 def by_channels(x: Tensor, w: Tensor) -> Tensor:
-    return torch.stack([convolve(*pair) for pair in zip(x.split(4, 1), w.split(4, 1))]).sum(0)
+    return torch.stack(
+        [convolve(*pair) for pair in zip(torch.split(x, 4, 1), torch.split(w, 4, 1))]
+    ).sum(0)
 
 
 def corner_not_padded(x: Tensor, w: Tensor) -> Tensor:
@@ -121,7 +123,8 @@ CONVOLUTION = Subject(
     faults={
         "epsilon_1e-3": Fault(Kind.COHERENT, kernel(layer(norm=partial(batch_norm, epsilon=1e-3)))),
         "variance_2_percent": Fault(
-            Kind.COHERENT, kernel(layer(norm=lambda *xs: batch_norm(*xs[:-1], xs[-1] * 1.02)))
+            Kind.COHERENT,
+            kernel(layer(norm=lambda x, g, b, m, v: batch_norm(x, g, b, m, v * 1.02))),
         ),
         "corner_not_padded": Fault(Kind.CONFINED, kernel(layer(corner_not_padded))),
         "one_channel_2_percent": Fault(

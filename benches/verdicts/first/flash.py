@@ -44,7 +44,9 @@ class Flash:
         scores = self.scores(q, k)
         peak = scores[..., :1]
         total, result = torch.zeros_like(peak), torch.zeros_like(wide(q))
-        tiles = zip(scores.split(self.tile, -1), wide(v).split(self.tile, -2), strict=True)
+        tiles = zip(
+            torch.split(scores, self.tile, -1), torch.split(wide(v), self.tile, -2), strict=True
+        )
         for index, (tile, values) in enumerate(tiles):
             higher = torch.maximum(peak, tile.amax(-1, keepdim=True))
             powers, shrink = self.exp(tile - higher), self.exp(peak - higher)

@@ -42,7 +42,7 @@ def one_pass(x: Tensor) -> tuple[Tensor, Tensor]:
 
 def merged(x: Tensor) -> tuple[Tensor, Tensor]:
     """Welford's method, a tile at a time."""
-    first, *rest = x.split(16, -1)
+    first, *rest = torch.split(x, 16, -1)
     (mean, variance), count = two_passes(first), first.shape[-1]
     for tile in rest:
         tile_mean, tile_variance = two_passes(tile)
@@ -166,7 +166,7 @@ LAYER_NORM = Subject(
 
 
 def far_from_zero(number: int, *shape: int) -> Tensor:
-    return torch.randn(shape) + 12 * (number + 1) * (-1) ** number
+    return torch.randn(shape) + (12, -24, 36, -48, 60, -72)[number]
 
 
 FAR_LAYER_NORM = Subject(
@@ -190,7 +190,7 @@ def group_norm(operation: Operation) -> Kernel:
         x = t["x"]
         # Spread in the accumulator, so that the gradients' sums are rounded once.
         w, b = (wide(t[n])[:, None, None].expand(x.shape[1:]).reshape(GROUPS, -1) for n in "wb")
-        return operation(x.reshape(len(x), GROUPS, -1), w, b).reshape(x.shape).to(x.dtype)
+        return operation(x.reshape(len(x), GROUPS, -1), w, b).reshape_as(x)
 
     return run
 

@@ -37,7 +37,10 @@ def both_ways(product: Binary) -> Binary:
 
 
 def parts(a: Tensor, b: Tensor, step: int) -> list[Tensor]:
-    return [x @ y for x, y in zip(wide(a).split(step, -1), wide(b).split(step, -2), strict=True)]
+    return [
+        x @ y
+        for x, y in zip(torch.split(wide(a), step, -1), torch.split(wide(b), step, -2), strict=True)
+    ]
 
 
 def in_steps(step: int) -> Binary:

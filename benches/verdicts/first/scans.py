@@ -34,7 +34,7 @@ def step_by_step(x: Tensor) -> Tensor:
 
 
 def in_chunks(x: Tensor, carry: Unary = identity) -> Tensor:
-    within = x.unflatten(-1, (-1, 16)).cumsum(-1)
+    within = torch.unflatten(x, -1, (-1, 16)).cumsum(-1)
     before = F.pad(within[..., :-1, -1].cumsum(-1), (1, 0))
     return (within + carry(before)[..., None]).flatten(-2)
 
@@ -101,7 +101,7 @@ def recurrence(decay: Tensor, x: Tensor, store: Unary = identity) -> Tensor:
 def chunked_recurrence(decay: Tensor, x: Tensor, carry: Unary = identity) -> Tensor:
     """Within a chunk, decays are differences of summed logarithms, as in Mamba-2."""
     state, chunks = torch.zeros_like(x[0]), []
-    for decays, terms in zip(decay.split(8), x.split(8), strict=True):
+    for decays, terms in zip(torch.split(decay, 8), torch.split(x, 8), strict=True):
         logarithms = decays.log().cumsum(0)
         later = torch.ones(8, 8, dtype=torch.bool).triu(1)[..., None]
         between = (logarithms[:, None] - logarithms).masked_fill(later, -torch.inf).exp()

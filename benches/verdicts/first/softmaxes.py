@@ -54,7 +54,7 @@ def log_softmax(x: Tensor, exp: Unary = torch.exp, total: Unary = row_sum) -> Te
 def online_statistics(x: Tensor, stale_from: int | None = None) -> tuple[Tensor, Tensor]:
     """The maximum and the sum. From the tile `stale_from`, the sum is not rescaled."""
     peak, total = x.detach()[..., :1], torch.zeros_like(x[..., :1])
-    for index, tile in enumerate(x.split(16, -1)):
+    for index, tile in enumerate(torch.split(x, 16, -1)):
         higher = torch.maximum(peak, tile.detach().amax(-1, keepdim=True))
         if stale_from is None or index < stale_from:
             total = total * (peak - higher).exp()
