@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use ulpine::Approx;
 use ulpine::judge::Candidate;
 use ulpine::onnx::OnnxContext;
 
