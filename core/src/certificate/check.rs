@@ -103,7 +103,17 @@ impl Computation<'_> {
             {
                 follows_from(stated, &self.recompute(stated, &shipped)?, &mut differences);
             }
-            differences.compare("claims", &stated.claims, &stated.in_words());
+            if !differences.is_empty() {
+                differences.note(|| {
+                    format!(
+                        "the certificate has rule set {}, and rule set {RULE_SET} does not confirm \
+                         it: do not rely on it, and certify the model again",
+                        stated.rule_set
+                    )
+                });
+            }
+            let claims = stated.claims_without_former_exclusion();
+            differences.compare("claims", &claims, &stated.in_words());
         }
         differences.verdict()?;
         let certificate = Certificate(found);

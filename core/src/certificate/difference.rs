@@ -30,6 +30,10 @@ impl Differences {
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.listed.is_empty()
+    }
+
     /// Notes each field, under `path`, that is not the same in both.
     pub fn compare<T: Serialize>(&mut self, path: &str, stated: &T, found: &T) {
         let [stated, found] = [stated, found]

@@ -136,7 +136,9 @@ pub(super) fn kernel(graph: &Graph, id: NodeId, profile: &Profile) -> (String, V
             Role::Approximated(function) => composed(function),
             Role::Softmax => composed(Function::Softmax),
             Role::LogSoftmax | Role::CrossEntropy => composed(Function::LogSoftmax),
-            Role::Projection | Role::SumOfPowers => named("view", &[]),
+            Role::Projection | Role::SumOfPowers | Role::RunningScale | Role::Mask => {
+                named("view", &[])
+            }
             Role::Mean | Role::Variance | Role::Normalised => composed(Function::Normalisation),
         },
         Op::Map(op) => of_map(*op),

@@ -8,7 +8,16 @@ use super::document::{Claim, Document};
 use super::source::{Floats, Source};
 use crate::profile::{Direction, MultiplyAdd, OperandScope, Order, Profile, Underflow};
 
+/// What the rule sets before 4 left out, and today's rules cover.
+const FORMER_EXCLUSION: &str =
+    "Not covered: adding a mask of 2^100 or more to a sum that is not finished.";
+
 impl Document {
+    /// The claims of an older file, as today's words have them.
+    pub(super) fn claims_without_former_exclusion(&self) -> Vec<String> {
+        self.claims.iter().filter(|&claim| claim != FORMER_EXCLUSION).cloned().collect()
+    }
+
     pub(super) fn in_words(&self) -> Vec<String> {
         let Self { profile, audit, cells, weights_sha256, .. } = self;
         let mut words = vec![

@@ -68,6 +68,12 @@ impl Graph {
         id
     }
 
+    /// Whether `id` is a composite with this `role`, or repeats one by broadcasting.
+    pub fn is_marked(&self, id: NodeId, role: Role) -> bool {
+        let id = if matches!(self[id].op, Op::Broadcast) { self[id].args[0] } else { id };
+        matches!(self[id].op, Op::Composite(own) if own.role == role)
+    }
+
     /// The [origin](Self::origin) of every node.
     pub fn origins(&self) -> Vec<NodeId> {
         let mut origins = Vec::with_capacity(self.nodes.len());
@@ -315,6 +321,10 @@ pub(crate) enum Role {
     Projection,
     /// The sum in a log-sum-exp: the peak that was taken from its exponents.
     SumOfPowers,
+    /// A batch norm's scale from running statistics, which may multiply the values and the mean apart.
+    RunningScale,
+    /// The condition of attention's selection of scores, which may be made by adding 0 or −∞.
+    Mask,
 }
 
 impl Composite {

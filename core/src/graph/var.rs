@@ -176,6 +176,12 @@ impl Var {
         selected.composite(const { &Composite::playing(Role::Seamless) }, &sides)
     }
 
+    /// A [selection](Self::select) of `scores`, which a backend may compute even where it hides them.
+    #[track_caller]
+    pub(crate) fn mask(self, scores: Self, hidden: impl Into<Self>) -> Self {
+        self.composite(const { &Composite::playing(Role::Mask) }, &[]).select(scores, hidden)
+    }
+
     #[track_caller]
     pub(crate) fn matmul(self, other: Self, transpose: [bool; 2]) -> Self {
         Self::push(Op::MatMul(transpose), &[self, other], |args| {

@@ -98,12 +98,12 @@ fn attention([queries, keys, values]: [Var; 3], is_causal: bool, allowed: Option
     match both(is_causal.then(|| causal(rows, columns)), allowed) {
         None => attend(scores),
         // A causal mask alone leaves every query the first key.
-        Some(seen) if allowed.is_none() => attend(seen.select(scores, f64::NEG_INFINITY)),
+        Some(seen) if allowed.is_none() => attend(seen.mask(scores, f64::NEG_INFINITY)),
         Some(seen) => {
             // Softmax is undefined on a row of −∞, so such a row is given zeros and then discarded.
             let sees_a_key = seen.reduce(Reduction::Peak, seen.last_axis());
             let hidden = sees_a_key.select(f64::NEG_INFINITY, 0.0);
-            sees_a_key.select(attend(seen.select(scores, hidden)), 0.0)
+            sees_a_key.mask(attend(seen.mask(scores, hidden)), 0.0)
         }
     }
 }

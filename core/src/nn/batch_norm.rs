@@ -1,9 +1,9 @@
 //! Batch normalisation.
 
-use super::normalise::{Normalised, about_mean, gradient};
+use super::normalise::{Normalised, about_mean, by_running_statistics, gradient};
 use super::refuse;
 use crate::graph::trace::Scope;
-use crate::graph::{Composite, Constant, Elementwise, Mode, Var};
+use crate::graph::{Composite, Constant, Mode, Var};
 use crate::model::{Buffer, Counter, Init, Param, Rng};
 use crate::primitive::operands;
 use crate::shape::{Axis, Shape, Size};
@@ -96,9 +96,8 @@ impl<const C: usize> BatchNorm<C> {
         let scaled = match Mode::current() {
             Mode::Training => self.by_batch(x) * weight,
             Mode::Evaluation => {
-                let variance = column(self.running_var.tensor());
-                let scale = weight / (variance + self.epsilon).apply(Elementwise::Sqrt);
-                (x - column(self.running_mean.tensor())) * scale
+                let running = [&self.running_mean, &self.running_var].map(|x| column(x.tensor()));
+                by_running_statistics(x, running, weight, Var::constant(self.epsilon))
             }
         };
         (scaled + column(self.bias.tensor())).reshape(&dims)

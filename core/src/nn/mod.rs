@@ -41,7 +41,10 @@ pub use quantize::QuantizeDequantize;
 pub use rms_norm::RmsNorm;
 pub use transformer::{Activation, TransformerBlock};
 #[cfg(feature = "onnx")]
-pub(crate) use {conv::convolve, layer_norm::standardize, rms_norm::rescale, sliding::unfold};
+pub(crate) use {
+    conv::convolve, layer_norm::standardize, normalise::by_running_statistics, rms_norm::rescale,
+    sliding::unfold,
+};
 
 use crate::graph::Var;
 

@@ -35,6 +35,18 @@ pub(super) fn about_zero(x: Var, average: impl Fn(Var) -> Var, epsilon: Var) -> 
     Normalised { y, variance, deviation }
 }
 
+/// (x − mean) · weight / √(variance + `epsilon`), by statistics that are given.
+#[track_caller]
+pub(crate) fn by_running_statistics(
+    x: Var,
+    [mean, variance]: [Var; 2],
+    weight: Var,
+    epsilon: Var,
+) -> Var {
+    let scale = weight / (variance + epsilon).apply(Elementwise::Sqrt);
+    (x - mean) * scale.composite(const { &Composite::playing(Role::RunningScale) }, &[])
+}
+
 /// The gradient of x, given the cotangent `g` of y and how to `average` over a row.
 pub(super) fn gradient(g: Var, [y, deviation]: [Var; 2], average: impl Fn(Var) -> Var) -> Var {
     static PROJECTION: Composite = Composite::playing(Role::Projection);

@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 pub use accuracy::Accuracy;
 pub use format::{Direction, Format};
 pub(crate) use kernels::{Join, image_size, is_convolution};
-pub(crate) use steps::{Saved, reads_saved};
+pub(crate) use steps::{Saved, is_centred, reads_saved};
 
 use crate::error::{Error, Result};
 pub use crate::graph::Function;
@@ -84,7 +84,7 @@ pub enum Order {
     /// Every sum goes from left to right. A bias is added to the finished product.
     LeftToRight,
     /// Any order and any tree. A sum that only another sum reads may be merged into it, as a bias
-    /// is into a matrix product. A mask, of size 2¹⁰⁰ or more, is added to finished sums.
+    /// is into a matrix product.
     Any,
 }
 
@@ -133,7 +133,9 @@ pub struct Algorithms {
     /// A division may multiply by the rounded reciprocal.
     pub reciprocal: bool,
     /// A factor that does not depend on the inputs may be multiplied into the terms of the sum that
-    /// it scales, as when a batch norm is folded into a convolution. The folded weights must fit their format. It needs [`Order::Any`].
+    /// it scales, as when a batch norm is folded into a convolution. The folded weights must fit
+    /// their format. A normalisation may be x·s + (bias − mean·s), whatever its scale s depends on.
+    /// It needs [`Order::Any`].
     pub folded_scales: bool,
     /// An expression of constants, such as 1 − β², may be evaluated one rounded operation at a time,
     /// in the accumulator's format or in a finer master's. A power is as accurate as `exp`, may round

@@ -149,6 +149,6 @@ fn is_batch_norm_step(graph: &Graph, origin: &Node, reader: &Node) -> bool {
 }
 
 /// Whether `node` is the result of a normalisation about a mean.
-fn is_centred(node: &Node) -> bool {
+pub(crate) fn is_centred(node: &Node) -> bool {
     matches!(node.op, Op::Composite(own) if own.role == Role::Normalised) && node.args.len() > 4
 }

@@ -40,7 +40,6 @@ impl Profile {
                 "rounding more parts of a sum to the tensors' format than the profile allows",
             ),
             (!is_any, "any other order of summation"),
-            (is_any, "adding a mask of 2^100 or more to a sum that is not finished"),
             (self.underflow == Underflow::Gradual, "flushing subnormal numbers to zero"),
             (!algorithms.online_softmax, "online softmax"),
             (algorithms.online_softmax, "an overflow in attention's sums before they are divided"),

@@ -112,7 +112,7 @@ impl Backend<'_> {
                     y[i] = self.uncentred(y[i], of(0)[i], &pick(of(1), row));
                 }
             }
-            Role::Projection | Role::SumOfPowers => {}
+            Role::Projection | Role::SumOfPowers | Role::RunningScale | Role::Mask => {}
             Role::Mean | Role::Variance => {
                 for (y, row) in y.iter_mut().zip(rows(operands[0].1, dims)) {
                     let x = pick(of(0), &row);
@@ -220,7 +220,7 @@ fn with_statistics(
 }
 
 /// For each element of a tensor of shape `reduced`, those of shape `dims` that it broadcasts to.
-fn rows(dims: &[usize], reduced: &[usize]) -> Vec<Vec<usize>> {
+pub(super) fn rows(dims: &[usize], reduced: &[usize]) -> Vec<Vec<usize>> {
     let mut rows = vec![Vec::new(); reduced.iter().product()];
     for index in 0..dims.iter().product() {
         let (mut rest, mut row, mut stride) = (index, 0, 1);

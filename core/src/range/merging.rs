@@ -2,6 +2,7 @@
 //!
 //! A sum that two nodes of its own pass read has to be finished and stored, as a residual stream is.
 
+use super::shift::Shift;
 use crate::graph::{Elementwise, Graph, NodeId, Op, Reduction};
 use crate::profile::{Order, Profile};
 
@@ -27,7 +28,12 @@ pub(crate) fn varying(graph: &Graph) -> Vec<bool> {
 
 /// For each node, the reader that takes its terms rather than its finished value, if one does. Where
 /// they are [routed](is_routed), it is one of the readers that share them.
-pub(super) fn mergers(graph: &Graph, nodes: &[NodeId], profile: &Profile) -> Vec<Option<NodeId>> {
+pub(super) fn mergers(
+    graph: &Graph,
+    nodes: &[NodeId],
+    profile: &Profile,
+    shifts: &[Option<Shift>],
+) -> Vec<Option<NodeId>> {
     let mut merger = vec![None; graph.nodes.len()];
     if profile.order != Order::Any {
         return merger;
@@ -44,6 +50,7 @@ pub(super) fn mergers(graph: &Graph, nodes: &[NodeId], profile: &Profile) -> Vec
         let merged = match node.op {
             _ if is_sum(&node.op) => &node.args[..],
             Op::Map(Elementwise::Mul) if is_scale(0) && is_scale(1) => &node.args[..],
+            _ if matches!(shifts[id], Some(Shift::Weighs | Shift::Scales)) => &node.args[..1],
             Op::Map(Elementwise::Mul | Elementwise::Div) if is_scale(1) => &node.args[..1],
             Op::Map(Elementwise::Mul) if is_scale(0) => &node.args[1..],
             Op::Reshape | Op::Permute(_) | Op::Map(Elementwise::Neg | Elementwise::Cast(_))
@@ -51,7 +58,10 @@ pub(super) fn mergers(graph: &Graph, nodes: &[NodeId], profile: &Profile) -> Vec
             {
                 &node.args[..]
             }
-            _ => &[],
+            _ => match shifts[id] {
+                Some(Shift::Passes(at)) if merger[id].is_some() => &node.args[at..=at],
+                _ => &[],
+            },
         };
         for &arg in merged {
             if readers[arg] == 1 && graph[arg].place.pass == node.place.pass {

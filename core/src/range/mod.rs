@@ -17,6 +17,7 @@ mod function;
 mod hazard;
 mod late;
 mod lifetimes;
+mod mask;
 mod merging;
 mod moving;
 mod normalise;
@@ -25,6 +26,7 @@ mod passage;
 mod product;
 mod rounder;
 mod saved;
+mod shift;
 mod softmax;
 mod span;
 mod stored;
@@ -45,7 +47,7 @@ use crate::data::Shared;
 use crate::graph::NodeId;
 
 /// Goes up whenever a rule, a shipped profile or the expansion of a built-in changes any span.
-pub(crate) const RULE_SET: u32 = 3;
+pub(crate) const RULE_SET: u32 = 4;
 
 /// The values that sources may take, by key. Other sources have their stored values.
 pub(crate) type Boxes = BTreeMap<String, Shared<Span>>;

@@ -71,9 +71,11 @@ fn relative_error(backend: Backend, count: usize, least: f64) -> f64 {
     up::both(up::both(of_root, sqrt.relative), up::div(2.0 * absolute, least))
 }
 
-/// The `written` mean of `x`, or Welford's.
+/// The `written` mean of `x`, or Welford's, which has none of the roundings of that sum.
 pub(super) fn mean(backend: Backend, x: &[Span], written: Span) -> Span {
-    Welford::of(backend, x).map_or(written, |welford| written.perturbed(0.0, welford.mean))
+    let Some(welford) = Welford::of(backend, x) else { return written };
+    let unrounded = x.iter().fold(Span::default(), |sum, &x| sum + x) / Span::point(x.len() as f64);
+    written.join(unrounded.perturbed(0.0, welford.mean))
 }
 
 /// The `written` variance of `x`, or Welford's, whose root is off by D and which is never negative.

@@ -161,7 +161,8 @@ impl Sums {
         let sum = Span::finite(low, high, grown(self.error[j]));
         let (count, exposure) = (self.count[j], grown(self.exposure[j]));
         let peak = up::add(above, below);
-        let terms = Terms { sum, above, below, count, exposure, peak, ..Terms::default() };
+        let terms =
+            Terms { sum, above, below, count, exposure, peak, others: peak, ..Terms::default() };
         (terms, if is_chain { grown(self.loss[j]) } else { f64::INFINITY })
     }
 }

@@ -2,11 +2,11 @@
 
 use super::Span;
 use super::backend::Backend;
+use super::mask::absorbed;
 use super::moving::Moving;
 use super::product::{Chain, find_partners, multiply};
 use super::rounder::Rounder;
 use super::terms::{Summing, Terms};
-use crate::ball::power_of_two;
 use crate::data::Buffer;
 use crate::error::Result;
 use crate::exec::Run;
@@ -14,9 +14,6 @@ use crate::float::BinaryFormat;
 use crate::graph::{Elementwise, NodeId, Op, Reduction};
 use crate::kernel::Matrix;
 use crate::profile::{Direction, Function, MultiplyAdd, Order};
-
-/// An addend this large is a mask, which every profile adds to finished sums.
-const MASK: f64 = power_of_two(100);
 
 /// Sums that are not finished yet.
 pub(super) struct Open {
@@ -187,15 +184,21 @@ impl Backend<'_> {
         let mut finished = Buffer::scratch(sum.terms.len());
         for (i, (terms, out)) in sum.terms.iter_mut().zip(&mut *finished).enumerate() {
             let pair = [spans[0][i], spans[1][i]];
-            let is_masked = pair.iter().any(|x| x.least() >= MASK);
-            *terms =
-                terms.plus(if op == Elementwise::Sub { -b.terms[i] } else { b.terms[i] }, stores);
-            *out = if is_alone || is_masked {
+            let (added, its_terms) = if op == Elementwise::Sub {
+                (-pair[1], -b.terms[i])
+            } else {
+                (pair[1], b.terms[i])
+            };
+            *terms = terms.plus(its_terms, stores);
+            // No order changes an infinity, while the other side's partial sums are finite.
+            let has_infinity = pair.iter().any(|x| x.least() == f64::INFINITY);
+            *out = if is_alone || has_infinity {
                 self.map(op, &pair)
             } else {
-                terms.finish(sum.summing, f64::INFINITY)
+                absorbed(pair[0] + added, *terms, sum.summing)
+                    .unwrap_or_else(|| terms.finish(sum.summing, f64::INFINITY))
             };
-            if is_masked {
+            if has_infinity {
                 *terms = Terms::single(*out);
             }
         }
@@ -218,25 +221,35 @@ impl Backend<'_> {
     }
 
     /// `open` times `scales`, or over them, where those may be folded into its terms.
-    pub fn scaled(self, op: Elementwise, open: Open, [sums, scales]: [&[Span]; 2]) -> Summed {
+    pub fn scaled(self, op: Elementwise, open: Open, spans: [&[Span]; 2]) -> Summed {
         let inverts = op == Elementwise::Div;
         let inversion = if inverts { self.accuracy(Function::Divide).relative } else { 0.0 };
-        let summing = open.summing.scaled(open.factors, inversion);
+        self.scaled_as(open.summing.scaled(open.factors, inversion), op, open, spans)
+    }
+
+    /// The same, where `summing` has the roundings that the scales add.
+    pub fn scaled_as(
+        self,
+        summing: Summing,
+        op: Elementwise,
+        open: Open,
+        [sums, scales]: [&[Span]; 2],
+    ) -> Summed {
+        let inverts = op == Elementwise::Div;
         let scale = |i: usize| if inverts { Span::point(1.0) / scales[i] } else { scales[i] };
         let (mut spans, open) =
             Open { summing, ..open }.mapped(|i, terms| terms.scaled(scale(i))).finish();
-        // The scale may as well be applied last, and to a masked sum it is.
-        for (out, (&sum, &scale)) in spans.iter_mut().zip(sums.iter().zip(scales)) {
-            let last = self.map(op, &[sum, scale]);
-            *out = if sum.least() >= MASK { last } else { last.join(*out) };
-        }
-        let open = open.mapped(|i, terms| {
-            if spans[i].is_finite() && sums[i].least() < MASK {
-                terms
+        for (i, (out, &terms)) in spans.iter_mut().zip(&*open.terms).enumerate() {
+            // The scale may as well be applied last. That also covers its product with a mask.
+            let last = self.map(op, &[sums[i], scales[i]]);
+            *out = if sums[i].least() == f64::INFINITY {
+                last
             } else {
-                Terms::single(spans[i])
-            }
-        });
+                absorbed(last, terms, summing).unwrap_or_else(|| last.join(*out))
+            };
+        }
+        let open = open
+            .mapped(|i, terms| if spans[i].is_finite() { terms } else { Terms::single(spans[i]) });
         (spans, open)
     }
 }

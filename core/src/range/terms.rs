@@ -22,6 +22,8 @@ pub(super) struct Terms {
     pub exposure: f64,
     /// The terms' sizes add up to no more than this, whichever of their scales are applied yet.
     pub peak: f64,
+    /// The sizes of all terms but one add up to no more than this.
+    pub others: f64,
     /// No factor that meets a subnormal one is larger. It is 0 if there is none.
     pub partner: f64,
     /// m: so many sums of parts may be rounded to the storage format. If that is not 0, the parts
@@ -86,8 +88,28 @@ impl Terms {
             below: up::mul(self.below, rises).max(up::mul(self.above, falls)),
             exposure: up::mul(self.exposure, scale.size().max(1.0)),
             peak: up::mul(self.peak, scale.size().max(1.0)),
+            others: up::mul(self.others, scale.size()),
             ..self
         }
+    }
+
+    /// The same terms, whose sum is known as `sum`, or one term in that span.
+    pub fn adding_up_to(self, sum: Span) -> Self {
+        let single = Self::single(sum);
+        Self {
+            sum,
+            above: self.above.max(single.above),
+            below: self.below.max(single.below),
+            count: self.count.max(single.count),
+            exposure: self.exposure.max(single.exposure),
+            peak: self.peak.max(single.peak),
+            ..self
+        }
+    }
+
+    /// S = P + N.
+    fn mass(self) -> f64 {
+        up::add(self.above, self.below)
     }
 
     /// After the finished sum may have been rounded to a narrower format. That multiplies it, and so
@@ -100,8 +122,9 @@ impl Terms {
         };
         let (above, below) = (grow(self.above), grow(self.below));
         let sum = self.sum.perturbed(unit, underflow).clamped(-below, above);
-        let [exposure, peak, partner] = [self.exposure, self.peak, self.partner].map(grow);
-        Self { sum, above, below, exposure, peak, partner, ..self }
+        let [exposure, peak, others, partner] =
+            [self.exposure, self.peak, self.others, self.partner].map(grow);
+        Self { sum, above, below, exposure, peak, others, partner, ..self }
     }
 
     /// The computed sum. `known` is another bound on its rounding error, if the order gives one.
@@ -118,15 +141,9 @@ impl Terms {
     /// loses ū(max(P, N) + D), and has to fit the format. All that is also within D.
     pub fn finish(self, summing: Summing, known: f64) -> Span {
         let Summing { rounder, relative, folded_underflow, .. } = summing;
-        let splits = self.stored_sums();
-        let storage = summing.storage.filter(|_| splits > 0.0);
-        let additions = (self.count - 1.0).max(0.0);
-        let gamma = up::both(relative, up::compounded(rounder.unit(), additions as usize));
-        let gamma = storage.map_or(gamma, |storage| {
-            up::both(gamma, up::compounded(storage.unit(), splits as usize + 1))
-        });
-        let underflows = up::mul(self.underflows(summing, storage), up::add(1.0, gamma));
-        let mass = up::add(self.above, self.below);
+        let (splits, storage) = (self.stored_sums(), self.storage(summing));
+        let (additions, mass) = (self.additions(), self.mass());
+        let (gamma, underflows) = self.growth(summing);
         let drift = up::add(up::mul(gamma, mass), underflows);
         let partial = up::add(self.above.max(self.below), drift);
         let reach = folded_underflow.map_or(0.0, |_| up::mul(self.exposure, up::add(1.0, gamma)));
@@ -166,6 +183,27 @@ impl Terms {
         };
         let (low, high) = (lowest(self.sum.low, self.below), -lowest(-self.sum.high, self.above));
         Span::finite(low, high, up::add(self.sum.error, rounding))
+    }
+
+    /// γ and U.
+    pub fn growth(self, summing: Summing) -> (f64, f64) {
+        let storage = self.storage(summing);
+        let of_additions = up::compounded(summing.rounder.unit(), self.additions() as usize);
+        let gamma = up::both(summing.relative, of_additions);
+        let gamma = storage.map_or(gamma, |storage| {
+            up::both(gamma, up::compounded(storage.unit(), self.stored_sums() as usize + 1))
+        });
+        (gamma, up::mul(self.underflows(summing, storage), up::add(1.0, gamma)))
+    }
+
+    /// n − 1.
+    pub fn additions(self) -> f64 {
+        (self.count - 1.0).max(0.0)
+    }
+
+    /// What its parts may be rounded to, if it has any.
+    pub fn storage(self, summing: Summing) -> Option<Rounder> {
+        summing.storage.filter(|_| self.stored_sums() > 0.0)
     }
 
     /// m, less the parts whose terms are all 0, which change nothing.
@@ -226,6 +264,7 @@ impl Add for Terms {
             count: self.count + other.count,
             exposure: up::add(self.exposure, other.exposure),
             peak: up::add(self.peak, other.peak),
+            others: up::add(self.others, other.mass()).min(up::add(other.others, self.mass())),
             partner: self.partner.max(other.partner),
             splits: self.splits + other.splits + spills,
             filled: filled - spills,
@@ -268,6 +307,13 @@ impl Summing {
             storage: self.storage.or(other.storage),
             is_rescaled: self.is_rescaled || other.is_rescaled,
         }
+    }
+
+    /// With one more multiplication of each term, or of one of its factors.
+    pub fn multiplied(self, rounder: Rounder) -> Self {
+        let relative = up::both(self.relative, rounder.unit());
+        let underflow = up::add(self.folded_underflow.unwrap_or(0.0), rounder.underflow());
+        Self { relative, folded_underflow: Some(underflow), is_rescaled: true, ..self }
     }
 
     /// With a scale folded in. It may be inverted, split into two roots, and multiplied into both

@@ -6,10 +6,12 @@ use super::backend::Backend;
 use super::hazard::cause;
 use super::late::Factors;
 use super::lifetimes::{last_readers, peak_bytes, reads};
+use super::mask::hidden_by_adding;
 use super::merging::{is_routed, is_sum, mergers, varying};
 use super::moving::Moving;
 use super::passage::{Passages, Rounding};
 use super::rounder::Rounder;
+use super::shift::{Shift, shifts};
 use super::stored::{Held, load};
 use super::sums::{Open, Summed};
 use super::{Analysis, Boxes, Span};
@@ -17,7 +19,7 @@ use crate::data::{Buffer, Shared};
 use crate::error::Result;
 use crate::exec::Run;
 use crate::float::BinaryFormat;
-use crate::graph::{Elementwise, Kind, NodeId, Op, StandIn};
+use crate::graph::{Elementwise, Kind, NodeId, Op, Role, StandIn};
 use crate::limits::check_memory;
 use crate::profile::{Join, Order, Profile, Saved, reads_saved};
 
@@ -41,11 +43,13 @@ pub(crate) fn analyse(
     let mut results: Vec<Option<Shared<Span>>> = vec![None; graph.nodes.len()];
     wanted.iter().for_each(|&id| results[id] = Some(Arc::new(Buffer::scratch(0))));
 
+    let shifts = shifts(graph, profile);
     let mut walk = Walk {
         run,
         boxes,
         profile,
-        merger: mergers(graph, &nodes, profile),
+        merger: mergers(graph, &nodes, profile, &shifts),
+        shifts,
         passages: Passages::new(graph, profile),
         saved,
         varies: varying(graph),
@@ -93,6 +97,7 @@ struct Walk<'a> {
     boxes: &'a Boxes,
     profile: &'a Profile,
     merger: Vec<Option<NodeId>>,
+    shifts: Vec<Option<Shift>>,
     passages: Passages<'a>,
     saved: Vec<Option<Saved>>,
     varies: Vec<bool>,
@@ -196,10 +201,23 @@ impl Walk<'_> {
                     || self.passages.joins[id] == Some(Join::Later);
                 computed(backend.merged(op, stores, [args[0], args[1]], [take(0), take(1)]))
             }
-            (&Op::Map(op @ Elementwise::Select), Some(side)) => {
-                let held =
-                    Held::new(map(backend, op, &args), Held::format_after(op, backend, &operands));
-                (held, take(side).map(|open| backend.routed(open, side, &args)))
+            (&Op::Map(op @ Elementwise::Select), side) => {
+                let mut spans = map(backend, op, &args);
+                if self.profile.order != Order::Ulpine
+                    && run.graph.is_marked(node.args[0], Role::Mask)
+                {
+                    spans.iter_mut().zip(args[1]).for_each(|(y, &x)| *y = hidden_by_adding(*y, x));
+                }
+                let open = side.and_then(|side| {
+                    take(side).map(|open| match self.shifts[id] {
+                        Some(_) => open.mapped(|i, terms| terms.adding_up_to(spans[i])),
+                        None => backend.routed(open, side, &args),
+                    })
+                });
+                (Held::new(spans, Held::format_after(op, backend, &operands)), open)
+            }
+            (_, Some(0)) if self.shifts[id] == Some(Shift::Weighs) => {
+                computed(backend.weighted(take(0).expect("it was just found"), [args[0], args[1]]))
             }
             // A weight of 0 makes a term too: past an end, PyTorch splits one between two neighbours.
             (&Op::Map(op @ Elementwise::Mul), _) if self.profile.routes_terms(node) => {
@@ -230,13 +248,20 @@ impl Walk<'_> {
                 let mut spans = Buffer::collect(node.len(), args[0].iter().copied());
                 let stores = self.profile.stored_part(run.graph, id).is_some();
                 backend.composite(composite, stores, &shaped, (&mut spans, &node.dims));
-                if self.profile.normalises_by_stored(node) {
+                let by_stored = self.profile.normalises_by_stored(node);
+                if by_stored {
                     backend.renormalise(&shaped, (&mut spans, &node.dims));
                 }
                 if self.profile.is_in_narrow_batch_norm(node) {
                     backend.recentre(composite.role, &shaped, (&mut spans, &node.dims));
                 }
-                (Held::new(spans, operands[0].format), None)
+                let open = match self.shifts[id] {
+                    Some(Shift::Makes) => {
+                        Some(backend.shifted(&shaped, by_stored, (&mut spans, &node.dims)))
+                    }
+                    _ => take(0),
+                };
+                (Held::new(spans, operands[0].format), open)
             }
             (Op::StandIn(kernel), _) => {
                 (Held::new(stand_in(backend, &**kernel, &args), Some(BinaryFormat::F32)), None)

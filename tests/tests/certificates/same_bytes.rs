@@ -11,7 +11,8 @@ use ulpine_tests::formula::{Formula, dot, vector};
 
 use crate::models::{Small, Smooth, backward, scalar, square};
 
-const FIXTURE: &str = "fixtures/certificate_rule_set_3.json";
+const FIXTURE: &str = "fixtures/certificate_rule_set_4.json";
+const OF_RULE_SET_3: &str = "fixtures/certificate_rule_set_3.json";
 const OF_RULE_SET_2: &str = "fixtures/certificate_rule_set_2.json";
 const OF_RULE_SET_1: &str = "fixtures/certificate_format_1.json";
 
@@ -42,6 +43,7 @@ fn a_stored_certificate_of_format_1_still_passes() -> Result<()> {
     assert_eq!(std::fs::read_to_string(FIXTURE).unwrap().replace('\r', ""), current.to_json());
     assert_eq!(context.check(&Certificate::load(OF_RULE_SET_1)?)?.older_rule_set(), Some(1));
     assert_eq!(context.check(&Certificate::load(OF_RULE_SET_2)?)?.older_rule_set(), Some(2));
+    assert_eq!(context.check(&Certificate::load(OF_RULE_SET_3)?)?.older_rule_set(), Some(3));
     Ok(())
 }
 

@@ -3,8 +3,10 @@
 mod bad_files;
 mod bad_input;
 mod cases;
+mod folded_shifts;
 mod fuzz;
 mod judging;
+mod masks;
 mod meanings;
 mod profiles;
 mod regrouped;

@@ -8,7 +8,7 @@ use ulpine::profile::{Format, Profile};
 use ulpine::{Approx, Evaluate, Result};
 use ulpine_tests::assert_mentions;
 
-use crate::text::{context, refusal};
+use crate::text::{context, listed, refusal};
 
 /// The round-off bound of `y`, for x between 0 and 1/8.
 fn bound(text: &str, profile: &Profile) -> Result<f64> {
@@ -142,10 +142,6 @@ fn share_used(text: &str, y: &[f32]) -> f64 {
     assert_eq!(judgement.verdict(), Verdict::Consistent, "{text}\n{judgement}");
     let judged = judgement.get("output/y").unwrap();
     judged.measured.error() / judged.whole.allowed_error
-}
-
-fn listed(x: &[f32]) -> String {
-    format!("{x:?}").replace(' ', "").replace('[', "{").replace(']', "}")
 }
 
 #[test]

@@ -239,6 +239,11 @@ pub fn refusal(text: &str) -> String {
     File::new(text).context().err().unwrap_or_else(|| panic!("{text} is not refused")).to_string()
 }
 
+/// `x` as the elements of a tensor.
+pub fn listed(x: &[f32]) -> String {
+    format!("{x:?}").replace(' ', "").replace('[', "{").replace(']', "}")
+}
+
 /// `context` with the backward pass of a cotangent whose elements differ.
 pub fn with_gradients(context: &OnnxContext) -> Result<OnnxContext> {
     let shape = context.cotangent_shape()?;

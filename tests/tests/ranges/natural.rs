@@ -37,7 +37,9 @@ fn a_normalisation_stays_within_the_root_of_its_length() {
     // Welford's method adds to that; see `algorithms`.
     let (_, high, error) = within(STANDARDIZE, 1.0, &Profile::any_order());
     assert!(high < 4.1 && error < 0.1, "{high} {error}");
-    assert!(within(STANDARDIZE, 1e3, &Profile::any_order()).1 < 12.1);
+    // 3√n, and 4uX/√ε = 0.075 each for Welford's method and for a folded shift.
+    let high = within(STANDARDIZE, 1e3, &Profile::any_order()).1;
+    assert!((12.15..12.16).contains(&high), "{high}");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use super::Takes::{Float, Int, Only};
 use super::arithmetic::{add, mul, sub};
 use super::index::gather;
-use super::logic::{and, choose};
+use super::logic::and;
 use super::pad::extend;
 use super::softmax::masked_softmax;
 use super::{Operator, op, ops};
@@ -142,7 +142,7 @@ fn masked(call: &Call, mut scores: Value, past: usize) -> Outcome<Value> {
     }
     let Some(first) = allowed.pop() else { return Ok(scores) };
     let allowed = allowed.iter().try_fold(first, |all, next| and(&all, next))?;
-    choose(&allowed, &scores, &hidden)?.broadcast(&scores.dims)
+    scores.like(allowed.var()?.mask(scores.float()?, hidden.var()?))?.broadcast(&scores.dims)
 }
 
 fn rotary(call: &Call) -> Outcome<Value> {

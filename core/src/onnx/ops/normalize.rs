@@ -6,7 +6,7 @@ use super::reduce::{length, mean, sum};
 use super::{Operator, Takes, op, ops};
 use crate::graph::Elementwise::{Abs, Sqrt, Square};
 use crate::graph::{Composite, Role, Var};
-use crate::nn::{rescale, standardize};
+use crate::nn::{by_running_statistics, rescale, standardize};
 use crate::onnx::arrange::with_length;
 use crate::onnx::call::Call;
 use crate::onnx::value::{Value, distinct_axes, stored_number};
@@ -84,8 +84,8 @@ fn batch(call: &Call) -> Outcome<Vec<Value>> {
     let [scale, bias, centre, variance] = [1, 2, 3, 4].map(|index| per_channel(call, index, x));
     let (scale, bias, running) = (scale?, bias?, [centre?, variance?]);
     if !call.flag("training_mode") {
-        let scale = scale / (running[1] + epsilon(call)?).apply(Sqrt);
-        return Ok(vec![x.like((x.float()? - running[0]) * scale + bias)?.reshape(&given.dims)?]);
+        let y = by_running_statistics(x.float()?, running, scale, epsilon(call)?);
+        return Ok(vec![x.like(y + bias)?.reshape(&given.dims)?]);
     }
     let swapped: Vec<usize> = [1, 0].into_iter().chain(2..x.rank()).collect();
     let y =

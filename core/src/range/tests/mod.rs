@@ -6,9 +6,11 @@
 
 mod composite;
 mod elementwise;
+mod mask;
 mod normalise;
 mod rounding;
 mod saved;
+mod shift;
 mod softmax;
 mod sums;
 
