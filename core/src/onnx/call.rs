@@ -16,6 +16,8 @@ pub(super) struct Call<'a> {
     pub output_names: &'a [String],
     /// The initializers that the operator has read as constants.
     pub constants: RefCell<Vec<String>>,
+    /// What the operator has to tell the user.
+    pub notes: RefCell<Vec<&'static str>>,
 }
 
 /// Defines the getter of an attribute that may be absent. Loading has checked its type.
@@ -39,6 +41,11 @@ impl<'a> Call<'a> {
     /// All inputs, of which there is at least one.
     pub fn all_inputs(&self) -> Outcome<Vec<&'a Value>> {
         (0..self.inputs.len().max(1)).map(|index| self.input(index)).collect()
+    }
+
+    /// Adds a note to the model's, once however many nodes give it.
+    pub fn note(&self, note: &'static str) {
+        self.notes.borrow_mut().push(note);
     }
 
     /// Whether the node names the output at `index`.

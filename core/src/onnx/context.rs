@@ -67,6 +67,7 @@ impl Findings {
         notes.extend(self.partly_f32.iter().map(|name| {
             format!("Runtimes may compute a float64 {name} partly in float32, so a profile must allow that.")
         }));
+        notes.extend(self.of_operators.iter().map(|&note| note.into()));
         if !self.constants.is_empty() {
             let names = all_quoted(&self.constants);
             notes.push(format!(

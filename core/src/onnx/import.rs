@@ -30,6 +30,8 @@ pub(super) struct Findings {
     pub partly_f32: BTreeSet<&'static str>,
     /// The initializers that some operator reads as constants.
     pub constants: BTreeSet<String>,
+    /// The notes that operators have given.
+    pub of_operators: BTreeSet<&'static str>,
     /// The outputs that are integers known on import, or empty.
     pub folded: BTreeMap<String, Approx>,
 }
@@ -123,9 +125,11 @@ impl<'a> Import<'a> {
             input_names: &node.inputs,
             output_names: &node.outputs,
             constants: Default::default(),
+            notes: Default::default(),
         };
         let mut results = node.operator.apply(&call)?.into_iter();
         self.findings.constants.extend(call.constants.into_inner());
+        self.findings.of_operators.extend(call.notes.into_inner());
 
         let computes = node.operator.computes;
         for (index, name) in node.outputs.iter().enumerate() {

@@ -11,5 +11,6 @@ mod meanings;
 mod profiles;
 mod regrouped;
 mod rounding;
+mod saturation;
 mod stored_steps;
 mod text;

@@ -20,6 +20,7 @@ mod quantize;
 mod reduce;
 mod resize;
 mod running_sum;
+mod saturation;
 mod shape;
 mod sliding;
 mod softmax;

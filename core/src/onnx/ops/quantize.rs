@@ -1,8 +1,10 @@
-//! Linear quantization. A pair is the identity in the reals, and a lone quantization rounds.
+//! Linear quantization. A pair is the identity in the reals, but for an activation that it stands
+//! for, and a lone quantization rounds.
 
 use super::Takes::{Element, Int, Only};
 use super::arithmetic::{at_least, at_most, fold};
 use super::cast::round_even;
+use super::saturation::with_dropped_activation;
 use super::{Operator, op};
 use crate::data::Data;
 use crate::float::Quantizer;
@@ -28,6 +30,11 @@ pub(super) const OPERATORS: &[Operator] = &[
         Element("output_dtype"),
     ]),
 ];
+
+const QUANTIZED_KERNELS: &str = "The model dequantizes. By default ONNX Runtime runs a product of \
+    dequantized values in a quantized kernel, which may quantize the other operand too. No profile \
+    covers that, so a certificate or a profile's bound holds for it only with its graph \
+    optimisations off.";
 
 /// The axis and the block size, where a scale of several elements needs them.
 fn layout(call: &Call) -> Outcome<(i64, i64)> {
@@ -110,6 +117,7 @@ fn dequantize(call: &Call) -> Outcome<Value> {
     if !matches!(codes.element, ElementType::Int(..=32) | ElementType::Uint(..=16)) {
         return Err(format!("codes of type {} are not supported", codes.element));
     }
+    call.note(QUANTIZED_KERNELS);
     let steps = match zero
         .map(|zero| codes.expect_like(zero).and_then(|()| spread(call, zero)))
         .transpose()?
@@ -127,8 +135,9 @@ fn dequantize(call: &Call) -> Outcome<Value> {
         && are_same(Some(own_scale), Some(scale))?
         && are_same(own_zero.as_ref(), zero)?
     {
+        let exact = with_dropped_activation(call, *exact);
         values = match own_layer(call)? {
-            Some(layer) => layer.apply(*exact),
+            Some(layer) => layer.apply(exact),
             None => exact.stand_in(RoundTrip, &[values]),
         };
     }
