@@ -21,7 +21,7 @@ impl Claims {
         Budgets::only(&self.budget)
     }
 
-    /// What to print: `text`, the `notes`, and how the budgets fared.
+    /// What to print: `text`, the `notes`, how the budgets fared, and which claims are vacuous.
     pub fn outcome(
         &self,
         certificate: &Certificate,
@@ -35,6 +35,9 @@ impl Claims {
         if !fixed.is_empty() {
             notes.push(format!("No range, so covered at one value only: {}.", listed(&fixed)));
         }
+        let vacuous = certificate.results().iter().filter(|claim| claim.is_vacuous());
+        let vacuous: Vec<&str> = vacuous.map(Claim::key).collect();
+        let verdict = vacuity(&vacuous);
         let budgets = Spending::on_claims(&budgets, certificate.results());
         let inputs = certificate.inputs().map(|(name, example)| {
             let is_fixed = fixed.contains(&name);
@@ -48,10 +51,24 @@ impl Claims {
             "assumptions": Vec::from_iter(certificate.assumptions()),
             "rule_set": certificate.rule_set(),
             "cells": certificate.cells(),
-            "notes": notes,
+            "notes": Vec::from_iter(notes.iter().chain(&verdict)),
+            "vacuous": vacuous,
             "budgets": budgets.to_json(),
         });
-        let text = paragraphs([text, notes.join("\n"), budgets.to_text()]);
-        Ok(Outcome { passes: budgets.all_hold(), text, json, page: None })
+        let failure = verdict.map_or_else(String::new, |verdict| format!("FAILED: {verdict}"));
+        let text = paragraphs([text, notes.join("\n"), budgets.to_text(), failure]);
+        Ok(Outcome { passes: vacuous.is_empty() && budgets.all_hold(), text, json, page: None })
     }
+}
+
+/// Why a certificate fails whose results with these `keys` are vacuous.
+fn vacuity(keys: &[&str]) -> Option<String> {
+    (!keys.is_empty()).then(|| {
+        format!(
+            "The certificate is true, but says nothing about the round-off of {}: the error that it \
+             allows is as wide as the whole range. Certify a smaller box or fewer layers, or use \
+             `ulpine bound` on real inputs.",
+            listed(keys)
+        )
+    })
 }

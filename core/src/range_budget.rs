@@ -83,5 +83,11 @@ fn assert_outputs_within(ranges: Result<Ranges<()>, String>, limit: f64) {
             "`{key}`: round-off bound {} is over its range budget {limit:e}\n\n{ranges}",
             figure::up(output.error())
         );
+        assert!(
+            !output.is_vacuous(),
+            "`{key}`: round-off bound {} is as wide as its range, so the range budget {limit:e} \
+             says nothing\n\n{ranges}",
+            figure::up(output.error())
+        );
     }
 }

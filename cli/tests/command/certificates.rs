@@ -115,3 +115,17 @@ fn a_shape_past_the_limit_of_the_format_is_refused_at_once() {
     desk.run(2, "certify m.onnx --range x=0:1 --axis batch=16777217 --out c.json")
         .says("a certificate's limit of 16777216");
 }
+
+#[test]
+fn a_certificate_whose_error_is_as_wide_as_its_range_is_written_and_fails() {
+    let desk = Desk::with("in x f32[16]; let c f32[] {1.1}; h = Mul x c; y = Sin h");
+    let made = desk.json(1, &format!("{CERTIFY} --range x=1e9:2e9"));
+    assert_eq!(made["vacuous"], json!(["output/y"]));
+    for flags in ["", "--budget 3"] {
+        desk.run(1, &format!("{CHECK} {flags}")).says("Checked").says("says nothing about");
+    }
+    assert_eq!(desk.json(0, &format!("{CERTIFY} --range x=1:2"))["vacuous"], json!([]));
+
+    let exact = Desk::with("in x f32[2]; y = Relu x");
+    assert_eq!(exact.json(0, &format!("{CERTIFY} --range x=-2:-1"))["results"][0]["high"], 0.0);
+}

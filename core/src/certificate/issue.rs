@@ -11,9 +11,9 @@ use super::number::{Number, unsigned_zero};
 use super::plan::kernel;
 use super::source::Source;
 use super::survey::{Computation, Survey, hull};
+use super::vacuity::in_three_digits;
 use super::{FORMAT, RULE_SET};
 use crate::error::{Error, Result};
-use crate::figure;
 use crate::graph::{Node, NodeId, Op, Pass};
 use crate::primitive::describe;
 use crate::profile::Profile;
@@ -109,14 +109,8 @@ fn label(node: &Node) -> String {
     format!("{}{within}{layer}{pass}", describe(&node.op))
 }
 
-/// Three digits leave later rule sets some room, and are what the words say.
 fn claim(key: String, row: &Row) -> Claim {
-    let up = |x: f64| figure::up(x).parse::<f64>().expect("a figure is a number");
-    Claim {
-        key,
-        shape: row.shape.clone(),
-        low: Number(unsigned_zero(-up(-row.low.0))),
-        high: Number(up(row.high.0)),
-        error: Number(up(row.error.0)),
-    }
+    let stated = in_three_digits(Span { low: row.low.0, high: row.high.0, error: row.error.0 });
+    let [low, high, error] = [stated.low, stated.high, stated.error].map(Number);
+    Claim { key, shape: row.shape.clone(), low, high, error }
 }

@@ -23,6 +23,7 @@ mod source;
 mod subdivide;
 mod survey;
 mod trace;
+mod vacuity;
 mod words;
 
 pub use check::Checked;

@@ -9,6 +9,7 @@ use ndarray::ArrayD;
 
 use super::input_box::InputBox;
 use super::survey::{Computation, Survey, hull, widest};
+use super::vacuity::{in_three_digits, is_vacuous};
 use crate::error::Result;
 use crate::exec::Run;
 use crate::figure;
@@ -62,6 +63,13 @@ impl Ranged {
     /// The width of the widest element's range.
     pub fn width(&self) -> f64 {
         widest(&self.spans)
+    }
+
+    /// Whether its round-off bound is as wide as its range, as [`Claim::is_vacuous`] has it.
+    ///
+    /// [`Claim::is_vacuous`]: super::Claim::is_vacuous
+    pub fn is_vacuous(&self) -> bool {
+        is_vacuous(in_three_digits(self.hull()))
     }
 
     fn hull(&self) -> Span {

@@ -48,3 +48,23 @@ fn a_range_budget_fails_with_its_reason() {
     assert_mentions(hazard, &["division by zero", "budgets.rs:"]);
     assert_mentions(failure(&[("x", -1.0..=1.0)], 1.0), &["`ref` has no range"]);
 }
+
+#[derive(Model)]
+struct Wave {}
+
+#[forward]
+impl Wave {
+    fn forward(&self, x: Tensor![1]) -> Tensor![1] {
+        (x * 1.1).sin()
+    }
+}
+
+#[test]
+fn a_range_budget_fails_where_the_error_is_as_wide_as_the_range() {
+    let test = || {
+        let (case, ranges) = (|| (Wave {}, array![0_f32]), [("x", 1e5..=1e6)]);
+        ulpine::__private::assert_range_budget::<Wave>(case, |_| {}, &ranges, Profile::bf16, 3.0)
+    };
+    let message = *catch_unwind(test).unwrap_err().downcast::<String>().unwrap();
+    assert_mentions(message, &["as wide as its range", "says nothing"]);
+}
