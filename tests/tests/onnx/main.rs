@@ -11,6 +11,7 @@ mod meanings;
 mod profiles;
 mod regrouped;
 mod rounding;
+mod rule_set_3;
 mod saturation;
 mod stored_steps;
 mod text;
