@@ -3,12 +3,16 @@
 mod bad_files;
 mod bad_input;
 mod cases;
+mod folded_shifts;
 mod fuzz;
 mod judging;
+mod masks;
 mod meanings;
 mod metadata;
 mod profiles;
 mod regrouped;
 mod rounding;
+mod rule_set_3;
+mod saturation;
 mod stored_steps;
 mod text;
