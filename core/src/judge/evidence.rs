@@ -42,6 +42,10 @@ pub enum Statistic {
     Tile,
     /// One element's error.
     Element,
+    /// How much the errors in one row, column or tile look like a larger scale of it.
+    RegionScale,
+    /// The root mean square of that over all such regions.
+    RegionScales,
     /// How much all errors lean upward.
     Offset,
     /// How much they look like a last rounding toward 0.
@@ -58,7 +62,7 @@ pub enum Statistic {
 pub struct Test {
     /// What is measured.
     pub statistic: Statistic,
-    /// For a root mean square, the worst region's positions along each axis.
+    /// The worst region's positions along each axis, if the statistic is about regions.
     pub region: Vec<Range<usize>>,
     /// What the candidate has.
     pub score: f64,

@@ -213,6 +213,8 @@ fn symptom(&Test { statistic, ref region, score, limit }: &Test) -> String {
         Statistic::Row | Statistic::Column | Statistic::Tile => {
             format!("the errors in [{region}] are")
         }
+        Statistic::RegionScale => format!("the errors in [{region}] follow the values by"),
+        Statistic::RegionScales => format!("the scales of regions such as [{region}] vary by"),
         Statistic::Offset => format!("the errors lean {} by", lean("upward", "downward")),
         Statistic::Truncation => {
             format!("the last rounding leans {} 0 by", lean("toward", "away from"))

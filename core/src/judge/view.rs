@@ -148,8 +148,11 @@ impl View<'_> {
             node => node.len(),
         });
         let wants_all = self.is_strict || cost.sum::<usize>() <= CHEAP;
-        let wanted =
+        let mut wanted =
             Vec::from_iter((0..all.len()).filter(|&index| wants_all || all[index].is_unusual()));
+        // The verdict is that of the worst tensor, and the first wrong one has the narrowest bound.
+        wanted.sort_by_key(|&index| self.question.results[index]);
+        wanted.truncate(if wants_all { all.len() } else { 1 });
         let mut found = vec![None; all.len()];
         match (!wanted.is_empty()).then(|| spans(&self.question.about(&wanted), self.profile)) {
             // The candidate fails or passes all the same.

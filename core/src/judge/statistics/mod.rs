@@ -7,6 +7,7 @@ mod biases;
 mod constants;
 mod gains;
 mod limits;
+mod partitions;
 mod patterns;
 mod regions;
 
@@ -61,8 +62,9 @@ pub(super) fn test(
         |(energy, own): (&f64, &Buffer<f32>)| *energy < limits.faintest.powi(2) * own.len() as f64;
     let gains = (!energies.iter().zip(scores).all(is_faint)).then(|| Gains::new(question, usual));
     let mut suspects = gains.as_ref().map_or(Ok(Vec::new()), |own| own.suspects(scores))?;
+    let shaped = question.results.iter().zip(&usual.deviations);
     let mut regions =
-        Vec::from_iter(question.results.iter().map(|&id| Regions::new(&question.graph[id].dims)));
+        Vec::from_iter(shaped.map(|(&id, own)| Regions::new(&question.graph[id].dims, own)));
     let mut biases =
         Vec::from_iter(usual.deviations.iter().enumerate().map(|(at, own)| Biases::new(at, own)));
     for number in 0..RUNS {

@@ -1,67 +1,43 @@
-//! Tests the size of the standardised errors in each region of a tensor, from the whole to one element.
-
-use std::ops::Range;
+//! Tests the standardised errors in each region of a tensor, from the whole to one element.
 
 use super::limits::Limits;
+use super::partitions::{Partition, Partitions};
+use crate::data::Buffer;
 use crate::judge::evidence::{Statistic, Test};
-use crate::kernel::vectorized;
+use crate::judge::usual::Deviations;
 
-/// Kernels work on tiles of this side, or of a multiple of it.
-const TILE: usize = 16;
+/// The scale of a smaller region says no more than the size of its errors does.
+const FEWEST_FOR_A_SCALE: f32 = 16.0;
+/// The root mean square of a rounding's relative error, in unit roundoffs.
+const ONE_ROUNDING: f64 = 0.42;
 
-/// One way to cut a tensor into regions.
-struct Partition {
-    statistic: Statistic,
-    /// A region's length along each axis.
-    extent: Vec<usize>,
-    /// For each region, the sum over the runs of its root mean square, and of the square of that.
-    seen: Vec<[f32; 2]>,
-}
+/// For each partition, a number for each region.
+type ByRegion = Vec<Vec<f32>>;
 
 /// The regions of one tensor, and their errors in sound runs.
 pub(super) struct Regions {
-    dims: Vec<usize>,
-    partitions: Vec<Partition>,
-    runs: usize,
+    partitions: Partitions,
+    /// The exact values times the unit roundoff, in deviations, and the sums of their squares.
+    values: (Buffer<f32>, ByRegion),
+    /// For each run, the sums of the squared errors, and of the errors times the values.
+    seen: Vec<[ByRegion; 2]>,
 }
 
 impl Regions {
-    pub fn new(dims: &[usize]) -> Self {
-        let rank = dims.len();
-        let extent = |length: &dyn Fn(usize) -> usize| {
-            Vec::from_iter((0..rank).map(|axis| length(axis).min(dims[axis])))
-        };
-        let all = usize::MAX;
-        let blocks =
-            (1..rank).map(|k| (Statistic::Row, extent(&|at| if at < k { 1 } else { all })));
-        let slices =
-            (1..rank).map(|k| (Statistic::Column, extent(&|at| if at == k { 1 } else { all })));
-        let tiles = (Statistic::Tile, extent(&|at| if at + 2 < rank { 1 } else { TILE }));
-        let mut partitions: Vec<Partition> = Vec::new();
-        for (statistic, extent) in [(Statistic::Tensor, dims.to_vec())]
-            .into_iter()
-            .chain(blocks)
-            .chain(slices)
-            .chain([tiles])
-        {
-            let is_element = extent.iter().all(|&length| length == 1);
-            if !is_element && partitions.iter().all(|own| own.extent != extent) {
-                let count = dims.iter().zip(&extent).map(|(all, own)| all.div_ceil(*own)).product();
-                partitions.push(Partition { statistic, extent, seen: vec![[0.0; 2]; count] });
-            }
-        }
-        Self { dims: dims.into(), partitions, runs: 0 }
+    pub fn new(dims: &[usize], deviations: &Deviations) -> Self {
+        let (partitions, unit) = (Partitions::new(dims), deviations.grid.unit());
+        let values = deviations.in_deviations(&Buffer::mapped(&deviations.centres, |x| x * unit));
+        let energies = partitions.sums(&values, &values);
+        Self { partitions, values: (values, energies), seen: Vec::new() }
+    }
+
+    fn sums(&self, scores: &[f32]) -> [ByRegion; 2] {
+        [scores, &self.values.0].map(|other| self.partitions.sums(scores, other))
     }
 
     /// Takes in the standardised errors of a sound run.
     pub fn see(&mut self, scores: &[f32]) {
-        self.runs += 1;
-        let sizes = self.sizes(scores);
-        for (partition, sizes) in self.partitions.iter_mut().zip(sizes) {
-            for ([sum, squares], size) in partition.seen.iter_mut().zip(sizes) {
-                (*sum, *squares) = (*sum + size, *squares + size * size);
-            }
-        }
+        self.seen.push(self.sums(scores));
     }
 
     /// For each partition, its worst region in `scores`, and last the `worst` element. A judgement
@@ -72,109 +48,97 @@ impl Regions {
         worst: usize,
         (limits, tensors): (Limits, usize),
     ) -> Vec<Test> {
-        let kinds = tensors * (self.partitions.len() + 1);
-        let of_partition = |(partition, sizes): (&Partition, Vec<f32>)| {
-            let limit = limits.of_sizes(kinds * sizes.len());
-            let runs = self.runs as f64;
-            let variance = |&[sum, squares]: &[f32; 2]| {
-                (f64::from(squares) - f64::from(sum).powi(2) / runs).max(0.0) / (runs - 1.0)
-            };
-            let pooled = partition.seen.iter().map(variance).sum::<f64>() / sizes.len() as f64;
-            let each = sizes.iter().zip(&partition.seen).zip(self.lengths(&partition.extent));
-            let tests = each.map(|((&size, seen), length)| {
-                let spread = variance(seen).max(pooled).max(independent_variance(length)).sqrt();
-                (f64::from(size), limit(spread))
-            });
-            let (index, (score, limit)) = (tests.enumerate())
-                .max_by(|(_, a), (_, b)| (a.0 / a.1).total_cmp(&(b.0 / b.1)))
-                .expect("a tensor has elements");
-            let region = self.region(&partition.extent, index);
-            Test { statistic: partition.statistic, region, score, limit }
-        };
-        let element = Test {
+        let (kinds, mut tests) = (tensors * (3 * self.partitions.all.len() + 1), Vec::new());
+        let [squares, leanings] = self.sums(scores);
+        for (index, partition) in self.partitions.all.iter().enumerate() {
+            tests.push(self.test_sizes(index, &squares[index], limits, kinds));
+            if partition.lengths.len() > 1 && partition.lengths[0] >= FEWEST_FOR_A_SCALE {
+                tests.extend(self.test_scales(index, &leanings[index], limits, kinds));
+            }
+        }
+        tests.push(Test {
             statistic: Statistic::Element,
-            region: self.region(&vec![1; self.dims.len()], worst),
+            region: self.partitions.region(None, worst),
             score: scores[worst].abs().into(),
             limit: limits.of_sizes(kinds * scores.len())(independent_variance(1.0).sqrt()),
+        });
+        tests
+    }
+
+    /// The root mean square in each region of the partition `index`, from its sum of `squares`.
+    fn test_sizes(&self, index: usize, squares: &[f32], limits: Limits, kinds: usize) -> Test {
+        let (partition, limit) =
+            (&self.partitions.all[index], limits.of_sizes(kinds * squares.len()));
+        let size =
+            |squares: &[f32], at: usize| f64::from((squares[at] / partition.lengths[at]).sqrt());
+        let in_runs = |at| variance(self.seen.iter().map(|run| size(&run[0][index], at)));
+        let variances = Vec::from_iter((0..squares.len()).map(in_runs));
+        let pooled = variances.iter().sum::<f64>() / squares.len() as f64;
+        let each =
+            variances.iter().zip(&partition.lengths).enumerate().map(|(at, (own, &length))| {
+                (size(squares, at), limit(own.max(pooled).max(independent_variance(length)).sqrt()))
+            });
+        self.worst(partition, partition.statistic, each)
+    }
+
+    /// How much each region of the partition `index` has a scale of its own: the worst one, and all
+    /// together. A wrong total or deviation gives a row that, and hardly adds to its errors' size.
+    fn test_scales(
+        &self,
+        index: usize,
+        leanings: &[f32],
+        limits: Limits,
+        kinds: usize,
+    ) -> [Test; 2] {
+        let (partition, count) = (&self.partitions.all[index], leanings.len());
+        let deviation = |(at, &energy): (usize, &f32)| {
+            let in_runs = self.seen.iter().map(|run| f64::from(run[1][index][at]).powi(2));
+            let (in_runs, energy) =
+                (in_runs.sum::<f64>() / self.seen.len() as f64, f64::from(energy));
+            // A rewriting may give any region a factor with a rounding of its own.
+            in_runs.max(energy + (ONE_ROUNDING * energy).powi(2)).max(f64::MIN_POSITIVE).sqrt()
         };
-        self.partitions.iter().zip(self.sizes(scores)).map(of_partition).chain([element]).collect()
+        let deviations = Vec::from_iter(self.values.1[index].iter().enumerate().map(deviation));
+        let scores = |leanings: &[f32]| {
+            Vec::from_iter(leanings.iter().zip(&deviations).map(|(&own, by)| f64::from(own) / by))
+        };
+        let size = |leanings: &[f32]| {
+            (scores(leanings).iter().map(|own| own * own).sum::<f64>() / count as f64).sqrt()
+        };
+        let limit = limits.of_sizes(kinds * count)(independent_variance(2.0).sqrt());
+        let spread = variance(self.seen.iter().map(|run| size(&run[1][index])));
+        let together = Test {
+            statistic: Statistic::RegionScales,
+            region: self.partitions.region(Some(partition), 0),
+            score: size(leanings),
+            limit: limits.of_sizes(kinds)(spread.max(independent_variance(count as f32)).sqrt()),
+        };
+        let each = scores(leanings).into_iter().map(|own| (own, limit));
+        [self.worst(partition, Statistic::RegionScale, each), together]
     }
 
-    fn region(&self, extent: &[usize], mut index: usize) -> Vec<Range<usize>> {
-        let mut region = vec![0..0; extent.len()];
-        for ((range, &own), &all) in region.iter_mut().zip(extent).zip(&self.dims).rev() {
-            let start = index % all.div_ceil(own) * own;
-            (*range, index) = (start..all.min(start + own), index / all.div_ceil(own));
-        }
-        region
+    /// From the score and the limit of `each` region.
+    fn worst(
+        &self,
+        partition: &Partition,
+        statistic: Statistic,
+        each: impl Iterator<Item = (f64, f64)>,
+    ) -> Test {
+        let excess = |(_, (score, limit)): &(usize, (f64, f64))| score.abs() / limit;
+        let worst = each.enumerate().max_by(|a, b| excess(a).total_cmp(&excess(b)));
+        let (at, (score, limit)) = worst.expect("a tensor has elements");
+        Test { statistic, region: self.partitions.region(Some(partition), at), score, limit }
     }
+}
 
-    /// The number of elements in each region. The last ones along an axis may be short.
-    fn lengths(&self, extent: &[usize]) -> Vec<f32> {
-        self.dims.iter().zip(extent).fold(vec![1.0], |outer, (&all, &own)| {
-            let along = || (0..all).step_by(own).map(move |start| own.min(all - start) as f32);
-            outer.into_iter().flat_map(|outer| along().map(move |length| outer * length)).collect()
-        })
-    }
-
-    /// For each partition, the root mean square of `scores` in each region.
-    fn sizes(&self, scores: &[f32]) -> Vec<Vec<f32>> {
-        let Some((&width, leading)) = self.dims.split_last() else { return Vec::new() };
-        let mut all: Vec<Vec<f32>> =
-            self.partitions.iter().map(|own| vec![0.0; own.seen.len()]).collect();
-        let (mut squares, mut position) = (vec![0.0; width], vec![0; leading.len()]);
-        let mut pieces = vec![0.0; width.div_ceil(TILE)];
-        for row in scores.chunks(width) {
-            let total = square_in_pieces(row, &mut squares, &mut pieces);
-            for (partition, sums) in self.partitions.iter().zip(&mut all) {
-                let along = position.iter().zip(leading).zip(&partition.extent);
-                let line =
-                    along.fold(0, |line, ((at, all), own)| line * all.div_ceil(*own) + at / own);
-                let parts = match partition.extent[leading.len()] {
-                    own if own == width => std::slice::from_ref(&total),
-                    1 => &squares[..],
-                    _ => &pieces[..],
-                };
-                sums[line * parts.len()..]
-                    .iter_mut()
-                    .zip(parts)
-                    .for_each(|(sum, part)| *sum += part);
-            }
-            for (at, &all) in position.iter_mut().zip(leading).rev() {
-                *at = (*at + 1) % all;
-                if *at > 0 {
-                    break;
-                }
-            }
-        }
-        for (partition, sums) in self.partitions.iter().zip(&mut all) {
-            let lengths = self.lengths(&partition.extent);
-            sums.iter_mut().zip(lengths).for_each(|(sum, length)| *sum = (*sum / length).sqrt());
-        }
-        all
-    }
+fn variance(values: impl Iterator<Item = f64>) -> f64 {
+    let [count, sum, squares] =
+        values.fold([0.0; 3], |[count, sum, squares], x| [count + 1.0, sum + x, squares + x * x]);
+    (squares - sum * sum / count).max(0.0) / (count - 1.0)
 }
 
 /// Of the root mean square of `count` independent scores. Normal numbers would have half of it, but
 /// their deviations are estimates too.
 fn independent_variance(count: f32) -> f64 {
     1.0 / f64::from(count)
-}
-
-/// Fills `squares` with those of `row`, and `pieces` with their sums by tile. Gives their total.
-fn square_in_pieces(row: &[f32], squares: &mut [f32], pieces: &mut [f32]) -> f32 {
-    vectorized(
-        #[inline(always)]
-        || {
-            squares.iter_mut().zip(row).for_each(|(square, x)| *square = x * x);
-            let (whole, rest) = squares.as_chunks::<TILE>();
-            for (piece, tile) in pieces.iter_mut().zip(whole) {
-                let quarters: [f32; 4] =
-                    std::array::from_fn(|k| (tile[k] + tile[k + 4]) + (tile[k + 8] + tile[k + 12]));
-                *piece = (quarters[0] + quarters[2]) + (quarters[1] + quarters[3]);
-            }
-            pieces[whole.len()..].fill(rest.iter().sum());
-            pieces.iter().sum()
-        },
-    )
 }

@@ -50,7 +50,7 @@ macro_rules! carrier {
 
             #[inline(always)]
             fn fits_in(self, digits: u32) -> bool {
-                self.to_bits() & ((1 << (<Self as Carrier>::DIGITS - digits)) - 1) == 0
+                self.to_bits().wrapping_shl(digits.wrapping_sub(<Self as Carrier>::DIGITS)) == 0
             }
 
             #[inline(always)]

@@ -1,7 +1,7 @@
 //! How far sound runs are from exact arithmetic, in each element of one tensor.
 
-use crate::ball::{Ball, Grid};
-use crate::data::{Buffer, Data, map_into};
+use crate::ball::{Ball, Grid, larger, smaller};
+use crate::data::{Buffer, Data};
 use crate::kernel::vectorized;
 
 /// A standardised error is cut off here, so that sums of its squares fit f32.
@@ -52,7 +52,7 @@ impl Squares {
 fn add_squares<T: Copy + Into<f64>>(sums: &mut [f64], centres: &[f64], values: &[T]) -> bool {
     vectorized(
         #[inline(always)]
-        || {
+        move || {
             let mut has_non_finite = false;
             for ((sum, &centre), &value) in sums.iter_mut().zip(centres).zip(values) {
                 let error = value.into() - centre;
@@ -115,16 +115,19 @@ impl Deviations {
     }
 
     fn fill<T: Copy + Into<f64>>(&self, values: &[T], non_finite: f64, scores: &mut [f32]) {
-        let each = scores.iter_mut().zip(values).zip(self.centres.iter().zip(&*self.weights));
+        let len = scores.len();
+        let (values, centres, weights) =
+            (&values[..len], &self.centres[..len], &self.weights[..len]);
         vectorized(
             #[inline(always)]
-            || {
-                for ((score, &value), (&centre, &weight)) in each {
-                    let error = value.into() - centre;
+            move || {
+                for at in 0..len {
+                    let (value, centre, weight) = (values[at].into(), centres[at], weights[at]);
+                    let error = value - centre;
                     let own = if error.abs() < f64::INFINITY { error * weight } else { non_finite };
-                    let own = if (value.into() == centre) | (weight == 0.0) { 0.0 } else { own };
-                    let own = if own > HUGE { HUGE } else { own };
-                    *score = (if own < -HUGE { -HUGE } else { own }) as f32;
+                    let own = larger(smaller(own, HUGE), -HUGE);
+                    scores[at] =
+                        (if (value == centre) | (weight == 0.0) { 0.0 } else { own }) as f32;
                 }
             },
         );
@@ -133,11 +136,20 @@ impl Deviations {
     /// A `change` of each element, over σ.
     pub fn in_deviations(&self, change: &[f64]) -> Buffer<f32> {
         let mut scaled = Buffer::scratch(change.len());
-        let weighted =
-            Buffer::collect(change.len(), change.iter().zip(&*self.weights).map(|(a, b)| a * b));
-        map_into(&weighted, &mut scaled, |&x| {
-            if x.is_finite() { x.clamp(-1e18, 1e18) as f32 } else { 0.0 }
-        });
+        let each = scaled.iter_mut().zip(change).zip(&*self.weights);
+        vectorized(
+            #[inline(always)]
+            move || {
+                for ((scaled, change), weight) in each {
+                    let own = change * weight;
+                    *scaled = (if own.abs() < f64::INFINITY {
+                        larger(smaller(own, 1e18), -1e18)
+                    } else {
+                        0.0
+                    }) as f32;
+                }
+            },
+        );
         scaled
     }
 }

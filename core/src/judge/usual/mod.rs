@@ -11,6 +11,7 @@ mod disturb;
 mod formats;
 mod habits;
 mod noise;
+mod numbers;
 mod simulation;
 mod sums;
 
@@ -43,6 +44,7 @@ const FROZEN_RUNS: usize = 3;
 pub(super) struct Survey {
     pub decisions: HashMap<NodeId, Decision>,
     corrections: HashSet<NodeId>,
+    numbers: HashMap<NodeId, numbers::Number>,
 }
 
 /// The simulated runs of a question.
@@ -68,9 +70,11 @@ pub(super) struct BranchEffect {
 impl Usual {
     /// `exact` encloses each result of `question`.
     pub fn of(question: &Question, exact: &[Shared<Ball>], profile: &Profile) -> Result<Self> {
-        let (decisions, corrections) =
-            (decisions::decisions(question)?, corrections::corrections(question)?);
-        let survey = Survey { decisions, corrections };
+        let survey = Survey {
+            decisions: decisions::decisions(question)?,
+            corrections: corrections::corrections(question)?,
+            numbers: numbers::numbers(question)?,
+        };
         let simulation = Simulation::new(question, profile, &survey);
         let centres = centres(question, exact)?;
         let bytes = centres.iter().map(|own| size_of_val(&own[..]) as u64).sum::<u64>();

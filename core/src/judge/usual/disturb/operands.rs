@@ -1,0 +1,126 @@
+//! What may happen to a value on its way into an operation.
+
+use super::{Builder, Disturbance};
+use crate::elementary::enclose::ln;
+use crate::graph::{Elementwise, Node, NodeId, Op, Pass};
+use crate::judge::question::Question;
+use crate::judge::usual::noise::Rounding;
+use crate::profile::Direction;
+
+/// Uniform errors up to this many unit roundoffs have the root mean square of one rounding.
+const ONE_ROUNDING: f64 = 0.75;
+
+impl Builder<'_> {
+    /// The new node `value` as it is the operand `arg` of what was `id`.
+    pub(super) fn operand(
+        &mut self,
+        to: &mut Question,
+        id: NodeId,
+        arg: usize,
+        value: NodeId,
+    ) -> NodeId {
+        use Elementwise::{Add, Cos, Div, Exp, Ln, Mul, Sin, Sqrt, Sub};
+        let (node, formats) = (&self.graph[id], &self.formats);
+        let (format, operand, own_stream) =
+            (formats.of(node), node.args[arg], to.graph.nodes.len());
+        let (unit, is_backward) = (formats.unit(format), node.place.pass == Pass::Backward);
+        let classes = self.classes.get(&node.place.call).filter(|_| {
+            is_backward && self.graph[self.graph.origin(operand)].place.pass == Pass::Forward
+        });
+        let jitter = match (&node.op, classes) {
+            (Op::MatMul(_), _) => {
+                let (operands, direction) = self.profile.operand_format(node);
+                match formats.narrow(operands).filter(|_| operands != self.profile.storage) {
+                    Some(format) => {
+                        let may_truncate = direction == Direction::TowardZero;
+                        let rounding =
+                            Rounding { may_truncate, ..Rounding::to(format, self.may_flush) };
+                        return self.after(to, value, Disturbance::Round(rounding));
+                    }
+                    None if format.is_some() && self.takes_a_scale(id, arg) => {
+                        self.jitter(ONE_ROUNDING * unit, 0)
+                    }
+                    None => return value,
+                }
+            }
+            (Op::Map(Sqrt | Ln), _) => return self.after(to, value, Disturbance::Reflect),
+            // The gradient of a log-softmax has its total from a stored logarithm.
+            (Op::Map(Div), Some(&classes)) if arg == 1 => {
+                self.jitter(ONE_ROUNDING * unit * ln(classes as f64).0, 0)
+            }
+            // Weights that many elements share may be folded into each other.
+            (Op::Map(Add | Sub | Mul | Div), _)
+                if format.is_some() && self.is_shared_weight(operand) =>
+            {
+                self.jitter(unit / 2.0, 0)
+            }
+            // A backward pass may start from stored results, so that equal terms need not cancel.
+            (Op::Map(Sub), _) if is_backward => self.jitter(
+                formats.unit(format.or(formats.narrow(self.profile.storage))) / 2.0,
+                own_stream,
+            ),
+            // They may be scaled first, as in x·s − mean·s and 2^(x·log₂e).
+            (Op::Map(Add | Sub | Exp | Sin | Cos), _) if format.is_none() => {
+                self.jitter(1.5 * unit, own_stream)
+            }
+            _ => return value,
+        };
+        self.before_broadcast(to, value, Disturbance::Jitter(jitter))
+    }
+
+    /// The same before any broadcast, where there are fewer elements.
+    fn before_broadcast(
+        &mut self,
+        to: &mut Question,
+        id: NodeId,
+        disturbance: Disturbance,
+    ) -> NodeId {
+        let view = to.graph[id].clone();
+        let Op::Broadcast = view.op else { return self.after(to, id, disturbance) };
+        let operand = self.before_broadcast(to, view.args[0], disturbance);
+        to.push(Node { args: [operand][..].into(), ..view })
+    }
+
+    /// The node that `id` is a view or a cast of.
+    fn uncast(&self, mut id: NodeId) -> NodeId {
+        while self.graph[id].is_view() || self.graph[id].format.is_some() {
+            id = self.graph[id].args[0];
+        }
+        id
+    }
+
+    /// Whether `id` repeats more than one number.
+    fn repeats_a_vector(&self, id: NodeId) -> bool {
+        (2..self.graph[id].len()).contains(&self.graph[self.uncast(id)].len())
+    }
+
+    fn is_shared_weight(&self, id: NodeId) -> bool {
+        self.repeats_a_vector(id) && self.graph[self.uncast(id)].is_stored()
+    }
+
+    /// Whether a norm's scale, before or after the product `id`, may be folded into its operand `arg`.
+    fn takes_a_scale(&self, id: NodeId, arg: usize) -> bool {
+        use Elementwise::{Add, Cast, Div, Mul, Sub};
+        let graph = self.graph;
+        let scales = |id: NodeId| {
+            matches!(graph[id].op, Op::Map(Mul | Div))
+                && graph[id].args.iter().any(|&own| self.repeats_a_vector(own))
+        };
+        let only_reader = |&id: &NodeId| {
+            let mut readers =
+                self.readers[id].iter().filter(|&&own| graph[own].place.pass == Pass::Forward);
+            readers.next().copied().filter(|_| readers.next().is_none())
+        };
+        let shifts = |&id: &NodeId| match graph[id].op {
+            Op::Map(Add | Sub) => graph[id].args.iter().any(|&own| self.repeats_a_vector(own)),
+            _ => matches!(graph[id].op, Op::Map(Cast(_))),
+        };
+        let after = std::iter::successors(only_reader(&id), only_reader).find(|own| !shifts(own));
+        let before = self.uncast(graph[id].args[1 - arg]);
+        graph[id].place.pass == Pass::Forward
+            && graph[self.uncast(graph[id].args[arg])].is_stored()
+            && (after.is_some_and(scales)
+                || scales(before)
+                    && graph[before].args.iter().any(|&own| self.is_shared_weight(own)))
+    }
+}
