@@ -6,7 +6,7 @@ use std::fs::File;
 use std::io::{self, BufReader, Read};
 use std::path::Path;
 
-use ulpine::{Approx, read_npy, read_npy_from, read_safetensors};
+use ulpine::{Approx, read_npy_from, read_safetensors};
 use zip::ZipArchive;
 
 use crate::failure::{Failure, Result, listed, quoted};
@@ -71,13 +71,27 @@ impl<'a> Archive<'a> {
 
     /// The arrays whose keys are `wanted`.
     pub fn read(&self, wanted: &mut dyn FnMut(&str) -> bool) -> Result<BTreeMap<String, Approx>> {
-        let path = self.path;
-        match self.kind {
-            Kind::Npy if wanted("") => Ok([(String::new(), read_npy(path)?)].into()),
-            Kind::Npy => Ok(BTreeMap::new()),
-            Kind::Npz => read_npz(path, wanted).map_err(|cause| Failure::in_file(path, cause)),
-            Kind::Safetensors => Ok(read_safetensors(path, wanted)?),
+        if self.kind == Kind::Safetensors {
+            return Ok(read_safetensors(self.path, wanted)?);
         }
+        let mut arrays = BTreeMap::new();
+        self.each_npy(wanted, &mut |key, source, length| {
+            arrays.insert(key.into(), read_npy_from(source, length)?);
+            Ok(())
+        })?;
+        Ok(arrays)
+    }
+
+    /// Has `take` read each `.npy` whose key is `wanted`, in a file of NumPy's.
+    pub fn each_npy(&self, wanted: &mut dyn FnMut(&str) -> bool, take: Take) -> Result<()> {
+        let mut alone = |take: Take| -> Result<(), Box<dyn Error>> {
+            let mut file = File::open(self.path)?;
+            let length = file.metadata()?.len();
+            Ok(if wanted("") { take("", &mut file, length) } else { Ok(()) }?)
+        };
+        let outcome =
+            if self.kind == Kind::Npy { alone(take) } else { read_npz(self.path, wanted, take) };
+        outcome.map_err(|cause| Failure::in_file(self.path, cause))
     }
 
     /// The first of `keys` that it has.
@@ -96,16 +110,19 @@ impl<'a> Archive<'a> {
     }
 }
 
+/// Reads the array with this key from so many bytes.
+type Take<'a> = &'a mut dyn FnMut(&str, &mut dyn Read, u64) -> ulpine::Result<()>;
+
 fn read_npz(
     path: &Path,
     wanted: &mut dyn FnMut(&str) -> bool,
-) -> Result<BTreeMap<String, Approx>, Box<dyn Error>> {
+    take: Take,
+) -> Result<(), Box<dyn Error>> {
     let file = File::open(path)?;
     let packed = file.metadata()?.len();
     let mut room = packed.saturating_mul(MOST_COMPRESSION).max(ANY_ARCHIVE_MAY_HOLD);
     let mut zip = ZipArchive::new(BufReader::new(file))
         .map_err(|cause| format!("it is a truncated or damaged .npz: {cause}"))?;
-    let mut arrays = BTreeMap::new();
     for index in 0..zip.len() {
         let mut member = zip.by_index(index)?;
         let (name, length) = (member.name()?.to_string(), member.size());
@@ -129,18 +146,17 @@ fn read_npz(
                 ANY_ARCHIVE_MAY_HOLD >> 20
             )
         })?;
-        let array =
-            unpack(&mut member, length).map_err(|why| format!("{}: {why}", quoted(&name)))?;
-        arrays.insert(key.into(), array);
+        unpack(key, &mut member, length, take)
+            .map_err(|why| format!("{}: {why}", quoted(&name)))?;
     }
-    Ok(arrays)
+    Ok(())
 }
 
-fn unpack(member: &mut dyn Read, length: u64) -> Result<Approx, Box<dyn Error>> {
-    let array = read_npy_from(member, length)?;
+fn unpack(key: &str, member: &mut dyn Read, length: u64, take: Take) -> Result<(), Box<dyn Error>> {
+    take(key, member, length)?;
     // The checksum is compared at the end.
     match member.read(&mut [0])? {
-        0 => Ok(array),
+        0 => Ok(()),
         _ => Err("it is longer than the archive says".into()),
     }
 }

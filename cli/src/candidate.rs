@@ -87,9 +87,11 @@ fn read(path: &Path, results: &Shapes) -> Result<Candidate> {
         return Ok(Candidate::load(path)?);
     }
     let only = results.keys().next().filter(|_| kind == Kind::Npy && results.len() == 1);
-    let arrays = Archive::open(path)?.read(&mut |_| true)?;
-    let add = |all: Candidate, (key, array): (&String, _)| {
-        all.with_stored(only.unwrap_or(&&**key), array)
-    };
-    Ok(arrays.iter().fold(Candidate::new(), add))
+    let mut candidate = Candidate::new();
+    Archive::open(path)?.each_npy(&mut |_| true, &mut |key, source, length| {
+        candidate =
+            std::mem::take(&mut candidate).with_npy(only.unwrap_or(&key), source, length)?;
+        Ok(())
+    })?;
+    Ok(candidate)
 }

@@ -1,6 +1,7 @@
 //! `ulpine judge`, on results that are computed here in plain Rust.
 
 use safetensors::Dtype;
+use ulpine::float::BinaryFormat;
 use ulpine::profile::Profile;
 use zip::CompressionMethod::Deflated;
 
@@ -101,7 +102,11 @@ fn exact_integer_outputs_must_be_equal() {
     for (code, size) in [(0, 6_i64), (1, 7)] {
         let (y, n) = (floats(&[2, 3], &honest()), npy("<i8", "False", &[], &size.to_le_bytes()));
         desk.write("theirs", zip(Deflated, &[("output/y.npy", &y), ("output/n.npy", &n)]));
-        assert_eq!(desk.run(code, JUDGE).out.contains("`output/n` differs"), code == 1);
+        let ran = desk.run(code, &format!("{JUDGE} --out run --no-html"));
+        assert_eq!(ran.out.contains("`output/n` differs"), code == 1);
+        let saved: serde_json::Value =
+            serde_json::from_slice(&desk.read("run/report.json")).unwrap();
+        assert_eq!(saved["judgement"]["passes"], code == 0);
     }
 }
 
@@ -142,11 +147,70 @@ fn integers_and_booleans_are_judged_in_their_own_types() {
 }
 
 #[test]
-fn the_folder_says_when_the_cotangent_left_nothing_to_judge() {
+fn gradients_that_the_cotangent_makes_zero_pass_no_command_and_no_budget() {
     let desk = Desk::with("in x f32[2,3]; y = Softmax x");
-    desk.run(0, "bound m.onnx --input x.npy --grad --out run --no-html");
-    desk.run(0, "judge m.onnx --input x.npy --grad --candidate run/tensors.safetensors --out new");
+    desk.run(1, "bound m.onnx --input x.npy --grad --out run --no-html").says("all ones");
+    desk.run(1, "judge m.onnx --input x.npy --grad --candidate run/tensors.safetensors --out new");
     for file in ["new/report.json", "new/report.html"] {
-        assert!(String::from_utf8(desk.read(file)).unwrap().contains("all ones"), "{file}");
+        let text = String::from_utf8(desk.read(file)).unwrap();
+        assert!(text.contains("all ones") && text.contains("inconclusive"), "{file}");
     }
+    let bound = "bound m.onnx --input x.npy --grad --cotangent c.npy";
+    desk.write("c.npy", floats(&[2, 3], &[2.0; 6]));
+    desk.run(0, &format!("{bound} --budget output=1"));
+    desk.run(1, &format!("{bound} --budget grad=1")).says("tests nothing of `grad/input/x`");
+    desk.write("c.npy", floats(&[2, 3], &X));
+    desk.run(0, &format!("{bound} --budget grad=1"));
+}
+
+#[test]
+fn a_loose_bound_is_not_taken_for_a_gradient_of_zero() {
+    let desk = Desk::with(MLP);
+    let printed =
+        desk.json(0, "bound m.onnx --input x.npy --grad --bound running --input-error x=100");
+    assert!(!printed["notes"].to_string().contains("cotangent"));
+}
+
+#[test]
+fn the_profile_follows_the_type_of_the_results() {
+    let desk = Desk::with(SCALED);
+    let in_bf16 = honest().map(|y| (BinaryFormat::BF16.round_f32(y).to_bits() >> 16) as u16);
+    let in_f64 = X.map(|x| f64::from(x) * f64::from(1.7_f32) + f64::from(0.3_f32));
+    let typed = [
+        (Dtype::BF16, in_bf16.map(u16::to_le_bytes).concat(), "bf16"),
+        (Dtype::F64, in_f64.map(f64::to_le_bytes).concat(), "f64"),
+    ];
+    for (dtype, bytes, profile) in typed {
+        desk.write("theirs", safetensors(&[("output/y", dtype, &[2, 3], &bytes)]));
+        assert_eq!(desk.json(0, JUDGE)["judgement"]["profile"]["name"], profile);
+    }
+    let halves =
+        [0x3c00_u16, 0x4000, 0x4200, 0x4400, 0x4500, 0x4600].map(u16::to_le_bytes).concat();
+    desk.write("theirs", npy("<f2", "False", &[2, 3], &halves));
+    assert_eq!(desk.json(1, JUDGE)["judgement"]["profile"]["name"], "f16");
+    offer(&desk, &[("output/y", &[2, 3], &honest().map(|y| BinaryFormat::BF16.round_f32(y)))]);
+    assert_eq!(desk.json(1, JUDGE)["judgement"]["profile"]["name"], "any-order");
+}
+
+#[test]
+fn a_running_sum_of_bf16_needs_a_wider_total() {
+    // PyTorch's exporter gives the sum in f32, and PyTorch itself in bf16.
+    let ones = vec!["1"; 600].join(",");
+    let desk = Desk::with(&format!(
+        "in x f32[2,3]; let m bf16[600] {{{ones}}}; let a i64[] {{0}}; w = Cast m to=1; y = CumSum w a"
+    ));
+    for (code, most) in [(0, f32::MAX), (1, 256.0)] {
+        let sums = (1..=600_u16).map(|sum| BinaryFormat::BF16.round_f32(f32::from(sum).min(most)));
+        let bytes = Vec::from_iter(sums.flat_map(|y| ((y.to_bits() >> 16) as u16).to_le_bytes()));
+        desk.write("theirs", safetensors(&[("output/y", Dtype::BF16, &[600], &bytes)]));
+        desk.run(code, JUDGE);
+    }
+}
+
+#[test]
+fn only_strict_fails_a_value_that_is_usual_and_not_allowed() {
+    let desk = Desk::with("in x f32[2,3]; y = Mul x x");
+    offer(&desk, &[("output/y", &[2, 3], &X.map(|x| (x * x).next_up().next_up()))]);
+    desk.run(0, JUDGE).says("`--strict` fails it");
+    desk.run(1, &format!("{JUDGE} --strict")).says("impossible");
 }

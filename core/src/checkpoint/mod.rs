@@ -15,6 +15,7 @@ use std::path::{Path, PathBuf};
 pub use entries::read_safetensors;
 pub(crate) use entries::{Entry, read_entries};
 use mapping::Rule;
+pub(crate) use npy::read_npy_with_width;
 pub use npy::{read_npy, read_npy_from};
 
 /// The keys of a checkpoint's metadata, and what is special about some of its tensors' keys.

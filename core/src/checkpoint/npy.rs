@@ -22,14 +22,20 @@ const MAX_HEADER_BYTES: usize = 10_000;
 pub fn read_npy(path: impl AsRef<Path>) -> Result<Approx> {
     let path = path.as_ref();
     in_file(path, open(path).and_then(|(mut file, length)| read(&mut file, length)))
+        .map(|own| own.0)
 }
 
 /// Like [`read_npy`], from the next `length` bytes of `source`, such as a member of an `.npz`.
 pub fn read_npy_from(source: &mut dyn Read, length: u64) -> Result<Approx> {
+    Ok(read_npy_with_width(source, length)?.0)
+}
+
+/// The same, and whether the file had f16.
+pub(crate) fn read_npy_with_width(source: &mut dyn Read, length: u64) -> Result<(Approx, bool)> {
     read(source, length).map_err(|cause| Error::Invalid(cause.to_string()))
 }
 
-fn read(source: &mut dyn Read, length: u64) -> Result<Approx, Failure> {
+fn read(source: &mut dyn Read, length: u64) -> Result<(Approx, bool), Failure> {
     let mut file = source.take(length);
     let header = read_header(&mut file)?;
     let data_bytes = file.limit();
@@ -49,11 +55,12 @@ fn read(source: &mut dyn Read, length: u64) -> Result<Approx, Failure> {
     let is_narrow = matches!(encoding, Encoding::F16 | Encoding::F32);
     check_memory(count as u64 * if is_narrow { 4 } else { 8 })?;
     let data = encoding.read(file, count, order)?;
+    let is_f16 = encoding == Encoding::F16;
     if !is_fortran {
-        return Ok(Approx::exact(dims, data));
+        return Ok((Approx::exact(dims, data), is_f16));
     }
     dims.reverse();
-    Ok(View::Transposed.apply(Approx::exact(dims, data)))
+    Ok((View::Transposed.apply(Approx::exact(dims, data)), is_f16))
 }
 
 fn read_header(file: &mut impl Read) -> Result<String, Failure> {

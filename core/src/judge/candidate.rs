@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
+use std::io::Read;
 use std::path::Path;
 
 use ndarray::{ArrayRef, Dimension};
 use safetensors::Dtype;
 
-use crate::checkpoint::{Entry, read_entries};
+use crate::checkpoint::{Entry, read_entries, read_npy_with_width};
 use crate::data::{Approx, Storable};
 use crate::error::Result;
 use crate::float::BinaryFormat;
@@ -51,6 +52,20 @@ impl Candidate {
         let dtype = values.data.bytes().0;
         self.entries.insert(key.into(), Entry { dtype, dims, values: Some(values) });
         self
+    }
+
+    /// Like [`with_stored`](Self::with_stored), for the `.npy` file in the next `length` bytes of
+    /// `source`. An array of f16 keeps that type.
+    pub fn with_npy(self, key: &str, source: &mut dyn Read, length: u64) -> Result<Self> {
+        let (array, is_f16) = read_npy_with_width(source, length)?;
+        let mut candidate = self.with_stored(key, &array);
+        candidate
+            .entries
+            .get_mut(key)
+            .filter(|_| is_f16)
+            .into_iter()
+            .for_each(|own| own.dtype = Dtype::F16);
+        Ok(candidate)
     }
 
     /// The same with only the tensors whose keys `keep` accepts.

@@ -130,7 +130,7 @@ pub struct Evidence {
     pub rescaled: Option<f64>,
     /// Why it shows nothing, if it does not.
     pub doubt: Option<Doubt>,
-    /// Whether the profile's bound was computed. A large candidate that passes does not need it.
+    /// Whether the profile's bound was computed. For a large model, only a strict judgement does that.
     pub is_bound_known: bool,
     /// No execution that the profile allows has a larger error in any element. It may be infinite.
     pub allowed_error: f64,

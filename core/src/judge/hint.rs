@@ -49,7 +49,15 @@ pub(super) fn explanation(
         let storage = other.storage.binary().filter(|_| other.storage != profile.storage);
         let is_stored = storage.is_some_and(|own| values.iter().all(|&x| own.round(x) == x));
         let explains = match other.operands == profile.operands {
-            true => left_over <= LEFT_OVER,
+            true => {
+                let unflushed = errors(
+                    &Simulation::new(question, profile, &Survey::default())
+                        .run(Habits::literal())?[0]
+                        .rounded(),
+                );
+                norm(&less(&theirs, &literal))
+                    < LEFT_OVER * norm(&less(&theirs, &unflushed)).min(norm(&theirs))
+            }
             false if is_stored && values.len() >= TOO_MANY_FOR_CHANCE => true,
             false => {
                 let others =

@@ -85,6 +85,10 @@ impl Judgement {
         }
         notes.push(
             match self.verdict() {
+                Verdict::Suspicious if !evidence.is_bound_known => {
+                    "`suspicious` is an estimate: simulated sound runs have no such errors. \
+                     `judge_strictly` takes longer, and may show that the profile allows none."
+                }
                 Verdict::Impossible => {
                     "`impossible` is a guarantee: the profile allows no such value."
                 }

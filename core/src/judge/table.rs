@@ -30,7 +30,7 @@ pub(crate) fn row(tensor: &Judged) -> Vec<String> {
         verdict => verdict.to_string(),
     };
     let allowed = match whole.allowed_error {
-        _ if !whole.is_bound_known => "not needed".into(),
+        _ if !whole.is_bound_known => "-".into(),
         _ if whole.is_out_of_reach => "out of reach".into(),
         error => figure::up(error),
     };

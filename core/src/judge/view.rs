@@ -14,7 +14,7 @@ use crate::graph::{Op, Pass};
 use crate::profile::Profile;
 use crate::range::Span;
 
-/// Up to this many operations on spans, the profile's bound takes a few hundredths of a second.
+/// Up to this many operations on spans, the profile's bound takes about a tenth of a second.
 const CHEAP: usize = 1 << 20;
 /// A product's terms are added in vector lanes, and so many cost as much as one other operation.
 const TERMS_PER_OPERATION: usize = 32;
@@ -137,22 +137,15 @@ impl View<'_> {
         Ok(())
     }
 
-    /// What the profile allows of each result, where that is cheap or may change the verdict.
+    /// What the profile allows of each result, where that is cheap or is asked for. Failing that,
+    /// of the first unusual one, whose bound is the narrowest.
     fn spans(&self, all: &[Evidence]) -> Result<Vec<Option<Shared<Span>>>> {
-        let graph = &self.question.graph;
-        let cost = self.question.needed().into_iter().map(|id| match &graph[id] {
-            node if matches!(node.op, Op::MatMul(_)) => {
-                let terms = graph[node.args[0]].len() * node.dims[node.dims.len() - 1];
-                node.len() + terms / TERMS_PER_OPERATION
-            }
-            node => node.len(),
-        });
-        let wants_all = self.is_strict || cost.sum::<usize>() <= CHEAP;
-        let mut wanted =
-            Vec::from_iter((0..all.len()).filter(|&index| wants_all || all[index].is_unusual()));
-        // The verdict is that of the worst tensor, and the first wrong one has the narrowest bound.
-        wanted.sort_by_key(|&index| self.question.results[index]);
-        wanted.truncate(if wants_all { all.len() } else { 1 });
+        let unusual = (0..all.len()).filter(|&index| all[index].is_unusual());
+        let first = unusual.min_by_key(|&index| self.question.results[index]);
+        let mut choices = [Vec::from_iter(0..all.len()), Vec::from_iter(first)].into_iter();
+        let wanted = choices
+            .find(|own| self.is_strict || self.cost_of_spans(own) <= CHEAP)
+            .unwrap_or_default();
         let mut found = vec![None; all.len()];
         match (!wanted.is_empty()).then(|| spans(&self.question.about(&wanted), self.profile)) {
             // The candidate fails or passes all the same.
@@ -163,6 +156,19 @@ impl View<'_> {
             None => {}
         }
         Ok(found)
+    }
+
+    fn cost_of_spans(&self, indices: &[usize]) -> usize {
+        let graph = &self.question.graph;
+        let needed = graph.ancestors(indices.iter().map(|&index| self.question.results[index]));
+        let each = needed.into_iter().map(|id| match &graph[id] {
+            node if matches!(node.op, Op::MatMul(_)) => {
+                let terms = graph[node.args[0]].len() * node.dims[node.dims.len() - 1];
+                node.len() + terms / TERMS_PER_OPERATION
+            }
+            node => node.len(),
+        });
+        each.sum()
     }
 
     /// Notes how the result at `index` compares with `spans`. Gives the element with the largest of

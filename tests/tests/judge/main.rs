@@ -3,7 +3,11 @@
 mod bad_input;
 mod cases;
 mod default_flags;
+mod doubts;
+mod faults;
+mod hints;
 mod models;
+mod rewritings;
 mod simulation;
 mod sixteen_bits;
 mod verdicts;

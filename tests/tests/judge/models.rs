@@ -1,10 +1,12 @@
 //! Small models that between them have every kind of operation.
 
+use ulpine::float::BinaryFormat;
 use ulpine::judge::Candidate;
 use ulpine::ndarray::{Array2, array};
 use ulpine::prelude::*;
 use ulpine::profile::Profile;
-use ulpine::{Descent, Report};
+use ulpine::{Descent, Report, Scalar};
+use ulpine_tests::formula::Formula;
 
 #[derive(Model, Init, Clone)]
 pub struct Mixed {
@@ -69,4 +71,44 @@ impl Chain {
 /// What Ulpine itself computed.
 pub fn candidate_of(report: &Report) -> Candidate {
     report.tensors().fold(Candidate::new(), |all, (key, own)| all.with(key, &own.values()))
+}
+
+/// The result of `formula` as the scalar `S` computes it.
+pub fn output_in<S: Scalar>(formula: Formula, input: &(Approx, Approx)) -> Candidate {
+    let output = formula.bound::<S>(Bound::Running, input).values();
+    Candidate::new().with("output/prediction", &output)
+}
+
+/// Normal numbers that bf16 holds.
+pub fn random_bf16(shape: (usize, usize), deviation: f64, seed: u64) -> Approx {
+    Approx::new(&random(shape, deviation, seed).mapv(|x| BinaryFormat::BF16.round_f32(x)))
+}
+
+/// Attention with a residual, three times over.
+#[derive(Model, Init, Clone)]
+pub struct Decoder {
+    pub layers: [Attending; 3],
+}
+
+#[derive(Model, Init, Clone)]
+pub struct Attending {
+    pub query: Linear<32, 32>,
+    pub value: Linear<32, 32>,
+    #[model(skip)]
+    pub sharper_by: f64,
+}
+
+#[forward]
+impl Attending {
+    pub fn forward(&self, x: Tensor![64, 32]) -> Tensor![64, 32] {
+        let scores = self.query.forward(x).matmul_transposed(x) * (0.5 + 0.5 * self.sharper_by);
+        x + scores.softmax().matmul(self.value.forward(x))
+    }
+}
+
+#[forward]
+impl Decoder {
+    pub fn forward(&self, x: Tensor![64, 32]) -> Tensor![64, 32] {
+        self.layers.iter().fold(x, |x, layer| layer.forward(x))
+    }
 }

@@ -47,7 +47,7 @@ fn judge_gradient(
     let input = (Approx::new(&grid()), vector(&[b; 128]));
     let candidate = Candidate::new().with("grad/input/a", &grid().mapv(gradient));
     let candidate = candidate.allow_missing("output/prediction");
-    Formula::new(function).backward(&input).judge(&candidate, profile)
+    Formula::new(function).backward(&input).judge_strictly(&candidate, profile)
 }
 
 #[test]
@@ -98,7 +98,9 @@ fn binary_cross_entropy_subtracts_a_stored_logarithm_from_its_logit() {
         let model = Formula::new(|a, b| binary_cross_entropy_with_logits(a, b).reshape_dyn());
         let (z, input) = (-7.0, (vector(&[-7.0]), vector(&[0.0])));
         let loss = model.predict::<f64>(&input)?.mapv(|_| round(z - round(sigmoid(z).ln())));
-        model.context(&input)?.judge(&Candidate::new().with("output/prediction", &loss), profile)
+        model
+            .context(&input)?
+            .judge_strictly(&Candidate::new().with("output/prediction", &loss), profile)
     });
 }
 
@@ -124,7 +126,10 @@ fn cross_entropy_stores_its_logarithms_before_their_mean() {
         let candidate = Candidate::new()
             .with("output/prediction", &logits)
             .with("output/loss", &ulpine::ndarray::arr0(loss((a, b))));
-        Logits.context(&logits)?.loss(cross_entropy, &array![0, 0])?.judge(&candidate, profile)
+        Logits
+            .context(&logits)?
+            .loss(cross_entropy, &array![0, 0])?
+            .judge_strictly(&candidate, profile)
     });
 }
 
@@ -139,7 +144,7 @@ fn the_gradient_of_a_variance_starts_from_a_stored_mean() -> Result<()> {
         .allow_missing("output/prediction");
     let mut profile = Profile::bf16();
     for verdict in [Verdict::Consistent, Verdict::Impossible] {
-        assert_eq!(model.backward(&input).judge(&candidate, &profile)?.verdict(), verdict);
+        assert_eq!(model.backward(&input).judge_strictly(&candidate, &profile)?.verdict(), verdict);
         profile.algorithms.stored_steps = false;
     }
     Ok(())
@@ -155,7 +160,7 @@ fn cross_entropy_stores_its_total() -> Result<()> {
     let (loss, mut profile) =
         (Logits.context(&logits)?.loss(cross_entropy, &array![0])?, Profile::bf16());
     for verdict in [Verdict::Consistent, Verdict::Impossible] {
-        assert_eq!(loss.judge(&candidate, &profile)?.verdict(), verdict);
+        assert_eq!(loss.judge_strictly(&candidate, &profile)?.verdict(), verdict);
         profile.algorithms.stored_steps = false;
     }
     Ok(())
@@ -173,7 +178,7 @@ fn assert_stores_each_factor(loss: fn(Any, Any) -> Any, slope: fn(f64) -> f64) {
     let (backward, mut profile) =
         (model.backward(&(Approx::new(&a), vector(&[b; 123]))), Profile::bf16());
     for verdict in [Verdict::Consistent, Verdict::Impossible] {
-        assert_eq!(backward.judge(&candidate, &profile).unwrap().verdict(), verdict);
+        assert_eq!(backward.judge_strictly(&candidate, &profile).unwrap().verdict(), verdict);
         profile.algorithms.stored_steps = false;
     }
 }

@@ -42,7 +42,7 @@ impl Biases {
         let each = self.0.iter().map(|&(statistic, ref pattern)| {
             let least = match statistic {
                 Statistic::Truncation => LEAST_TRUNCATION,
-                _ => limits.faintest / pattern.strongest.1,
+                _ => limits.faintest / pattern.strength,
             };
             (statistic, pattern, pattern.fit(scores, deviations, least))
         });

@@ -5,34 +5,37 @@ use crate::elementary::enclose::ln;
 /// The chance that a judgement accuses errors which are just as the simulated runs have them.
 const FALSE_ALARM: f64 = 1e-4;
 
+/// The root mean square of a sound rewriting's errors may be this many times that of the runs. They
+/// are the least accurate form already, but it may have half as many roundings again.
+const REWRITTEN: f64 = 1.2;
+
 /// How much a sound implementation may differ from the simulated runs.
 #[derive(Clone, Copy)]
 pub(super) struct Limits {
-    /// Its errors may be this many times as large.
-    size: f64,
-    /// It may hold this many times as much of a pattern, which averages over many roundings.
-    pattern: f64,
+    /// Every limit is multiplied by this.
+    slack: f64,
     /// A pattern is a fault only if its root mean square is at least this share of a deviation. In
     /// a large tensor, some faint pattern that the runs lack is always beyond chance.
     pub faintest: f64,
 }
 
 impl Limits {
-    /// Where storage makes the errors, a rewriting may have twice as many roundings as the runs.
-    pub const NARROW: Self = Self { size: 1.4, pattern: 1.15, faintest: 0.15 };
+    /// Where storage makes the errors, every implementation has much the same ones.
+    pub const NARROW: Self = Self { slack: 1.0, faintest: 0.15 };
     /// Elsewhere the order of sums and the accuracy of functions make them, and those vary more.
-    pub const WIDE: Self = Self { size: 3.0, pattern: 3.0, faintest: 1.5 };
+    pub const WIDE: Self = Self { slack: 3.0, faintest: 1.5 };
 
     /// For the root mean squares of standardised errors, in that many `tests`. Given how far one
     /// `spread`s about 1 in sound runs, it gives the limit.
     pub fn of_sizes(self, tests: usize) -> impl Fn(f64) -> f64 {
         let quantile = quantile(tests);
-        move |spread| self.size * (1.0 + quantile * spread)
+        // One that spreads far has few independent errors in it, and a longer tail than a normal.
+        move |spread| self.slack * (REWRITTEN + quantile * spread * (1.0 + spread / 2.0))
     }
 
     /// For a pattern's strength over its deviation in sound runs, in that many `tests`.
     pub fn of_patterns(self, tests: usize) -> f64 {
-        self.pattern * quantile(tests)
+        self.slack * quantile(tests)
     }
 }
 

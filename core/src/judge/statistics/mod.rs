@@ -101,7 +101,7 @@ pub(super) fn test(
     }
 
     let fits = suspects.iter().map(|(node, own)| {
-        (*node, own, own.fit(scores, deviations, limits.faintest / own.strongest.1))
+        (*node, own, own.fit(scores, deviations, limits.faintest / own.strength))
     });
     // Of several that are much alike, the first is where the fault begins.
     let best = fits.reduce(|best, next| {
@@ -110,9 +110,12 @@ pub(super) fn test(
         if is_better { next } else { best }
     });
     let Some((node, pattern, fit)) = best else { return Ok((tested, None)) };
-    tested[pattern.strongest.0].tests.push(fit.as_test(Statistic::Gain));
     let is_placed = fit.explains(energies.iter().sum(), scores.iter().map(|own| own.len()).sum())
         && fit.explained > CLEARLY_MORE * by_scales;
+    // Gross errors hold some of any pattern, which then says nothing of its own.
+    if is_placed || tested.iter().flat_map(|own| &own.tests).all(|test| test.excess() <= 1.0) {
+        tested[pattern.strongest_in(scores)].tests.push(fit.as_test(Statistic::Gain));
+    }
     Ok((tested, is_placed.then(|| Rescaled { node, share: pattern.amount_in(errors) })))
 }
 

@@ -13,8 +13,8 @@ pub(super) struct Pattern {
     parts: Vec<(usize, Buffer<f32>)>,
     /// The sum of its squares.
     energy: f64,
-    /// The result in which it is strongest, and its root mean square there.
-    pub strongest: (usize, f64),
+    /// Its root mean square in the result where that is highest.
+    pub strength: f64,
     /// The square of its inner product with each run.
     seen: Vec<f64>,
 }
@@ -34,14 +34,10 @@ pub(super) struct Fit {
 impl Pattern {
     /// `None` if it changes nothing.
     pub fn new(parts: impl IntoIterator<Item = (usize, Buffer<f32>)>) -> Option<Self> {
-        let mut pattern =
-            Self { parts: Vec::new(), energy: 0.0, strongest: (0, 0.0), seen: Vec::new() };
+        let mut pattern = Self { parts: Vec::new(), energy: 0.0, strength: 0.0, seen: Vec::new() };
         for (index, part) in parts {
             let energy = dot(&part, &part);
-            let size = (energy / part.len() as f64).sqrt();
-            if size > pattern.strongest.1 {
-                pattern.strongest = (index, size);
-            }
+            pattern.strength = pattern.strength.max((energy / part.len() as f64).sqrt());
             pattern.energy += energy;
             pattern.parts.extend((energy > 0.0).then_some((index, part)));
         }
@@ -74,6 +70,13 @@ impl Pattern {
             ))
         });
         shared.sum::<f64>() / self.energy
+    }
+
+    /// The result whose `scores` hold the most of it.
+    pub fn strongest_in(&self, scores: &[Buffer<f32>]) -> usize {
+        let each =
+            self.parts.iter().map(|(index, part)| (dot(part, &scores[*index]).abs(), *index));
+        each.max_by(|a, b| a.0.total_cmp(&b.0)).map_or(0, |own| own.1)
     }
 
     pub fn take_from(&self, scores: &mut [Buffer<f32>], amount: f64) {
