@@ -107,7 +107,7 @@ def write(case: Case, folder: Path) -> None:
 def judge(ulpine: Path, folder: Path, profile: str) -> dict[str, Any]:
     arguments = (
         "judge model.onnx --input inputs.npz --candidate results.npz --grad --partial "
-        f"--cotangent cotangent.npy --profile {profile} --json"
+        f"--cotangent cotangent.npy --profile {profile} --strict --json"
     )
     ran = subprocess.run([ulpine, *arguments.split()], cwd=folder, capture_output=True, check=False)
     assert ran.stdout, ran.stderr

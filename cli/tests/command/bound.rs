@@ -89,7 +89,10 @@ fn budgets_cover_every_name_unless_it_is_exempt() {
 #[test]
 fn the_default_cotangent_says_when_it_leaves_nothing() {
     let warns = |desk: &Desk, flags: &str| {
-        desk.json(0, &format!("{BOUND} --grad {flags}"))["notes"].to_string().contains("all ones")
+        let ran = desk.command(&format!("{BOUND} --grad {flags}")).output().unwrap();
+        let warns = String::from_utf8(ran.stdout).unwrap().contains("all ones");
+        assert_eq!(ran.status.code(), Some(warns.into()));
+        warns
     };
     assert!(!warns(&Desk::with(MLP), ""));
     assert!(warns(&Desk::with("in x f32[2,3]; let g f32[3] {1}; y = LayerNormalization x g"), ""));

@@ -149,11 +149,6 @@ pub struct Evidence {
 }
 
 impl Evidence {
-    /// The test that is nearest to its limit, or farthest beyond it.
-    pub fn worst_test(&self) -> Option<&Test> {
-        self.tests.iter().max_by(|a, b| a.excess().total_cmp(&b.excess()))
-    }
-
     /// Whether some test fails.
     pub fn is_unusual(&self) -> bool {
         self.tests.iter().any(|test| test.excess() > 1.0)

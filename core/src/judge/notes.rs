@@ -44,7 +44,19 @@ impl Judgement {
     fn on_fault(&self) -> Vec<String> {
         let Some((tensor, evidence)) = self.wrong() else { return Vec::new() };
         let key = quoted(&tensor.key);
-        let failed = evidence.worst_test().filter(|test| test.excess() > 1.0);
+        // The size of the errors is easier to picture than a pattern in them.
+        let is_size = |test: &Test| {
+            matches!(
+                test.statistic,
+                Statistic::Tensor
+                    | Statistic::Row
+                    | Statistic::Column
+                    | Statistic::Tile
+                    | Statistic::Element
+            )
+        };
+        let failing = evidence.tests.iter().filter(|test| test.excess() > 1.0);
+        let failed = failing.max_by_key(|test| (is_size(test), test.excess().to_bits()));
         let mut notes = Vec::from_iter(self.first_wrong.iter().map(ToString::to_string));
         notes.extend(
             failed

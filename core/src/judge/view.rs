@@ -2,10 +2,10 @@
 
 use super::allowed::{excludes, reach, spans};
 use super::doubt::{lost_digits, vanishes};
-use super::evidence::{Doubt, Element, Evidence};
+use super::evidence::{Doubt, Element, Evidence, Statistic, Test};
 use super::question::{Question, stored_in};
-use super::statistics::{self, Rescaled};
-use super::usual::Usual;
+use super::statistics::{self, Rescaled, Tested};
+use super::usual::{Deviations, Usual};
 use crate::ball::Ball;
 use crate::data::{Approx, Buffer, Shared};
 use crate::error::{Error, Result};
@@ -61,6 +61,10 @@ impl View<'_> {
             let at = compared.binary_search(&index).ok();
             let spans = spans[index].as_deref().map(|own| &own[..]);
             if let Some(spans) = spans {
+                let beyond = at.and_then(|at| {
+                    self.beyond_ties(index, spans, usual.without_ties.get(at)?, &tested[at])
+                });
+                evidence.tests.extend(beyond);
                 let excluded =
                     self.hold_to_profile(index, spans, at.map(|at| &scores[at]), evidence);
                 let is_impossible = self.is_strict || evidence.is_unusual();
@@ -156,6 +160,26 @@ impl View<'_> {
             None => {}
         }
         Ok(found)
+    }
+
+    /// The profile holds every subgradient, and more sharply than runs do. So at ties, what lies outside
+    /// its `spans` is held to the `deviations` that rounding alone gives.
+    fn beyond_ties(
+        &self,
+        index: usize,
+        spans: &[Span],
+        deviations: &Deviations,
+        tested: &Tested,
+    ) -> Option<Test> {
+        let values = self.given[index].data.rounded::<f64>();
+        let outside = spans.iter().zip(&*values).map(|(span, x)| (span.low - x).max(x - span.high));
+        let scores =
+            outside.zip(&*deviations.weights).map(|(outside, weight)| outside * weight).enumerate();
+        let (at, score) =
+            scores.filter(|own| own.1 > tested.element_limit).max_by(|a, b| a.1.total_cmp(&b.1))?;
+        let position = self.question.graph[self.question.results[index]].position(at);
+        let region = position.into_iter().map(|along| along..along + 1).collect();
+        Some(Test { statistic: Statistic::Element, region, score, limit: tested.element_limit })
     }
 
     fn cost_of_spans(&self, indices: &[usize]) -> usize {

@@ -29,6 +29,13 @@ fn judge_gradient(model: Formula, input: &(Approx, Approx), gradient: &[f64]) ->
     model.backward(input).judge(&candidate, &Profile::any_order()).unwrap()
 }
 
+/// A result that rounding explains, but that has no digit left.
+#[track_caller]
+fn assert_at_worst_inconclusive(judgement: Judgement) {
+    let is_allowed = judgement.tensors()[0].whole.impossible_elements == 0;
+    assert!(is_allowed && judgement.verdict() <= Verdict::Inconclusive, "{judgement}");
+}
+
 fn tolerance(model: Formula, input: &(Approx, Approx), profile: &Profile) -> Tolerance {
     model.context(input).unwrap().tolerances(profile).unwrap().output
 }
@@ -97,7 +104,7 @@ fn batch_size_dependence() {
         for batch in [1, 2, 16] {
             let result = case.numbers(&format!("/pytorch_f32/batch={batch}"));
             assert!(admits(&tolerance, result[0]));
-            judge(product, &input, &result, &profile).assert_passes();
+            assert_at_worst_inconclusive(judge(product, &input, &result, &profile));
         }
         assert!(admits(&tolerance, case.numbers("/exact")[0]) && !admits(&tolerance, 16.0));
     }
@@ -109,8 +116,8 @@ fn tf32_operands() {
     let (model, input) = (Formula::new(|a, b| dot(a, b) - b), case.pair("a", "b"));
     judge(model, &input, &case.numbers("/pytorch_f32"), &Profile::any_order()).assert_passes();
     for (profile, result) in [(Profile::tf32_nearest(), 1.0 / 1024.0), (Profile::tf32(), 0.0)] {
-        judge(model, &input, &[result], &profile).assert_passes();
-        judge(model, &input, &[result], &Profile::tf32()).assert_passes();
+        assert_at_worst_inconclusive(judge(model, &input, &[result], &profile));
+        assert_at_worst_inconclusive(judge(model, &input, &[result], &Profile::tf32()));
         let as_f32 = judge(model, &input, &[result], &Profile::any_order());
         assert_eq!(
             (as_f32.verdict(), as_f32.explained_by()),
@@ -127,7 +134,7 @@ fn flush_to_zero() {
     let [kept, flushed] =
         ["default", "flush_denormal"].map(|mode| case.numbers(&format!("/pytorch_f32/{mode}")));
     let flushing = Profile { underflow: Underflow::Flush, ..Profile::any_order() };
-    judge(product, &input, &flushed, &flushing).assert_passes();
+    assert_at_worst_inconclusive(judge(product, &input, &flushed, &flushing));
     judge(product, &input, &kept, &flushing).assert_passes();
     judge(product, &input, &kept, &Profile::any_order()).assert_passes();
     let unexpected = judge(product, &input, &flushed, &Profile::any_order());

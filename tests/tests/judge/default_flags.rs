@@ -14,11 +14,12 @@ use crate::models::random;
 const ROWS: usize = 400;
 const STALLED: f32 = 256.0;
 
+/// The profile allows a stalled sum, and that does not make it usual.
 #[track_caller]
 fn assert_only_stored_sums_give(computation: &impl Evaluate, candidate: &Candidate) {
-    let judge = |profile| computation.judge(candidate, &profile).unwrap();
-    judge(Profile::bf16()).assert_passes();
-    assert_eq!(judge(Profile::bf16_f32_sums()).verdict(), Verdict::Impossible);
+    let verdict = |profile| computation.judge_strictly(candidate, &profile).unwrap().verdict();
+    assert!((Verdict::Inconclusive..Verdict::Impossible).contains(&verdict(Profile::bf16())));
+    assert_eq!(verdict(Profile::bf16_f32_sums()), Verdict::Impossible);
 }
 
 /// A cotangent of ones, and a candidate where each gradient is a stalled sum over the batch.
@@ -150,10 +151,9 @@ fn cuda_has_tf32_in_a_convolution_and_the_judge_says_so() -> Result<()> {
     let judge =
         |y, profile| context.judge(&Candidate::new().with("output/prediction", y), &profile);
     judge(&y, Profile::cuda())?.assert_passes();
-    assert_mentions(judge(&y, Profile::any_order())?, &["impossible", "FFT", "`cuda` covers"]);
-    let wrong = &y * 1.01;
-    let words = judge(&wrong, Profile::cuda())?.to_string();
-    assert!(words.contains("Winograd") && !words.contains("`cuda` covers"), "{words}");
+    assert_mentions(judge(&y, Profile::any_order())?, &["impossible", "the profile `tf32`"]);
+    let wrong = y.mapv(|y| y + y * y);
+    assert_mentions(judge(&wrong, Profile::cuda())?, &["Winograd"]);
     Ok(())
 }
 
@@ -167,6 +167,6 @@ fn cuda_has_f32_in_other_products_and_may_flush() -> Result<()> {
     judge(x, cut(x), Profile::tf32())?.assert_passes();
     let judgement = judge(x, cut(x), Profile::cuda())?;
     assert!(judgement.verdict() == Verdict::Impossible && !judgement.to_string().contains("FFT"));
-    judge(1e-39, 0.0, Profile::cuda())?.assert_passes();
+    assert_eq!(judge(1e-39, 0.0, Profile::cuda())?.verdict(), Verdict::Inconclusive);
     Ok(())
 }

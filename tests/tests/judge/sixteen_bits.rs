@@ -18,7 +18,7 @@ fn assert_needed(function: Function, judge: impl Fn(Round, &Profile) -> Result<J
     for mut profile in [Profile::bf16_f32_sums(), Profile::f16_f32_sums()] {
         let format = profile.storage.binary().unwrap();
         let judgement = judge(&|x| format.round(x), &profile).unwrap();
-        assert_eq!(judgement.verdict(), Verdict::Consistent, "{judgement}");
+        assert!(judgement.verdict() <= Verdict::Inconclusive, "{judgement}");
         profile.algorithms.stored_steps = false;
         assert_ne!(judge(&|x| format.round(x), &profile).unwrap().verdict(), Verdict::Impossible);
         let in_f32 = Profile::any_order().accuracy.remove(&function);
@@ -159,7 +159,7 @@ fn cross_entropy_stores_its_total() -> Result<()> {
         .with("output/loss", &ulpine::ndarray::arr0(0.0));
     let (loss, mut profile) =
         (Logits.context(&logits)?.loss(cross_entropy, &array![0])?, Profile::bf16());
-    for verdict in [Verdict::Consistent, Verdict::Impossible] {
+    for verdict in [Verdict::Inconclusive, Verdict::Impossible] {
         assert_eq!(loss.judge_strictly(&candidate, &profile)?.verdict(), verdict);
         profile.algorithms.stored_steps = false;
     }

@@ -90,7 +90,7 @@ fn the_first_wrong_operation_is_named_and_later_ones_inherit() {
     let message = panic.unwrap_err().downcast::<String>().unwrap();
     assert_mentions(
         message,
-        &["| named/normed", "inherited", "models.rs", "guarantee", "heuristic"],
+        &["| named/normed", "inherited", "models.rs", "guarantee", "were 91% smaller"],
     );
 }
 
@@ -144,8 +144,8 @@ fn a_nan_is_impossible_only_where_every_execution_is_finite() -> Result<()> {
     };
     assert_eq!(verdict(|x, _| x.exp(), 1.0, f64::NAN)?, (Verdict::Impossible, false));
     assert_eq!(verdict(|x, _| x.exp(), 88.0, f64::INFINITY)?, (Verdict::Impossible, false));
-    assert_eq!(verdict(|x, _| x.exp(), 89.0, f64::INFINITY)?, (Verdict::Consistent, false));
-    assert_eq!(verdict(|x, _| x.sqrt(), -1.0, f64::NAN)?, (Verdict::Consistent, false));
+    assert_eq!(verdict(|x, _| x.exp(), 89.0, f64::INFINITY)?, (Verdict::Inconclusive, false));
+    assert_eq!(verdict(|x, _| x.sqrt(), -1.0, f64::NAN)?, (Verdict::Inconclusive, false));
     let mask = f64::NEG_INFINITY;
     assert_eq!(verdict(|x, _| x + 1.0, mask, mask)?, (Verdict::Consistent, true));
     assert_eq!(verdict(|x, _| x + 1.0, mask, 0.0)?.0, Verdict::Impossible);

@@ -133,13 +133,14 @@ fn a_cast_to_integers_is_certified_within_their_range() {
     assert!(up_to(100.0).is_ok() && up_to(200.0).is_err());
 }
 
-/// Asserts that `y` is consistent, and gives how much of the allowed error it uses.
+/// Asserts that the profile allows `y`, and gives how much of the allowed error it uses.
 fn share_used(text: &str, y: &[f32]) -> f64 {
     let context = context(text);
     let y = ArrayD::from_shape_vec(context.cotangent_shape().unwrap(), y.to_vec()).unwrap();
-    let judgement =
-        context.judge(&Candidate::new().with("output/y", &y), &Profile::any_order()).unwrap();
-    assert_eq!(judgement.verdict(), Verdict::Consistent, "{text}\n{judgement}");
+    let judgement = context
+        .judge_strictly(&Candidate::new().with("output/y", &y), &Profile::any_order())
+        .unwrap();
+    assert!(judgement.verdict() < Verdict::Impossible, "{text}\n{judgement}");
     let judged = judgement.get("output/y").unwrap();
     judged.measured.error() / judged.whole.allowed_error
 }

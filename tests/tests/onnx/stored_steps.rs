@@ -49,11 +49,12 @@ fn assert_needed_under(
     let candidate = ["output/y", GRADIENT, "grad/input/s", "grad/input/b", "grad/m", "grad/v"]
         .into_iter()
         .fold(candidate, Candidate::allow_missing);
-    let judgement = backward.judge(&candidate, &profile).unwrap();
-    assert_eq!(judgement.verdict(), Verdict::Consistent, "{text}\n{judgement}");
+    let judgement = backward.judge_strictly(&candidate, &profile).unwrap();
+    assert!(judgement.verdict() <= Verdict::Inconclusive, "{text}\n{judgement}");
 
     let algorithms = Algorithms { stored_steps: false, ..profile.algorithms };
-    let judgement = backward.judge(&candidate, &Profile { algorithms, ..profile.clone() }).unwrap();
+    let judgement =
+        backward.judge_strictly(&candidate, &Profile { algorithms, ..profile.clone() }).unwrap();
     assert_eq!(judgement.verdict(), Verdict::Impossible, "{text}\n{judgement}");
 
     let ranged = backward.ranges(&InputBox::new().cells(1), &profile).unwrap()[key].clone();

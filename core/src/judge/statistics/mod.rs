@@ -76,6 +76,7 @@ pub(super) fn test(
 
     let deviations =
         limits.of_patterns(Biases::COUNT * scores.len() + gains.map_or(0, |own| own.count()));
+    let elements = scores.iter().map(|own| own.len()).sum();
     let (mut tested, mut by_scales) = (Vec::new(), 0.0);
     for (index, (regions, biases)) in regions.iter().zip(&biases).enumerate() {
         let own = &scores[index];
@@ -88,7 +89,7 @@ pub(super) fn test(
             element: element_limit * usual.deviations[index].typical,
         };
         let mut rescaled = None;
-        for (statistic, pattern, fit) in biases.fit(scores, limits, deviations) {
+        for (statistic, pattern, fit) in biases.fit(scores, limits, deviations(own.len())) {
             tests.push(fit.as_test(statistic));
             if statistic == Statistic::Scale {
                 by_scales += fit.explained;
@@ -101,7 +102,7 @@ pub(super) fn test(
     }
 
     let fits = suspects.iter().map(|(node, own)| {
-        (*node, own, own.fit(scores, deviations, limits.faintest / own.strength))
+        (*node, own, own.fit(scores, deviations(elements), limits.faintest / own.strength))
     });
     // Of several that are much alike, the first is where the fault begins.
     let best = fits.reduce(|best, next| {
@@ -110,8 +111,8 @@ pub(super) fn test(
         if is_better { next } else { best }
     });
     let Some((node, pattern, fit)) = best else { return Ok((tested, None)) };
-    let is_placed = fit.explains(energies.iter().sum(), scores.iter().map(|own| own.len()).sum())
-        && fit.explained > CLEARLY_MORE * by_scales;
+    let is_placed =
+        fit.explains(energies.iter().sum(), elements) && fit.explained > CLEARLY_MORE * by_scales;
     // Gross errors hold some of any pattern, which then says nothing of its own.
     if is_placed || tested.iter().flat_map(|own| &own.tests).all(|test| test.excess() <= 1.0) {
         tested[pattern.strongest_in(scores)].tests.push(fit.as_test(Statistic::Gain));

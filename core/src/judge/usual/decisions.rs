@@ -50,7 +50,8 @@ pub(super) fn decisions(question: &Question) -> Result<HashMap<NodeId, Decision>
         let has_open_ties = question.graph[id].place.pass == Pass::Backward;
         (id, Decision { op, exact, has_open_ties })
     });
-    Ok(each.collect())
+    // A comparison with an infinity, as in a test for a NaN or a masked row, is never close.
+    Ok(each.filter(|(_, own)| own.exact.iter().any(|x| x.is_finite())).collect())
 }
 
 /// A comparison that only chooses between sides which meet, as in a sigmoid, makes nothing jump.
@@ -59,7 +60,7 @@ fn jumping(question: &Question) -> Vec<(NodeId, Elementwise)> {
     let is_seamless = seamless_selections(graph);
     let jumps = |id: NodeId| match graph[id].op {
         Op::Map(op @ (Elementwise::Floor | Elementwise::RoundEven)) => Some((id, op)),
-        _ if !is_comparison(&graph[id]) => None,
+        _ if !is_comparison(&graph[id]) || graph[id].args[0] == graph[id].args[1] => None,
         _ if !readers[id].is_empty() && readers[id].iter().all(|&own| is_seamless[own]) => None,
         _ => Some((id, Elementwise::Greater)),
     };

@@ -53,6 +53,8 @@ pub(super) struct Usual {
     pub survey: Survey,
     /// For each result.
     pub deviations: Vec<Deviations>,
+    /// The same without other branches, if there are ties. A tie is worth a whole gradient.
+    pub without_ties: Vec<Deviations>,
     pub branches: Vec<BranchEffect>,
     /// The results of the first runs. Those that do not fit in memory are computed again.
     kept: Vec<Vec<Data>>,
@@ -93,7 +95,14 @@ impl Usual {
             ties |= flipped.ties;
         }
         let branches = vec![BranchEffect::default(); centres.len()];
-        let mut usual = Self { simulation, survey, deviations: Vec::new(), branches, kept };
+        let mut usual = Self {
+            simulation,
+            survey,
+            deviations: Vec::new(),
+            without_ties: Vec::new(),
+            branches,
+            kept,
+        };
         let mut smooth = (!flips.is_empty()).then(empty);
         if let Some(smooth) = &mut smooth {
             for (turn, number) in flips.into_iter().chain(0..RUNS).take(FROZEN_RUNS).enumerate() {
@@ -105,6 +114,15 @@ impl Usual {
             let grid =
                 formats.grid_of(&question.graph[question.graph.origin(question.results[index])]);
             let smooth = smooth.as_ref().map(|all| &all[index]);
+            if let Some(smooth) = smooth.filter(|_| ties) {
+                let centres = Buffer::mapped(&centres, |&x| x);
+                usual.without_ties.push(Deviations::new(
+                    (centres, &exact[index]),
+                    smooth,
+                    None,
+                    grid,
+                ));
+            }
             usual.deviations.push(Deviations::new(
                 (centres, &exact[index]),
                 &all[index],

@@ -67,6 +67,34 @@ impl Rounding {
     }
 }
 
+/// A function whose small results are taken as differences from a larger number, and so keep only
+/// the digits that this number has.
+#[derive(Clone, Copy)]
+pub(super) struct Tail {
+    pub taken_from: f64,
+    /// The spacing of the format there.
+    pub spacing: f64,
+}
+
+impl Tail {
+    pub fn apply<S: Carrier>(self, habits: &Habits, from: &[S], out: &mut [S]) {
+        // Such a result is a few steps from 0, so only quite another spacing gives another error.
+        let spacing = self.spacing * (1.0 + 1.0.hashed(habits.salt(0)) / 2.0);
+        let [limit, spacing, steps, shifter] =
+            [self.taken_from, spacing, 1.0 / spacing, power_of_two(S::DIGITS as i32 - 1)]
+                .map(S::from_f64);
+        map_into(
+            from,
+            out,
+            #[inline(always)]
+            move |&x| {
+                let y = (((x.size() * steps + shifter) - shifter) * spacing).with_sign_of(x);
+                if x.size() < limit { y } else { x }
+            },
+        );
+    }
+}
+
 /// What another formula for the same number may change.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Jitter {

@@ -1,10 +1,10 @@
 //! The errors of the formulas that runtimes use for built-ins, where Ulpine's own avoid them.
 
-use super::{Builder, Disturbance};
+use super::{Builder, Disturbance, Logarithm};
 use crate::data::Approx;
 use crate::graph::{Elementwise, Function, Node, NodeId, Op, Reduction, Role};
 use crate::judge::question::Question;
-use crate::judge::usual::noise::{Cancelling, Rounding};
+use crate::judge::usual::noise::{Cancelling, Rounding, Tail};
 
 impl Builder<'_> {
     /// The composite `node`, which was `id`, with the error of the usual formula where Ulpine's own
@@ -18,11 +18,22 @@ impl Builder<'_> {
     ) -> NodeId {
         let (format, value) = (self.formats.of(node), node.args[0]);
         let (unit, old) = (self.formats.unit(format), &self.graph[id]);
-        if matches!(role, Role::LogSoftmax | Role::CrossEntropy) {
-            let rows =
-                if role == Role::LogSoftmax { self.graph[old.args[2]].len() } else { old.len() };
-            self.classes.insert(old.place.call, self.graph[old.args[1]].len() / rows);
-        }
+        let logarithm = match role {
+            Role::LogSoftmax => {
+                Some((self.graph[old.args[1]].len() / self.graph[old.args[2]].len(), None))
+            }
+            Role::CrossEntropy => Some((self.graph[old.args[1]].len() / old.len(), None)),
+            Role::SumOfPowers => {
+                let terms = self.graph[self.graph.holder(id)].args.first();
+                Some((
+                    terms.map_or(1, |&own| self.graph[own].len() / old.len()),
+                    Some(node.args[1]),
+                ))
+            }
+            _ => None,
+        };
+        self.logarithms
+            .extend(logarithm.map(|(terms, peak)| (old.place.call, Logarithm { terms, peak })));
         let (cancelling, size) = match role {
             // In a narrow format, a kernel keeps its log-sum-exp in the accumulator's.
             Role::Softmax | Role::LogSoftmax | Role::CrossEntropy if format.is_none() => {
@@ -50,10 +61,21 @@ impl Builder<'_> {
             Role::Projection => return uncentred(to, node),
             _ => return value,
         };
-        let sizes = to.push_like(node, Op::Broadcast, &[size]);
-        let both =
-            Node { op: Op::Map(Elementwise::Max), args: [value, sizes][..].into(), ..node.clone() };
-        self.push(to, both, Disturbance::Cancel(cancelling))
+        self.cancel(to, [value, size], cancelling)
+    }
+
+    /// The new node `value`, after an error that depends on the new node `size`. A maximum stands for it.
+    pub(super) fn cancel(
+        &mut self,
+        to: &mut Question,
+        [value, size]: [NodeId; 2],
+        how: Cancelling,
+    ) -> NodeId {
+        let like = to.graph[value].clone();
+        let sizes = to.push_like(&like, Op::Broadcast, &[size]);
+        let both = to.push_like(&like, Op::Map(Elementwise::Max), &[value, sizes]);
+        self.disturbances.insert(both, Disturbance::Cancel(how));
+        both
     }
 
     pub(super) fn composite(&mut self, to: &mut Question, role: Role, node: Node) -> NodeId {
@@ -61,8 +83,8 @@ impl Builder<'_> {
         let (format, value) = (self.formats.of(&node), node.args[0]);
         // These have formulas that take a small result from numbers of about this size.
         let taken_from = match role {
-            Role::Approximated(Sigmoid | NormalCdf | SigmoidSlope | TanhSlope) => 0.5,
-            Role::Approximated(Softplus | BinaryCrossEntropy) => 1.0,
+            Role::Approximated(Sigmoid | NormalCdf | SigmoidSlope) => 0.5,
+            Role::Approximated(TanhSlope | Softplus | BinaryCrossEntropy) => 1.0,
             Role::LogSoftmax | Role::CrossEntropy => 1.0,
             Role::RunningSum { reverse } => {
                 // A copy of the terms stands for it, since that is evaluated whole.
@@ -74,10 +96,10 @@ impl Builder<'_> {
             _ => return value,
         };
         let disturbance = match format {
-            Some(format) => Disturbance::RoundTail(Rounding {
-                min_normal: taken_from,
-                ..Rounding::to(format, false)
-            }),
+            Some(_) => {
+                let spacing = 2.0 * taken_from * self.formats.unit(format);
+                Disturbance::RoundTail(Tail { taken_from, spacing })
+            }
             None => {
                 let function = if let Role::Approximated(own) = role { Some(own) } else { None };
                 let mut jitter = self.of_formula(function, value);

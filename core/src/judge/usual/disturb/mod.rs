@@ -13,7 +13,7 @@ use std::collections::HashMap;
 use super::Survey;
 use super::decisions::Decision;
 use super::formats::Formats;
-use super::noise::{Cancelling, Jitter, Rounding};
+use super::noise::{Cancelling, Jitter, Rounding, Tail};
 use crate::ball::Grid;
 use crate::float::BinaryFormat;
 use crate::graph::{Elementwise, Few, Graph, Kind, Node, NodeId, Op, Reduction};
@@ -29,7 +29,7 @@ pub(super) enum Disturbance {
     /// If it [stores steps](super::Habits::stores_steps).
     RoundStep(Rounding),
     /// If it [flattens tails](super::Habits::flattens_tails).
-    RoundTail(Rounding),
+    RoundTail(Tail),
     Jitter(Jitter),
     Cancel(Cancelling),
     /// One of a `group` of equal constants, and what half an ulp multiplies it by.
@@ -75,7 +75,7 @@ pub(super) fn disturb(
         moved: Vec::new(),
         groups: Vec::new(),
         is_replaced: vec![false; graph.nodes.len()],
-        classes: HashMap::new(),
+        logarithms: HashMap::new(),
         stored: HashMap::new(),
         disturbances: HashMap::new(),
     };
@@ -96,6 +96,14 @@ pub(super) fn disturb(
     (disturbed, builder.disturbances)
 }
 
+/// The logarithm of a sum of exponentials, which a runtime stores for the backward pass.
+#[derive(Clone, Copy)]
+struct Logarithm {
+    terms: usize,
+    /// The new node that is added to it before that, if any.
+    peak: Option<NodeId>,
+}
+
 struct Builder<'a> {
     question: &'a Question,
     graph: &'a Graph,
@@ -113,8 +121,8 @@ struct Builder<'a> {
     groups: Vec<f64>,
     /// Whether each node is a single number that has become its exact value.
     is_replaced: Vec<bool>,
-    /// The length of a row in each call of a log-softmax or a cross-entropy.
-    classes: HashMap<usize, usize>,
+    /// By the call of their built-in.
+    logarithms: HashMap<usize, Logarithm>,
     /// Each stored tensor in the new graph as it is read, in a narrow format or in the carrier.
     stored: HashMap<(NodeId, Option<BinaryFormat>), NodeId>,
     disturbances: HashMap<NodeId, Disturbance>,

@@ -1,10 +1,10 @@
 //! What may happen to a value on its way into an operation.
 
-use super::{Builder, Disturbance};
+use super::{Builder, Disturbance, Logarithm};
 use crate::elementary::enclose::ln;
 use crate::graph::{Elementwise, Node, NodeId, Op, Pass};
 use crate::judge::question::Question;
-use crate::judge::usual::noise::Rounding;
+use crate::judge::usual::noise::{Cancelling, Rounding};
 use crate::profile::Direction;
 
 /// Uniform errors up to this many unit roundoffs have the root mean square of one rounding.
@@ -24,10 +24,10 @@ impl Builder<'_> {
         let (format, operand, own_stream) =
             (formats.of(node), node.args[arg], to.graph.nodes.len());
         let (unit, is_backward) = (formats.unit(format), node.place.pass == Pass::Backward);
-        let classes = self.classes.get(&node.place.call).filter(|_| {
+        let logarithm = self.logarithms.get(&node.place.call).filter(|_| {
             is_backward && self.graph[self.graph.origin(operand)].place.pass == Pass::Forward
         });
-        let jitter = match (&node.op, classes) {
+        let jitter = match (&node.op, logarithm) {
             (Op::MatMul(_), _) => {
                 let (operands, direction) = self.profile.operand_format(node);
                 match formats.narrow(operands).filter(|_| operands != self.profile.storage) {
@@ -44,9 +44,13 @@ impl Builder<'_> {
                 }
             }
             (Op::Map(Sqrt | Ln), _) => return self.after(to, value, Disturbance::Reflect),
-            // The gradient of a log-softmax has its total from a stored logarithm.
-            (Op::Map(Div), Some(&classes)) if arg == 1 => {
-                self.jitter(ONE_ROUNDING * unit * ln(classes as f64).0, 0)
+            // The backward pass has that sum from its stored logarithm.
+            (Op::Map(Div), Some(&Logarithm { terms, peak })) if arg == 1 => {
+                let jitter = self.jitter(ONE_ROUNDING * unit * ln(terms as f64).0, 0);
+                let total = self.before_broadcast(to, value, Disturbance::Jitter(jitter));
+                let with_peak =
+                    |peak| self.cancel(to, [total, peak], Cancelling::Softmax(ONE_ROUNDING * unit));
+                return peak.map_or(total, with_peak);
             }
             // Weights that many elements share may be folded into each other.
             (Op::Map(Add | Sub | Mul | Div), _)

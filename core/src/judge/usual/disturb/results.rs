@@ -85,14 +85,17 @@ impl Builder<'_> {
         if truncates { terms() as f64 / 8.0 } else { 0.0 }
     }
 
-    /// How many terms are added into a stored gradient, where the profile says that kernels do so.
+    /// How many terms are added into a stored loss or gradient, where the profile says that kernels do so.
     /// Their roundings are usual, but that they stall the sum is not.
     fn stored_parts(&self, id: NodeId) -> usize {
         let node = &self.graph[id];
         let is_stored = self.profile.stored_part(self.graph, id).is_some();
         let terms = self.graph[node.args[0]].len();
         match node.op {
-            _ if !is_stored || node.place.pass != Pass::Backward => 0,
+            _ if !is_stored => 0,
+            // A loss is added in two levels of blocks.
+            Op::Reduce(..) if node.place.pass == Pass::Forward => (terms / node.len()).min(32),
+            _ if node.place.pass == Pass::Forward => 0,
             Op::Reduce(..) => terms / node.len(),
             Op::Fold(window) => window.taps,
             Op::Scatter => self.most_repeats(node.args[1]),
