@@ -29,10 +29,10 @@ From ONNX Runtime:
 
 Examples:
   ulpine judge model.onnx --input x=x.npy --candidate results.safetensors
-  ulpine judge model.onnx --input batch.npz --candidate gpu.npz --profile cuda --out run
+  ulpine judge model.onnx --input batch.npz --candidate gpu.npz --profile tf32 --out run
   ulpine judge model.onnx --input x=x.npy --grad --partial --candidate torch.safetensors"#;
 
-/// Measure the true errors of another runtime's results, and say whether they are honest
+/// Measure the true errors of another runtime's results, and say whether they are rounding
 #[derive(Args)]
 #[command(
     after_help = EXAMPLES,

@@ -2,32 +2,37 @@
 
 use super::evidence::Doubt;
 use super::question::Question;
-use crate::ball::Ball;
+use crate::ball::{Ball, TINY, larger};
 use crate::data::{Approx, Shared};
 use crate::error::Result;
 use crate::model::Rng;
 
 /// With errors above this share of the values, not even the first bit is right.
 const LOST: f64 = 0.5;
+
 /// Models hide an entry from a softmax with −10,000 or less.
-const MASK: f64 = -8192.0;
+pub(super) fn is_mask(value: f64) -> bool {
+    value <= -8192.0
+}
 
 /// The norm of the errors of `values` over that of the `exact` ones, if they have lost their digits.
 /// An error with a norm of `excused` is another choice of subgradients.
 pub(super) fn lost_digits(values: &[f64], exact: &[Ball], excused: f64) -> Option<Doubt> {
     // A mask is right to many digits, and must not make up for the rest.
-    let has_unmasked = exact.iter().any(|ball| ball.mid > MASK);
-    let pairs = || {
-        let counts = |ball: &Ball| ball.mid.is_finite() && (ball.mid > MASK || !has_unmasked);
-        let pairs = values.iter().zip(exact).filter(move |own| counts(own.1));
-        pairs.map(|(value, ball)| [(value - ball.mid).abs() + ball.rad, ball.mid.abs()])
+    let has_unmasked = exact.iter().any(|ball| !is_mask(ball.mid));
+    let sizes = |(value, ball): (&f64, &Ball)| match ball.mid {
+        mid if !mid.is_finite() || has_unmasked && is_mask(mid) => [0.0; 2],
+        // No radius is between 0 and the least normal number, even about an exact 0.
+        mid => {
+            [(value - mid).abs() + if ball.rad > 2.0 * TINY { ball.rad } else { 0.0 }, mid.abs()]
+        }
     };
-    let unit = pairs().flatten().fold(f64::MIN_POSITIVE, f64::max);
-    let add = |sums: [f64; 2], own: [f64; 2]| [0, 1].map(|i| sums[i] + (own[i] / unit).powi(2));
-    let [error, size] = pairs().fold([0.0; 2], add).map(f64::sqrt);
-    let is_exact =
-        values.iter().zip(exact).all(|(&value, ball)| value == ball.mid && ball.rad < 1e-300);
-    (!is_exact && error > LOST * size + excused / unit).then_some(Doubt::LostDigits(error / size))
+    let each = || values.iter().zip(exact).map(sizes);
+    let scale =
+        1.0 / each().fold(f64::MIN_POSITIVE, |most, own| larger(most, larger(own[0], own[1])));
+    let add = |sums: [f64; 2], own: [f64; 2]| [0, 1].map(|i| sums[i] + (own[i] * scale).powi(2));
+    let [error, size] = each().fold([0.0; 2], add).map(f64::sqrt);
+    (error > LOST * size + excused * scale).then_some(Doubt::LostDigits(error / size))
 }
 
 /// Whether all the `exact` values may be 0.

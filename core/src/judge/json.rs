@@ -35,7 +35,7 @@ impl Judgement {
                 "verdict": culprit.verdict.to_string(),
                 "operation": culprit.operation,
                 "layer": &*culprit.place.layer,
-            "module": culprit.place.module(),
+                "module": culprit.place.module(),
                 "place": culprit.place.to_string(),
                 "inputs": culprit.inputs,
                 "estimate": culprit.is_estimate,
@@ -46,7 +46,7 @@ impl Judgement {
                 "subject": gain.subject,
                 "operation": gain.operation,
                 "layer": &*gain.place.layer,
-            "module": gain.place.module(),
+                "module": gain.place.module(),
                 "place": gain.place.to_string(),
                 "share": gain.share,
             })

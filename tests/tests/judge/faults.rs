@@ -73,9 +73,9 @@ fn an_error_in_one_region_is_found_there() {
 #[test]
 fn a_bias_below_one_rounding_is_seen() {
     failed(&judge_product(|y| *y += 0.3 * ROUNDING, to_nearest), Statistic::Offset);
-    let scaled = judge_product(|y| *y *= 1.0005, to_nearest);
+    let scaled = judge_product(|y| *y *= 1.0015, to_nearest);
     failed(&scaled, Statistic::Scale);
-    assert!((scaled.tensors()[0].whole.rescaled.unwrap() / 0.0005 - 1.0).abs() < 0.2);
+    assert!((scaled.tensors()[0].whole.rescaled.unwrap() / 0.0015 - 1.0).abs() < 0.2);
     let cut = |x: f64| f64::from(f32::from_bits((x as f32).to_bits() >> 16 << 16));
     assert!(failed(&judge_product(|_| {}, cut), Statistic::Truncation).score > 0.0);
 }

@@ -10,7 +10,10 @@ use crate::judge::usual::Deviations;
 /// Rounding toward 0 errs by half an ulp on average. Half of that is a bias, and no chance.
 const LEAST_TRUNCATION: f64 = 0.5;
 
-pub(super) struct Biases(Vec<(Statistic, Pattern)>);
+pub(super) struct Biases {
+    patterns: Vec<(Statistic, Pattern)>,
+    unit: f64,
+}
 
 impl Biases {
     pub const COUNT: usize = 3;
@@ -24,12 +27,13 @@ impl Biases {
         let others =
             [(Statistic::Offset, Buffer::mapped(&values, |_| 1.0)), (Statistic::Scale, values)];
         let each = others.into_iter().chain(truncation);
-        Self(each.filter_map(|(kind, part)| Some((kind, Pattern::new([(index, part)])?))).collect())
+        let patterns = each.filter_map(|(kind, part)| Some((kind, Pattern::new([(index, part)])?)));
+        Self { patterns: patterns.collect(), unit: deviations.grid.unit() }
     }
 
     /// Takes in the standardised errors of a sound run.
     pub fn see(&mut self, scores: &[Buffer<f32>]) {
-        self.0.iter_mut().for_each(|(_, pattern)| pattern.see(scores));
+        self.patterns.iter_mut().for_each(|(_, pattern)| pattern.see(scores));
     }
 
     /// A fault is over so many `deviations`.
@@ -39,9 +43,12 @@ impl Biases {
         limits: Limits,
         deviations: f64,
     ) -> Vec<(Statistic, &Pattern, Fit)> {
-        let each = self.0.iter().map(|&(statistic, ref pattern)| {
+        let each = self.patterns.iter().map(|&(statistic, ref pattern)| {
             let least = match statistic {
                 Statistic::Truncation => LEAST_TRUNCATION,
+                Statistic::Scale => {
+                    (limits.faintest / pattern.strength).max(limits.least_scale * self.unit)
+                }
                 _ => limits.faintest / pattern.strength,
             };
             (statistic, pattern, pattern.fit(scores, deviations, least))

@@ -15,7 +15,7 @@ use crate::judge::question::Question;
 use crate::judge::usual::{Carrier, Usual};
 
 /// So many sound runs say roughly what is usual of each gain. That only has to rank them.
-const RANKING_RUNS: usize = 6;
+const RANKING_RUNS: usize = 4;
 /// A gain is looked at closely if it is this many times what is usual, and among the first few.
 const WORTH_A_LOOK: f64 = 3.0;
 const MOST_LOOKS: usize = 6;

@@ -17,13 +17,16 @@ pub(super) struct Limits {
     /// A pattern is a fault only if its root mean square is at least this share of a deviation. In
     /// a large tensor, some faint pattern that the runs lack is always beyond chance.
     pub faintest: f64,
+    /// A scale that is off by less than this many unit roundoffs is no fault: constants that were
+    /// folded into one leave that much. In a narrow format, the others are [fitted](super::constants).
+    pub least_scale: f64,
 }
 
 impl Limits {
     /// Where storage makes the errors, every implementation has much the same ones.
-    pub const NARROW: Self = Self { slack: 1.0, faintest: 0.15 };
+    pub const NARROW: Self = Self { slack: 1.0, faintest: 0.15, least_scale: 0.25 };
     /// Elsewhere the order of sums and the accuracy of functions make them, and those vary more.
-    pub const WIDE: Self = Self { slack: 3.0, faintest: 1.5 };
+    pub const WIDE: Self = Self { slack: 2.0, faintest: 0.5, least_scale: 2.0 };
 
     /// For the root mean squares of standardised errors, in that many `tests`. Given how far one
     /// `spread`s about 1 in sound runs, it gives the limit.

@@ -102,7 +102,9 @@ pub(super) fn test(
     }
 
     let fits = suspects.iter().map(|(node, own)| {
-        (*node, own, own.fit(scores, deviations(elements), limits.faintest / own.strength))
+        let unit = usual.deviations[own.strongest_in(scores)].grid.unit();
+        let least = (limits.faintest / own.strength).max(limits.least_scale * unit);
+        (*node, own, own.fit(scores, deviations(elements), least))
     });
     // Of several that are much alike, the first is where the fault begins.
     let best = fits.reduce(|best, next| {

@@ -80,6 +80,11 @@ impl Habits {
         Self { seed: number as u32 + 1, scale, ..self }
     }
 
+    /// The same with exact arithmetic's branches, and with `ties` for each tie.
+    pub fn frozen(self, ties: bool) -> Self {
+        Self { branches: Branches::Frozen { ties }, ..self }
+    }
+
     /// What the random numbers of one `stream` depend on.
     pub fn salt(&self, stream: usize) -> u32 {
         scramble(scramble(self.seed).cast_unsigned() ^ stream as u32).cast_unsigned()

@@ -8,6 +8,7 @@ mod corrections;
 mod decisions;
 mod deviation;
 mod disturb;
+mod errors;
 mod formats;
 mod habits;
 mod noise;
@@ -15,15 +16,13 @@ mod numbers;
 mod simulation;
 mod sums;
 
-use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
 pub(super) use self::carrier::Carrier;
 pub(super) use self::decisions::Decision;
 pub(super) use self::deviation::Deviations;
-use self::deviation::Squares;
+use self::errors::{Errors, Packed};
 use self::formats::Formats;
-use self::habits::Branches;
 pub(super) use self::habits::Habits;
 pub(super) use self::simulation::Simulation;
 use super::question::Question;
@@ -56,8 +55,8 @@ pub(super) struct Usual {
     /// The same without other branches, if there are ties. A tie is worth a whole gradient.
     pub without_ties: Vec<Deviations>,
     pub branches: Vec<BranchEffect>,
-    /// The results of the first runs. Those that do not fit in memory are computed again.
-    kept: Vec<Vec<Data>>,
+    /// The errors of the first runs. Those that do not fit in memory are computed again.
+    kept: Vec<Vec<Packed>>,
 }
 
 /// What other branches than exact arithmetic's do to a result.
@@ -79,90 +78,86 @@ impl Usual {
         };
         let simulation = Simulation::new(question, profile, &survey);
         let centres = centres(question, exact)?;
-        let bytes = centres.iter().map(|own| size_of_val(&own[..]) as u64).sum::<u64>();
-        let room = (Limits::current().memory / 8 / bytes.max(1)) as usize;
-        let empty = || Vec::from_iter(centres.iter().map(|own| Squares::new(own)));
-        let add = |all: &mut [Squares], run: &[Data]| {
-            all.iter_mut().zip(&centres).zip(run).for_each(|((own, at), run)| own.add(at, run));
+        let elements: usize = centres.iter().map(|own| own.len()).sum();
+        // An eighth of the memory, at two bytes an element.
+        let room = Limits::current().memory / 16 / elements.max(1) as u64;
+        let empty = || Vec::from_iter(centres.iter().map(|own| Errors::new(own)));
+        let add = |all: &mut [Errors], run: &[Data]| {
+            Vec::from_iter(
+                all.iter_mut().zip(&centres).zip(run).map(|((own, at), run)| own.add(at, run)),
+            )
         };
 
-        let (mut all, mut kept, mut flips, mut ties) = (empty(), Vec::new(), Vec::new(), false);
+        let (mut all, mut kept, mut flipping, mut ties) = (empty(), Vec::new(), Vec::new(), false);
         for number in 0..RUNS {
-            let (results, flipped) = simulation.run_with_flips(Habits::of_run(number))?;
-            add(&mut all, &results);
-            kept.extend((number < room).then_some(results));
-            flips.extend(flipped.any.then_some(number));
-            ties |= flipped.ties;
+            let (results, flips) = simulation.run_with_flips(Habits::of_run(number))?;
+            let errors = add(&mut all, &results);
+            kept.extend(((number as u64) < room).then_some(errors));
+            flipping.extend(flips.any.then_some(number));
+            ties |= flips.ties;
         }
-        let branches = vec![BranchEffect::default(); centres.len()];
-        let mut usual = Self {
-            simulation,
-            survey,
-            deviations: Vec::new(),
-            without_ties: Vec::new(),
-            branches,
-            kept,
-        };
-        let mut smooth = (!flips.is_empty()).then(empty);
+        let mut branches = vec![BranchEffect::default(); centres.len()];
+        let mut smooth = (!flipping.is_empty()).then(empty);
         if let Some(smooth) = &mut smooth {
-            for (turn, number) in flips.into_iter().chain(0..RUNS).take(FROZEN_RUNS).enumerate() {
-                add(smooth, &usual.freeze(number, ties && turn == 0)?);
+            let numbers = Vec::from_iter(flipping.iter().copied().chain(0..RUNS).take(FROZEN_RUNS));
+            for &number in &numbers {
+                let frozen = simulation.run(Habits::of_run(number).frozen(false))?;
+                add(smooth, &frozen);
+                if number == numbers[0] {
+                    branches = BranchEffect::of(&simulation, number, &frozen, ties)?;
+                }
             }
         }
-        let formats = Formats::new(&question.graph, profile);
-        for (index, centres) in centres.into_iter().enumerate() {
-            let grid =
-                formats.grid_of(&question.graph[question.graph.origin(question.results[index])]);
-            let smooth = smooth.as_ref().map(|all| &all[index]);
-            if let Some(smooth) = smooth.filter(|_| ties) {
-                let centres = Buffer::mapped(&centres, |&x| x);
-                usual.without_ties.push(Deviations::new(
-                    (centres, &exact[index]),
-                    smooth,
-                    None,
-                    grid,
-                ));
-            }
-            usual.deviations.push(Deviations::new(
-                (centres, &exact[index]),
-                &all[index],
-                smooth,
-                grid,
-            ));
-        }
-        Ok(usual)
-    }
 
-    fn results(&self, number: usize) -> Result<Cow<'_, [Data]>> {
-        match self.kept.get(number) {
-            Some(kept) => Ok(kept.into()),
-            None => Ok(self.simulation.run(Habits::of_run(number))?.into()),
+        let (formats, graph) = (Formats::new(&question.graph, profile), &question.graph);
+        let (mut deviations, mut without_ties) = (Vec::new(), Vec::new());
+        for (index, centres) in centres.into_iter().enumerate() {
+            let grid = formats.grid_of(&graph[graph.origin(question.results[index])]);
+            let (exact, smooth) = (&exact[index], smooth.as_ref().map(|all| &all[index]));
+            without_ties.extend(smooth.filter(|_| ties).map(|smooth| {
+                Deviations::new((Buffer::mapped(&centres, |&x| x), exact), smooth, None, grid)
+            }));
+            deviations.push(Deviations::new((centres, exact), &all[index], smooth, grid));
         }
+        Ok(Self { simulation, survey, deviations, without_ties, branches, kept })
     }
 
     /// The standardised errors of each result in run `number`.
     pub fn scores(&self, number: usize) -> Result<Vec<Buffer<f32>>> {
-        let results = self.results(number)?;
-        Ok(self.deviations.iter().zip(&*results).map(|(own, x)| own.standardise(x, true)).collect())
-    }
-
-    /// Gives run `number` with exact arithmetic's branches, and notes what its own did.
-    fn freeze(&mut self, number: usize, tries_ties: bool) -> Result<Vec<Data>> {
-        let frozen = |ties| {
-            self.simulation
-                .run(Habits { branches: Branches::Frozen { ties }, ..Habits::of_run(number) })
+        let standardise = |errors: &[Packed]| {
+            self.deviations
+                .iter()
+                .zip(errors)
+                .map(|(own, errors)| own.standardise_packed(errors))
+                .collect()
         };
-        let (results, tied) = (frozen(false)?, tries_ties.then(|| frozen(true)).transpose()?);
-        let loosened = self.results(number)?.into_owned();
-        for (index, effect) in self.branches.iter_mut().enumerate() {
-            let others = [Some(&loosened), tied.as_ref()].into_iter().flatten();
-            let changes = others.map(|other| distances(&results[index], &other[index]));
-            for (is_of_ties, [largest, norm]) in [false, true].into_iter().zip(changes) {
-                effect.largest = effect.largest.max(largest);
-                effect.of_ties = if is_of_ties { norm } else { effect.of_ties };
-            }
+        if let Some(kept) = self.kept.get(number) {
+            return Ok(standardise(kept));
         }
-        Ok(results)
+        let again = self.deviations.iter().zip(self.simulation.run(Habits::of_run(number))?);
+        Ok(standardise(&Vec::from_iter(
+            again.map(|(own, run)| Errors::new(&own.centres).add(&own.centres, &run)),
+        )))
+    }
+}
+
+impl BranchEffect {
+    /// For each result, from run `number`, which gives `frozen` with exact arithmetic's branches.
+    fn of(
+        simulation: &Simulation,
+        number: usize,
+        frozen: &[Data],
+        has_ties: bool,
+    ) -> Result<Vec<Self>> {
+        let loosened = simulation.run(Habits::of_run(number))?;
+        let tied =
+            has_ties.then(|| simulation.run(Habits::of_run(number).frozen(true))).transpose()?;
+        let each = frozen.iter().zip(&loosened).enumerate().map(|(index, (frozen, loosened))| {
+            let [by_ties, of_ties] =
+                tied.as_ref().map_or([0.0; 2], |tied| distances(frozen, &tied[index]));
+            Self { largest: distances(frozen, loosened)[0].max(by_ties), of_ties }
+        });
+        Ok(each.collect())
     }
 }
 

@@ -1,11 +1,17 @@
 //! The errors that a simulated run gives a tensor. Each is a function of the value, so that equal
 //! elements stay equal, as they do in a real run.
 
+use std::f64::consts::SQRT_2;
+
 use super::carrier::Carrier;
 use super::habits::Habits;
 use crate::data::map_into;
 use crate::float::{BinaryFormat, power_of_two};
 use crate::kernel::vectorized;
+
+/// Uniform errors up to this many unit roundoffs have the root mean square of one rounding. In the
+/// carrier they move one number in nine by an ulp, which comes to the same.
+pub(super) const ONE_ROUNDING: f64 = 0.8;
 
 /// A rounding to a format that is narrower than the carrier.
 #[derive(Clone, Copy)]
@@ -117,7 +123,8 @@ impl Jitter {
         let [zero, infinity, relative, absolute, common, flushed] = [
             0.0,
             f64::INFINITY,
-            amount * self.relative,
+            // An ulp follows the binade, which is this much below a typical number in it.
+            amount * self.relative * SQRT_2,
             // A subnormal operand would make each operation many times slower.
             if self.absolute < S::MIN_NORMAL { 0.0 } else { amount * self.absolute },
             self.together * 1.0.hashed(salt),
@@ -130,7 +137,8 @@ impl Jitter {
             #[inline(always)]
             move |&x| {
                 let y = x
-                    + (x.size() * relative + absolute).with_sign_of(x) * (x.hashed(salt) + common);
+                    + (x.binade() * relative + absolute).with_sign_of(x)
+                        * (x.hashed(salt) + common);
                 let y = if !x.fits_in(digits) & (y.size() < infinity) { y } else { x };
                 if y.size() < flushed { zero } else { y }
             },
@@ -184,4 +192,19 @@ impl Cancelling {
             ),
         }
     }
+}
+
+/// Gives `sums` the errors of partial sums that were stored, which are up to `relative` times the
+/// size of a typical sum however small one has come out.
+pub(super) fn store_parts<S: Carrier>(relative: f64, habits: &Habits, sums: &[S], out: &mut [S]) {
+    let sizes = sums.iter().map(|&sum| sum.into()).filter(|sum: &f64| sum.is_normal());
+    let (count, total) =
+        sizes.fold((0.0_f64, 0.0), |(count, total), sum| (count + 1.0, total + sum.abs()));
+    let ([zero, relative, typical], salt) =
+        ([0.0, relative, total / count.max(1.0)].map(S::from_f64), habits.salt(0));
+    map_into(sums, out, move |&sum| match sum.size() {
+        size if size > typical => sum + relative * size * sum.hashed(salt),
+        size if size > zero => sum + relative * typical * sum.hashed(salt),
+        _ => sum,
+    });
 }

@@ -7,7 +7,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::carrier::Carrier;
 use super::decisions::Flips;
 use super::disturb::{Disturbance, disturb};
-use super::habits::{Branches, Habits};
+use super::habits::Habits;
+use super::noise::store_parts;
 use super::{Survey, difference, sums};
 use crate::data::{Buffer, Data, Signs, map_into};
 use crate::error::Result;
@@ -44,11 +45,7 @@ impl Simulation {
             _ => None,
         };
         let groups = BTreeSet::from_iter(self.disturbed.needed().into_iter().filter_map(group));
-        let quiet = Habits {
-            rounds: false,
-            branches: Branches::Frozen { ties: false },
-            ..Habits::literal()
-        };
+        let quiet = Habits { rounds: false, ..Habits::literal().frozen(false) };
         let before = if groups.is_empty() { Vec::new() } else { self.run(quiet)? };
         let effect = |group| {
             let after = self.run(Habits { raised_constant: Some(group), ..quiet })?;
@@ -133,6 +130,9 @@ impl<S: Carrier> Substitute<S> for Execution<'_> {
             }
             &Disturbance::Constant { group, raised } if habits.raised_constant == Some(group) => {
                 map_into(args[0], out, |&x| x * S::from_f64(raised));
+            }
+            &Disturbance::StoreParts(relative) if habits.jitters => {
+                store_parts(relative, habits, args[0], out)
             }
             Disturbance::Omit if habits.jitters => out.fill(S::default()),
             Disturbance::Reflect if habits.jitters => map_into(args[0], out, |x| x.size()),

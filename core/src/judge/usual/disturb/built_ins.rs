@@ -50,6 +50,7 @@ impl Builder<'_> {
                 } else {
                     Cancelling::LogSoftmax
                 };
+                // The log-sum-exp is rounded, and so is its product with log₂e.
                 (kind(2.0 * unit), self.moved[peak])
             }
             // One that ends in a difference has that error already.
@@ -87,9 +88,7 @@ impl Builder<'_> {
             Role::Approximated(TanhSlope | Softplus | BinaryCrossEntropy) => 1.0,
             Role::LogSoftmax | Role::CrossEntropy => 1.0,
             Role::RunningSum { reverse } => {
-                // A copy of the terms stands for it, since that is evaluated whole.
-                let copy = Node { op: Op::Concat(0), args: node.args[1..].into(), ..node };
-                let sums = self.push(to, copy, Disturbance::RunningSum { reverse });
+                let sums = self.after_whole(to, node.args[1], Disturbance::RunningSum { reverse });
                 let Some(format) = format else { return sums };
                 return self.after(to, sums, Disturbance::Round(Rounding::to(format, false)));
             }
@@ -103,7 +102,7 @@ impl Builder<'_> {
             None => {
                 let function = if let Role::Approximated(own) = role { Some(own) } else { None };
                 let mut jitter = self.of_formula(function, value);
-                jitter.absolute = jitter.absolute.max(2.0 * taken_from * self.formats.unit(None));
+                jitter.absolute = jitter.absolute.max(taken_from * self.formats.unit(None));
                 Disturbance::Jitter(jitter)
             }
         };

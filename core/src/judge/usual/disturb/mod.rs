@@ -14,6 +14,7 @@ use super::Survey;
 use super::decisions::Decision;
 use super::formats::Formats;
 use super::noise::{Cancelling, Jitter, Rounding, Tail};
+use super::numbers::Number;
 use crate::ball::Grid;
 use crate::float::BinaryFormat;
 use crate::graph::{Elementwise, Few, Graph, Kind, Node, NodeId, Op, Reduction};
@@ -37,6 +38,8 @@ pub(super) enum Disturbance {
         group: usize,
         raised: f64,
     },
+    /// See [`store_parts`](super::noise::store_parts).
+    StoreParts(f64),
     /// Leaves out a [correction](super::corrections).
     Omit,
     /// Keeps a number that jitter has moved below 0 from a root or a logarithm.
@@ -69,6 +72,7 @@ pub(super) fn disturb(
         formats,
         readers: question.readers(),
         is_result,
+        numbers: &survey.numbers,
         varies: varying(graph),
         constants: graph.constants.values(f64::MANTISSA_DIGITS).iter().map(Real::to_f64).collect(),
         may_flush: profile.underflow == Underflow::Flush,
@@ -111,6 +115,7 @@ struct Builder<'a> {
     formats: Formats<'a>,
     readers: Vec<Few<NodeId>>,
     is_result: Vec<bool>,
+    numbers: &'a HashMap<NodeId, Number>,
     has_wide_results: bool,
     varies: Vec<bool>,
     constants: Vec<f64>,
@@ -139,6 +144,13 @@ impl Builder<'_> {
     fn after(&mut self, to: &mut Question, id: NodeId, disturbance: Disturbance) -> NodeId {
         let op = Op::Map(Elementwise::Cast(BinaryFormat::F32));
         let node = Node { op, args: [id][..].into(), format: None, ..to.graph[id].clone() };
+        self.push(to, node, disturbance)
+    }
+
+    /// The same for one that needs the whole tensor, which a concatenation of it alone stands for.
+    fn after_whole(&mut self, to: &mut Question, id: NodeId, disturbance: Disturbance) -> NodeId {
+        let node =
+            Node { op: Op::Concat(0), args: [id][..].into(), format: None, ..to.graph[id].clone() };
         self.push(to, node, disturbance)
     }
 

@@ -4,11 +4,9 @@ use super::{Builder, Disturbance, Logarithm};
 use crate::elementary::enclose::ln;
 use crate::graph::{Elementwise, Node, NodeId, Op, Pass};
 use crate::judge::question::Question;
-use crate::judge::usual::noise::{Cancelling, Rounding};
+use crate::judge::usual::carrier::Carrier;
+use crate::judge::usual::noise::{Cancelling, ONE_ROUNDING, Rounding};
 use crate::profile::Direction;
-
-/// Uniform errors up to this many unit roundoffs have the root mean square of one rounding.
-const ONE_ROUNDING: f64 = 0.75;
 
 impl Builder<'_> {
     /// The new node `value` as it is the operand `arg` of what was `id`.
@@ -46,10 +44,9 @@ impl Builder<'_> {
             (Op::Map(Sqrt | Ln), _) => return self.after(to, value, Disturbance::Reflect),
             // The backward pass has that sum from its stored logarithm.
             (Op::Map(Div), Some(&Logarithm { terms, peak })) if arg == 1 => {
-                let jitter = self.jitter(ONE_ROUNDING * unit * ln(terms as f64).0, 0);
+                let jitter = self.jitter(unit * ln(terms as f64).0, 0);
                 let total = self.before_broadcast(to, value, Disturbance::Jitter(jitter));
-                let with_peak =
-                    |peak| self.cancel(to, [total, peak], Cancelling::Softmax(ONE_ROUNDING * unit));
+                let with_peak = |peak| self.cancel(to, [total, peak], Cancelling::Softmax(unit));
                 return peak.map_or(total, with_peak);
             }
             // Weights that many elements share may be folded into each other.
@@ -64,8 +61,19 @@ impl Builder<'_> {
                 own_stream,
             ),
             // They may be scaled first, as in x·s − mean·s and 2^(x·log₂e).
-            (Op::Map(Add | Sub | Exp | Sin | Cos), _) if format.is_none() => {
-                self.jitter(1.5 * unit, own_stream)
+            (Op::Map(Sub | Exp), _) if format.is_none() => {
+                self.jitter(ONE_ROUNDING * unit, own_stream)
+            }
+            // An angle may be taken in turns, with a rounded 1/2π.
+            (Op::Map(Sin | Cos), _) if format.is_none() => {
+                self.jitter(2.0 * ONE_ROUNDING * unit, own_stream)
+            }
+            // A product's sums may start from its bias, which is then rounded with every term.
+            (Op::Map(Add), _) if self.has_wide_results && self.is_shared_weight(operand) => {
+                let Some(terms) = self.terms_of(self.uncast(node.args[1 - arg])) else {
+                    return value;
+                };
+                self.jitter(ONE_ROUNDING * unit * (terms as f64).sqrt(), own_stream)
             }
             _ => return value,
         };
@@ -93,6 +101,13 @@ impl Builder<'_> {
         id
     }
 
+    /// The number of terms in each sum of `id`, if it is a matrix product.
+    pub(super) fn terms_of(&self, id: NodeId) -> Option<usize> {
+        let node = &self.graph[id];
+        let rows = || node.len() / node.dims[node.dims.len() - 1];
+        matches!(node.op, Op::MatMul(_)).then(|| self.graph[node.args[0]].len() / rows())
+    }
+
     /// Whether `id` repeats more than one number.
     fn repeats_a_vector(&self, id: NodeId) -> bool {
         (2..self.graph[id].len()).contains(&self.graph[self.uncast(id)].len())
@@ -102,7 +117,7 @@ impl Builder<'_> {
         self.repeats_a_vector(id) && self.graph[self.uncast(id)].is_stored()
     }
 
-    /// Whether a norm's scale, before or after the product `id`, may be folded into its operand `arg`.
+    /// Whether a scale, before or after the product `id`, may be folded into its operand `arg`.
     fn takes_a_scale(&self, id: NodeId, arg: usize) -> bool {
         use Elementwise::{Add, Cast, Div, Mul, Sub};
         let graph = self.graph;
@@ -121,10 +136,19 @@ impl Builder<'_> {
         };
         let after = std::iter::successors(only_reader(&id), only_reader).find(|own| !shifts(own));
         let before = self.uncast(graph[id].args[1 - arg]);
+        let is_weight = graph[self.uncast(graph[id].args[arg])].is_stored();
+        let follows_a_norm =
+            scales(before) && graph[before].args.iter().any(|&own| self.is_shared_weight(own));
+        // A single factor, as in attention, may go into either operand. The first stands for both.
+        let has_a_factor = |after: NodeId| {
+            let is_inexact = |&own: &NodeId| {
+                self.numbers.get(&graph.origin(own)).is_some_and(|own| !own.exact.fits_in(1))
+            };
+            matches!(graph[after].op, Op::Map(Mul | Div))
+                && graph[after].args.iter().any(is_inexact)
+        };
         graph[id].place.pass == Pass::Forward
-            && graph[self.uncast(graph[id].args[arg])].is_stored()
-            && (after.is_some_and(scales)
-                || scales(before)
-                    && graph[before].args.iter().any(|&own| self.is_shared_weight(own)))
+            && (is_weight && (after.is_some_and(scales) || follows_a_norm)
+                || arg == 0 && after.is_some_and(has_a_factor))
     }
 }

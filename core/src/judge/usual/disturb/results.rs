@@ -3,12 +3,16 @@
 use super::{Builder, Disturbance};
 use crate::graph::{Elementwise, Function, NodeId, Op, Pass};
 use crate::judge::question::Question;
-use crate::judge::usual::noise::{Jitter, Rounding};
+use crate::judge::usual::noise::{Jitter, ONE_ROUNDING, Rounding};
 use crate::profile::{Direction, image_size};
 use crate::simulate::function_of;
 
 /// A result with no more significant bits than this is exact.
 const FEW_DIGITS: u32 = 12;
+/// A stated accuracy is the worst of all arguments. Most are off by up to this many unit roundoffs per ulp.
+const USED: f64 = 0.5;
+/// An approximation's errors are alike for arguments that are alike, by this share of them.
+const LEANING: f64 = 0.25;
 
 impl Builder<'_> {
     /// The new node `value` as it is the result of what was `id`.
@@ -17,8 +21,11 @@ impl Builder<'_> {
         if let parts @ 2.. = self.stored_parts(id) {
             // On average, half of the sum is there when a part of it is rounded.
             let unit = self.formats.unit(self.profile.storage.binary());
-            let jitter = self.jitter(unit * (parts as f64 / 2.0).sqrt(), value);
-            value = self.after(to, value, Disturbance::Jitter(jitter));
+            value = self.after_whole(
+                to,
+                value,
+                Disturbance::StoreParts(unit * (parts as f64 / 2.0).sqrt()),
+            );
         }
         let Some(format) = self.formats.of(node) else {
             let function = if let Op::Map(op) = node.op { function_of(op) } else { None };
@@ -30,7 +37,7 @@ impl Builder<'_> {
                 return value;
             }
             let mut jitter = self.of_formula(function, value);
-            jitter.together += self.truncations(id) / 1.5;
+            jitter.together += self.truncations(id) / ONE_ROUNDING;
             return self.after(to, value, Disturbance::Jitter(jitter));
         };
         let is_inside = |&reader: &NodeId| {
@@ -54,18 +61,18 @@ impl Builder<'_> {
         self.after(to, value, disturbance)
     }
 
-    /// The error of a result in the carrier. A library uses about half of its stated accuracy.
+    /// The error of a result in the carrier.
     pub(super) fn of_formula(&self, function: Option<Function>, stream: usize) -> Jitter {
         let unit = self.formats.unit(None);
         let stated = function.and_then(|own| self.profile.accuracy.get(&own));
         let (ulps, absolute) = stated.map_or((0.0, 0.0), |own| (own.ulps, own.absolute));
-        // As 1 − 2/(e²ˣ + 1), it is off by an ulp of 1 everywhere.
-        let from_exponentials = if function == Some(Function::Tanh) { 2.0 * unit } else { 0.0 };
+        // As 1 − 2/(e²ˣ + 1), it is off by three roundings of a number near 1 everywhere.
+        let from_exponentials = if function == Some(Function::Tanh) { 1.5 * unit } else { 0.0 };
         Jitter {
-            absolute: from_exponentials.max(absolute / 2.0),
-            together: 0.5,
+            absolute: from_exponentials.max(absolute * USED / 2.0),
+            together: if stated.is_some() { LEANING } else { 0.0 },
             exact_digits: FEW_DIGITS,
-            ..self.jitter(unit * ulps.max(1.5), stream)
+            ..self.jitter(unit * (ulps * USED).max(ONE_ROUNDING), stream)
         }
     }
 
@@ -77,12 +84,11 @@ impl Builder<'_> {
     /// How many ulps a product on tensor cores loses by cutting each sum of 8 terms short.
     fn truncations(&self, id: NodeId) -> f64 {
         let node = &self.graph[id];
-        let truncates = matches!(node.op, Op::MatMul(_))
-            && self.profile.accumulation == Direction::TowardZero
-            && self.profile.operand_format(node).0 != self.profile.storage;
-        let terms =
-            || self.graph[node.args[0]].len() / (node.len() / node.dims[node.dims.len() - 1]);
-        if truncates { terms() as f64 / 8.0 } else { 0.0 }
+        let truncates = |_: &usize| {
+            self.profile.accumulation == Direction::TowardZero
+                && self.profile.operand_format(node).0 != self.profile.storage
+        };
+        self.terms_of(id).filter(truncates).map_or(0.0, |terms| terms as f64 / 8.0)
     }
 
     /// How many terms are added into a stored loss or gradient, where the profile says that kernels do so.
@@ -99,8 +105,10 @@ impl Builder<'_> {
             Op::Reduce(..) => terms / node.len(),
             Op::Fold(window) => window.taps,
             Op::Scatter => self.most_repeats(node.args[1]),
-            Op::MatMul(_) => image_size(self.graph, id)
-                .map_or(0, |size| terms / (node.len() / node.dims[node.dims.len() - 1]) / size),
+            Op::MatMul(_) => self
+                .terms_of(id)
+                .zip(image_size(self.graph, id))
+                .map_or(0, |(terms, size)| terms / size),
             _ => 0,
         }
     }
