@@ -118,7 +118,9 @@ pub(super) fn dot(a: &[f32], b: &[f32]) -> f64 {
         || {
             let mut lanes = [0.0; LANES];
             for (a, b) in a.iter().zip(b) {
-                (0..LANES).for_each(|lane| lanes[lane] += product((&a[lane], &b[lane])));
+                for lane in 0..LANES {
+                    lanes[lane] += f64::from(a[lane]) * f64::from(b[lane]);
+                }
             }
             lanes.into_iter().chain(rest_of_a.iter().zip(rest_of_b).map(product)).sum()
         },
