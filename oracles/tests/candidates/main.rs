@@ -12,9 +12,10 @@ use ulpine::profile::Profile;
 use ulpine::shape::Last;
 use ulpine::{Feed, Forward, Result, read_npy};
 
-/// The judgements of one run: without intermediates, and with them.
+/// The judgements of one run: without intermediates, and with them. They are strict, since these
+/// runs also show that the profile covers the runtimes.
 fn both(subject: &impl Evaluate, folder: &Path) -> Result<[Judgement; 2]> {
-    let judge = |file| subject.judge(&Candidate::load(folder.join(file))?, &profile());
+    let judge = |file| subject.judge_strictly(&Candidate::load(folder.join(file))?, &profile());
     Ok([judge("whole")?, judge("pieces")?])
 }
 
@@ -126,14 +127,16 @@ fn honest_runs_are_not_accused() {
     };
     let mut runs: Vec<_> = on_every_core(&names, assess);
     runs.sort_by(|a, b| b.1.total_cmp(&a.1));
-    let [suspicious, impossible] = [Verdict::Suspicious, Verdict::Impossible]
-        .map(|verdict| runs.iter().filter(|run| run.0 == verdict).count());
+    let [inconclusive, suspicious, impossible] =
+        [Verdict::Inconclusive, Verdict::Suspicious, Verdict::Impossible]
+            .map(|verdict| runs.iter().filter(|run| run.0 == verdict).count());
     let [tensors, out_of_reach] = [0, 1].map(|i| runs.iter().map(|run| run.3[i]).sum::<usize>());
-    println!("{} honest runs: {suspicious} suspicious, {impossible} impossible", runs.len());
+    println!("{} honest runs", runs.len());
+    println!("{inconclusive} inconclusive, {suspicious} suspicious, {impossible} impossible");
     println!("Given intermediates, {out_of_reach} of {tensors} tensors are out of reach");
     println!("The median run's worst element is {:.1} times honest runs", runs[runs.len() / 2].1);
     runs.iter().take(5).for_each(|(_, times, place, _)| println!("  {times:.1} in {place}"));
-    assert!(impossible == 0 && suspicious <= runs.len() / 100);
+    assert!(impossible == 0 && inconclusive + suspicious <= runs.len() / 100);
 }
 
 #[test]

@@ -10,7 +10,7 @@ use ulpine::profile::Profile;
 use ulpine_tests::assert_mentions;
 use ulpine_tests::formula::{Any, Formula};
 
-use crate::models::{output_in, random, random_bf16};
+use crate::models::{candidate_of, output_in, random, random_bf16};
 
 type Function = fn(Any, Any) -> Any;
 type Rows = Tensor![32, 64];
@@ -156,6 +156,21 @@ fn a_softmax_gradient_from_the_stored_result_passes_where_the_rows_are_peaked() 
     let candidate =
         Candidate::new().with("grad/input/a", &gradient).allow_missing("output/prediction");
     model.backward(&input).judge(&candidate, &Profile::bf16())?.assert_passes();
+    Ok(())
+}
+
+#[test]
+fn a_gradient_that_cancels_behind_a_renormalised_softmax_may_be_noise() -> Result<()> {
+    let model = Formula::new(|a, b| {
+        let chosen = softmax(a, b) * b.relu();
+        rows(chosen, |x| x / total(x)) * b
+    });
+    let input = input(1.0, 5);
+    let backward = model.backward(&input);
+    let in_f32 = candidate_of(backward.bounds::<f32>(Bound::Running)?.report());
+    backward.judge(&in_f32, &Profile::any_order())?.assert_passes();
+    let in_bf16 = candidate_of(backward.bounds::<Accumulated<BF16>>(Bound::Running)?.report());
+    backward.judge(&in_bf16, &Profile::bf16())?.assert_passes();
     Ok(())
 }
 

@@ -31,6 +31,12 @@ impl Biases {
         Self { patterns: patterns.collect(), unit: deviations.grid.unit() }
     }
 
+    /// How much another scale of the tensor takes from the sum of the squares of `scores`.
+    pub fn explained_by_scale(&self, scores: &[Buffer<f32>]) -> f64 {
+        let scale = self.patterns.iter().find(|own| own.0 == Statistic::Scale);
+        scale.map_or(0.0, |own| own.1.explained_in(scores))
+    }
+
     /// Takes in the standardised errors of a sound run.
     pub fn see(&mut self, scores: &[Buffer<f32>]) {
         self.patterns.iter_mut().for_each(|(_, pattern)| pattern.see(scores));

@@ -15,10 +15,10 @@ use crate::judge::question::Question;
 use crate::judge::usual::{Carrier, Usual};
 
 /// So many sound runs say roughly what is usual of each gain. That only has to rank them.
-const RANKING_RUNS: usize = 4;
+const RANKING_RUNS: usize = 6;
 /// A gain is looked at closely if it is this many times what is usual, and among the first few.
 const WORTH_A_LOOK: f64 = 3.0;
-const MOST_LOOKS: usize = 6;
+const MOST_LOOKS: usize = 4;
 
 /// A node of the question, and the change of the results per unit of its gain.
 pub(super) type Effect = (NodeId, Pattern);
@@ -94,6 +94,10 @@ impl<'a> Gains<'a> {
         for number in 0..RANKING_RUNS {
             let slopes = self.slopes::<S>(&mut backward, &self.usual.scores(number)?)?;
             usual.iter_mut().zip(slopes).for_each(|(sum, x)| *sum += x * x / RANKING_RUNS as f64);
+            // Further runs only raise what is usual.
+            if own.iter().zip(&usual).all(|(own, usual)| own.abs() <= WORTH_A_LOOK * usual.sqrt()) {
+                return Ok(Vec::new());
+            }
         }
         let times = own.iter().zip(usual).map(|(own, usual)| own.abs() / usual.sqrt());
         let mut ranked: Vec<(f64, &Site)> =

@@ -60,13 +60,16 @@ pub(super) fn test(
     let energies = Vec::from_iter(scores.iter().map(|own| dot(own, own)));
     let is_faint =
         |(energy, own): (&f64, &Buffer<f32>)| *energy < limits.faintest.powi(2) * own.len() as f64;
-    let gains = (!energies.iter().zip(scores).all(is_faint)).then(|| Gains::new(question, usual));
+    let mut biases =
+        Vec::from_iter(usual.deviations.iter().enumerate().map(|(at, own)| Biases::new(at, own)));
+    let by_scales: f64 = biases.iter().map(|own| own.explained_by_scale(scores)).sum();
+    let may_be_a_gain = !energies.iter().zip(scores).all(is_faint)
+        && CLEARLY_MORE * by_scales < energies.iter().sum();
+    let gains = may_be_a_gain.then(|| Gains::new(question, usual));
     let mut suspects = gains.as_ref().map_or(Ok(Vec::new()), |own| own.suspects(scores))?;
     let shaped = question.results.iter().zip(&usual.deviations);
     let mut regions =
         Vec::from_iter(shaped.map(|(&id, own)| Regions::new(&question.graph[id].dims, own)));
-    let mut biases =
-        Vec::from_iter(usual.deviations.iter().enumerate().map(|(at, own)| Biases::new(at, own)));
     for number in 0..RUNS {
         let sound = usual.scores(number)?;
         regions.iter_mut().zip(&sound).for_each(|(regions, scores)| regions.see(scores));
@@ -77,7 +80,7 @@ pub(super) fn test(
     let deviations =
         limits.of_patterns(Biases::COUNT * scores.len() + gains.map_or(0, |own| own.count()));
     let elements = scores.iter().map(|own| own.len()).sum();
-    let (mut tested, mut by_scales) = (Vec::new(), 0.0);
+    let mut tested = Vec::new();
     for (index, (regions, biases)) in regions.iter().zip(&biases).enumerate() {
         let own = &scores[index];
         let worst = (0..own.len())
@@ -92,7 +95,6 @@ pub(super) fn test(
         for (statistic, pattern, fit) in biases.fit(scores, limits, deviations(own.len())) {
             tests.push(fit.as_test(statistic));
             if statistic == Statistic::Scale {
-                by_scales += fit.explained;
                 sensitivity.scale = fit.limit + constants.hidden(pattern);
                 rescaled =
                     fit.explains(energies[index], own.len()).then(|| pattern.amount_in(errors));

@@ -61,6 +61,11 @@ impl Pattern {
         self.along(scores) / self.energy
     }
 
+    /// How much that multiple takes from the sum of their squares.
+    pub fn explained_in(&self, scores: &[Buffer<f32>]) -> f64 {
+        self.amount_in(scores).powi(2) * self.energy
+    }
+
     /// The multiple of it that fits `other` best.
     pub fn amount_in_pattern(&self, other: &Self) -> f64 {
         let shared = self.parts.iter().filter_map(|(index, own)| {

@@ -1,7 +1,8 @@
 //! Sums in a backward pass that are 0 in the reals, and are taken from other values.
 //!
 //! They take out an error that those values share: the rounding of a mean, or of a softmax's total.
-//! A formula that was derived by hand leaves them out, and keeps that error.
+//! A formula that was derived by hand leaves them out, and keeps that error. One that has them spreads
+//! their own error. Runs take them twice or not at all, which gives both errors.
 
 use std::collections::HashSet;
 

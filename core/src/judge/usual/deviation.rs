@@ -43,8 +43,8 @@ impl Deviations {
         smooth: Option<&Errors>,
         grid: Grid,
     ) -> Self {
-        let mut weights = all.sizes();
-        let smooth = smooth.map(Errors::sizes);
+        let mut weights = all.sizes(centres.len());
+        let smooth = smooth.map(|own| own.sizes(centres.len()));
         let floors = Floors::new(&centres, smooth.as_ref().unwrap_or(&weights));
         let share = 1.0 / 3_f64.sqrt();
         for ((weight, &centre), ball) in weights.iter_mut().zip(&*centres).zip(exact) {

@@ -31,6 +31,8 @@ pub(in crate::judge) struct Habits {
     /// Whether a function near 0 is taken as a difference from 1, as in (1 + erf)/2.
     pub flattens_tails: bool,
     pub adds_backward: bool,
+    /// What each [correction](super::corrections) is multiplied by.
+    pub corrections: f64,
     /// These two count only where the profile allows them.
     pub truncates: bool,
     pub flushes: bool,
@@ -47,6 +49,7 @@ impl Habits {
             stores_steps: true,
             flattens_tails: number % 4 < 2,
             adds_backward: number % 2 == 1,
+            corrections: if number % 3 == 0 { 2.0 } else { 0.0 },
             truncates: number % 8 < 4,
             flushes: number % 3 == 1,
             branches: Branches::Loosened,
@@ -67,6 +70,7 @@ impl Habits {
             stores_steps: false,
             flattens_tails: false,
             adds_backward: false,
+            corrections: 1.0,
             truncates: true,
             flushes: true,
             branches: Branches::Natural,

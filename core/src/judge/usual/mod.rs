@@ -21,7 +21,7 @@ use std::collections::{HashMap, HashSet};
 pub(super) use self::carrier::Carrier;
 pub(super) use self::decisions::Decision;
 pub(super) use self::deviation::Deviations;
-use self::errors::{Errors, Packed};
+use self::errors::{Errors, pack};
 use self::formats::Formats;
 pub(super) use self::habits::Habits;
 pub(super) use self::simulation::Simulation;
@@ -55,8 +55,8 @@ pub(super) struct Usual {
     /// The same without other branches, if there are ties. A tie is worth a whole gradient.
     pub without_ties: Vec<Deviations>,
     pub branches: Vec<BranchEffect>,
-    /// The errors of the first runs. Those that do not fit in memory are computed again.
-    kept: Vec<Vec<Packed>>,
+    /// For each result. The runs that it has not kept are computed again.
+    errors: Vec<Errors>,
 }
 
 /// What other branches than exact arithmetic's do to a result.
@@ -80,24 +80,22 @@ impl Usual {
         let centres = centres(question, exact)?;
         let elements: usize = centres.iter().map(|own| own.len()).sum();
         // An eighth of the memory, at two bytes an element.
-        let room = Limits::current().memory / 16 / elements.max(1) as u64;
-        let empty = || Vec::from_iter(centres.iter().map(|own| Errors::new(own)));
+        let room =
+            (Limits::current().memory / 16 / elements.max(1) as u64).min(RUNS as u64) as usize;
+        let empty = |room| Vec::from_iter(centres.iter().map(|own| Errors::new(own, room)));
         let add = |all: &mut [Errors], run: &[Data]| {
-            Vec::from_iter(
-                all.iter_mut().zip(&centres).zip(run).map(|((own, at), run)| own.add(at, run)),
-            )
+            all.iter_mut().zip(&centres).zip(run).for_each(|((own, at), run)| own.add(at, run));
         };
 
-        let (mut all, mut kept, mut flipping, mut ties) = (empty(), Vec::new(), Vec::new(), false);
+        let (mut all, mut flipping, mut ties) = (empty(room), Vec::new(), false);
         for number in 0..RUNS {
             let (results, flips) = simulation.run_with_flips(Habits::of_run(number))?;
-            let errors = add(&mut all, &results);
-            kept.extend(((number as u64) < room).then_some(errors));
+            add(&mut all, &results);
             flipping.extend(flips.any.then_some(number));
             ties |= flips.ties;
         }
         let mut branches = vec![BranchEffect::default(); centres.len()];
-        let mut smooth = (!flipping.is_empty()).then(empty);
+        let mut smooth = (!flipping.is_empty()).then(|| empty(0));
         if let Some(smooth) = &mut smooth {
             let numbers = Vec::from_iter(flipping.iter().copied().chain(0..RUNS).take(FROZEN_RUNS));
             for &number in &numbers {
@@ -119,25 +117,22 @@ impl Usual {
             }));
             deviations.push(Deviations::new((centres, exact), &all[index], smooth, grid));
         }
-        Ok(Self { simulation, survey, deviations, without_ties, branches, kept })
+        Ok(Self { simulation, survey, deviations, without_ties, branches, errors: all })
     }
 
     /// The standardised errors of each result in run `number`.
     pub fn scores(&self, number: usize) -> Result<Vec<Buffer<f32>>> {
-        let standardise = |errors: &[Packed]| {
-            self.deviations
-                .iter()
-                .zip(errors)
-                .map(|(own, errors)| own.standardise_packed(errors))
-                .collect()
-        };
-        if let Some(kept) = self.kept.get(number) {
-            return Ok(standardise(kept));
+        let each = || self.deviations.iter().zip(&self.errors);
+        if self.errors.iter().all(|own| number < own.kept.len()) {
+            return Ok(each()
+                .map(|(own, errors)| own.standardise_packed(&errors.kept[number]))
+                .collect());
         }
-        let again = self.deviations.iter().zip(self.simulation.run(Habits::of_run(number))?);
-        Ok(standardise(&Vec::from_iter(
-            again.map(|(own, run)| Errors::new(&own.centres).add(&own.centres, &run)),
-        )))
+        let again = each().zip(self.simulation.run(Habits::of_run(number))?);
+        let standardise = |((own, errors), run): ((&Deviations, &Errors), Data)| {
+            own.standardise_packed(&pack(&own.centres, &run, errors.unit).0)
+        };
+        Ok(again.map(standardise).collect())
     }
 }
 

@@ -134,7 +134,9 @@ impl<S: Carrier> Substitute<S> for Execution<'_> {
             &Disturbance::StoreParts(relative) if habits.jitters => {
                 store_parts(relative, habits, args[0], out)
             }
-            Disturbance::Omit if habits.jitters => out.fill(S::default()),
+            Disturbance::Correct => {
+                map_into(args[0], out, |&x| x * S::from_f64(habits.corrections));
+            }
             Disturbance::Reflect if habits.jitters => map_into(args[0], out, |x| x.size()),
             // The interpreter then meets the same error, and reports it.
             Disturbance::AddUp => {

@@ -40,8 +40,8 @@ pub(super) enum Disturbance {
     },
     /// See [`store_parts`](super::noise::store_parts).
     StoreParts(f64),
-    /// Leaves out a [correction](super::corrections).
-    Omit,
+    /// Takes a [correction](super::corrections) as often as the run's habit is.
+    Correct,
     /// Keeps a number that jitter has moved below 0 from a root or a logarithm.
     Reflect,
     /// See [`add_up`](super::sums::add_up).
@@ -92,7 +92,7 @@ pub(super) fn disturb(
             _ => builder.node(to, id, node),
         };
         if survey.corrections.contains(&id) {
-            value = builder.after(to, value, Disturbance::Omit);
+            value = builder.after(to, value, Disturbance::Correct);
         }
         builder.moved.push(value);
         value
