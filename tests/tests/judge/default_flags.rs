@@ -14,12 +14,14 @@ use crate::models::random;
 const ROWS: usize = 400;
 const STALLED: f32 = 256.0;
 
-/// The profile allows a stalled sum, and that does not make it usual.
+/// Gives the verdict under the profile that allows the `candidate`.
 #[track_caller]
-fn assert_only_stored_sums_give(computation: &impl Evaluate, candidate: &Candidate) {
+fn assert_only_stored_sums_give(computation: &impl Evaluate, candidate: &Candidate) -> Verdict {
     let verdict = |profile| computation.judge_strictly(candidate, &profile).unwrap().verdict();
-    assert!((Verdict::Inconclusive..Verdict::Impossible).contains(&verdict(Profile::bf16())));
     assert_eq!(verdict(Profile::bf16_f32_sums()), Verdict::Impossible);
+    let allowed = verdict(Profile::bf16());
+    assert_ne!(allowed, Verdict::Impossible);
+    allowed
 }
 
 /// A cotangent of ones, and a candidate where each gradient is a stalled sum over the batch.
@@ -37,7 +39,8 @@ macro_rules! assert_gradients_may_stall {
                 candidate = candidate.with(key, &stalled);
             }
         }
-        assert_only_stored_sums_give(&backward, &candidate);
+        // That the profile allows a stalled sum does not make it usual.
+        assert_ne!(assert_only_stored_sums_give(&backward, &candidate), Verdict::Consistent);
     }};
 }
 

@@ -57,7 +57,7 @@ fn gradients_that_the_cotangent_makes_zero_show_nothing() -> Result<()> {
     for candidate in [honest.clone().with("grad/input/a", &Array2::<f32>::zeros((4, 16))), honest] {
         let judgement = backward.judge(&candidate, &Profile::any_order())?;
         assert_eq!(judgement.get("grad/input/a").unwrap().whole.doubt, Some(Doubt::Cotangent));
-        assert_eq!(judgement.verdict(), Verdict::Inconclusive);
+        assert_eq!(judgement.verdict(), Verdict::Inconclusive, "{judgement}");
         assert_mentions(judgement, &["A random cotangent would decide it"]);
     }
     Ok(())

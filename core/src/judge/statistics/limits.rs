@@ -36,11 +36,10 @@ impl Limits {
         move |spread| self.slack * (REWRITTEN + quantile * spread * (1.0 + spread / 2.0))
     }
 
-    /// For a pattern's strength over its deviation in sound runs, in that many `tests`. Given its
-    /// number of elements, it gives the limit: over a few, errors do not average to a normal one.
-    pub fn of_patterns(self, tests: usize) -> impl Fn(usize) -> f64 + Copy {
-        let quantile = quantile(tests);
-        move |count| self.slack * quantile * (1.0 + 0.5 / (count as f64).sqrt())
+    /// For a pattern's strength over its deviation in sound runs, in that many `tests`. It has `count`
+    /// elements: over a few, errors do not average to a normal one.
+    pub fn of_patterns(self, tests: usize, count: usize) -> f64 {
+        self.slack * quantile(tests) * (1.0 + 0.5 / (count as f64).sqrt())
     }
 }
 

@@ -54,17 +54,18 @@ pub(super) fn test(
     usual: &Usual,
     errors: &[Buffer<f32>],
 ) -> Result<(Vec<Tested>, Option<Rescaled>)> {
-    let limits = if usual.simulation.has_narrow_formats() { Limits::NARROW } else { Limits::WIDE };
+    let are_narrow = usual.simulation.has_narrow_formats().into_iter();
+    let limits =
+        Vec::from_iter(are_narrow.map(|own| if own { Limits::NARROW } else { Limits::WIDE }));
     let constants = Constants::of(usual)?;
     let scores = &constants.left_of(errors)[..];
     let energies = Vec::from_iter(scores.iter().map(|own| dot(own, own)));
-    let is_faint =
-        |(energy, own): (&f64, &Buffer<f32>)| *energy < limits.faintest.powi(2) * own.len() as f64;
+    let is_faint = |at: usize| energies[at] < limits[at].faintest.powi(2) * scores[at].len() as f64;
     let mut biases =
         Vec::from_iter(usual.deviations.iter().enumerate().map(|(at, own)| Biases::new(at, own)));
     let by_scales: f64 = biases.iter().map(|own| own.explained_by_scale(scores)).sum();
-    let may_be_a_gain = !energies.iter().zip(scores).all(is_faint)
-        && CLEARLY_MORE * by_scales < energies.iter().sum();
+    let may_be_a_gain =
+        !(0..scores.len()).all(is_faint) && CLEARLY_MORE * by_scales < energies.iter().sum();
     let gains = may_be_a_gain.then(|| Gains::new(question, usual));
     let mut suspects = gains.as_ref().map_or(Ok(Vec::new()), |own| own.suspects(scores))?;
     let shaped = question.results.iter().zip(&usual.deviations);
@@ -77,12 +78,11 @@ pub(super) fn test(
         suspects.iter_mut().for_each(|own| own.1.see(&sound));
     }
 
-    let deviations =
-        limits.of_patterns(Biases::COUNT * scores.len() + gains.map_or(0, |own| own.count()));
+    let patterns = Biases::COUNT * scores.len() + gains.map_or(0, |own| own.count());
     let elements = scores.iter().map(|own| own.len()).sum();
     let mut tested = Vec::new();
     for (index, (regions, biases)) in regions.iter().zip(&biases).enumerate() {
-        let own = &scores[index];
+        let (own, limits) = (&scores[index], limits[index]);
         let worst = (0..own.len())
             .fold(0, |worst, at| if own[at].abs() > own[worst].abs() { at } else { worst });
         let mut tests = regions.test(own, worst, (limits, scores.len()));
@@ -92,7 +92,9 @@ pub(super) fn test(
             element: element_limit * usual.deviations[index].typical,
         };
         let mut rescaled = None;
-        for (statistic, pattern, fit) in biases.fit(scores, limits, deviations(own.len())) {
+        for (statistic, pattern, fit) in
+            biases.fit(scores, limits, limits.of_patterns(patterns, own.len()))
+        {
             tests.push(fit.as_test(statistic));
             if statistic == Statistic::Scale {
                 sensitivity.scale = fit.limit + constants.hidden(pattern);
@@ -104,9 +106,10 @@ pub(super) fn test(
     }
 
     let fits = suspects.iter().map(|(node, own)| {
-        let unit = usual.deviations[own.strongest_in(scores)].grid.unit();
+        let index = own.strongest_in(scores);
+        let (unit, limits) = (usual.deviations[index].grid.unit(), limits[index]);
         let least = (limits.faintest / own.strength).max(limits.least_scale * unit);
-        (*node, own, own.fit(scores, deviations(elements), least))
+        (*node, own, own.fit(scores, limits.of_patterns(patterns, elements), least))
     });
     // Of several that are much alike, the first is where the fault begins.
     let best = fits.reduce(|best, next| {

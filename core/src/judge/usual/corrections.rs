@@ -4,7 +4,7 @@
 //! A formula that was derived by hand leaves them out, and keeps that error. One that has them spreads
 //! their own error. Runs take them twice or not at all, which gives both errors.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 
 use crate::error::Result;
 use crate::graph::{Elementwise, Node, NodeId, Op, Pass, Reduction};
@@ -13,7 +13,15 @@ use crate::judge::question::Question;
 /// What f64 leaves of a sum that cancels is far below this share of its terms.
 const NOISE: f64 = 1e-10;
 
-pub(super) fn corrections(question: &Question) -> Result<HashSet<NodeId>> {
+#[derive(Clone, Copy)]
+pub(super) enum Correction {
+    /// The first sum of its built-in, which other implementations may have too.
+    Common,
+    /// A later one, which takes out the error of the first. Only Ulpine's formulas have it.
+    Refining,
+}
+
+pub(super) fn corrections(question: &Question) -> Result<HashMap<NodeId, Correction>> {
     let (graph, needed) = (&question.graph, question.needed());
     let mut is_spread = vec![false; graph.nodes.len()];
     for &id in needed.iter().rev() {
@@ -28,7 +36,7 @@ pub(super) fn corrections(question: &Question) -> Result<HashSet<NodeId>> {
     };
     let sums = Vec::from_iter(needed.into_iter().filter(is_wanted));
     if sums.is_empty() {
-        return Ok(HashSet::new());
+        return Ok(HashMap::new());
     }
     let mut exact = question.without_casts();
     let mut largest = |id: NodeId| {
@@ -39,6 +47,15 @@ pub(super) fn corrections(question: &Question) -> Result<HashSet<NodeId>> {
     };
     exact.results = sums.iter().flat_map(|&id| [id, graph[id].args[0]].map(&mut largest)).collect();
     let sizes = exact.values::<f64>()?;
-    let cancels = sizes.chunks(2).map(|pair| pair[0][0] < NOISE * pair[1][0]);
-    Ok(sums.into_iter().zip(cancels).filter(|own| own.1).map(|own| own.0).collect())
+    let (mut found, mut first_terms) = (HashMap::new(), HashMap::new());
+    for (&id, pair) in sums.iter().zip(sizes.chunks(2)) {
+        let (sum, terms, place) = (pair[0][0], pair[1][0], &graph[id].place);
+        let &mut (first, earlier) = first_terms.entry(place.call).or_insert((id, terms));
+        let (kind, terms) = match first != id && graph[first].place.is_in_same_built_in(place) {
+            true => (Correction::Refining, terms.max(earlier)),
+            false => (Correction::Common, terms),
+        };
+        found.extend((sum < NOISE * terms).then_some((id, kind)));
+    }
+    Ok(found)
 }

@@ -27,16 +27,15 @@ pub(super) struct Errors {
 }
 
 impl Errors {
-    pub fn new(centres: &[f64], room: usize) -> Self {
-        let sizes =
-            centres.iter().map(|&x| if x.is_finite() && !is_mask(x) { x.abs() } else { 0.0 });
-        let largest = sizes.fold(0.0, larger);
-        let unit = if largest.is_normal() { largest } else { 1.0 };
-        Self { unit, kept: Vec::new(), room, squares: None, runs: 0, has_non_finite: false }
+    pub fn new(room: usize) -> Self {
+        Self { unit: 1.0, kept: Vec::new(), room, squares: None, runs: 0, has_non_finite: false }
     }
 
     /// Takes in the distances of the `values` of a run from `centres`.
     pub fn add(&mut self, centres: &[f64], values: &Data) {
+        if self.runs == 0 {
+            self.unit = unit_for(centres, values);
+        }
         let (errors, has_non_finite) = pack(centres, values, self.unit);
         self.runs += 1;
         self.has_non_finite |= has_non_finite;
@@ -58,6 +57,20 @@ impl Errors {
         sizes.iter_mut().for_each(|sum| *sum = (*sum * share).sqrt() * self.unit);
         sizes
     }
+}
+
+/// The size of the `centres`, or of a run's `values`: where all cancels, those are far larger.
+fn unit_for(centres: &[f64], values: &Data) -> f64 {
+    /// The values may be 0 by chance. In this unit, f32 holds any error of an f32 up to 10⁸.
+    const LEAST_FOR_F32: f64 = 1e-30;
+    let largest = |all: &[f64]| {
+        all.iter()
+            .map(|&x| if x.is_finite() && !is_mask(x) { x.abs() } else { 0.0 })
+            .fold(0.0, larger)
+    };
+    let least = if matches!(values, Data::F32(_)) { LEAST_FOR_F32 } else { 0.0 };
+    let unit = largest(centres).max(largest(&values.rounded::<f64>()));
+    if unit.is_normal() { unit.max(least) } else { 1.0 }
 }
 
 /// For each of `len` elements, the sum of its squares in the `runs`.

@@ -16,7 +16,7 @@ mod numbers;
 mod simulation;
 mod sums;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 pub(super) use self::carrier::Carrier;
 pub(super) use self::decisions::Decision;
@@ -42,7 +42,7 @@ const FROZEN_RUNS: usize = 3;
 #[derive(Default)]
 pub(super) struct Survey {
     pub decisions: HashMap<NodeId, Decision>,
-    corrections: HashSet<NodeId>,
+    corrections: HashMap<NodeId, corrections::Correction>,
     numbers: HashMap<NodeId, numbers::Number>,
 }
 
@@ -82,7 +82,7 @@ impl Usual {
         // An eighth of the memory, at two bytes an element.
         let room =
             (Limits::current().memory / 16 / elements.max(1) as u64).min(RUNS as u64) as usize;
-        let empty = |room| Vec::from_iter(centres.iter().map(|own| Errors::new(own, room)));
+        let empty = |room| Vec::from_iter(centres.iter().map(|_| Errors::new(room)));
         let add = |all: &mut [Errors], run: &[Data]| {
             all.iter_mut().zip(&centres).zip(run).for_each(|((own, at), run)| own.add(at, run));
         };

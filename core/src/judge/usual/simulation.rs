@@ -5,6 +5,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::carrier::Carrier;
+use super::corrections::Correction;
 use super::decisions::Flips;
 use super::disturb::{Disturbance, disturb};
 use super::habits::Habits;
@@ -32,10 +33,15 @@ impl Simulation {
         Self { disturbed, disturbances, is_in_f64: profile.accumulator == Format::F64 }
     }
 
-    /// Whether anything is rounded to a narrower format than the runs compute in.
-    pub fn has_narrow_formats(&self) -> bool {
-        let is_narrow = |id: NodeId| matches!(self.disturbances[id], Some(Disturbance::Round(_)));
-        self.disturbed.needed().into_iter().any(is_narrow)
+    /// For each result, whether anything before it is rounded to a narrower format than the runs
+    /// compute in.
+    pub fn has_narrow_formats(&self) -> Vec<bool> {
+        let (graph, mut follows) = (&self.disturbed.graph, Vec::new());
+        for (id, own) in self.disturbances.iter().enumerate() {
+            let is_narrow = matches!(own, Some(Disturbance::Round(_)));
+            follows.push(is_narrow || graph.operands(id).any(|arg| follows[arg]));
+        }
+        self.disturbed.results.iter().map(|&id| follows[id]).collect()
     }
 
     /// For each group of equal constants, what half an ulp of it changes in each result.
@@ -134,7 +140,8 @@ impl<S: Carrier> Substitute<S> for Execution<'_> {
             &Disturbance::StoreParts(relative) if habits.jitters => {
                 store_parts(relative, habits, args[0], out)
             }
-            Disturbance::Correct => {
+            Disturbance::Correct(Correction::Refining) if habits.jitters => out.fill(S::default()),
+            Disturbance::Correct(Correction::Common) => {
                 map_into(args[0], out, |&x| x * S::from_f64(habits.corrections));
             }
             Disturbance::Reflect if habits.jitters => map_into(args[0], out, |x| x.size()),

@@ -11,6 +11,7 @@ mod stored;
 use std::collections::HashMap;
 
 use super::Survey;
+use super::corrections::Correction;
 use super::decisions::Decision;
 use super::formats::Formats;
 use super::noise::{Cancelling, Jitter, Rounding, Tail};
@@ -41,7 +42,7 @@ pub(super) enum Disturbance {
     /// See [`store_parts`](super::noise::store_parts).
     StoreParts(f64),
     /// Takes a [correction](super::corrections) as often as the run's habit is.
-    Correct,
+    Correct(Correction),
     /// Keeps a number that jitter has moved below 0 from a root or a logarithm.
     Reflect,
     /// See [`add_up`](super::sums::add_up).
@@ -91,8 +92,8 @@ pub(super) fn disturb(
             (_, Some(decision)) => builder.push(to, node, Disturbance::Decide(decision.clone())),
             _ => builder.node(to, id, node),
         };
-        if survey.corrections.contains(&id) {
-            value = builder.after(to, value, Disturbance::Correct);
+        if let Some(&correction) = survey.corrections.get(&id) {
+            value = builder.after(to, value, Disturbance::Correct(correction));
         }
         builder.moved.push(value);
         value

@@ -55,6 +55,10 @@ impl Builder<'_> {
             {
                 self.jitter(unit / 2.0, 0)
             }
+            // Another formula for a slope, such as 1 − x², may round before it cancels.
+            (Op::Map(Add | Sub), _) if is_backward && self.is_stored_for(id, operand) => {
+                self.jitter(ONE_ROUNDING * self.formats.unit(self.profile.storage.binary()), 0)
+            }
             // A backward pass may start from stored results, so that equal terms need not cancel.
             (Op::Map(Sub), _) if is_backward => self.jitter(
                 formats.unit(format.or(formats.narrow(self.profile.storage))) / 2.0,
@@ -91,6 +95,13 @@ impl Builder<'_> {
         let Op::Broadcast = view.op else { return self.after(to, id, disturbance) };
         let operand = self.before_broadcast(to, view.args[0], disturbance);
         to.push(Node { args: [operand][..].into(), ..view })
+    }
+
+    /// Whether `operand` is a value of the forward pass that a step of `reader` may round again.
+    fn is_stored_for(&self, reader: NodeId, operand: NodeId) -> bool {
+        let origin = &self.graph[self.graph.origin(operand)];
+        origin.place.pass == Pass::Forward
+            && self.profile.is_stored_step(self.graph, origin, &self.graph[reader])
     }
 
     /// The node that `id` is a view or a cast of.
