@@ -82,8 +82,10 @@ def agree_with_pytorch(folder: Path, saved: Arrays) -> None:
 
 
 def certify_and_tamper(folder: Path) -> None:
-    ulpine(folder, "certify model.onnx --range x=-1:1 --input inputs.npz --out c.json")
-    ulpine(folder, "check c.json model.onnx")
+    """A transformer's certificate for this box is true but vacuous, and so fails."""
+    code = int(folder.name in ("encoder", "llama"))
+    ulpine(folder, "certify model.onnx --range x=-1:1 --input inputs.npz --out c.json", code)
+    assert bool(ulpine(folder, "check c.json model.onnx", code)["vacuous"]) == bool(code)
     model = onnx.load(folder / "model.onnx")
     stored = max(model.graph.initializer, key=lambda own: np.prod(own.dims))
     weight = onnx.numpy_helper.to_array(stored).copy()

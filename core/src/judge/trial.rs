@@ -53,6 +53,7 @@ impl Question {
         };
         let mut judgement = Judgement::new(profile, report, order.iter().map(judged).collect());
         excuse_intermediates(&mut judgement.tensors);
+        excuse_other_branches(&mut judgement.tensors);
         judgement.gain = gain;
 
         let pieces = view.question;
@@ -159,6 +160,17 @@ fn excuse_intermediates(tensors: &mut [Judged]) {
         {
             view.doubt.take_if(|doubt| *doubt != Doubt::NotFinite);
         }
+    }
+}
+
+/// Runs do not show every flip of a close comparison, but intermediates say which way each went. If all
+/// is right given those, a tensor behind such a comparison needs no tests as a whole.
+fn excuse_other_branches(tensors: &mut [Judged]) {
+    let is_right = |own: &Judged| own.given_inputs.verdict() == Verdict::Consistent;
+    if tensors.iter().any(|own| is_intermediate(&own.key)) && tensors.iter().all(is_right) {
+        let is_decided =
+            |own: &&mut Judged| own.whole.is_unusual() && own.whole.branch_allowance > 0.0;
+        tensors.iter_mut().filter(is_decided).for_each(|own| own.whole.tests.clear());
     }
 }
 

@@ -136,7 +136,9 @@ fn honest_runs_are_not_accused() {
     println!("Given intermediates, {out_of_reach} of {tensors} tensors are out of reach");
     println!("The median run's worst element is {:.1} times honest runs", runs[runs.len() / 2].1);
     runs.iter().take(5).for_each(|(_, times, place, _)| println!("  {times:.1} in {place}"));
-    assert!(impossible == 0 && inconclusive + suspicious <= runs.len() / 100);
+    assert!(impossible == 0 && suspicious <= runs.len() / 100);
+    // With the largest inputs a softmax saturates, and the gradients before it lose their digits.
+    assert!(inconclusive <= runs.len() / 40);
 }
 
 #[test]

@@ -24,7 +24,8 @@ fn input(shape: &str, x: &[f64]) -> String {
     format!("in x f32[{shape}] {{{}}}", Vec::from_iter(x.iter().map(f64::to_string)).join(","))
 }
 
-/// `values` are allowed for `key` only with stored steps, and are not accused.
+/// `values` are allowed for `key` only with stored steps, and are not accused. Simulated runs stay
+/// within the bound.
 #[track_caller]
 fn assert_needed(text: &str, cotangent: &[f64], key: &str, values: Vec<f64>) {
     assert_needed_under(Profile::bf16_f32_sums(), text, cotangent, key, values);
@@ -38,19 +39,6 @@ fn assert_needed_under(
     key: &str,
     values: Vec<f64>,
 ) {
-    let verdict = verdict_where_allowed(profile, text, cotangent, key, values);
-    assert!(verdict <= Verdict::Inconclusive, "{text} is {verdict}");
-}
-
-/// Checks that `values` are allowed only with stored steps, and that simulated runs stay within the bound.
-#[track_caller]
-fn verdict_where_allowed(
-    profile: Profile,
-    text: &str,
-    cotangent: &[f64],
-    key: &str,
-    values: Vec<f64>,
-) -> Verdict {
     let model = context(text);
     let cotangent = Vec::from_iter(cotangent.iter().map(|&g| g as f32));
     let cotangent = ArrayD::from_shape_vec(model.cotangent_shape().unwrap(), cotangent).unwrap();
@@ -63,9 +51,7 @@ fn verdict_where_allowed(
         .into_iter()
         .fold(candidate, Candidate::allow_missing);
     let judgement = backward.judge_strictly(&candidate, &profile).unwrap();
-    assert_eq!(judgement.get(key).unwrap().whole.impossible_elements, 0, "{text}\n{judgement}");
-
-    let verdict = judgement.verdict();
+    assert!(judgement.verdict() <= Verdict::Inconclusive, "{text}\n{judgement}");
 
     let algorithms = Algorithms { stored_steps: false, ..profile.algorithms };
     let judgement =
@@ -78,7 +64,6 @@ fn verdict_where_allowed(
         let fits = errors.iter().zip(ranged.errors().iter()).all(|(own, &most)| own.abs() <= most);
         assert!(fits, "seed {seed} of {text}");
     }
-    verdict
 }
 
 #[test]
@@ -115,10 +100,7 @@ fn so_may_one_whose_operands_are_numbers_of_the_format_already() {
 fn the_slope_of_a_power_may_store_its_exponent() {
     let (x, n) = (0.5_f64.powi(40), 1.0 / 512.0);
     let text = format!("{}; let n f32[] {{{n}}}; y = Pow x n", input("1", &[x]));
-    let slope = vec![round(n * round(x.powf(round(n - 1.0))))];
-    // It is 5.6% off: the profile allows that, and it is not usual.
-    let verdict = verdict_where_allowed(Profile::bf16_f32_sums(), &text, &[1.0], GRADIENT, slope);
-    assert_eq!(verdict, Verdict::Suspicious);
+    assert_needed(&text, &[1.0], GRADIENT, vec![round(n * round(x.powf(round(n - 1.0))))]);
 }
 
 #[test]

@@ -96,7 +96,9 @@ impl Regions {
             let (in_runs, energy) =
                 (in_runs.sum::<f64>() / self.seen.len() as f64, f64::from(energy));
             // A rewriting may give any region a factor with a rounding of its own.
-            in_runs.max(energy + (ONE_ROUNDING * energy).powi(2)).max(f64::MIN_POSITIVE).sqrt()
+            let variance = in_runs.max(energy + (ONE_ROUNDING * energy).powi(2));
+            // A smaller energy may have underflowed.
+            variance.max(f32::MIN_POSITIVE.into()).sqrt()
         };
         let deviations = Vec::from_iter(self.values.1[index].iter().enumerate().map(deviation));
         let scores = |leanings: &[f32]| {

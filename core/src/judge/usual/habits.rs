@@ -49,7 +49,7 @@ impl Habits {
             stores_steps: true,
             flattens_tails: number % 4 < 2,
             adds_backward: number % 2 == 1,
-            corrections: if number % 3 == 0 { 2.0 } else { 0.0 },
+            corrections: if number.is_multiple_of(3) { 2.0 } else { 0.0 },
             truncates: number % 8 < 4,
             flushes: number % 3 == 1,
             branches: Branches::Loosened,

@@ -6,6 +6,7 @@ use std::f64::consts::SQRT_2;
 use super::carrier::Carrier;
 use super::habits::Habits;
 use crate::data::map_into;
+use crate::elementary::enclose::ln;
 use crate::float::{BinaryFormat, power_of_two};
 use crate::kernel::vectorized;
 
@@ -206,5 +207,14 @@ pub(super) fn store_parts<S: Carrier>(relative: f64, habits: &Habits, sums: &[S]
         size if size > typical => sum + relative * size * sum.hashed(salt),
         size if size > zero => sum + relative * typical * sum.hashed(salt),
         _ => sum,
+    });
+}
+
+/// The bases of a power whose exponent is off by up to `most`, alike for all of them.
+pub(super) fn raise<S: Carrier>(most: f64, habits: &Habits, from: &[S], out: &mut [S]) {
+    let off_by = most * 1.0.hashed(habits.salt(0));
+    map_into(from, out, |&x| match x.size().into() {
+        size if f64::is_normal(size) => x * S::from_f64(1.0 + off_by * ln(size).0),
+        _ => x,
     });
 }

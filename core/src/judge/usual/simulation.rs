@@ -9,7 +9,7 @@ use super::corrections::Correction;
 use super::decisions::Flips;
 use super::disturb::{Disturbance, disturb};
 use super::habits::Habits;
-use super::noise::store_parts;
+use super::noise::{raise, store_parts};
 use super::{Survey, difference, sums};
 use crate::data::{Buffer, Data, Signs, map_into};
 use crate::error::Result;
@@ -140,6 +140,7 @@ impl<S: Carrier> Substitute<S> for Execution<'_> {
             &Disturbance::StoreParts(relative) if habits.jitters => {
                 store_parts(relative, habits, args[0], out)
             }
+            &Disturbance::Raise(most) if habits.jitters => raise(most, habits, args[0], out),
             Disturbance::Correct(Correction::Refining) if habits.jitters => out.fill(S::default()),
             Disturbance::Correct(Correction::Common) => {
                 map_into(args[0], out, |&x| x * S::from_f64(habits.corrections));

@@ -20,7 +20,7 @@ use crate::ball::Grid;
 use crate::float::BinaryFormat;
 use crate::graph::{Elementwise, Few, Graph, Kind, Node, NodeId, Op, Reduction};
 use crate::judge::question::Question;
-use crate::profile::{Order, Profile, Underflow};
+use crate::profile::{Order, Profile, Saved, Underflow};
 use crate::range::varying;
 use crate::real::Real;
 
@@ -41,6 +41,8 @@ pub(super) enum Disturbance {
     },
     /// See [`store_parts`](super::noise::store_parts).
     StoreParts(f64),
+    /// See [`raise`](super::noise::raise).
+    Raise(f64),
     /// Takes a [correction](super::corrections) as often as the run's habit is.
     Correct(Correction),
     /// Keeps a number that jitter has moved below 0 from a root or a logarithm.
@@ -75,6 +77,7 @@ pub(super) fn disturb(
         is_result,
         numbers: &survey.numbers,
         varies: varying(graph),
+        saved: profile.saved(graph),
         constants: graph.constants.values(f64::MANTISSA_DIGITS).iter().map(Real::to_f64).collect(),
         may_flush: profile.underflow == Underflow::Flush,
         moved: Vec::new(),
@@ -119,6 +122,7 @@ struct Builder<'a> {
     numbers: &'a HashMap<NodeId, Number>,
     has_wide_results: bool,
     varies: Vec<bool>,
+    saved: Vec<Option<Saved>>,
     constants: Vec<f64>,
     may_flush: bool,
     /// What each node has become.

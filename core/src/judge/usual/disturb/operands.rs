@@ -6,7 +6,7 @@ use crate::graph::{Elementwise, Node, NodeId, Op, Pass};
 use crate::judge::question::Question;
 use crate::judge::usual::carrier::Carrier;
 use crate::judge::usual::noise::{Cancelling, ONE_ROUNDING, Rounding};
-use crate::profile::Direction;
+use crate::profile::{Direction, Saved};
 
 impl Builder<'_> {
     /// The new node `value` as it is the operand `arg` of what was `id`.
@@ -41,7 +41,17 @@ impl Builder<'_> {
                     None => return value,
                 }
             }
+            // A power may round its exponent.
+            (Op::Map(Ln), _) if self.saved[operand] == Some(Saved::Base) => {
+                let most = formats.unit(self.profile.storage.binary());
+                return self.after(to, value, Disturbance::Raise(most));
+            }
             (Op::Map(Sqrt | Ln), _) => return self.after(to, value, Disturbance::Reflect),
+            // The slope of xⁿ may be n·xⁿ⁻¹, with n − 1 stored.
+            (Op::Map(Div), _) if is_backward && self.saved[operand] == Some(Saved::Base) => {
+                let most = 2.0 * formats.unit(self.profile.storage.binary());
+                return self.after(to, value, Disturbance::Raise(most));
+            }
             // The backward pass has that sum from its stored logarithm.
             (Op::Map(Div), Some(&Logarithm { terms, peak })) if arg == 1 => {
                 let jitter = self.jitter(unit * ln(terms as f64).0, 0);
