@@ -166,11 +166,14 @@ fn excuse_intermediates(tensors: &mut [Judged]) {
 /// Runs do not show every flip of a close comparison, but intermediates say which way each went. If all
 /// is right given those, a tensor behind such a comparison needs no tests as a whole.
 fn excuse_other_branches(tensors: &mut [Judged]) {
-    let is_right = |own: &Judged| own.given_inputs.verdict() == Verdict::Consistent;
-    if tensors.iter().any(|own| is_intermediate(&own.key)) && tensors.iter().all(is_right) {
-        let is_decided =
-            |own: &&mut Judged| own.whole.is_unusual() && own.whole.branch_allowance > 0.0;
-        tensors.iter_mut().filter(is_decided).for_each(|own| own.whole.tests.clear());
+    let has_no_fault = tensors.iter().all(|own| own.given_inputs.verdict() < Verdict::Suspicious);
+    if has_no_fault && tensors.iter().any(|own| is_intermediate(&own.key)) {
+        for Judged { whole, given_inputs, .. } in tensors {
+            let is_decided = given_inputs.verdict() == Verdict::Consistent;
+            if is_decided && whole.is_unusual() && whole.branch_allowance > 0.0 {
+                whole.tests.clear();
+            }
+        }
     }
 }
 
