@@ -1,4 +1,4 @@
-"""Prints core/src/elementary/constants.rs. Needs python-flint.
+"""Prints core/src/numbers/elementary/constants.rs. Needs python-flint.
 
 Every error in that file is bounded in ball arithmetic, over the whole of its interval.
 """

@@ -35,87 +35,67 @@
 // The macros name this crate, in its own layers too.
 extern crate self as ulpine;
 
-mod ball;
-mod blame;
-mod bound;
-#[cfg(feature = "backends")]
-pub mod certificate;
-#[cfg(feature = "files")]
-mod checkpoint;
-mod data;
-mod differentiate;
-#[cfg(feature = "files")]
-mod disk;
-pub mod elementary;
-mod error;
-mod exec;
-mod figure;
-mod findings;
-pub mod float;
-mod graph;
-#[cfg(feature = "backends")]
-pub mod judge;
-pub mod kernel;
-mod limits;
-mod lower;
-mod mirror;
-mod model;
-pub mod nn;
-#[cfg(feature = "onnx")]
-pub mod onnx;
-pub mod optim;
-#[cfg(feature = "html")]
-mod page;
-mod pattern;
-#[doc(hidden)]
-pub mod precise;
-mod primitive;
-#[cfg(feature = "backends")]
-pub mod profile;
-mod progress;
-#[cfg(feature = "backends")]
-mod range;
-#[cfg(feature = "backends")]
-mod range_budget;
-pub mod real;
-mod report;
-mod scalar;
-mod session;
-#[cfg(feature = "backends")]
-mod simulate;
-mod tensor;
-mod testing;
-mod text;
+// The layers, from the bottom up. Each uses only those above it in this list.
+mod support;
 
-pub use blame::{Blame, Branch, Cancellation, LayerError, LayerShare, Origin, Share};
-pub use bound::{Bound, Bounded, Cause, Fault, Kink, Leader, Looseness, Status};
+pub mod kernel;
+
+mod numbers;
+
+mod graph;
+
+mod execution;
+
+mod bounds;
+
+mod explanation;
+
+#[cfg(feature = "backends")]
+mod backends;
+
+mod models;
+
+mod files;
+
+#[cfg(feature = "backends")]
+pub use backends::{certificate, judge, profile};
+pub use bounds::{Bound, Bounded, Cause, Fault, Kink, Leader, Looseness, Status};
+pub use explanation::blame::{Blame, Branch, Cancellation, LayerError, LayerShare, Origin, Share};
+pub use explanation::findings::{Finding, FindingKind, Findings};
+pub use explanation::report::{BudgetError, Drift, Quantity, Report};
 #[cfg(feature = "files")]
-pub use checkpoint::{Checkpoint, read_npy, read_npy_from, read_safetensors};
-pub use data::{Approx, FloatElement, IntElement, Storable};
-#[cfg(feature = "files")]
-pub use disk::check_writable;
-pub use error::{Error, Result};
-pub use figure::up as round_up;
-pub use findings::{Finding, FindingKind, Findings};
-pub use float::{FP32, IEEE32Exec};
+pub use files::checkpoint::Checkpoint;
+#[cfg(feature = "onnx")]
+pub use files::onnx;
 pub use graph::{Constant, Mode, Pass, Place};
-pub use limits::Limits;
-pub use mirror::{Fields, Mirrored, Tree};
-pub use model::{Buffer, Counter, Forward, Init, Model, Param, Rng};
-pub use ndarray;
-pub use num_bigint;
-pub use num_rational;
-pub use real::Real;
-pub use report::{BudgetError, Drift, Quantity, Report};
-pub use scalar::Scalar;
-pub use session::{
+pub use models::model::{Buffer, Counter, Forward, Init, Model, Param, Rng};
+pub use models::session::{
     Backward, Bounds, Context, Descent, Evaluate, Gradients, Leaf, Nodes, Predict, Progress, Step,
     Stepped, Train,
 };
-pub use tensor::{Feed, Handle, Indices, Length, Mask, Operand, Shaped, Tensor, Tensors};
-pub use text::printable;
+pub use models::tensor::{Feed, Handle, Indices, Length, Mask, Operand, Shaped, Tensor, Tensors};
+pub use models::{nn, optim};
+pub use ndarray;
+pub use num_bigint;
+pub use num_rational;
 #[cfg(feature = "files")]
-pub use text::printable_json;
+pub use numbers::data::stored::{read_npy, read_npy_from, read_safetensors};
+pub use numbers::data::{Approx, FloatElement, IntElement, Storable};
+pub use numbers::figure::up as round_up;
+pub use numbers::float::{FP32, IEEE32Exec};
+#[doc(hidden)]
+pub use numbers::precise;
+pub use numbers::real::Real;
+pub use numbers::scalar::Scalar;
+pub use numbers::{elementary, float, real};
+#[cfg(feature = "files")]
+pub use support::disk::check_writable;
+pub use support::error::{Error, Result};
+pub use support::limits::Limits;
+pub use support::mirror::{Fields, Mirrored, Tree};
+pub use support::text::printable;
+#[cfg(feature = "files")]
+pub use support::text::printable_json;
 pub use ulpine_macros::{Indices, Init, Model, Param, Tensor, forward};
 // Compiler messages use the shortest path, and these two are in most of them.
 pub use ulpine_shape::{Batch, Seq, axis};
@@ -129,7 +109,7 @@ pub mod shape {
 
 /// Scalars for small formats and mixed precision.
 pub mod formats {
-    pub use crate::scalar::{
+    pub use crate::numbers::scalar::{
         Accumulated, BF16, E4M3, E5M2, Emulated, F16, Flushing, Mixed, Policy, Precision, Products,
         Saturating, TF32,
     };
@@ -139,8 +119,8 @@ pub mod formats {
 pub mod prelude {
     #[cfg(feature = "files")]
     pub use crate::Checkpoint;
-    pub use crate::nn::*;
-    pub use crate::optim::{
+    pub use crate::models::nn::*;
+    pub use crate::models::optim::{
         Adagrad, Adam, AdamW, Clipping, Momentum, Nesterov, Optimizer, RmsProp, Schedule, Sgd,
     };
     pub use crate::shape::{Along, Batch, Features, Seq, Shape, Size, With};
@@ -154,9 +134,9 @@ pub mod prelude {
 #[doc(hidden)]
 pub mod __private {
     pub use crate::graph::trace::Scope;
-    pub use crate::mirror::join;
-    pub use crate::model::{Entry, Inventory};
+    pub use crate::models::model::{Entry, Inventory};
     #[cfg(feature = "backends")]
-    pub use crate::range_budget::assert_range_budget;
-    pub use crate::testing::{Attribute, CaseCache, CaseFn, assert_budgets};
+    pub use crate::models::range_budget::assert_range_budget;
+    pub use crate::models::testing::{Attribute, CaseCache, CaseFn, assert_budgets};
+    pub use crate::support::mirror::join;
 }

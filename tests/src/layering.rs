@@ -1,13 +1,24 @@
-//! Holds the modules of `core` to the order of the table in `docs/architecture.md`.
+//! Holds the folders of `core/src` to the order in which `lib.rs` declares them.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-/// The modules, in the table's order.
-fn documented(page: &str) -> Vec<&str> {
-    let section = page.split("\n## ").find(|text| text.starts_with("Modules of `core`")).unwrap();
-    let cells = section.lines().filter_map(|row| row.strip_prefix('|')?.split('|').next());
-    cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)).collect()
+fn core() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("core").join("src")
+}
+
+/// The names of the files and folders in `folder`, without endings.
+fn entries(folder: &Path) -> BTreeSet<String> {
+    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    paths.map(|path| path.file_stem().unwrap().to_str().unwrap().into()).collect()
+}
+
+/// The layers, from the bottom up.
+fn layers() -> Vec<String> {
+    let root = code(&core().join("lib.rs"));
+    let declared = root.lines().filter_map(|line| line.strip_suffix(';')?.split_once("mod "));
+    declared.map(|(_, name)| name.into()).collect()
 }
 
 /// The Rust files in a folder, at any depth.
@@ -53,35 +64,62 @@ fn paths_are_found_in_groups_and_in_expressions() {
 }
 
 #[test]
-fn a_module_uses_only_those_before_it() {
-    let repository = Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap();
-    let page = fs::read_to_string(repository.join("docs/architecture.md")).unwrap();
-    let (order, src) = (documented(&page), repository.join("core/src"));
-    let root = code(&src.join("lib.rs"));
-    let rank = |name: &str| {
-        let exports = |module: &str| names_after(&format!("\npub use {module}::"), &root);
-        order.iter().position(|&module| module == name || exports(module).contains(&name))
-    };
+fn there_are_few_layers_and_each_is_a_folder() {
+    let mut expected: BTreeSet<String> = layers().into_iter().collect();
+    assert!(expected.iter().all(|layer| core().join(layer).is_dir()), "{expected:?}");
+    expected.insert("lib".into());
+    assert_eq!(entries(&core()), expected);
+    assert!(expected.len() <= 12, "{expected:?}");
+}
 
+#[test]
+fn a_layer_uses_only_those_before_it() {
+    let (order, root) = (layers(), code(&core().join("lib.rs")));
+    let layer_of = |name: &str| {
+        let exports = |layer: &str| {
+            let lines = root.split(&format!("\npub use {layer}::")).collect::<Vec<_>>();
+            let mut items = lines[1..].iter().map(|rest| rest.split(';').next().unwrap());
+            items.any(|item| item.split([':', '{', ',', '}', ' ', '\n']).any(|own| own == name))
+        };
+        order.iter().position(|layer| layer == name).or(order.iter().position(|l| exports(l)))
+    };
     let mut faults = Vec::new();
-    for file in sources(&src).iter().filter(|file| !file.ends_with("src/lib.rs")) {
-        let path = file.strip_prefix(&src).unwrap();
-        let own = word(path.to_str().unwrap());
-        assert!(order.contains(&own), "the table lacks `{own}`");
-        let (code, depth) =
-            (code(file), path.iter().count() - usize::from(path.ends_with("mod.rs")));
-        for name in names_after("crate::", &code) {
-            // These gather items from everywhere.
-            let is_facade = ["prelude", "formats", "__private"].contains(&name);
-            if is_facade || rank(name) > rank(own) {
-                faults.push(format!("{path:?} uses `crate::{name}`"));
-            }
-        }
-        for name in names_after(&"super::".repeat(depth), &code) {
-            if order.contains(&name) && rank(name) > rank(own) {
-                faults.push(format!("{path:?} reaches `{name}` through `super`"));
+    for (rank, layer) in order.iter().enumerate() {
+        for file in sources(&core().join(layer)) {
+            let path = file.strip_prefix(core()).unwrap();
+            let depth = path.iter().count() - usize::from(path.ends_with("mod.rs"));
+            let code = code(&file);
+            let through_super = names_after(&"super::".repeat(depth), &code);
+            for name in names_after("crate::", &code).into_iter().chain(through_super) {
+                // These gather items from everywhere.
+                let is_facade = ["prelude", "formats", "__private"].contains(&name);
+                if is_facade || layer_of(name) > Some(rank) {
+                    faults.push(format!("{path:?} uses `crate::{name}`"));
+                }
             }
         }
     }
     assert!(faults.is_empty(), "{faults:#?}");
+}
+
+#[test]
+fn the_parts_of_a_layer_depend_one_way() {
+    for layer in layers() {
+        let folder = core().join(&layer);
+        let uses = |part: &String| -> BTreeSet<String> {
+            let path = folder.join(part);
+            let files =
+                if path.is_dir() { sources(&path) } else { vec![path.with_extension("rs")] };
+            let code: String = files.iter().map(|file| code(file)).collect();
+            let used = names_after(&format!("crate::{layer}::"), &code).into_iter();
+            used.filter(|name| name != part).map(String::from).collect()
+        };
+        let mut left: Vec<_> = entries(&folder).into_iter().map(|own| (uses(&own), own)).collect();
+        while let Some(free) =
+            left.iter().position(|(used, _)| left.iter().all(|(_, other)| !used.contains(other)))
+        {
+            left.remove(free);
+        }
+        assert!(left.is_empty(), "`{layer}` has a cycle among {left:#?}");
+    }
 }

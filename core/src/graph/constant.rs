@@ -4,7 +4,7 @@ use std::hash::{Hash, Hasher};
 use std::ops::{Add, Div, Mul, Neg, Sub};
 use std::sync::Arc;
 
-use crate::real::Real;
+use crate::numbers::real::Real;
 
 /// A number that Ulpine evaluates exactly and rounds once, where it meets a tensor. A backend profile
 /// with `stepwise_constants` also covers runtimes that round after each of its operations.

@@ -6,7 +6,7 @@ use std::hash::BuildHasher;
 use std::ops::Deref;
 
 use super::Constant;
-use crate::real::Real;
+use crate::numbers::real::Real;
 
 /// Room for an expression to cancel, as 1 − β does.
 const GUARD_BITS: u32 = 128;

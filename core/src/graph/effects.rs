@@ -48,6 +48,16 @@ pub(crate) struct Effects {
 }
 
 impl Effects {
+    /// The step that is being traced, and the number of its next random tensor.
+    pub fn next_draw() -> (u64, u64) {
+        let moment = trace::with(|trace| {
+            let effects = &mut trace.graph.effects;
+            effects.draws += 1;
+            (effects.step, effects.draws)
+        });
+        moment.unwrap_or_default()
+    }
+
     /// The start of the training step that follows `step` others.
     pub fn training(step: u64) -> Self {
         Self { mode: Mode::Training, step, ..Self::default() }

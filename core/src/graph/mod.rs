@@ -2,10 +2,13 @@
 
 mod constant;
 mod constants;
+pub(crate) mod differentiate;
 mod effects;
 mod function;
 mod layout;
+pub(crate) mod lower;
 mod place;
+pub(crate) mod primitive;
 pub(crate) mod trace;
 mod var;
 mod window;
@@ -28,9 +31,9 @@ pub use var::Var;
 pub(crate) use var::common_shape;
 pub(crate) use window::Window;
 
-use crate::ball::Known;
-use crate::data::Approx;
-use crate::float::BinaryFormat;
+use crate::numbers::ball::Known;
+use crate::numbers::data::Approx;
+use crate::numbers::float::BinaryFormat;
 
 /// A node's position in its graph. Operands come before the nodes that use them.
 pub(crate) type NodeId = usize;

@@ -4,7 +4,7 @@ use std::fmt;
 use std::panic::Location;
 use std::sync::Arc;
 
-use crate::text::{excerpt, printable};
+use crate::support::text::{excerpt, printable};
 
 /// The most bytes that are printed of a path that an imported file gives.
 const SHOWN: usize = 200;

@@ -11,8 +11,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::{Graph, NodeId, Pass, Place, Provenance};
-use crate::error::{Error, Result};
-use crate::limits::check_memory;
+use crate::support::error::{Error, Result};
+use crate::support::limits::check_memory;
 
 thread_local! {
     static CURRENT: RefCell<Option<Trace>> = const { RefCell::new(None) };

@@ -11,9 +11,9 @@ use super::trace::{self, Trace};
 use super::{
     Composite, Constant, Elementwise, Few, Kind, Node, NodeId, Op, Reduction, Role, StandIn,
 };
-use crate::ball::Known;
-use crate::data::Approx;
-use crate::float::BinaryFormat;
+use crate::numbers::ball::Known;
+use crate::numbers::data::Approx;
+use crate::numbers::float::BinaryFormat;
 
 /// The most elements that one tensor may have.
 const MAX_ELEMENTS: usize = 1 << 32;

@@ -1,0 +1,162 @@
+//! The backend plan: each node's kernel, and what its bound takes on trust.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::backends::profile::{Direction, Function, MultiplyAdd, Order, Profile, Underflow};
+use crate::graph::{Constant, Elementwise, Expression, Graph, NodeId, Op, Reduction, Role};
+
+/// Something that a bound assumes of the backend, and that no checker can see for itself.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Assumption {
+    /// Arithmetic and conversions round as IEEE 754 says, in the profile's formats.
+    Rounding,
+    /// Subnormal numbers are not flushed to zero.
+    GradualUnderflow,
+    /// Terms are added in the profile's one order.
+    SummationOrder,
+    /// A matrix product does not round its products.
+    FusedMultiplyAdd,
+    /// A matrix product's accumulator rounds to nearest.
+    NearestAccumulation,
+    /// A matrix product or a convolution adds up the products of its operands, and does not use
+    /// Winograd's, Strassen's or Fourier's method.
+    DirectProduct,
+    /// A division does not multiply by a reciprocal.
+    TrueDivision,
+    /// An elementary function is correctly rounded.
+    CorrectlyRoundedFunction,
+    /// A function has the accuracy that the profile states, which no standard promises.
+    StatedAccuracy,
+    /// A composite is computed by Ulpine's formula, or a rewriting of it that the profile names.
+    Formula,
+    /// A quantized kernel computes what Ulpine's does.
+    QuantizedKernel,
+}
+
+impl Assumption {
+    pub(super) const ALL: [Self; 11] = [
+        Self::Rounding,
+        Self::GradualUnderflow,
+        Self::SummationOrder,
+        Self::FusedMultiplyAdd,
+        Self::NearestAccumulation,
+        Self::DirectProduct,
+        Self::TrueDivision,
+        Self::CorrectlyRoundedFunction,
+        Self::StatedAccuracy,
+        Self::Formula,
+        Self::QuantizedKernel,
+    ];
+}
+
+/// Its name in JSON.
+impl fmt::Display for Assumption {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// The kernel that computes node `id`, and what `profile` assumes of it.
+pub(super) fn kernel(graph: &Graph, id: NodeId, profile: &Profile) -> (String, Vec<Assumption>) {
+    use Assumption as A;
+    let gradual = (A::GradualUnderflow, profile.underflow == Underflow::Gradual);
+    let rounds = [(A::Rounding, true), gradual];
+    let ordered = (A::SummationOrder, profile.order != Order::Any);
+    let accuracy = |function, otherwise| {
+        (if profile.accuracy.contains_key(&function) { A::StatedAccuracy } else { otherwise }, true)
+    };
+    let of = |function: Function, otherwise| {
+        (function.to_string(), vec![gradual, accuracy(function, otherwise)])
+    };
+    let elementary = |function| of(function, A::CorrectlyRoundedFunction);
+    let composed = |function: Function| {
+        (function.to_string(), vec![(A::Formula, true), accuracy(function, A::Formula)])
+    };
+    let named = |name: &str, assumed: &[(A, bool)]| (name.to_owned(), assumed.to_vec());
+    let of_map = |op| match op {
+        Elementwise::Cast(_) => named("cast", &rounds),
+        Elementwise::Add | Elementwise::Sub => named("add", &rounds),
+        Elementwise::Mul | Elementwise::Square => named("multiply", &rounds),
+        Elementwise::Div => {
+            let (name, mut assumed) = of(Function::Divide, A::Rounding);
+            assumed.push((A::TrueDivision, !profile.algorithms.reciprocal));
+            (name, assumed)
+        }
+        Elementwise::Sqrt => of(Function::Sqrt, A::Rounding),
+        Elementwise::Exp => elementary(Function::Exp),
+        Elementwise::ExpM1 => elementary(Function::ExpM1),
+        Elementwise::Ln => elementary(Function::Ln),
+        Elementwise::Ln1p => elementary(Function::Ln1p),
+        Elementwise::Tanh => elementary(Function::Tanh),
+        Elementwise::Erf => elementary(Function::Erf),
+        Elementwise::Erfc => elementary(Function::Erfc),
+        Elementwise::Sin => elementary(Function::Sin),
+        Elementwise::Cos => elementary(Function::Cos),
+        Elementwise::Neg | Elementwise::Abs => named("sign", &[gradual]),
+        Elementwise::Relu | Elementwise::Max => named("maximum", &[gradual]),
+        Elementwise::RoundEven | Elementwise::Floor => named("round", &[gradual]),
+        Elementwise::Greater => named("compare", &[gradual]),
+        Elementwise::Select => named("select", &[gradual]),
+    };
+    let (name, assumed) = match &graph[id].op {
+        Op::Constant(index) if profile.algorithms.stepwise_constants => {
+            let of_steps = steps(&graph.constants[*index]).into_iter().flat_map(|op| of_map(op).1);
+            named("load", &Vec::from_iter(of_steps.chain(rounds)))
+        }
+        Op::Source(..) | Op::Literal(_) | Op::Constant(_) | Op::Given => named("load", &rounds),
+        Op::MatMul(_) => {
+            let fused = (A::FusedMultiplyAdd, profile.multiply_add == MultiplyAdd::Fused);
+            let nearest = (A::NearestAccumulation, profile.accumulation == Direction::Nearest);
+            named(
+                "matmul",
+                &[rounds[0], gradual, ordered, fused, nearest, (A::DirectProduct, true)],
+            )
+        }
+        Op::Fold(window) if window.taps == 1 => named("copy", &[]),
+        Op::Reduce(Reduction::Sum, _) | Op::Scatter | Op::Fold(_) => {
+            named("sum", &[rounds[0], gradual, ordered])
+        }
+        Op::Reduce(Reduction::Peak, _) => named("maximum", &[gradual]),
+        Op::Broadcast | Op::Permute(_) | Op::Reshape => named("view", &[]),
+        Op::Window(_) | Op::Concat(_) | Op::Gather => named("copy", &[]),
+        Op::OneHot(_) | Op::Equals(_) => named("compare_integers", &[]),
+        Op::StandIn(_) => named("quantized", &[gradual, (A::QuantizedKernel, true)]),
+        Op::Composite(composite) => match composite.role {
+            Role::Plain | Role::Confined | Role::Seamless | Role::OwnFormula => named("view", &[]),
+            Role::RunningSum { .. } => named("sum", &[rounds[0], gradual, ordered]),
+            Role::OtherFormula => named("formula", &[(A::Formula, true)]),
+            Role::Product => named("product", &[rounds[0], gradual, ordered]),
+            Role::Interpolation => {
+                named("interpolation", &[rounds[0], gradual, (A::Formula, true)])
+            }
+            Role::Approximated(function) => composed(function),
+            Role::Softmax => composed(Function::Softmax),
+            Role::LogSoftmax | Role::CrossEntropy => composed(Function::LogSoftmax),
+            Role::Projection | Role::SumOfPowers | Role::RunningScale | Role::Mask => {
+                named("view", &[])
+            }
+            Role::Mean | Role::Variance | Role::Normalised => composed(Function::Normalisation),
+        },
+        Op::Map(op) => of_map(*op),
+    };
+    (name, A::ALL.into_iter().filter(|&one| assumed.contains(&(one, true))).collect())
+}
+
+/// The primitives whose accuracy the steps of `constant` have.
+fn steps(constant: &Constant) -> Vec<Elementwise> {
+    let (op, operands) = match constant.expression() {
+        Expression::Decimal(_) | Expression::Pi => return Vec::new(),
+        Expression::Add(a, b) | Expression::Sub(a, b) => (Elementwise::Add, vec![a, b]),
+        Expression::Mul(a, b) => (Elementwise::Mul, vec![a, b]),
+        Expression::Div(a, b) => (Elementwise::Div, vec![a, b]),
+        Expression::Sqrt(a) => (Elementwise::Sqrt, vec![a]),
+        Expression::Exp(a) | Expression::Power(a, _) => (Elementwise::Exp, vec![a]),
+        Expression::Ln(a) => (Elementwise::Ln, vec![a]),
+        Expression::Cos(a) => (Elementwise::Cos, vec![a]),
+    };
+    operands.into_iter().flat_map(steps).chain([op]).collect()
+}

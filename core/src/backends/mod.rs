@@ -1,0 +1,7 @@
+//! Other runtimes: what they may do, ranges and certificates under that, and verdicts on their results.
+
+pub mod certificate;
+pub mod judge;
+pub mod profile;
+pub mod range;
+pub mod simulate;

@@ -1,0 +1,116 @@
+//! Elementwise operations, with the errors that a profile allows them.
+
+use ndarray::ArrayViewD;
+
+use super::noise::Noise;
+use super::rounding::Rounder;
+use super::style::Style;
+use crate::backends::profile::{Accuracy, Function};
+use crate::execution::{Run, Values};
+use crate::graph::{Elementwise, NodeId, Role};
+use crate::numbers::data::Buffer;
+use crate::numbers::float::{BinaryFormat, power_of_two};
+use crate::support::error::Result;
+
+pub(super) fn map(
+    run: &Run,
+    id: NodeId,
+    op: Elementwise,
+    args: &[&[f64]],
+    style: &Style,
+    rounder: Rounder,
+) -> Result<Buffer<f64>> {
+    let function = function_of(op);
+    let flaw = function.and_then(|function| Flaw::of(function, style, rounder));
+    if op == Elementwise::Div && style.takes_reciprocals {
+        let divide = |(&a, &b): (&f64, &f64)| {
+            let reciprocal = flaw.map_or(rounder.nearest(1.0 / b), |flaw| flaw.spoil(1.0 / b));
+            rounder.nearest(a * reciprocal)
+        };
+        return Ok(Buffer::collect(args[0].len(), args[0].iter().zip(args[1]).map(divide)));
+    }
+    // Rounding f64's result is rounding twice, and the functions of f32 round once.
+    if let (Some(_), None, Some(BinaryFormat::F32), &[x]) = (function, flaw, rounder.binary, args) {
+        let y = run.apply(&Values::<f32>::default(), id, &[&Buffer::mapped(x, |&x| x as f32)])?;
+        return Ok(Buffer::mapped(&y, |&y| rounder.flush(y.into())));
+    }
+    let mut out = run.apply(&Values::<f64>::default(), id, args)?;
+    let Some(flaw) = flaw else {
+        rounder.in_place(&mut out);
+        return Ok(out);
+    };
+    for (y, &x) in out.iter_mut().zip(args[0]) {
+        *y = match op {
+            Elementwise::Exp if x == 0.0 => 1.0,
+            Elementwise::Exp | Elementwise::Sqrt => flaw.spoil(*y).abs(),
+            Elementwise::ExpM1 => flaw.spoil(*y).max(if y.is_nan() { *y } else { -1.0 }),
+            _ => flaw.spoil(*y),
+        };
+    }
+    Ok(out)
+}
+
+pub(crate) fn function_of(op: Elementwise) -> Option<Function> {
+    Some(match op {
+        Elementwise::Div => Function::Divide,
+        Elementwise::Sqrt => Function::Sqrt,
+        Elementwise::Exp => Function::Exp,
+        Elementwise::ExpM1 => Function::ExpM1,
+        Elementwise::Ln => Function::Ln,
+        Elementwise::Ln1p => Function::Ln1p,
+        Elementwise::Tanh => Function::Tanh,
+        Elementwise::Erf => Function::Erf,
+        Elementwise::Erfc => Function::Erfc,
+        Elementwise::Sin => Function::Sin,
+        Elementwise::Cos => Function::Cos,
+        _ => return None,
+    })
+}
+
+/// Gives `values`, the results of a composite, the error that is stated for its role.
+/// `scale` is what the absolute part of that is relative to.
+pub(super) fn approximate(
+    (values, dims): (&[f64], &[usize]),
+    role: Role,
+    scale: Option<ArrayViewD<f64>>,
+    style: &Style,
+    rounder: Rounder,
+) -> Option<Buffer<f64>> {
+    let Role::Approximated(function) = role else { return None };
+    let flaw = Flaw::of(function, style, rounder)?;
+    let Some(scale) = scale else { return Some(Buffer::mapped(values, |&y| flaw.spoil(y))) };
+    let pairs = values.iter().zip(scale.broadcast(dims)?);
+    Some(Buffer::collect(values.len(), pairs.map(|(&y, &by)| flaw.scaled(by).spoil(y))))
+}
+
+/// The error of one library's function.
+#[derive(Clone, Copy)]
+struct Flaw {
+    accuracy: Accuracy,
+    rounder: Rounder,
+    noise: Noise,
+}
+
+impl Flaw {
+    fn of(function: Function, style: &Style, rounder: Rounder) -> Option<Self> {
+        let accuracy = *style.profile.accuracy.get(&function)?;
+        let noise = Noise::new(style.seed, function as usize);
+        style.has_function_errors.then_some(Self { accuracy, rounder, noise })
+    }
+
+    /// The same with its absolute term `times` as large.
+    fn scaled(mut self, times: f64) -> Self {
+        self.accuracy.absolute *= times.abs();
+        self
+    }
+
+    /// A number of the format that is within the stated accuracy of `y`. A 0 stays one.
+    fn spoil(self, y: f64) -> f64 {
+        let Self { accuracy, rounder, noise } = self;
+        // `y` may itself be two of f64's last places from the exact value, across a power of two.
+        let doubt = y.abs() * power_of_two(-51);
+        let allowed = accuracy.ulps * rounder.ulp(y.abs() - doubt) + accuracy.absolute - doubt;
+        let spoilt = rounder.nearest(y + noise.share(y) * allowed);
+        if y != 0.0 && (spoilt - y).abs() < allowed { spoilt } else { rounder.nearest(y) }
+    }
+}

@@ -1,0 +1,159 @@
+//! Finds the operation that made an element unbounded.
+
+use std::collections::HashMap;
+use std::fmt;
+
+use super::survey::{Balls, survey};
+use crate::execution::Run;
+use crate::graph::primitive;
+use crate::graph::{Elementwise, Graph, Node, NodeId, Op, Place};
+use crate::numbers::ball::Ball;
+use crate::numbers::data::Shared;
+use crate::numbers::scalar::Engine;
+use crate::support::error::Result;
+use crate::support::text::printable;
+
+/// What went wrong in an operation.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[cfg_attr(feature = "files", derive(serde::Serialize))]
+#[non_exhaustive]
+pub enum Fault {
+    /// The result was too large for its format.
+    Overflow,
+    /// A division by 0, or the logarithm of 0.
+    DivisionByZero,
+    /// A NaN was stored or made, as by √−1 or ∞ − ∞.
+    NaN,
+    /// An operand was infinite, and the result has no bound.
+    InfiniteOperand,
+    /// The computed value is finite, but the exact operands may lie where the operation is
+    /// undefined, or their enclosure is too wide to give a finite one.
+    MaybeUndefined,
+    /// The profile does not say how a backend computes this operation.
+    Uncovered,
+}
+
+/// Why an element has no finite bound.
+#[derive(Clone, PartialEq, Eq, Debug)]
+#[cfg_attr(feature = "files", derive(serde::Serialize))]
+pub struct Cause {
+    /// What went wrong.
+    pub fault: Fault,
+    /// The primitive, or the key of the stored tensor.
+    pub operation: String,
+    /// Where the primitive is; `None` for a stored tensor.
+    pub place: Option<Place>,
+}
+
+impl Cause {
+    pub(crate) fn at(node: &Node, fault: Fault) -> Self {
+        match &node.op {
+            Op::Source(key, _) => Self { fault, operation: key.clone(), place: None },
+            op => Self {
+                fault,
+                operation: primitive::describe(op).into(),
+                place: Some(node.place.clone()),
+            },
+        }
+    }
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let fault = match self.fault {
+            Fault::Overflow => "overflow",
+            Fault::DivisionByZero => "division by zero",
+            Fault::NaN => "NaN",
+            Fault::InfiniteOperand => "an infinite operand",
+            Fault::MaybeUndefined => "an exact value that may be undefined or out of range",
+            Fault::Uncovered => "an error that the profile does not cover",
+        };
+        match &self.place {
+            Some(place) => write!(f, "{fault} in {} at {place}", self.operation),
+            None => write!(f, "{fault} in `{}`", printable(&self.operation)),
+        }
+    }
+}
+
+/// The balls of every node that some unbounded results depend on.
+pub(super) struct Search<'a> {
+    run: &'a Run<'a>,
+    graph: &'a Graph,
+    balls: HashMap<NodeId, Shared<Ball>>,
+}
+
+impl<'a> Search<'a> {
+    /// The balls are centred on what `engine` computes.
+    pub fn new(
+        run: &'a Run<'a>,
+        engine: Engine,
+        results: impl Iterator<Item = NodeId>,
+    ) -> Result<Self> {
+        let graph = run.graph;
+        let nodes = graph.ancestors(results);
+        let kept = survey(run, Balls::Running(engine), &mut [], &nodes)?;
+        let balls = kept.into_iter().map(|kept| kept.balls);
+        Ok(Self { run, graph, balls: nodes.into_iter().zip(balls).collect() })
+    }
+
+    /// Walks back through unbounded operands, to an operation that had none.
+    pub fn cause_of(&self, mut id: NodeId, mut index: usize) -> Cause {
+        loop {
+            let here = self.balls[&id][index];
+            let operands = self.operands(id, index);
+            let ball = |&(id, index): &(NodeId, usize)| self.balls[&id][index];
+            // A value that is not finite is explained only by another.
+            let explains =
+                |x: Ball| !x.is_bounded() && (here.mid.is_finite() || !x.mid.is_finite());
+            match operands.iter().find(|operand| explains(ball(operand))) {
+                Some(&earlier) => (id, index) = earlier,
+                None => return self.describe(id, here, operands.iter().map(ball).collect()),
+            }
+        }
+    }
+
+    /// The elements that element `index` of node `id` is computed from.
+    fn operands(&self, id: NodeId, index: usize) -> Vec<(NodeId, usize)> {
+        let args = &self.graph[id].args;
+        match self.graph[id].op {
+            Op::Map(Elementwise::Select) if self.balls[&args[0]][index].rad == 0.0 => {
+                vec![(args[if self.balls[&args[0]][index].mid > 0.5 { 1 } else { 2 }], index)]
+            }
+            _ => self.run.operand_elements(id, index),
+        }
+    }
+
+    /// Whether a NaN from `id`, whose `operands` are finite, was stored or is outside a domain.
+    fn is_invalid(&self, id: NodeId, operands: &[Ball]) -> bool {
+        match &self.graph[id].op {
+            Op::Map(Elementwise::Sqrt | Elementwise::Ln | Elementwise::Ln1p) => {
+                operands[0].mid < 0.0
+            }
+            Op::Source(..) | Op::Literal(_) => !self.run.source(id).stored.data.is_finite(),
+            Op::Constant(_) => self.graph[id].format.is_none_or(|format| format.has_infinity()),
+            _ => false,
+        }
+    }
+
+    fn describe(&self, id: NodeId, result: Ball, operands: Vec<Ball>) -> Cause {
+        let node = &self.graph[id];
+        let pole = match node.op {
+            Op::Map(Elementwise::Div | Elementwise::Ln) => Some(0.0),
+            Op::Map(Elementwise::Ln1p) => Some(-1.0),
+            _ => None,
+        };
+        let fault = if result.mid.is_finite() {
+            Fault::MaybeUndefined
+        } else if operands.last().is_some_and(|x| Some(x.mid) == pole) {
+            Fault::DivisionByZero
+        } else if operands.iter().any(|x| x.mid.is_infinite()) {
+            Fault::InfiniteOperand
+        } else if result.mid.is_nan() && self.is_invalid(id, &operands) {
+            Fault::NaN
+        } else {
+            // A sum overflows both ways to NaN, and a format with no infinity does so at once.
+            Fault::Overflow
+        };
+        Cause::at(node, fault)
+    }
+}

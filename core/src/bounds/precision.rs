@@ -1,0 +1,128 @@
+//! Chooses the precision of tight bounds: f64 first, then as much as the radii ask for.
+
+use std::fmt;
+
+use crate::support::limits::Limits;
+
+pub(super) const F64_BITS: u32 = f64::MANTISSA_DIGITS;
+/// Higher precisions are multiples of this.
+const LIMB: u32 = 64;
+/// The least precision above f64.
+const FIRST_RAISED: u32 = 128;
+/// Up to here, precision is raised even when the last step showed no gain.
+const ALWAYS_TRIED: u32 = 256;
+/// What a tight f32 result needs to have left: its own 24 bits, 16 below them, and some to spare.
+const BITS_TO_SPARE: f64 = 56.0;
+
+/// Why some tight bounds are not within 1% of the true error.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[non_exhaustive]
+pub enum Looseness {
+    /// The declared errors make the exact values uncertain, and precision cannot help that.
+    DeclaredErrors,
+    /// More precision decided nothing new, as at a tie that only algebra could show.
+    NoGain,
+    /// The precision has reached [`Limits::bits`].
+    PrecisionLimit,
+    /// The next precision would need this many bytes, over [`Limits::memory`].
+    MemoryLimit(u64),
+}
+
+impl fmt::Display for Looseness {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::DeclaredErrors => {
+                f.write_str("the declared errors leave the exact values uncertain")
+            }
+            Self::NoGain => f.write_str("more precision decided nothing new"),
+            Self::PrecisionLimit => f.write_str("the precision is at its limit"),
+            Self::MemoryLimit(bytes) => {
+                write!(
+                    f,
+                    "more precision would need {}, over the memory limit",
+                    crate::support::text::size(*bytes)
+                )
+            }
+        }
+    }
+}
+
+/// How far one attempt was from being tight.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Shortfall {
+    /// The results that more precision might make tight.
+    pub pending: usize,
+    /// By how many bits the widest of them is too wide.
+    pub missing_bits: f64,
+    pub undecided: usize,
+    /// The share of the computation that the precision lasted for.
+    pub reached: f64,
+    /// All the steps of a training run, over those that were taken.
+    pub horizon: f64,
+    /// Whether some result is not tight because of declared errors.
+    pub declared: bool,
+}
+
+/// The precisions tried so far.
+#[derive(Clone)]
+pub(crate) struct PrecisionSearch {
+    pub bits: u32,
+    pub looseness: Option<Looseness>,
+    /// Whether declared errors are in the enclosures that steps hand on, where they look like any
+    /// other width.
+    pub carries_declared: bool,
+    last: Option<Shortfall>,
+}
+
+impl PrecisionSearch {
+    pub fn new() -> Self {
+        Self { bits: F64_BITS, looseness: None, carries_declared: false, last: None }
+    }
+
+    /// Moves to a higher precision if that may help. `memory` gives the bytes that one would need.
+    pub fn climb(&mut self, shortfall: Shortfall, memory: impl FnOnce(u32) -> u64) -> bool {
+        if shortfall.pending == 0 || self.looseness.is_some() {
+            self.looseness =
+                self.looseness.or(shortfall.declared.then_some(Looseness::DeclaredErrors));
+            return false;
+        }
+        let limits = Limits::current();
+        let next = self.predict(shortfall).min(limits.bits / LIMB * LIMB);
+        self.looseness = if next <= self.bits {
+            Some(Looseness::PrecisionLimit)
+        } else if self.bits >= ALWAYS_TRIED && !self.gained(shortfall) {
+            Some(if self.carries_declared { Looseness::DeclaredErrors } else { Looseness::NoGain })
+        } else {
+            Some(memory(next)).filter(|&bytes| bytes > limits.memory).map(Looseness::MemoryLimit)
+        };
+        if self.looseness.is_none() {
+            (self.bits, self.last) = (next, Some(shortfall));
+        }
+        self.looseness.is_none()
+    }
+
+    fn gained(&self, now: Shortfall) -> bool {
+        self.last.is_none_or(|last| {
+            now.pending < last.pending
+                || now.missing_bits < last.missing_bits - 4.0
+                || now.undecided < last.undecided
+                || now.reached > last.reached
+                || now.horizon < last.horizon
+        })
+    }
+
+    /// Radii lose about the same number of bits in each layer and each step. Once they pass the
+    /// values they grow faster than that and say nothing, so then the rate is taken from how far
+    /// the precision lasted.
+    fn predict(&self, shortfall: Shortfall) -> u32 {
+        let bits = f64::from(self.bits);
+        let needed = if shortfall.reached < 0.9 {
+            (bits - 8.0) / shortfall.reached.max(1.0 / 16.0) + BITS_TO_SPARE
+        } else {
+            bits + (shortfall.missing_bits + 16.0).min(bits)
+        };
+        let needed = BITS_TO_SPARE + (needed - BITS_TO_SPARE) * shortfall.horizon.min(16.0);
+        let least = if self.gained(shortfall) { bits * 1.25 } else { bits * 2.0 };
+        (needed.max(least) as u32).max(FIRST_RAISED).next_multiple_of(LIMB)
+    }
+}

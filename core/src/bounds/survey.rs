@@ -1,0 +1,199 @@
+//! One enclosure of a graph at one precision. Each tensor is reduced as it is made, and dropped.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use super::meter::ErrorMeter;
+use super::precision::F64_BITS;
+use crate::execution::{Carried, Masked, Run, Running, SeePlanes, Tight};
+use crate::graph::NodeId;
+use crate::kernel::{Prefetch, vectorized};
+use crate::numbers::ball::{
+    Ball, Known, LANES, Planes, down, larger, power_of_two, smaller, taint,
+};
+use crate::numbers::data::{Buffer, Shared};
+use crate::numbers::float::IEEE32Exec;
+use crate::numbers::precise::{Arithmetic, Precise};
+use crate::numbers::scalar::Engine;
+use crate::support::error::Result;
+use crate::with_capacity;
+
+/// What is kept of one node.
+pub(super) enum Watch {
+    Result(ErrorMeter),
+    /// A lower bound on the smallest element.
+    Margin {
+        known: Known,
+        low: f64,
+    },
+    /// The elements that are exactly 0, and those that may be.
+    Kink {
+        hit: usize,
+        undecided: usize,
+    },
+    /// The comparisons that were not decided.
+    Comparison {
+        node: NodeId,
+        undecided: usize,
+    },
+    /// Shows how far into the graph the precision lasts.
+    Probe {
+        widest: f64,
+        largest: f64,
+    },
+}
+
+impl Watch {
+    /// Whether this is a probe whose radii have caught up with its values.
+    pub fn is_exhausted(&self) -> bool {
+        matches!(*self, Self::Probe { widest, largest } if widest > largest * power_of_two(-8))
+    }
+
+    fn add_precise<const N: usize>(&mut self, start: usize, balls: &[Precise<N>]) {
+        match self {
+            Self::Result(gauge) => gauge.add_finer(start, balls, Precise::offset_from),
+            _ => Planes::in_tiles(&in_f64(balls), |offset, tile| self.add(start + offset, tile)),
+        }
+    }
+
+    fn add(&mut self, start: usize, balls: Planes) {
+        match self {
+            Self::Result(gauge) => gauge.add(start, balls),
+            Self::Margin { known, low } => *low = smaller(*low, least(balls, *known)),
+            Self::Kink { hit, undecided } => {
+                *hit += count(balls, |x| (x.mid == 0.0) & (x.rad == 0.0));
+                *undecided +=
+                    count(balls, |x| (x.mid.abs() <= x.rad) & (x.rad > 0.0) & x.is_bounded());
+            }
+            Self::Comparison { undecided, .. } => *undecided += count(balls, |x| x.rad != 0.0),
+            Self::Probe { widest, largest } => {
+                for ball in balls.iter().filter(|ball| ball.rad != 0.0) {
+                    *widest = larger(*widest, smaller(ball.rad, f64::INFINITY));
+                    *largest = larger(smaller(ball.mid.abs(), f64::MAX), *largest);
+                }
+            }
+        }
+    }
+}
+
+fn in_f64<const N: usize>(balls: &[Precise<N>]) -> Buffer<Ball> {
+    Buffer::collect(balls.len(), balls.iter().map(|ball| ball.to_ball()))
+}
+
+#[inline(always)]
+fn count(balls: Planes, test: impl Fn(Ball) -> bool) -> usize {
+    vectorized(
+        #[inline(always)]
+        || balls.iter().map(|ball| usize::from(test(ball))).sum(),
+    )
+}
+
+fn least(balls: Planes, known: Known) -> f64 {
+    let low = |mid: f64, rad: f64| larger(mid - rad + taint(rad), f64::NEG_INFINITY);
+    let least = vectorized(
+        #[inline(always)]
+        move || {
+            let ((groups, rest), mut least) = (balls.in_lanes(), [f64::INFINITY; LANES]);
+            for (mid, rad) in groups {
+                for lane in 0..LANES {
+                    least[lane] = smaller(least[lane], low(mid[lane], rad[lane]));
+                }
+            }
+            let rest = rest.iter().map(|ball| low(ball.mid, ball.rad));
+            smaller(
+                least.into_iter().fold(f64::INFINITY, smaller),
+                rest.fold(f64::INFINITY, smaller),
+            )
+        },
+    );
+    // Rounding outward keeps the order, so it is done once. An undefined element knows nothing.
+    if least == f64::NEG_INFINITY { least } else { larger(known.low, down::sub(least, 0.0)) }
+}
+
+/// The tallies of one survey, which its threads share.
+struct Tallies<'a>(Vec<Mutex<&'a mut Watch>>);
+
+impl<'a> Tallies<'a> {
+    fn get(&self, index: usize) -> MutexGuard<'_, &'a mut Watch> {
+        self.0[index].lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl SeePlanes for Tallies<'_> {
+    fn see(&self, index: usize, start: usize, balls: Planes) {
+        self.get(index).add(start, balls);
+    }
+
+    fn announce(&self, index: usize, start: usize, prefetch: &mut Prefetch) {
+        if let Watch::Result(gauge) = &**self.get(index) {
+            gauge.announce(start, prefetch);
+        }
+    }
+}
+
+/// Which balls a survey uses.
+#[derive(Clone, Copy)]
+pub(super) enum Balls {
+    /// Centred on the exact values, with this many bits.
+    Tight(u32),
+    /// Centred on what a scalar computes.
+    Running(Engine),
+}
+
+/// Fills each tally from its node, and returns the enclosures of `kept`.
+pub(super) fn survey(
+    run: &Run,
+    balls: Balls,
+    tallies: &mut [(NodeId, Watch)],
+    kept: &[NodeId],
+) -> Result<Vec<Carried>> {
+    let (watched, tallies): (Vec<NodeId>, _) =
+        tallies.iter_mut().map(|(id, tally)| (*id, Mutex::new(tally))).unzip();
+    let tallies = Tallies(tallies);
+    let kept = match balls {
+        Balls::Tight(bits) if bits > F64_BITS => {
+            return with_capacity!(bits, N => {
+                let see = |index, start, balls: &[Precise<N>]| tallies.get(index).add_precise(start, balls);
+                let kept = run.watch(&Arithmetic::<N>::new(bits), kept, &watched, &see)?;
+                let carry = |all: Shared<Precise<N>>| Carried { balls: Arc::new(in_f64(&all)), precise: Some(all) };
+                Ok(kept.into_iter().map(carry).collect())
+            });
+        }
+        // `Real` rounds nothing, so its running balls are the tight ones.
+        Balls::Tight(_) | Balls::Running(Engine::Real) => {
+            run.watch_planes(&Tight, kept, &watched, &tallies)
+        }
+        Balls::Running(Engine::FP32) => {
+            run.watch_planes(&Running::<Masked>::default(), kept, &watched, &tallies)
+        }
+        Balls::Running(Engine::IEEE32Exec) => {
+            run.watch_planes(&Running::<IEEE32Exec>::default(), kept, &watched, &tallies)
+        }
+        Balls::Running(Engine::F32 | Engine::Emulated(_)) => {
+            run.watch_planes(&Running::<f32>::default(), kept, &watched, &tallies)
+        }
+        Balls::Running(Engine::F64) => {
+            run.watch_planes(&Running::<f64>::default(), kept, &watched, &tallies)
+        }
+    }?;
+    Ok(kept.into_iter().map(|balls| Carried { balls, precise: None }).collect())
+}
+
+/// The bytes of one tight ball of `bits` bits.
+pub(super) fn ball_size(bits: u32) -> usize {
+    if bits > F64_BITS {
+        with_capacity!(bits, N => size_of::<Precise<N>>())
+    } else {
+        size_of::<Ball>()
+    }
+}
+
+/// Encloses each of `nodes` to `bits` bits, and widens the enclosures to f64 balls.
+pub(crate) fn enclose(run: &Run, bits: u32, nodes: &[NodeId]) -> Result<Vec<Shared<Ball>>> {
+    let kept = survey(run, Balls::Tight(bits), &mut [], nodes)?;
+    Ok(kept.into_iter().map(|kept| kept.balls).collect())
+}
+
+/// The bytes that [`enclose`] needs for each element.
+pub(crate) fn enclosure_size(bits: u32) -> usize {
+    size_of::<Ball>() + if bits > F64_BITS { ball_size(bits) } else { 0 }
+}

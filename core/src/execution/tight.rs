@@ -1,0 +1,163 @@
+//! The domain of f64 balls, each centred on the f64 result so that it is as narrow as can be.
+
+use super::planar::{self, Planar, zip};
+use super::{Domain, InPlanes, Machine, Product, Site, Source};
+use crate::graph::primitive::{Rule, Scale, WithRule, dispatch, matmul, operands};
+use crate::graph::{Elementwise, StandIn};
+use crate::kernel::{Matrix, gemm_f64};
+use crate::numbers::ball::{Ball, Grid, Known, Planes, PlanesMut, up};
+use crate::numbers::data::{Data, Shared};
+use crate::numbers::float::BinaryFormat;
+use crate::numbers::precise::Factor;
+use crate::numbers::real::Real;
+
+pub(crate) struct Tight;
+
+impl Domain for Tight {
+    type Element = Ball;
+
+    const COST: usize = 24;
+    const ENCLOSES: bool = true;
+    const PLANAR: Option<InPlanes<Self>> = Some(|domain, share| planar::evaluate(domain, share));
+    const STORED_PRODUCT: Option<Product<Self>> = Some(|_, _, a, b, out| product(a, b, out));
+
+    fn share(&self, _: Option<BinaryFormat>, source: Source) -> Option<Shared<Ball>> {
+        source.carried.map(|carried| carried.balls.clone())
+    }
+
+    fn load(&self, format: Option<BinaryFormat>, source: Source, start: usize, out: &mut [Ball]) {
+        planar::load(self, format, source, start, out);
+    }
+
+    fn constant(&self, _: Option<BinaryFormat>, value: &Real) -> Ball {
+        Ball::around(value)
+    }
+
+    fn map(&self, op: Elementwise, site: &Site, args: &[&[Ball]], out: &mut [Ball]) {
+        planar::map(self, op, site, args, out);
+    }
+
+    fn matmul(&self, _: Option<BinaryFormat>, a: Matrix<Ball>, b: Matrix<Ball>, out: &mut [Ball]) {
+        product(Factor::Elements(a), Factor::Elements(b), out);
+    }
+
+    fn stand_in(&self, _: &dyn StandIn, args: &[&[Ball]], out: &mut [Ball]) {
+        out.copy_from_slice(args[0]);
+    }
+}
+
+impl Planar for Tight {
+    fn load_planes(&self, _: Option<BinaryFormat>, source: Source, start: usize, out: PlanesMut) {
+        let data = &source.stored.data;
+        data.read(start, out.mid, |x| x, |x| Ball::around(x).mid);
+        if matches!(data, Data::F32(_) | Data::F64(_)) && data.is_finite() {
+            out.rad.fill(0.0);
+        } else {
+            data.read(start, out.rad, |x| Ball::exact(x).rad, |x| Ball::around(x).rad);
+        }
+        let Some(errors) = &source.stored.error else { return };
+        for ((mid, rad), &error) in out.mid.iter().zip(out.rad).zip(&errors[start..]) {
+            if mid.is_finite() {
+                *rad = up::add(*rad, error);
+            }
+        }
+    }
+
+    fn map_planes(&self, op: Elementwise, site: &Site, args: &[Planes], out: PlanesMut) {
+        struct Centred<'a>(Call<'a>);
+
+        impl WithRule for Centred<'_> {
+            type Output = ();
+
+            fn run<const N: usize, R: Rule<N>>(self) {
+                self.0.run::<N, R, f64>(
+                    #[inline(always)]
+                    |x, known| {
+                        let exact = R::enclose(x, known);
+                        Ball { mid: exact.value, rad: up::add(exact.rounding, exact.spread) }
+                    },
+                );
+            }
+        }
+        Call { site, args, out }.dispatch(op, Centred);
+    }
+}
+
+pub(super) fn product(a: Factor<Ball>, b: Factor<Ball>, out: &mut [Ball]) {
+    let multiply = |a: Matrix<f64>, b: Matrix<f64>, out: &mut _| {
+        gemm_f64(a, b, out, matmul::IN_BLOCKS);
+    };
+    matmul::enclose(a, b, (Grid::F64, matmul::IN_BLOCKS), multiply, out);
+}
+
+/// One elementwise operation on balls.
+pub(super) struct Call<'a> {
+    pub site: &'a Site,
+    pub args: &'a [Planes<'a>],
+    pub out: PlanesMut<'a>,
+}
+
+impl Call<'_> {
+    /// Runs `kernel` with the cheapest rule that holds for these operands.
+    pub fn dispatch<W: WithRule<Output = ()>>(self, op: Elementwise, kernel: impl Fn(Self) -> W) {
+        let is_inexact_number = |b: Planes| b.len() < self.out.mid.len() && b.rad[0] > 0.0;
+        if op == Elementwise::Mul && is_inexact_number(self.args[1]) {
+            kernel(self).run::<2, Scale>();
+        } else {
+            dispatch(op, kernel(self));
+        }
+    }
+
+    /// Fills the result with what `enclose` makes of each element's operands under the rule `R`.
+    /// `S` is the scalar that it computes in.
+    #[inline(always)]
+    pub fn run<const N: usize, R: Rule<N>, S: Machine>(
+        mut self,
+        enclose: impl Fn([Ball; N], [Known; N]) -> Ball,
+    ) {
+        let (known, args) = (operands(&self.site.known), operands(self.args));
+        zip::<N, S>(
+            args,
+            self.out.first(self.out.mid.len()),
+            #[inline(always)]
+            move |x| enclose(x, known),
+        );
+        if self.site.infinities && N <= 2 {
+            settle_infinities(R::value, args, self.out);
+        }
+    }
+}
+
+/// Makes exact the unbounded results that an exactly infinite operand decides.
+#[inline(never)]
+fn settle_infinities<const N: usize>(
+    value: fn([&f64; N]) -> f64,
+    args: [Planes; N],
+    out: PlanesMut,
+) {
+    for (i, (&mid, rad)) in out.mid.iter().zip(out.rad).enumerate() {
+        if !(Ball { mid, rad: *rad }).is_bounded()
+            && at_infinity(value, args.map(|arg| arg.get(i.min(arg.len() - 1)))) == Some(mid)
+        {
+            *rad = 0.0;
+        }
+    }
+}
+
+/// The exact result, if an operand is exactly infinite and that decides it.
+///
+/// Beside an infinity, a binary primitive depends only on the sign of its other operand. So it is
+/// enough that both ends of that operand's ball, moved outward so that a 0 counts as both signs,
+/// give the same result.
+fn at_infinity<const N: usize>(value: fn([&f64; N]) -> f64, x: [Ball; N]) -> Option<f64> {
+    if !x.iter().all(|x| x.is_bounded()) || x.iter().all(|x| x.mid.is_finite()) {
+        return None;
+    }
+    let low = x.map(|x| x.low(Known::NOTHING).next_down());
+    let high = x.map(|x| x.high(Known::NOTHING).next_up());
+    let [low, high] = [low, high].map(|ends| {
+        let end = |k: usize| if x[k].mid.is_finite() { &ends[k] } else { &x[k].mid };
+        value(std::array::from_fn(end))
+    });
+    (low == high).then_some(low)
+}

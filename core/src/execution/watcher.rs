@@ -1,0 +1,80 @@
+//! Shows nodes to a caller while they are still in the cache, or lets it compute them.
+
+use crate::graph::{Graph, NodeId};
+use crate::kernel::Prefetch;
+use crate::numbers::ball::{Ball, Planes};
+
+/// Receives elements of a watched node: its place in the list, and where the elements start.
+pub(crate) type See<'a, E> = &'a (dyn Fn(usize, usize, &[E]) + Sync);
+
+/// The same for f64 balls, in the form that their kernels leave them in.
+pub(crate) trait SeePlanes: Sync {
+    fn see(&self, index: usize, start: usize, balls: Planes);
+    /// Names the memory that it will use for the elements from `start` on.
+    fn announce(&self, index: usize, start: usize, prefetch: &mut Prefetch);
+}
+
+/// Computes some nodes in place of a scalar's domain. It is not asked about views, nor about
+/// elementwise arithmetic, which a formula may take in.
+pub(crate) trait Substitute<E>: Sync {
+    /// Fills `out` with the elements of `id` from `start` on, unless it leaves that node alone.
+    /// The operands are as [`Domain::map`](super::Domain::map) has them.
+    fn computes(&self, id: NodeId, start: usize, args: &[&[E]], out: &mut [E]) -> bool;
+}
+
+pub(super) struct Watcher<'a, E> {
+    by_node: Vec<Vec<usize>>,
+    see: See<'a, E>,
+    /// Takes the place of `see` where that saves joining the planes.
+    pub see_planes: Option<&'a dyn SeePlanes>,
+    /// Whether a formula's summary may stand for its elements.
+    pub wants_signs: bool,
+    pub substitute: Option<&'a dyn Substitute<E>>,
+}
+
+impl<'a, E> Watcher<'a, E> {
+    pub fn new(graph: &Graph, watched: &[NodeId], see: See<'a, E>) -> Self {
+        let mut by_node = vec![Vec::new(); graph.nodes.len()];
+        watched.iter().enumerate().for_each(|(index, &id)| by_node[graph.holder(id)].push(index));
+        Self { by_node, see, see_planes: None, wants_signs: false, substitute: None }
+    }
+
+    /// See [`Substitute::computes`].
+    pub fn computes(&self, id: NodeId, start: usize, args: &[&[E]], out: &mut [E]) -> bool {
+        self.substitute.is_some_and(|own| own.computes(id, start, args, out))
+    }
+
+    pub fn show(&self, id: NodeId, start: usize, elements: &[E]) {
+        self.by_node[id].iter().for_each(|&index| (self.see)(index, start, elements));
+    }
+
+    /// Shows a finished tensor in parts, so that whoever sees it needs little memory.
+    pub fn show_whole(&self, id: NodeId, elements: &[E]) {
+        const PART: usize = 1024;
+        if !self.by_node[id].is_empty() {
+            (0..)
+                .step_by(PART)
+                .zip(elements.chunks(PART))
+                .for_each(|(start, part)| self.show(id, start, part));
+        }
+    }
+}
+
+impl Watcher<'_, Ball> {
+    /// See [`SeePlanes::announce`].
+    pub fn announce(&self, id: NodeId, start: usize, prefetch: &mut Prefetch) {
+        if let Some(see) = self.see_planes {
+            self.by_node[id].iter().for_each(|&index| see.announce(index, start, prefetch));
+        }
+    }
+
+    /// `room` is as long as `planes`.
+    pub fn show_planes(&self, id: NodeId, start: usize, planes: Planes, room: &mut [Ball]) {
+        if let Some(see) = self.see_planes {
+            self.by_node[id].iter().for_each(|&index| see.see(index, start, planes));
+        } else if !self.by_node[id].is_empty() {
+            planes.join(room);
+            self.show(id, start, room);
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! Collects what each node did to the element, and groups it as users think of it.
+
+use std::collections::BTreeMap;
+
+use super::exposure::Cancelling;
+use super::{Blame, Branch, Cancellation, LayerShare, Origin, Share};
+use crate::graph::primitive::describe;
+use crate::graph::{Graph, Node, NodeId, Op};
+use crate::numbers::ball::power_of_two;
+
+/// A share below this part of the largest is of the size of the estimate's own error.
+const NEGLIGIBLE: f64 = power_of_two(-20);
+
+pub(super) struct Ledger {
+    /// Computed − exact, for the chosen element.
+    pub error: f64,
+    charges: Vec<Charge>,
+    /// The number of elements and their effect, by node and whether the result jumps.
+    branches: BTreeMap<(NodeId, bool), (usize, f64)>,
+}
+
+struct Charge {
+    node: NodeId,
+    origin: Origin,
+    effect: f64,
+    exposed_by: Option<Cancelling>,
+}
+
+impl Ledger {
+    pub fn new(error: f64) -> Self {
+        Self { error, charges: Vec::new(), branches: BTreeMap::new() }
+    }
+
+    pub fn charge(&mut self, node: NodeId, origin: Origin, effect: f64, by: Option<Cancelling>) {
+        if effect != 0.0 {
+            self.charges.push(Charge { node, origin, effect, exposed_by: by });
+        }
+    }
+
+    /// Counts one element that took the other side.
+    pub fn branch(&mut self, node: NodeId, effect: f64, jumps: bool) {
+        let (count, sum) = self.branches.entry((node, jumps)).or_default();
+        (*count, *sum) = (*count + 1, *sum + effect);
+    }
+
+    /// Fills in the estimates of `blame`.
+    pub fn close(mut self, graph: &Graph, blame: &mut Blame) {
+        if !self.error.is_finite() {
+            return;
+        }
+        blame.error = Some(self.error);
+        blame.shares = self.shares(graph);
+        blame.layers = layers(&blame.shares);
+        blame.branches = self.branches(graph);
+        let jumps = blame.branches.iter().filter(|branch| branch.jumps).map(|branch| branch.effect);
+        let explained: f64 = blame.layers.iter().map(|layer| layer.effect).chain(jumps).sum();
+        blame.unexplained = self.error - explained;
+    }
+
+    fn shares(&mut self, graph: &Graph) -> Vec<Share> {
+        // A group takes the cancellation of its largest member.
+        rank(&mut self.charges, |charge| charge.effect);
+        let mut groups = BTreeMap::new();
+        for &Charge { node, origin, effect, exposed_by } in &self.charges {
+            let node = &graph[node];
+            let share = groups.entry((identity(node), origin)).or_insert_with(|| Share {
+                operation: name(node).into(),
+                place: (!matches!(node.op, Op::Source(..))).then(|| node.place.clone()),
+                origin,
+                effect: 0.0,
+                cancellation: exposed_by.map(|by| Cancellation {
+                    operation: describe(&graph[by.node].op),
+                    place: graph[by.node].place.clone(),
+                    factor: by.factor,
+                }),
+            });
+            share.effect += effect;
+        }
+        let mut shares: Vec<Share> = groups.into_values().collect();
+        rank(&mut shares, |share| share.effect);
+        let signed = shares.iter().find(|share| share.origin != Origin::Declared);
+        let least = signed.map_or(0.0, |largest| NEGLIGIBLE * largest.effect.abs());
+        shares.retain(|share| share.effect.abs() > least);
+        shares
+    }
+
+    fn branches(&self, graph: &Graph) -> Vec<Branch> {
+        let mut groups = BTreeMap::new();
+        for (&(node, jumps), &(count, effect)) in &self.branches {
+            let Node { op, place, .. } = &graph[node];
+            let none = || Branch {
+                operation: describe(op),
+                place: place.clone(),
+                count: 0,
+                effect: 0.0,
+                jumps,
+            };
+            let branch = groups.entry(identity(&graph[node])).or_insert_with(none);
+            (branch.count, branch.effect) = (branch.count + count, branch.effect + effect);
+        }
+        let mut branches: Vec<Branch> = groups.into_values().collect();
+        rank(&mut branches, |branch| branch.effect);
+        branches
+    }
+}
+
+fn layers(shares: &[Share]) -> Vec<LayerShare> {
+    let mut groups = BTreeMap::new();
+    for share in shares.iter().filter(|share| share.origin != Origin::Declared) {
+        let place = share.place.as_ref();
+        let layer = place.map_or(&*share.operation, |own| own.module().unwrap_or(&own.layer));
+        let pass = place.map(|own| own.pass);
+        let none = || LayerShare { layer: layer.into(), pass, effect: 0.0 };
+        groups.entry((layer, pass.map(|pass| pass as u8))).or_insert_with(none).effect +=
+            share.effect;
+    }
+    let mut layers: Vec<LayerShare> = groups.into_values().collect();
+    rank(&mut layers, |layer| layer.effect);
+    layers
+}
+
+fn name(node: &Node) -> &str {
+    if let Op::Source(key, _) = &node.op { key } else { describe(&node.op) }
+}
+
+/// All that a user is shown of a node.
+fn identity(node: &Node) -> impl Ord {
+    let place = &node.place;
+    let line = (place.location.file(), place.location.line());
+    (name(node), &*place.layer, place.within, line, place.pass as u8)
+}
+
+fn rank<T>(items: &mut [T], effect: impl Fn(&T) -> f64) {
+    items.sort_by(|a, b| effect(b).abs().total_cmp(&effect(a).abs()));
+}

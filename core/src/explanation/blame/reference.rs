@@ -1,0 +1,225 @@
+//! Arithmetic that is so much finer than the scalar's that it can stand for the reals.
+//!
+//! Both domains ignore formats, take a stand-in's exact expression, and start from the exact
+//! values that earlier steps hand on. Neither encloses anything: blame gives estimates.
+
+use std::sync::Arc;
+
+use crate::execution::{Domain, Run, Site, Source, Values};
+use crate::graph::{Elementwise, NodeId, StandIn};
+use crate::kernel::Matrix;
+use crate::numbers::data::{Buffer, Shared};
+use crate::numbers::float::BinaryFormat;
+use crate::numbers::precise::{Arithmetic, Precise};
+use crate::numbers::real::Real;
+use crate::support::error::Result;
+use crate::with_capacity;
+
+pub(super) trait Reference: Domain + LocalErrors + Sized {
+    fn rounded(exact: Shared<Self::Element>) -> Shared<f64>;
+    /// `computed` − `exact`, accurate however small it is.
+    fn error(computed: f64, exact: &Self::Element) -> f64;
+}
+
+/// What was `computed` from `args`, less the exact result on them. It is all that a sweep asks.
+pub(super) trait LocalErrors {
+    fn of_node(
+        &self,
+        run: &Run,
+        id: NodeId,
+        args: &[&[f64]],
+        computed: &[f64],
+    ) -> Result<Buffer<f64>>;
+    /// Fills `out`, for some elements of an elementwise node.
+    fn of_tile(
+        &self,
+        op: Elementwise,
+        site: &Site,
+        args: &[&[f64]],
+        computed: &[f64],
+        out: &mut [f64],
+    );
+}
+
+fn errors<R: Reference>(computed: &[f64], exact: &[R::Element]) -> Buffer<f64> {
+    Buffer::collect(computed.len(), computed.iter().zip(exact).map(|(&c, x)| R::error(c, x)))
+}
+
+/// f64, for every scalar that is narrower.
+pub(super) struct Double;
+
+impl Domain for Double {
+    type Element = f64;
+
+    const COST: usize = Values::<f64>::COST;
+    const ENCLOSES: bool = false;
+
+    fn share(&self, _: Option<BinaryFormat>, source: Source) -> Option<Shared<f64>> {
+        Values::default().share(None, source).filter(|_| source.carried.is_none())
+    }
+
+    fn load(&self, _: Option<BinaryFormat>, source: Source, start: usize, out: &mut [f64]) {
+        match source.carried {
+            Some(exact) => {
+                out.iter_mut().zip(&exact.balls[start..]).for_each(|(to, x)| *to = x.mid)
+            }
+            None => Values::default().load(None, source, start, out),
+        }
+    }
+
+    fn constant(&self, _: Option<BinaryFormat>, value: &Real) -> f64 {
+        Values::default().constant(None, value)
+    }
+
+    fn map(&self, op: Elementwise, site: &Site, args: &[&[f64]], out: &mut [f64]) {
+        Values::default().map(op, &Site { format: None, ..*site }, args, out);
+    }
+
+    fn matmul(&self, _: Option<BinaryFormat>, a: Matrix<f64>, b: Matrix<f64>, out: &mut [f64]) {
+        Values::default().matmul(None, a, b, out);
+    }
+
+    fn stand_in(&self, _: &dyn StandIn, args: &[&[f64]], out: &mut [f64]) {
+        out.copy_from_slice(args[0]);
+    }
+}
+
+impl LocalErrors for Double {
+    fn of_node(
+        &self,
+        run: &Run,
+        id: NodeId,
+        args: &[&[f64]],
+        computed: &[f64],
+    ) -> Result<Buffer<f64>> {
+        Ok(errors::<Self>(computed, &run.apply(self, id, args)?))
+    }
+
+    fn of_tile(
+        &self,
+        op: Elementwise,
+        site: &Site,
+        args: &[&[f64]],
+        computed: &[f64],
+        out: &mut [f64],
+    ) {
+        self.map(op, site, args, out);
+        out.iter_mut().zip(computed).for_each(|(x, &computed)| *x = Self::error(computed, x));
+    }
+}
+
+impl Reference for Double {
+    fn rounded(exact: Shared<f64>) -> Shared<f64> {
+        exact
+    }
+
+    #[inline(always)]
+    fn error(computed: f64, exact: &f64) -> f64 {
+        if computed == *exact { 0.0 } else { computed - exact }
+    }
+}
+
+const LIMBS: usize = 4;
+type Long = Precise<LIMBS>;
+
+/// Long floats: the midpoints of balls above f64. Radii would swamp them in a deep network.
+pub(super) struct Fine {
+    arithmetic: Arithmetic<LIMBS>,
+    /// The precision of what earlier steps hand on.
+    carried_bits: u32,
+}
+
+impl Fine {
+    pub const LEAST_BITS: u32 = 128;
+    pub const MOST_BITS: u32 = 64 * LIMBS as u32;
+
+    pub fn new(bits: u32, carried_bits: u32) -> Self {
+        Self { arithmetic: Arithmetic::new(bits), carried_bits }
+    }
+}
+
+fn drop_radii(balls: &mut [Long]) {
+    balls.iter_mut().for_each(|ball| *ball = ball.without_radius());
+}
+
+impl Domain for Fine {
+    type Element = Long;
+
+    const COST: usize = Arithmetic::<LIMBS>::COST;
+    const ENCLOSES: bool = false;
+
+    fn share(&self, _: Option<BinaryFormat>, _: Source) -> Option<Shared<Long>> {
+        None
+    }
+
+    fn load(&self, _: Option<BinaryFormat>, source: Source, start: usize, out: &mut [Long]) {
+        self.arithmetic.load(None, source, start, out);
+        if let Some(finer) = source.carried.and_then(|carried| carried.precise.as_ref()) {
+            with_capacity!(self.carried_bits, N => {
+                let finer = finer.downcast_ref::<Buffer<Precise<N>>>().map_or(&[][..], |x| &x[start..]);
+                out.iter_mut().zip(finer).for_each(|(to, x)| *to = self.arithmetic.convert(x));
+            });
+        }
+        drop_radii(out);
+    }
+
+    fn constant(&self, _: Option<BinaryFormat>, value: &Real) -> Long {
+        self.arithmetic.real(value).without_radius()
+    }
+
+    fn map(&self, op: Elementwise, site: &Site, args: &[&[Long]], out: &mut [Long]) {
+        self.arithmetic.map(op, site, args, out);
+        drop_radii(out);
+    }
+
+    fn matmul(&self, _: Option<BinaryFormat>, a: Matrix<Long>, b: Matrix<Long>, out: &mut [Long]) {
+        Domain::matmul(&self.arithmetic, None, a, b, out);
+        drop_radii(out);
+    }
+
+    fn stand_in(&self, _: &dyn StandIn, args: &[&[Long]], out: &mut [Long]) {
+        out.copy_from_slice(args[0]);
+    }
+}
+
+/// Calls `f` with the same numbers as long floats.
+fn lifted<T>(args: &[&[f64]], f: impl FnOnce(&[&[Long]]) -> T) -> T {
+    let lift = |arg: &&[f64]| Buffer::collect(arg.len(), arg.iter().map(|&x| x.into()));
+    let args: Vec<Buffer<Long>> = args.iter().map(lift).collect();
+    f(&args.iter().map(|arg| &arg[..]).collect::<Vec<_>>())
+}
+
+impl LocalErrors for Fine {
+    fn of_node(
+        &self,
+        run: &Run,
+        id: NodeId,
+        args: &[&[f64]],
+        computed: &[f64],
+    ) -> Result<Buffer<f64>> {
+        Ok(errors::<Self>(computed, &lifted(args, |args| run.apply(self, id, args))?))
+    }
+
+    fn of_tile(
+        &self,
+        op: Elementwise,
+        site: &Site,
+        args: &[&[f64]],
+        computed: &[f64],
+        out: &mut [f64],
+    ) {
+        let mut exact = Buffer::scratch(out.len());
+        lifted(args, |args| self.map(op, site, args, &mut exact));
+        out.copy_from_slice(&errors::<Self>(computed, &exact));
+    }
+}
+
+impl Reference for Fine {
+    fn rounded(exact: Shared<Long>) -> Shared<f64> {
+        Arc::new(Buffer::collect(exact.len(), exact.iter().map(|x| x.to_ball().mid)))
+    }
+
+    fn error(computed: f64, exact: &Long) -> f64 {
+        0.0 - exact.offset_from(computed).mid
+    }
+}

@@ -1,0 +1,75 @@
+//! One step back along the largest part of an error.
+
+use super::replay::{Element, Replay, Value, gap};
+use crate::graph::primitive::{Rule, WithRule, dispatch};
+use crate::graph::{Elementwise, Op};
+
+/// Where most of an element's error comes from.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Link {
+    /// `None` if it is the operation's own rounding.
+    pub from: Option<Element>,
+    /// For a sum, the sum of its terms' sizes.
+    pub mass: f64,
+}
+
+pub(super) fn link(replay: &Replay, here: Element) -> Link {
+    let (node, value) = (&replay.graph[here.0], replay.at(here));
+    let behind = replay.run.operand_elements(here.0, here.1);
+    let operands: Vec<Value> = behind.iter().map(|&element| replay.at(element)).collect();
+    // What the operation gives without rounding, and how far each operand's error moves that.
+    let (unrounded, effects, mass): (f64, Vec<f64>, f64) = match node.op {
+        Op::StandIn(_) => return Link::default(),
+        Op::Map(Elementwise::Greater) if !value.computed.is_nan() => return Link::default(),
+        Op::Map(op) => {
+            let with = |is_computed: &dyn Fn(usize) -> bool| {
+                let pick =
+                    |(k, x): (usize, &Value)| if is_computed(k) { x.computed } else { x.exact };
+                dispatch(op, Apply(&operands.iter().enumerate().map(pick).collect::<Vec<_>>()))
+            };
+            let exact = with(&|_| false);
+            let effects = (0..operands.len()).map(|only| gap(with(&|k| k == only), exact));
+            let mass = match op {
+                Elementwise::Add | Elementwise::Sub => operands.iter().map(|x| x.exact.abs()).sum(),
+                // Near 1, ln x is x − 1.
+                Elementwise::Ln => 1.0,
+                _ => 0.0,
+            };
+            (with(&|_| true), effects.collect(), mass)
+        }
+        Op::MatMul(_) => {
+            let pairs = operands.as_chunks().0.iter();
+            let effects = pairs.clone().flat_map(|[a, b]| {
+                [a.computed * b.exact, a.exact * b.computed].map(|x| gap(x, a.exact * b.exact))
+            });
+            let mass = pairs.clone().map(|[a, b]| (a.exact * b.exact).abs()).sum();
+            (pairs.map(|[a, b]| a.computed * b.computed).sum(), effects.collect(), mass)
+        }
+        _ if node.adds() => (
+            operands.iter().map(|x| x.computed).sum(),
+            operands.iter().map(|x| x.error()).collect(),
+            operands.iter().map(|x| x.exact.abs()).sum(),
+        ),
+        // A copy, or the largest of some.
+        _ => {
+            let same = operands.iter().position(|x| gap(x.computed, value.computed) == 0.0);
+            return Link { from: same.map(|k| behind[k]), mass: 0.0 };
+        }
+    };
+    let is_inherited = gap(unrounded, value.exact) > gap(value.computed, unrounded);
+    let largest = (0..behind.len())
+        .filter(|&k| operands[k].error() > 0.0)
+        .max_by(|&a, &b| effects[a].total_cmp(&effects[b]));
+    Link { from: largest.filter(|_| is_inherited).map(|k| behind[k]), mass }
+}
+
+/// A primitive in f64.
+struct Apply<'a>(&'a [f64]);
+
+impl WithRule for Apply<'_> {
+    type Output = f64;
+
+    fn run<const N: usize, R: Rule<N>>(self) -> f64 {
+        R::value(crate::graph::primitive::operands::<f64, N>(self.0).each_ref())
+    }
+}

@@ -1,0 +1,47 @@
+//! A step and its results.
+
+use std::collections::HashMap;
+
+use crate::bounds::Bounded;
+use crate::execution::{KeptStep, Sources};
+use crate::graph::NodeId;
+
+/// A step to look into.
+pub(crate) struct StepResults<'a> {
+    pub subject: &'a KeptStep,
+    pub results: Vec<Outcome<'a>>,
+}
+
+impl<'a> StepResults<'a> {
+    /// By the name of what they are the gradients of.
+    pub(super) fn gradients(&self) -> HashMap<&'a str, Outcome<'a>> {
+        self.results.iter().filter_map(|&own| Some((own.gradient_of()?, own))).collect()
+    }
+
+    /// What earlier steps and declared errors leave uncertain is no fault of this step.
+    pub(super) fn stored_as_exact(&self) -> Sources {
+        let mut stored = self.subject.sources.stored.clone();
+        stored.values_mut().for_each(|tensor| tensor.error = None);
+        Sources { stored, ..Sources::default() }
+    }
+}
+
+/// One result of a step.
+#[derive(Clone, Copy)]
+pub(crate) struct Outcome<'a> {
+    pub key: &'a str,
+    pub node: NodeId,
+    pub bounded: &'a Bounded,
+}
+
+impl<'a> Outcome<'a> {
+    /// The parameter or buffer that this is the new value or the new state of.
+    pub(super) fn updates(&self) -> Option<&'a str> {
+        let state = || Some(self.key.strip_prefix("updated_state/")?.rsplit_once('.')?.0);
+        self.key.strip_prefix("updated/").or_else(state)
+    }
+
+    pub(super) fn gradient_of(&self) -> Option<&'a str> {
+        self.key.strip_prefix("grad/")
+    }
+}

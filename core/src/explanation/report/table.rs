@@ -1,0 +1,189 @@
+//! The report as text.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fmt;
+
+use comfy_table::{CellAlignment, Table, presets};
+
+use super::Report;
+use crate::bounds::{Bounded, Status};
+use crate::numbers::figure;
+use crate::support::text::printable;
+
+pub(crate) const PARAMETER_COLUMNS: [&str; 7] =
+    ["parameter", "largest grad", "grad error", "relative", "update error", "of step", "status"];
+pub(crate) const TENSOR_COLUMNS: [&str; 5] = ["tensor", "largest", "error", "relative", "status"];
+
+/// The results, as the text and the page group them.
+pub(crate) struct Rows<'a> {
+    /// The name, the gradient and the updated value of each parameter that has both.
+    pub parameters: Vec<(&'a str, &'a Bounded, &'a Bounded)>,
+    /// The optimizer's state, by key.
+    pub state: Vec<(&'a str, &'a Bounded)>,
+    pub others: Vec<(&'a str, &'a Bounded)>,
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.heading())?;
+        let Rows { parameters, state, others } = self.rows();
+        if self.optimizer.is_some() {
+            write!(f, "\n\n{}", self.parameter_table(&parameters))?;
+        }
+        let state = condensed(state, |tensor| (tensor.status(), tensor.error()));
+        let others = others.into_iter().map(|(key, tensor)| (printable(key), tensor));
+        let rows = others.chain(state).map(|(label, tensor)| {
+            [&[label], &figures(tensor)[..], &[tensor.status().to_string()]].concat()
+        });
+        write!(f, "\n\n{}", table(&TENSOR_COLUMNS, rows))?;
+        if self.curve.len() > 1 {
+            write!(f, "\n\n{}", self.curve_table())?;
+        }
+        let notes = [self.warnings(), self.remarks(), self.margin_lines()].concat();
+        if !notes.is_empty() {
+            write!(f, "\n\n{}", notes.join("\n"))?;
+        }
+        Ok(())
+    }
+}
+
+impl Report {
+    /// What was bounded, and how.
+    pub(crate) fn heading(&self) -> String {
+        let mut heading = format!("{} bounds on |computed − exact| in {}", self.bound, self.scalar);
+        if let Some(profile) = &self.profile {
+            heading += &format!(" and on every backend of profile `{}`", printable(profile));
+        }
+        if let Some((name, before)) = &self.optimizer {
+            let (name, first) = (printable(name), before.saturating_add(1));
+            heading += &match self.steps {
+                1 => format!(", step {first} of {name}"),
+                n => format!(", steps {first} to {} of {name}", before.saturating_add(n as u64)),
+            };
+        }
+        heading
+    }
+
+    pub(crate) fn rows(&self) -> Rows<'_> {
+        let mut rest: HashMap<&str, &Bounded> = self.tensors().collect();
+        let parameters = self.tensors().filter_map(|(key, grad)| {
+            let name = key.strip_prefix("grad/")?;
+            let updated = rest.remove(&*format!("updated/{name}"))?;
+            rest.remove(key);
+            Some((name, grad, updated))
+        });
+        let parameters = parameters.collect();
+        let rest = self.tensors().filter(|(key, _)| rest.contains_key(key));
+        let (state, others) = rest.partition(|(key, _)| key.starts_with("updated_state/"));
+        Rows { parameters, state, others }
+    }
+
+    fn parameter_table(&self, parameters: &[(&str, &Bounded, &Bounded)]) -> String {
+        let updated = parameters.iter().map(|&(name, grad, updated)| {
+            let update = [
+                figure::up(updated.error()),
+                updated.error_relative_to_step().map_or_else(String::new, figure::up),
+                grad.status().max(updated.status()).to_string(),
+            ];
+            [&[printable(name)], &figures(grad)[..], &update].concat()
+        });
+        let left_alone = self.no_gradient.iter().map(|name| {
+            let mut row = vec![String::new(); 7];
+            (row[0], row[6]) = (printable(name), Status::NoGradient.to_string());
+            row
+        });
+        table(&PARAMETER_COLUMNS, updated.chain(left_alone))
+    }
+
+    /// About ten of the steps, the last among them.
+    fn curve_table(&self) -> String {
+        let (steps, spacing) = (self.curve.len(), self.curve.len().div_ceil(10));
+        let shown = (1..)
+            .zip(&self.curve)
+            .filter(|&(step, _)| step == 1 || step == steps || step % spacing == 0);
+        let rows = shown.map(|(step, drift)| {
+            vec![step.to_string(), figure::up(drift.error), drift.status.to_string()]
+        });
+        table(&["after step", "parameter error", "status"], rows)
+    }
+
+    /// The sentences under the table.
+    pub(crate) fn remarks(&self) -> Vec<String> {
+        let mut notes = self.notes.clone();
+        if self.bits > f64::MANTISSA_DIGITS {
+            notes.push(format!("Enclosures were raised to {} bits.", self.bits));
+        }
+        notes.extend(self.looseness.map(|why| format!("Not all bounds are tight: {why}.")));
+        if self.refused {
+            notes.push("Not finite: the model and the optimizer were left as they were.".into());
+        }
+        let mut causes: BTreeMap<String, Vec<&str>> = BTreeMap::new();
+        for (key, tensor) in self.tensors() {
+            if let Some(cause) = tensor.cause() {
+                causes.entry(cause.to_string()).or_default().push(key);
+            }
+        }
+        notes.extend(causes.iter().map(|(cause, keys)| match keys.len() {
+            1 => format!("Unbounded: {}, from {cause}.", printable(keys[0])),
+            n => format!("Unbounded: {} and {} more, from {cause}.", printable(keys[0]), n - 1),
+        }));
+        if !self.no_gradient.is_empty() {
+            notes.push(format!("No gradient reaches {}.", printable(&self.no_gradient.join(", "))));
+        }
+        notes.extend(self.kinks.iter().map(|kink| {
+            format!(
+                "Kink at {}: {} elements on it, {} undecided.",
+                kink.place, kink.hit, kink.undecided
+            )
+        }));
+        notes
+    }
+
+    pub(crate) fn margin_lines(&self) -> Vec<String> {
+        let margins = self.margins.iter().map(|(name, margin)| (name.as_str(), *margin));
+        let margins = condensed(margins.collect(), |margin| -margin).into_iter();
+        margins
+            .map(|(label, margin)| format!("Margin: {label} ≥ {}", figure::down(margin)))
+            .collect()
+    }
+}
+
+/// Each of `items` with its label, or if they are many, the worst of those whose names end alike.
+fn condensed<T: Copy, B: PartialOrd>(
+    items: Vec<(&str, T)>,
+    badness: fn(T) -> B,
+) -> Vec<(String, T)> {
+    const MANY: usize = 16;
+    if items.len() <= MANY {
+        return items.into_iter().map(|(name, item)| (printable(name), item)).collect();
+    }
+    let mut worst: BTreeMap<Option<&str>, (&str, T, usize)> = BTreeMap::new();
+    for (name, item) in items {
+        let group = worst.entry(name.rsplit('.').next()).or_insert((name, item, 0));
+        if badness(item) > badness(group.1) {
+            (group.0, group.1) = (name, item);
+        }
+        group.2 += 1;
+    }
+    let labelled = |(name, item, count): (&str, T, usize)| {
+        (format!("{} (worst of {count})", printable(name)), item)
+    };
+    worst.into_values().map(labelled).collect()
+}
+
+fn figures(tensor: &Bounded) -> [String; 3] {
+    [
+        figure::nearest(tensor.magnitude()),
+        figure::up(tensor.error()),
+        figure::up(tensor.relative_error()),
+    ]
+}
+
+pub(crate) fn table(header: &[&str], rows: impl Iterator<Item = Vec<String>>) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::ASCII_MARKDOWN).set_header(header).add_rows(rows);
+    for column in table.column_iter_mut().take(header.len() - 1).skip(1) {
+        column.set_cell_alignment(CellAlignment::Right);
+    }
+    table.to_string()
+}

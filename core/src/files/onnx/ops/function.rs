@@ -1,0 +1,143 @@
+//! Elementary functions and powers.
+
+use super::arithmetic::{at_least, at_most, each_float, fold};
+use super::cast::round_even;
+use super::logic::{equal, not};
+use super::{Operator, op};
+use crate::files::onnx::Outcome;
+use crate::files::onnx::arrange::common_shape;
+use crate::files::onnx::call::Call;
+use crate::files::onnx::value::Value;
+use crate::graph::Elementwise::{
+    self, Abs, Cos, Erf, Exp, ExpM1, Ln, Ln1p, Relu, Sin, Sqrt, Square, Tanh,
+};
+use crate::graph::primitive::operands;
+use crate::graph::{Composite, Var};
+
+pub(super) const OPERATORS: &[Operator] = &[
+    op("Sqrt", 1, |c| primitive(c, Sqrt)),
+    op("Exp", 1, |c| primitive(c, Exp)),
+    op("Log", 1, |c| primitive(c, Ln)),
+    op("Erf", 1, |c| primitive(c, Erf)),
+    op("Sin", 1, |c| primitive(c, Sin)),
+    op("Cos", 1, |c| primitive(c, Cos)),
+    op("Tanh", 1, |c| primitive(c, Tanh)),
+    op("Reciprocal", 1, |c| each_float(c.input(0)?, reciprocal)),
+    op("Tan", 1, |c| each_float(c.input(0)?, |x| x.apply(Sin) / x.apply(Cos))),
+    op("Sinh", 1, |c| each_float(c.input(0)?, sinh)),
+    op("Cosh", 1, |c| each_float(c.input(0)?, cosh)),
+    op("Asinh", 1, |c| each_float(c.input(0)?, asinh)),
+    op("Acosh", 1, |c| each_float(c.input(0)?, acosh)),
+    op("Atanh", 1, |c| each_float(c.input(0)?, |x| (x.apply(Ln1p) - (-x).apply(Ln1p)) * 0.5)),
+    op("Pow", 2, pow),
+];
+
+/// Larger integer exponents take the general form.
+const MAX_BY_SQUARING: f64 = 1024.0;
+
+/// Above this, the hyperbolic functions work in two steps, so that only their results overflow.
+const LARGE: f64 = 64.0;
+
+fn primitive(call: &Call, function: Elementwise) -> Outcome<Value> {
+    each_float(call.input(0)?, |x| x.apply(function))
+}
+
+pub(super) fn reciprocal(x: Var) -> Var {
+    Var::constant(1.0) / x
+}
+
+/// (eˣ − 1)/2, as eʳ (eᵐ − 1)/2 + (eʳ − 1)/2 with x = m + r. Up to [`LARGE`], r is 0.
+fn half_growth(x: Var) -> Var {
+    let (most, rest) = (at_most(x, LARGE.into()), (x - LARGE).apply(Relu));
+    most.apply(ExpM1) * 0.5 * rest.apply(Exp) + rest.apply(ExpM1) * 0.5
+}
+
+fn sinh(x: Var) -> Var {
+    static SINH: Composite = Composite::PLAIN.derived_by(|x, g| vec![Some(g * cosh(x[0]))]);
+    (half_growth(x) - half_growth(-x)).composite(&SINH, &[x])
+}
+
+fn cosh(x: Var) -> Var {
+    static COSH: Composite = Composite::PLAIN.derived_by(|x, g| vec![Some(g * sinh(x[0]))]);
+    (half_growth(x) + half_growth(-x) + 1.0).composite(&COSH, &[x])
+}
+
+/// With |x| = km and c = 1/k², it is ±(ln k + ln(1 + m + (m² + c − 1) / (1 + √(m² + c)))), in
+/// which nothing cancels. Up to [`LARGE`], k is 1.
+fn asinh(x: Var) -> Var {
+    static ASINH: Composite = Composite::PLAIN.derived_by(|saved, g| {
+        let [_, root, k] = operands(saved);
+        vec![Some(g / root / k)]
+    });
+    let size = x.apply(Abs);
+    let (k, m) = (at_least(size / LARGE, 1.0.into()), at_most(size, LARGE.into()));
+    let (square, c) = (m.apply(Square), reciprocal(k).apply(Square));
+    // Where c is below 1, m is large.
+    let root =
+        (square + c).composite(const { &Composite::within(1.0, f64::INFINITY) }, &[]).apply(Sqrt);
+    let excess =
+        (square + (c - 1.0)).composite(const { &Composite::within(0.0, f64::INFINITY) }, &[]);
+    let y = k.apply(Ln) + (m + excess / (root + 1.0)).apply(Ln1p);
+    x.greater(0.0).select_seamless(y, -y).composite(&ASINH, &[x, root, k])
+}
+
+fn acosh(x: Var) -> Var {
+    let excess = x - 1.0;
+    (excess + excess.apply(Sqrt) * (x + 1.0).apply(Sqrt)).apply(Ln1p)
+}
+
+fn pow(call: &Call) -> Outcome<Value> {
+    let (base, exponent) = (call.input(0)?, call.input(1)?);
+    let dims = common_shape([&base.dims, &exponent.dims])?;
+    if base.folded().is_some() && exponent.folded().is_some() {
+        return fold(base, exponent, base.element, |a, b| a.checked_pow(b.try_into().ok()?));
+    }
+    if dims.contains(&0) {
+        return Value::empty(base.element, &dims);
+    }
+    let x = base.broadcast(&dims)?.float()?;
+    let known = if exponent.len() == 1 { call.read(exponent)? } else { None };
+    base.like(match known.map(|only| only[0]) {
+        Some(0.5) => x.apply(Sqrt),
+        Some(-0.5) => reciprocal(x.apply(Sqrt)),
+        Some(n) if n.fract() == 0.0 && n.abs() <= MAX_BY_SQUARING => integer_power(x, n as i32),
+        Some(n) if n.fract() != 0.0 && n.is_finite() => {
+            let y = Value::number(exponent.element, n)?.inner_var()?;
+            // A profile tells the base that the gradient reads from the operand, so it is a node.
+            let power = |x: Var| (x.composite(&Composite::PLAIN, &[]).apply(Ln) * y).apply(Exp);
+            if n > 1.0 { keeping_zero(x, power) } else { power(x) }
+        }
+        Some(n) => general_power(x, Value::number(exponent.element, n)?.inner_var()?),
+        None => general_power(x, exponent.var()?),
+    })
+}
+
+/// `power` of `x`, with the value and the slope 0 at 0, where its logarithm has neither.
+pub(super) fn keeping_zero(x: Var, power: impl FnOnce(Var) -> Var) -> Var {
+    let is_nonzero = x.apply(Abs).greater(0.0);
+    is_nonzero.select(power(is_nonzero.select(x, 1.0)), 0.0)
+}
+
+/// `x` to the power `n`, by repeated squaring.
+pub(super) fn integer_power(x: Var, n: i32) -> Var {
+    let Some(top) = n.unsigned_abs().checked_ilog2() else {
+        return Var::constant(1.0).broadcast(&x.dims());
+    };
+    let power = (0..top).rev().fold(x, |power, bit| {
+        let square = power.apply(Square);
+        if n.unsigned_abs() >> bit & 1 == 1 { square * x } else { square }
+    });
+    if n < 0 { reciprocal(power) } else { power }
+}
+
+/// ±exp(y ln |x|), with 0⁰ = 1. A negative base needs an integer exponent.
+fn general_power(x: Var, y: Var) -> Var {
+    let is_integer = |y: Var| equal(y, round_even(y));
+    let is_nonzero = |x: Var| x.apply(Abs).greater(0.0);
+    let is_negative = (-x).greater(0.0);
+    // With any other exponent the base stays negative, and its logarithm is undefined.
+    let size = is_negative.select(is_integer(y), 0.0).select(-x, x);
+    let size = is_nonzero(x).select(1.0, is_nonzero(y)).select(size, 1.0);
+    let power = (size.apply(Ln) * y).apply(Exp);
+    is_negative.select(not(is_integer(y * 0.5)), 0.0).select(-power, power)
+}

@@ -1,0 +1,155 @@
+//! Matrix products.
+
+use super::Takes::{Float, Int, Text};
+use super::arithmetic::{add, each_float};
+use super::{Operator, op};
+use crate::files::onnx::arrange::common_shape;
+use crate::files::onnx::call::Call;
+use crate::files::onnx::value::Value;
+use crate::files::onnx::{Outcome, allowance, quoted};
+
+pub(super) const OPERATORS: &[Operator] = &[
+    op("MatMul", 2, |c| matmul(c.input(0)?, c.input(1)?)),
+    op("Gemm", 3, gemm).with(&[Float("alpha"), Float("beta"), Int("transA"), Int("transB")]),
+    op("Einsum", 2, einsum).with(&[Text("equation")]),
+];
+
+/// As in NumPy: leading axes broadcast, and a vector is a row on the left or a column on the right.
+fn matmul(a: &Value, b: &Value) -> Outcome<Value> {
+    a.expect_like(b)?;
+    let refusal = || format!("cannot multiply {:?} by {:?}", a.dims, b.dims);
+    let (left, &[k]) = a.dims.split_last_chunk().ok_or_else(refusal)?;
+    let (left, rows) = left.split_at(left.len().saturating_sub(1));
+    let (right, terms, cols) = match &b.dims[..] {
+        [right @ .., terms, cols] => (right, *terms, &[*cols][..]),
+        [terms] => (&[][..], *terms, &[][..]),
+        [] => return Err(refusal()),
+    };
+    let batch = common_shape([left, right]).ok().filter(|_| terms == k).ok_or_else(refusal)?;
+    let (dims, [m, n]) =
+        ([&batch, rows, cols].concat(), [rows, cols].map(|axis| axis.iter().product()));
+    if a.is_empty() || b.is_empty() {
+        return Value::number(a.element, 0.0)?.broadcast(&dims);
+    }
+    let product = if b.len() == k * n {
+        a.reshape(&[a.len() / k, k])?.float()?.matmul(b.reshape(&[k, n])?.float()?, [false; 2])
+    } else {
+        let stacked = |x: &Value, own: &[usize], matrix: &[usize]| {
+            x.reshape(&[own, matrix].concat())?.broadcast(&[&batch, matrix].concat())?.float()
+        };
+        stacked(a, left, &[m, k])?.matmul(stacked(b, right, &[k, n])?, [false; 2])
+    };
+    a.like(product)?.reshape(&dims)
+}
+
+fn gemm(call: &Call) -> Outcome<Value> {
+    let (a, b) = (call.input(0)?, call.input(1)?);
+    a.expect_like(b)?;
+    if a.rank() != 2 || b.rank() != 2 {
+        return Err(format!("shapes {:?} and {:?} are not both matrices", a.dims, b.dims));
+    }
+    let scaled = |x: &Value, name| match call.float(name) {
+        None | Some(1.0) => Ok(x.clone()),
+        Some(_) => each_float(x, |x| x * call.number(name, 1.0)),
+    };
+    let product = a.float()?.matmul(b.float()?, [call.flag("transA"), call.flag("transB")]);
+    let product = scaled(&a.like(product)?, "alpha")?;
+    // As in BLAS, a `beta` of 0 leaves C unread.
+    match call.optional(2).filter(|_| call.float("beta") != Some(0.0)) {
+        Some(c) => add(&product, &scaled(c, "beta")?.broadcast(&product.dims)?),
+        None => Ok(product),
+    }
+}
+
+/// A tensor with a label for each axis. Those under an ellipsis are numbers below any letter.
+struct Labelled(Value, Vec<u8>);
+
+impl Labelled {
+    /// The labels of `term`, whose ellipsis stands for `spread` axes.
+    fn labels(term: &str, spread: usize) -> Outcome<Vec<u8>> {
+        let (before, after) = term.split_once("...").unwrap_or((term, ""));
+        let spread = if term.contains("...") { spread as u8 } else { 0 };
+        let labels: Vec<u8> =
+            before.bytes().chain((0..spread).rev()).chain(after.bytes()).collect();
+        allowance::check_rank(labels.len())?;
+        let is_repeated = (1..labels.len()).any(|at| labels[..at].contains(&labels[at]));
+        if is_repeated || !before.bytes().chain(after.bytes()).all(|c| c.is_ascii_alphabetic()) {
+            return Err(format!("the term {} is not supported", quoted(term)));
+        }
+        Ok(labels)
+    }
+
+    fn new(x: &Value, term: &str) -> Outcome<Self> {
+        let labels = Self::labels(term, (x.rank() + "...".len()).saturating_sub(term.len()))?;
+        if labels.len() != x.rank() {
+            return Err(format!("the term {} does not fit shape {:?}", quoted(term), x.dims));
+        }
+        Ok(Self(x.clone(), labels))
+    }
+
+    fn axes(&self, labels: &[u8]) -> Vec<usize> {
+        labels.iter().filter_map(|label| self.1.iter().position(|own| own == label)).collect()
+    }
+
+    fn lengths(&self, labels: &[u8]) -> Vec<usize> {
+        self.axes(labels).into_iter().map(|axis| self.0.dims[axis]).collect()
+    }
+
+    /// The axes of `labels` in that order, summed over the others.
+    fn only(&self, labels: &[u8]) -> Outcome<Value> {
+        let others: Vec<u8> = self.1.iter().copied().filter(|own| !labels.contains(own)).collect();
+        let x = self.0.permute(&self.axes(&[labels, &others].concat()))?;
+        if others.is_empty() {
+            return Ok(x);
+        }
+        x.like(x.float()?.sum(x.rank() - others.len()..x.rank()))?.reshape(&self.lengths(labels))
+    }
+
+    /// The product, summed over the shared labels that are not `wanted`.
+    fn times(&self, other: &Self, wanted: &[u8]) -> Outcome<Self> {
+        let those = |of: &Self, other: &Self, shared, kept| -> Vec<u8> {
+            let fits =
+                |label: &u8| other.1.contains(label) == shared && wanted.contains(label) == kept;
+            of.1.iter().copied().filter(fits).collect()
+        };
+        let (batch, terms) = (those(self, other, true, true), those(self, other, true, false));
+        let (rows, cols) = (those(self, other, false, true), those(other, self, false, true));
+        if self.lengths(&terms) != other.lengths(&terms) {
+            return Err(format!("cannot multiply {:?} by {:?}", self.0.dims, other.0.dims));
+        }
+        let matrices = |x: &Self, first: &[u8], second: &[u8]| {
+            let matrix = [first, second].map(|labels| x.lengths(labels).iter().product());
+            x.only(&[&batch, first, second].concat())?
+                .reshape(&[&x.lengths(&batch)[..], &matrix].concat())
+        };
+        let product = matmul(&matrices(self, &rows, &terms)?, &matrices(other, &terms, &cols)?)?;
+        let dims =
+            [&product.dims[..batch.len()], &self.lengths(&rows), &other.lengths(&cols)].concat();
+        Ok(Self(product.reshape(&dims)?, [batch, rows, cols].concat()))
+    }
+}
+
+fn einsum(call: &Call) -> Outcome<Value> {
+    let equation = call.text("equation").ok_or("it has no `equation`")?.replace(' ', "");
+    let (terms, result) =
+        equation.split_once("->").map_or((&*equation, None), |(a, b)| (a, Some(b)));
+    let inputs = call.all_inputs()?;
+    if terms.split(',').count() != inputs.len() {
+        return Err(format!("{} does not have {} operands", quoted(&equation), inputs.len()));
+    }
+    let operands = inputs.into_iter().zip(terms.split(',')).map(|(x, term)| Labelled::new(x, term));
+    let operands = operands.collect::<Outcome<Vec<_>>>()?;
+    let all: Vec<u8> = operands.iter().flat_map(|x| x.1.clone()).collect();
+    let spread =
+        all.iter().filter(|label| !label.is_ascii_alphabetic()).map(|&n| n + 1).max().unwrap_or(0);
+    let once = |letter: &u8| all.iter().filter(|&own| own == letter).count() == 1;
+    let implied: String = "...".chars().chain((b'A'..=b'z').filter(once).map(char::from)).collect();
+    let wanted = Labelled::labels(result.unwrap_or(&implied), spread.into())?;
+    if !wanted.iter().all(|label| all.contains(label)) {
+        return Err(format!("the result of {} has a label that no operand has", quoted(&equation)));
+    }
+    match &operands[..] {
+        [a, b] => a.times(b, &wanted)?.only(&wanted),
+        _ => operands[0].only(&wanted),
+    }
+}

@@ -1,0 +1,130 @@
+//! Reductions along axes.
+
+use super::Takes::{Int, Ints};
+use super::{Operator, Takes, op};
+use crate::files::onnx::call::Call;
+use crate::files::onnx::value::{Value, distinct_axes};
+use crate::files::onnx::{ElementType, Outcome, allowance};
+use crate::graph::Elementwise::{Abs, Exp, Ln, Sqrt, Square};
+use crate::graph::primitive::operands;
+use crate::graph::{Composite, Reduction, Role, Var, Window};
+use crate::models::tensor::largest_along;
+
+pub(super) const OPERATORS: &[Operator] = &[
+    op("ReduceSum", 2, |c| reduce(c, 0.0, Some(|sum, x| sum + x), sum)).with(AXES),
+    op("ReduceL1", 2, |c| {
+        reduce(c, 0.0, Some(|sum, x| sum + x.abs()), |x, axes| sum(x.apply(Abs), axes))
+    })
+    .with(AXES),
+    op("ReduceSumSquare", 2, |c| reduce(c, 0.0, None, |x, axes| sum(x.apply(Square), axes)))
+        .with(AXES),
+    op("ReduceL2", 2, |c| reduce(c, 0.0, None, length)).with(AXES),
+    op("ReduceMean", 2, |c| reduce(c, f64::NAN, None, mean)).with(AXES),
+    op("ReduceProd", 2, |c| reduce(c, 1.0, Some(i128::wrapping_mul), product)).with(AXES),
+    op("ReduceMax", 2, |c| reduce(c, f64::NEG_INFINITY, Some(i128::max), largest)).with(AXES),
+    op("ReduceMin", 2, |c| reduce(c, f64::INFINITY, Some(i128::min), |x, axes| -largest(-x, axes)))
+        .with(AXES),
+    op("ReduceLogSum", 2, |c| reduce(c, f64::NEG_INFINITY, None, |x, axes| sum(x, axes).apply(Ln)))
+        .with(AXES),
+    op("ReduceLogSumExp", 2, |c| reduce(c, f64::NEG_INFINITY, None, log_sum_exp)).with(AXES),
+];
+
+const AXES: &[Takes] = &[Ints("axes"), Int("keepdims"), Int("noop_with_empty_axes")];
+/// `of_nothing` is the result for no elements, and `floats` leaves each axis with length 1.
+fn reduce(
+    call: &Call,
+    of_nothing: f64,
+    integers: Option<fn(i128, i128) -> i128>,
+    floats: fn(Var, &[usize]) -> Var,
+) -> Outcome<Value> {
+    let x = call.input(0)?;
+    let mut axes = distinct_axes(call.list("axes", 1)?.unwrap_or(&[]), x.rank())?;
+    if axes.is_empty() && !call.flag("noop_with_empty_axes") {
+        axes.extend(0..x.rank());
+    }
+    axes.sort_unstable();
+    let dims = reduced_shape(call, x, &axes);
+    match (x.folded(), integers) {
+        (Some(_), Some(step)) => {
+            let range = x.element.range();
+            let start = (of_nothing as i128).clamp(*range.start(), *range.end());
+            let (rows, length) =
+                (last(x, &axes)?, axes.iter().map(|&axis| x.dims[axis]).product::<usize>());
+            let rows = rows.ints()?;
+            let row = |at: usize| rows[at * length..][..length].iter().map(|&x| x.into());
+            Value::integers(x.element, &dims, |at| Ok(row(at).fold(start, step)))
+        }
+        _ if x.is_empty() && x.element.is_float() => {
+            Value::number(x.element, of_nothing)?.broadcast(&dims)
+        }
+        // Whether any or all hold.
+        _ if x.element == ElementType::Bool && of_nothing.is_infinite() => {
+            x.like(floats(x.var()?, &axes))?.reshape(&dims)
+        }
+        _ => x.like(floats(x.float()?, &axes))?.reshape(&dims),
+    }
+}
+
+pub(super) fn reduced_shape(call: &Call, x: &Value, axes: &[usize]) -> Vec<usize> {
+    let kept = (call.int("keepdims") != Some(0)).then_some(1);
+    (0..x.rank())
+        .filter_map(|axis| if axes.contains(&axis) { kept } else { Some(x.dims[axis]) })
+        .collect()
+}
+
+/// Integers `x` with `axes` moved to the end. Reading them all counts as folding.
+pub(super) fn last(x: &Value, axes: &[usize]) -> Outcome<Value> {
+    allowance::spend(&x.dims)?;
+    let others = (0..x.rank()).filter(|axis| !axes.contains(axis));
+    x.permute(&others.chain(axes.iter().copied()).collect::<Vec<_>>())
+}
+
+/// Folds each run of adjacent `axes`, which are in order, from the last run to the first.
+fn by_runs(x: Var, reduction: Reduction, axes: &[usize]) -> Var {
+    let runs = axes.chunk_by(|a, b| a + 1 == *b).rev();
+    runs.fold(x, |x, run| x.reduce(reduction, run[0]..run[0] + run.len()))
+}
+
+pub(super) fn sum(x: Var, axes: &[usize]) -> Var {
+    by_runs(x, Reduction::Sum, axes)
+}
+
+pub(super) fn mean(x: Var, axes: &[usize]) -> Var {
+    let dims = x.dims();
+    sum(x, axes) / axes.iter().filter_map(|&axis| dims.get(axis)).product::<usize>() as f64
+}
+
+/// √Σx². As in PyTorch, its slope at the origin is 0.
+pub(super) fn length(x: Var, axes: &[usize]) -> Var {
+    static LENGTH: Composite = Composite::PLAIN.derived_by(|saved, g| {
+        let [x, length] = operands(saved);
+        length.mark_kink();
+        vec![Some(x * (g / length.greater(0.0).select(length, 1.0)))]
+    });
+    let length = sum(x.apply(Square), axes).apply(Sqrt);
+    length.composite(&LENGTH, &[x, length])
+}
+
+/// The first maximum, row by row, gets the gradient.
+pub(super) fn largest(x: Var, axes: &[usize]) -> Var {
+    axes.iter().rev().fold(x, |x, &axis| largest_along(x, axis))
+}
+
+fn product(factors: Var, axes: &[usize]) -> Var {
+    let mut x = factors;
+    for &axis in axes.iter().rev() {
+        while let Some(&length @ 2..) = x.dims().get(axis) {
+            let every_other =
+                |offset| Window { stride: 2, ..Window::span(offset, length.div_ceil(2)) };
+            x = x.pick(axis, every_other(0), 1.0) * x.pick(axis, every_other(1), 1.0);
+        }
+    }
+    x.composite(const { &Composite::playing(Role::Product) }, &[factors])
+}
+
+fn log_sum_exp(x: Var, axes: &[usize]) -> Var {
+    static HOLDS_THE_PEAK: Composite = Composite::confined(1.0, f64::INFINITY);
+    let peak = by_runs(x, Reduction::Peak, axes);
+    let total = sum((x - peak).not_positive().apply(Exp), axes).composite(&HOLDS_THE_PEAK, &[]);
+    total.composite(const { &Composite::playing(Role::SumOfPowers) }, &[peak]).apply(Ln) + peak
+}

@@ -1,0 +1,106 @@
+//! The summary and the tables of bounds.
+
+use std::collections::HashSet;
+
+use serde_json::{Value, json};
+
+use super::chart::bar;
+use super::template::{card, number, row};
+use crate::bounds::{Bounded, Status};
+use crate::explanation::findings::Findings;
+use crate::explanation::report::{PARAMETER_COLUMNS, Report, Rows, TENSOR_COLUMNS};
+use crate::numbers::figure;
+
+/// The keys of the results that come from gradients which are only noise.
+pub(super) type Noise = HashSet<String>;
+
+pub(super) fn cards(report: &Report, findings: Option<&Findings>, noise: &Noise) -> Vec<Value> {
+    let all = report.tensors().count();
+    let status = report.tensors().map(|(_, tensor)| tensor.status()).max().unwrap_or(Status::Tight);
+    let count = report.tensors().filter(|(_, tensor)| tensor.status() == status).count();
+    let share = format!("{count} of {all} tensors");
+    let mut cards = vec![card("Bounds", status.to_string(), &share, tone(status))];
+    cards.extend(findings.map(|findings| {
+        let alarming = findings.alarming().len();
+        let others = format!("{} informative", findings.len() - alarming);
+        let tone = if alarming > 0 { "bad" } else { "good" };
+        card("Findings", format!("{alarming} alarming"), &others, tone)
+    }));
+    for (label, group) in [("Worst output", "output/"), ("Worst gradient", "grad/")] {
+        cards.extend(worst(report, group, noise).map(|(key, tensor)| {
+            let detail = format!("relative error of {}", &key[group.len()..]);
+            card(label, figure::up(tensor.relative_error()), &detail, "")
+        }));
+    }
+    cards
+}
+
+/// The result under `group` with the largest relative error.
+pub(super) fn worst<'a>(
+    report: &'a Report,
+    group: &str,
+    noise: &Noise,
+) -> Option<(&'a str, &'a Bounded)> {
+    let relative = |own: &Bounded| own.error_relative_to_step().unwrap_or(own.relative_error());
+    let all = report.tensors().filter(|(key, _)| key.starts_with(group) && !noise.contains(*key));
+    let all = all.map(|(key, tensor)| (relative(tensor), (key, tensor)));
+    all.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, worst)| worst)
+}
+
+pub(super) fn of_report(report: &Report, noise: &Noise) -> Vec<Value> {
+    let Rows { parameters, state, others } = report.rows();
+    let parameters = parameters.into_iter().map(|(name, grad, updated)| {
+        let update = [
+            number(figure::up(updated.error())),
+            updated.error_relative_to_step().map_or_else(|| json!({}), relative),
+            status(grad.status().max(updated.status()), noise.contains(&format!("grad/{name}"))),
+        ];
+        row(name, [&figures(grad)[..], &update].concat())
+    });
+    let mut parameters: Vec<Value> = parameters.collect();
+    if !parameters.is_empty() {
+        let blank = [vec![json!({}); 5], vec![status(Status::NoGradient, false)]].concat();
+        parameters.extend(report.no_gradient().iter().map(|name| row(name, blank.clone())));
+    }
+    let of_tensor = |(key, tensor): (&str, &Bounded)| {
+        row(key, [&figures(tensor)[..], &[status(tensor.status(), noise.contains(key))]].concat())
+    };
+    let table = |title: &str, header: &[&str], rows: Vec<Value>, is_folded: bool| {
+        (!rows.is_empty()).then(
+            || json!({ "title": title, "header": header, "rows": rows, "is_folded": is_folded }),
+        )
+    };
+    let tables = [
+        table("Parameters", &PARAMETER_COLUMNS, parameters, false),
+        table("Results", &TENSOR_COLUMNS, others.into_iter().map(of_tensor).collect(), false),
+        table("Optimizer state", &TENSOR_COLUMNS, state.into_iter().map(of_tensor).collect(), true),
+    ];
+    tables.into_iter().flatten().collect()
+}
+
+fn relative(error: f64) -> Value {
+    json!({ "text": figure::up(error), "bar": bar(error) })
+}
+
+fn figures(tensor: &Bounded) -> [Value; 3] {
+    [
+        number(figure::nearest(tensor.magnitude())),
+        number(figure::up(tensor.error())),
+        relative(tensor.relative_error()),
+    ]
+}
+
+fn status(status: Status, is_noise: bool) -> Value {
+    let own = json!({ "text": status.to_string(), "tone": tone(status) });
+    let noise = is_noise.then(|| json!({ "text": "noise", "tone": "" }));
+    json!({ "badges": Vec::from_iter([own].into_iter().chain(noise)) })
+}
+
+fn tone(status: Status) -> &'static str {
+    match status {
+        Status::Tight => "good",
+        Status::Loose => "fair",
+        Status::Unbounded => "bad",
+        Status::NoGradient => "",
+    }
+}

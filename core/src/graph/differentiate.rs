@@ -1,0 +1,85 @@
+//! Reverse-mode differentiation, which appends the backward pass to the graph being recorded.
+
+use crate::graph::primitive::{self, Rule, WithRule, layout, matmul, operands, window};
+use crate::graph::trace::{self, Scope};
+use crate::graph::{Kind, Node, NodeId, Op, Reduction, Var};
+
+/// The cotangent of every node recorded so far; `None` where no seed depends on the node.
+///
+/// A node's seed comes first, then the contributions of its users from the last to the first,
+/// each joined by a rounded addition. Cotangents that nothing asks for are never evaluated.
+pub(crate) fn differentiate(seeds: &[(NodeId, Var)]) -> Vec<Option<Var>> {
+    let nodes = trace::with(|trace| trace.graph.nodes.clone()).unwrap_or_default();
+    let varies = varies(&nodes);
+    let mut cotangents: Vec<Option<Var>> = vec![None; nodes.len()];
+    let add = |cotangents: &mut [Option<Var>], id: NodeId, term: Var| {
+        if let Some(sum) = cotangents.get_mut(id) {
+            *sum = Some(sum.map_or(term, |sum| sum + term));
+        }
+    };
+    for &(id, seed) in seeds {
+        add(&mut cotangents, id, seed);
+    }
+    for (id, node) in nodes.iter().enumerate().rev() {
+        let Some(g) = cotangents[id] else { continue };
+        let _scope = Scope::backward(node.place.clone());
+        for (&arg, term) in node.args.iter().zip(derivative(&nodes, id, g)) {
+            if let Some(term) = term.filter(|_| varies[arg]) {
+                add(&mut cotangents, arg, term);
+            }
+        }
+    }
+    cotangents
+}
+
+/// Whether each node is a float that depends on a stored float.
+fn varies(nodes: &[Node]) -> Vec<bool> {
+    let mut varies = Vec::with_capacity(nodes.len());
+    for node in nodes {
+        let depends = matches!(node.op, Op::Source(..)) || node.args.iter().any(|&arg| varies[arg]);
+        varies.push(node.kind == Kind::Float && depends);
+    }
+    varies
+}
+
+fn derivative(nodes: &[Node], id: NodeId, g: Var) -> Vec<Option<Var>> {
+    let node = &nodes[id];
+    let dims = |arg: usize| &nodes[node.args[arg]].dims[..];
+    let x: Vec<Var> = node.args.iter().map(|&arg| Var::of(arg)).collect();
+    match &node.op {
+        Op::Source(..) | Op::Literal(_) | Op::Given | Op::Constant(_) => vec![],
+        Op::OneHot(_) | Op::Equals(_) | Op::Reduce(Reduction::Peak, _) => vec![],
+        Op::Window(own) => vec![Some(g.fold(*own, dims(0)[3]))],
+        Op::Fold(own) => vec![Some(g.window(*own, 0.0))],
+        Op::Concat(axis) => {
+            window::concat_derivative(*axis, (0..x.len()).map(|i| dims(i)[*axis]), g)
+        }
+        Op::Gather => vec![Some(g.scatter(x[1], dims(0)[1]))],
+        Op::Scatter => vec![Some(g.gather(1, x[1]).reshape(dims(0)))],
+        Op::StandIn(_) => vec![Some(g)],
+        Op::Map(op) => primitive::dispatch(*op, Derive { x: &x, y: Var::of(id), g }),
+        Op::MatMul(transpose) => matmul::derivative(operands(&x), *transpose, g).into(),
+        Op::Reduce(Reduction::Sum, _) => vec![Some(g.broadcast(dims(0)))],
+        Op::Broadcast => vec![Some(layout::broadcast_derivative(dims(0), g))],
+        Op::Permute(order) => vec![Some(layout::permute_derivative(order, g))],
+        Op::Reshape => vec![Some(g.reshape(dims(0)))],
+        Op::Composite(composite) => match composite.derivative {
+            Some(own) => [vec![None], own(&x[1..], g)].concat(),
+            None => vec![Some(g)],
+        },
+    }
+}
+
+struct Derive<'a> {
+    x: &'a [Var],
+    y: Var,
+    g: Var,
+}
+
+impl WithRule for Derive<'_> {
+    type Output = Vec<Option<Var>>;
+
+    fn run<const N: usize, R: Rule<N>>(self) -> Self::Output {
+        R::derivative(operands(self.x), self.y, self.g).into()
+    }
+}

@@ -1,0 +1,145 @@
+//! Gives each node of a graph its format under a [`Precision`], with a cast wherever two meet.
+//!
+//! The reals ignore formats and casts, so the lowered graph has the same exact value.
+
+use std::collections::HashMap;
+
+use smallvec::smallvec;
+
+use crate::graph::{Elementwise, Graph, Kind, Node, NodeId, Op, Pass, Place, Reduction};
+use crate::numbers::float::BinaryFormat;
+use crate::numbers::scalar::Precision;
+
+pub(crate) struct Lowering<'a> {
+    from: &'a Graph,
+    precision: Precision,
+    to: Graph,
+    /// Each node's counterpart, before any cast. Views and constants are made on demand instead.
+    raw: Vec<Option<NodeId>>,
+    /// Each node after a sequence of casts.
+    cast: HashMap<(NodeId, Vec<BinaryFormat>), NodeId>,
+}
+
+impl<'a> Lowering<'a> {
+    pub fn new(from: &'a Graph, precision: Precision) -> Self {
+        let to = Graph { constants: from.constants.clone(), ..Graph::default() };
+        let mut lowering = Self { from, precision, to, raw: Vec::new(), cast: HashMap::new() };
+        for node in &from.nodes {
+            let on_demand = node.is_view() || matches!(node.op, Op::Constant(_));
+            let raw = (!on_demand).then(|| lowering.lower(node));
+            lowering.raw.push(raw);
+        }
+        lowering
+    }
+
+    /// The node that holds `id` as it is stored.
+    pub fn result(&mut self, id: NodeId) -> NodeId {
+        let origin = self.origin(id);
+        self.view(id, &[self.stored_in(origin)], &origin.place)
+    }
+
+    pub fn finish(mut self) -> Graph {
+        let from = self.from;
+        let kinks =
+            from.kinks.iter().map(|(id, place)| (self.result(*id), place.clone())).collect();
+        Graph { kinks, ..self.to }
+    }
+
+    fn stored_in(&self, node: &Node) -> BinaryFormat {
+        let is_kept = matches!(&node.op, Op::Source(key, _) if key.starts_with("param/"));
+        if is_kept || node.place.pass == Pass::Update {
+            self.precision.master
+        } else {
+            self.precision.storage
+        }
+    }
+
+    fn computed_in(&self, node: &Node) -> BinaryFormat {
+        match node.op {
+            Op::Map(Elementwise::Cast(format)) => format,
+            Op::StandIn(_) => BinaryFormat::F32,
+            Op::Source(..) => self.stored_in(node),
+            _ if node.place.pass == Pass::Update => self.precision.master,
+            Op::MatMul(_) | Op::Reduce(Reduction::Sum, _) | Op::Scatter | Op::Fold(_) => {
+                self.precision.accumulator
+            }
+            _ if node.place.within.is_some() => self.precision.accumulator,
+            _ => self.precision.storage,
+        }
+    }
+
+    /// The node whose elements `id` is a view of.
+    fn origin(&self, id: NodeId) -> &'a Node {
+        &self.from[self.from.origin(id)]
+    }
+
+    fn lower(&mut self, node: &Node) -> NodeId {
+        let format = self.computed_in(node);
+        let args = node.args.iter().map(|&arg| {
+            let origin = self.origin(arg);
+            let is_update = node.place.pass == Pass::Update;
+            let is_inside = origin.place.is_in_same_built_in(&node.place);
+            let mut casts = match origin.op {
+                Op::Constant(_) => vec![format],
+                // A built-in updates its buffers from its own unrounded statistics.
+                _ if is_update && is_inside => vec![format],
+                _ if is_update => vec![self.stored_in(origin), format],
+                _ if is_inside => vec![],
+                _ => vec![self.precision.storage],
+            };
+            if matches!(node.op, Op::MatMul(_)) {
+                casts.push(self.precision.operands);
+            }
+            self.view(arg, &casts, &node.place)
+        });
+        let args = args.collect();
+        self.push(Node { args, format: Some(format), ..node.clone() })
+    }
+
+    /// `id` after `casts`, which happen before any view and belong to the user at `place`.
+    fn view(&mut self, id: NodeId, casts: &[BinaryFormat], place: &Place) -> NodeId {
+        if let Some(&done) = self.cast.get(&(id, casts.to_vec())) {
+            return done;
+        }
+        let node = &self.from[id];
+        let lowered = match (self.raw[id], casts.split_last()) {
+            (None, _) if node.is_view() => {
+                let operand = self.view(node.args[0], casts, place);
+                let format = self.to[operand].format;
+                self.push(Node { args: smallvec![operand], format, ..node.clone() })
+            }
+            // A constant is rounded once, straight to the format that it is used in.
+            (None, _) => self.push(Node { format: casts.last().copied(), ..node.clone() }),
+            (Some(raw), None) => raw,
+            (Some(_), Some((&format, earlier))) => {
+                let operand = self.view(id, earlier, place);
+                let fits = self.to[operand].format.is_some_and(|own| format.holds(own));
+                if fits || node.kind != Kind::Float {
+                    operand
+                } else {
+                    let op = Op::Map(Elementwise::Cast(format));
+                    // An imported operator rounds its own result, so its module is the one to name.
+                    let is_its_result = node.place.is_imported()
+                        && node.place.within.is_some()
+                        && earlier.is_empty()
+                        && !node.place.is_in_same_built_in(place);
+                    let place = if is_its_result { &node.place } else { place }.clone();
+                    self.push(Node {
+                        op,
+                        args: smallvec![operand],
+                        format: Some(format),
+                        place,
+                        ..node.clone()
+                    })
+                }
+            }
+        };
+        self.cast.insert((id, casts.to_vec()), lowered);
+        lowered
+    }
+
+    fn push(&mut self, node: Node) -> NodeId {
+        self.to.nodes.push(node);
+        self.to.nodes.len() - 1
+    }
+}

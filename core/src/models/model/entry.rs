@@ -1,0 +1,117 @@
+//! A tensor that a model stores, and what training does with it.
+
+use crate::graph::{Mode, NodeId, Var, trace};
+use crate::numbers::data::Approx;
+use crate::support::error::{Error, Result};
+
+/// One entry of a model's state dict.
+#[doc(hidden)]
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub(crate) stored: Approx,
+    pub(crate) role: Role,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(crate) enum Role {
+    Trainable,
+    Frozen,
+    /// Updated by `forward`, not by the optimizer.
+    Buffer {
+        nonnegative: bool,
+    },
+}
+
+impl Role {
+    pub fn is_param(self) -> bool {
+        matches!(self, Self::Trainable | Self::Frozen)
+    }
+
+    pub fn is_nonnegative(self) -> bool {
+        self == Self::Buffer { nonnegative: true }
+    }
+
+    /// Checks what bounds will assume of the tensor `name`.
+    pub fn check(self, name: &str, stored: &Approx) -> Result<()> {
+        if self.is_nonnegative() && stored.data.has_negative() {
+            return Err(Error::Invalid(format!("`{name}` must not be negative")));
+        }
+        Ok(())
+    }
+}
+
+// The typed wrappers are compiled again for each shape, so they leave their work to these.
+impl Entry {
+    /// `stored`, if it holds floats of shape `dims`.
+    pub(super) fn new(role: Role, dims: &[usize], stored: Approx) -> Result<Self> {
+        let kind = if role.is_param() { "parameter" } else { "buffer" };
+        stored.expect_floats(&format!("the array for a {kind}"), dims)?;
+        Ok(Self { stored, role })
+    }
+
+    pub(super) fn from_fn(role: Role, dims: Vec<usize>, value: &mut dyn FnMut() -> f32) -> Self {
+        Self { stored: Approx::from_f32(dims, value), role }
+    }
+
+    /// Its value, after the updates that the recording has made so far.
+    #[track_caller]
+    pub(super) fn latest(&self) -> Var {
+        let latest = self.source().and_then(|source| {
+            trace::with(|trace| *trace.graph.effects.written.get(&source).unwrap_or(&source))
+        });
+        latest.map_or(Var::DEAD, Var::of)
+    }
+
+    /// Its source, if the recording is in training mode.
+    #[track_caller]
+    pub(super) fn source_in_training(&self) -> Option<NodeId> {
+        self.source().filter(|_| Mode::current() == Mode::Training)
+    }
+
+    /// Its source in the recording, which fails if it is not part of the model being traced.
+    #[track_caller]
+    fn source(&self) -> Option<NodeId> {
+        let address = std::ptr::from_ref(self).addr();
+        let foreign =
+            "this parameter is not one of the model's: it is a copy, or its field is skipped";
+        trace::try_with(|trace| {
+            trace.addresses.params.get(&address).copied().ok_or_else(|| foreign.into())
+        })
+    }
+}
+
+/// Makes a type whose field `entry` is an [`Entry`] a leaf of models.
+macro_rules! leaf {
+    ($leaf:ident $(<$shape:ident>)?) => {
+        #[diagnostic::do_not_recommend]
+        impl$(<$shape>)? crate::support::mirror::Mirrored for $leaf$(<$shape>)? {
+            type Mirror<T> = T;
+
+            fn leaves<'a, T>(mirror: &'a T, path: &str, found: &mut Vec<(String, &'a T)>) {
+                found.push((path.into(), mirror));
+            }
+        }
+
+        #[diagnostic::do_not_recommend]
+        impl$(<$shape>)? super::Model for $leaf$(<$shape>)? {
+            fn mirror<T>(&self, path: &str, leaf: &mut dyn FnMut(&str) -> T) -> T {
+                leaf(path)
+            }
+
+            fn list<'a>(&'a self, path: &str, inventory: &mut super::Inventory<'a>) {
+                inventory.entries.push((path.into(), &self.entry));
+            }
+
+            fn list_mut<'a>(&'a mut self, found: &mut Vec<&'a mut Entry>) {
+                found.push(&mut self.entry);
+            }
+        }
+
+        impl$(<$shape>)? std::fmt::Debug for $leaf$(<$shape>)? {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                self.entry.stored.fmt(f)
+            }
+        }
+    };
+}
+pub(super) use leaf;

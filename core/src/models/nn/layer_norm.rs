@@ -1,0 +1,71 @@
+//! Layer normalisation.
+
+use std::ops::Range;
+
+use super::normalise::{Normalised, about_mean, checked_epsilon, gradient, mean_like};
+use crate::graph::primitive::operands;
+use crate::graph::trace::Scope;
+use crate::graph::{Composite, Var};
+use crate::models::model::{Init, Param, Rng};
+use crate::models::tensor::Tensor;
+use crate::shape::{Features, Last, Size};
+use crate::{Model, forward};
+
+/// (x − mean) / √(variance + ε) · weight + bias along the last axis, with PyTorch's names.
+///
+/// The variance is the mean of the squared deviations.
+#[derive(Model, Clone, Debug)]
+pub struct LayerNorm<const D: usize> {
+    /// The scale, which starts at 1.
+    pub weight: Param<(Size<D>,)>,
+    /// The shift, which starts at 0.
+    pub bias: Param<(Size<D>,)>,
+    /// ε, which must be finite and at least 0. [`Init`] makes it 1e-5.
+    #[model(skip)]
+    pub epsilon: f64,
+}
+
+impl<const D: usize> LayerNorm<D> {
+    /// A new layer with this ε.
+    pub fn new(epsilon: f64) -> Self {
+        Self { weight: Param::filled(1.0), bias: Param::filled(0.0), epsilon }
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<const D: usize> Init for LayerNorm<D> {
+    fn init(_: &mut Rng) -> Self {
+        Self::new(1e-5)
+    }
+}
+
+#[forward]
+impl<const D: usize> LayerNorm<D> {
+    /// Applies the layer.
+    #[track_caller]
+    pub fn forward<S: Features<D>>(&self, x: Tensor<S>) -> Tensor<S> {
+        let _scope = Scope::built_in("layer_norm");
+        let y = standardize(x.var, x.var.last_axis(), checked_epsilon(self.epsilon));
+        Tensor::new(y * self.weight.tensor().var + self.bias.tensor().var)
+    }
+}
+
+impl<S: Last> Tensor<S> {
+    /// (x − mean) / √(variance + `epsilon`) along the last axis: a [`LayerNorm`] with no parameters.
+    #[track_caller]
+    pub fn standardize(self, epsilon: f64) -> Self {
+        let _scope = Scope::built_in("layer_norm");
+        Self::new(standardize(self.var, self.var.last_axis(), checked_epsilon(epsilon)))
+    }
+}
+
+/// (x − mean) / √(variance + `epsilon`) over `axes`.
+#[track_caller]
+pub(crate) fn standardize(x: Var, axes: Range<usize>, epsilon: Var) -> Var {
+    static STANDARDIZE: Composite = Composite::PLAIN.derived_by(|saved, g| {
+        let [_, y, deviation] = operands(saved);
+        vec![Some(gradient(g, [y, deviation], |x| mean_like(deviation, x)))]
+    });
+    let (Normalised { y, deviation, .. }, _) = about_mean(x, |x| x.mean(axes.clone()), epsilon);
+    y.composite(&STANDARDIZE, &[x, y, deviation])
+}

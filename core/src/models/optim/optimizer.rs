@@ -1,0 +1,109 @@
+//! An update rule with its state.
+
+use std::collections::BTreeMap;
+
+use super::{Clipping, Contract, Recipe, Schedule};
+use crate::numbers::data::Approx;
+use crate::support::error::{Error, Result};
+
+/// A [`Contract`] and the state that it has built up.
+#[derive(Clone, Debug)]
+pub struct Optimizer<C> {
+    /// The rule for every parameter that is in no group. It may be changed between steps.
+    pub rule: C,
+    groups: Vec<(Vec<String>, C)>,
+    clipping: Option<Clipping>,
+    schedule: Option<Schedule>,
+    pub(crate) memory: Memory,
+}
+
+#[derive(Clone, Default, Debug)]
+pub(crate) struct Memory {
+    pub updates: u64,
+    /// The steps in which each parameter had no gradient or was frozen, and so was left alone.
+    pub skipped: BTreeMap<String, u64>,
+    /// By `parameter.slot`.
+    pub state: BTreeMap<String, Approx>,
+}
+
+impl Memory {
+    /// How often `param` has been updated.
+    pub fn updates_of(&self, param: &str) -> u64 {
+        self.updates.saturating_sub(self.skipped.get(param).copied().unwrap_or(0))
+    }
+}
+
+impl<C: Contract> Optimizer<C> {
+    /// An optimizer that has taken no step, if the hyperparameters are valid.
+    pub fn new(rule: C) -> Result<Self> {
+        rule.check()?;
+        Ok(Self { rule, groups: vec![], clipping: None, schedule: None, memory: Memory::default() })
+    }
+
+    /// Gives some parameters a `rule` with other hyperparameters.
+    ///
+    /// A member is a parameter's name or a layer's path, in which `*` stands for any text:
+    /// `"encoder"`, `"*.bias"`. A step is refused if a member matches nothing, or if a parameter is
+    /// in two groups.
+    pub fn with_group(mut self, members: &[&str], rule: C) -> Result<Self> {
+        rule.check()?;
+        if members.is_empty() {
+            return Err(Error::Invalid("a parameter group needs at least one member".into()));
+        }
+        self.groups.push((members.iter().map(|&member| member.into()).collect(), rule));
+        Ok(self)
+    }
+
+    /// Clips the gradients of all groups before each update.
+    pub fn with_clipping(mut self, clipping: Clipping) -> Result<Self> {
+        clipping.check()?;
+        self.clipping = Some(clipping);
+        Ok(self)
+    }
+
+    /// Multiplies the rate of every group by the factor that `schedule` gives for each step.
+    #[must_use]
+    pub fn with_schedule(mut self, schedule: Schedule) -> Self {
+        self.schedule = Some(schedule);
+        self
+    }
+
+    pub(crate) fn recipe(&self) -> Recipe<'_> {
+        let groups = self.groups.iter().map(|(members, rule)| (&members[..], rule as _));
+        Recipe {
+            rule: &self.rule,
+            groups: groups.collect(),
+            clipping: self.clipping,
+            schedule: self.schedule.as_ref(),
+        }
+    }
+
+    /// The number of steps taken.
+    pub fn updates(&self) -> u64 {
+        self.memory.updates
+    }
+
+    /// Continues as if every parameter had been updated `updates` times.
+    pub fn set_updates(&mut self, updates: u64) {
+        self.memory.updates = updates;
+        self.memory.skipped.clear();
+    }
+
+    /// The state by name, such as `hidden.weight.exp_avg`. State that is absent is 0.
+    pub fn state(&self) -> &BTreeMap<String, Approx> {
+        &self.memory.state
+    }
+
+    /// Replaces the state called `name`. The next step checks the name and the shape.
+    pub fn set_state(&mut self, name: &str, value: Approx) {
+        self.memory.state.insert(name.into(), value);
+    }
+
+    /// Declares that each element of the state called `name` is within `error` of the exact one.
+    ///
+    /// The declaration is about these values: a step that replaces them ends it.
+    pub fn declare_error(&mut self, name: &str, error: f64) -> Result<()> {
+        let missing = || Error::Invalid(format!("the optimizer has no state called {name:?}"));
+        self.memory.state.get_mut(name).ok_or_else(missing)?.declare_error(error)
+    }
+}

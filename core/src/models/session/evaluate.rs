@@ -1,0 +1,137 @@
+//! The exact, runtime and bound evaluations of a recorded computation.
+
+use ndarray::ArrayD;
+
+use super::bounding::Method;
+use super::bounds::Bounds;
+use super::program::Program;
+use super::views::{Leaf, Results};
+use crate::bounds::{Bound, Bounded};
+use crate::numbers::real::Real;
+use crate::numbers::scalar::Scalar;
+use crate::support::error::Result;
+#[cfg(feature = "backends")]
+use crate::{
+    certificate::{Certificate, Checked, InputBox, Policy, Ranged, Ranges, RealExecution, Replay},
+    judge::{Candidate, Judgement, Tolerance},
+    profile::Profile,
+};
+
+/// A recorded computation, which can be evaluated in three ways.
+pub trait Evaluate {
+    /// The results, with a `T` for each tensor.
+    type Values<T: Leaf>;
+
+    #[doc(hidden)]
+    fn program(&self) -> Result<Program>;
+    /// Whether the node with this key is a result.
+    #[doc(hidden)]
+    fn wants(key: &str) -> bool;
+    #[doc(hidden)]
+    fn arrange<T: Leaf>(&self, results: Results<T>) -> Self::Values<T>;
+
+    /// Evaluates in the real numbers, from the stored values. This is slow.
+    fn exact(&self) -> Result<Self::Values<ArrayD<Real>>> {
+        self.runtime()
+    }
+
+    /// Evaluates as the scalar `S` does.
+    fn runtime<S: Scalar>(&self) -> Result<Self::Values<ArrayD<S>>> {
+        let computed = self.program()?.compute(S::ENGINE, Self::wants)?;
+        Ok(self.arrange(Results(computed.into_iter().map(|(key, x)| (key, x.values())).collect())))
+    }
+
+    /// Evaluates as a backend that `profile` allows might. The `seed` chooses the order of sums,
+    /// the use of fused multiply-adds and reciprocals, and the errors of functions. Seven
+    /// consecutive seeds have every kind of order, and functions err only with odd seeds.
+    #[cfg(feature = "backends")]
+    fn simulate(&self, profile: &Profile, seed: u64) -> Result<Self::Values<ArrayD<f64>>> {
+        let results = self.program()?.simulate(profile, seed, Self::wants)?;
+        Ok(self.arrange(Results(results.into_iter().collect())))
+    }
+
+    /// Measures the true errors of results that were computed elsewhere, and says whether they are
+    /// what sound implementations give in the formats of `profile`.
+    #[cfg(feature = "backends")]
+    fn judge(&self, candidate: &Candidate, profile: &Profile) -> Result<Judgement> {
+        self.program()?.judge(candidate, (profile, false), Self::wants)
+    }
+
+    /// Like [`judge`](Self::judge), but a value that `profile` does not allow is impossible even
+    /// if its error has the usual size. It is for showing that a runtime keeps to a profile.
+    #[cfg(feature = "backends")]
+    fn judge_strictly(&self, candidate: &Candidate, profile: &Profile) -> Result<Judgement> {
+        self.program()?.judge(candidate, (profile, true), Self::wants)
+    }
+
+    /// For each element, a tolerance that no execution which `profile` allows exceeds. It suits
+    /// one kernel or a few: like a running bound, it grows fast with depth.
+    #[cfg(feature = "backends")]
+    fn tolerances(&self, profile: &Profile) -> Result<Self::Values<Tolerance>> {
+        let results = self.program()?.tolerances(profile, Self::wants)?;
+        Ok(self.arrange(Results(results.into_iter().collect())))
+    }
+
+    /// Evaluates as `S` does, and bounds the distance from the exact results. The bounds hold for
+    /// all exact inputs, seeds, parameters and state within their declared errors, and not
+    /// negative where they are declared nonnegative.
+    fn bounds<S: Scalar>(&self, method: Bound) -> Result<Bounds<Self::Values<Bounded>>> {
+        let (report, results) = self.program()?.bound(Method::of::<S>(method), Self::wants)?;
+        let results = results.into_iter().map(|(key, result)| (key, result.bounded));
+        Ok(Bounds { values: self.arrange(Results(results.collect())), report })
+    }
+
+    /// Running bounds that hold for `S`, and for every execution that `profile` allows too.
+    #[cfg(feature = "backends")]
+    fn bounds_under<S: Scalar>(&self, profile: &Profile) -> Result<Bounds<Self::Values<Bounded>>> {
+        let method = Method::of::<S>(Bound::Running);
+        let (report, results) = self.program()?.bound_under(method, profile, Self::wants)?;
+        Ok(Bounds { values: self.arrange(Results(results)), report })
+    }
+
+    /// Each element's range and round-off bound, for all of `inputs` on any backend of `profile`.
+    /// It is refused if something may overflow, divide by zero or leave its domain.
+    #[cfg(feature = "backends")]
+    fn ranges(&self, inputs: &InputBox, profile: &Profile) -> Result<Ranges<Self::Values<Ranged>>> {
+        let ranges = self.program()?.computation(Self::wants).ranges(inputs, profile)?;
+        Ok(ranges.map(|by_key| self.arrange(Results(by_key))))
+    }
+
+    /// The [`ranges`](Self::ranges) as a certificate that someone else can [`check`](Self::check).
+    #[cfg(feature = "backends")]
+    fn certify(&self, inputs: &InputBox, profile: &Profile) -> Result<Certificate> {
+        self.certify_with(inputs, profile, &Policy::any())
+    }
+
+    /// Like [`certify`](Self::certify), if the backend plan assumes no more than `policy` allows.
+    #[cfg(feature = "backends")]
+    fn certify_with(
+        &self,
+        inputs: &InputBox,
+        profile: &Profile,
+        policy: &Policy,
+    ) -> Result<Certificate> {
+        self.program()?.computation(Self::wants).certify(inputs, profile, policy)
+    }
+
+    /// Recomputes `certificate` for this computation, and says what differs if anything does.
+    /// Of an input that has a range, only the shape is used.
+    #[cfg(feature = "backends")]
+    fn check(&self, certificate: &Certificate) -> Result<Checked> {
+        self.program()?.computation(Self::wants).check(certificate)
+    }
+
+    /// Evaluates as [`IEEE32Exec`](crate::IEEE32Exec) does, and compares each node with its checked
+    /// range. The stored values must be in the box.
+    #[cfg(feature = "backends")]
+    fn replay(&self, checked: &Checked) -> Result<Replay> {
+        self.program()?.computation(Self::wants).replay(checked)
+    }
+
+    /// Encloses the evaluation in the real numbers, and compares each node with its checked range.
+    /// The stored values must be in the box.
+    #[cfg(feature = "backends")]
+    fn enclose(&self, checked: &Checked) -> Result<RealExecution> {
+        self.program()?.computation(Self::wants).enclose(checked)
+    }
+}

@@ -1,0 +1,155 @@
+//! Results, arranged like the model.
+
+use std::collections::{BTreeMap, HashMap};
+
+use ndarray::ArrayD;
+
+use super::program::{LOSS, PREDICTION, gradient_key};
+use super::update::GRAD_NORM;
+use crate::bounds::Bounded;
+use crate::models::model::Forward;
+use crate::support::mirror::{Fields, Mirrored, Tree, names};
+
+/// What an evaluation gives for a tensor: an array, a [`Bounded`] or a [`Ranged`](crate::backends::certificate::Ranged).
+pub trait Leaf: Sized {
+    /// A tensor that may not exist, as when a parameter gets no gradient.
+    ///
+    /// For arrays and ranges it is an `Option`. A [`Bounded`] says so in its status, and its error is infinite.
+    type Optional;
+
+    #[doc(hidden)]
+    fn optional(leaf: Option<Self>) -> Self::Optional;
+}
+
+impl<S> Leaf for ArrayD<S> {
+    type Optional = Option<Self>;
+
+    fn optional(leaf: Option<Self>) -> Option<Self> {
+        leaf
+    }
+}
+
+impl Leaf for Bounded {
+    type Optional = Self;
+
+    fn optional(leaf: Option<Self>) -> Self {
+        leaf.unwrap_or_else(Self::no_gradient)
+    }
+}
+
+/// Results by key, each to be taken once.
+#[doc(hidden)]
+pub struct Results<T>(pub(super) HashMap<String, T>);
+
+impl<T: Leaf> Results<T> {
+    pub(super) fn take(&mut self, key: &str) -> T {
+        self.0.remove(key).expect("every node of a view is evaluated")
+    }
+
+    fn optional(&mut self, key: &str) -> T::Optional {
+        T::optional(self.0.remove(key))
+    }
+
+    pub(super) fn outputs<M: Forward>(&mut self) -> Outputs<M, T> {
+        M::Output::build(PREDICTION, &mut |key| self.take(key))
+    }
+}
+
+/// A `T` for the output of `M`, or a tuple of them if it has several.
+pub(super) type Outputs<M, T> = <<M as Forward>::Output as Mirrored>::Mirror<T>;
+
+/// A `T` for every input, parameter, named intermediate and output of `M`.
+pub struct Nodes<M: Forward, T> {
+    /// By the names of the arguments of `forward`.
+    pub input: Tree<M::Arguments, T>,
+    /// By the model's fields.
+    pub param: Tree<M, T>,
+    /// The `#[named]` intermediates of `forward`.
+    pub named: Tree<M::Named, T>,
+    /// The other named intermediates, such as a layer's, by path.
+    pub inner: BTreeMap<String, T>,
+    /// The output, or a tuple if there are several.
+    pub output: Outputs<M, T>,
+}
+
+impl<M: Forward, T> Nodes<M, T> {
+    /// Makes each leaf from its key. `named` lists all named intermediates.
+    pub(super) fn build(model: &M, named: &[String], leaf: &mut dyn FnMut(&str) -> T) -> Self {
+        let own = names::<M::Named>("");
+        let inner = named.iter().filter(|name| !own.contains(name));
+        Self {
+            input: Tree(M::Arguments::build("", &mut |name| leaf(&format!("input/{name}")))),
+            param: Tree(model.mirror("", &mut |name| leaf(&format!("param/{name}")))),
+            named: Tree(M::Named::build("", &mut |name| leaf(&format!("named/{name}")))),
+            inner: inner.map(|name| (name.clone(), leaf(&format!("named/{name}")))).collect(),
+            output: M::Output::build(PREDICTION, leaf),
+        }
+    }
+
+    /// Every leaf with its key: `input/x`, `param/hidden.weight`, `named/h`, `output/prediction`.
+    pub fn iter(&self) -> impl Iterator<Item = (String, &T)> {
+        let under = |group: &'static str| move |(name, leaf)| (format!("{group}/{name}"), leaf);
+        let inner = self.inner.iter().map(|(name, leaf)| (name.clone(), leaf));
+        let mut outputs = Vec::new();
+        M::Output::leaves(&self.output, PREDICTION, &mut outputs);
+        (self.input.iter().map(under("input")))
+            .chain(self.param.iter().map(under("param")))
+            .chain(self.named.iter().chain(inner).map(under("named")))
+            .chain(outputs)
+    }
+}
+
+/// The results of a forward and a backward pass.
+pub struct Gradients<M: Forward, T: Leaf> {
+    /// The model's output.
+    pub output: Outputs<M, T>,
+    /// The loss, unless the backward pass started from seeds.
+    pub loss: T::Optional,
+    /// The gradient at each node.
+    pub grad: Nodes<M, T::Optional>,
+}
+
+impl<M: Forward, T: Leaf> Gradients<M, T> {
+    pub(super) fn new(model: &M, named: &[String], results: &mut Results<T>) -> Self {
+        Self {
+            output: results.outputs::<M>(),
+            loss: results.optional(LOSS),
+            grad: Nodes::build(model, named, &mut |key| results.optional(&gradient_key(key))),
+        }
+    }
+}
+
+/// The results of a training step.
+pub struct Stepped<M: Forward, T: Leaf> {
+    /// The model's output, before the update.
+    pub output: Outputs<M, T>,
+    /// The loss, unless the backward pass started from seeds.
+    pub loss: T::Optional,
+    /// The gradient of each parameter that is not frozen, before any clipping.
+    pub grad: Tree<M, T::Optional>,
+    /// The norm of all those gradients, if the optimizer clips by it.
+    pub grad_norm: T::Optional,
+    /// The updated parameters and buffers. A parameter with no gradient is not updated, and a
+    /// counter is not rounded, so neither has a result here.
+    pub updated: Tree<M, T::Optional>,
+    /// The updated state of the optimizer, by name, such as `hidden.weight.exp_avg`.
+    pub state: BTreeMap<String, T>,
+}
+
+impl<M: Forward, T: Leaf> Stepped<M, T> {
+    pub(super) fn new(model: &M, mut results: Results<T>) -> Self {
+        let mut per_param = |group| {
+            Tree(model.mirror("", &mut |name| results.optional(&format!("{group}/{name}"))))
+        };
+        Self {
+            grad: per_param("grad"),
+            updated: per_param("updated"),
+            output: results.outputs::<M>(),
+            loss: results.optional(LOSS),
+            grad_norm: results.optional(GRAD_NORM),
+            state: (results.0.into_iter())
+                .filter_map(|(key, leaf)| Some((key.strip_prefix("updated_state/")?.into(), leaf)))
+                .collect(),
+        }
+    }
+}

@@ -1,0 +1,18 @@
+//! Stored tensors: their elements, and the errors declared on them.
+
+mod approx;
+mod buffer;
+mod convert;
+mod elements;
+#[cfg(feature = "files")]
+mod file;
+mod signs;
+#[cfg(feature = "files")]
+pub(crate) mod stored;
+
+pub use approx::Approx;
+pub(crate) use buffer::{Buffer, Element, Shared, map_into};
+pub use elements::{Data, FloatElement, IntElement, Storable};
+#[cfg(feature = "files")]
+pub(crate) use file::TensorFile;
+pub(crate) use signs::Signs;

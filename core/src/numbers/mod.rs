@@ -1,0 +1,13 @@
+//! Exact reals, floating-point formats, balls, and the tensors that hold them.
+
+pub mod ball;
+pub mod data;
+pub mod elementary;
+pub mod figure;
+pub mod float;
+pub mod precise;
+pub mod real;
+mod rng;
+pub mod scalar;
+
+pub use rng::Rng;

@@ -1,0 +1,82 @@
+//! Balls above f64, with up to 4,096 bits in the midpoint.
+//!
+//! A [`Precise`] is a plain value, and an [`Arithmetic`] operates on it at a precision that is
+//! chosen at run time. From the bottom up: `natural` is integer arithmetic on limbs, `magnitude`
+//! is the radius, `number` is the ball and the one place that rounds it, and the other files are
+//! the rules of the primitives.
+//!
+//! Those rules are the inequalities that `primitive` derives, in a second table. The f64 table has
+//! no branches and lets NaN carry what is undefined, so that it vectorises. This one branches to
+//! skip work, and must know the radius before the midpoint, to compute no bits below it.
+
+mod arithmetic;
+mod branch;
+mod convert;
+mod error_function;
+mod exponential;
+mod function;
+mod magnitude;
+mod matmul;
+mod natural;
+mod number;
+#[cfg(test)]
+mod tests;
+
+pub use matmul::Factor;
+pub use number::Precise;
+
+pub use crate::numbers::ball::Known;
+
+/// The greatest precision.
+pub const MAX_BITS: u32 = 4096;
+
+/// Operations on balls of `N` limbs, at one precision.
+///
+/// It fills tables for the elementary functions as they are needed, so keep it between calls.
+pub struct Arithmetic<const N: usize> {
+    limbs: usize,
+    exponential: exponential::Tables<N>,
+    error_function: error_function::Tables<N>,
+}
+
+impl<const N: usize> Arithmetic<N> {
+    /// The precision is `bits` rounded up to whole limbs of 64.
+    ///
+    /// # Panics
+    ///
+    /// If that is not between 1 and `N` limbs.
+    pub fn new(bits: u32) -> Self {
+        const { assert!(2 <= N && N <= MAX_BITS as usize / 64) };
+        let limbs = bits.div_ceil(64) as usize;
+        assert!((1..=N).contains(&limbs), "a ball of {N} limbs cannot have {bits} bits");
+        Self { limbs, exponential: Default::default(), error_function: Default::default() }
+    }
+
+    /// The precision.
+    pub fn bits(&self) -> u32 {
+        64 * self.limbs as u32
+    }
+}
+
+/// Evaluates `$body` with the constant `$N` set to the least capacity that holds `$bits` bits.
+///
+/// Each capacity is one more copy of the interpreter, so there are few.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! with_capacity {
+    ($bits:expr, $N:ident => $body:expr) => {
+        $crate::with_capacity!($bits, $N => $body, among 2 4 8 16)
+    };
+    ($bits:expr, $N:ident => $body:expr, among $($limbs:literal)*) => {
+        match $bits {
+            $(bits if bits <= 64 * $limbs => {
+                const $N: usize = $limbs;
+                $body
+            })*
+            _ => {
+                const $N: usize = $crate::precise::MAX_BITS as usize / 64;
+                $body
+            }
+        }
+    };
+}

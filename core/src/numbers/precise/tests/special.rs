@@ -1,0 +1,129 @@
+//! Zeros, infinities, undefined values, known ends and the ends of the exponent range.
+
+use super::{assert_holds, reals};
+use crate::numbers::precise::magnitude::{EXPONENT_LIMIT, Magnitude};
+use crate::numbers::precise::{Arithmetic, Known, Precise};
+use crate::numbers::real::Real;
+
+type Number = Precise<4>;
+
+const ANY: Known = Known::NOTHING;
+const INF: f64 = f64::INFINITY;
+
+fn ball(mid: f64, rad: f64) -> Number {
+    Number::from(mid).with_error(rad)
+}
+
+#[test]
+fn infinities_and_undefined_values_behave_as_in_the_reals() {
+    let with = Arithmetic::<4>::new(192);
+    let values = [-INF, -2.0, 0.0, 1.0, INF, f64::NAN];
+    for (x, y) in values.into_iter().flat_map(|x| values.map(|y| (x, y))) {
+        let (a, b, x, y) = (x.into(), y.into(), Real::from_f64(x), Real::from_f64(y));
+        let results = [
+            (with.add(&a, &b), &x + &y),
+            (with.sub(&a, &b), &x - &y),
+            (with.mul(&a, &b), &x * &y),
+            (with.div(&a, &b, ANY), &x / &y),
+            (a.maximum(&b), x.maximum(&y)),
+            (
+                a.greater(&b),
+                x.compare(&y).map_or(Real::undefined(), |o| i64::from(o.is_gt()).into()),
+            ),
+            (with.sqrt(&a, ANY), x.sqrt()),
+            (with.exp(&a, ANY), x.exp()),
+            (with.exp_m1(&a, ANY), x.exp_m1()),
+            (with.ln(&a, ANY), x.ln()),
+            (with.ln_1p(&a, ANY), x.ln_1p()),
+            (with.tanh(&a), x.tanh()),
+            (with.erf(&a), x.erf()),
+            (with.erfc(&a), x.erfc()),
+            (with.sin(&a), x.sin()),
+            (with.cos(&a), x.cos()),
+        ];
+        for (index, (ours, exact)) in results.iter().enumerate() {
+            if exact.as_rational().is_some() || !exact.is_finite() {
+                assert_eq!(*ours, with.real(exact), "operation {index} of {x}, {y}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_ball_that_may_be_zero_is_no_factor_of_infinity() {
+    let (with, doubtful) = (Arithmetic::<4>::new(192), ball(1.0, 1.0));
+    assert_eq!(with.mul(&doubtful, &INF.into()), Number::UNBOUNDED);
+    assert_eq!(with.add(&doubtful, &(-INF).into()), (-INF).into());
+    assert_eq!(with.div(&doubtful, &INF.into(), ANY), Number::ZERO);
+    assert_eq!(with.mul(&doubtful, &Number::ZERO), Number::ZERO);
+    assert_eq!(doubtful.maximum(&(-INF).into()), doubtful);
+}
+
+#[test]
+fn only_a_decided_select_ignores_an_undefined_side() {
+    let undecided = ball(0.0, 1.0).greater(&Number::ZERO);
+    assert_eq!(Number::ONE.select(&Number::ONE, &Number::UNBOUNDED), Number::ONE);
+    assert_eq!(undecided.select(&Number::UNBOUNDED, &Number::ONE), Number::UNBOUNDED);
+    assert_eq!(undecided.select(&Number::ONE, &Number::UNBOUNDED), Number::UNBOUNDED);
+    assert_eq!(Number::UNBOUNDED.select(&Number::ONE, &Number::ONE), Number::UNBOUNDED);
+    assert_eq!(undecided.select(&INF.into(), &INF.into()), INF.into());
+    assert_eq!(ball(-1.0, 0.5).maximum(&Number::ZERO), Number::ZERO);
+}
+
+#[test]
+fn known_ends_keep_roots_quotients_and_logarithms_bounded() {
+    let with = Arithmetic::<4>::new(192);
+    let attains = |ball: Number, value: Real| {
+        assert!(ball.is_bounded() && assert_holds(&ball, &value, &String::new) > 0.6, "{value}");
+    };
+    let (wide, quarter) = (ball(1.0, 1.0), Known::at_least(0.25));
+    assert_eq!(with.sqrt(&ball(0.0, 4.0), ANY), Number::UNBOUNDED);
+    assert_eq!(with.div(&Number::ONE, &wide, ANY), Number::UNBOUNDED);
+    assert_eq!(with.ln(&wide, ANY), Number::UNBOUNDED);
+    attains(with.sqrt(&ball(0.0, 4.0), Known::NONNEGATIVE), 2.into());
+    attains(with.sqrt(&ball(-0.5, 4.0), Known::NONNEGATIVE), Real::from(3).sqrt());
+    attains(with.sqrt(&wide, quarter), Real::decimal(0.5));
+    attains(with.div(&Number::ONE, &wide, quarter), 4.into());
+    attains(with.ln(&wide, Known::at_least(1e-9)), Real::from_f64(1e-9).ln());
+    attains(with.exp(&ball(-50.0, 1e3), Known { high: 0.0, ..ANY }), 1.into());
+}
+
+#[test]
+fn masks_and_huge_arguments_saturate() {
+    let with = Arithmetic::<4>::new(192);
+    let cutoff = 1 - 64 * 192;
+    assert_eq!(with.exp(&f64::from(f32::MIN).into(), ANY).rad.exponent(), cutoff);
+    assert!(with.exp(&ball(-1e300, 1e200), ANY).rad.exponent() <= cutoff + 1);
+    assert_eq!(with.exp(&1e9.into(), ANY), Number::UNBOUNDED);
+    for x in [1e3, 1e7, 1e300].map(Number::from) {
+        for one in [with.tanh(&x), with.erf(&x), with.erfc(&-x).scaled(-1)] {
+            assert!(one.rad.exponent() < -180);
+            assert_holds(&one, &1.into(), &String::new);
+        }
+        assert!(with.erfc(&x).greatest_size() < Magnitude::power_of_two(-10_000));
+    }
+}
+
+#[test]
+fn the_ends_of_the_exponent_range_round_outward() {
+    let with = Arithmetic::<4>::new(192);
+    let [tiny, huge] = [-1, 1].map(|sign| Number::ONE.scaled(sign * (EXPONENT_LIMIT - 5)));
+    assert_eq!(with.mul(&tiny, &huge), Number::ONE);
+    assert_eq!(with.mul(&huge, &huge), Number::UNBOUNDED);
+    let vanished = with.mul(&tiny, &tiny);
+    assert!(vanished.is_centred() && !vanished.is_exact() && vanished.rad < tiny.mid_below());
+    for x in [with.exp_m1(&tiny, ANY), with.ln_1p(&tiny, ANY), with.sin(&tiny), with.tanh(&tiny)] {
+        assert_holds(&with.mul(&x, &huge), &1.into(), &String::new);
+    }
+    let ln = Real::from(2).ln() * Real::from(EXPONENT_LIMIT - 5);
+    assert_holds(&with.ln(&huge, ANY), &ln, &String::new);
+    assert_eq!(reals(&with.cos(&huge)).0, Real::default());
+}
+
+#[test]
+fn a_wide_ball_keeps_few_limbs() {
+    let with = Arithmetic::<16>::new(1024);
+    let third = with.div(&Precise::ONE, &3.0.into(), ANY);
+    assert_eq!(third.digits().0.len(), 16);
+    assert_eq!(with.mul(&third, &third.with_error(1e-20)).digits().0.len(), 2);
+}

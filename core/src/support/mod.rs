@@ -1,0 +1,10 @@
+//! What every layer needs: errors, limits, names, and files that are complete or absent.
+
+#[cfg(feature = "files")]
+pub mod disk;
+pub mod error;
+pub mod limits;
+pub mod mirror;
+pub mod pattern;
+pub mod progress;
+pub mod text;
