@@ -101,7 +101,7 @@ impl Bound {
         let profile =
             self.profile.as_ref().map(|own| profile::load(own, &mut files)).transpose()?;
         self.run.folder.check(&files)?;
-        self.budgets.expect_use(context.results().map(|(key, _)| key))?;
+        self.budgets.expect_use(context.results().map(|(key, _)| key.as_str()))?;
 
         let mut report =
             progress::during("Bounding", || self.evaluate(&context, profile.as_ref()))?;

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use ulpine::judge::Candidate;
 use ulpine::onnx::OnnxContext;
+use ulpine::{Of, Role};
 
 use crate::arrays::{Archive, Kind};
 use crate::failure::{Failure, Result, listed, quoted};
@@ -18,11 +19,12 @@ pub struct Fitted {
 impl Fitted {
     pub fn read(path: &Path, context: &OnnxContext, grad: bool, partial: bool) -> Result<Self> {
         let folded = context.folded_outputs().iter();
-        let folded = Vec::from_iter(folded.map(|(name, own)| (format!("output/{name}"), own)));
-        let (empty, integers): (Shapes, Shapes) = (folded.iter())
-            .map(|(key, exact)| (key.as_str(), exact.shape()))
+        let folded = Vec::from_iter(folded.map(|(name, own)| (Role::Output.key(name), own)));
+        let (empty, integers): (Vec<_>, Vec<_>) = (folded.iter())
+            .map(|(key, exact)| (key, exact.shape()))
             .partition(|(_, shape)| shape.contains(&0));
-        let mut results: Shapes = context.results().chain(integers).collect();
+        let mut results: Shapes =
+            context.results().chain(integers).map(|(key, shape)| (key.clone(), shape)).collect();
         if results.is_empty() {
             return Err(Failure::bad_input(
                 "the model's outputs are empty: there is nothing to judge",
@@ -30,7 +32,12 @@ impl Fitted {
         }
         let candidate = read(path, &results)?;
         // An output with no elements may be left out.
-        results.extend(empty.into_iter().filter(|(key, _)| candidate.get(key).is_some()));
+        results.extend(
+            empty
+                .into_iter()
+                .filter(|(key, _)| candidate.get(key).is_some())
+                .map(|(key, shape)| (key.clone(), shape)),
+        );
         let mut misfit = Misfit::between(&candidate, &results);
         let mut fitted = Self { candidate, notes: vec![] };
         let has_gradient = |key: &str| is_gradient(key) && results.contains_key(key);
@@ -66,11 +73,11 @@ impl Fitted {
 
 /// A warning, if `candidate` has gradients that PyTorch would give for other weights than the file's.
 fn rewritten_weights(candidate: &Candidate, context: &OnnxContext) -> Option<String> {
-    let has = |group: &str, name: &str| candidate.get(&format!("{group}/{name}")).is_some();
+    let has = |role: Role, name: &str| candidate.get(&role.key(name)).is_some();
     // A candidate that gives the weight too is about the file's own: the judge compares them.
     let names = context.rewritten_initializers().iter();
-    let names = names.filter(|name| has("grad", name) && !has("param", name));
-    let keys = Vec::from_iter(names.map(|name| format!("grad/{name}")));
+    let names = names.filter(|name| has(Role::Grad(Of::Param), name) && !has(Role::Param, name));
+    let keys = Vec::from_iter(names.map(|name| Role::Grad(Of::Param).key(name).to_string()));
     (!keys.is_empty()).then(|| {
         format!(
             "PyTorch's gradients are not the file's for {}, since the exporter folded a batch norm \
@@ -89,8 +96,11 @@ fn read(path: &Path, results: &Shapes) -> Result<Candidate> {
     let only = results.keys().next().filter(|_| kind == Kind::Npy && results.len() == 1);
     let mut candidate = Candidate::new();
     Archive::open(path)?.each_npy(&mut |_| true, &mut |key, source, length| {
-        candidate =
-            std::mem::take(&mut candidate).with_npy(only.unwrap_or(&key), source, length)?;
+        candidate = std::mem::take(&mut candidate).with_npy(
+            only.map_or(&key, |only| only),
+            source,
+            length,
+        )?;
         Ok(())
     })?;
     Ok(candidate)

@@ -57,7 +57,7 @@ impl Certify {
         let profile = self.profile.load(context.narrowest_format(), &mut files)?;
         files.extend(inputs.files);
         destination::check_file(&self.out, &files)?;
-        self.claims.budgets().expect_use(context.results().map(|(key, _)| key))?;
+        self.claims.budgets().expect_use(context.results().map(|(key, _)| key.as_str()))?;
 
         let policy = self.gate.policy();
         let certify = || context.certify_with(&ranges, &profile, &policy);

@@ -6,7 +6,7 @@ use clap::Args;
 use ulpine::ndarray::{ArrayD, Zip};
 use ulpine::onnx::OnnxContext;
 use ulpine::profile::Format;
-use ulpine::{Approx, Bounded, Limits, Report, Status};
+use ulpine::{Approx, Bounded, Limits, Of, Report, Role, Status};
 
 use crate::arrays::Archive;
 use crate::failure::{Failure, Result, listed};
@@ -34,7 +34,7 @@ impl Gradients {
             }
             return Ok(Approx::new(&ArrayD::<f32>::ones(shape)));
         };
-        let keys = ["cotangent".into(), format!("seed/output/{output}")];
+        let keys = ["cotangent".into(), Role::Seed(Of::Output).key(output).to_string()];
         let given = Archive::open(path)?.one(&keys)?.to_floats()?;
         if context.format() == Format::F64 {
             return Ok(given);
@@ -60,8 +60,9 @@ impl Gradients {
     /// Adds a note on the gradients in `report` that the cotangent makes 0, and gives their keys.
     pub fn untested(&self, context: &OnnxContext, report: &mut Report) -> Result<Vec<String>> {
         let zeros =
-            report.tensors().filter(|(key, own)| key.starts_with("grad/") && may_be_zero(own));
-        let hidden = context.hidden_gradients(&Vec::from_iter(zeros.map(|(key, _)| key)))?;
+            report.keyed().filter(|(key, own)| key.role().is_gradient() && may_be_zero(own));
+        let hidden =
+            context.hidden_gradients(&Vec::from_iter(zeros.map(|(key, _)| key.as_str())))?;
         let hidden = Vec::from_iter(hidden.into_iter().map(String::from));
         if !hidden.is_empty() {
             let which = if self.cotangent.is_some() { "" } else { ", which is all ones," };

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use ulpine::Approx;
 use ulpine::onnx::Port;
+use ulpine::{Approx, Role};
 
 use crate::arrays::Archive;
 use crate::failure::{Failure, Result, listed, quoted};
@@ -75,7 +75,7 @@ impl Inputs {
 
 /// The keys that an input may have in an archive. The second is a run folder's.
 fn spellings(name: &str) -> [String; 2] {
-    [name.into(), format!("input/{name}")]
+    [name.into(), Role::Input.key(name).to_string()]
 }
 
 pub fn takes(ports: &[Port]) -> String {

@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use ulpine::Evaluate;
 use ulpine::judge::Candidate;
 use ulpine::onnx::OnnxContext;
 use ulpine::profile::Format;
+use ulpine::{Evaluate, Role};
 
 use crate::budget::Budgets;
 use crate::candidate::Fitted;
@@ -66,7 +66,7 @@ impl Judge {
         files.push(self.candidate.clone());
         self.run.folder.check(&files)?;
         let is_judged = |key: &&str| {
-            ["output/", "grad/", "named/"].iter().any(|group| key.starts_with(group))
+            matches!(Role::parse(key).0, Role::Output | Role::Named | Role::Grad(_))
                 && !key.ends_with(".bound")
         };
         self.budgets.expect_use(candidate.keys().filter(is_judged))?;

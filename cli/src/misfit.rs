@@ -3,19 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use ulpine::judge::Candidate;
+use ulpine::{Key, Of, Role};
 
 use crate::failure::quoted;
 
-/// The groups of a run folder's keys that are not results. The library compares those.
-const OTHER_GROUPS: [&str; 4] = ["input/", "param/", "seed/", "named/"];
 /// The most lines for each kind of problem.
 const SHOWN: usize = 8;
 
 /// The shape of each result, by key.
-pub type Shapes<'a> = BTreeMap<&'a str, &'a [usize]>;
+pub type Shapes<'a> = BTreeMap<Key, &'a [usize]>;
 
 pub fn is_gradient(key: &str) -> bool {
-    key.starts_with("grad/")
+    Role::parse(key).0.is_gradient()
 }
 
 /// The keys that the judge needs and a candidate lacks, and the reverse.
@@ -27,14 +26,16 @@ pub struct Misfit {
 impl Misfit {
     pub fn between(candidate: &Candidate, results: &Shapes) -> Self {
         let keys: BTreeSet<&str> = candidate.keys().collect();
-        let is_missing = |key: &&str| !keys.contains(key) && !key.starts_with("grad/input/");
+        let is_missing =
+            |key: &&Key| !keys.contains(key.as_str()) && key.role() != Role::Grad(Of::Input);
         let is_known = |key: &str| {
             results.contains_key(key)
-                || OTHER_GROUPS.iter().any(|group| key.starts_with(group))
+                || // The library compares these.
+matches!(Role::parse(key).0, Role::Input | Role::Param | Role::Seed(_) | Role::Named)
                 || key.strip_suffix(".bound").is_some_and(|stem| keys.contains(stem))
         };
         Self {
-            missing: results.keys().copied().filter(is_missing).map(String::from).collect(),
+            missing: results.keys().filter(is_missing).map(String::from).collect(),
             unknown: keys.iter().copied().filter(|key| !is_known(key)).map(String::from).collect(),
         }
     }
@@ -70,20 +71,23 @@ impl Misfit {
         &self,
         key: &str,
         candidate: &Candidate,
-        results: &Shapes<'a>,
+        results: &'a Shapes,
     ) -> Option<&'a str> {
-        let name = key.trim_start_matches("grad/").trim_end_matches(".grad");
-        let groups =
-            if name == key { &["output/", "grad/"][..] } else { &["grad/", "grad/input/"] };
-        let by_name =
-            groups.iter().find_map(|group| results.get_key_value(&*format!("{group}{name}")));
+        let (role, name) = Some(Role::parse(key)).filter(|own| own.0.is_gradient()).unzip();
+        let name = name.unwrap_or(key).trim_end_matches(".grad");
+        let of_param = Role::Grad(Of::Param);
+        let roles = match role {
+            None if name == key => [Role::Output, of_param],
+            _ => [role.unwrap_or(of_param), Role::Grad(Of::Input)],
+        };
+        let by_name = roles.iter().find_map(|role| results.get_key_value(&role.key(name)));
         let by_shape = || {
             let shape = candidate.get(key).filter(|_| name == key)?.shape();
             let mut fitting =
                 self.missing.iter().filter(|own| !is_gradient(own) && results[&***own] == shape);
             results.get_key_value(&**fitting.next().filter(|_| fitting.next().is_none())?)
         };
-        by_name.or_else(by_shape).map(|(&key, _)| key)
+        by_name.or_else(by_shape).map(|(key, _)| key.as_str())
     }
 }
 
@@ -97,7 +101,7 @@ the file has, such as those of frozen weights, buffers and constants."#;
 fn how_to_save_outputs(results: &Shapes) -> [String; 2] {
     let outputs: Vec<_> = results.keys().filter(|key| !is_gradient(key)).collect();
     let entries = match outputs[..] {
-        [only] => format!("{{{}: output}}", serde_json::Value::from(*only)),
+        [only] => format!("{{{}: output}}", serde_json::Value::from(only.as_str())),
         _ => r#"{f"output/{name}": array for name, array in outputs.items()}"#.into(),
     };
     [

@@ -91,6 +91,7 @@ pub use numbers::{elementary, float, real};
 #[cfg(feature = "files")]
 pub use support::disk::check_writable;
 pub use support::error::{Error, Result};
+pub use support::key::{Key, Of, Role};
 pub use support::limits::Limits;
 pub use support::mirror::{Fields, Mirrored, Tree};
 pub use support::text::printable;

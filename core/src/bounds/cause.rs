@@ -48,7 +48,7 @@ pub struct Cause {
 impl Cause {
     pub(crate) fn at(node: &Node, fault: Fault) -> Self {
         match &node.op {
-            Op::Source(key, _) => Self { fault, operation: key.clone(), place: None },
+            Op::Source(key, _) => Self { fault, operation: key.into(), place: None },
             op => Self {
                 fault,
                 operation: primitive::describe(op).into(),

@@ -46,13 +46,14 @@ use crate::numbers::data::{Approx, Buffer, Data, Element, Shared};
 use crate::numbers::float::BinaryFormat;
 use crate::numbers::precise::Factor;
 use crate::numbers::real::Real;
+use crate::support::key::Key;
 
 /// What a graph's sources read, by key.
 #[derive(Clone, Default)]
 pub(crate) struct Sources {
-    pub stored: BTreeMap<String, Approx>,
+    pub stored: BTreeMap<Key, Approx>,
     /// The exact values, where an earlier step of the same run has enclosed them.
-    pub carried: BTreeMap<String, Carried>,
+    pub carried: BTreeMap<Key, Carried>,
 }
 
 impl Sources {

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use smallvec::smallvec;
 
 use crate::graph::{Few, Graph, Kind, Node, NodeId, Op};
+use crate::support::key::Role;
 
 /// The batch is cut so that its largest tensor has at least this many bytes in each part.
 const PART_BYTES: usize = 288 << 10;
@@ -36,7 +37,7 @@ impl Regions {
     /// `None` if the batch is not worth cutting.
     pub fn find(graph: &Graph, kept: &[NodeId], element_size: usize) -> Option<Self> {
         let is_input =
-            |node: &Node| matches!(&node.op, Op::Source(key, _) if key.starts_with("input/"));
+            |node: &Node| matches!(&node.op, Op::Source(key, _) if key.role() == Role::Input);
         let rows = *graph.nodes.iter().find(|node| is_input(node))?.dims.first()?;
         let has_rows = |node: &&Node| node.dims.first() == Some(&rows) && !node.is_stored();
         let largest = graph.nodes.iter().filter(has_rows).map(Node::len).max()? * element_size;

@@ -129,7 +129,8 @@ impl<'a> Run<'a> {
         while let Some(&from) = self.graph[id].args.first() {
             id = from;
         }
-        let name = if let Op::Source(key, _) = &self.graph[id].op { key } else { "indices" };
+        let name =
+            if let Op::Source(key, _) = &self.graph[id].op { key.as_str() } else { "indices" };
         let Data::Int(integers) = &self.source(id).stored.data else {
             unreachable!("not integers")
         };

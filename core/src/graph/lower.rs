@@ -9,6 +9,7 @@ use smallvec::smallvec;
 use crate::graph::{Elementwise, Graph, Kind, Node, NodeId, Op, Pass, Place, Reduction};
 use crate::numbers::float::BinaryFormat;
 use crate::numbers::scalar::Precision;
+use crate::support::key::Role;
 
 pub(crate) struct Lowering<'a> {
     from: &'a Graph,
@@ -46,7 +47,7 @@ impl<'a> Lowering<'a> {
     }
 
     fn stored_in(&self, node: &Node) -> BinaryFormat {
-        let is_kept = matches!(&node.op, Op::Source(key, _) if key.starts_with("param/"));
+        let is_kept = matches!(&node.op, Op::Source(key, _) if key.role() == Role::Param);
         if is_kept || node.place.pass == Pass::Update {
             self.precision.master
         } else {

@@ -34,6 +34,7 @@ pub(crate) use window::Window;
 use crate::numbers::ball::Known;
 use crate::numbers::data::Approx;
 use crate::numbers::float::BinaryFormat;
+use crate::support::key::Key;
 
 /// A node's position in its graph. Operands come before the nodes that use them.
 pub(crate) type NodeId = usize;
@@ -180,7 +181,7 @@ pub(crate) enum Kind {
 #[derive(Clone)]
 pub(crate) enum Op {
     /// A stored tensor, under its key in the run folder, and what holds of its exact value.
-    Source(String, Known),
+    Source(Key, Known),
     /// A tensor that is part of the model's definition, such as a mask.
     Literal(Approx),
     /// In a part of a graph, a value that the rest supplies.

@@ -14,6 +14,7 @@ use super::{
 use crate::numbers::ball::Known;
 use crate::numbers::data::Approx;
 use crate::numbers::float::BinaryFormat;
+use crate::support::key::Key;
 
 /// The most elements that one tensor may have.
 const MAX_ELEMENTS: usize = 1 << 32;
@@ -103,7 +104,7 @@ impl Var {
     }
 
     #[track_caller]
-    pub(crate) fn source(key: String, dims: &[usize], kind: Kind, known: Known) -> Self {
+    pub(crate) fn source(key: Key, dims: &[usize], kind: Kind, known: Known) -> Self {
         Self::push(Op::Source(key, known), &[], |_| Ok((dims.into(), kind)))
     }
 

@@ -10,6 +10,7 @@ use crate::models::session::{Evaluate, Predict};
 use crate::models::tensor::Feed;
 use crate::numbers::figure;
 use crate::support::error::Error;
+use crate::support::key::Role;
 use crate::support::mirror::Mirrored;
 
 /// What the `case` function of a range budget on the model `M` may return.
@@ -77,7 +78,7 @@ fn assert_outputs_within(ranges: Result<Ranges<()>, String>, limit: f64) {
         Ok(ranges) => ranges,
         Err(error) => panic!("the range budget {limit:e} was not shown to hold: {error}"),
     };
-    for (key, output) in ranges.results().filter(|(key, _)| key.starts_with("output/")) {
+    for (key, output) in ranges.results().filter(|(key, _)| Role::parse(key).0 == Role::Output) {
         assert!(
             output.error() <= limit,
             "`{key}`: round-off bound {} is over its range budget {limit:e}\n\n{ranges}",

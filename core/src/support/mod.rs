@@ -3,6 +3,7 @@
 #[cfg(feature = "files")]
 pub mod disk;
 pub mod error;
+pub mod key;
 pub mod limits;
 pub mod mirror;
 pub mod pattern;

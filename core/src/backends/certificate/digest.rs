@@ -8,6 +8,7 @@ use super::number::unsigned_zero;
 use crate::backends::range::Span;
 use crate::graph::{Composite, Graph, Node, NodeId, Op, Place};
 use crate::numbers::data::Approx;
+use crate::support::key::Key;
 
 /// Every item is preceded by its length, so different lists of items give different bytes.
 pub(super) struct Digest(Sha256);
@@ -47,7 +48,7 @@ impl Digest {
         self.counts(&dims).shown(dtype).bytes(bytes).floats(error.as_ref().map_or(&[], |x| x))
     }
 
-    pub fn tensors<'a>(self, keyed: impl Iterator<Item = (&'a String, &'a Approx)>) -> Self {
+    pub fn tensors<'a>(self, keyed: impl Iterator<Item = (&'a str, &'a Approx)>) -> Self {
         keyed.fold(self, |digest, (key, tensor)| digest.text(key).tensor(tensor))
     }
 
@@ -61,7 +62,7 @@ impl Digest {
     }
 
     /// All that values and bounds depend on, other than what the sources hold.
-    pub fn graph(self, graph: &Graph, results: &[(String, NodeId)]) -> Self {
+    pub fn graph(self, graph: &Graph, results: &[(Key, NodeId)]) -> Self {
         let start = self.counts(&[graph.nodes.len(), results.len()]);
         let nodes = graph.nodes.iter().fold(start, |digest, node| digest.node(graph, node));
         results.iter().fold(nodes, |digest, (key, id)| digest.text(key).counts(&[*id]))

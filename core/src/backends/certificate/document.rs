@@ -12,6 +12,7 @@ use super::source::{Ends, Floats, Source};
 use crate::backends::profile::Profile;
 use crate::graph::NodeId;
 use crate::numbers::data::Approx;
+use crate::support::key::{Key, Role};
 use crate::support::text::printable;
 
 /// Claims about a model over a box, with all that is needed to recompute them.
@@ -50,8 +51,11 @@ pub(super) struct Identity {
 
 impl Document {
     /// The range of each source that has one.
-    pub fn ends(&self) -> BTreeMap<String, Ends> {
-        self.sources.iter().filter_map(|x| Some((x.key.clone(), x.ends()?.clone()))).collect()
+    pub fn ends(&self) -> BTreeMap<Key, Ends> {
+        self.sources
+            .iter()
+            .filter_map(|x| Some((x.key.as_str().into(), x.ends()?.clone())))
+            .collect()
     }
 
     pub fn identity(&self) -> Identity {
@@ -162,7 +166,10 @@ impl Certificate {
 
     fn input_sources(&self) -> impl Iterator<Item = (&str, &Source)> {
         let sources = self.0.sources.iter();
-        sources.filter_map(|source| Some((source.key.strip_prefix("input/")?, source)))
+        sources.filter_map(|source| match Role::parse(&source.key) {
+            (Role::Input, name) => Some((name, source)),
+            _ => None,
+        })
     }
 }
 

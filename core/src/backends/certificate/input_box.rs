@@ -8,6 +8,7 @@ use ndarray::{ArrayD, ArrayRef, Dimension, arr0};
 use super::source::Ends;
 use crate::numbers::data::Approx;
 use crate::support::error::{Error, Result};
+use crate::support::key::{Key, Role};
 use crate::support::pattern::covers;
 
 /// A range for some of the tensors that a model reads. Every other one keeps its stored values.
@@ -61,10 +62,7 @@ impl InputBox {
     }
 
     /// The ends of each of the `stored` tensors that has a range.
-    pub(super) fn resolve(
-        &self,
-        stored: &BTreeMap<String, Approx>,
-    ) -> Result<BTreeMap<String, Ends>> {
+    pub(super) fn resolve(&self, stored: &BTreeMap<Key, Approx>) -> Result<BTreeMap<Key, Ends>> {
         let (mut resolved, mut seen) = (BTreeMap::new(), BTreeSet::new());
         for (name, [low, high]) in &self.ranges {
             if !seen.insert(name) {
@@ -91,19 +89,19 @@ fn spread(end: &ArrayD<f64>, key: &str, dims: &[usize]) -> Result<Vec<f64>> {
     Ok(all.iter().copied().take(if end.len() == 1 { 1 } else { usize::MAX }).collect())
 }
 
-fn keys_called<'a>(name: &str, stored: &'a BTreeMap<String, Approx>) -> Result<Vec<&'a String>> {
-    let spellings = [format!("input/{name}"), name.into()];
+fn keys_called<'a>(name: &str, stored: &'a BTreeMap<Key, Approx>) -> Result<Vec<&'a Key>> {
+    let spellings = [Role::Input.key(name), name.into()];
     if let Some((key, _)) = spellings.iter().find_map(|key| stored.get_key_value(key)) {
         return Ok(vec![key]);
     }
     let floats = || stored.iter().filter(|(_, tensor)| !tensor.is_integer()).map(|(key, _)| key);
     for pattern in &spellings {
-        let keys: Vec<&String> = floats().filter(|key| covers(pattern, key)).collect();
+        let keys: Vec<&Key> = floats().filter(|key| covers(pattern, key)).collect();
         if !keys.is_empty() {
             return Ok(keys);
         }
     }
-    let inputs: Vec<&str> = floats().filter_map(|key| key.strip_prefix("input/")).collect();
+    let inputs: Vec<&str> = floats().filter_map(|key| key.name_as(Role::Input)).collect();
     Err(Error::Invalid(format!(
         "there is no {name:?} to give a range: the float inputs are {inputs:?}, and a parameter \
          is `param/NAME`"

@@ -18,6 +18,7 @@ use crate::backends::range::Span;
 use crate::graph::primitive::describe;
 use crate::graph::{Node, NodeId, Op, Pass};
 use crate::support::error::{Error, Result};
+use crate::support::key::Role;
 
 impl Computation<'_> {
     pub fn certify(
@@ -38,7 +39,7 @@ impl Computation<'_> {
 impl Survey<'_> {
     pub fn identity(&self) -> Result<Identity> {
         let (listed, weights): (Vec<_>, Vec<_>) = (self.sources.stored.iter())
-            .partition(|(key, _)| key.starts_with("input/") || self.ends.contains_key(*key));
+            .partition(|(key, _)| key.role() == Role::Input || self.ends.contains_key(*key));
         let sources = listed.into_iter().map(|(key, stored)| match self.ends.get(key) {
             Some(ends) => Ok(Source::ranged(key, &stored.dims, ends)),
             None => Source::fixed(key, stored),
@@ -48,7 +49,8 @@ impl Survey<'_> {
                 .graph(self.computation.graph, &self.computation.results())
                 .finish(),
             weights_sha256: Digest::new()
-                .tensors(weights.into_iter().chain(self.computation.folded))
+                .tensors(weights.into_iter().map(|(key, own)| (&**key, own)))
+                .tensors(self.computation.folded.iter().map(|(name, own)| (&**name, own)))
                 .finish(),
             sources: sources.collect::<Result<_>>()?,
         })
@@ -67,7 +69,10 @@ impl Survey<'_> {
             format: FORMAT,
             rule_set: RULE_SET,
             claims: Vec::new(),
-            results: results.into_iter().map(|(key, id)| claim(key, rows[&id])).collect(),
+            results: results
+                .into_iter()
+                .map(|(key, id)| claim(key.to_string(), rows[&id]))
+                .collect(),
             graph_sha256,
             weights_sha256,
             profile: self.profile.clone(),
@@ -94,7 +99,7 @@ impl Survey<'_> {
 /// Names a node without its file or line, which differ between checkouts.
 fn label(node: &Node) -> String {
     if let Op::Source(key, _) = &node.op {
-        return key.clone();
+        return key.into();
     }
     let within = node.place.within.map_or_else(String::new, |name| format!(" in {name}"));
     let layer = match &*node.place.layer {

@@ -17,6 +17,7 @@ use crate::explanation::report::table;
 use crate::graph::{Kind, NodeId};
 use crate::numbers::figure;
 use crate::support::error::Result;
+use crate::support::key::{Key, Role};
 use crate::support::text::printable;
 
 /// What holds of a tensor for every input in a box, on every backend of a profile.
@@ -102,7 +103,7 @@ pub struct Ranges<V> {
 struct Listing {
     profile: String,
     cells: usize,
-    results: Vec<(String, Ranged)>,
+    results: Vec<(Key, Ranged)>,
     fixed_inputs: Vec<String>,
 }
 
@@ -172,7 +173,7 @@ impl Computation<'_> {
         &self,
         inputs: &InputBox,
         profile: &Profile,
-    ) -> Result<Ranges<HashMap<String, Ranged>>> {
+    ) -> Result<Ranges<HashMap<Key, Ranged>>> {
         let survey = Survey::new(self, inputs.resolve(&self.sources.stored)?, profile)?;
         let (integers, floats): (Vec<NodeId>, Vec<NodeId>) = (self.wanted.iter())
             .map(|wanted| wanted.1)
@@ -186,7 +187,7 @@ impl Computation<'_> {
         for id in integers {
             found.insert(id, run.integers(id).1.iter().map(|&x| around_integer(x)).collect());
         }
-        let ranged = |(key, id): &(String, NodeId)| {
+        let ranged = |(key, id): &(Key, NodeId)| {
             (key.clone(), Ranged { dims: self.graph[*id].dims.to_vec(), spans: found[id].clone() })
         };
         let fixed = self.sources.stored.keys().filter(|key| !survey.ends.contains_key(*key));
@@ -194,9 +195,7 @@ impl Computation<'_> {
             profile: profile.honestly_named().name,
             cells,
             results: self.results().iter().map(ranged).collect(),
-            fixed_inputs: fixed
-                .filter_map(|key| Some(key.strip_prefix("input/")?.into()))
-                .collect(),
+            fixed_inputs: fixed.filter_map(|key| Some(key.name_as(Role::Input)?.into())).collect(),
         };
         Ok(Ranges { values: self.wanted.iter().map(ranged).collect(), listing })
     }

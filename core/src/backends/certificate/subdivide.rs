@@ -14,6 +14,7 @@ use crate::graph::{Graph, NodeId, Op};
 use crate::numbers::ball::larger;
 use crate::numbers::data::Buffer;
 use crate::support::error::{Error, Result};
+use crate::support::key::Key;
 
 /// How far subdivision may go.
 struct Allowance {
@@ -49,11 +50,7 @@ pub(super) fn limit(graph: &Graph, whole: &Boxes, results: &[NodeId]) -> usize {
 }
 
 /// The elements that have more than one value and may matter. It stops when there are too many.
-fn free_elements<'a>(
-    graph: &Graph,
-    whole: &'a Boxes,
-    results: &[NodeId],
-) -> Vec<(&'a String, usize)> {
+fn free_elements<'a>(graph: &Graph, whole: &'a Boxes, results: &[NodeId]) -> Vec<(&'a Key, usize)> {
     let ancestors = graph.ancestors(results.iter().copied());
     let ranged = ancestors.iter().filter_map(|&id| match &graph[id].op {
         Op::Source(key, _) => whole.get_key_value(key),
@@ -93,7 +90,7 @@ impl Cell {
 /// Cells that hold every point of a box between them.
 pub(super) struct Cells<'a> {
     whole: &'a Boxes,
-    free: Vec<(&'a String, usize)>,
+    free: Vec<(&'a Key, usize)>,
     /// In the order in which they were made; `None` once halved.
     made: Vec<Option<Cell>>,
 }
@@ -166,7 +163,7 @@ impl<'a> Cells<'a> {
     }
 
     fn boxes_of(&self, cell: &Cell) -> Boxes {
-        let of_tensor = |key: &String, whole: &[Span]| {
+        let of_tensor = |key: &Key, whole: &[Span]| {
             let mut spans = Buffer::mapped(whole, |&span| span);
             let own = self.free.iter().zip(&cell.spans).filter(|(free, _)| free.0 == key);
             own.for_each(|(free, &span)| spans[free.1] = span);

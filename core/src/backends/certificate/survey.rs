@@ -12,6 +12,7 @@ use crate::graph::{Graph, Kind, NodeId, Op};
 use crate::numbers::ball::larger;
 use crate::numbers::data::Approx;
 use crate::support::error::{Error, Result};
+use crate::support::key::Key;
 use crate::support::limits::check_memory;
 
 /// What a certificate is about.
@@ -19,17 +20,17 @@ pub(crate) struct Computation<'a> {
     pub graph: &'a Graph,
     pub sources: &'a Sources,
     /// The sources whose values are part of the graph too, and so cannot vary.
-    pub built_in: &'a [String],
+    pub built_in: &'a [Key],
     /// The outputs that an import has computed exactly, which are not in the graph.
     pub folded: &'a BTreeMap<String, Approx>,
     /// The nodes that were asked for, by key. Some may be stored tensors.
-    pub wanted: Vec<(String, NodeId)>,
+    pub wanted: Vec<(Key, NodeId)>,
 }
 
 impl Computation<'_> {
     /// The wanted nodes that are computed, other than integers.
-    pub(super) fn results(&self) -> Vec<(String, NodeId)> {
-        let is_computed = |(key, id): &&(String, NodeId)| {
+    pub(super) fn results(&self) -> Vec<(Key, NodeId)> {
+        let is_computed = |(key, id): &&(Key, NodeId)| {
             !self.sources.stored.contains_key(key) && self.graph[*id].kind != Kind::Int
         };
         self.wanted.iter().filter(is_computed).cloned().collect()
@@ -57,7 +58,7 @@ impl Computation<'_> {
 pub(super) struct Survey<'a> {
     pub computation: &'a Computation<'a>,
     pub profile: &'a Profile,
-    pub ends: BTreeMap<String, Ends>,
+    pub ends: BTreeMap<Key, Ends>,
     /// The computation's, in binary formats, and with no trace of the examples of those with a range.
     pub sources: Sources,
 }
@@ -68,7 +69,7 @@ type Visit<'a> = &'a mut dyn FnMut(NodeId, &[Span]);
 impl<'a> Survey<'a> {
     pub fn new(
         computation: &'a Computation<'a>,
-        ends: BTreeMap<String, Ends>,
+        ends: BTreeMap<Key, Ends>,
         profile: &'a Profile,
     ) -> Result<Self> {
         profile.validate()?;
@@ -157,7 +158,7 @@ impl<'a> Survey<'a> {
     }
 
     fn whole_box(&self) -> Result<Boxes> {
-        let len = |key: &String| self.sources.stored[key].data.len();
+        let len = |key: &Key| self.sources.stored[key].data.len();
         check_memory(self.ends.keys().map(|key| (len(key) * size_of::<Span>()) as u64).sum())?;
         let spans = |key, ends: &Ends| ends.spans(len(key), Floats::of(self.profile));
         Ok(self.ends.iter().map(|(key, ends)| (key.clone(), spans(key, ends))).collect())

@@ -1,6 +1,6 @@
 //! What a profile allows: the guarantee behind `impossible`.
 
-use super::question::{Question, given_key, is_comparison, narrow_formats, stored_in};
+use super::question::{Question, is_comparison, narrow_formats, stored_in};
 use crate::backends::profile::{Format, Profile, Underflow};
 use crate::backends::range::{Boxes, Span, analyse};
 use crate::graph::{Elementwise, Op, Pass};
@@ -8,6 +8,7 @@ use crate::numbers::ball::{Ball, Grid, TINY, up};
 use crate::numbers::data::{Approx, Buffer, Shared};
 use crate::numbers::float::BinaryFormat;
 use crate::support::error::Result;
+use crate::support::key::Role;
 
 /// For each element of each result, a span that holds every value that `profile` allows, with any
 /// subgradient at a tie.
@@ -26,7 +27,7 @@ fn with_open_ties(question: &Question) -> Result<Question> {
     let zero = Approx::from_f32(vec![], || 0.0).with_error(TINY)?;
     Ok(question.rewritten(|open, _, mut node| {
         if is_comparison(&node) && node.place.pass == Pass::Backward {
-            let zero = open.store(&node, "tie".into(), zero.clone());
+            let zero = open.store(&node, Role::Other.key("tie"), zero.clone());
             let zeros = open.push_like(&node, Op::Broadcast, &[zero]);
             let op = Op::Map(Elementwise::Add);
             node.args[1] = open.push_like(&node, op, &[node.args[1], zeros]);
@@ -41,7 +42,7 @@ fn allow_for_last_rounding(question: &mut Question, profile: &Profile) {
     let narrow = narrow_formats(&question.graph);
     for node in &question.graph.nodes {
         let Op::Source(key, _) = &node.op else { continue };
-        let Some(given) = question.sources.stored.get_mut(key).filter(|_| given_key(key).is_some())
+        let Some(given) = question.sources.stored.get_mut(key).filter(|_| key.given().is_some())
         else {
             continue;
         };

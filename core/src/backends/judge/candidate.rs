@@ -13,6 +13,7 @@ use crate::numbers::data::stored::{Entry, read_entries, read_npy_with_width};
 use crate::numbers::data::{Approx, Storable};
 use crate::numbers::float::BinaryFormat;
 use crate::support::error::Result;
+use crate::support::key::Role;
 
 /// The results of one run elsewhere, under the keys of a run folder.
 ///
@@ -91,7 +92,7 @@ impl Candidate {
     /// [profile](crate::backends::profile::Profile::for_format) suits it.
     pub fn narrowest_format(&self) -> Option<Format> {
         let is_result = |key: &str| {
-            ["output/", "named/", "grad/"].iter().any(|group| key.starts_with(group))
+            matches!(Role::parse(key).0, Role::Output | Role::Named | Role::Grad(_))
                 && !key.ends_with(".bound")
         };
         let results = self.entries.iter().filter(|(key, _)| is_result(key));

@@ -6,6 +6,7 @@ use crate::numbers::Rng;
 use crate::numbers::ball::{Ball, TINY, larger};
 use crate::numbers::data::{Approx, Shared};
 use crate::support::error::Result;
+use crate::support::key::Role;
 
 /// With errors above this share of the values, not even the first bit is right.
 const LOST: f64 = 0.5;
@@ -50,7 +51,8 @@ impl Question {
         const NOISE: f64 = 1e-9;
         let (given, mut rng) = (self.without_casts(), Rng::new(0));
         let mut random = given.clone();
-        let seeds = random.sources.stored.iter_mut().filter(|(key, _)| key.starts_with("seed/"));
+        let seeds =
+            random.sources.stored.iter_mut().filter(|(key, _)| matches!(key.role(), Role::Seed(_)));
         let mut has_seeds = false;
         for (_, seed) in seeds {
             let largest = seed.data.rounded::<f64>().iter().fold(0.0, |most, x| x.abs().max(most));

@@ -12,9 +12,8 @@ use crate::graph::{Graph, Kind, Node, NodeId};
 use crate::numbers::data::stored::Entry;
 use crate::numbers::data::{Approx, Data};
 use crate::support::error::{Error, Result};
+use crate::support::key::{Key, Of, Role};
 
-/// Results that other runtimes do not usually keep.
-const OPTIONAL: [&str; 5] = ["named/", "grad/named/", "grad/input/", "grad/output/", "clipping/"];
 /// What a run folder keeps beside a tensor.
 const COMPANIONS: [&str; 2] = [".bound", ".declared"];
 
@@ -25,18 +24,16 @@ impl Candidate {
     pub(crate) fn results(
         &self,
         (graph, sources): (&Graph, &Sources),
-        keyed: &[(String, NodeId)],
-        (integer_outputs, has_f64): (&[String], bool),
-        wanted: fn(&str) -> bool,
+        keyed: &[(Key, NodeId)],
+        (integer_outputs, has_f64): (&[Key], bool),
+        wanted: fn(&Key) -> bool,
         profile: &Profile,
-    ) -> Result<BTreeMap<String, Approx>> {
+    ) -> Result<BTreeMap<Key, Approx>> {
         let is_result = |key: &str| !sources.stored.contains_key(key);
-        let nodes: HashMap<&str, &Node> =
-            keyed.iter().map(|(key, id)| (key.as_str(), &graph[*id])).collect();
-        let is_required = |key: &str| {
-            wanted(key) && is_result(key) && !OPTIONAL.iter().any(|start| key.starts_with(start))
-        };
-        let lacks = |key| !self.entries.contains_key(key) && !self.excused.contains(key);
+        let nodes: HashMap<&str, (&Key, &Node)> =
+            keyed.iter().map(|(key, id)| (key.as_str(), (key, &graph[*id]))).collect();
+        let is_required = |key: &Key| wanted(key) && is_result(key) && is_usually_kept(key.role());
+        let lacks = |key: &str| !self.entries.contains_key(key) && !self.excused.contains(key);
         let missing = keyed.iter().filter(|(key, _)| is_required(key) && lacks(key));
         let mut problems: Vec<String> = missing
             .map(|(key, id)| format!("{key:?}, of shape {:?}, is missing", graph[*id].dims))
@@ -44,9 +41,9 @@ impl Candidate {
         let (mut results, mut own) = (BTreeMap::new(), narrow_formats(graph));
         own.extend(has_f64.then_some(Format::F64));
         for (key, entry) in &self.entries {
-            let found = match (sources.stored.get(key), nodes.get(key.as_str())) {
+            let found = match (sources.stored.get(key.as_str()), nodes.get(key.as_str())) {
                 (Some(stored), _) => Vec::from_iter(difference(entry, stored)),
-                (None, Some(node)) => {
+                (None, Some(&(key, node))) => {
                     let is_integer = entry.values.as_ref().is_some_and(Approx::is_integer);
                     let misfits = if is_integer && integer_outputs.contains(key) {
                         Vec::from_iter(wrong_shape(entry, &node.dims))
@@ -75,7 +72,7 @@ impl Candidate {
     /// Takes out the outputs that an import has `folded` into exact integers, and gives the keys of
     /// those that it had wrong.
     pub(crate) fn take_exact(&mut self, folded: &BTreeMap<String, Approx>) -> Vec<String> {
-        let keyed = folded.iter().map(|(name, exact)| (format!("output/{name}"), exact));
+        let keyed = folded.iter().map(|(name, exact)| (Role::Output.key(name).to_string(), exact));
         let mut differs = |(key, exact): &(String, &Approx)| {
             self.entries.remove(key).is_some_and(|entry| difference(&entry, exact).is_some())
         };
@@ -88,10 +85,15 @@ impl Candidate {
     }
 }
 
+/// Whether other runtimes keep such a result, so that a candidate must have it.
+fn is_usually_kept(role: Role) -> bool {
+    matches!(role, Role::Output | Role::Grad(Of::Param)) || role.is_update()
+}
+
 /// An intermediate of integers, or with no elements, has no error, and an import does not keep it.
 fn is_exact_intermediate(key: &str, entry: &Entry) -> bool {
     let is_exact = entry.values.as_ref().is_some_and(Approx::is_integer) || entry.dims.contains(&0);
-    key.starts_with("named/") && is_exact
+    Role::parse(key).0 == Role::Named && is_exact
 }
 
 fn dtype_of(format: Format) -> Dtype {

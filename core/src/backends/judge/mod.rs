@@ -31,6 +31,7 @@ use crate::backends::profile::Profile;
 use crate::bounds::{Bounded, Cause};
 use crate::explanation::report::Report;
 use crate::graph::Place;
+use crate::support::key::Role;
 
 /// One tensor of a candidate.
 #[derive(Clone, Debug)]
@@ -38,6 +39,8 @@ use crate::graph::Place;
 pub struct Judged {
     /// Its key in the run folder.
     pub key: String,
+    /// The part that it plays.
+    pub role: Role,
     /// Its values, and their true errors from both sides.
     pub measured: Bounded,
     /// As the result of the whole computation, from the model's inputs and weights.

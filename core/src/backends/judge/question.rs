@@ -3,21 +3,14 @@
 use std::collections::HashMap;
 
 use crate::backends::profile::{Format, Profile};
-use crate::backends::range::{STEADY, varying};
+use crate::backends::range::varying;
 use crate::execution::{Machine, Run, Sources, Values};
 use crate::graph::{Elementwise, Few, Graph, Kind, Node, NodeId, Op, Pass, Place};
 use crate::numbers::ball::{Ball, Known};
 use crate::numbers::data::{Approx, Buffer, Data, Shared};
 use crate::numbers::float::BinaryFormat;
 use crate::support::error::Result;
-
-/// Starts the key of a source that stands for a tensor of the candidate.
-const GIVEN: &str = "given/";
-
-/// The key of the candidate's tensor that the source `key` stands for, if any.
-pub(super) fn given_key(key: &str) -> Option<&str> {
-    key.strip_prefix(STEADY).unwrap_or(key).strip_prefix(GIVEN)
-}
+use crate::support::key::{Key, Role};
 
 /// An unlowered graph, what it reads, and some of its nodes.
 #[derive(Clone)]
@@ -59,7 +52,7 @@ impl Question {
     }
 
     /// Adds a source at the place of `like`.
-    pub(super) fn store(&mut self, like: &Node, key: String, values: Approx) -> NodeId {
+    pub(super) fn store(&mut self, like: &Node, key: Key, values: Approx) -> NodeId {
         let like = Node { dims: values.dims[..].into(), ..like.clone() };
         self.sources.stored.insert(key.clone(), values);
         self.push_like(&like, Op::Source(key, Known::NOTHING), &[])
@@ -69,7 +62,7 @@ impl Question {
     /// `None` if none of them depends on another.
     pub(super) fn cut(
         &self,
-        keys: &[String],
+        keys: &[Key],
         given: &[Approx],
         exact: &[Shared<Ball>],
     ) -> Option<Self> {
@@ -84,9 +77,9 @@ impl Question {
         let cut = self.rewritten(|cut, id, node| {
             computed.push(cut.push(node));
             cuts.get(&id).map_or(computed[id], |&index| {
-                let steady = if varies[id] { "" } else { STEADY };
+                let role = if varies[id] { Role::Given } else { Role::SteadyGiven };
                 let values = without_overflows(&given[index], &exact[index]);
-                cut.store(&self.graph[id], format!("{steady}{GIVEN}{}", keys[index]), values)
+                cut.store(&self.graph[id], role.key(&keys[index]), values)
             })
         });
         Some(Self { results: self.results.iter().map(|&id| computed[id]).collect(), ..cut })
@@ -153,7 +146,7 @@ impl Question {
     pub(super) fn inputs_of(&self, index: usize) -> Vec<String> {
         let needed = self.graph.ancestors([self.results[index]]);
         let keys = needed.into_iter().filter_map(|id| match &self.graph[id].op {
-            Op::Source(key, _) => given_key(key).or(key.starts_with("input/").then_some(key)),
+            Op::Source(key, _) => key.given().or((key.role() == Role::Input).then_some(key)),
             _ => None,
         });
         keys.map(String::from).collect()

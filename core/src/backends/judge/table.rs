@@ -20,7 +20,7 @@ impl fmt::Display for Judgement {
 }
 
 pub(crate) fn row(tensor: &Judged) -> Vec<String> {
-    let Judged { key, measured, whole, given_inputs } = tensor;
+    let Judged { key, measured, whole, given_inputs, .. } = tensor;
     let verdict = match tensor.verdict() {
         verdict
             if verdict >= Verdict::Suspicious && given_inputs.verdict() < Verdict::Suspicious =>

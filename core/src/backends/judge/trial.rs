@@ -14,16 +14,17 @@ use crate::numbers::ball::Ball;
 use crate::numbers::data::{Approx, Shared};
 use crate::numbers::scalar::Engine;
 use crate::support::error::Result;
+use crate::support::key::Key;
 
 impl Question {
     /// Judges the `measured` tensors of a `candidate`, one for each result. `report` has them too.
     pub fn judge(
         &self,
-        (candidate, measured): (&Candidate, Vec<(String, Enclosed)>),
+        (candidate, measured): (&Candidate, Vec<(Key, Enclosed)>),
         report: Report,
         (profile, is_strict): (&Profile, bool),
     ) -> Result<Judgement> {
-        let (keys, measured): (Vec<String>, Vec<Enclosed>) = measured.into_iter().unzip();
+        let (keys, measured): (Vec<Key>, Vec<Enclosed>) = measured.into_iter().unzip();
         let given: &[Approx] = &Vec::from_iter(measured.iter().map(|own| own.computed.clone()));
         let bounded: Vec<_> = measured.iter().map(|own| own.bounded.clone()).collect();
         let saved = &Vec::from_iter(keys.iter().map(|key| candidate.sixteen_bits_of(key)));
@@ -46,7 +47,8 @@ impl Question {
         let mut order = all;
         order.sort_by_key(|&index| self.results[index]);
         let judged = |&index: &usize| Judged {
-            key: keys[index].clone(),
+            key: keys[index].to_string(),
+            role: keys[index].role(),
             measured: bounded[index].clone(),
             whole: whole[index].clone(),
             given_inputs: given_inputs[index].clone(),
@@ -61,14 +63,17 @@ impl Question {
             whole[index].doubt == Some(Doubt::NotFinite) && !given[index].data.is_finite()
         });
         if let Some(&index) = not_finite {
-            judgement.non_finite =
-                Some((keys[index].clone(), overflow::origin(&pieces.about(&[index]), profile)?));
+            judgement.non_finite = Some((
+                keys[index].to_string(),
+                overflow::origin(&pieces.about(&[index]), profile)?,
+            ));
         }
         let wrong =
             order.iter().find(|&&index| given_inputs[index].verdict() >= Verdict::Suspicious);
         if let Some(&index) = wrong {
             let (piece, verdict) = (pieces.about(&[index]), given_inputs[index].verdict());
-            let is_narrowed = self.is_update(index) || keys.iter().any(|key| is_intermediate(key));
+            let is_narrowed =
+                self.is_update(index) || keys.iter().any(|key| key.role().is_intermediate());
             judgement.first_wrong =
                 piece.culprit(&keys[index], verdict, judgement.gain.as_ref(), is_narrowed);
             judgement.explained_by =
@@ -102,7 +107,7 @@ impl Question {
         let reader = self.readers()[node].first().map(|&id| &self.graph[id]);
         let reader = reader.filter(|_| own.args.is_empty());
         let subject = match &own.op {
-            Op::Source(key, _) => format!("`{}`", super::question::given_key(key).unwrap_or(key)),
+            Op::Source(key, _) => format!("`{}`", key.given().unwrap_or(key)),
             _ if own.args.is_empty() => "the constant that is added".into(),
             op => format!("the result of {}", describe(op)),
         };
@@ -145,15 +150,11 @@ fn operation(node: &Node) -> String {
     node.place.within.unwrap_or(describe(&node.op)).into()
 }
 
-fn is_intermediate(key: &str) -> bool {
-    key.starts_with("named/") || key.starts_with("grad/named/")
-}
-
 /// Intermediates are there to decide the other tensors. If those need no help, one that shows
 /// nothing does no harm.
 fn excuse_intermediates(tensors: &mut [Judged]) {
     let (intermediates, others): (Vec<_>, Vec<_>) =
-        tensors.iter_mut().partition(|own| is_intermediate(&own.key));
+        tensors.iter_mut().partition(|own| own.role.is_intermediate());
     if !others.is_empty() && others.iter().all(|own| own.whole.verdict() == Verdict::Consistent) {
         for view in
             intermediates.into_iter().flat_map(|own| [&mut own.whole, &mut own.given_inputs])
@@ -167,7 +168,7 @@ fn excuse_intermediates(tensors: &mut [Judged]) {
 /// is right given those, a tensor behind such a comparison needs no tests as a whole.
 fn excuse_other_branches(tensors: &mut [Judged]) {
     let has_no_fault = tensors.iter().all(|own| own.given_inputs.verdict() < Verdict::Suspicious);
-    if has_no_fault && tensors.iter().any(|own| is_intermediate(&own.key)) {
+    if has_no_fault && tensors.iter().any(|own| own.role.is_intermediate()) {
         for Judged { whole, given_inputs, .. } in tensors {
             let is_decided = given_inputs.verdict() == Verdict::Consistent;
             if is_decided && whole.is_unusual() && whole.branch_allowance > 0.0 {

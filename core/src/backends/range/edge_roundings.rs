@@ -9,6 +9,7 @@ use crate::backends::profile::{Direction, Join, Profile};
 use crate::graph::{Elementwise, Graph, Kind, Node, NodeId, Op, Pass};
 use crate::numbers::data::{Buffer, Shared};
 use crate::numbers::float::BinaryFormat;
+use crate::support::key::Role;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Rounding {
@@ -148,7 +149,7 @@ impl<'a> EdgeRoundings<'a> {
 /// Whether the optimizer has it in the master format.
 fn is_kept(origin: &Node) -> bool {
     match &origin.op {
-        Op::Source(key, _) => key.starts_with("param/") || key.starts_with("state/"),
+        Op::Source(key, _) => matches!(key.role(), Role::Param | Role::State),
         _ => origin.place.pass == Pass::Update,
     }
 }

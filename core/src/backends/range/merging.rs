@@ -5,21 +5,19 @@
 use super::shift::Shift;
 use crate::backends::profile::{Order, Profile};
 use crate::graph::{Elementwise, Graph, NodeId, Op, Reduction};
+use crate::support::key::Role;
 
 pub(super) fn is_sum(op: &Op) -> bool {
     use Elementwise::{Add, Sub};
     matches!(op, Op::Map(Add | Sub) | Op::Reduce(Reduction::Sum, _) | Op::Fold(_) | Op::Scatter)
 }
 
-/// Starts the key of a source that stands for a value which depends on parameters alone.
-pub(crate) const STEADY: &str = "steady/";
-
 /// For each node, whether it depends on more than parameters, so that it is no scale to fold.
 pub(crate) fn varying(graph: &Graph) -> Vec<bool> {
     let mut varies = Vec::with_capacity(graph.nodes.len());
     for node in &graph.nodes {
         varies.push(match &node.op {
-            Op::Source(key, _) => !key.starts_with("param/") && !key.starts_with(STEADY),
+            Op::Source(key, _) => !matches!(key.role(), Role::Param | Role::SteadyGiven),
             _ => node.args.iter().any(|&arg| varies[arg]),
         });
     }

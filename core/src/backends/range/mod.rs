@@ -38,19 +38,20 @@ mod walk;
 
 use std::collections::BTreeMap;
 
-pub(crate) use merging::{STEADY, varying};
+pub(crate) use merging::varying;
 pub(crate) use span::Span;
 pub(crate) use walk::analyse;
 
 use crate::bounds::Cause;
 use crate::graph::NodeId;
 use crate::numbers::data::Shared;
+use crate::support::key::Key;
 
 /// Goes up whenever a rule, a shipped profile or the expansion of a built-in changes any span.
 pub(crate) const RULE_SET: u32 = 4;
 
 /// The values that sources may take, by key. Other sources have their stored values.
-pub(crate) type Boxes = BTreeMap<String, Shared<Span>>;
+pub(crate) type Boxes = BTreeMap<Key, Shared<Span>>;
 
 pub(crate) struct Analysis {
     pub results: Vec<Shared<Span>>,

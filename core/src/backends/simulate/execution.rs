@@ -17,6 +17,7 @@ use crate::graph::{Composite, Graph, Node, NodeId, Op, Pass, Reduction, Role};
 use crate::numbers::data::{Buffer, Shared};
 use crate::numbers::elementary::enclose::{exp, ln};
 use crate::support::error::Result;
+use crate::support::key;
 
 pub(super) struct Execution<'a> {
     run: &'a Run<'a>,
@@ -102,7 +103,7 @@ impl<'a> Execution<'a> {
     }
 
     fn stored_in(&self, node: &Node) -> Format {
-        let is_param = matches!(&node.op, Op::Source(key, _) if key.starts_with("param/"));
+        let is_param = matches!(&node.op, Op::Source(key, _) if key.role() == key::Role::Param);
         if is_param || node.place.pass == Pass::Update {
             self.style.profile.master
         } else {

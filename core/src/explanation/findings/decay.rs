@@ -6,6 +6,7 @@ use super::digits::grid;
 use crate::graph::{Elementwise, Graph, Node, NodeId, Op, Pass};
 use crate::numbers::real::Real;
 use crate::numbers::scalar::Engine;
+use crate::support::key::Role;
 
 /// How an update multiplies its parameter by a constant.
 #[derive(Clone, Copy, PartialEq)]
@@ -34,7 +35,7 @@ pub(super) fn decays(graph: &Graph, engine: Engine) -> HashMap<&str, Decay> {
             (Op::Constant(index), Op::Source(key, _)) => (key, *index),
             _ => return None,
         };
-        let name = key.strip_prefix("param/")?;
+        let name = key.name_as(Role::Param)?;
         let factor = factors.entry(index).or_insert_with(|| graph.constants[index].enclosed(BITS));
         let below_one = (Real::from(1) - factor.clone()).to_f64();
         let rounds_to_one = below_one > 0.0 && below_one <= grid(node, engine).unit() / 2.0;

@@ -85,7 +85,7 @@ impl Finding {
     /// An estimate that is not alarming, about element `index` of `node` and `count` − 1 others.
     pub(super) fn at(kind: FindingKind, node: &Node, count: usize, index: usize) -> Self {
         let (operation, place) = match &node.op {
-            Op::Source(key, _) => (key.clone(), None),
+            Op::Source(key, _) => (key.into(), None),
             op => (describe(op).into(), Some(node.place.clone())),
         };
         let element = Some(node.position(index));

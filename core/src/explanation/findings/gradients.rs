@@ -10,13 +10,14 @@ use crate::bounds::Status;
 use crate::graph::{Elementwise, Node, Op};
 use crate::numbers::ball::Known;
 use crate::numbers::figure::nearest;
+use crate::support::key::Role;
 
 /// A wrong sign is alarming if it comes with an error of this share of the largest gradient.
 const ALARMING_SIGN: f64 = 0.5;
 
 pub(super) fn find(replay: &Replay, damage: &[Damage], results: &[Outcome]) -> Vec<Finding> {
     let updated: HashMap<&str, &Outcome> =
-        results.iter().filter_map(|own| Some((own.key.strip_prefix("updated/")?, own))).collect();
+        results.iter().filter_map(|own| Some((own.key.name_as(Role::Updated)?, own))).collect();
     let finding = |own: &Damage| {
         let name = own.result.gradient_of()?;
         let is_swamped = own.error.is_finite()

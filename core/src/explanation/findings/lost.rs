@@ -12,6 +12,7 @@ use crate::numbers::ball::Ball;
 use crate::numbers::data::{Approx, Buffer, Data};
 use crate::numbers::scalar::Engine;
 use crate::support::error::Result;
+use crate::support::key::Role;
 
 /// In a healthy step a few elements stand still. A parameter is looked into if 1 in this many do.
 const RARE: usize = 100;
@@ -110,7 +111,7 @@ impl Lost {
     pub(super) fn findings(self, noise: &HashSet<&str>) -> Vec<Finding> {
         let all = self.steps;
         let describe = |((kind, name), tally): ((FindingKind, String), LostSoFar)| {
-            let (share, key) = (tally.shares / all as f64, format!("updated/{name}"));
+            let (share, key) = (tally.shares / all as f64, Role::Updated.key(&name).to_string());
             let (what, of) = match kind {
                 FindingKind::LostUpdate if noise.contains(&*name) => return None,
                 FindingKind::LostUpdate => ("update", "of its movement"),
@@ -156,8 +157,8 @@ impl Moved<'_> {
 fn parameters<'a>(scene: &StepResults<'a>) -> Vec<Moved<'a>> {
     let gradients = scene.gradients();
     let moved = |&after: &Outcome<'a>| {
-        let name = after.key.strip_prefix("updated/")?;
-        let before = scene.subject.sources.stored.get(&format!("param/{name}"))?;
+        let name = after.key.name_as(Role::Updated)?;
+        let before = scene.subject.sources.stored.get(&after.key.replaced()?)?;
         Some(Moved { name, before, after, gradient: *gradients.get(name)? })
     };
     scene.results.iter().filter_map(moved).collect()

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use crate::bounds::Bounded;
 use crate::execution::{KeptStep, Sources};
 use crate::graph::NodeId;
+use crate::support::key::{Key, Of, Role};
 
 /// A step to look into.
 pub(crate) struct StepResults<'a> {
@@ -13,9 +14,12 @@ pub(crate) struct StepResults<'a> {
 }
 
 impl<'a> StepResults<'a> {
-    /// By the name of what they are the gradients of.
+    /// Those of the parameters, by name.
     pub(super) fn gradients(&self) -> HashMap<&'a str, Outcome<'a>> {
-        self.results.iter().filter_map(|&own| Some((own.gradient_of()?, own))).collect()
+        self.results
+            .iter()
+            .filter_map(|&own| Some((own.key.name_as(Role::Grad(Of::Param))?, own)))
+            .collect()
     }
 
     /// What earlier steps and declared errors leave uncertain is no fault of this step.
@@ -29,7 +33,7 @@ impl<'a> StepResults<'a> {
 /// One result of a step.
 #[derive(Clone, Copy)]
 pub(crate) struct Outcome<'a> {
-    pub key: &'a str,
+    pub key: &'a Key,
     pub node: NodeId,
     pub bounded: &'a Bounded,
 }
@@ -37,11 +41,11 @@ pub(crate) struct Outcome<'a> {
 impl<'a> Outcome<'a> {
     /// The parameter or buffer that this is the new value or the new state of.
     pub(super) fn updates(&self) -> Option<&'a str> {
-        let state = || Some(self.key.strip_prefix("updated_state/")?.rsplit_once('.')?.0);
-        self.key.strip_prefix("updated/").or_else(state)
+        let state = || Some(self.key.name_as(Role::UpdatedState)?.rsplit_once('.')?.0);
+        self.key.name_as(Role::Updated).or_else(state)
     }
 
     pub(super) fn gradient_of(&self) -> Option<&'a str> {
-        self.key.strip_prefix("grad/")
+        self.key.role().is_gradient().then(|| self.key.subject())
     }
 }

@@ -36,7 +36,7 @@ pub(super) fn follow<'a>(replay: &Replay, damage: &[Damage<'a>]) -> Trails<'a> {
                 if level > culprit.level {
                     (culprit.index, culprit.level) = (index, level);
                 }
-                if culprit.affects.last() != Some(&own.result.key) {
+                if culprit.affects.last() != Some(&own.result.key.as_str()) {
                     culprit.affects.push(own.result.key);
                 }
                 let is_branch = kind == FindingKind::Branch;

@@ -5,6 +5,7 @@ use std::fmt;
 use super::Report;
 use crate::bounds::{Bounded, Status};
 use crate::numbers::figure;
+use crate::support::key::{Of, Role};
 use crate::support::pattern;
 use crate::support::text::printable;
 
@@ -29,15 +30,15 @@ pub enum Quantity {
 }
 
 impl Quantity {
-    /// The group of keys that it is about, and its name in messages.
-    fn describe(self) -> (&'static str, &'static str) {
+    /// The role that it is about, and its name in messages.
+    fn describe(self) -> (Role, &'static str) {
         match self {
-            Self::Grad => ("grad/", "gradient error"),
-            Self::RelativeGrad => ("grad/", "relative gradient error"),
-            Self::Update => ("updated/", "update error"),
-            Self::RelativeUpdate => ("updated/", "update error relative to the step"),
-            Self::State => ("updated_state/", "state error"),
-            Self::Loss | Self::Output => ("output/", "error"),
+            Self::Grad => (Role::Grad(Of::Param), "gradient error"),
+            Self::RelativeGrad => (Role::Grad(Of::Param), "relative gradient error"),
+            Self::Update => (Role::Updated, "update error"),
+            Self::RelativeUpdate => (Role::Updated, "update error relative to the step"),
+            Self::State => (Role::UpdatedState, "state error"),
+            Self::Loss | Self::Output => (Role::Output, "error"),
         }
     }
 
@@ -87,7 +88,7 @@ impl Report {
 
     /// A line for each of `exempt` that names no parameter under `path`.
     pub(crate) fn idle_exemptions(&self, path: &str, exempt: &[&str]) -> Vec<String> {
-        let names = || self.start.keys().filter_map(|key| key.strip_prefix("param/"));
+        let names = || self.start.keys().filter_map(|key| key.name_as(Role::Param));
         let is_idle = |pattern: &&&str| {
             !names().any(|name| is_within(name, path) && pattern::covers(pattern, name))
         };
@@ -112,25 +113,20 @@ impl Report {
         (quantity, limit): (Quantity, f64),
         exempt: &[&str],
     ) -> Vec<String> {
-        let (group, what) = quantity.describe();
-        // `grad/input/x` is no parameter's, but an imported parameter's name may have a slash.
-        let is_parameter =
-            |name: &str| !name.contains('/') || self.start.contains_key(&format!("param/{name}"));
+        let (role, what) = quantity.describe();
         // An imported model has no loss but its outputs, whatever they are called.
         let is_imported = self.subject.graph.nodes.iter().any(|node| node.place.is_imported());
         let is_exempt = |name: &str| exempt.iter().any(|pattern| pattern::covers(pattern, name));
         let covers = |name: &str| match quantity {
             Quantity::Loss => name == "loss",
             Quantity::Output => name != "loss" || is_imported,
-            _ => is_parameter(name) && is_within(name, path) && !is_exempt(name),
+            _ => is_within(name, path) && !is_exempt(name),
         };
-        let covered: Vec<(&str, &Bounded)> = (self.tensors())
-            .filter_map(|(key, tensor)| {
-                Some((key.strip_prefix(group).filter(|n| covers(n))?, tensor))
-            })
+        let covered: Vec<(&str, &Bounded)> = (self.keyed())
+            .filter_map(|(key, tensor)| Some((key.name_as(role).filter(|n| covers(n))?, tensor)))
             .collect();
         let mut failures: Vec<String> = (self.no_gradient.iter())
-            .filter(|name| group != "output/" && covers(name))
+            .filter(|name| role != Role::Output && covers(name))
             .map(|name| {
                 let name = printable(name);
                 format!("`{name}`: it gets no gradient, so its {what} budget {limit:e} fails")
@@ -145,7 +141,7 @@ impl Report {
         }
         let over = covered.iter().map(|&(name, tensor)| (name, quantity.of(tensor)));
         let worst = over.filter(|&(_, bound)| bound > limit).max_by(|a, b| a.1.total_cmp(&b.1));
-        let blame = worst.map(|(name, _)| self.top_three(&format!("{group}{name}")));
+        let blame = worst.map(|(name, _)| self.top_three(&role.key(name)));
         for (name, tensor) in covered {
             let (name, bound) = (printable(name), quantity.of(tensor));
             if tensor.status() == Status::Unbounded {

@@ -46,7 +46,7 @@ impl Report {
     }
 
     fn scene(&self) -> StepResults<'_> {
-        let results = self.tensors().filter_map(|(key, bounded)| {
+        let results = self.keyed().filter_map(|(key, bounded)| {
             let node = *self.nodes.get(key)?;
             (self.subject.graph[node].kind != Kind::Int).then_some(Outcome { key, node, bounded })
         });

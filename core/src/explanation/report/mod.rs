@@ -22,6 +22,7 @@ use crate::explanation::findings::{Findings, Lost};
 use crate::graph::NodeId;
 use crate::numbers::data::Approx;
 use crate::support::error::{Error, Result};
+use crate::support::key::{Key, Role};
 
 /// Everything that one bounded evaluation or training run found. It prints as a table.
 ///
@@ -41,8 +42,8 @@ pub struct Report {
     pub(crate) looseness: Option<Looseness>,
     pub(crate) curve: Vec<Drift>,
     /// The stored tensors that the run started from.
-    pub(crate) start: BTreeMap<String, Approx>,
-    pub(crate) tensors: Vec<(String, Bounded)>,
+    pub(crate) start: BTreeMap<Key, Approx>,
+    pub(crate) tensors: Vec<(Key, Bounded)>,
     pub(crate) no_gradient: Vec<String>,
     pub(crate) frozen: Vec<String>,
     pub(crate) margins: Vec<(String, f64)>,
@@ -53,7 +54,7 @@ pub struct Report {
     /// The last step.
     pub(crate) subject: Arc<KeptStep>,
     /// The node in `subject` of each of that step's results, by key.
-    pub(crate) nodes: BTreeMap<String, NodeId>,
+    pub(crate) nodes: BTreeMap<Key, NodeId>,
     /// What [`Report::blame`] has found, by key: budgets and the page ask about the same results.
     pub(crate) blamed: Arc<Mutex<HashMap<String, Blame>>>,
     /// What [`Report::findings`] has found: the table and the page show the same.
@@ -79,6 +80,11 @@ impl Report {
         self.tensors.iter().map(|(key, tensor)| (key.as_str(), tensor))
     }
 
+    /// The same, with keys that say each result's role.
+    pub fn keyed(&self) -> impl Iterator<Item = (&Key, &Bounded)> {
+        self.tensors.iter().map(|(key, tensor)| (key, tensor))
+    }
+
     /// The result with this key.
     pub fn get(&self, key: &str) -> Option<&Bounded> {
         self.tensors().find_map(|(own, tensor)| (own == key).then_some(tensor))
@@ -89,7 +95,7 @@ impl Report {
         if self.get(to).is_some() || self.start.contains_key(to) {
             return Err(Error::Invalid(format!("the report already has a tensor {to:?}")));
         }
-        let found = self.tensors.iter_mut().find(|(own, _)| own == key);
+        let found = self.tensors.iter_mut().find(|(own, _)| own.as_str() == key);
         let missing = || Error::Invalid(format!("the report has no result {key:?}"));
         found.ok_or_else(missing)?.0 = to.into();
         (self.blamed, self.found) = Default::default();
@@ -149,7 +155,7 @@ impl Report {
     /// Adds this step's point to the curve.
     pub(crate) fn extend_curve(&mut self) {
         let none = Drift { error: 0.0, error_lower: 0.0, status: Status::Tight };
-        let updated = self.tensors().filter(|(key, _)| key.starts_with("updated/"));
+        let updated = self.keyed().filter(|(key, _)| key.role() == Role::Updated);
         self.curve.push(updated.fold(none, |worst, (_, tensor)| Drift {
             error: worst.error.max(tensor.error()),
             error_lower: worst.error_lower.max(tensor.error_lower()),
@@ -166,8 +172,8 @@ impl Report {
         let mut curve = earlier.curve;
         curve.append(&mut self.curve);
         self.curve = curve;
-        let mut updates: BTreeMap<String, Bounded> =
-            earlier.tensors.into_iter().filter(|(key, _)| key.starts_with("updated")).collect();
+        let mut updates: BTreeMap<Key, Bounded> =
+            earlier.tensors.into_iter().filter(|(key, _)| key.role().is_update()).collect();
         for (key, tensor) in &mut self.tensors {
             if let Some(earlier) = updates.remove(key) {
                 tensor.before = earlier.before;

@@ -8,6 +8,7 @@ use comfy_table::{CellAlignment, Table, presets};
 use super::Report;
 use crate::bounds::{Bounded, Status};
 use crate::numbers::figure;
+use crate::support::key::{Of, Role};
 use crate::support::text::printable;
 
 pub(crate) const PARAMETER_COLUMNS: [&str; 7] =
@@ -66,15 +67,17 @@ impl Report {
 
     pub(crate) fn rows(&self) -> Rows<'_> {
         let mut rest: HashMap<&str, &Bounded> = self.tensors().collect();
-        let parameters = self.tensors().filter_map(|(key, grad)| {
-            let name = key.strip_prefix("grad/")?;
-            let updated = rest.remove(&*format!("updated/{name}"))?;
-            rest.remove(key);
+        let parameters = self.keyed().filter_map(|(key, grad)| {
+            let name = key.name_as(Role::Grad(Of::Param))?;
+            let updated = rest.remove(&*Role::Updated.key(name))?;
+            rest.remove(&**key);
             Some((name, grad, updated))
         });
         let parameters = parameters.collect();
-        let rest = self.tensors().filter(|(key, _)| rest.contains_key(key));
-        let (state, others) = rest.partition(|(key, _)| key.starts_with("updated_state/"));
+        let [state, others] = [true, false].map(|is_state| {
+            let own = self.keyed().filter(|own| (own.0.role() == Role::UpdatedState) == is_state);
+            own.filter_map(|(key, _)| rest.remove_entry(key.as_str())).collect()
+        });
         Rows { parameters, state, others }
     }
 

@@ -2,7 +2,7 @@
 
 use super::Checkpoint;
 use super::matching::{Found, Matching, Wanted};
-use crate::models::model::{Entry, Model, Role, entries_mut};
+use crate::models::model::{Entry, Model, Upkeep, entries_mut};
 use crate::models::optim::{Contract, Memory, Optimizer, Recipe, Slot};
 use crate::numbers::data::Approx;
 use crate::numbers::data::stored::Reader;
@@ -64,7 +64,7 @@ fn load(
     for ((name, entry), found) in entries.iter().zip(found) {
         let accept = |tensor: Approx| {
             let tensor = if entry.stored.is_integer() { tensor } else { tensor.to_floats()? };
-            entry.role.check(name, &tensor)?;
+            entry.upkeep.check(name, &tensor)?;
             Ok(tensor)
         };
         loaded.push(found.map(|found| found.read(&reader, accept)).transpose()?);
@@ -106,9 +106,9 @@ impl State {
             _ => {}
         }
         let mut state = Self::default();
-        let params = entries.iter().zip(found).filter(|((_, entry), _)| entry.role.is_param());
+        let params = entries.iter().zip(found).filter(|((_, entry), _)| entry.upkeep.is_param());
         for ((name, entry), found) in params {
-            let optional = entry.role == Role::Frozen || found.is_none();
+            let optional = entry.upkeep == Upkeep::Frozen || found.is_none();
             let key = &format::state_key(name, format::STEP_SLOT);
             let step = matching.claim(Wanted { key, dims: &[], integer: false, optional });
             let step = step.map(|step| step.read(reader, step_count)).transpose()?;

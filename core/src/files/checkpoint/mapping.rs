@@ -4,6 +4,7 @@ use std::fmt;
 
 use crate::numbers::data::stored::View;
 use crate::numbers::data::stored::format;
+use crate::support::key::Role;
 use crate::support::pattern::captures;
 
 type Renaming = dyn Fn(&str) -> Option<String>;
@@ -31,7 +32,10 @@ pub(super) struct Item {
 
 impl Item {
     pub fn new(key: &str, dims: &[usize]) -> Self {
-        let state = key.strip_prefix(format::STATE_PREFIX).and_then(|rest| rest.rsplit_once('.'));
+        let state = match Role::parse(key) {
+            (Role::State, name) => name.rsplit_once('.'),
+            _ => None,
+        };
         let (name, slot) = state.map_or((key, None), |(name, slot)| (name, Some(slot.into())));
         Self { key: key.into(), name: name.into(), slot, dims: dims.into(), views: vec![] }
     }

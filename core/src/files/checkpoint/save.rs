@@ -78,7 +78,7 @@ impl Contents {
         recipe: &Recipe,
         memory: &Memory,
     ) -> Result<(), Failure> {
-        let params = || model.entries.iter().filter(|(_, entry)| entry.role.is_param());
+        let params = || model.entries.iter().filter(|(_, entry)| entry.upkeep.is_param());
         recipe.check(&params().map(|(name, _)| name.as_str()).collect::<Vec<_>>(), memory)?;
         if memory.updates > format::MAX_STEPS {
             return Err(format!("a float cannot hold the step count {}", memory.updates).into());

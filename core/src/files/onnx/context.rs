@@ -9,6 +9,7 @@ use crate::backends::profile::Format;
 use crate::models::session::{Evaluate, Leaf, Program, Results};
 use crate::numbers::data::Approx;
 use crate::support::error::{Error, Result};
+use crate::support::key::{Key, Role};
 use crate::support::text::printable;
 
 /// An ONNX model on given inputs, ready to be [evaluated](Evaluate).
@@ -41,14 +42,14 @@ impl OnnxModel {
         };
         notes.extend(findings.notes());
         program.notes = notes;
-        program.built_in = findings.constants.iter().map(|name| format!("param/{name}")).collect();
+        program.built_in = findings.constants.iter().map(|name| Role::Param.key(name)).collect();
         let format =
             if findings.needs_f64 { Format::F64 } else { findings.narrow.unwrap_or(Format::F32) };
         let has_f32 = findings.computes_f32 || !findings.partly_f32.is_empty();
         let narrowest = findings.narrow.unwrap_or(if has_f32 { Format::F32 } else { format });
         program.has_f64 = findings.needs_f64;
         let first = &self.outputs[0];
-        let shape = program.shape_of(&format!("output/{}", first.name));
+        let shape = program.shape_of(&Role::Output.key(&first.name));
         let first = (first.name.clone(), shape.filter(|_| first.element.is_float()));
         program.folded = findings.folded;
         Ok(OnnxContext {
@@ -117,7 +118,7 @@ impl OnnxContext {
     }
 
     /// The key and the shape of each result.
-    pub fn results(&self) -> impl Iterator<Item = (&str, &[usize])> {
+    pub fn results(&self) -> impl Iterator<Item = (&Key, &[usize])> {
         self.program.shapes().filter(|(key, _)| Self::wants(key))
     }
 
@@ -148,7 +149,7 @@ impl OnnxContext {
         let cotangent = cotangent.to_floats()?;
         cotangent.expect_floats("the cotangent", self.cotangent_shape()?)?;
         let mut context = self.clone();
-        context.program.seed_sources(format!("output/{}", self.first.0), cotangent)?;
+        context.program.seed_sources(Role::Output.key(&self.first.0), cotangent)?;
         Ok(context)
     }
 
@@ -166,8 +167,8 @@ impl Evaluate for OnnxContext {
         Ok(self.program.clone())
     }
 
-    fn wants(key: &str) -> bool {
-        key.starts_with("output/") || key.starts_with("grad/")
+    fn wants(key: &Key) -> bool {
+        matches!(key.role(), Role::Output | Role::Grad(_))
     }
 
     fn arrange<T: Leaf>(&self, results: Results<T>) -> BTreeMap<String, T> {

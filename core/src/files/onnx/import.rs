@@ -13,6 +13,7 @@ use crate::graph::trace::{self, Scope};
 use crate::models::session::Program;
 use crate::numbers::data::Approx;
 use crate::support::error::{Error, Result};
+use crate::support::key::Role;
 
 /// The longest chain of views that is recorded without a copy. Each user of one walks all of it.
 const MAX_VIEWS: usize = 32;
@@ -61,7 +62,7 @@ impl<'a> Import<'a> {
             import.initializer(program, name, stored)?;
         }
         for (port, stored) in model.inputs.iter().zip(inputs) {
-            let value = import.source(program, "input", &port.name, stored)?;
+            let value = import.source(program, Role::Input, &port.name, stored)?;
             import.values.insert(&port.name, value);
         }
         for node in &model.nodes {
@@ -82,7 +83,7 @@ impl<'a> Import<'a> {
 
     fn initializer(&mut self, program: &mut Program, name: &'a str, stored: &Stored) -> Result<()> {
         let value = match stored.element {
-            ElementType::Float(_) => (self.source(program, "param", name, stored)?)
+            ElementType::Float(_) => (self.source(program, Role::Param, name, stored)?)
                 .with_origin(Origin::Initializer(name.into(), stored.values.data.clone())),
             _ => Value::stored(stored),
         };
@@ -94,7 +95,7 @@ impl<'a> Import<'a> {
     fn source(
         &mut self,
         program: &mut Program,
-        group: &str,
+        role: Role,
         name: &str,
         stored: &Stored,
     ) -> Result<Value> {
@@ -103,7 +104,7 @@ impl<'a> Import<'a> {
             return Ok(known);
         }
         let _scope = Scope::imported(name.into(), None, Default::default());
-        let var = program.import_source(format!("{group}/{name}"), stored.values.clone())?;
+        let var = program.import_source(role.key(name), stored.values.clone())?;
         // The cast changes no value, and gives the gradient the tensor's own type.
         Ok(if stored.element.is_float() {
             self.settled(Value { body: Body::Graph(var), ..known }, true)
@@ -150,7 +151,7 @@ impl<'a> Import<'a> {
             }
             let value = self.settled(value, computes);
             if value.element.is_float() && !value.is_empty() {
-                program.import_key(format!("named/{name}"), value.var()?);
+                program.import_key(Role::Named.key(name), value.var()?);
             }
             self.values.insert(name, value);
         }
@@ -188,7 +189,7 @@ impl<'a> Import<'a> {
             _ => value.var()?.alias(),
         };
         self.findings.needs_f64 |= declared == ElementType::F64;
-        let key = format!("output/{name}");
+        let key = Role::Output.key(name);
         program.integer_outputs.extend((!declared.is_float()).then(|| key.clone()));
         program.import_key(key, var);
         Ok(())

@@ -10,6 +10,7 @@ use crate::explanation::findings::{Finding, FindingKind, Findings};
 use crate::explanation::report::{Drift, Report};
 use crate::graph::Pass;
 use crate::numbers::figure;
+use crate::support::key::Role;
 
 /// How many operations are listed for one element, and how many results for one finding.
 const SHOWN: usize = 6;
@@ -119,11 +120,15 @@ pub(super) fn curve(curve: &[Drift]) -> Value {
 }
 
 pub(super) fn blame(report: &Report, noise: &Noise) -> Vec<Value> {
-    let groups = [("Output", "output/"), ("Gradient", "grad/"), ("Update", "updated/")];
-    let of_group = |(title, group): (&str, &str)| {
+    let groups = [
+        ("Output", super::tables::OUTPUTS),
+        ("Gradient", Role::is_gradient),
+        ("Update", |role| role == Role::Updated),
+    ];
+    let of_group = |(title, group)| {
         let (key, _) = worst(report, group, noise).filter(|(_, tensor)| tensor.error() > 0.0)?;
         let found = or_why(report.blame(key).map(|blame| element(&blame)));
-        Some(json!({ "title": title, "key": key, "found": found }))
+        Some(json!({ "title": title, "key": key.as_str(), "found": found }))
     };
     groups.into_iter().filter_map(of_group).collect()
 }

@@ -10,6 +10,7 @@ use crate::bounds::{Bounded, Status};
 use crate::explanation::findings::Findings;
 use crate::explanation::report::{PARAMETER_COLUMNS, Report, Rows, TENSOR_COLUMNS};
 use crate::numbers::figure;
+use crate::support::key::{Key, Of, Role};
 
 /// The keys of the results that come from gradients which are only noise.
 pub(super) type Noise = HashSet<String>;
@@ -26,23 +27,25 @@ pub(super) fn cards(report: &Report, findings: Option<&Findings>, noise: &Noise)
         let tone = if alarming > 0 { "bad" } else { "good" };
         card("Findings", format!("{alarming} alarming"), &others, tone)
     }));
-    for (label, group) in [("Worst output", "output/"), ("Worst gradient", "grad/")] {
+    for (label, group) in [("Worst output", OUTPUTS), ("Worst gradient", Role::is_gradient)] {
         cards.extend(worst(report, group, noise).map(|(key, tensor)| {
-            let detail = format!("relative error of {}", &key[group.len()..]);
+            let detail = format!("relative error of {}", key.subject());
             card(label, figure::up(tensor.relative_error()), &detail, "")
         }));
     }
     cards
 }
 
-/// The result under `group` with the largest relative error.
+pub(super) const OUTPUTS: fn(Role) -> bool = |role| role == Role::Output;
+
+/// The result in `group` with the largest relative error.
 pub(super) fn worst<'a>(
     report: &'a Report,
-    group: &str,
+    group: fn(Role) -> bool,
     noise: &Noise,
-) -> Option<(&'a str, &'a Bounded)> {
+) -> Option<(&'a Key, &'a Bounded)> {
     let relative = |own: &Bounded| own.error_relative_to_step().unwrap_or(own.relative_error());
-    let all = report.tensors().filter(|(key, _)| key.starts_with(group) && !noise.contains(*key));
+    let all = report.keyed().filter(|(key, _)| group(key.role()) && !noise.contains(key.as_str()));
     let all = all.map(|(key, tensor)| (relative(tensor), (key, tensor)));
     all.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, worst)| worst)
 }
@@ -53,7 +56,10 @@ pub(super) fn of_report(report: &Report, noise: &Noise) -> Vec<Value> {
         let update = [
             number(figure::up(updated.error())),
             updated.error_relative_to_step().map_or_else(|| json!({}), relative),
-            status(grad.status().max(updated.status()), noise.contains(&format!("grad/{name}"))),
+            status(
+                grad.status().max(updated.status()),
+                noise.contains(&*Role::Grad(Of::Param).key(name)),
+            ),
         ];
         row(name, [&figures(grad)[..], &update].concat())
     });

@@ -6,6 +6,7 @@ use crate::graph::{Graph, NodeId, Op, Reduction};
 use crate::numbers::ball::{Ball, Known};
 use crate::numbers::data::Data;
 use crate::numbers::real::Real;
+use crate::support::key::Role;
 
 /// An interval for each node. `constants` are the values of the graph's constants, and `exact`
 /// gives the floats that a stored node is exactly equal to, if any.
@@ -33,7 +34,7 @@ pub(crate) fn known_of_nodes<'a>(
         args.clear();
         args.extend(node.args.iter().map(|&arg| known[arg]));
         known.push(match &node.op {
-            Op::Source(key, declared) if key.starts_with("param/") => {
+            Op::Source(key, declared) if key.role() == Role::Param => {
                 declared.intersection(only_number(id))
             }
             Op::Source(_, declared) => *declared,

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use ndarray::{Array, ArrayRef, Dimension};
 
-use super::entry::{Entry, Role, leaf};
+use super::entry::{Entry, Upkeep, leaf};
 use crate::graph::trace::{self, Scope};
 use crate::graph::{Op, Var};
 use crate::models::tensor::{Tensor, Tensors};
@@ -13,7 +13,7 @@ use crate::numbers::scalar::Scalar;
 use crate::shape::{Dyn, Fixed};
 use crate::support::error::Result;
 
-const SIGNED: Role = Role::Buffer { nonnegative: false };
+const SIGNED: Upkeep = Upkeep::Buffer { nonnegative: false };
 
 /// A tensor of shape `S` that is saved with a model but takes no gradient, such as a running mean.
 ///
@@ -45,7 +45,7 @@ impl<S: Fixed> Buffer<S> {
     /// Ulpine checks that the stored values are not negative, and that updates keep them so.
     #[must_use]
     pub fn nonnegative(mut self) -> Self {
-        self.entry.role = Role::Buffer { nonnegative: true };
+        self.entry.upkeep = Upkeep::Buffer { nonnegative: true };
         self
     }
 
@@ -76,7 +76,7 @@ fn update(buffer: &Entry, next: Box<dyn FnOnce(Var) -> Var + '_>) {
     let Some(Op::Source(key, _)) = trace::with(|trace| trace.graph[source].op.clone()) else {
         return;
     };
-    let _scope = Scope::update(key.strip_prefix("param/").unwrap_or(&key));
+    let _scope = Scope::update(key.name());
     let updated = Tensor::<Dyn>::new(next(buffer.latest())).detach().var.id();
     trace::with(|trace| trace.graph.effects.written.insert(source, updated));
 }

@@ -2,7 +2,7 @@
 
 use ndarray::arr0;
 
-use super::entry::{Entry, Role, leaf};
+use super::entry::{Entry, Upkeep, leaf};
 use crate::graph::trace;
 use crate::numbers::data::{Approx, Data};
 
@@ -16,8 +16,8 @@ leaf!(Counter);
 
 impl Default for Counter {
     fn default() -> Self {
-        let role = Role::Buffer { nonnegative: true };
-        Self { entry: Entry { stored: Approx::new(&arr0(0_i64)), role } }
+        let upkeep = Upkeep::Buffer { nonnegative: true };
+        Self { entry: Entry { stored: Approx::new(&arr0(0_i64)), upkeep } }
     }
 }
 

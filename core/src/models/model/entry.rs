@@ -9,11 +9,11 @@ use crate::support::error::{Error, Result};
 #[derive(Clone, Debug)]
 pub struct Entry {
     pub(crate) stored: Approx,
-    pub(crate) role: Role,
+    pub(crate) upkeep: Upkeep,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub(crate) enum Role {
+pub(crate) enum Upkeep {
     Trainable,
     Frozen,
     /// Updated by `forward`, not by the optimizer.
@@ -22,7 +22,7 @@ pub(crate) enum Role {
     },
 }
 
-impl Role {
+impl Upkeep {
     pub fn is_param(self) -> bool {
         matches!(self, Self::Trainable | Self::Frozen)
     }
@@ -43,14 +43,18 @@ impl Role {
 // The typed wrappers are compiled again for each shape, so they leave their work to these.
 impl Entry {
     /// `stored`, if it holds floats of shape `dims`.
-    pub(super) fn new(role: Role, dims: &[usize], stored: Approx) -> Result<Self> {
-        let kind = if role.is_param() { "parameter" } else { "buffer" };
+    pub(super) fn new(upkeep: Upkeep, dims: &[usize], stored: Approx) -> Result<Self> {
+        let kind = if upkeep.is_param() { "parameter" } else { "buffer" };
         stored.expect_floats(&format!("the array for a {kind}"), dims)?;
-        Ok(Self { stored, role })
+        Ok(Self { stored, upkeep })
     }
 
-    pub(super) fn from_fn(role: Role, dims: Vec<usize>, value: &mut dyn FnMut() -> f32) -> Self {
-        Self { stored: Approx::from_f32(dims, value), role }
+    pub(super) fn from_fn(
+        upkeep: Upkeep,
+        dims: Vec<usize>,
+        value: &mut dyn FnMut() -> f32,
+    ) -> Self {
+        Self { stored: Approx::from_f32(dims, value), upkeep }
     }
 
     /// Its value, after the updates that the recording has made so far.

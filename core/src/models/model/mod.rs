@@ -13,7 +13,7 @@ pub use crate::numbers::Rng;
 pub use buffer::Buffer;
 pub use counter::Counter;
 pub use entry::Entry;
-pub(crate) use entry::Role;
+pub(crate) use entry::Upkeep;
 pub use init::Init;
 pub use param::Param;
 
@@ -55,19 +55,22 @@ pub trait Model: Mirrored {
     /// earlier layers. Buffers are still updated: [`Mode::evaluating`](crate::Mode::evaluating)
     /// stops that.
     fn freeze(&mut self) {
-        assign(self, Role::Frozen);
+        assign(self, Upkeep::Frozen);
     }
 
     /// Undoes [`Model::freeze`].
     fn unfreeze(&mut self) {
-        assign(self, Role::Trainable);
+        assign(self, Upkeep::Trainable);
     }
 }
 
-fn assign(model: &mut (impl Model + ?Sized), role: Role) {
+fn assign(model: &mut (impl Model + ?Sized), upkeep: Upkeep) {
     let mut entries = Vec::new();
     model.list_mut(&mut entries);
-    entries.into_iter().filter(|entry| entry.role.is_param()).for_each(|entry| entry.role = role);
+    entries
+        .into_iter()
+        .filter(|entry| entry.upkeep.is_param())
+        .for_each(|entry| entry.upkeep = upkeep);
 }
 
 /// The parameters and buffers of `model` with their names, to be changed.

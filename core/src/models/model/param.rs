@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use ndarray::{Array, ArrayRef, Dimension};
 
 use super::Rng;
-use super::entry::{Entry, Role, leaf};
+use super::entry::{Entry, Upkeep, leaf};
 use crate::models::tensor::{Tensor, Tensors};
 use crate::numbers::data::{Approx, FloatElement};
 use crate::numbers::scalar::Scalar;
@@ -25,7 +25,7 @@ leaf!(Param<S>);
 impl<S: Fixed> Param<S> {
     /// A copy of `values`, which must have the shape `S`.
     pub fn new<A: FloatElement, D: Dimension>(values: &ArrayRef<A, D>) -> Result<Self> {
-        Entry::new(Role::Trainable, &S::dims(), Approx::new(values)).map(Self::holding)
+        Entry::new(Upkeep::Trainable, &S::dims(), Approx::new(values)).map(Self::holding)
     }
 
     fn holding(entry: Entry) -> Self {
@@ -34,7 +34,7 @@ impl<S: Fixed> Param<S> {
 
     /// Each element from a call of `value`, in row-major order.
     pub fn from_fn(mut value: impl FnMut() -> f32) -> Self {
-        Self::holding(Entry::from_fn(Role::Trainable, S::dims(), &mut value))
+        Self::holding(Entry::from_fn(Upkeep::Trainable, S::dims(), &mut value))
     }
 
     /// `value` everywhere.

@@ -10,6 +10,7 @@ use crate::graph::NodeId;
 use crate::numbers::data::Approx;
 use crate::numbers::scalar::{Engine, Scalar};
 use crate::support::error::Result;
+use crate::support::key::{Key, Role};
 
 /// A scalar and a way to bound its errors.
 #[derive(Clone, Copy)]
@@ -25,11 +26,11 @@ impl Method {
 }
 
 /// A report, and its results in the forms that a following step needs.
-type Reported = (Report, Vec<(String, Enclosed)>);
+type Reported = (Report, Vec<(Key, Enclosed)>);
 
 impl Program {
-    pub(super) fn select(&self, wants: fn(&str) -> bool) -> (Vec<String>, Vec<NodeId>) {
-        let is_given = |key| self.given.as_ref().is_none_or(|given| given.contains_key(key));
+    pub(super) fn select(&self, wants: fn(&Key) -> bool) -> (Vec<Key>, Vec<NodeId>) {
+        let is_given = |key: &Key| self.given.as_ref().is_none_or(|given| given.contains_key(key));
         self.keyed.iter().filter(|(key, _)| wants(key) && is_given(key)).cloned().unzip()
     }
 
@@ -37,15 +38,15 @@ impl Program {
     pub(super) fn compute(
         &self,
         engine: Engine,
-        wants: fn(&str) -> bool,
-    ) -> Result<Vec<(String, Approx)>> {
+        wants: fn(&Key) -> bool,
+    ) -> Result<Vec<(Key, Approx)>> {
         let lowered = self.lowered(engine);
         let (keys, nodes) = lowered.select(wants);
         let values = compute(&lowered.run()?, engine, &nodes)?;
         Ok(keys.into_iter().zip(values).collect())
     }
 
-    pub(super) fn bound(&self, method: Method, wants: fn(&str) -> bool) -> Result<Reported> {
+    pub(super) fn bound(&self, method: Method, wants: fn(&Key) -> bool) -> Result<Reported> {
         let only = self.bound_step(method, wants, &mut PrecisionSearch::new(), (1, 1))?;
         Ok(only.expect("a single step raises its own precision"))
     }
@@ -55,7 +56,7 @@ impl Program {
     pub(super) fn bound_step(
         &self,
         method: Method,
-        wants: fn(&str) -> bool,
+        wants: fn(&Key) -> bool,
         ladder: &mut PrecisionSearch,
         (number, steps): (usize, usize),
     ) -> Result<Option<Reported>> {
@@ -66,7 +67,7 @@ impl Program {
         let (margins, watched): (Vec<String>, Vec<NodeId>) =
             lowered.margins.iter().cloned().unzip();
         let is_carried = |&index: &usize| {
-            self.given.is_some() || number < steps && keys[index].starts_with("updated")
+            self.given.is_some() || number < steps && keys[index].role().is_update()
         };
         let request = Request {
             run: &run,
@@ -88,9 +89,9 @@ impl Program {
                 return Ok(None);
             }
         }
-        let mut results: Vec<(String, Enclosed)> = keys.into_iter().zip(outcome.results).collect();
+        let mut results: Vec<(Key, Enclosed)> = keys.into_iter().zip(outcome.results).collect();
         for (key, result) in &mut results {
-            let param = key.strip_prefix("updated/").map(|name| format!("param/{name}"));
+            let param = key.replaced().filter(|own| own.role() == Role::Param);
             result.bounded.before = param.map(|param| self.sources.stored[&param].clone());
         }
         let mut sources = self.sources.clone();

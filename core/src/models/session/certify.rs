@@ -3,6 +3,7 @@
 use super::program::Program;
 use super::views::Leaf;
 use crate::backends::certificate::{Computation, Ranged};
+use crate::support::key::Key;
 
 impl Leaf for Ranged {
     type Optional = Option<Self>;
@@ -13,7 +14,7 @@ impl Leaf for Ranged {
 }
 
 impl Program {
-    pub(super) fn computation(&self, wants: fn(&str) -> bool) -> Computation<'_> {
+    pub(super) fn computation(&self, wants: fn(&Key) -> bool) -> Computation<'_> {
         let wanted = self.keyed.iter().filter(|(key, _)| wants(key)).cloned().collect();
         Computation {
             graph: &self.graph,

@@ -11,12 +11,13 @@ use super::training::is_step_result;
 use super::views::{Gradients, Leaf, Nodes, Outputs, Results, Stepped};
 use crate::bounds::{Bound, Bounded};
 use crate::graph::{Effects, Var};
-use crate::models::model::{Forward, Inventory, Role};
+use crate::models::model::{Forward, Inventory, Upkeep};
 use crate::models::optim::{Contract, Optimizer};
 use crate::models::tensor::{Feed, Tensor, Tensors};
 use crate::numbers::data::Approx;
 use crate::numbers::scalar::Scalar;
 use crate::support::error::{Error, Result};
+use crate::support::key::{Key, Role};
 use crate::support::mirror::{Fields, Tree, names};
 
 /// Runs a model forward. Every [`Forward`] has these methods.
@@ -108,8 +109,8 @@ impl<M: Forward> Evaluate for Output<M> {
         Ok(self.0.clone())
     }
 
-    fn wants(key: &str) -> bool {
-        key.starts_with(PREDICTION)
+    fn wants(key: &Key) -> bool {
+        key.role() == Role::Output
     }
 
     fn arrange<T: Leaf>(&self, mut results: Results<T>) -> Outputs<M, T> {
@@ -136,7 +137,7 @@ impl<'m, M: Forward> Context<'m, M> {
         if let Some(name) = names::<M::Named>("").iter().find(|name| !is_named(name)) {
             return Err(Error::Invalid(format!("`forward` returned before it named `{name}`")));
         }
-        let stored = |name: &str| program.sources.stored[&format!("input/{name}")].clone();
+        let stored = |name: &str| program.sources.stored[&Role::Input.key(&name)].clone();
         let input = Tree(M::Arguments::build("", &mut |name| stored(name)));
         Ok(Self { input, param: model.params(), model, program })
     }
@@ -151,7 +152,7 @@ impl<'m, M: Forward> Context<'m, M> {
     pub fn backward(&self, seeds: &Nodes<M, Option<Approx>>) -> Result<Backward<'m, M>> {
         let mut program = self.program()?;
         program
-            .seed(seeds.iter().filter_map(|(key, seed)| Some((key, seed.clone()?))).collect())?;
+            .seed(seeds.keyed().filter_map(|(key, seed)| Some((key, seed.clone()?))).collect())?;
         Ok(Backward { model: self.model, program })
     }
 
@@ -169,7 +170,7 @@ impl<'m, M: Forward> Context<'m, M> {
 }
 
 fn named(program: &Program) -> Vec<String> {
-    program.under("named/").map(|(key, _)| key["named/".len()..].to_owned()).collect()
+    program.under(Role::Named).map(|(name, _)| name.to_owned()).collect()
 }
 
 impl<M: Forward> Evaluate for Context<'_, M> {
@@ -177,20 +178,20 @@ impl<M: Forward> Evaluate for Context<'_, M> {
 
     fn program(&self) -> Result<Program> {
         let mut program = self.program.clone();
-        let roles: HashMap<&str, Role> =
-            self.program.entries().map(|(name, id)| (name, program.roles[id])).collect();
+        let upkeep: HashMap<&str, Upkeep> =
+            self.program.entries().map(|(name, id)| (name, program.upkeep[id])).collect();
         for (name, stored) in &self.input {
-            program.replace(&format!("input/{name}"), stored)?;
+            program.replace(&Role::Input.key(&name), stored)?;
         }
         for (name, stored) in &self.param {
-            let key = format!("param/{name}");
-            roles.get(&*name).map_or(Ok(()), |role| role.check(&key, stored))?;
+            let key = Role::Param.key(&name);
+            upkeep.get(&*name).map_or(Ok(()), |upkeep| upkeep.check(&key, stored))?;
             program.replace(&key, stored)?;
         }
         Ok(program)
     }
 
-    fn wants(_: &str) -> bool {
+    fn wants(_: &Key) -> bool {
         true
     }
 
@@ -222,8 +223,8 @@ impl<M: Forward> Evaluate for Backward<'_, M> {
         Ok(self.program.clone())
     }
 
-    fn wants(key: &str) -> bool {
-        key.starts_with("output/") || key.starts_with("grad/")
+    fn wants(key: &Key) -> bool {
+        matches!(key.role(), Role::Output | Role::Grad(_))
     }
 
     fn arrange<T: Leaf>(&self, mut results: Results<T>) -> Gradients<M, T> {
@@ -244,7 +245,7 @@ impl<M: Forward> Evaluate for Descent<'_, M> {
         Ok(self.program.clone())
     }
 
-    fn wants(key: &str) -> bool {
+    fn wants(key: &Key) -> bool {
         is_step_result(key)
     }
 

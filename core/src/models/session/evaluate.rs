@@ -10,6 +10,7 @@ use crate::bounds::{Bound, Bounded};
 use crate::numbers::real::Real;
 use crate::numbers::scalar::Scalar;
 use crate::support::error::Result;
+use crate::support::key::Key;
 #[cfg(feature = "backends")]
 use crate::{
     certificate::{Certificate, Checked, InputBox, Policy, Ranged, Ranges, RealExecution, Replay},
@@ -26,7 +27,7 @@ pub trait Evaluate {
     fn program(&self) -> Result<Program>;
     /// Whether the node with this key is a result.
     #[doc(hidden)]
-    fn wants(key: &str) -> bool;
+    fn wants(key: &Key) -> bool;
     #[doc(hidden)]
     fn arrange<T: Leaf>(&self, results: Results<T>) -> Self::Values<T>;
 

@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::program::{Program, gradient_key};
+use super::program::Program;
 use super::views::Results;
 use crate::graph::Var;
 use crate::numbers::ball::Known;
 use crate::numbers::data::Approx;
 use crate::support::error::{Error, Result};
+use crate::support::key::{Key, Of, Role};
 use crate::support::text::printable;
 
 impl Program {
@@ -21,42 +22,42 @@ impl Program {
     }
 
     /// Stores an input or a parameter under `key`.
-    pub(crate) fn import_source(&mut self, key: String, stored: Approx) -> Result<Var> {
+    pub(crate) fn import_source(&mut self, key: Key, stored: Approx) -> Result<Var> {
         let var = self.source(key.clone(), stored, Known::NOTHING)?;
         self.import_key(key, var);
         Ok(var)
     }
 
-    pub(crate) fn import_key(&mut self, key: String, var: Var) {
+    pub(crate) fn import_key(&mut self, key: Key, var: Var) {
         self.keyed.push((key, var.id()));
     }
 
     pub(crate) fn shape_of(&self, key: &str) -> Option<Vec<usize>> {
-        self.under(key).find(|(own, _)| *own == key).map(|(_, id)| self.graph[id].dims.to_vec())
+        self.shapes().find(|(own, _)| own.as_str() == key).map(|(_, dims)| dims.to_vec())
     }
 
-    pub(crate) fn shapes(&self) -> impl Iterator<Item = (&str, &[usize])> {
-        self.keyed.iter().map(|(key, id)| (key.as_str(), &self.graph[*id].dims[..]))
+    pub(crate) fn shapes(&self) -> impl Iterator<Item = (&Key, &[usize])> {
+        self.keyed.iter().map(|(key, id)| (key, &self.graph[*id].dims[..]))
     }
 
     /// Records the backward pass from a seed at `key`, with keys for the gradients of the inputs
     /// and the parameters only. So a parameter's name may be anything, such as `output/dense`.
-    pub(crate) fn seed_sources(&mut self, key: String, seed: Approx) -> Result<()> {
+    pub(crate) fn seed_sources(&mut self, key: Key, seed: Approx) -> Result<()> {
         let all = self.keyed.clone();
         self.keyed.retain(|(own, _)| self.sources.stored.contains_key(own) || *own == key);
-        let (kept, seeds_own) = (self.keyed.len(), gradient_key(&key));
+        let (kept, seeds_own) = (self.keyed.len(), Role::Grad(Of::Output));
         self.seed(vec![(key, seed)])?;
         let mut gradients = std::mem::replace(&mut self.keyed, all).split_off(kept);
         // The seeded output is keyed after every source.
-        gradients.pop_if(|(own, _)| *own == seeds_own);
+        gradients.pop_if(|(own, _)| own.role() == seeds_own);
         let mut seen = HashSet::new();
         if let Some((twice, _)) = gradients.iter().find(|(key, _)| !seen.insert(key)) {
             return Err(Error::Invalid(format!("two gradients would be called {twice:?}")));
         }
         for (key, stored) in &self.sources.stored {
-            if key.starts_with("input/")
+            if key.role() == Role::Input
                 && !stored.is_integer()
-                && !seen.contains(&gradient_key(key))
+                && !seen.contains(&Role::Grad(Of::Input).key(key.name()))
             {
                 self.notes.push(format!("No gradient reaches {}.", printable(key)));
             }
@@ -68,6 +69,6 @@ impl Program {
 
 impl<T> Results<T> {
     pub(crate) fn by_key(self) -> BTreeMap<String, T> {
-        self.0.into_iter().collect()
+        self.0.into_iter().map(|(key, leaf)| (key.to_string(), leaf)).collect()
     }
 }

@@ -10,6 +10,7 @@ use crate::backends::profile::{Format, Profile};
 use crate::bounds::Bound;
 use crate::graph::NodeId;
 use crate::support::error::Result;
+use crate::support::key::Key;
 
 impl Leaf for Tolerance {
     type Optional = Option<Self>;
@@ -24,7 +25,7 @@ impl Program {
         mut self,
         candidate: &Candidate,
         (profile, is_strict): (&Profile, bool),
-        wants: fn(&str) -> bool,
+        wants: fn(&Key) -> bool,
     ) -> Result<Judgement> {
         profile.validate()?;
         let profile = &profile.honestly_named();
@@ -54,7 +55,8 @@ impl Program {
 
     /// Those of the gradients `keys` that are 0 only because of the seeds.
     pub(crate) fn hidden_gradients<'a>(self, keys: &[&'a str]) -> Result<Vec<&'a str>> {
-        let nodes: HashMap<&str, NodeId> = self.under("grad/").collect();
+        let nodes: HashMap<&str, NodeId> =
+            self.keyed.iter().map(|(key, id)| (&**key, *id)).collect();
         let known = keys.iter().filter_map(|&key| Some((key, *nodes.get(key)?)));
         let (keys, results): (Vec<&str>, _) = known.unzip();
         let hidden = self.question(results).hidden_by_cotangents()?;
@@ -64,8 +66,8 @@ impl Program {
     pub(super) fn tolerances(
         self,
         profile: &Profile,
-        wants: fn(&str) -> bool,
-    ) -> Result<Vec<(String, Tolerance)>> {
+        wants: fn(&Key) -> bool,
+    ) -> Result<Vec<(Key, Tolerance)>> {
         let (keys, results) = self.select(wants);
         Ok(keys.into_iter().zip(self.question(results).tolerances(profile)?).collect())
     }

@@ -11,6 +11,7 @@ use crate::bounds::Bounded;
 use crate::explanation::report::Report;
 use crate::numbers::scalar::Engine;
 use crate::support::error::Result;
+use crate::support::key::Key;
 
 impl Program {
     /// The bounds of `method`, made to hold for every execution that `profile` allows.
@@ -18,8 +19,8 @@ impl Program {
         &self,
         method: Method,
         profile: &Profile,
-        wants: fn(&str) -> bool,
-    ) -> Result<(Report, HashMap<String, Bounded>)> {
+        wants: fn(&Key) -> bool,
+    ) -> Result<(Report, HashMap<Key, Bounded>)> {
         let (keys, nodes) = self.select(wants);
         let analysis = analyse(&self.run()?, &Boxes::new(), profile, &nodes, &mut |_, _| {})?;
         let hazard = analysis.hazard.map(|(_, cause)| Arc::new(cause));
@@ -37,7 +38,7 @@ impl Program {
                 hazard.as_ref(),
             )
         });
-        let results: HashMap<String, Bounded> = keys.into_iter().zip(raised).collect();
+        let results: HashMap<Key, Bounded> = keys.into_iter().zip(raised).collect();
         report.tensors.iter_mut().for_each(|(key, tensor)| *tensor = results[key].clone());
         report.profile = Some(profile.honestly_named().name);
         Ok((report, results))

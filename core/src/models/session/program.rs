@@ -9,17 +9,18 @@ use crate::graph::differentiate::differentiate;
 use crate::graph::lower::Lowering;
 use crate::graph::trace::{Addresses, record};
 use crate::graph::{Effects, Graph, Kind, NodeId, Var};
-use crate::models::model::{Inventory, Role};
+use crate::models::model::{Inventory, Upkeep};
 use crate::models::tensor::{Feed, Signature, Tensors};
 use crate::numbers::ball::Known;
 use crate::numbers::data::Approx;
 use crate::numbers::scalar::Engine;
 use crate::shape::Extent;
 use crate::support::error::{Error, Result};
+use crate::support::key::{Key, Role};
 use crate::support::mirror::join;
 
-pub(super) const LOSS: &str = "output/loss";
-pub(super) const PREDICTION: &str = "output/prediction";
+pub(super) const LOSS: &str = "loss";
+pub(super) const PREDICTION: &str = "prediction";
 
 /// Arrays for some tensors, with the tensors' names and types.
 pub(super) struct Arguments {
@@ -48,10 +49,10 @@ pub struct Program {
     pub(super) graph: Graph,
     pub(super) sources: Sources,
     /// Inputs, parameters, named intermediates and outputs, then gradients and updates.
-    pub(super) keyed: Vec<(String, NodeId)>,
+    pub(super) keyed: Vec<(Key, NodeId)>,
     pub(super) margins: Vec<(String, NodeId)>,
-    /// The role of each of the model's tensors, which are the graph's first nodes.
-    pub(super) roles: Vec<Role>,
+    /// What training does with each of the model's tensors, which are the graph's first nodes.
+    pub(super) upkeep: Vec<Upkeep>,
     /// The parameters that the loss or the seeds do not depend on.
     pub(super) no_gradient: Vec<String>,
     /// The optimizer's name and step count.
@@ -59,18 +60,18 @@ pub struct Program {
     /// What an importer has to tell the user.
     pub(crate) notes: Vec<String>,
     /// The stored tensors whose values an import has built into the graph.
-    pub(crate) built_in: Vec<String>,
+    pub(crate) built_in: Vec<Key>,
     /// The outputs that an import has computed exactly, and left out of the graph, by name.
     pub(crate) folded: BTreeMap<String, Approx>,
     /// The keys of the outputs that are declared integers or booleans, which the graph holds as floats.
-    pub(crate) integer_outputs: Vec<String>,
+    pub(crate) integer_outputs: Vec<Key>,
     /// Whether an imported model computes in f64, even if its profile must allow less.
     pub(crate) has_f64: bool,
     /// Updated state that the next step will take to be nonnegative.
-    nonnegative: Vec<(String, NodeId)>,
+    nonnegative: Vec<(Key, NodeId)>,
     /// Results that were computed elsewhere. Only they are then selected, and they are measured
     /// in place of a scalar's own.
-    pub(super) given: Option<BTreeMap<String, Approx>>,
+    pub(super) given: Option<BTreeMap<Key, Approx>>,
     addresses: Arc<Addresses>,
     /// The length of each run-time axis, and the input that set it.
     axes: BTreeMap<&'static str, (usize, String)>,
@@ -93,12 +94,12 @@ impl Program {
         addresses.layers.extend(model.layers);
         program.extend(|program| {
             for (name, entry) in model.entries {
-                let key = format!("param/{name}");
-                entry.role.check(&key, &entry.stored)?;
-                let known = Known::nonnegative_if(entry.role.is_nonnegative());
+                let key = Role::Param.key(&name);
+                entry.upkeep.check(&key, &entry.stored)?;
+                let known = Known::nonnegative_if(entry.upkeep.is_nonnegative());
                 let node = program.store(key, entry.stored.clone(), known)?.id();
                 addresses.params.insert(std::ptr::from_ref(entry).addr(), node);
-                program.roles.push(entry.role);
+                program.upkeep.push(entry.upkeep);
             }
             Ok(())
         })?;
@@ -106,14 +107,19 @@ impl Program {
         program.extend(|program| {
             let results = forward(program.bind(inputs)?);
             // An output may be a parameter or another output, and still takes its own seed.
-            program.keyed.extend(outputs.into_iter().zip(results.iter().map(|y| y.alias().id())));
+            program.keyed.extend(
+                outputs
+                    .iter()
+                    .map(|name| Role::Output.key(name))
+                    .zip(results.iter().map(|y| y.alias().id())),
+            );
             Ok(())
         })?;
-        let named = program.graph.named.iter().map(|(name, id)| (format!("named/{name}"), *id));
+        let named = program.graph.named.iter().map(|(name, id)| (Role::Named.key(&name), *id));
         program.keyed.extend(named);
         for (buffer, updated) in std::mem::take(&mut program.graph.effects.written) {
-            let key = format!("updated/{}", program.entry_name(buffer));
-            program.keep(key, updated, program.roles[buffer].is_nonnegative());
+            let key = Role::Updated.key(program.entry_name(buffer));
+            program.keep(key, updated, program.upkeep[buffer].is_nonnegative());
         }
         Ok(program)
     }
@@ -128,31 +134,31 @@ impl Program {
         let stem = if targets.are_integers() { "labels" } else { "target" };
         for name in &mut targets.names {
             *name = if name.is_empty() { stem.into() } else { join(stem, name) };
-            if self.sources.stored.contains_key(&format!("input/{name}")) {
+            if self.sources.stored.contains_key(&Role::Input.key(&name)) {
                 *name = join("loss", name);
             }
         }
         self.extend(|program| {
-            let outputs = program.under(PREDICTION).map(|(_, id)| Var::of(id)).collect();
+            let outputs = program.under(Role::Output).map(|(_, id)| Var::of(id)).collect();
             let loss = loss(outputs, program.bind(targets)?).id();
             program.backward(&[(loss, Var::constant(1.0))]);
-            program.keyed.push((LOSS.into(), loss));
+            program.keyed.push((Role::Output.key(LOSS), loss));
             Ok(())
         })
     }
 
     /// Records the backward pass from `seeds`, each under the key of its node.
     #[track_caller]
-    pub(super) fn seed(&mut self, seeds: Vec<(String, Approx)>) -> Result<()> {
+    pub(super) fn seed(&mut self, seeds: Vec<(Key, Approx)>) -> Result<()> {
         if seeds.is_empty() {
             return Err(Error::Invalid("a backward pass needs at least one seed".into()));
         }
-        let nodes: HashMap<&str, NodeId> = self.under("").collect();
+        let nodes: HashMap<Key, NodeId> = self.keyed.iter().cloned().collect();
         let mut checked = Vec::new();
         for (key, seed) in seeds {
             let id = nodes.get(&*key).copied().filter(|&id| self.graph[id].kind == Kind::Float);
-            let id = id.ok_or_else(|| Error::Invalid(format!("{key:?} cannot take a seed")))?;
-            let key = format!("seed/{key}");
+            let refusal = || Error::Invalid(format!("{key:?} cannot take a seed"));
+            let (id, key) = id.zip(key.derived(Role::Seed)).ok_or_else(refusal)?;
             seed.expect_floats(&key, &self.graph[id].dims)?;
             checked.push((id, key, seed));
         }
@@ -169,12 +175,10 @@ impl Program {
     fn backward(&mut self, seeds: &[(NodeId, Var)]) {
         let cotangents = differentiate(seeds);
         for (key, id) in self.keyed.clone() {
-            let is_held = self.roles.get(id).is_some_and(|&role| role != Role::Trainable);
-            if is_held || key.starts_with("updated/") {
-                continue;
-            }
-            match (cotangents.get(id).copied().flatten(), key.strip_prefix("param/")) {
-                (Some(grad), _) => self.keyed.push((gradient_key(&key), grad.id())),
+            let is_held = self.upkeep.get(id).is_some_and(|&upkeep| upkeep != Upkeep::Trainable);
+            let Some(gradient) = key.derived(Role::Grad).filter(|_| !is_held) else { continue };
+            match (cotangents.get(id).copied().flatten(), key.name_as(Role::Param)) {
+                (Some(grad), _) => self.keyed.push((gradient, grad.id())),
                 (None, Some(name)) => self.no_gradient.push(name.into()),
                 (None, None) => {}
             }
@@ -182,7 +186,7 @@ impl Program {
     }
 
     /// Marks `id` as a result that the next step starts from.
-    pub(super) fn keep(&mut self, key: String, id: NodeId, nonnegative: bool) {
+    pub(super) fn keep(&mut self, key: Key, id: NodeId, nonnegative: bool) {
         if nonnegative {
             self.nonnegative.push((key.clone(), id));
         }
@@ -191,15 +195,15 @@ impl Program {
 
     /// The model's parameters and buffers, by name.
     pub(super) fn entries(&self) -> impl Iterator<Item = (&str, NodeId)> {
-        (0..self.roles.len()).map(|id| (self.entry_name(id), id))
+        (0..self.upkeep.len()).map(|id| (self.entry_name(id), id))
     }
 
     pub(super) fn entry_name(&self, id: NodeId) -> &str {
-        &self.keyed[id].0["param/".len()..]
+        self.keyed[id].0.name()
     }
 
     pub(super) fn frozen(&self) -> impl Iterator<Item = &str> {
-        self.entries().filter(|&(_, id)| self.roles[id] == Role::Frozen).map(|(name, _)| name)
+        self.entries().filter(|&(_, id)| self.upkeep[id] == Upkeep::Frozen).map(|(name, _)| name)
     }
 
     /// Checks that the update keeps nonnegative state so, as the next step's bound assumes.
@@ -227,10 +231,9 @@ impl Program {
         let Engine::Emulated(precision) = engine else { return Cow::Borrowed(self) };
         let mut lowering = Lowering::new(&self.graph, precision);
         let mut program = self.clone();
-        for (_, id) in [&mut program.keyed, &mut program.margins, &mut program.nonnegative]
-            .into_iter()
-            .flatten()
-        {
+        let (keyed, margins) = (program.keyed.iter_mut(), program.margins.iter_mut());
+        let ids = keyed.map(|own| &mut own.1).chain(margins.map(|own| &mut own.1));
+        for id in ids.chain(program.nonnegative.iter_mut().map(|own| &mut own.1)) {
             *id = lowering.result(*id);
         }
         program.graph = lowering.finish();
@@ -241,9 +244,9 @@ impl Program {
         Run::new(&self.graph, &self.sources, f64::MANTISSA_DIGITS)
     }
 
-    /// The keyed nodes whose keys start with `prefix`.
-    pub(super) fn under(&self, prefix: &str) -> impl Iterator<Item = (&str, NodeId)> {
-        self.keyed.iter().filter(move |(key, _)| key.starts_with(prefix)).map(|(k, id)| (&**k, *id))
+    /// The nodes in this role, by name.
+    pub(super) fn under(&self, role: Role) -> impl Iterator<Item = (&str, NodeId)> {
+        self.keyed.iter().filter_map(move |(key, id)| Some((key.name_as(role)?, *id)))
     }
 
     #[track_caller]
@@ -254,10 +257,10 @@ impl Program {
         outcome
     }
 
-    pub(super) fn source(&mut self, key: String, stored: Approx, known: Known) -> Result<Var> {
+    pub(super) fn source(&mut self, key: Key, stored: Approx, known: Known) -> Result<Var> {
         if stored.data.len() == 0 {
             let axis = stored.dims.iter().position(|&length| length == 0).unwrap_or(0);
-            return Err(Error::Empty { name: key, axis: axis.to_string() });
+            return Err(Error::Empty { name: key.to_string(), axis: axis.to_string() });
         }
         let kind = if stored.is_integer() { Kind::Int } else { Kind::Float };
         let var = Var::source(key.clone(), &stored.dims, kind, known);
@@ -268,7 +271,7 @@ impl Program {
     }
 
     /// A source that can be reported, seeded and differentiated by.
-    fn store(&mut self, key: String, stored: Approx, known: Known) -> Result<Var> {
+    fn store(&mut self, key: Key, stored: Approx, known: Known) -> Result<Var> {
         let var = self.source(key.clone(), stored, known)?;
         self.keyed.push((key, var.id()));
         Ok(var)
@@ -279,7 +282,7 @@ impl Program {
         let Arguments { names, signatures, values } = arguments;
         let mut vars = Vec::new();
         for ((name, signature), value) in names.iter().zip(signatures).zip(values) {
-            let key = format!("input/{name}");
+            let key = Role::Input.key(&name);
             value.expect_integer(&key, signature.integer)?;
             if let Some(axes) = signature.axes {
                 self.bind_axes(&key, axes, &value.dims)?;
@@ -315,9 +318,4 @@ impl Program {
         }
         Ok(())
     }
-}
-
-/// The key of the gradient at the node `key`.
-pub(super) fn gradient_key(key: &str) -> String {
-    format!("grad/{}", key.strip_prefix("param/").unwrap_or(key))
 }

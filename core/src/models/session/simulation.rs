@@ -7,14 +7,15 @@ use crate::backends::profile::Profile;
 use crate::backends::simulate::simulate;
 use crate::numbers::data::{Approx, Data};
 use crate::support::error::Result;
+use crate::support::key::Key;
 
 impl Program {
     pub(super) fn simulate(
         &self,
         profile: &Profile,
         seed: u64,
-        wants: fn(&str) -> bool,
-    ) -> Result<Vec<(String, ArrayD<f64>)>> {
+        wants: fn(&Key) -> bool,
+    ) -> Result<Vec<(Key, ArrayD<f64>)>> {
         let (keys, nodes) = self.select(wants);
         let results = simulate(&self.run()?, profile, seed, &nodes)?;
         let arrays = nodes.into_iter().zip(results).map(|(id, values)| {

@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::bounding::Method;
 use super::program::{LOSS, Program};
-use super::update::GRAD_NORM;
 use crate::bounds::{Cause, Enclosed, PrecisionSearch};
 use crate::explanation::report::Report;
 use crate::models::optim::{Memory, Recipe};
 use crate::numbers::data::Approx;
 use crate::support::error::{Error, Result};
+use crate::support::key::{Key, Of, Role};
 
 /// What a step without bounds found.
 #[derive(Clone, PartialEq, Debug)]
@@ -37,10 +37,10 @@ impl Changes {
         Self { tensors: HashMap::new(), counters: HashMap::new(), memory: memory.clone() }
     }
 
-    fn store(&mut self, key: &str, value: &Approx) {
-        match key.split_once('/') {
-            Some(("updated", name)) => self.tensors.insert(name.into(), value.clone()),
-            Some(("updated_state", name)) => self.memory.state.insert(name.into(), value.clone()),
+    fn store(&mut self, key: &Key, value: &Approx) {
+        match key.role() {
+            Role::Updated => self.tensors.insert(key.name().into(), value.clone()),
+            Role::UpdatedState => self.memory.state.insert(key.name().into(), value.clone()),
             _ => None,
         };
     }
@@ -58,13 +58,14 @@ impl Changes {
 }
 
 /// Whether a step is refused if this result is not finite.
-fn must_be_finite(key: &str) -> bool {
-    key == LOSS || key == GRAD_NORM || key.starts_with("updated")
+fn must_be_finite(key: &Key) -> bool {
+    key.name_as(Role::Output) == Some(LOSS)
+        || key.role() == Role::Clipping
+        || key.role().is_update()
 }
 
-pub(super) fn is_step_result(key: &str) -> bool {
-    let is_param_gradient = key.strip_prefix("grad/").is_some_and(|name| !name.contains('/'));
-    is_param_gradient || key.starts_with("output/") || must_be_finite(key)
+pub(super) fn is_step_result(key: &Key) -> bool {
+    matches!(key.role(), Role::Grad(Of::Param) | Role::Output) || must_be_finite(key)
 }
 
 pub(super) fn plain_step(
@@ -79,11 +80,11 @@ pub(super) fn plain_step(
             let (report, _) = program.bound(method, must_be_finite)?;
             let cause = report.get(&key).and_then(|result| result.cause()).map(Cause::to_string);
             let cause = cause.unwrap_or_else(|| "a stored value is infinite".into());
-            return Err(Error::NotFinite { name: key, cause });
+            return Err(Error::NotFinite { name: key.to_string(), cause });
         }
-        match &*key {
-            LOSS => loss = value.data.rounded::<f64>()[0],
-            GRAD_NORM => grad_norm = Some(value.data.rounded::<f64>()[0]),
+        match key.role() {
+            Role::Output => loss = value.data.rounded::<f64>()[0],
+            Role::Clipping => grad_norm = Some(value.data.rounded::<f64>()[0]),
             _ => changes.store(&key, &value),
         }
     }
@@ -100,9 +101,9 @@ pub(super) struct BoundedRun {
     progress: crate::support::progress::Progress,
     changes: Changes,
     /// By the key of the source that each result replaces.
-    carried: HashMap<String, Enclosed>,
+    carried: HashMap<Key, Enclosed>,
     /// Each input, step by step.
-    inputs: BTreeMap<String, Vec<Approx>>,
+    inputs: BTreeMap<Key, Vec<Approx>>,
     report: Option<Report>,
 }
 
@@ -141,7 +142,7 @@ impl BoundedRun {
     pub fn step(&mut self, mut program: Program, recipe: &Recipe) -> Result<()> {
         program.update(recipe, &self.changes.memory)?;
         for (key, stored) in &mut program.sources.stored {
-            if key.starts_with("input/") {
+            if key.role() == Role::Input {
                 self.inputs.entry(key.clone()).or_default().push(stored.clone());
             } else if let Some(carried) = self.carried.get(key) {
                 *stored = carried.computed.clone();
@@ -165,7 +166,7 @@ impl BoundedRun {
             // What an earlier step left unbounded keeps that step's cause.
             let source = result.cause().filter(|cause| cause.place.is_none());
             if let Some(earlier) =
-                source.and_then(|s| self.carried.get(&s.operation)?.bounded.cause.clone())
+                source.and_then(|s| self.carried.get(&*s.operation)?.bounded.cause.clone())
             {
                 result.cause = Some(earlier);
             }
@@ -175,11 +176,7 @@ impl BoundedRun {
         {
             report.refused |= must_be_finite(key) && !computed.data.is_finite();
             self.changes.store(key, &computed);
-            let replaced = match key.split_once('/') {
-                Some(("updated", name)) => format!("param/{name}"),
-                Some(("updated_state", name)) => format!("state/{name}"),
-                _ => continue,
-            };
+            let Some(replaced) = key.replaced() else { continue };
             self.carried.insert(replaced, Enclosed { computed, carried, bounded: result.clone() });
         }
         self.changes.count_step(&program);
@@ -203,9 +200,11 @@ impl BoundedRun {
             report.start.remove(&key);
             match Approx::stack(&steps) {
                 Some(stacked) => report.start.extend([(key, stacked)]),
-                None => {
-                    report.start.extend((0..).zip(steps).map(|(i, x)| (format!("{key}#{i}"), x)))
-                }
+                None => report.start.extend(
+                    (0..)
+                        .zip(steps)
+                        .map(|(i, x)| (Role::Input.key(&format!("{}#{i}", key.name())), x)),
+                ),
             }
         }
         Ok((report, self.changes))

@@ -2,29 +2,30 @@
 
 use std::collections::HashMap;
 
-use super::program::{Program, gradient_key};
+use super::program::Program;
 use crate::graph::trace::Scope;
 use crate::graph::{Constant, NodeId, Var};
 use crate::models::optim::{Contract, Memory, Recipe, Update};
 use crate::numbers::ball::Known;
 use crate::numbers::data::Approx;
 use crate::support::error::{Error, Result};
+use crate::support::key::{Of, Role};
 use crate::support::mirror::join;
 
-/// The key of the norm that the gradients had before they were clipped by it.
-pub(super) const GRAD_NORM: &str = "clipping/grad_norm";
+/// The name of the norm that the gradients had before they were clipped by it.
+pub(super) const GRAD_NORM: &str = "grad_norm";
 
 impl Program {
     /// Records one update of every parameter that has a gradient.
     #[track_caller]
     pub(super) fn update(&mut self, recipe: &Recipe, memory: &Memory) -> Result<()> {
         let (names, nodes): (Vec<&str>, Vec<NodeId>) =
-            self.entries().filter(|&(_, id)| self.roles[id].is_param()).unzip();
+            self.entries().filter(|&(_, id)| self.upkeep[id].is_param()).unzip();
         recipe.check(&names, memory)?;
         let factor = recipe.schedule.map(|own| own.checked_factor(memory.updates)).transpose()?;
-        let grads: HashMap<&str, NodeId> = self.under("grad/").collect();
+        let grads: HashMap<&str, NodeId> = self.under(Role::Grad(Of::Param)).collect();
         let (params, grads): (Vec<(String, NodeId)>, Vec<NodeId>) = std::iter::zip(names, nodes)
-            .filter_map(|(name, id)| Some(((name.into(), id), *grads.get(&*gradient_key(name))?)))
+            .filter_map(|(name, id)| Some(((name.into(), id), *grads.get(name)?)))
             .unzip();
         self.optimizer = Some((recipe.rule.name().into(), memory.updates));
         self.extend(|program| {
@@ -32,7 +33,7 @@ impl Program {
             if let Some(clipping) = recipe.clipping {
                 let _scope = (Scope::update(""), Scope::built_in("clipping"));
                 let norm = clipping.apply(&mut grads);
-                program.keyed.extend(norm.map(|norm| (GRAD_NORM.into(), norm.id())));
+                program.keyed.extend(norm.map(|norm| (Role::Clipping.key(GRAD_NORM), norm.id())));
             }
             params.iter().zip(grads).try_for_each(|((name, param), grad)| {
                 let rule = recipe.rule_for(name);
@@ -49,11 +50,11 @@ impl Program {
         memory: &Memory,
     ) -> Result<()> {
         let _scope = Scope::update(name);
-        let dims = self.sources.stored[&format!("param/{name}")].dims.clone();
+        let dims = self.sources.stored[&Role::Param.key(&name)].dims.clone();
         let mut state = Vec::new();
         for slot in rule.slots() {
             let name = join(name, slot.name);
-            let key = format!("state/{name}");
+            let key = Role::State.key(&name);
             let zeros = || Approx::from_f32(dims.clone(), || 0.0);
             let stored = memory.state.get(&name).cloned().unwrap_or_else(zeros);
             slot.check(&key, &stored, &dims)?;
@@ -66,9 +67,9 @@ impl Program {
             let (name, problem) = (rule.name(), "does not take its rate from `Update::rate`");
             return Err(Error::Invalid(format!("there is a schedule, but {name:?} {problem}")));
         }
-        self.keep(format!("updated/{name}"), updated.broadcast(&dims).id(), false);
+        self.keep(Role::Updated.key(&name), updated.broadcast(&dims).id(), false);
         for (slot, value) in step.state {
-            let key = format!("updated_state/{name}.{}", slot.name);
+            let key = Role::UpdatedState.key(&format!("{name}.{}", slot.name));
             self.keep(key, value.broadcast(&dims).id(), slot.nonnegative);
         }
         self.margins.extend(step.margins.iter().map(|(own, x)| (join(name, own), x.id())));

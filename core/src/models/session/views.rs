@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, HashMap};
 
 use ndarray::ArrayD;
 
-use super::program::{LOSS, PREDICTION, gradient_key};
+use super::program::{LOSS, PREDICTION};
 use super::update::GRAD_NORM;
 use crate::bounds::Bounded;
 use crate::models::model::Forward;
+use crate::support::key::{Key, Of, Role};
 use crate::support::mirror::{Fields, Mirrored, Tree, names};
 
 /// What an evaluation gives for a tensor: an array, a [`Bounded`] or a [`Ranged`](crate::backends::certificate::Ranged).
@@ -39,7 +40,7 @@ impl Leaf for Bounded {
 
 /// Results by key, each to be taken once.
 #[doc(hidden)]
-pub struct Results<T>(pub(super) HashMap<String, T>);
+pub struct Results<T>(pub(super) HashMap<Key, T>);
 
 impl<T: Leaf> Results<T> {
     pub(super) fn take(&mut self, key: &str) -> T {
@@ -51,7 +52,7 @@ impl<T: Leaf> Results<T> {
     }
 
     pub(super) fn outputs<M: Forward>(&mut self) -> Outputs<M, T> {
-        M::Output::build(PREDICTION, &mut |key| self.take(key))
+        M::Output::build(PREDICTION, &mut |name| self.take(&Role::Output.key(name)))
     }
 }
 
@@ -74,28 +75,32 @@ pub struct Nodes<M: Forward, T> {
 
 impl<M: Forward, T> Nodes<M, T> {
     /// Makes each leaf from its key. `named` lists all named intermediates.
-    pub(super) fn build(model: &M, named: &[String], leaf: &mut dyn FnMut(&str) -> T) -> Self {
+    pub(super) fn build(model: &M, named: &[String], leaf: &mut dyn FnMut(&Key) -> T) -> Self {
         let own = names::<M::Named>("");
         let inner = named.iter().filter(|name| !own.contains(name));
         Self {
-            input: Tree(M::Arguments::build("", &mut |name| leaf(&format!("input/{name}")))),
-            param: Tree(model.mirror("", &mut |name| leaf(&format!("param/{name}")))),
-            named: Tree(M::Named::build("", &mut |name| leaf(&format!("named/{name}")))),
-            inner: inner.map(|name| (name.clone(), leaf(&format!("named/{name}")))).collect(),
-            output: M::Output::build(PREDICTION, leaf),
+            input: Tree(M::Arguments::build("", &mut |name| leaf(&Role::Input.key(&name)))),
+            param: Tree(model.mirror("", &mut |name| leaf(&Role::Param.key(&name)))),
+            named: Tree(M::Named::build("", &mut |name| leaf(&Role::Named.key(&name)))),
+            inner: inner.map(|name| (name.clone(), leaf(&Role::Named.key(&name)))).collect(),
+            output: M::Output::build(PREDICTION, &mut |name| leaf(&Role::Output.key(name))),
         }
     }
 
     /// Every leaf with its key: `input/x`, `param/hidden.weight`, `named/h`, `output/prediction`.
     pub fn iter(&self) -> impl Iterator<Item = (String, &T)> {
-        let under = |group: &'static str| move |(name, leaf)| (format!("{group}/{name}"), leaf);
+        self.keyed().map(|(key, leaf)| (key.to_string(), leaf))
+    }
+
+    pub(super) fn keyed(&self) -> impl Iterator<Item = (Key, &T)> {
+        let under = |role: Role| move |(name, leaf): (String, _)| (role.key(&name), leaf);
         let inner = self.inner.iter().map(|(name, leaf)| (name.clone(), leaf));
         let mut outputs = Vec::new();
         M::Output::leaves(&self.output, PREDICTION, &mut outputs);
-        (self.input.iter().map(under("input")))
-            .chain(self.param.iter().map(under("param")))
-            .chain(self.named.iter().chain(inner).map(under("named")))
-            .chain(outputs)
+        (self.input.iter().map(under(Role::Input)))
+            .chain(self.param.iter().map(under(Role::Param)))
+            .chain(self.named.iter().chain(inner).map(under(Role::Named)))
+            .chain(outputs.into_iter().map(under(Role::Output)))
     }
 }
 
@@ -113,8 +118,10 @@ impl<M: Forward, T: Leaf> Gradients<M, T> {
     pub(super) fn new(model: &M, named: &[String], results: &mut Results<T>) -> Self {
         Self {
             output: results.outputs::<M>(),
-            loss: results.optional(LOSS),
-            grad: Nodes::build(model, named, &mut |key| results.optional(&gradient_key(key))),
+            loss: results.optional(&Role::Output.key(LOSS)),
+            grad: Nodes::build(model, named, &mut |key| {
+                T::optional(key.derived(Role::Grad).and_then(|key| results.0.remove(&key)))
+            }),
         }
     }
 }
@@ -138,17 +145,16 @@ pub struct Stepped<M: Forward, T: Leaf> {
 
 impl<M: Forward, T: Leaf> Stepped<M, T> {
     pub(super) fn new(model: &M, mut results: Results<T>) -> Self {
-        let mut per_param = |group| {
-            Tree(model.mirror("", &mut |name| results.optional(&format!("{group}/{name}"))))
-        };
+        let mut per_param =
+            |role: Role| Tree(model.mirror("", &mut |name| results.optional(&role.key(name))));
         Self {
-            grad: per_param("grad"),
-            updated: per_param("updated"),
+            grad: per_param(Role::Grad(Of::Param)),
+            updated: per_param(Role::Updated),
             output: results.outputs::<M>(),
-            loss: results.optional(LOSS),
-            grad_norm: results.optional(GRAD_NORM),
+            loss: results.optional(&Role::Output.key(LOSS)),
+            grad_norm: results.optional(&Role::Clipping.key(GRAD_NORM)),
             state: (results.0.into_iter())
-                .filter_map(|(key, leaf)| Some((key.strip_prefix("updated_state/")?.into(), leaf)))
+                .filter_map(|(key, leaf)| Some((key.name_as(Role::UpdatedState)?.into(), leaf)))
                 .collect(),
         }
     }

@@ -13,6 +13,7 @@ use crate::graph::trace::record;
 use crate::graph::{Elementwise, Kind, Node, NodeId, Op, Reduction, Role, Var};
 use crate::numbers::data::{Approx, Buffer, Data};
 use crate::support::error::Result;
+use crate::support::key::{self, Key};
 
 /// So many sound runs say roughly what is usual of each gain. That only has to rank them.
 const RANKING_RUNS: usize = 6;
@@ -165,8 +166,8 @@ impl<'a> Gains<'a> {
     }
 }
 
-fn key_of(kind: &str, number: usize) -> String {
-    format!("{kind}/{number}")
+fn key_of(kind: &str, number: usize) -> Key {
+    key::Role::Other.key(&format!("{kind} {number}"))
 }
 
 /// For each node, whether it gets a gain. One that its only reader scales with has that reader's,

@@ -18,13 +18,12 @@ pub(crate) mod format {
     pub const VERSION: (&str, &str) = ("ulpine.format", "1");
     pub const OPTIMIZER: &str = "ulpine.optimizer";
     pub const UPDATES: &str = "ulpine.updates";
-    pub const STATE_PREFIX: &str = "state/";
     pub const STEP_SLOT: &str = "step";
     pub const DECLARED_SUFFIX: &str = ".declared";
     /// Step counts are stored as floats.
     pub const MAX_STEPS: u64 = 1 << f64::MANTISSA_DIGITS;
 
     pub fn state_key(param: &str, slot: &str) -> String {
-        format!("{STATE_PREFIX}{param}.{slot}")
+        crate::support::key::Role::State.key(&format!("{param}.{slot}")).to_string()
     }
 }

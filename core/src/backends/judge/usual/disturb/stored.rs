@@ -1,7 +1,7 @@
 //! Stored tensors and constants, and the model's own casts.
 
 use super::{Builder, Disturbance};
-use crate::backends::judge::question::{Question, given_key, stored_in};
+use crate::backends::judge::question::{Question, stored_in};
 use crate::backends::judge::usual::carrier::Carrier;
 use crate::backends::judge::usual::noise::Rounding;
 use crate::backends::judge::usual::numbers::Number;
@@ -46,7 +46,7 @@ impl Builder<'_> {
         format: Option<BinaryFormat>,
     ) -> NodeId {
         let node = &self.graph[old];
-        if matches!(&node.op, Op::Source(key, _) if given_key(key).is_some()) {
+        if matches!(&node.op, Op::Source(key, _) if key.given().is_some()) {
             // Its readers may have had it before its last rounding.
             let saved = self.formats.narrow(stored_in(node, self.profile));
             let saved = saved.filter(|&own| self.holds(old, own));
