@@ -1,5 +1,8 @@
 //! The untyped graph that every model becomes, and how it is recorded.
 
+mod assertion;
+mod built_in;
+mod composite;
 mod constant;
 mod constants;
 pub(crate) mod differentiate;
@@ -18,12 +21,16 @@ use std::fmt::Debug;
 use std::ops::{Index, Range};
 use std::sync::Arc;
 
+pub(crate) use assertion::Assertion;
+pub(crate) use built_in::{BuiltIn, Property};
+pub(crate) use composite::{Composite, Role};
 pub use constant::Constant;
 pub(crate) use constant::Expression;
 pub(crate) use constants::Constants;
 pub(crate) use effects::Effects;
 pub use effects::Mode;
 pub use function::Function;
+#[cfg(feature = "onnx")]
 pub(crate) use place::Provenance;
 pub use place::{Pass, Place};
 pub use var::Var;
@@ -273,91 +280,5 @@ pub(crate) trait StandIn: Debug + Send + Sync {
     /// The least that a running bound charges an element that is not exact.
     fn usual_error(&self, _index: usize) -> f64 {
         0.0
-    }
-}
-
-/// Gives, from a composite's other operands and its cotangent, the cotangent of each of those.
-pub(crate) type Derivative = fn(&[Var], Var) -> Vec<Option<Var>>;
-
-/// An operation built from primitives, which knows more about itself than they do.
-pub(crate) struct Composite {
-    /// Where its exact value lies, if it has one.
-    pub range: Known,
-    /// Replaces the derivative of the expansion.
-    pub derivative: Option<Derivative>,
-    pub role: Role,
-}
-
-/// What a composite is to a backend, which may compute it by other means than its expansion.
-/// Each role lists the composite's other operands.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub(crate) enum Role {
-    /// Its operands are only for its derivative.
-    Plain,
-    /// Its computed values stay in its range too, however they are rounded.
-    Confined,
-    /// A selection whose sides are equal wherever its condition changes: the two sides.
-    Seamless,
-    /// A function with an accuracy in the profile: what its absolute term is relative to, if anything.
-    Approximated(Function),
-    /// The logits, and the sum of each row's powers.
-    Softmax,
-    /// The same.
-    LogSoftmax,
-    /// The logits, and where the labels are.
-    CrossEntropy,
-    /// Sums along the last axis up to each element, or from it on if `reverse`: the terms.
-    RunningSum { reverse: bool },
-    /// Other backends have formulas of their own for it, whose errors no profile describes.
-    OwnFormula,
-    /// A 0 that other backends may take as 1, to select another formula for the same exact value.
-    OtherFormula,
-    /// A product along axes: the factors.
-    Product,
-    /// A linear interpolation along one axis: the weighted neighbours that it adds.
-    Interpolation,
-    /// The mean in a normalisation: the values.
-    Mean,
-    /// The variance about that mean: the values.
-    Variance,
-    /// The values, the deviation, ε, and the mean if there is one.
-    Normalised,
-    /// The mean of (g − ḡ)·y in a normalisation's gradient: ḡ, and y.
-    Projection,
-    /// The sum in a log-sum-exp: the peak that was taken from its exponents.
-    SumOfPowers,
-    /// A batch norm's scale from running statistics, which may multiply the values and the mean apart.
-    RunningScale,
-    /// The condition of attention's selection of scores, which may be made by adding 0 or −∞.
-    Mask,
-}
-
-impl Composite {
-    /// Adds nothing to its expansion.
-    pub const PLAIN: Self = Self { range: Known::NOTHING, derivative: None, role: Role::Plain };
-
-    /// Says that the exact value lies between `low` and `high`, and nothing else.
-    pub const fn within(low: f64, high: f64) -> Self {
-        Self { range: Known { low, high }, ..Self::PLAIN }
-    }
-
-    /// Says that the computed value lies between `low` and `high` too.
-    pub const fn confined(low: f64, high: f64) -> Self {
-        Self { role: Role::Confined, ..Self::within(low, high) }
-    }
-
-    /// Only tells a backend's profile what it is.
-    pub const fn playing(role: Role) -> Self {
-        Self { role, ..Self::PLAIN }
-    }
-
-    /// A function whose accuracy a profile may state.
-    pub const fn function(function: Function) -> Self {
-        Self::playing(Role::Approximated(function))
-    }
-
-    /// The same, with a derivative of its own.
-    pub const fn derived_by(self, derivative: Derivative) -> Self {
-        Self { derivative: Some(derivative), ..self }
     }
 }

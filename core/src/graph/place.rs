@@ -4,6 +4,7 @@ use std::fmt;
 use std::panic::Location;
 use std::sync::Arc;
 
+use super::built_in::{BuiltIn, Properties, Property};
 use crate::support::text::{excerpt, printable};
 
 /// The most bytes that are printed of a path that an imported file gives.
@@ -32,6 +33,8 @@ pub struct Place {
     /// The built-in that the operation is part of, such as `cross_entropy`, or an imported
     /// node's operator.
     pub within: Option<&'static str>,
+    /// What that built-in or operator declares.
+    pub(crate) properties: Properties,
     /// Tells apart the calls of built-ins.
     pub(crate) call: usize,
     /// The user's file and line. It means nothing if the place [is imported](Self::is_imported):
@@ -75,6 +78,23 @@ impl Place {
             Some(provenance) => provenance.line.as_ref().map(|(file, line)| (&**file, *line)),
             None => Some((self.location.file(), self.location.line())),
         }
+    }
+
+    /// Whether it is inside a built-in that declares `property`, in any pass.
+    pub(crate) fn has(&self, property: Property) -> bool {
+        self.properties.contains(property)
+    }
+
+    /// The same, in the backward pass.
+    pub(crate) fn is_gradient_with(&self, property: Property) -> bool {
+        self.pass == Pass::Backward && self.has(property)
+    }
+
+    /// Starts call number `call` of `built_in`, or leaves any built-in.
+    pub(super) fn enter(&mut self, built_in: Option<BuiltIn>, call: usize) {
+        self.within = built_in.map(|own| own.name);
+        self.properties = built_in.map(|own| own.properties).unwrap_or_default();
+        self.call = call;
     }
 
     /// Whether both are inside one call of a built-in, in either pass.

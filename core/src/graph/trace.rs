@@ -10,7 +10,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::{Graph, NodeId, Pass, Place, Provenance};
+use super::{BuiltIn, Graph, NodeId, Pass, Place, Property};
 use crate::support::error::{Error, Result};
 use crate::support::limits::check_memory;
 
@@ -40,22 +40,19 @@ pub(crate) struct Trace {
 /// What the open scopes say about the operations being recorded.
 #[derive(Clone)]
 struct Setting {
-    layer: Arc<str>,
-    within: Option<&'static str>,
-    call: usize,
-    location: Option<&'static Location<'static>>,
-    pass: Pass,
-    imported: Option<Arc<Provenance>>,
+    place: Place,
+    /// Whether the place's line is theirs. Otherwise each has its caller's.
+    has_line: bool,
 }
 
 impl Trace {
     pub fn place(&self, caller: &'static Location<'static>) -> Place {
-        let Setting { layer, within, call, location, pass, imported } = self.setting.clone();
-        Place { layer, within, call, location: location.unwrap_or(caller), pass, imported }
+        let Setting { place, has_line } = self.setting.clone();
+        if has_line { place } else { Place { location: caller, ..place } }
     }
 
     pub fn layer(&self) -> &str {
-        &self.setting.layer
+        &self.setting.place.layer
     }
 }
 
@@ -85,20 +82,22 @@ impl Drop for Outer {
 #[track_caller]
 fn begin(graph: Graph, addresses: Arc<Addresses>) -> Outer {
     static NEXT_ID: AtomicU64 = AtomicU64::new(1);
+    let place = Place {
+        layer: "".into(),
+        within: None,
+        properties: Default::default(),
+        call: 0,
+        location: Location::caller(),
+        pass: Pass::Forward,
+        imported: None,
+    };
     Outer(CURRENT.replace(Some(Trace {
         id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
         graph,
         error: None,
         addresses,
         entry: Location::caller(),
-        setting: Setting {
-            layer: "".into(),
-            within: None,
-            call: 0,
-            location: None,
-            pass: Pass::Forward,
-            imported: None,
-        },
+        setting: Setting { place, has_line: false },
     })))
 }
 
@@ -153,22 +152,25 @@ impl Scope {
     fn layer_at(identity: (usize, &'static str)) -> Self {
         Self::open(|trace, setting| {
             if let Some(path) = trace.addresses.layers.get(&identity) {
-                setting.layer = path.clone();
+                setting.place.layer = path.clone();
             }
         })
     }
 
-    /// Operations are the expansion of the built-in `name`, and have its caller's line.
+    /// Operations are the expansion of the built-in `name`, and have its caller's line. Inside
+    /// another built-in, they stay a part of that one.
     #[track_caller]
-    pub(crate) fn built_in(name: &'static str) -> Self {
-        let caller = Location::caller();
-        Self::open(|trace, setting| {
+    pub(crate) fn built_in(name: &'static str, properties: &[Property]) -> Self {
+        let (built_in, caller) = (BuiltIn::new(name, properties), Location::caller());
+        Self::open(|trace, Setting { place, has_line }| {
             // A function passed by name, as a loss often is, is called from the standard library.
             let by_name = Path::new(caller.file()).ends_with("core/src/ops/function.rs");
-            if setting.within.is_none() {
-                (setting.within, setting.call) = (Some(name), trace.graph.nodes.len());
+            if place.within.is_none() {
+                place.enter(Some(built_in), trace.graph.nodes.len());
             }
-            setting.location.get_or_insert(if by_name { trace.entry } else { caller });
+            if !std::mem::replace(has_line, true) {
+                place.location = if by_name { trace.entry } else { caller };
+            }
         })
     }
 
@@ -177,13 +179,14 @@ impl Scope {
     #[track_caller]
     pub(crate) fn imported(
         name: Arc<str>,
-        operator: Option<&'static str>,
-        provenance: Arc<Provenance>,
+        operator: Option<BuiltIn>,
+        provenance: Arc<super::Provenance>,
     ) -> Self {
-        let (location, imported) = (Some(Location::caller()), Some(provenance));
-        Self::open(|trace, setting| {
-            let (call, pass) = (trace.graph.nodes.len(), Pass::Forward);
-            *setting = Setting { layer: name, within: operator, call, location, pass, imported };
+        let location = Location::caller();
+        Self::open(|trace, Setting { place, has_line }| {
+            place.enter(operator, trace.graph.nodes.len());
+            (place.layer, place.imported, place.pass) = (name, Some(provenance), Pass::Forward);
+            (place.location, *has_line) = (location, true);
         })
     }
 
@@ -191,30 +194,24 @@ impl Scope {
     #[cfg(feature = "onnx")]
     #[track_caller]
     pub(crate) fn outside_operator() -> Self {
-        let location = Some(Location::caller());
-        Self::open(|trace, setting| {
-            (setting.within, setting.call) = (None, trace.graph.nodes.len());
-            setting.location = location;
+        let location = Location::caller();
+        Self::open(|trace, Setting { place, has_line }| {
+            place.enter(None, trace.graph.nodes.len());
+            (place.location, *has_line) = (location, true);
         })
     }
 
     /// Operations are the derivative of the one at `place`.
     pub(crate) fn backward(place: Place) -> Self {
-        let Place { layer, within, call, location, imported, .. } = place;
-        let backward = Setting {
-            layer,
-            within,
-            call,
-            location: Some(location),
-            pass: Pass::Backward,
-            imported,
-        };
-        Self::open(|_, setting| *setting = backward)
+        let place = Place { pass: Pass::Backward, ..place };
+        Self::open(|_, setting| *setting = Setting { place, has_line: true })
     }
 
     /// Operations update the parameter `name`.
     pub(crate) fn update(name: &str) -> Self {
-        Self::open(|_, setting| (setting.layer, setting.pass) = (name.into(), Pass::Update))
+        Self::open(|_, Setting { place, .. }| {
+            (place.layer, place.pass) = (name.into(), Pass::Update)
+        })
     }
 }
 

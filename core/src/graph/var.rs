@@ -9,7 +9,8 @@ use smallvec::smallvec;
 
 use super::trace::{self, Trace};
 use super::{
-    Composite, Constant, Elementwise, Few, Kind, Node, NodeId, Op, Reduction, Role, StandIn,
+    Assertion, Composite, Constant, Elementwise, Few, Kind, Node, NodeId, Op, Reduction, Role,
+    StandIn,
 };
 use crate::numbers::ball::Known;
 use crate::numbers::data::Approx;
@@ -229,7 +230,7 @@ impl Var {
     /// The mean over `axes`, which stay with length 1.
     #[track_caller]
     pub(crate) fn mean(self, axes: Range<usize>) -> Self {
-        let _scope = trace::Scope::built_in("mean");
+        let _scope = trace::Scope::built_in("mean", &[]);
         let count: usize = self.dims().get(axes.clone()).unwrap_or(&[]).iter().product();
         self.sum(axes) / count as f64
     }
@@ -262,11 +263,10 @@ impl Var {
         Self::push(Op::Composite(composite), &args, |args| Ok((args[0].dims.clone(), args[0].kind)))
     }
 
-    /// Notes that this is at most 0, exact or computed, so that its exponential stays finite.
+    /// Marks this as the expression of `assertion`, so that it has that range.
     #[track_caller]
-    pub(crate) fn not_positive(self) -> Self {
-        static NOT_POSITIVE: Composite = Composite::confined(f64::NEG_INFINITY, 0.0);
-        self.composite(&NOT_POSITIVE, &[])
+    pub(crate) fn asserting(self, assertion: Assertion) -> Self {
+        self.composite(assertion.composite(), &[])
     }
 
     /// Notes that other backends compute this by formulas that no profile describes.

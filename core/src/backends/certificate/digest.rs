@@ -6,7 +6,7 @@ use sha2::{Digest as _, Sha256};
 
 use super::number::unsigned_zero;
 use crate::backends::range::Span;
-use crate::graph::{Composite, Graph, Node, NodeId, Op, Place};
+use crate::graph::{Graph, Node, NodeId, Op, Place};
 use crate::numbers::data::Approx;
 use crate::support::key::Key;
 
@@ -70,8 +70,9 @@ impl Digest {
 
     fn node(self, graph: &Graph, node: &Node) -> Self {
         let Node { op, args, dims, kind, format, place } = node;
-        // A profile's formats go by the pass, and apply between one built-in and the next.
-        let Place { within, call, pass, layer: _, location: _, imported: _ } = place;
+        // A profile's formats go by the pass, and apply between one built-in and the next. The
+        // rule set fixes the properties of each built-in, so its name stands for them.
+        let Place { within, call, pass, properties: _, layer: _, location: _, imported: _ } = place;
         let built_in = within.map(|name| (name, call));
         self.operation(graph, op).counts(args).counts(dims).shown((kind, format, pass, built_in))
     }
@@ -97,9 +98,7 @@ impl Digest {
             Op::Equals(value) => self.text("equals").shown(value),
             Op::StandIn(kernel) => self.text("stand-in").shown(kernel),
             // A derivative that was used is in the graph.
-            Op::Composite(Composite { range, role, derivative: _ }) => {
-                self.text("composite").shown((range, role))
-            }
+            Op::Composite(own) => self.text("composite").shown((own.range(), own.role)),
         }
     }
 

@@ -1,19 +1,10 @@
 //! The nodes that a profile treats apart, because backends have kernels of their own for them.
 
 use super::{Direction, Format, OperandScope, Profile};
+use crate::graph::Property::{
+    Attention, Convolution, MaxPool, RepeatsOperands, Resize, StoresBatchSums, StoresLossSums,
+};
 use crate::graph::{Composite, Elementwise, Graph, Node, NodeId, Op, Pass, Reduction, Role};
-
-// Each list has the names of built-ins, and then those of ONNX operators.
-const CONVOLUTIONS: &[&str] = &["conv1d", "conv2d", "Conv", "ConvTranspose"];
-const ATTENTION: &[&str] = &["attention", "Attention"];
-const MAX_POOLS: &[&str] = &["max_pool1d", "max_pool2d", "MaxPool"];
-const RESIZES: &[&str] = &["Resize"];
-const LAYER_NORMS: &[&str] = &["layer_norm", "LayerNormalization"];
-const INSTANCE_NORMS: &[&str] = &["InstanceNormalization"];
-const CROSS_ENTROPIES: &[&str] =
-    &["cross_entropy", "NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss"];
-/// One tensor may be several of their operands, whose gradients are then stored apart.
-const REPEATING: &[&str] = &["attention", "Attention", "Concat", "Einsum", "Gemm", "Mean", "Sum"];
 
 /// An addition of what a built-in sends back to a tensor, to what other readers sent.
 ///
@@ -37,7 +28,7 @@ impl Profile {
                 // The sum so far is on the left, but `Var::map` swaps single numbers.
                 let so_far = graph.origin(node.args[usize::from(node.dims.is_empty())]);
                 joins[id] = if graph[so_far].place.is_in_same_built_in(&node.place) {
-                    let first = is_within(node, REPEATING).then_some(Join::First);
+                    let first = node.place.has(RepeatsOperands).then_some(Join::First);
                     joins[so_far].map(|_| Join::Later).or(first)
                 } else {
                     Some(Join::First)
@@ -49,7 +40,7 @@ impl Profile {
 
     /// What the matrix product `node` rounds its operands to, and how.
     pub(crate) fn operand_format(&self, node: &Node) -> (Format, Direction) {
-        let is_special = is_within(node, CONVOLUTIONS) || is_within(node, ATTENTION);
+        let is_special = node.place.has(Convolution) || node.place.has(Attention);
         match self.operand_scope {
             OperandScope::ConvolutionsAndAttention if !is_special => {
                 (self.storage, Direction::Nearest)
@@ -62,8 +53,8 @@ impl Profile {
     /// the maximum of a window, or weighted for a neighbour in a linear resize.
     pub(crate) fn routes_terms(&self, node: &Node) -> bool {
         let routes = match node.op {
-            Op::Map(Elementwise::Select) => is_gradient_of(node, MAX_POOLS),
-            Op::Map(Elementwise::Mul) => is_gradient_of(node, RESIZES),
+            Op::Map(Elementwise::Select) => node.place.is_gradient_with(MaxPool),
+            Op::Map(Elementwise::Mul) => node.place.is_gradient_with(Resize),
             _ => false,
         };
         routes && (self.algorithms.whole_windows || self.stored_parts.is_some())
@@ -81,7 +72,7 @@ impl Profile {
             Op::Composite(Composite { role: Role::RunningSum { .. }, .. }) => true,
             // Their taps or neighbours are sent back one at a time, and meet here.
             Op::Map(Elementwise::Add) => {
-                is_gradient_of(node, MAX_POOLS) || is_gradient_of(node, RESIZES)
+                node.place.is_gradient_with(MaxPool) || node.place.is_gradient_with(Resize)
             }
             // Only the sums over a batch or over heads, and not those within a row.
             Op::Reduce(Reduction::Sum, axes) => {
@@ -90,13 +81,10 @@ impl Profile {
                     // The built-in keeps an axis for the classes, so its vectors are single rows.
                     // ONNX's operators drop that axis, so their vectors are the losses of a batch.
                     let has_batch = rank > 1 || node.place.is_imported();
-                    is_within(node, CROSS_ENTROPIES) && axes.start == 0 && has_batch
+                    node.place.has(StoresLossSums) && axes.start == 0 && has_batch
                 } else {
                     // A sum within a row or an image takes in the last axis.
-                    axes.end < rank
-                        && [CONVOLUTIONS, LAYER_NORMS, INSTANCE_NORMS, ATTENTION]
-                            .iter()
-                            .any(|names| is_within(node, names))
+                    axes.end < rank && node.place.has(StoresBatchSums)
                 }
             }
             _ => false,
@@ -105,17 +93,9 @@ impl Profile {
     }
 }
 
-pub(super) fn is_within(node: &Node, names: &[&str]) -> bool {
-    node.place.within.is_some_and(|name| names.contains(&name))
-}
-
-pub(super) fn is_gradient_of(node: &Node, names: &[&str]) -> bool {
-    node.place.pass == Pass::Backward && is_within(node, names)
-}
-
 /// Whether `node` is the product in a convolution, or in one of its gradients.
 pub(crate) fn is_convolution(node: &Node) -> bool {
-    matches!(node.op, Op::MatMul(_)) && is_within(node, CONVOLUTIONS)
+    matches!(node.op, Op::MatMul(_)) && node.place.has(Convolution)
 }
 
 /// The terms that each image adds, if the product `id` is a convolution's weight gradient over the

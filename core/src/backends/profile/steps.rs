@@ -1,23 +1,10 @@
 //! What a built-in may store on its way, under [`Algorithms::stored_steps`](super::Algorithms).
 
 use super::Profile;
-use super::kernels::{is_gradient_of, is_within};
+use crate::graph::Property::{
+    BatchNorm, ForwardInSteps, GradientInOtherSteps, GradientInSteps, GradientRecomputes, Power,
+};
 use crate::graph::{Elementwise, Graph, Kind, Node, NodeId, Op, Pass, Reduction, Role};
-
-/// PyTorch's derivative is several 16-bit operations, and rounds no more often than Ulpine's.
-const IN_STEPS: &[&str] =
-    &["mse", "huber", "Sin", "Cos", "Tan", "Sinh", "Cosh", "Erf", "Div", "ReduceL2"];
-/// It is another formula, whose further roundings amount to one of each operand. So 1 − x² is
-/// exact for an x that is off by u/2, and −g·y² has four roundings where −(g/x)·y has three.
-const IN_OTHER_STEPS: &[&str] = &["Reciprocal", "Pow", "Asinh", "Atanh", "ReduceProd"];
-/// The same, where Ulpine's starts from a difference of the forward pass. PyTorch takes that anew,
-/// from a stored mean, square or result.
-const RECOMPUTED: &[&str] = &["variance", "Acosh", "ReduceLogSumExp"];
-/// On a CPU, even their forward pass is several 16-bit operations. A power that is no product rounds
-/// its exponent, which does what a stored logarithm does.
-const FORWARD_IN_STEPS: &[&str] = &["Pow", "ReduceProd", "ReduceLogSumExp"];
-/// On a CPU, even their forward pass reads the statistics that were stored.
-const BATCH_NORMS: &[&str] = &["batch_norm", "BatchNormalization", "InstanceNormalization"];
 
 /// How a built-in's backward pass may get a value of its forward pass.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -46,9 +33,11 @@ impl Profile {
     pub(crate) fn is_stored_step(&self, graph: &Graph, origin: &Node, reader: &Node) -> bool {
         let is_inside = origin.place.is_in_same_built_in(&reader.place);
         self.stores_steps()
-            && (is_inside && (is_gradient_of(reader, IN_STEPS) || is_forward_step(origin, reader))
-                || is_gradient_of(reader, IN_OTHER_STEPS)
-                || is_gradient_of(reader, RECOMPUTED)
+            && (is_inside
+                && (reader.place.is_gradient_with(GradientInSteps)
+                    || is_forward_step(origin, reader))
+                || reader.place.is_gradient_with(GradientInOtherSteps)
+                || reader.place.is_gradient_with(GradientRecomputes)
                 || self.is_in_narrow_batch_norm(reader)
                     && is_batch_norm_step(graph, origin, reader))
     }
@@ -56,12 +45,12 @@ impl Profile {
     /// Whether `node` is part of a batch norm whose parameters are in the storage format. Its variance
     /// may then be taken about the stored mean.
     pub(crate) fn is_in_narrow_batch_norm(&self, node: &Node) -> bool {
-        self.stores_steps() && self.master == self.storage && is_within(node, BATCH_NORMS)
+        self.stores_steps() && self.master == self.storage && node.place.has(BatchNorm)
     }
 
     /// Whether the forward pass may compute `node` as [`Saved::Normalised`] says.
     pub(crate) fn normalises_by_stored(&self, node: &Node) -> bool {
-        self.stores_steps() && is_centred(node) && is_within(node, BATCH_NORMS)
+        self.stores_steps() && is_centred(node) && node.place.has(BatchNorm)
     }
 
     /// For each node that a backward pass may get in another way than the forward pass did, how.
@@ -73,7 +62,7 @@ impl Profile {
         for node in graph.nodes.iter().filter(|node| is_centred(node)) {
             saved[node.args[2]] = Some(Saved::Reciprocal);
         }
-        for node in graph.nodes.iter().filter(|node| is_within(node, &["Pow"])) {
+        for node in graph.nodes.iter().filter(|node| node.place.has(Power)) {
             if matches!(node.op, Op::Map(Elementwise::Ln)) {
                 saved[node.args[0]] = Some(Saved::Base);
             }
@@ -85,12 +74,12 @@ impl Profile {
                 saved[arg].filter(|_| is_inside).map(|_| Saved::Like(arg))
             };
             saved[id] = saved[id].or(match node.op {
-                _ if is_centred(node) && !is_within(node, BATCH_NORMS) => Some(Saved::Normalised),
+                _ if is_centred(node) && !node.place.has(BatchNorm) => Some(Saved::Normalised),
                 Op::Composite(own) if own.role == Role::SumOfPowers => Some(Saved::Logarithm),
                 _ if node.is_view() => like(node.args[0]),
                 // A mean is one kernel, and does not store its sum.
                 Op::Map(Elementwise::Div) => None,
-                Op::Map(op) if is_forward && is_within(node, RECOMPUTED) => {
+                Op::Map(op) if is_forward && node.place.has(GradientRecomputes) => {
                     Some(Saved::Recomputed(op))
                 }
                 // A group norm chooses between two formulas for one value.
@@ -125,7 +114,7 @@ fn is_forward_step(origin: &Node, reader: &Node) -> bool {
     );
     computes
         && !matches!(reader.op, Op::Map(Greater | RoundEven))
-        && is_within(reader, FORWARD_IN_STEPS)
+        && reader.place.has(ForwardInSteps)
 }
 
 /// With 16-bit parameters, PyTorch takes a strided batch norm on a CPU as ((x − mean)·s)·weight + bias,

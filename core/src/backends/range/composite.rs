@@ -5,7 +5,7 @@ use super::terms::{Summing, Terms};
 use super::{Span, elementwise, normalise, outward, softmax};
 use crate::backends::profile::{Function, Order};
 use crate::graph::{Composite, Role};
-use crate::numbers::ball::up;
+use crate::numbers::ball::{Known, up};
 
 /// The spans of a tensor, and its shape.
 pub(super) type Shaped<'a> = (&'a [Span], &'a [usize]);
@@ -22,7 +22,7 @@ impl Backend<'_> {
         operands: &[Shaped],
         (y, dims): (&mut [Span], &[usize]),
     ) {
-        let (low, high) = (composite.range.low, composite.range.high);
+        let Known { low, high } = composite.range();
         let of = |arg: usize| operands[arg].0;
         match composite.role {
             // Only the exact value is known to be in the range.

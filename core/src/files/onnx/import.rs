@@ -66,7 +66,7 @@ impl<'a> Import<'a> {
             import.values.insert(&port.name, value);
         }
         for node in &model.nodes {
-            let (name, operator) = (quoted(&node.name), node.operator.name);
+            let (name, operator) = (quoted(&node.name), node.operator.built_in.name);
             (import.node(program, node))
                 .map_err(|cause| Error::Invalid(format!("node {name} ({operator}): {cause}")))?;
             if import.findings.needs_f64 && scalar != ElementType::F64 {
@@ -115,7 +115,7 @@ impl<'a> Import<'a> {
 
     fn node(&mut self, program: &mut Program, node: &'a Node) -> Outcome<()> {
         let provenance = node.metadata.provenance.clone();
-        let _scope = Scope::imported(node.name.clone(), Some(node.operator.name), provenance);
+        let _scope = Scope::imported(node.name.clone(), Some(node.operator.built_in), provenance);
         let input = |name: &String| self.values.get(&**name).filter(|_| !name.is_empty());
         let inputs: Vec<_> = node.inputs.iter().map(input).collect();
         let is_wide = |value: &Value| value.element == ElementType::F64;
@@ -146,7 +146,7 @@ impl<'a> Import<'a> {
                     is_wide(&value) || (reads_f64 && !value.element.is_float());
                 self.findings.computes_f32 |= value.element == ElementType::F32;
                 if is_wide(&value) && node.operator.is_partly_f32 {
-                    self.findings.partly_f32.insert(node.operator.name);
+                    self.findings.partly_f32.insert(node.operator.built_in.name);
                 }
             }
             let value = self.settled(value, computes);

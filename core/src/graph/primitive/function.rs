@@ -1,7 +1,7 @@
 //! Elementary functions.
 
 use super::{Enclosure, Rule, SliceFn};
-use crate::graph::{Composite, Constant, Elementwise, Function, Var};
+use crate::graph::{Assertion, Composite, Constant, Elementwise, Function, Var};
 use crate::numbers::ball::{Ball, Known, down, larger, smaller, taint, up};
 use crate::numbers::elementary::{binary32, enclose};
 use crate::numbers::scalar::Scalar;
@@ -142,7 +142,9 @@ impl Rule<1> for Tanh {
 
     // 1 − y² would cancel in the tails. The slope is 4e / (1 + e)², with e = exp(−2|a|).
     fn derivative([a]: [Var; 1], _: Var, g: Var) -> [Option<Var>; 1] {
-        let e = (a.apply(Elementwise::Abs) * -2.0).not_positive().apply(Elementwise::Exp);
+        let e = (a.apply(Elementwise::Abs) * -2.0)
+            .asserting(Assertion::TanhExponent)
+            .apply(Elementwise::Exp);
         let slope = e * 4.0 / (e + 1.0).apply(Elementwise::Square);
         [Some(g * slope.composite(const { &Composite::function(Function::TanhSlope) }, &[]))]
     }

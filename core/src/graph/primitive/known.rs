@@ -56,7 +56,7 @@ pub(crate) fn known_of_nodes<'a>(
             Op::Fold(_) | Op::Scatter => Known::nonnegative_if(args[0].is_nonnegative()),
             Op::Literal(_) => only_number(id),
             Op::Given => Known::NOTHING,
-            Op::Composite(composite) => args[0].intersection(composite.range),
+            Op::Composite(composite) => args[0].intersection(composite.range()),
         });
     }
     known

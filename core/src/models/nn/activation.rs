@@ -5,7 +5,7 @@
 use super::refuse;
 use crate::graph::primitive::operands;
 use crate::graph::trace::Scope;
-use crate::graph::{Composite, Constant, Elementwise, Function, Var};
+use crate::graph::{Assertion, Composite, Constant, Elementwise, Function, Var};
 use crate::models::tensor::Tensor;
 use crate::shape::Shape;
 
@@ -19,7 +19,7 @@ impl<S: Shape> Tensor<S> {
     /// x σ(x).
     #[track_caller]
     pub fn silu(self) -> Self {
-        let _scope = Scope::built_in("silu");
+        let _scope = Scope::built_in("silu", &[]);
         Self::new(self.var * sigmoid(self.var))
     }
 
@@ -27,11 +27,11 @@ impl<S: Shape> Tensor<S> {
     #[track_caller]
     pub fn softplus(self) -> Self {
         static SOFTPLUS: Composite =
-            Composite::within(0.0, f64::INFINITY).derived_by(|saved, g| {
+            Composite::asserting(Assertion::Softplus).derived_by(|saved, g| {
                 let [x, decay] = operands(saved);
                 vec![Some(g * logistic(x, decay))]
             });
-        let _scope = Scope::built_in("softplus");
+        let _scope = Scope::built_in("softplus", &[]);
         let (x, decay) = (self.var, decay(self.var));
         let y = x.apply(Elementwise::Relu) + decay.apply(Elementwise::Ln1p);
         let y = y.composite(const { &Composite::function(Function::Softplus) }, &[]);
@@ -43,11 +43,11 @@ impl<S: Shape> Tensor<S> {
     pub fn gelu(self) -> Self {
         static GELU: Composite = Composite::PLAIN.derived_by(|saved, g| {
             let [x, share] = operands(saved);
-            let bell = (x * (x * -0.5)).not_positive().apply(Elementwise::Exp);
+            let bell = (x * (x * -0.5)).asserting(Assertion::BellExponent).apply(Elementwise::Exp);
             let density = bell * Var::constant(1.0 / (2.0 * Constant::pi()).sqrt());
             vec![Some(g * (share + x * density))]
         });
-        let _scope = Scope::built_in("gelu");
+        let _scope = Scope::built_in("gelu", &[]);
         let x = self.var;
         // 1 + erf would cancel for negative x.
         let share = (x * Var::constant(-Constant::from(0.5).sqrt())).apply(Elementwise::Erfc) * 0.5;
@@ -67,7 +67,7 @@ impl<S: Shape> Tensor<S> {
             let [x, square, decay, share] = operands(saved);
             vec![Some(g * (share + x * logistic_slope(decay) * quadratic(square, 3.0)))]
         });
-        let _scope = Scope::built_in("gelu_tanh");
+        let _scope = Scope::built_in("gelu_tanh", &[]);
         let (x, square) = (self.var, self.var.apply(Elementwise::Square));
         // (1 + tanh u) / 2 would cancel for negative u. It is σ(2u), and u has the sign of x.
         let decay = decay(x * quadratic(square, 1.0));
@@ -83,7 +83,7 @@ impl<S: Shape> Tensor<S> {
             x.mark_kink();
             vec![Some(x.greater(0.0).select(g, g * slope))]
         });
-        let _scope = Scope::built_in("leaky_relu");
+        let _scope = Scope::built_in("leaky_relu", &[]);
         if !slope.is_finite() {
             return Self::new(refuse("`slope`", slope, "finite"));
         }
@@ -101,7 +101,7 @@ impl<S: Shape> Tensor<S> {
             (x - high).mark_kink();
             vec![Some(x.greater(low).select(high.greater(x).select(g, 0.0), 0.0))]
         });
-        let _scope = Scope::built_in("clamp");
+        let _scope = Scope::built_in("clamp", &[]);
         if low.is_nan() || high.is_nan() || low > high {
             return Self::new(Var::fail(format!("no number is at least {low} and at most {high}")));
         }
@@ -112,14 +112,14 @@ impl<S: Shape> Tensor<S> {
 
 #[track_caller]
 fn sigmoid(x: Var) -> Var {
-    static SIGMOID: Composite = Composite::within(0.0, 1.0).derived_by(|saved, g| {
+    static SIGMOID: Composite = Composite::asserting(Assertion::Sigmoid).derived_by(|saved, g| {
         let [_, decay] = operands(saved);
         let gradient = g * logistic_slope(decay);
         vec![Some(
             gradient.composite(const { &Composite::function(Function::SigmoidGradient) }, &[]),
         )]
     });
-    let _scope = Scope::built_in("sigmoid");
+    let _scope = Scope::built_in("sigmoid", &[]);
     let decay = decay(x);
     logistic(x, decay).composite(&SIGMOID, &[x, decay])
 }

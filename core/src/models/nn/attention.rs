@@ -5,7 +5,7 @@ use std::ops::BitAnd;
 
 use super::softmax::softmax;
 use crate::graph::trace::Scope;
-use crate::graph::{Constant, Reduction, Var};
+use crate::graph::{Constant, Property, Reduction, Var};
 use crate::models::tensor::{Mask, Tensor, causal};
 use crate::shape::Axis;
 
@@ -84,7 +84,10 @@ pub fn scaled_dot_product_attention<B: Axis, H: Axis, Q: Axis, K: Axis, E: Axis,
     values: Tensor<(B, H, K, V)>,
     mask: AttentionMask<B, Q, K>,
 ) -> Tensor<(B, H, Q, V)> {
-    let _scope = Scope::built_in("attention");
+    let _scope = Scope::built_in(
+        "attention",
+        &[Property::Attention, Property::StoresBatchSums, Property::RepeatsOperands],
+    );
     Tensor::new(attention([queries.var, keys.var, values.var], mask.is_causal, mask.allowed))
 }
 

@@ -4,7 +4,7 @@ use super::normalise::{Normalised, about_mean, by_running_statistics, gradient};
 use super::refuse;
 use crate::graph::primitive::operands;
 use crate::graph::trace::Scope;
-use crate::graph::{Composite, Constant, Mode, Var};
+use crate::graph::{Composite, Constant, Mode, Property, Var};
 use crate::models::model::{Buffer, Counter, Init, Param, Rng};
 use crate::models::tensor::Tensor;
 use crate::shape::{Axis, Shape, Size};
@@ -76,7 +76,7 @@ impl<const C: usize> BatchNorm<C> {
     /// Applies the layer. Training needs more than one value for each channel.
     #[track_caller]
     pub fn forward<S: BatchOf<C>>(&self, x: Tensor<S>) -> Tensor<S> {
-        let _scope = Scope::built_in("batch_norm");
+        let _scope = Scope::built_in("batch_norm", &[Property::BatchNorm]);
         Tensor::new(self.apply(x.var))
     }
 }

@@ -2,7 +2,7 @@
 
 use super::sliding::{Sliding, unfold};
 use crate::graph::trace::Scope;
-use crate::graph::{Var, Window};
+use crate::graph::{Property, Var, Window};
 use crate::models::model::{Init, Param, Rng};
 use crate::models::tensor::{Shaped, Tensor};
 use crate::shape::{Axis, Channels, Fixed, IntoGroups, Part, Shape, Size, Slide};
@@ -84,7 +84,7 @@ macro_rules! convolution {
             /// takes sizes above 4,096, const parameters and run-time axes.
             #[track_caller]
             pub fn forward_dyn<T: Shaped>(&self, x: Tensor<impl Shape>) -> T {
-                let _scope = Scope::built_in($name);
+                let _scope = Scope::built_in($name, &[Property::Convolution, Property::StoresBatchSums]);
                 let sliding = Sliding {
                     axes: [$(stringify!($axis)),*].len(),
                     kernel: KERNEL,

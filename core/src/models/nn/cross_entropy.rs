@@ -1,10 +1,10 @@
 //! The cross-entropy of logits and class labels.
 
 use super::refuse;
-use super::softmax::{HOLDS_THE_PEAK, LOG_SOFTMAX_SLOPE, below_peak};
+use super::softmax::{LOG_SOFTMAX_SLOPE, below_peak};
 use crate::graph::primitive::operands;
 use crate::graph::trace::Scope;
-use crate::graph::{Composite, Elementwise, Role, Var};
+use crate::graph::{Assertion, Composite, Elementwise, Property, Role, Var};
 use crate::models::tensor::{Indices, Tensor};
 use crate::shape::Last;
 
@@ -30,7 +30,7 @@ impl CrossEntropy {
     /// The mean over the rows that count, with the classes along the last axis.
     #[track_caller]
     pub fn loss<S: Last>(self, logits: Tensor<S>, labels: Indices<S::Leading>) -> Tensor<()> {
-        let _scope = Scope::built_in("cross_entropy");
+        let _scope = Scope::built_in("cross_entropy", &[Property::StoresLossSums]);
         let rows = self.rows(logits.var, labels.var);
         let Some(ignored) = self.ignore_index else { return Tensor::<S>::new(rows).mean() };
         let is_ignored = labels.var.equals(ignored).reshape(&rows.dims());
@@ -40,8 +40,8 @@ impl CrossEntropy {
 
     /// Each row's loss. That of an ignored row means nothing.
     fn rows(self, x: Var, labels: Var) -> Var {
-        static NOT_NEGATIVE: Composite = Composite::confined(0.0, f64::INFINITY);
-        static PER_ROW: Composite = Composite::within(0.0, f64::INFINITY).derived_by(derivative);
+        static PER_ROW: Composite =
+            Composite::asserting(Assertion::CrossEntropy).derived_by(derivative);
 
         let (smoothing, classes) = (self.label_smoothing, x.last_axis());
         if !(0.0..=1.0).contains(&smoothing) {
@@ -50,12 +50,14 @@ impl CrossEntropy {
         let is_label = labels.one_hot(x.dims().pop().unwrap_or(1), self.ignore_index);
         let shifted = below_peak(x, classes.clone());
         let powers = shifted.apply(Elementwise::Exp);
-        let own = is_label.select(shifted, 0.0).sum(classes.clone()).not_positive();
+        let own =
+            is_label.select(shifted, 0.0).sum(classes.clone()).asserting(Assertion::LabelBelowPeak);
         let others = is_label.select(0.0, powers).sum(classes.clone());
         // The total less 1. If the label has the peak, `own` is 0 and nothing cancels; if not, the
         // loss is at least ln 2.
-        let excess = (others + own.apply(Elementwise::ExpM1)).composite(&NOT_NEGATIVE, &[]);
-        let total = (others + own.apply(Elementwise::Exp)).composite(&HOLDS_THE_PEAK, &[]);
+        let excess =
+            (others + own.apply(Elementwise::ExpM1)).asserting(Assertion::CrossEntropyExcess);
+        let total = (others + own.apply(Elementwise::Exp)).asserting(Assertion::CrossEntropyTotal);
         let rows = (excess.apply(Elementwise::Ln1p) - own)
             .composite(const { &Composite::playing(Role::CrossEntropy) }, &[x, is_label])
             .composite(&PER_ROW, &[x, is_label, powers, others, total]);

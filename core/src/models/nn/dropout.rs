@@ -47,7 +47,7 @@ impl Dropout {
     /// Applies the layer.
     #[track_caller]
     pub fn forward<S: Shape>(&self, x: Tensor<S>) -> Tensor<S> {
-        let _scope = Scope::built_in("dropout");
+        let _scope = Scope::built_in("dropout", &[]);
         Tensor::new(self.apply(x.var))
     }
 }

@@ -26,7 +26,7 @@ impl<const TOKENS: usize, const D: usize> Embedding<TOKENS, D> {
     /// [`Error::Index`](crate::Error::Index).
     #[track_caller]
     pub fn forward<S: Prefix>(&self, tokens: Indices<S>) -> Tensor<S::Then<Size<D>>> {
-        let _scope = Scope::built_in("embedding");
+        let _scope = Scope::built_in("embedding", &[]);
         Tensor::new(self.weight.tensor().var.gather(0, tokens.var))
     }
 }

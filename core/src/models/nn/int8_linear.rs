@@ -49,7 +49,7 @@ impl<const IN: usize, const OUT: usize> Int8Linear<IN, OUT> {
     /// Applies the layer.
     #[track_caller]
     pub fn forward<S: Features<IN>>(&self, x: Tensor<S>) -> Tensor<With<S, OUT>> {
-        let _scope = Scope::built_in("int8 linear");
+        let _scope = Scope::built_in("int8 linear", &[]);
         let product = self.kernel.apply(x.var, self.weight.tensor().var);
         Tensor::new(product + self.bias.tensor().var)
     }

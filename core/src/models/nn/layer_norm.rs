@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::normalise::{Normalised, about_mean, checked_epsilon, gradient, mean_like};
 use crate::graph::primitive::operands;
 use crate::graph::trace::Scope;
-use crate::graph::{Composite, Var};
+use crate::graph::{Composite, Property, Var};
 use crate::models::model::{Init, Param, Rng};
 use crate::models::tensor::Tensor;
 use crate::shape::{Features, Last, Size};
@@ -44,7 +44,7 @@ impl<const D: usize> LayerNorm<D> {
     /// Applies the layer.
     #[track_caller]
     pub fn forward<S: Features<D>>(&self, x: Tensor<S>) -> Tensor<S> {
-        let _scope = Scope::built_in("layer_norm");
+        let _scope = Scope::built_in("layer_norm", &[Property::StoresBatchSums]);
         let y = standardize(x.var, x.var.last_axis(), checked_epsilon(self.epsilon));
         Tensor::new(y * self.weight.tensor().var + self.bias.tensor().var)
     }
@@ -54,7 +54,7 @@ impl<S: Last> Tensor<S> {
     /// (x − mean) / √(variance + `epsilon`) along the last axis: a [`LayerNorm`] with no parameters.
     #[track_caller]
     pub fn standardize(self, epsilon: f64) -> Self {
-        let _scope = Scope::built_in("layer_norm");
+        let _scope = Scope::built_in("layer_norm", &[Property::StoresBatchSums]);
         Self::new(standardize(self.var, self.var.last_axis(), checked_epsilon(epsilon)))
     }
 }

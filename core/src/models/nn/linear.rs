@@ -28,7 +28,7 @@ impl<const IN: usize, const OUT: usize> Linear<IN, OUT> {
     /// Applies the layer. The bias is added to the finished product.
     #[track_caller]
     pub fn forward<S: Features<IN>>(&self, x: Tensor<S>) -> Tensor<With<S, OUT>> {
-        let _scope = Scope::built_in("linear");
+        let _scope = Scope::built_in("linear", &[]);
         Tensor::new(x.var.project(self.weight.tensor().var, true) + self.bias.tensor().var)
     }
 }

@@ -25,7 +25,7 @@ impl<const IN: usize, const OUT: usize> LinearNoBias<IN, OUT> {
     /// Applies the layer.
     #[track_caller]
     pub fn forward<S: Features<IN>>(&self, x: Tensor<S>) -> Tensor<With<S, OUT>> {
-        let _scope = Scope::built_in("linear");
+        let _scope = Scope::built_in("linear", &[]);
         Tensor::new(x.var.project(self.weight.tensor().var, true))
     }
 }

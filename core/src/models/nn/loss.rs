@@ -5,21 +5,21 @@ use super::refuse;
 use super::softmax::LOG_SOFTMAX_SLOPE;
 use crate::graph::primitive::operands;
 use crate::graph::trace::Scope;
-use crate::graph::{Composite, Elementwise, Function, Var};
+use crate::graph::{Assertion, Composite, Elementwise, Function, Property, Var};
 use crate::models::tensor::Tensor;
 use crate::shape::Shape;
 
 /// The mean squared difference, over all elements.
 #[track_caller]
 pub fn mse<S: Shape>(prediction: Tensor<S>, target: Tensor<S>) -> Tensor<()> {
-    let _scope = Scope::built_in("mse");
+    let _scope = Scope::built_in("mse", &[Property::GradientInSteps]);
     (prediction - target).square().mean()
 }
 
 /// The mean absolute difference, over all elements. Its slope at a difference of 0 is 0.
 #[track_caller]
 pub fn l1<S: Shape>(prediction: Tensor<S>, target: Tensor<S>) -> Tensor<()> {
-    let _scope = Scope::built_in("l1");
+    let _scope = Scope::built_in("l1", &[]);
     (prediction - target).abs().mean()
 }
 
@@ -28,11 +28,11 @@ pub fn l1<S: Shape>(prediction: Tensor<S>, target: Tensor<S>) -> Tensor<()> {
 /// `delta` is δ, which must be finite and positive.
 #[track_caller]
 pub fn huber<S: Shape>(prediction: Tensor<S>, target: Tensor<S>, delta: f64) -> Tensor<()> {
-    static HUBER: Composite = Composite::within(0.0, f64::INFINITY).derived_by(|saved, g| {
+    static HUBER: Composite = Composite::asserting(Assertion::Huber).derived_by(|saved, g| {
         let [difference, delta] = operands(saved);
         vec![Some(g * between(difference, -delta, delta))]
     });
-    let _scope = Scope::built_in("huber");
+    let _scope = Scope::built_in("huber", &[Property::GradientInSteps]);
     if !(delta.is_finite() && delta > 0.0) {
         return Tensor::new(refuse("`delta`", delta, "finite and positive"));
     }
@@ -56,7 +56,7 @@ pub fn binary_cross_entropy_with_logits<S: Shape>(
         let slope = complement * logistic(z, decay) - t * logistic(-z, decay);
         vec![Some((g * slope).composite(&LOG_SOFTMAX_SLOPE, &[g])), Some(-(g * z))]
     });
-    let _scope = Scope::built_in("binary_cross_entropy_with_logits");
+    let _scope = Scope::built_in("binary_cross_entropy_with_logits", &[]);
     let (z, t) = (logits.var, targets.var);
     let (complement, decay) = (Var::constant(1.0) - t, decay(z));
     let each =

@@ -2,14 +2,17 @@
 
 use super::sliding::{Sliding, unfold};
 use crate::graph::trace::Scope;
-use crate::graph::{Var, Window};
+use crate::graph::{Property, Var, Window};
 use crate::models::tensor::{Shaped, Tensor, first_maximum, largest_along};
 use crate::shape::{Axis, Shape, Slide};
 use crate::{Init, Model};
 
 /// Defines a layer. Each spatial axis comes with the name of its result.
 macro_rules! pooling {
-    ($(#[$doc:meta])* $layer:ident, $name:literal, $pool:ident, $($axis:ident => $out:ident),*) => {
+    (
+        $(#[$doc:meta])* $layer:ident, $name:literal $properties:tt, $pool:ident,
+        $($axis:ident => $out:ident),*
+    ) => {
         $(#[$doc])*
         ///
         /// The padding may be at most half of the kernel. The layer has no parameters, so it can
@@ -37,7 +40,7 @@ macro_rules! pooling {
             #[track_caller]
             pub fn forward_dyn<T: Shaped>(&self, x: Tensor<impl Shape>) -> T {
                 let _layer = Scope::layer(self);
-                let _scope = Scope::built_in($name);
+                let _scope = Scope::built_in($name, &$properties);
                 let axes = [$(stringify!($axis)),*].len();
                 let sliding =
                     Sliding { axes, kernel: KERNEL, stride: STRIDE, padding: PADDING, dilation: 1 };
@@ -50,38 +53,38 @@ macro_rules! pooling {
 pooling! {
     /// The largest of each window along `[batch, channels, length]`. The first one gets the
     /// gradient.
-    MaxPool1d, "max_pool1d", largest, L => OutL
+    MaxPool1d, "max_pool1d" [Property::MaxPool], largest, L => OutL
 }
 
 pooling! {
     /// The largest of each square window over `[batch, channels, height, width]`. The first one,
     /// row by row, gets the gradient.
-    MaxPool2d, "max_pool2d", largest, H => OutH, W => OutW
+    MaxPool2d, "max_pool2d" [Property::MaxPool], largest, H => OutH, W => OutW
 }
 
 pooling! {
     /// The mean of each window along `[batch, channels, length]`. Padding counts as zeros.
-    AvgPool1d, "avg_pool1d", average, L => OutL
+    AvgPool1d, "avg_pool1d" [], average, L => OutL
 }
 
 pooling! {
     /// The mean of each square window over `[batch, channels, height, width]`. Padding counts as
     /// zeros.
-    AvgPool2d, "avg_pool2d", average, H => OutH, W => OutW
+    AvgPool2d, "avg_pool2d" [], average, H => OutH, W => OutW
 }
 
 impl<N: Axis, C: Axis, H: Axis, W: Axis> Tensor<(N, C, H, W)> {
     /// The mean of each channel of each image.
     #[track_caller]
     pub fn global_avg_pool(self) -> Tensor<(N, C)> {
-        let _scope = Scope::built_in("global_avg_pool");
+        let _scope = Scope::built_in("global_avg_pool", &[]);
         Tensor::new(self.var.mean(2..4).squeeze(3).squeeze(2))
     }
 
     /// The largest of each channel of each image. The first one, row by row, gets the gradient.
     #[track_caller]
     pub fn global_max_pool(self) -> Tensor<(N, C)> {
-        let _scope = Scope::built_in("global_max_pool");
+        let _scope = Scope::built_in("global_max_pool", &[]);
         Tensor::new(largest_along(largest_along(self.var, 3), 2).squeeze(3).squeeze(2))
     }
 }

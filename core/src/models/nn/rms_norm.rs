@@ -40,7 +40,7 @@ impl<const D: usize> RmsNorm<D> {
     /// Applies the layer.
     #[track_caller]
     pub fn forward<S: Features<D>>(&self, x: Tensor<S>) -> Tensor<S> {
-        let _scope = Scope::built_in("rms_norm");
+        let _scope = Scope::built_in("rms_norm", &[]);
         let y = rescale(x.var, x.var.last_axis(), checked_epsilon(self.epsilon));
         Tensor::new(y * self.weight.tensor().var)
     }

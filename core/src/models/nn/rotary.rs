@@ -14,7 +14,7 @@ impl<S: Matrices> Tensor<S> {
     /// radians. E must be even.
     #[track_caller]
     pub fn rotary(self, base: f64, start: u32) -> Self {
-        let _scope = Scope::built_in("rotary");
+        let _scope = Scope::built_in("rotary", &[]);
         Self::new(rotated(self.var, base, start))
     }
 }

@@ -5,12 +5,9 @@ use std::ops::Range;
 use crate::graph::primitive::layout::broadcast_derivative;
 use crate::graph::primitive::operands;
 use crate::graph::trace::Scope;
-use crate::graph::{Composite, Elementwise, Function, Reduction, Role, Var};
+use crate::graph::{Assertion, Composite, Elementwise, Function, Reduction, Role, Var};
 use crate::models::tensor::Tensor;
 use crate::shape::Last;
-
-/// A sum of exponentials, one of which is e⁰.
-pub(super) static HOLDS_THE_PEAK: Composite = Composite::confined(1.0, f64::INFINITY);
 
 /// A gradient that backends take as the difference of a cotangent and its share by softmax.
 pub(super) static LOG_SOFTMAX_SLOPE: Composite = Composite::function(Function::LogSoftmaxSlope);
@@ -19,7 +16,8 @@ impl<S: Last> Tensor<S> {
     /// eˣ / Σ eˣ along the last axis. An entry of −∞ gets exactly 0, and a row of them is undefined.
     #[track_caller]
     pub fn softmax(self) -> Self {
-        static REFINED: Composite = Composite::within(0.0, 1.0).derived_by(refined_derivative);
+        static REFINED: Composite =
+            Composite::asserting(Assertion::Softmax).derived_by(refined_derivative);
         Self::new(softmax_as(&REFINED, self.var, self.var.last_axis()))
     }
 
@@ -33,15 +31,16 @@ impl<S: Last> Tensor<S> {
 /// Softmax over `axes`, with the one-pass derivative that suits attention.
 #[track_caller]
 pub(crate) fn softmax(x: Var, axes: Range<usize>) -> Var {
-    static ONE_PASS: Composite = Composite::within(0.0, 1.0).derived_by(one_pass_derivative);
+    static ONE_PASS: Composite =
+        Composite::asserting(Assertion::Softmax).derived_by(one_pass_derivative);
     softmax_as(&ONE_PASS, x, axes)
 }
 
 #[track_caller]
 fn softmax_as(composite: &'static Composite, x: Var, axes: Range<usize>) -> Var {
-    let _scope = Scope::built_in("softmax");
+    let _scope = Scope::built_in("softmax", &[]);
     let powers = below_peak(x, axes.clone()).apply(Elementwise::Exp);
-    let total = powers.sum(axes).composite(&HOLDS_THE_PEAK, &[]);
+    let total = powers.sum(axes).asserting(Assertion::TotalOfPowers);
     let y = (powers / total).composite(const { &Composite::playing(Role::Softmax) }, &[x, total]);
     y.composite(composite, &[x, y, total])
 }
@@ -63,12 +62,12 @@ fn refined_derivative(saved: &[Var], g: Var) -> Vec<Option<Var>> {
 #[track_caller]
 pub(crate) fn log_softmax(x: Var, axes: Range<usize>) -> Var {
     static LOG_SOFTMAX: Composite =
-        Composite::within(f64::NEG_INFINITY, 0.0).derived_by(log_softmax_derivative);
+        Composite::asserting(Assertion::LogSoftmax).derived_by(log_softmax_derivative);
 
-    let _scope = Scope::built_in("log_softmax");
+    let _scope = Scope::built_in("log_softmax", &[]);
     let shifted = below_peak(x, axes.clone());
     let powers = shifted.apply(Elementwise::Exp);
-    let total = powers.sum(axes.clone()).composite(&HOLDS_THE_PEAK, &[]);
+    let total = powers.sum(axes.clone()).asserting(Assertion::TotalOfPowers);
     // While the total is under 1.5, only the peak exceeds 1/2, and `rest` is the total less 1. So
     // both forms agree around the switch, and neither has to decide a tie for the peak.
     let rest = powers.greater(0.5).select(0.0, powers).sum(axes);
@@ -92,7 +91,7 @@ fn log_softmax_derivative(saved: &[Var], g: Var) -> Vec<Option<Var>> {
 /// `x` less its largest element over `axes`, so that no exponential overflows.
 #[track_caller]
 pub(super) fn below_peak(x: Var, axes: Range<usize>) -> Var {
-    (x - x.reduce(Reduction::Peak, axes)).not_positive()
+    (x - x.reduce(Reduction::Peak, axes)).asserting(Assertion::BelowPeak)
 }
 
 /// Sums `x` over the axes along which `reduced` has length 1.

@@ -31,7 +31,7 @@ impl Program {
         self.extend(|program| {
             let mut grads: Vec<Var> = grads.into_iter().map(Var::of).collect();
             if let Some(clipping) = recipe.clipping {
-                let _scope = (Scope::update(""), Scope::built_in("clipping"));
+                let _scope = (Scope::update(""), Scope::built_in("clipping", &[]));
                 let norm = clipping.apply(&mut grads);
                 program.keyed.extend(norm.map(|norm| (Role::Clipping.key(GRAD_NORM), norm.id())));
             }

@@ -3,7 +3,7 @@
 use super::Tensor;
 use crate::graph::primitive::operands;
 use crate::graph::trace::Scope;
-use crate::graph::{Composite, Elementwise, Var, Window};
+use crate::graph::{Composite, Elementwise, Property, Var, Window};
 use crate::shape::{Position, Shape};
 
 impl<S: Shape> Tensor<S> {
@@ -33,7 +33,7 @@ impl<S: Shape> Tensor<S> {
     where
         S: Position<AXIS>,
     {
-        let _scope = Scope::built_in("variance");
+        let _scope = Scope::built_in("variance", &[Property::GradientRecomputes]);
         let (x, count) = (self.var, self.length::<AXIS>().get());
         if count <= correction {
             let need = format!("needs more than {correction} values, but there are {count}");
@@ -51,7 +51,7 @@ impl<S: Shape> Tensor<S> {
     where
         S: Position<AXIS>,
     {
-        let _scope = Scope::built_in("max");
+        let _scope = Scope::built_in("max", &[]);
         Tensor::new(largest_along(self.var, AXIS).squeeze(AXIS))
     }
 }

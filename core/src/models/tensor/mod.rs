@@ -87,7 +87,7 @@ impl<S: Shape> Tensor<S> {
     where
         S: Broadcast<R, Out = O>,
     {
-        let _scope = trace::Scope::built_in("minimum");
+        let _scope = trace::Scope::built_in("minimum", &[]);
         Tensor::new(-Var::map(Elementwise::Max, [-self.var, -other.var]))
     }
 

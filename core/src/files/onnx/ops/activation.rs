@@ -8,7 +8,7 @@ use crate::files::onnx::call::Call;
 use crate::files::onnx::value::Value;
 use crate::graph::Elementwise::{Abs, Exp, ExpM1, Relu, Square, Tanh};
 use crate::graph::primitive::operands;
-use crate::graph::{Composite, Var};
+use crate::graph::{Assertion, Composite, Var};
 use crate::models::tensor::Tensor;
 
 pub(super) const OPERATORS: &[Operator] = &[
@@ -127,10 +127,11 @@ fn saturate(x: Var) -> Var {
 
 /// x / (1 + |x|), which is smooth at 0.
 fn softsign(x: Var) -> Var {
-    static SOFTSIGN: Composite = Composite::within(-1.0, 1.0).derived_by(|saved, g| {
-        let [_, size] = operands(saved);
-        vec![Some(g / size.apply(Square))]
-    });
+    static SOFTSIGN: Composite =
+        Composite::asserting(Assertion::Softsign).derived_by(|saved, g| {
+            let [_, size] = operands(saved);
+            vec![Some(g / size.apply(Square))]
+        });
     let size = x.apply(Abs) + 1.0;
     (x / size).composite(&SOFTSIGN, &[x, size])
 }

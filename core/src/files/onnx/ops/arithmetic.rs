@@ -7,6 +7,7 @@ use crate::files::onnx::arrange::common_shape;
 use crate::files::onnx::call::Call;
 use crate::files::onnx::value::{Body, Value};
 use crate::files::onnx::{ElementType, Outcome};
+use crate::graph::Property::{GradientInSteps, RepeatsOperands};
 use crate::graph::{Elementwise, Var};
 use crate::models::tensor::first_maximum;
 use crate::numbers::real::Real;
@@ -15,9 +16,9 @@ pub(super) const OPERATORS: &[Operator] = &[
     op("Add", 2, |c| add(c.input(0)?, c.input(1)?)),
     op("Sub", 2, |c| sub(c.input(0)?, c.input(1)?)),
     op("Mul", 2, |c| mul(c.input(0)?, c.input(1)?)),
-    op("Div", 2, |c| div(c.input(0)?, c.input(1)?)),
-    op("Sum", ANY, |c| each_in_turn(c, add)),
-    op("Mean", ANY, mean),
+    op("Div", 2, |c| div(c.input(0)?, c.input(1)?)).having(&[GradientInSteps]),
+    op("Sum", ANY, |c| each_in_turn(c, add)).having(&[RepeatsOperands]),
+    op("Mean", ANY, mean).having(&[RepeatsOperands]),
     op("Max", ANY, |c| each_in_turn(c, |a, b| combine(a, b, |a, b| Some(a.max(b)), larger))),
     op("Min", ANY, |c| {
         each_in_turn(c, |a, b| combine(a, b, |a, b| Some(a.min(b)), |a, b| -larger(-a, -b)))

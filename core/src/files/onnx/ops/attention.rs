@@ -11,11 +11,13 @@ use crate::files::onnx::call::Call;
 use crate::files::onnx::value::{Value, stored_number};
 use crate::files::onnx::{ElementType, Outcome};
 use crate::graph::Elementwise::Tanh;
+use crate::graph::Property::{Attention, RepeatsOperands, StoresBatchSums};
 use crate::graph::{Constant, Var};
 use crate::models::nn::softmax::softmax;
 
 pub(super) const OPERATORS: &[Operator] = &[
     ops("Attention", [7, 4], attention)
+        .having(&[Attention, StoresBatchSums, RepeatsOperands])
         .with(&[
             Int("is_causal"),
             Int("q_num_heads"),

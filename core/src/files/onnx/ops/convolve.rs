@@ -7,16 +7,15 @@ use crate::files::onnx::arrange::with_length;
 use crate::files::onnx::call::Call;
 use crate::files::onnx::value::Value;
 use crate::files::onnx::{Outcome, allowance};
+use crate::graph::Property::{Convolution, StoresBatchSums};
 use crate::graph::Var;
 use crate::models::nn::convolve;
 
 pub(super) const OPERATORS: &[Operator] = &[
-    op("Conv", 3, conv).with(window_and!(Int("group"))),
-    op("ConvTranspose", 3, conv_transpose).with(window_and!(
-        Int("group"),
-        Ints("output_padding"),
-        Ints("output_shape")
-    )),
+    op("Conv", 3, conv).having(&[Convolution, StoresBatchSums]).with(window_and!(Int("group"))),
+    op("ConvTranspose", 3, conv_transpose)
+        .having(&[Convolution, StoresBatchSums])
+        .with(window_and!(Int("group"), Ints("output_padding"), Ints("output_shape"))),
 ];
 
 fn groups(call: &Call) -> Outcome<usize> {

@@ -11,25 +11,30 @@ use crate::files::onnx::value::Value;
 use crate::graph::Elementwise::{
     self, Abs, Cos, Erf, Exp, ExpM1, Ln, Ln1p, Relu, Sin, Sqrt, Square, Tanh,
 };
+use crate::graph::Property::{
+    ForwardInSteps, GradientInOtherSteps, GradientInSteps, GradientRecomputes, Power,
+};
 use crate::graph::primitive::operands;
-use crate::graph::{Composite, Var};
+use crate::graph::{Assertion, Composite, Var};
 
 pub(super) const OPERATORS: &[Operator] = &[
     op("Sqrt", 1, |c| primitive(c, Sqrt)),
     op("Exp", 1, |c| primitive(c, Exp)),
     op("Log", 1, |c| primitive(c, Ln)),
-    op("Erf", 1, |c| primitive(c, Erf)),
-    op("Sin", 1, |c| primitive(c, Sin)),
-    op("Cos", 1, |c| primitive(c, Cos)),
+    op("Erf", 1, |c| primitive(c, Erf)).having(&[GradientInSteps]),
+    op("Sin", 1, |c| primitive(c, Sin)).having(&[GradientInSteps]),
+    op("Cos", 1, |c| primitive(c, Cos)).having(&[GradientInSteps]),
     op("Tanh", 1, |c| primitive(c, Tanh)),
-    op("Reciprocal", 1, |c| each_float(c.input(0)?, reciprocal)),
-    op("Tan", 1, |c| each_float(c.input(0)?, |x| x.apply(Sin) / x.apply(Cos))),
-    op("Sinh", 1, |c| each_float(c.input(0)?, sinh)),
-    op("Cosh", 1, |c| each_float(c.input(0)?, cosh)),
-    op("Asinh", 1, |c| each_float(c.input(0)?, asinh)),
-    op("Acosh", 1, |c| each_float(c.input(0)?, acosh)),
-    op("Atanh", 1, |c| each_float(c.input(0)?, |x| (x.apply(Ln1p) - (-x).apply(Ln1p)) * 0.5)),
-    op("Pow", 2, pow),
+    op("Reciprocal", 1, |c| each_float(c.input(0)?, reciprocal)).having(&[GradientInOtherSteps]),
+    op("Tan", 1, |c| each_float(c.input(0)?, |x| x.apply(Sin) / x.apply(Cos)))
+        .having(&[GradientInSteps]),
+    op("Sinh", 1, |c| each_float(c.input(0)?, sinh)).having(&[GradientInSteps]),
+    op("Cosh", 1, |c| each_float(c.input(0)?, cosh)).having(&[GradientInSteps]),
+    op("Asinh", 1, |c| each_float(c.input(0)?, asinh)).having(&[GradientInOtherSteps]),
+    op("Acosh", 1, |c| each_float(c.input(0)?, acosh)).having(&[GradientRecomputes]),
+    op("Atanh", 1, |c| each_float(c.input(0)?, |x| (x.apply(Ln1p) - (-x).apply(Ln1p)) * 0.5))
+        .having(&[GradientInOtherSteps]),
+    op("Pow", 2, pow).having(&[Power, ForwardInSteps, GradientInOtherSteps]),
 ];
 
 /// Larger integer exponents take the general form.
@@ -72,11 +77,8 @@ fn asinh(x: Var) -> Var {
     let size = x.apply(Abs);
     let (k, m) = (at_least(size / LARGE, 1.0.into()), at_most(size, LARGE.into()));
     let (square, c) = (m.apply(Square), reciprocal(k).apply(Square));
-    // Where c is below 1, m is large.
-    let root =
-        (square + c).composite(const { &Composite::within(1.0, f64::INFINITY) }, &[]).apply(Sqrt);
-    let excess =
-        (square + (c - 1.0)).composite(const { &Composite::within(0.0, f64::INFINITY) }, &[]);
+    let root = (square + c).asserting(Assertion::AsinhRadicand).apply(Sqrt);
+    let excess = (square + (c - 1.0)).asserting(Assertion::AsinhExcess);
     let y = k.apply(Ln) + (m + excess / (root + 1.0)).apply(Ln1p);
     x.greater(0.0).select_seamless(y, -y).composite(&ASINH, &[x, root, k])
 }

@@ -7,11 +7,17 @@ use crate::files::onnx::arrange::common_shape;
 use crate::files::onnx::call::Call;
 use crate::files::onnx::value::Value;
 use crate::files::onnx::{Outcome, allowance, quoted};
+use crate::graph::Property::RepeatsOperands;
 
 pub(super) const OPERATORS: &[Operator] = &[
     op("MatMul", 2, |c| matmul(c.input(0)?, c.input(1)?)),
-    op("Gemm", 3, gemm).with(&[Float("alpha"), Float("beta"), Int("transA"), Int("transB")]),
-    op("Einsum", 2, einsum).with(&[Text("equation")]),
+    op("Gemm", 3, gemm).having(&[RepeatsOperands]).with(&[
+        Float("alpha"),
+        Float("beta"),
+        Int("transA"),
+        Int("transB"),
+    ]),
+    op("Einsum", 2, einsum).having(&[RepeatsOperands]).with(&[Text("equation")]),
 ];
 
 /// As in NumPy: leading axes broadcast, and a vector is a row on the left or a column on the right.

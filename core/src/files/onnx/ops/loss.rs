@@ -6,11 +6,14 @@ use super::{Operator, Takes, op, ops};
 use crate::files::onnx::Outcome;
 use crate::files::onnx::call::Call;
 use crate::files::onnx::value::Value;
+use crate::graph::Property::StoresLossSums;
 use crate::models::nn::softmax::log_softmax;
 
 pub(super) const OPERATORS: &[Operator] = &[
-    op("NegativeLogLikelihoodLoss", 3, |c| likelihood_loss(c, c.input(0)?)).with(OPTIONS),
-    ops("SoftmaxCrossEntropyLoss", [3, 2], cross_entropy).with(OPTIONS),
+    op("NegativeLogLikelihoodLoss", 3, |c| likelihood_loss(c, c.input(0)?))
+        .having(&[StoresLossSums])
+        .with(OPTIONS),
+    ops("SoftmaxCrossEntropyLoss", [3, 2], cross_entropy).having(&[StoresLossSums]).with(OPTIONS),
 ];
 
 const OPTIONS: &[Takes] = &[Int("ignore_index"), Word("reduction", &["none", "sum", "mean"])];

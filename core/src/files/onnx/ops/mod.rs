@@ -32,6 +32,7 @@ use super::Outcome;
 use super::attribute::Takes;
 use super::call::Call;
 use super::value::Value;
+use crate::graph::{BuiltIn, Property};
 
 pub(super) fn find(name: &str) -> Option<&'static Operator> {
     static BY_NAME: LazyLock<HashMap<&str, &Operator>> = LazyLock::new(|| {
@@ -59,7 +60,7 @@ pub(super) fn find(name: &str) -> Option<&'static Operator> {
             shape::OPERATORS,
             softmax::OPERATORS,
         ];
-        families.into_iter().flatten().map(|operator| (operator.name, operator)).collect()
+        families.into_iter().flatten().map(|operator| (operator.built_in.name, operator)).collect()
     });
     BY_NAME.get(name).copied()
 }
@@ -68,7 +69,7 @@ pub(super) fn find(name: &str) -> Option<&'static Operator> {
 const ANY: usize = usize::MAX;
 
 pub(super) struct Operator {
-    pub name: &'static str,
+    pub built_in: BuiltIn,
     /// The most inputs and outputs that are supported.
     pub inputs: usize,
     pub outputs: usize,
@@ -104,7 +105,7 @@ const fn ops(
 impl Operator {
     const fn new(name: &'static str, [inputs, outputs]: [usize; 2], meaning: Meaning) -> Self {
         Self {
-            name,
+            built_in: BuiltIn::new(name, &[]),
             inputs,
             outputs,
             attributes: &[],
@@ -116,6 +117,11 @@ impl Operator {
 
     const fn with(self, attributes: &'static [Takes]) -> Self {
         Self { attributes, ..self }
+    }
+
+    /// Says how backends depart from running it as one kernel.
+    const fn having(self, properties: &[Property]) -> Self {
+        Self { built_in: BuiltIn::new(self.built_in.name, properties), ..self }
     }
 
     /// Says that its results already fit their type.

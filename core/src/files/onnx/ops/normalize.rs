@@ -9,19 +9,23 @@ use crate::files::onnx::call::Call;
 use crate::files::onnx::value::{Value, distinct_axes, stored_number};
 use crate::files::onnx::{ElementType, Outcome};
 use crate::graph::Elementwise::{Abs, Sqrt, Square};
-use crate::graph::{Composite, Role, Var};
+use crate::graph::Property::{BatchNorm, StoresBatchSums};
+use crate::graph::{Assertion, Composite, Role, Var};
 use crate::models::nn::{by_running_statistics, rescale, standardize};
 
 pub(super) const OPERATORS: &[Operator] = &[
-    ops("LayerNormalization", [3, 3], layer).with(&[Int("axis"), EPSILON, STASH]).partly_f32(),
+    ops("LayerNormalization", [3, 3], layer)
+        .having(&[StoresBatchSums])
+        .with(&[Int("axis"), EPSILON, STASH])
+        .partly_f32(),
     op("RMSNormalization", 2, rms).with(&[Int("axis"), EPSILON, STASH]).partly_f32(),
-    ops("BatchNormalization", [5, 3], batch).with(&[
+    ops("BatchNormalization", [5, 3], batch).having(&[BatchNorm]).with(&[
         EPSILON,
         Float("momentum"),
         Int("training_mode"),
         Only("spatial", 1),
     ]),
-    op("InstanceNormalization", 3, instance).with(&[EPSILON]),
+    op("InstanceNormalization", 3, instance).having(&[BatchNorm, StoresBatchSums]).with(&[EPSILON]),
     op("GroupNormalization", 3, group).with(&[EPSILON, Int("num_groups"), STASH]).partly_f32(),
     op("LpNormalization", 1, lp).with(&[Int("axis"), Int("p")]),
     op("MeanVarianceNormalization", 1, mean_variance).with(&[Ints("axes")]),
@@ -122,7 +126,7 @@ fn group(call: &Call) -> Outcome<Value> {
 fn standardize_groups(x: Var, epsilon: Var) -> Var {
     let [centre, variance] = statistics(x, &[2]);
     let in_one_pass = mean(x.apply(Square), &[2]) - centre.apply(Square);
-    let in_one_pass = in_one_pass.composite(const { &Composite::within(0.0, f64::INFINITY) }, &[]);
+    let in_one_pass = in_one_pass.asserting(Assertion::VarianceInOnePass);
     // Choosing twice keeps a negative variance out of the root where the function is not used.
     let deviation = (or_elsewhere(variance, in_one_pass) + epsilon).apply(Sqrt);
     or_elsewhere(standardize(x, 2..3, epsilon), (x - centre) / deviation)

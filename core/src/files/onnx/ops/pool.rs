@@ -9,12 +9,15 @@ use crate::files::onnx::call::Call;
 use crate::files::onnx::value::Value;
 use crate::files::onnx::{ElementType, Outcome};
 use crate::graph::Elementwise::{Abs, Exp, Ln};
+use crate::graph::Property::MaxPool;
 use crate::graph::{Var, Window};
 use crate::models::nn::unfold;
 
 pub(super) const OPERATORS: &[Operator] = &[
     // `storage_order` concerns only the output of indices, which is refused.
-    op("MaxPool", 1, max_pool).with(window_and!(Int("ceil_mode"), Int("storage_order"))),
+    op("MaxPool", 1, max_pool)
+        .having(&[MaxPool])
+        .with(window_and!(Int("ceil_mode"), Int("storage_order"))),
     op("AveragePool", 1, average_pool)
         .with(window_and!(Int("ceil_mode"), Int("count_include_pad"))),
     op("LpPool", 1, lp_pool).with(window_and!(Int("ceil_mode"), Int("p"))),

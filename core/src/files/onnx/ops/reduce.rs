@@ -6,8 +6,11 @@ use crate::files::onnx::call::Call;
 use crate::files::onnx::value::{Value, distinct_axes};
 use crate::files::onnx::{ElementType, Outcome, allowance};
 use crate::graph::Elementwise::{Abs, Exp, Ln, Sqrt, Square};
+use crate::graph::Property::{
+    ForwardInSteps, GradientInOtherSteps, GradientInSteps, GradientRecomputes,
+};
 use crate::graph::primitive::operands;
-use crate::graph::{Composite, Reduction, Role, Var, Window};
+use crate::graph::{Assertion, Composite, Reduction, Role, Var, Window};
 use crate::models::tensor::largest_along;
 
 pub(super) const OPERATORS: &[Operator] = &[
@@ -18,15 +21,19 @@ pub(super) const OPERATORS: &[Operator] = &[
     .with(AXES),
     op("ReduceSumSquare", 2, |c| reduce(c, 0.0, None, |x, axes| sum(x.apply(Square), axes)))
         .with(AXES),
-    op("ReduceL2", 2, |c| reduce(c, 0.0, None, length)).with(AXES),
+    op("ReduceL2", 2, |c| reduce(c, 0.0, None, length)).having(&[GradientInSteps]).with(AXES),
     op("ReduceMean", 2, |c| reduce(c, f64::NAN, None, mean)).with(AXES),
-    op("ReduceProd", 2, |c| reduce(c, 1.0, Some(i128::wrapping_mul), product)).with(AXES),
+    op("ReduceProd", 2, |c| reduce(c, 1.0, Some(i128::wrapping_mul), product))
+        .having(&[ForwardInSteps, GradientInOtherSteps])
+        .with(AXES),
     op("ReduceMax", 2, |c| reduce(c, f64::NEG_INFINITY, Some(i128::max), largest)).with(AXES),
     op("ReduceMin", 2, |c| reduce(c, f64::INFINITY, Some(i128::min), |x, axes| -largest(-x, axes)))
         .with(AXES),
     op("ReduceLogSum", 2, |c| reduce(c, f64::NEG_INFINITY, None, |x, axes| sum(x, axes).apply(Ln)))
         .with(AXES),
-    op("ReduceLogSumExp", 2, |c| reduce(c, f64::NEG_INFINITY, None, log_sum_exp)).with(AXES),
+    op("ReduceLogSumExp", 2, |c| reduce(c, f64::NEG_INFINITY, None, log_sum_exp))
+        .having(&[ForwardInSteps, GradientRecomputes])
+        .with(AXES),
 ];
 
 const AXES: &[Takes] = &[Ints("axes"), Int("keepdims"), Int("noop_with_empty_axes")];
@@ -123,8 +130,8 @@ fn product(factors: Var, axes: &[usize]) -> Var {
 }
 
 fn log_sum_exp(x: Var, axes: &[usize]) -> Var {
-    static HOLDS_THE_PEAK: Composite = Composite::confined(1.0, f64::INFINITY);
     let peak = by_runs(x, Reduction::Peak, axes);
-    let total = sum((x - peak).not_positive().apply(Exp), axes).composite(&HOLDS_THE_PEAK, &[]);
+    let powers = (x - peak).asserting(Assertion::BelowPeak).apply(Exp);
+    let total = sum(powers, axes).asserting(Assertion::TotalOfPowers);
     total.composite(const { &Composite::playing(Role::SumOfPowers) }, &[peak]).apply(Ln) + peak
 }

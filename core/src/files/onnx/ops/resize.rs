@@ -8,9 +8,10 @@ use crate::files::onnx::call::Call;
 use crate::files::onnx::value::{Value, distinct_axes};
 use crate::files::onnx::{ElementType, Outcome, allowance};
 use crate::graph::Elementwise::{Abs, Relu};
+use crate::graph::Property::Resize;
 use crate::graph::{Composite, Constant, Role, Var};
 
-pub(super) const OPERATORS: &[Operator] = &[op("Resize", 4, resize).with(&[
+pub(super) const OPERATORS: &[Operator] = &[op("Resize", 4, resize).having(&[Resize]).with(&[
     Word("mode", &["nearest", "linear"]),
     Word(TRANSFORMATION, &["half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric"]),
     Word("nearest_mode", &["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"]),

@@ -6,6 +6,7 @@ use crate::files::onnx::arrange::{common_shape, with_length};
 use crate::files::onnx::call::Call;
 use crate::files::onnx::value::{Value, distinct_axes};
 use crate::files::onnx::{Outcome, allowance};
+use crate::graph::Property::RepeatsOperands;
 
 pub(super) const OPERATORS: &[Operator] = &[
     op("Identity", 1, |c| c.input(0).cloned()).moving(),
@@ -17,7 +18,7 @@ pub(super) const OPERATORS: &[Operator] = &[
     op("Transpose", 1, transpose).with(&[Ints("perm")]).moving(),
     op("Expand", 2, expand).moving(),
     op("Tile", 2, tile).moving(),
-    op("Concat", ANY, concat).with(&[Int("axis")]).moving(),
+    op("Concat", ANY, concat).having(&[RepeatsOperands]).with(&[Int("axis")]).moving(),
     ops("Split", [2, ANY], split).with(&[Int("axis"), Int("num_outputs"), Ints("split")]).moving(),
     op("Slice", 5, slice).with(&[Ints("starts"), Ints("ends"), Ints("axes")]).moving(),
     op("DepthToSpace", 1, depth_to_space)
