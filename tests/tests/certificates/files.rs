@@ -73,7 +73,7 @@ fn a_malformed_or_newer_file_is_a_clear_error() {
         json.to_string().into_bytes()
     };
     let source = json(&certificate)["sources"][0].clone();
-    let cases: [(Vec<u8>, &str); 17] = [
+    let cases: [(Vec<u8>, &str); 19] = [
         (vec![], "malformed: EOF"),
         (b"7".into(), "expected a JSON object"),
         (b"{}".into(), "missing field `format`"),
@@ -84,7 +84,9 @@ fn a_malformed_or_newer_file_is_a_clear_error() {
         ),
         (format!(r#"{{"format": {}, "new": 1}}"#, FORMAT + 1).into(), "format 2, which is newer"),
         (with("/rule_set", json!(RULE_SET + 1)), "with a newer Ulpine"),
-        (with("/rule_set", json!(0)), "there is no rule set 0"),
+        (with("/rule_set", json!(0)), "rule set 0, which no release"),
+        (with("/rule_set", json!(1)), "rule set 1, which no release"),
+        (with("/rule_set", json!(2)), "(the first is 3): certify the model again"),
         (with("/format", json!(0)), "there is no format 0"),
         (text.replacen('{', r#"{"\u001b[2J": 1,"#, 1).into(), r"unknown field `\u{1b}[2J`"),
         (text.replacen('{', r#"{"cells": 1,"#, 1).into(), "duplicate field `cells`"),

@@ -92,48 +92,26 @@ fn the_claims_must_hold_under_the_shipped_profile_that_is_named() -> Result<()> 
     Ok(())
 }
 
-/// Whether results that hold under `profile` pass for those of `name` in `rule_set`.
-fn passes_for(profile: Profile, name: &str, rule_set: u32) -> bool {
+/// Whether results that hold under `profile` pass for those of `name` in an older file.
+fn passes_for(profile: Profile, name: &str) -> bool {
     // Its bound depends on the steps of constants, on the operands' rounding, and on tanh's slope.
     let formula = Formula::new(|a, _| dot(a.tanh(), a) * (1.0 - Constant::from(0.999)));
     let (backward, inputs) =
         (formula.backward(&only(&[1.0])), InputBox::new().range("a", 1.0..=1.5));
     let mut json = json(&backward.certify(&inputs.cells(1), &profile).unwrap());
-    (json["rule_set"], json["profile"]["name"]) = (json!(rule_set), json!(name));
+    json["profile"]["name"] = json!(name);
     // The words hold a hash of the profile's first name, so they differ in any case.
-    let outcome = backward.check(&Certificate::from_json(json.to_string()).unwrap());
+    let outcome = check_older(&backward, &json);
     !outcome.is_err_and(|error| error.to_string().contains("but only"))
 }
 
-fn before_rule_set_3(profile: Profile) -> Profile {
-    let algorithms = Algorithms {
-        stepwise_constants: false,
-        whole_windows: false,
-        late_scales: false,
-        stored_steps: false,
-        ..profile.algorithms
-    };
-    Profile { algorithms, stored_parts: None, ..profile }
-}
-
 #[test]
-fn a_name_that_a_rule_set_did_not_have_is_held_to_the_profile_of_today() {
-    for (name, rule_set) in
-        [("cuda", 2), ("bf16-f32-sums", 2), ("f16-f32-sums", 1), ("tf32-nearest", 1)]
-    {
-        let today = Profile::named(name).unwrap();
-        assert!(!passes_for(before_rule_set_3(today.clone()), name, rule_set), "{name}");
-        assert!(passes_for(today, name, rule_set), "{name}");
+fn a_narrower_profile_does_not_pass_under_a_shipped_name() {
+    for name in ["cuda", "tf32-nearest", "bf16-f32-sums", "f16-f32-sums"] {
+        let shipped = Profile::named(name).unwrap();
+        let algorithms = Algorithms { stepwise_constants: false, ..shipped.algorithms };
+        assert!(!passes_for(Profile { algorithms, ..shipped.clone() }, name), "{name}");
+        assert!(passes_for(shipped, name), "{name}");
     }
-}
-
-#[test]
-fn a_name_means_what_it_did_in_its_rule_set() {
-    let [nearest, cut] = [Profile::tf32_nearest(), Profile::tf32()].map(before_rule_set_3);
-    assert!(passes_for(nearest.clone(), "tf32", 1) && !passes_for(nearest.clone(), "tf32", 2));
-    assert!(passes_for(nearest.clone(), "tf32-nearest", 2));
-    assert!(passes_for(cut, "tf32-truncated", 1) && !passes_for(nearest, "tf32-truncated", 1));
-    let accuracy = Profile::any_order().accuracy;
-    let first = Profile { accuracy, ..before_rule_set_3(Profile::bf16()) };
-    assert!(passes_for(first.clone(), "bf16", 1) && !passes_for(first, "bf16", 2));
+    assert!(!passes_for(Profile::tf32_nearest(), "tf32"));
 }

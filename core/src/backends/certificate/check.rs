@@ -98,7 +98,7 @@ impl Computation<'_> {
         } else {
             follows_from(stated, &found, &mut differences);
             // A reader may go by the name alone.
-            if let Ok(shipped) = Profile::named_in(&stated.profile.name, stated.rule_set)
+            if let Ok(shipped) = Profile::named(&stated.profile.name)
                 && shipped != stated.profile
             {
                 follows_from(stated, &self.recompute(stated, &shipped)?, &mut differences);

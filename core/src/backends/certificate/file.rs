@@ -14,6 +14,7 @@ use crate::support::disk::stage;
 use crate::support::error::{Error, Failure, Result, in_file};
 use crate::support::text::excerpt;
 
+const OLDEST_RULE_SET: u64 = 3;
 const MOST_BYTES: usize = 64 << 20;
 const MOST_AXES: usize = 32;
 const LONGEST_PROFILE_NAME: usize = 80;
@@ -88,8 +89,11 @@ fn parse(json: &[u8]) -> Result<Document> {
     if format != u64::from(FORMAT) {
         return Err(malformed(format!("there is no format {format}")));
     }
-    if rule_set == Some(0) {
-        return Err(malformed("there is no rule set 0"));
+    if let Some(found) = rule_set.filter(|&found| found < OLDEST_RULE_SET) {
+        return Err(Error::Invalid(format!(
+            "the certificate has rule set {found}, which no release of Ulpine wrote (the first is \
+             {OLDEST_RULE_SET}): certify the model again"
+        )));
     }
     let document: Document = serde_json::from_str(text).map_err(malformed)?;
     check_question(&document.profile, &document.sources).map_err(malformed)?;
@@ -114,8 +118,8 @@ pub(super) fn check_question(profile: &Profile, sources: &[Source]) -> Result<()
     if let Some(Source { key, .. }) = sources.iter().find(|x| x.shape.len() > MOST_AXES) {
         return refuse(format!("{key:?} is over the limit of {MOST_AXES} axes"));
     }
-    if let Some([_, late]) = sources.array_windows().find(|[a, b]| a.key >= b.key) {
-        return refuse(format!("the source {:?} is repeated or out of order", late.key));
+    if let Some([_, second]) = sources.array_windows().find(|[a, b]| a.key >= b.key) {
+        return refuse(format!("the source {:?} is repeated or out of order", second.key));
     }
     sources.iter().try_for_each(|source| source.validate(Floats::of(profile)))
 }

@@ -8,7 +8,7 @@ use super::document::{Claim, Document};
 use super::source::{Floats, Source};
 use crate::backends::profile::{Direction, MultiplyAdd, OperandScope, Order, Profile, Underflow};
 
-/// What the rule sets before 4 left out, and today's rules cover.
+/// What rule set 3 left out, and today's rules cover.
 const FORMER_EXCLUSION: &str =
     "Not covered: adding a mask of 2^100 or more to a sum that is not finished.";
 

@@ -149,27 +149,6 @@ impl Profile {
         })
     }
 
-    /// The profile that had this name in a certificate of `rule_set`, or else the one that has it now.
-    pub(crate) fn named_in(name: &str, rule_set: u32) -> Result<Self> {
-        let then = match (rule_set, name) {
-            (1, "tf32") => Self::tf32_nearest(),
-            (1, "tf32-truncated") => Self::tf32(),
-            (1, "bf16" | "f16") => Self { accuracy: vector_libraries(), ..Self::named(name)? },
-            (1 | 2, "any-order" | "f64") | (2, "tf32" | "tf32-nearest" | "bf16" | "f16") => {
-                Self::named(name)?
-            }
-            _ => return Self::named(name),
-        };
-        let algorithms = Algorithms {
-            stepwise_constants: false,
-            whole_windows: false,
-            late_scales: false,
-            stored_steps: false,
-            ..then.algorithms
-        };
-        Ok(Self { name: name.into(), stored_parts: None, algorithms, ..then })
-    }
-
     /// The same, under another name if it has that of a shipped profile that it differs from.
     /// Reports give only the name, and must not claim for the one what holds for the other.
     pub(crate) fn honestly_named(&self) -> Self {
