@@ -2,6 +2,8 @@
 
 mod activation;
 mod arithmetic;
+#[cfg(test)]
+mod asserted_ranges;
 mod attention;
 mod cast;
 mod classify;
@@ -35,34 +37,37 @@ use super::value::Value;
 use crate::graph::{BuiltIn, Property};
 
 pub(super) fn find(name: &str) -> Option<&'static Operator> {
-    static BY_NAME: LazyLock<HashMap<&str, &Operator>> = LazyLock::new(|| {
-        let families = [
-            activation::OPERATORS,
-            arithmetic::OPERATORS,
-            attention::OPERATORS,
-            cast::OPERATORS,
-            classify::OPERATORS,
-            convolve::OPERATORS,
-            extreme::OPERATORS,
-            function::OPERATORS,
-            generate::OPERATORS,
-            index::OPERATORS,
-            linear::OPERATORS,
-            logic::OPERATORS,
-            loss::OPERATORS,
-            normalize::OPERATORS,
-            pad::OPERATORS,
-            pool::OPERATORS,
-            quantize::OPERATORS,
-            reduce::OPERATORS,
-            resize::OPERATORS,
-            running_sum::OPERATORS,
-            shape::OPERATORS,
-            softmax::OPERATORS,
-        ];
-        families.into_iter().flatten().map(|operator| (operator.built_in.name, operator)).collect()
-    });
+    static BY_NAME: LazyLock<HashMap<&str, &Operator>> =
+        LazyLock::new(|| all().map(|operator| (operator.built_in.name, operator)).collect());
     BY_NAME.get(name).copied()
+}
+
+fn all() -> impl Iterator<Item = &'static Operator> {
+    let families = [
+        activation::OPERATORS,
+        arithmetic::OPERATORS,
+        attention::OPERATORS,
+        cast::OPERATORS,
+        classify::OPERATORS,
+        convolve::OPERATORS,
+        extreme::OPERATORS,
+        function::OPERATORS,
+        generate::OPERATORS,
+        index::OPERATORS,
+        linear::OPERATORS,
+        logic::OPERATORS,
+        loss::OPERATORS,
+        normalize::OPERATORS,
+        pad::OPERATORS,
+        pool::OPERATORS,
+        quantize::OPERATORS,
+        reduce::OPERATORS,
+        resize::OPERATORS,
+        running_sum::OPERATORS,
+        shape::OPERATORS,
+        softmax::OPERATORS,
+    ];
+    families.into_iter().flatten()
 }
 
 /// The number of inputs or outputs of an operator that has as many as it is given.
