@@ -126,9 +126,7 @@ impl<'a> Search<'a> {
     /// Whether a NaN from `id`, whose `operands` are finite, was stored or is outside a domain.
     fn is_invalid(&self, id: NodeId, operands: &[Ball]) -> bool {
         match &self.graph[id].op {
-            Op::Map(Elementwise::Sqrt | Elementwise::Ln | Elementwise::Ln1p) => {
-                operands[0].mid < 0.0
-            }
+            Op::Map(op) => operands.last().is_some_and(|x| x.mid < op.least()),
             Op::Source(..) | Op::Literal(_) => !self.run.source(id).stored.data.is_finite(),
             Op::Constant(_) => self.graph[id].format.is_none_or(|format| format.has_infinity()),
             _ => false,
@@ -137,11 +135,7 @@ impl<'a> Search<'a> {
 
     fn describe(&self, id: NodeId, result: Ball, operands: Vec<Ball>) -> Cause {
         let node = &self.graph[id];
-        let pole = match node.op {
-            Op::Map(Elementwise::Div | Elementwise::Ln) => Some(0.0),
-            Op::Map(Elementwise::Ln1p) => Some(-1.0),
-            _ => None,
-        };
+        let pole = if let Op::Map(op) = node.op { op.pole() } else { None };
         let fault = if result.mid.is_finite() {
             Fault::MaybeUndefined
         } else if operands.last().is_some_and(|x| Some(x.mid) == pole) {

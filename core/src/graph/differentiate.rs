@@ -1,6 +1,6 @@
 //! Reverse-mode differentiation, which appends the backward pass to the graph being recorded.
 
-use crate::graph::primitive::{self, Rule, WithRule, layout, matmul, operands, window};
+use crate::graph::primitive::{layout, matmul, operands, window, with_rule};
 use crate::graph::trace::{self, Scope};
 use crate::graph::{Kind, Node, NodeId, Op, Reduction, Var};
 
@@ -57,7 +57,7 @@ fn derivative(nodes: &[Node], id: NodeId, g: Var) -> Vec<Option<Var>> {
         Op::Gather => vec![Some(g.scatter(x[1], dims(0)[1]))],
         Op::Scatter => vec![Some(g.gather(1, x[1]).reshape(dims(0)))],
         Op::StandIn(_) => vec![Some(g)],
-        Op::Map(op) => primitive::dispatch(*op, Derive { x: &x, y: Var::of(id), g }),
+        Op::Map(op) => with_rule!(*op, R => R::derivative(operands(&x), Var::of(id), g).into()),
         Op::MatMul(transpose) => matmul::derivative(operands(&x), *transpose, g).into(),
         Op::Reduce(Reduction::Sum, _) => vec![Some(g.broadcast(dims(0)))],
         Op::Broadcast => vec![Some(layout::broadcast_derivative(dims(0), g))],
@@ -67,19 +67,5 @@ fn derivative(nodes: &[Node], id: NodeId, g: Var) -> Vec<Option<Var>> {
             Some(own) => [vec![None], own(&x[1..], g)].concat(),
             None => vec![Some(g)],
         },
-    }
-}
-
-struct Derive<'a> {
-    x: &'a [Var],
-    y: Var,
-    g: Var,
-}
-
-impl WithRule for Derive<'_> {
-    type Output = Vec<Option<Var>>;
-
-    fn run<const N: usize, R: Rule<N>>(self) -> Self::Output {
-        R::derivative(operands(self.x), self.y, self.g).into()
     }
 }

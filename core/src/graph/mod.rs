@@ -33,6 +33,7 @@ pub use function::Function;
 #[cfg(feature = "onnx")]
 pub(crate) use place::Provenance;
 pub use place::{Pass, Place};
+pub(crate) use primitive::Elementwise;
 pub use var::Var;
 #[cfg(feature = "onnx")]
 pub(crate) use var::common_shape;
@@ -224,36 +225,6 @@ pub(crate) enum Op {
     StandIn(Arc<dyn StandIn>),
     /// The first operand, which is the expansion. The others are for the derivative.
     Composite(&'static Composite),
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
-pub(crate) enum Elementwise {
-    /// In the reals, the identity.
-    Cast(BinaryFormat),
-    Neg,
-    Abs,
-    Add,
-    Sub,
-    Mul,
-    Div,
-    Square,
-    Sqrt,
-    Exp,
-    ExpM1,
-    Ln,
-    Ln1p,
-    Tanh,
-    Erf,
-    Erfc,
-    Sin,
-    Cos,
-    /// To the nearest integer, and a tie to the even one.
-    RoundEven,
-    Floor,
-    Relu,
-    Max,
-    Greater,
-    Select,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]

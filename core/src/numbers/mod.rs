@@ -9,5 +9,7 @@ pub mod precise;
 pub mod real;
 mod rng;
 pub mod scalar;
+pub mod span;
+pub mod upward;
 
 pub use rng::Rng;

@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::backends::profile::{Direction, Function, MultiplyAdd, Order, Profile, Underflow};
+use crate::graph::primitive::Kernel;
 use crate::graph::{Constant, Elementwise, Expression, Graph, NodeId, Op, Reduction, Role};
 
 /// Something that a bound assumes of the backend, and that no checker can see for itself.
@@ -72,35 +73,22 @@ pub(super) fn kernel(graph: &Graph, id: NodeId, profile: &Profile) -> (String, V
     let of = |function: Function, otherwise| {
         (function.to_string(), vec![gradual, accuracy(function, otherwise)])
     };
-    let elementary = |function| of(function, A::CorrectlyRoundedFunction);
     let composed = |function: Function| {
         (function.to_string(), vec![(A::Formula, true), accuracy(function, A::Formula)])
     };
     let named = |name: &str, assumed: &[(A, bool)]| (name.to_owned(), assumed.to_vec());
-    let of_map = |op| match op {
-        Elementwise::Cast(_) => named("cast", &rounds),
-        Elementwise::Add | Elementwise::Sub => named("add", &rounds),
-        Elementwise::Mul | Elementwise::Square => named("multiply", &rounds),
-        Elementwise::Div => {
+    let of_map = |op: Elementwise| match op.kernel() {
+        Kernel::Exact(name) => named(name, &[gradual]),
+        Kernel::Cast => named("cast", &rounds),
+        Kernel::Sum => named("add", &rounds),
+        Kernel::Product => named("multiply", &rounds),
+        Kernel::Quotient => {
             let (name, mut assumed) = of(Function::Divide, A::Rounding);
             assumed.push((A::TrueDivision, !profile.algorithms.reciprocal));
             (name, assumed)
         }
-        Elementwise::Sqrt => of(Function::Sqrt, A::Rounding),
-        Elementwise::Exp => elementary(Function::Exp),
-        Elementwise::ExpM1 => elementary(Function::ExpM1),
-        Elementwise::Ln => elementary(Function::Ln),
-        Elementwise::Ln1p => elementary(Function::Ln1p),
-        Elementwise::Tanh => elementary(Function::Tanh),
-        Elementwise::Erf => elementary(Function::Erf),
-        Elementwise::Erfc => elementary(Function::Erfc),
-        Elementwise::Sin => elementary(Function::Sin),
-        Elementwise::Cos => elementary(Function::Cos),
-        Elementwise::Neg | Elementwise::Abs => named("sign", &[gradual]),
-        Elementwise::Relu | Elementwise::Max => named("maximum", &[gradual]),
-        Elementwise::RoundEven | Elementwise::Floor => named("round", &[gradual]),
-        Elementwise::Greater => named("compare", &[gradual]),
-        Elementwise::Select => named("select", &[gradual]),
+        Kernel::Root => of(Function::Sqrt, A::Rounding),
+        Kernel::Library(library) => of(library.function, A::CorrectlyRoundedFunction),
     };
     let (name, assumed) = match &graph[id].op {
         Op::Constant(index) if profile.algorithms.stepwise_constants => {

@@ -37,7 +37,7 @@ pub(super) fn origin(question: &Question, profile: &Profile) -> Result<Option<Ca
         }
         let fault = match graph[first].op {
             _ if infinity.is_none() => Fault::NaN,
-            Op::Map(Elementwise::Div | Elementwise::Ln) => Fault::DivisionByZero,
+            Op::Map(op) if op.pole().is_some() => Fault::DivisionByZero,
             _ => Fault::Overflow,
         };
         return Ok(Some(Cause::at(&graph[first], fault)));

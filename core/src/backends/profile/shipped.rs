@@ -7,6 +7,8 @@ use super::{
     Accuracy, Algorithms, Direction, Format, Function, MultiplyAdd, OperandScope, Order, Profile,
     Underflow,
 };
+use crate::graph::Elementwise;
+use crate::graph::primitive::{Kernel, Library};
 use crate::numbers::float::{BinaryFormat, power_of_two};
 use crate::support::error::{Error, Result};
 
@@ -176,19 +178,10 @@ impl Profile {
 }
 
 /// What is assumed of SLEEF, oneDNN, MLAS, Eigen and CUDA's math library. `docs/figures.md` has
-/// the measurements. The absolute terms are powers of two.
+/// the measurements. Each elementary function declares its own. The absolute terms are powers of two.
 fn vector_libraries() -> BTreeMap<Function, Accuracy> {
     let table = [
         (Function::Sqrt, 2.0, None),
-        (Function::Exp, 4.0, Some(-125)),
-        (Function::ExpM1, 4.0, Some(-23)),
-        (Function::Ln, 4.0, None),
-        (Function::Ln1p, 4.0, None),
-        (Function::Tanh, 8.0, Some(-126)),
-        (Function::Erf, 4.0, Some(-20)),
-        (Function::Erfc, 4.0, Some(-20)),
-        (Function::Sin, 4.0, Some(-24)),
-        (Function::Cos, 4.0, Some(-24)),
         (Function::Sigmoid, 0.0, Some(-22)),
         (Function::SigmoidSlope, 0.0, Some(-22)),
         (Function::TanhSlope, 0.0, Some(-20)),
@@ -200,7 +193,14 @@ fn vector_libraries() -> BTreeMap<Function, Accuracy> {
     let entry = |(function, ulps, exponent): (_, _, Option<i32>)| {
         (function, Accuracy { ulps, absolute: exponent.map_or(0.0, power_of_two) })
     };
-    table.map(entry).into()
+    let declared = Elementwise::ALL.iter().filter_map(|op| {
+        let Kernel::Library(Library { function, accuracy: (ulps, absolute), .. }) = op.kernel()
+        else {
+            return None;
+        };
+        Some((function, Accuracy { ulps, absolute }))
+    });
+    declared.chain(table.map(entry)).collect()
 }
 
 /// The composites that PyTorch computes from values that it has rounded to `storage`, whose

@@ -6,7 +6,7 @@ use super::stored::Held;
 use crate::backends::profile::Profile;
 use crate::bounds::{Cause, Fault};
 use crate::execution::Run;
-use crate::graph::{Composite, Elementwise, NodeId, Op, Role};
+use crate::graph::{Composite, NodeId, Op, Role};
 
 /// Why element `index` of `id` is unbounded, given that no operand is.
 pub(super) fn cause(
@@ -27,10 +27,10 @@ pub(super) fn cause(
     let fits = |x: f64| !Backend::of(profile, node).own.overflows(x.abs());
     let fault = match node.op {
         _ if operands.iter().any(|x| !x.is_finite()) => Fault::InfiniteOperand,
-        Op::Map(Elementwise::Sqrt | Elementwise::Ln) if last.low < 0.0 => Fault::NaN,
-        Op::Map(Elementwise::Ln1p) if last.low < -1.0 => Fault::NaN,
-        Op::Map(Elementwise::Ln1p) if last.low == -1.0 => Fault::DivisionByZero,
-        Op::Map(Elementwise::Div | Elementwise::Ln) if last.least() == 0.0 => Fault::DivisionByZero,
+        Op::Map(op) if last.low < op.least() => Fault::NaN,
+        Op::Map(op) if op.pole().is_some_and(|pole| last.low <= pole && pole <= last.high) => {
+            Fault::DivisionByZero
+        }
         Op::Source(..) | Op::Literal(_) if !run.source(id).stored.data.is_finite() => Fault::NaN,
         Op::Composite(Composite { role: Role::OwnFormula, .. }) | Op::StandIn(_) => {
             Fault::Uncovered

@@ -15,20 +15,17 @@ mod constant;
 mod deferred_factors;
 mod edge_roundings;
 mod elementwise;
-mod function;
 mod hazard;
 mod lifetimes;
 mod mask;
 mod merging;
 mod moving;
 mod normalise;
-mod outward;
 mod product;
 mod rounder;
 mod saved;
 mod shift;
 mod softmax;
-mod span;
 mod stored;
 mod sums;
 mod terms;
@@ -39,12 +36,13 @@ mod walk;
 use std::collections::BTreeMap;
 
 pub(crate) use merging::varying;
-pub(crate) use span::Span;
 pub(crate) use walk::analyse;
 
 use crate::bounds::Cause;
 use crate::graph::NodeId;
 use crate::numbers::data::Shared;
+pub(crate) use crate::numbers::span::Span;
+use crate::numbers::span::outward;
 use crate::support::key::Key;
 
 /// Goes up whenever a rule, a shipped profile or the expansion of a built-in changes any span.

@@ -2,10 +2,12 @@
 //!
 //! Write y for softmax, and dⱼ ≥ 0 for the distance of xⱼ below the row's maximum.
 
+use super::Span;
 use super::backend::{Backend, Slack};
+use super::elementwise::unrounded;
 use super::outward::{self, ends};
-use super::{Span, function};
 use crate::backends::profile::Function;
+use crate::graph::Elementwise;
 use crate::numbers::ball::{down, up};
 use crate::numbers::elementary::enclose;
 
@@ -132,7 +134,8 @@ pub(super) fn softmax(backend: Backend, x: &[Span]) -> Option<Vec<Span>> {
         && !backend.profile.algorithms.reciprocal
         && backend.stated(Function::Divide).is_none();
     let each = exact_logarithms(x)?.into_iter().zip(x).map(|(logarithm, own)| {
-        let y = function::exp(logarithm).meet(Span::new(0.0, 1.0, up::add(own.error, worst) / 4.0));
+        let y = Span::new(0.0, 1.0, up::add(own.error, worst) / 4.0);
+        let y = unrounded(Elementwise::Exp, &[logarithm]).meet(y);
         let depth = if logarithm.high < -1.0 {
             up::mul(y.high, -logarithm.high.max(f64::MIN))
         } else {

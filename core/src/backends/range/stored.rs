@@ -37,11 +37,12 @@ impl Held {
         backend: Backend,
         operands: &[Self],
     ) -> Option<BinaryFormat> {
-        use Elementwise::{Abs, Cast, Floor, Max, Neg, Relu, RoundEven, Select};
         match op {
-            Cast(format) => Some(format.saturating(false)),
-            Neg | Abs | RoundEven | Floor | Relu | Max => Self::widest(backend, operands),
-            Select => Self::widest(backend, &operands[1..]),
+            Elementwise::Cast(format) => Some(format.saturating(false)),
+            Elementwise::Select => Self::widest(backend, &operands[1..]),
+            _ if op.kernel().is_exact() && op != Elementwise::Greater => {
+                Self::widest(backend, operands)
+            }
             _ => backend.own.format,
         }
     }

@@ -7,6 +7,7 @@ use super::rounding::Rounder;
 use super::style::Style;
 use crate::backends::profile::{Accuracy, Function};
 use crate::execution::{Run, Values};
+use crate::graph::primitive::Kernel;
 use crate::graph::{Elementwise, NodeId, Role};
 use crate::numbers::data::Buffer;
 use crate::numbers::float::{BinaryFormat, power_of_two};
@@ -20,7 +21,7 @@ pub(super) fn map(
     style: &Style,
     rounder: Rounder,
 ) -> Result<Buffer<f64>> {
-    let function = function_of(op);
+    let function = op.kernel().function();
     let flaw = function.and_then(|function| Flaw::of(function, style, rounder));
     if op == Elementwise::Div && style.takes_reciprocals {
         let divide = |(&a, &b): (&f64, &f64)| {
@@ -39,32 +40,19 @@ pub(super) fn map(
         rounder.in_place(&mut out);
         return Ok(out);
     };
+    let floor = match op.kernel() {
+        Kernel::Root => Some(0.0),
+        Kernel::Library(library) => library.floor,
+        Kernel::Exact(_) | Kernel::Cast | Kernel::Sum | Kernel::Product | Kernel::Quotient => None,
+    };
     for (y, &x) in out.iter_mut().zip(args[0]) {
-        *y = match op {
-            Elementwise::Exp if x == 0.0 => 1.0,
-            Elementwise::Exp | Elementwise::Sqrt => flaw.spoil(*y).abs(),
-            Elementwise::ExpM1 => flaw.spoil(*y).max(if y.is_nan() { *y } else { -1.0 }),
-            _ => flaw.spoil(*y),
+        *y = match (floor, flaw.spoil(*y)) {
+            (Some(_), _) if x == 0.0 => *y,
+            (Some(floor), spoilt) if spoilt < floor => floor,
+            (_, spoilt) => spoilt,
         };
     }
     Ok(out)
-}
-
-pub(crate) fn function_of(op: Elementwise) -> Option<Function> {
-    Some(match op {
-        Elementwise::Div => Function::Divide,
-        Elementwise::Sqrt => Function::Sqrt,
-        Elementwise::Exp => Function::Exp,
-        Elementwise::ExpM1 => Function::ExpM1,
-        Elementwise::Ln => Function::Ln,
-        Elementwise::Ln1p => Function::Ln1p,
-        Elementwise::Tanh => Function::Tanh,
-        Elementwise::Erf => Function::Erf,
-        Elementwise::Erfc => Function::Erfc,
-        Elementwise::Sin => Function::Sin,
-        Elementwise::Cos => Function::Cos,
-        _ => return None,
-    })
 }
 
 /// Gives `values`, the results of a composite, the error that is stated for its role.

@@ -16,7 +16,6 @@ use std::sync::Arc;
 
 pub(crate) use self::constant::constant_in_steps;
 use self::execution::{Execution, reads};
-pub(crate) use self::functions::function_of;
 use self::style::Style;
 use crate::backends::profile::Profile;
 use crate::execution::Run;

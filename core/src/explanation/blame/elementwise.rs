@@ -3,6 +3,7 @@
 use super::sweep::{Sweep, needs_exact, rounds};
 use super::tape::{Home, Reader, TILE};
 use super::{Origin, slope};
+use crate::graph::primitive::{operands, with_rule};
 use crate::graph::{Elementwise, NodeId};
 use crate::numbers::data::Buffer;
 use crate::support::error::Result;
@@ -62,7 +63,7 @@ impl Sweep<'_> {
             }
             weight += slope::energy(influence, tile.result);
             for (arg, home, weight) in &mut reached {
-                slope::slopes(op, *arg, computed, exact, work);
+                with_rule!(op, R => R::secants(*arg, operands(computed), operands(exact), work));
                 slope::scale(work, influence);
                 *weight += slope::energy(work, computed[*arg]);
                 self.add_influence(home, start, work);
@@ -131,11 +132,10 @@ impl Sweep<'_> {
 
 impl Tile<'_> {
     fn may_be_irregular(&self) -> bool {
-        use Elementwise::*;
         let count_lost = |(c, x): (&&[f64], &&[f64])| {
             slope::sum(c, x, |c, x| if is_lost(c, x) { 1.0 } else { 0.0 })
         };
-        let chooses = matches!(self.op, Relu | Abs | Max | Select);
+        let chooses = self.op.kernel().is_exact();
         self.computed.iter().zip(self.exact).map(count_lost).sum::<f64>() > 0.0
             || (chooses && (0..self.result.len()).any(|i| self.took_other_side(i)))
     }
@@ -149,12 +149,7 @@ impl Tile<'_> {
 
     #[inline(always)]
     fn took_other_side(&self, i: usize) -> bool {
-        let side = |args: &[&[f64]]| match self.op {
-            Elementwise::Relu | Elementwise::Abs => args[0][i] > 0.0,
-            Elementwise::Max => args[0][i] > args[1][i],
-            Elementwise::Select => args[0][i] > 0.5,
-            _ => false,
-        };
+        let side = |args: &[&[f64]]| with_rule!(self.op, R => R::side(std::array::from_fn(|k| args[k][i])));
         side(self.computed) != side(self.exact)
     }
 }

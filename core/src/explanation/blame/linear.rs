@@ -4,6 +4,7 @@ use super::exposure::Exposure;
 use super::sweep::{Sweep, rounds, zeros};
 use super::tape::TILE;
 use super::{Origin, slope};
+use crate::graph::primitive::secant::{middle, ramp};
 use crate::graph::primitive::window::Lines;
 use crate::graph::{NodeId, Op, Reduction, Window};
 use crate::kernel::{Accumulation, Matrix, gemm_f64};
@@ -160,9 +161,7 @@ impl Sweep<'_> {
         for (start, out) in (0..).step_by(TILE).zip(middles.chunks_mut(TILE)) {
             computed.read(start, out);
             exact.read(start, &mut tile[..out.len()]);
-            out.iter_mut()
-                .zip(&tile)
-                .for_each(|(c, &x)| *c = slope::product(slope::middle(*c, x), 1.0));
+            out.iter_mut().zip(&tile).for_each(|(c, &x)| *c = slope::product(middle(*c, x), 1.0));
         }
         middles
     }
@@ -179,8 +178,7 @@ impl Sweep<'_> {
             };
             let (taken, right, influence) = (peak(&c), peak(&x), back[first]);
             members.for_each(|i| back[i] = 0.0);
-            let share =
-                slope::product(influence, slope::ramp(c[taken] - c[right], x[taken] - x[right]));
+            let share = slope::product(influence, ramp(c[taken] - c[right], x[taken] - x[right]));
             back[taken] += share;
             back[right] += influence - share;
         }

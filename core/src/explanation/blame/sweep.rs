@@ -6,6 +6,7 @@ use super::reference::{LocalErrors, Reference};
 use super::tape::{self, Home, Tape};
 use super::{Origin, slope};
 use crate::execution::Run;
+use crate::graph::primitive::with_rule;
 use crate::graph::{Elementwise, Graph, NodeId, Op, Reduction};
 use crate::kernel::vectorized;
 use crate::numbers::data::{Buffer, Data};
@@ -138,24 +139,21 @@ pub(super) fn zeros(len: usize) -> Buffer<f64> {
 
 /// Whether the node can make an error of its own, from its operands.
 pub(super) fn rounds(graph: &Graph, id: NodeId) -> bool {
-    use Elementwise::*;
-    match graph[id].op {
-        Op::Map(Greater) => false,
+    let node = &graph[id];
+    match node.op {
+        Op::Map(Elementwise::Greater) => false,
         // A choice rounds only on its way into a narrower format.
-        Op::Map(Neg | Abs | RoundEven | Floor | Relu | Max | Select)
-        | Op::Reduce(Reduction::Peak, _) => graph[id].rounds_to().is_some(),
-        Op::Map(_) | Op::MatMul(_) | Op::Reduce(..) | Op::Fold(_) | Op::Scatter => true,
-        Op::StandIn(_) => true,
-        _ => false,
+        Op::Map(op) => !op.kernel().is_exact() || node.rounds_to().is_some(),
+        Op::Reduce(Reduction::Peak, _) => node.rounds_to().is_some(),
+        _ => node.adds() || matches!(node.op, Op::StandIn(_)),
     }
 }
 
 /// Whether the node's slopes, or the side that it takes, depend on its exact operands.
 pub(super) fn needs_exact(graph: &Graph, id: NodeId, inexact: &[bool]) -> bool {
     match graph[id].op {
-        Op::Map(Elementwise::Greater) => false,
         Op::Map(Elementwise::Select) => inexact[graph[id].args[0]],
-        Op::Map(op) => !slope::is_linear(op),
+        Op::Map(op) => !with_rule!(op, R => R::IS_LINEAR),
         Op::MatMul(_) | Op::Reduce(Reduction::Peak, _) => true,
         _ => false,
     }

@@ -90,11 +90,7 @@ fn origins_at(replay: &Replay, id: NodeId) -> Result<Vec<Origin>> {
 fn kind_of(replay: &Replay, (id, index): Element) -> Option<FindingKind> {
     let (node, value) = (&replay.graph[id], replay.at((id, index)));
     let last = || replay.at((node.args[node.args.len() - 1], index));
-    let pole = match node.op {
-        Op::Map(Elementwise::Div | Elementwise::Ln) => Some(0.0),
-        Op::Map(Elementwise::Ln1p) => Some(-1.0),
-        _ => None,
-    };
+    let pole = if let Op::Map(op) = node.op { op.pole() } else { None };
     Some(match node.op {
         _ if node.args.is_empty() && value.exact.is_infinite() => return None,
         _ if node.args.is_empty() && value.exact.is_nan() => FindingKind::NaN,
@@ -105,7 +101,7 @@ fn kind_of(replay: &Replay, (id, index): Element) -> Option<FindingKind> {
                 FindingKind::DivisionByZero
             }
         }
-        Op::Map(Elementwise::Sqrt | Elementwise::Ln | Elementwise::Ln1p) => FindingKind::NaN,
+        Op::Map(op) if last().computed < op.least() => FindingKind::NaN,
         // A sum overflows both ways to NaN, and a format with no infinity does so at once.
         _ => FindingKind::Overflow,
     })

@@ -1,8 +1,7 @@
 //! One step back along the largest part of an error.
 
 use super::replay::{Element, Replay, Value, gap};
-use crate::graph::primitive::{Rule, WithRule, dispatch};
-use crate::graph::{Elementwise, Op};
+use crate::graph::{Elementwise, Op, Reduction};
 
 /// Where most of an element's error comes from.
 #[derive(Clone, Copy, Default)]
@@ -19,13 +18,19 @@ pub(super) fn link(replay: &Replay, here: Element) -> Link {
     let operands: Vec<Value> = behind.iter().map(|&element| replay.at(element)).collect();
     // What the operation gives without rounding, and how far each operand's error moves that.
     let (unrounded, effects, mass): (f64, Vec<f64>, f64) = match node.op {
-        Op::StandIn(_) => return Link::default(),
+        Op::Source(..)
+        | Op::Literal(_)
+        | Op::Given
+        | Op::Constant(_)
+        | Op::OneHot(_)
+        | Op::Equals(_)
+        | Op::StandIn(_) => return Link::default(),
         Op::Map(Elementwise::Greater) if !value.computed.is_nan() => return Link::default(),
         Op::Map(op) => {
             let with = |is_computed: &dyn Fn(usize) -> bool| {
                 let pick =
                     |(k, x): (usize, &Value)| if is_computed(k) { x.computed } else { x.exact };
-                dispatch(op, Apply(&operands.iter().enumerate().map(pick).collect::<Vec<_>>()))
+                op.value(&operands.iter().enumerate().map(pick).collect::<Vec<_>>())
             };
             let exact = with(&|_| false);
             let effects = (0..operands.len()).map(|only| gap(with(&|k| k == only), exact));
@@ -45,13 +50,20 @@ pub(super) fn link(replay: &Replay, here: Element) -> Link {
             let mass = pairs.clone().map(|[a, b]| (a.exact * b.exact).abs()).sum();
             (pairs.map(|[a, b]| a.computed * b.computed).sum(), effects.collect(), mass)
         }
-        _ if node.adds() => (
+        Op::Reduce(Reduction::Sum, _) | Op::Fold(_) | Op::Scatter => (
             operands.iter().map(|x| x.computed).sum(),
             operands.iter().map(|x| x.error()).collect(),
             operands.iter().map(|x| x.exact.abs()).sum(),
         ),
         // A copy, or the largest of some.
-        _ => {
+        Op::Reduce(Reduction::Peak, _)
+        | Op::Broadcast
+        | Op::Permute(_)
+        | Op::Reshape
+        | Op::Composite(_)
+        | Op::Window(_)
+        | Op::Concat(_)
+        | Op::Gather => {
             let same = operands.iter().position(|x| gap(x.computed, value.computed) == 0.0);
             return Link { from: same.map(|k| behind[k]), mass: 0.0 };
         }
@@ -61,15 +73,4 @@ pub(super) fn link(replay: &Replay, here: Element) -> Link {
         .filter(|&k| operands[k].error() > 0.0)
         .max_by(|&a, &b| effects[a].total_cmp(&effects[b]));
     Link { from: largest.filter(|_| is_inherited).map(|k| behind[k]), mass }
-}
-
-/// A primitive in f64.
-struct Apply<'a>(&'a [f64]);
-
-impl WithRule for Apply<'_> {
-    type Output = f64;
-
-    fn run<const N: usize, R: Rule<N>>(self) -> f64 {
-        R::value(crate::graph::primitive::operands::<f64, N>(self.0).each_ref())
-    }
 }

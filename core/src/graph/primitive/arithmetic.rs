@@ -1,9 +1,12 @@
 //! The operations of IEEE 754.
 
-use super::{Enclosure, Rule};
+use super::secant::{each, middle};
+use super::{Enclosure, Kernel, Rule};
 use crate::graph::{Elementwise, Var};
 use crate::numbers::ball::{Ball, EXACT_RESIDUALS, Grid, Known, TINY, down, larger, smaller, up};
 use crate::numbers::scalar::Scalar;
+use crate::numbers::span::Span;
+use crate::numbers::upward::{Up, spread};
 
 /// The rounding of `result`, which is exact if and only if `a * b` equals `product`.
 #[inline(always)]
@@ -14,11 +17,12 @@ fn rounding_unless_product(a: f64, b: f64, product: f64, result: f64) -> f64 {
 }
 
 /// The identity. The node's format makes it round.
-pub(super) struct Cast;
+pub(crate) struct Cast;
 
 impl Rule<1> for Cast {
     const NAME: &'static str = "a cast";
-    const IS_CAST: bool = true;
+    const KERNEL: Kernel = Kernel::Cast;
+    const IS_LINEAR: bool = true;
 
     #[inline(always)]
     fn value<S: Scalar>([a]: [&S; 1]) -> S {
@@ -38,12 +42,22 @@ impl Rule<1> for Cast {
     fn known([a]: [Known; 1]) -> Known {
         a
     }
+
+    fn range([a]: [Span; 1]) -> Span {
+        a
+    }
+
+    fn secants(_: usize, _: [&[f64]; 1], _: [&[f64]; 1], out: &mut [f64]) {
+        out.fill(1.0);
+    }
 }
 
-pub(super) struct Neg;
+pub(crate) struct Neg;
 
 impl Rule<1> for Neg {
     const NAME: &'static str = "negation";
+    const KERNEL: Kernel = Kernel::Exact("sign");
+    const IS_LINEAR: bool = true;
 
     #[inline(always)]
     fn value<S: Scalar>([a]: [&S; 1]) -> S {
@@ -62,12 +76,22 @@ impl Rule<1> for Neg {
     fn known([a]: [Known; 1]) -> Known {
         Known { low: -a.high, high: -a.low }
     }
+
+    fn range([a]: [Span; 1]) -> Span {
+        -a
+    }
+
+    fn secants(_: usize, _: [&[f64]; 1], _: [&[f64]; 1], out: &mut [f64]) {
+        out.fill(-1.0);
+    }
 }
 
-pub(super) struct Add;
+pub(crate) struct Add;
 
 impl Rule<2> for Add {
     const NAME: &'static str = "addition";
+    const KERNEL: Kernel = Kernel::Sum;
+    const IS_LINEAR: bool = true;
 
     #[inline(always)]
     fn value<S: Scalar>([a, b]: [&S; 2]) -> S {
@@ -90,12 +114,22 @@ impl Rule<2> for Add {
     fn known([a, b]: [Known; 2]) -> Known {
         Known::at_least(down::sub(a.low, -b.low))
     }
+
+    fn range([a, b]: [Span; 2]) -> Span {
+        a + b
+    }
+
+    fn secants(_: usize, _: [&[f64]; 2], _: [&[f64]; 2], out: &mut [f64]) {
+        out.fill(1.0);
+    }
 }
 
-pub(super) struct Sub;
+pub(crate) struct Sub;
 
 impl Rule<2> for Sub {
     const NAME: &'static str = "subtraction";
+    const KERNEL: Kernel = Kernel::Sum;
+    const IS_LINEAR: bool = true;
 
     #[inline(always)]
     fn value<S: Scalar>([a, b]: [&S; 2]) -> S {
@@ -110,13 +144,21 @@ impl Rule<2> for Sub {
     fn enclose([a, b]: [Ball; 2], known: [Known; 2]) -> Enclosure {
         Add::enclose([a, Ball { mid: -b.mid, ..b }], known)
     }
+
+    fn range([a, b]: [Span; 2]) -> Span {
+        a + -b
+    }
+
+    fn secants(arg: usize, _: [&[f64]; 2], _: [&[f64]; 2], out: &mut [f64]) {
+        out.fill([1.0, -1.0][arg]);
+    }
 }
 
-pub(super) struct Mul;
+pub(crate) struct Mul;
 
 impl Rule<2> for Mul {
     const NAME: &'static str = "multiplication";
-    const SHOWS_ROUNDING_IN_F32: bool = true;
+    const KERNEL: Kernel = Kernel::Product;
 
     #[inline(always)]
     fn value<S: Scalar>([a, b]: [&S; 2]) -> S {
@@ -127,7 +169,6 @@ impl Rule<2> for Mul {
         [Some(g * b), Some(g * a)]
     }
 
-    // ab − âb̂ = â(b − b̂) + (a − â)b, and |b| ≤ |b̂| + rb.
     #[inline(always)]
     fn enclose([a, b]: [Ball; 2], _: [Known; 2]) -> Enclosure {
         let value = a.mid * b.mid;
@@ -136,12 +177,20 @@ impl Rule<2> for Mul {
         Enclosure {
             value,
             rounding: if underflows { TINY } else { residual },
-            spread: up::product_spread(a, b),
+            spread: spread::product_of_balls(a, b),
         }
     }
 
     fn known([a, b]: [Known; 2]) -> Known {
         Known::nonnegative_if(a.is_nonnegative() && b.is_nonnegative())
+    }
+
+    fn range([a, b]: [Span; 2]) -> Span {
+        a * b
+    }
+
+    fn secants(arg: usize, c: [&[f64]; 2], x: [&[f64]; 2], out: &mut [f64]) {
+        each([c[1 - arg], x[1 - arg]], out, |[c, x]| middle(c, x));
     }
 }
 
@@ -150,7 +199,7 @@ pub(crate) struct Scale;
 
 impl Rule<2> for Scale {
     const NAME: &'static str = Mul::NAME;
-    const SHOWS_ROUNDING_IN_F32: bool = true;
+    const KERNEL: Kernel = Kernel::Product;
 
     #[inline(always)]
     fn value<S: Scalar>(x: [&S; 2]) -> S {
@@ -166,15 +215,23 @@ impl Rule<2> for Scale {
     fn enclose([a, b]: [Ball; 2], _: [Known; 2]) -> Enclosure {
         let value = a.mid * b.mid;
         let rounding = a.mid.mul_add(b.mid, -value).abs();
-        Enclosure { value, rounding, spread: up::scaling_spread(a, b) }
+        Enclosure { value, rounding, spread: spread::product_of_balls(a, b) }
+    }
+
+    fn range(x: [Span; 2]) -> Span {
+        Mul::range(x)
+    }
+
+    fn secants(arg: usize, c: [&[f64]; 2], x: [&[f64]; 2], out: &mut [f64]) {
+        Mul::secants(arg, c, x, out);
     }
 }
 
-pub(super) struct Square;
+pub(crate) struct Square;
 
 impl Rule<1> for Square {
     const NAME: &'static str = "square";
-    const SHOWS_ROUNDING_IN_F32: bool = true;
+    const KERNEL: Kernel = Kernel::Product;
 
     #[inline(always)]
     fn value<S: Scalar>([a]: [&S; 1]) -> S {
@@ -193,13 +250,22 @@ impl Rule<1> for Square {
     fn known([a]: [Known; 1]) -> Known {
         Known::at_least(down::square(a.low.max(0.0)))
     }
+
+    fn range([a]: [Span; 1]) -> Span {
+        a.square()
+    }
+
+    fn secants(_: usize, [c]: [&[f64]; 1], [x]: [&[f64]; 1], out: &mut [f64]) {
+        each([c, x], out, |[c, x]| c + x);
+    }
 }
 
-pub(super) struct Div;
+pub(crate) struct Div;
 
 impl Rule<2> for Div {
     const NAME: &'static str = "division";
-    const SHOWS_ROUNDING_IN_F32: bool = true;
+    const KERNEL: Kernel = Kernel::Quotient;
+    const POLE: Option<f64> = Some(0.0);
 
     #[inline(always)]
     fn value<S: Scalar>([a, b]: [&S; 2]) -> S {
@@ -211,27 +277,38 @@ impl Rule<2> for Div {
         [Some(scaled), Some(-(scaled * y))]
     }
 
-    // a/b − â/b̂ = ((a − â) − (â/b̂)(b − b̂)) / b. If b may be 0, this divides by 0: no bound.
     #[inline(always)]
     fn enclose([a, b]: [Ball; 2], [_, known]: [Known; 2]) -> Enclosure {
         let value = a.mid / b.mid;
         let rounding = rounding_unless_product(value, b.mid, a.mid, value);
-        let quotient = up::add(value.abs(), rounding);
+        let size = Up(value.abs()) + Up(rounding);
         let least_b = larger(larger(known.low, 0.0), down::sub(b.mid.abs(), b.rad));
-        let spread = up::div(up::add(a.rad, up::mul(quotient, b.rad)), least_b);
+        let Up(spread) = spread::quotient([Up(a.rad), Up(b.rad)], size, Up(least_b));
         Enclosure { value, rounding, spread }
     }
 
     fn known(x: [Known; 2]) -> Known {
         Mul::known(x)
     }
+
+    fn range([a, b]: [Span; 2]) -> Span {
+        a / b
+    }
+
+    fn secants(arg: usize, [ac, bc]: [&[f64]; 2], [ax, bx]: [&[f64]; 2], out: &mut [f64]) {
+        match arg {
+            0 => each([bc, bx], out, |[c, x]| middle(1.0 / c, 1.0 / x)),
+            _ => each([ac, ax, bc, bx], out, |[ac, ax, bc, bx]| -middle(ac, ax) / bc / bx),
+        }
+    }
 }
 
-pub(super) struct Sqrt;
+pub(crate) struct Sqrt;
 
 impl Rule<1> for Sqrt {
     const NAME: &'static str = "square root";
-    const SHOWS_ROUNDING_IN_F32: bool = true;
+    const KERNEL: Kernel = Kernel::Root;
+    const LEAST: f64 = 0.0;
 
     #[inline(always)]
     fn value<S: Scalar>([a]: [&S; 1]) -> S {
@@ -242,14 +319,11 @@ impl Rule<1> for Sqrt {
         [Some(g / (y + y))]
     }
 
-    // Let 0 ≤ l ≤ min(a, â) and d = |a − â|. Then |√a − √â| = d / (√a + √â), and the larger of a
-    // and â is at least max(â, d). So it is at most d / (√max(â, d) + √l), which grows with d.
-    // With M = max(â, ra) and √l ≥ l/√M, that is at most √M · ra / (M + l): √ra when â is 0.
     #[inline(always)]
     fn enclose([a]: [Ball; 1], [known]: [Known; 1]) -> Enclosure {
         let value = a.mid.sqrt();
-        let (low, big) = (smaller(a.mid, a.low(known)), larger(a.mid, a.rad));
-        let spread = up::mul(up::sqrt(big), up::div(a.rad, down::sub(big, -low)));
+        let low = smaller(a.mid, a.low(known));
+        let Up(spread) = spread::root(Up(a.mid), Up(a.rad), Up(low));
         let spread = if a.rad == 0.0 { 0.0 } else { spread };
         Enclosure {
             value,
@@ -260,5 +334,13 @@ impl Rule<1> for Sqrt {
 
     fn known([a]: [Known; 1]) -> Known {
         Known::at_least(down::sqrt(a.low.max(0.0)))
+    }
+
+    fn range([a]: [Span; 1]) -> Span {
+        a.sqrt()
+    }
+
+    fn secants(_: usize, [c]: [&[f64]; 1], [x]: [&[f64]; 1], out: &mut [f64]) {
+        each([c, x], out, |[c, x]| 1.0 / (c.sqrt() + x.sqrt()));
     }
 }

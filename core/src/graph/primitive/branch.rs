@@ -1,14 +1,17 @@
 //! Operations that choose, and never round.
 
-use super::{Enclosure, Rule};
+use super::secant::{each, of_steps, ramp};
+use super::{Enclosure, Kernel, Rule};
 use crate::graph::Var;
 use crate::numbers::ball::{Ball, Known, down, larger, taint, up};
 use crate::numbers::scalar::Scalar;
+use crate::numbers::span::{Span, outward};
 
-pub(super) struct Max;
+pub(crate) struct Max;
 
 impl Rule<2> for Max {
     const NAME: &'static str = "maximum";
+    const KERNEL: Kernel = Kernel::Exact("maximum");
 
     #[inline(always)]
     fn value<S: Scalar>([a, b]: [&S; 2]) -> S {
@@ -40,12 +43,33 @@ impl Rule<2> for Max {
     fn known([a, b]: [Known; 2]) -> Known {
         Known { low: a.low.max(b.low), high: a.high.max(b.high) }
     }
+
+    // |max(â, b̂) − max(a, b)| ≤ max(ra, rb), and an operand that never wins does not count.
+    fn range([a, b]: [Span; 2]) -> Span {
+        match (a.low >= b.high, b.low >= a.high) {
+            (true, _) => a,
+            (_, true) => b,
+            _ => Span::new(a.low.max(b.low), a.high.max(b.high), a.error.max(b.error)),
+        }
+    }
+
+    fn secants(arg: usize, [ac, bc]: [&[f64]; 2], [ax, bx]: [&[f64]; 2], out: &mut [f64]) {
+        each([ac, ax, bc, bx], out, |[ac, ax, bc, bx]| {
+            let share = ramp(ac - bc, ax - bx);
+            if arg == 0 { share } else { 1.0 - share }
+        });
+    }
+
+    fn side([a, b]: [f64; 2]) -> bool {
+        a > b
+    }
 }
 
-pub(super) struct Relu;
+pub(crate) struct Relu;
 
 impl Rule<1> for Relu {
     const NAME: &'static str = "ReLU";
+    const KERNEL: Kernel = Kernel::Exact("maximum");
 
     #[inline(always)]
     fn value<S: Scalar>([a]: [&S; 1]) -> S {
@@ -66,12 +90,25 @@ impl Rule<1> for Relu {
     fn known([a]: [Known; 1]) -> Known {
         Max::known([a, Known::NONNEGATIVE])
     }
+
+    fn range([a]: [Span; 1]) -> Span {
+        Max::range([a, Span::default()])
+    }
+
+    fn secants(_: usize, [c]: [&[f64]; 1], [x]: [&[f64]; 1], out: &mut [f64]) {
+        each([c, x], out, |[c, x]| ramp(c, x));
+    }
+
+    fn side([a]: [f64; 1]) -> bool {
+        a > 0.0
+    }
 }
 
-pub(super) struct Abs;
+pub(crate) struct Abs;
 
 impl Rule<1> for Abs {
     const NAME: &'static str = "abs";
+    const KERNEL: Kernel = Kernel::Exact("sign");
 
     #[inline(always)]
     fn value<S: Scalar>([a]: [&S; 1]) -> S {
@@ -93,14 +130,27 @@ impl Rule<1> for Abs {
     fn known(_: [Known; 1]) -> Known {
         Known::NONNEGATIVE
     }
+
+    fn range([a]: [Span; 1]) -> Span {
+        Span::new(a.least(), a.size(), a.error)
+    }
+
+    fn secants(_: usize, [c]: [&[f64]; 1], [x]: [&[f64]; 1], out: &mut [f64]) {
+        each([c, x], out, |[c, x]| ramp(c, x) - ramp(-c, -x));
+    }
+
+    fn side([a]: [f64; 1]) -> bool {
+        a > 0.0
+    }
 }
 
 /// The nearest integer. A format that holds the operand holds that too, if its largest number is an
 /// integer, as in every format that a profile can name.
-pub(super) struct RoundEven;
+pub(crate) struct RoundEven;
 
 impl Rule<1> for RoundEven {
     const NAME: &'static str = "rounding to an integer";
+    const KERNEL: Kernel = Kernel::Exact("round");
 
     #[inline(always)]
     fn value<S: Scalar>([a]: [&S; 1]) -> S {
@@ -125,13 +175,24 @@ impl Rule<1> for RoundEven {
     fn known([a]: [Known; 1]) -> Known {
         Known { low: a.low.round_ties_even(), high: a.high.round_ties_even() }
     }
+
+    // Rounding keeps the order, and the distance is as in a ball.
+    fn range([a]: [Span; 1]) -> Span {
+        let error = if a.error == 0.0 { 0.0 } else { outward::sum(a.error.floor(), 1.0)[1] };
+        Span::new(a.low.round_ties_even(), a.high.round_ties_even(), error)
+    }
+
+    fn secants(_: usize, [c]: [&[f64]; 1], [x]: [&[f64]; 1], out: &mut [f64]) {
+        of_steps(c, x, out, f64::round_ties_even);
+    }
 }
 
 /// The greatest integer that is not above a. Formats hold it as they do [`RoundEven`]'s.
-pub(super) struct Floor;
+pub(crate) struct Floor;
 
 impl Rule<1> for Floor {
     const NAME: &'static str = "rounding down to an integer";
+    const KERNEL: Kernel = Kernel::Exact("round");
 
     #[inline(always)]
     fn value<S: Scalar>([a]: [&S; 1]) -> S {
@@ -155,13 +216,23 @@ impl Rule<1> for Floor {
     fn known([a]: [Known; 1]) -> Known {
         Known { low: a.low.floor(), high: a.high.floor() }
     }
+
+    fn range([a]: [Span; 1]) -> Span {
+        Span::new(a.low.floor(), a.high.floor(), a.error.ceil())
+    }
+
+    fn secants(_: usize, [c]: [&[f64]; 1], [x]: [&[f64]; 1], out: &mut [f64]) {
+        of_steps(c, x, out, f64::floor);
+    }
 }
 
 /// 1 if a > b, 0 if not, and undefined if either is.
-pub(super) struct Greater;
+pub(crate) struct Greater;
 
 impl Rule<2> for Greater {
     const NAME: &'static str = "comparison";
+    const KERNEL: Kernel = Kernel::Exact("compare");
+    const IS_LINEAR: bool = true;
 
     #[inline(always)]
     fn value<S: Scalar>([a, b]: [&S; 2]) -> S {
@@ -192,13 +263,27 @@ impl Rule<2> for Greater {
     fn known(_: [Known; 2]) -> Known {
         Known::NONNEGATIVE
     }
+
+    // Where the box does not decide it, the executions still agree if their operands do.
+    fn range([a, b]: [Span; 2]) -> Span {
+        match (a.low > b.high, a.high <= b.low) {
+            (true, _) => Span::point(1.0),
+            (_, true) => Span::point(0.0),
+            _ => Span::new(0.0, 1.0, if a.error + b.error == 0.0 { 0.0 } else { 1.0 }),
+        }
+    }
+
+    fn secants(_: usize, _: [&[f64]; 2], _: [&[f64]; 2], out: &mut [f64]) {
+        out.fill(0.0);
+    }
 }
 
 /// The second operand where the first is true, and the third elsewhere.
-pub(super) struct Select;
+pub(crate) struct Select;
 
 impl Rule<3> for Select {
     const NAME: &'static str = "selection";
+    const KERNEL: Kernel = Kernel::Exact("select");
 
     #[inline(always)]
     fn value<S: Scalar>([condition, yes, no]: [&S; 3]) -> S {
@@ -234,5 +319,34 @@ impl Rule<3> for Select {
 
     fn known([_, yes, no]: [Known; 3]) -> Known {
         Known::at_least(yes.low.min(no.low))
+    }
+
+    // If the executions may choose differently, they are as far apart as the two sides can be.
+    fn range([condition, yes, no]: [Span; 3]) -> Span {
+        match (condition.low > 0.5, condition.high <= 0.5) {
+            (true, _) => yes,
+            (_, true) => no,
+            _ if !condition.is_bounded() => Span::UNBOUNDED,
+            _ if condition.error == 0.0 => yes.join(no),
+            _ => {
+                let apart =
+                    outward::sum(yes.high, -no.low)[1].max(outward::sum(no.high, -yes.low)[1]);
+                let both = yes.join(no);
+                Span::finite(both.low, both.high, both.error.max(apart))
+            }
+        }
+    }
+
+    // The error follows the side that was computed. The jump to the other is a branch.
+    fn secants(arg: usize, [condition, ..]: [&[f64]; 3], _: [&[f64]; 3], out: &mut [f64]) {
+        match arg {
+            0 => out.fill(0.0),
+            1 => out.copy_from_slice(condition),
+            _ => each([condition], out, |[truth]| 1.0 - truth),
+        }
+    }
+
+    fn side([condition, ..]: [f64; 3]) -> bool {
+        condition > 0.5
     }
 }

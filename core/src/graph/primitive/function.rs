@@ -1,253 +1,271 @@
-//! Elementary functions.
+//! Elementary functions. [`Smooth`] says what each line means.
+//!
+//! The accuracies are what is assumed of SLEEF, oneDNN, MLAS, Eigen and CUDA's math library.
+//! `docs/figures.md` has the measurements.
 
-use super::{Enclosure, Rule, SliceFn};
+use std::f64::consts::FRAC_2_SQRT_PI;
+
+use super::Library;
+use super::smooth::{Pair, Smooth, numerics};
 use crate::graph::{Assertion, Composite, Constant, Elementwise, Function, Var};
-use crate::numbers::ball::{Ball, Known, down, larger, smaller, taint, up};
-use crate::numbers::elementary::{binary32, enclose};
-use crate::numbers::scalar::Scalar;
+use crate::numbers::ball::{power_of_two, up};
+use crate::numbers::elementary::enclose;
+use crate::numbers::span::Span;
+use crate::numbers::span::outward::ends;
+use crate::numbers::upward::Upward;
 
-/// The parts of a rule that only name the function.
-macro_rules! named {
-    ($function:ident, $slice:ident) => {
-        const NAME: &'static str = stringify!($function);
-        const F32_SLICE: Option<SliceFn<f32>> = Some(binary32::$slice);
+const ALL: f64 = f64::INFINITY;
 
-        #[inline(always)]
-        fn value<S: Scalar>([a]: [&S; 1]) -> S {
-            a.$function()
-        }
-    };
+const fn library(function: Function, ulps: f64, absolute: f64) -> Library {
+    Library { function, accuracy: (ulps, absolute), floor: None }
 }
 
-#[inline(always)]
-fn with_spread((value, rounding): (f64, f64), spread: f64) -> Enclosure {
-    Enclosure { value, rounding, spread }
-}
+numerics!(Exp, exp, exp_slice);
 
-/// The upper end of an enclosure of a nonnegative value.
-#[inline(always)]
-fn at_most((value, error): (f64, f64)) -> f64 {
-    up::add(value, error)
-}
+impl Smooth for Exp {
+    const LIBRARY: Library =
+        Library { floor: Some(0.0), ..library(Function::Exp, 4.0, power_of_two(-125)) };
+    const RANGE: [f64; 2] = [0.0, ALL];
 
-/// A lower bound on |x| over the ball.
-#[inline(always)]
-fn least_size(a: Ball) -> f64 {
-    larger(down::sub(a.mid.abs(), a.rad), 0.0)
-}
-
-/// By the mean value theorem, a function moves by at most its steepest `slope` times the radius.
-/// These functions also move by at most 2, the width of their range.
-#[inline(always)]
-fn bounded_spread(slope: f64, a: Ball) -> f64 {
-    smaller(up::mul(slope, a.rad), 2.0) + taint(a.rad)
-}
-
-/// With h = max(a, â), |e^a − e^â| = e^h (1 − e^−|a − â|) ≤ e^h min(ra, 1).
-#[inline(always)]
-fn exp_spread(a: Ball, known: Known) -> f64 {
-    let steepest = at_most(enclose::exp(larger(a.mid, a.high(known))));
-    up::mul(steepest, smaller(a.rad, 1.0)) + taint(a.rad)
-}
-
-/// |ln x − ln x̂| = ln(1 + |x − x̂| / min(x, x̂)), where min(x, x̂) ≥ `least`. If that may be 0 or
-/// less, this divides by 0: no bound.
-#[inline(always)]
-fn ln_spread(rad: f64, least: f64) -> f64 {
-    at_most(enclose::ln_1p(up::div(rad, larger(least, 0.0))))
-}
-
-pub(super) struct Exp;
-
-impl Rule<1> for Exp {
-    named!(exp, exp_slice);
-
-    fn derivative(_: [Var; 1], y: Var, g: Var) -> [Option<Var>; 1] {
-        [Some(g * y)]
+    fn gradient(_: Var, y: Var, g: Var) -> Var {
+        g * y
     }
 
     #[inline(always)]
-    fn enclose([a]: [Ball; 1], [known]: [Known; 1]) -> Enclosure {
-        with_spread(enclose::exp(a.mid), exp_spread(a, known))
+    fn steepest<P: Pair>(a: P) -> P::Size {
+        a.greatest_exp()
     }
 
-    fn known(_: [Known; 1]) -> Known {
-        Known::NONNEGATIVE
+    // With h = max(a, â), |e^a − e^â| = e^h (1 − e^−|a − â|) ≤ e^h min(ra, 1).
+    #[inline(always)]
+    fn spread<P: Pair>(a: P) -> P::Size {
+        Self::steepest(a) * a.distance().at_most(Upward::ONE)
     }
 }
 
-pub(super) struct ExpM1;
+numerics!(ExpM1, exp_m1, exp_m1_slice);
 
-impl Rule<1> for ExpM1 {
-    named!(exp_m1, exp_m1_slice);
+impl Smooth for ExpM1 {
+    const LIBRARY: Library =
+        Library { floor: Some(-1.0), ..library(Function::ExpM1, 4.0, power_of_two(-23)) };
+    const RANGE: [f64; 2] = [-1.0, ALL];
 
     // y + 1 would cancel for negative a.
-    fn derivative([a]: [Var; 1], _: Var, g: Var) -> [Option<Var>; 1] {
-        [Some(g * a.apply(Elementwise::Exp))]
+    fn gradient(a: Var, _: Var, g: Var) -> Var {
+        g * a.apply(Elementwise::Exp)
     }
 
     #[inline(always)]
-    fn enclose([a]: [Ball; 1], [known]: [Known; 1]) -> Enclosure {
-        with_spread(enclose::exp_m1(a.mid), exp_spread(a, known))
-    }
-
-    fn known([a]: [Known; 1]) -> Known {
-        Known::at_least(if a.is_nonnegative() { 0.0 } else { -1.0 })
-    }
-}
-
-pub(super) struct Ln;
-
-impl Rule<1> for Ln {
-    named!(ln, ln_slice);
-
-    fn derivative([a]: [Var; 1], _: Var, g: Var) -> [Option<Var>; 1] {
-        [Some(g / a)]
+    fn steepest<P: Pair>(a: P) -> P::Size {
+        Exp::steepest(a)
     }
 
     #[inline(always)]
-    fn enclose([a]: [Ball; 1], [known]: [Known; 1]) -> Enclosure {
-        with_spread(enclose::ln(a.mid), ln_spread(a.rad, smaller(a.mid, a.low(known))))
-    }
-
-    fn known([a]: [Known; 1]) -> Known {
-        Known::nonnegative_if(a.low >= 1.0)
+    fn spread<P: Pair>(a: P) -> P::Size {
+        Exp::spread(a)
     }
 }
 
-pub(super) struct Ln1p;
+/// With x = a − `pole`, |ln x − ln x̂| = ln(1 + |x − x̂| / min(x, x̂)). If that minimum may be 0 or
+/// less, this divides by 0, and there is no bound.
+#[inline(always)]
+fn logarithm_spread<P: Pair>(a: P, pole: f64) -> P::Size {
+    (a.distance() / a.clearance(pole)).ln_1p()
+}
 
-impl Rule<1> for Ln1p {
-    named!(ln_1p, ln_1p_slice);
+numerics!(Ln, ln, ln_slice);
 
-    fn derivative([a]: [Var; 1], _: Var, g: Var) -> [Option<Var>; 1] {
-        [Some(g / (a + 1.0))]
+impl Smooth for Ln {
+    const LIBRARY: Library = library(Function::Ln, 4.0, 0.0);
+    const RANGE: [f64; 2] = [-ALL, ALL];
+    const POLE: Option<f64> = Some(0.0);
+
+    fn gradient(a: Var, _: Var, g: Var) -> Var {
+        g / a
     }
 
     #[inline(always)]
-    fn enclose([a]: [Ball; 1], [known]: [Known; 1]) -> Enclosure {
-        let least = down::sub(smaller(a.mid, a.low(known)), -1.0);
-        with_spread(enclose::ln_1p(a.mid), ln_spread(a.rad, least))
+    fn steepest<P: Pair>(a: P) -> P::Size {
+        P::Size::ONE / a.clearance(0.0)
     }
 
-    fn known([a]: [Known; 1]) -> Known {
-        Known::nonnegative_if(a.is_nonnegative())
+    #[inline(always)]
+    fn spread<P: Pair>(a: P) -> P::Size {
+        logarithm_spread(a, 0.0)
     }
 }
 
-pub(super) struct Tanh;
+numerics!(Ln1p, ln_1p, ln_1p_slice);
 
-impl Rule<1> for Tanh {
-    named!(tanh, tanh_slice);
+impl Smooth for Ln1p {
+    const LIBRARY: Library = library(Function::Ln1p, 4.0, 0.0);
+    const RANGE: [f64; 2] = [-ALL, ALL];
+    const POLE: Option<f64> = Some(-1.0);
+
+    fn gradient(a: Var, _: Var, g: Var) -> Var {
+        g / (a + 1.0)
+    }
+
+    #[inline(always)]
+    fn steepest<P: Pair>(a: P) -> P::Size {
+        P::Size::ONE / a.clearance(-1.0)
+    }
+
+    #[inline(always)]
+    fn spread<P: Pair>(a: P) -> P::Size {
+        logarithm_spread(a, -1.0)
+    }
+}
+
+numerics!(Tanh, tanh, tanh_slice);
+
+impl Smooth for Tanh {
+    const LIBRARY: Library = library(Function::Tanh, 8.0, power_of_two(-126));
+    const RANGE: [f64; 2] = [-1.0, 1.0];
 
     // 1 − y² would cancel in the tails. The slope is 4e / (1 + e)², with e = exp(−2|a|).
-    fn derivative([a]: [Var; 1], _: Var, g: Var) -> [Option<Var>; 1] {
-        let e = (a.apply(Elementwise::Abs) * -2.0)
-            .asserting(Assertion::TanhExponent)
-            .apply(Elementwise::Exp);
+    fn gradient(a: Var, _: Var, g: Var) -> Var {
+        let exponent = (a.apply(Elementwise::Abs) * -2.0).asserting(Assertion::TanhExponent);
+        let e = exponent.apply(Elementwise::Exp);
         let slope = e * 4.0 / (e + 1.0).apply(Elementwise::Square);
-        [Some(g * slope.composite(const { &Composite::function(Function::TanhSlope) }, &[]))]
+        g * slope.composite(const { &Composite::function(Function::TanhSlope) }, &[])
     }
 
     // That slope grows with e up to e = 1, so it is largest where |a| is least.
     #[inline(always)]
-    fn enclose([a]: [Ball; 1], _: [Known; 1]) -> Enclosure {
-        let e = smaller(at_most(enclose::exp(-2.0 * least_size(a))), 1.0);
-        let sum = down::sub(1.0, -e);
-        with_spread(enclose::tanh(a.mid), bounded_spread(up::div(up::div(4.0 * e, sum), sum), a))
-    }
-
-    fn known(_: [Known; 1]) -> Known {
-        Known::at_least(-1.0)
+    fn steepest<P: Pair>(a: P) -> P::Size {
+        let e = a.least_size().doubled().decay().at_most(Upward::ONE);
+        e.doubled().doubled() / P::Size::ONE.sum_below(e).square_below()
     }
 }
 
-/// The slope of erf, 2/√π · exp(−a²), times `g`.
-fn erf_derivative(a: Var, g: Var) -> Var {
-    let bell = (-a.apply(Elementwise::Square)).apply(Elementwise::Exp);
-    g * (bell * Var::constant(2.0 / Constant::pi().sqrt()))
+numerics!(Erf, erf, erf_slice);
+
+impl Smooth for Erf {
+    const LIBRARY: Library = library(Function::Erf, 4.0, power_of_two(-20));
+    const RANGE: [f64; 2] = [-1.0, 1.0];
+
+    // The slope is 2/√π · exp(−a²).
+    fn gradient(a: Var, _: Var, g: Var) -> Var {
+        let bell = (-a.apply(Elementwise::Square)).apply(Elementwise::Exp);
+        g * (bell * Var::constant(2.0 / Constant::pi().sqrt()))
+    }
+
+    // That slope is largest where |a| is least.
+    #[inline(always)]
+    fn steepest<P: Pair>(a: P) -> P::Size {
+        P::Size::above(FRAC_2_SQRT_PI.next_up()) * a.least_size().square_below().decay()
+    }
+
+    fn scale(a: f64) -> f64 {
+        1.0 / (1.0 + a.abs())
+    }
 }
 
-/// That slope is largest where |a| is least.
-#[inline(always)]
-fn erf_spread(a: Ball) -> f64 {
-    let square = down::square(least_size(a));
-    let slope = up::mul(std::f64::consts::FRAC_2_SQRT_PI.next_up(), at_most(enclose::exp(-square)));
-    bounded_spread(slope, a)
-}
+numerics!(Erfc, erfc, erfc_slice);
 
-pub(super) struct Erf;
+impl Smooth for Erfc {
+    const LIBRARY: Library = library(Function::Erfc, 4.0, power_of_two(-20));
+    const RANGE: [f64; 2] = [0.0, 2.0];
+    const RISES: bool = false;
 
-impl Rule<1> for Erf {
-    named!(erf, erf_slice);
-
-    fn derivative([a]: [Var; 1], _: Var, g: Var) -> [Option<Var>; 1] {
-        [Some(erf_derivative(a, g))]
+    fn gradient(a: Var, y: Var, g: Var) -> Var {
+        -Erf::gradient(a, y, g)
     }
 
     #[inline(always)]
-    fn enclose([a]: [Ball; 1], _: [Known; 1]) -> Enclosure {
-        with_spread(enclose::erf(a.mid), erf_spread(a))
+    fn steepest<P: Pair>(a: P) -> P::Size {
+        Erf::steepest(a)
     }
 
-    fn known(_: [Known; 1]) -> Known {
-        Known::at_least(-1.0)
-    }
-}
-
-pub(super) struct Erfc;
-
-impl Rule<1> for Erfc {
-    named!(erfc, erfc_slice);
-
-    fn derivative([a]: [Var; 1], _: Var, g: Var) -> [Option<Var>; 1] {
-        [Some(-erf_derivative(a, g))]
-    }
-
-    #[inline(always)]
-    fn enclose([a]: [Ball; 1], _: [Known; 1]) -> Enclosure {
-        with_spread(enclose::erfc(a.mid), erf_spread(a))
-    }
-
-    fn known(_: [Known; 1]) -> Known {
-        Known::NONNEGATIVE
+    fn scale(a: f64) -> f64 {
+        Erf::scale(a)
     }
 }
 
-pub(super) struct Sin;
+numerics!(Sin, sin, sin_slice);
 
-impl Rule<1> for Sin {
-    named!(sin, sin_slice);
+impl Smooth for Sin {
+    const LIBRARY: Library = library(Function::Sin, 4.0, power_of_two(-24));
+    const RANGE: [f64; 2] = [-1.0, 1.0];
+    const RISES: bool = false;
 
-    fn derivative([a]: [Var; 1], _: Var, g: Var) -> [Option<Var>; 1] {
-        [Some(g * a.apply(Elementwise::Cos))]
+    fn gradient(a: Var, _: Var, g: Var) -> Var {
+        g * a.apply(Elementwise::Cos)
     }
 
     #[inline(always)]
-    fn enclose([a]: [Ball; 1], _: [Known; 1]) -> Enclosure {
-        with_spread(enclose::sin(a.mid), bounded_spread(1.0, a))
+    fn steepest<P: Pair>(_: P) -> P::Size {
+        Upward::ONE
     }
 
-    fn known(_: [Known; 1]) -> Known {
-        Known::at_least(-1.0)
+    fn image(a: Span) -> Span {
+        wave(0, a)
+    }
+
+    fn slope(a: f64) -> f64 {
+        WAVES[1](a).0
     }
 }
 
-pub(super) struct Cos;
+numerics!(Cos, cos, cos_slice);
 
-impl Rule<1> for Cos {
-    named!(cos, cos_slice);
+impl Smooth for Cos {
+    const LIBRARY: Library = library(Function::Cos, 4.0, power_of_two(-24));
+    const RANGE: [f64; 2] = [-1.0, 1.0];
+    const RISES: bool = false;
 
-    fn derivative([a]: [Var; 1], _: Var, g: Var) -> [Option<Var>; 1] {
-        [Some(-(g * a.apply(Elementwise::Sin)))]
+    fn gradient(a: Var, _: Var, g: Var) -> Var {
+        -(g * a.apply(Elementwise::Sin))
     }
 
     #[inline(always)]
-    fn enclose([a]: [Ball; 1], _: [Known; 1]) -> Enclosure {
-        with_spread(enclose::cos(a.mid), bounded_spread(1.0, a))
+    fn steepest<P: Pair>(_: P) -> P::Size {
+        Upward::ONE
     }
 
-    fn known(_: [Known; 1]) -> Known {
-        Known::at_least(-1.0)
+    fn image(a: Span) -> Span {
+        wave(1, a)
     }
+
+    fn slope(a: f64) -> f64 {
+        WAVES[2](a).0
+    }
+}
+
+type Enclose = fn(f64) -> (f64, f64);
+
+/// The sine and its derivatives, in order.
+const WAVES: [Enclose; 4] = [
+    enclose::sin,
+    enclose::cos,
+    |x| enclose::sin(-x),
+    |x| {
+        let (value, error) = enclose::cos(x);
+        (-value, error)
+    },
+];
+
+/// The image of `a` under one of the [`WAVES`], whose steepest slope there is known too.
+fn wave(index: usize, a: Span) -> Span {
+    let ([low, high], slopes) = (extremes(index, a), extremes(index + 1, a));
+    let error = up::mul(slopes[1].max(-slopes[0]), a.error);
+    if a.is_finite() { Span::new(low, high, error) } else { Span::UNBOUNDED }
+}
+
+/// Over less than π the slope changes its sign at most once, so its signs at the ends show whether
+/// a crest or a trough lies between them.
+fn extremes(index: usize, a: Span) -> [f64; 2] {
+    if up::distance(a.high, a.low) >= 3.0 {
+        return [-1.0, 1.0];
+    }
+    let [first, last] = [a.low, a.high].map(|end| ends(WAVES[index](end)));
+    let [entering, leaving] = [a.low, a.high].map(|end| ends(WAVES[index + 1](end)));
+    let is_wide = a.low < a.high;
+    let trough = is_wide && entering[0] <= 0.0 && leaving[1] >= 0.0;
+    let crest = is_wide && entering[1] >= 0.0 && leaving[0] <= 0.0;
+    [
+        if trough { -1.0 } else { first[0].min(last[0]).max(-1.0) },
+        if crest { 1.0 } else { first[1].max(last[1]).min(1.0) },
+    ]
 }

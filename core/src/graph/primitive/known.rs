@@ -1,7 +1,7 @@
 //! What the structure of a graph and its single numbers say about its exact values, whatever
 //! the inputs are.
 
-use super::{Rule, WithRule, dispatch, operands};
+use super::{operands, with_rule};
 use crate::graph::{Graph, NodeId, Op, Reduction};
 use crate::numbers::ball::{Ball, Known};
 use crate::numbers::data::Data;
@@ -39,7 +39,7 @@ pub(crate) fn known_of_nodes<'a>(
             }
             Op::Source(_, declared) => *declared,
             Op::Constant(index) => constants[*index],
-            Op::Map(op) => dispatch(*op, Propagate(&args)),
+            Op::Map(op) => with_rule!(*op, R => R::known(operands(&args))),
             Op::MatMul(_) => Known::nonnegative_if(args.iter().all(|arg| arg.is_nonnegative())),
             Op::Reduce(Reduction::Sum, _) if args[0].is_nonnegative() => {
                 Known::at_least(args[0].low)
@@ -60,14 +60,4 @@ pub(crate) fn known_of_nodes<'a>(
         });
     }
     known
-}
-
-struct Propagate<'a>(&'a [Known]);
-
-impl WithRule for Propagate<'_> {
-    type Output = Known;
-
-    fn run<const N: usize, R: Rule<N>>(self) -> Known {
-        R::known(operands(self.0))
-    }
 }

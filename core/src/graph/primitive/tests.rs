@@ -6,7 +6,7 @@ use rand::{RngExt, SeedableRng};
 use super::arithmetic::Div;
 use super::function::Exp;
 use super::sizes::{Entry, ProductBound, Sizes};
-use super::{Rule, WithRule, dispatch, matmul};
+use super::{Rule, matmul, with_rule};
 use crate::graph::Elementwise;
 use crate::kernel::{Accumulation, Matrix};
 use crate::numbers::ball::{Ball, Grid, Known, power_of_two};
@@ -14,79 +14,56 @@ use crate::numbers::precise::Factor;
 use crate::numbers::real::Real;
 use crate::numbers::real::exact::{assert_ordered, exact};
 
-fn for_each_rule(check: impl WithRule<Output = ()> + Copy) {
-    use Elementwise::*;
-    let arithmetic = [Neg, Abs, Add, Sub, Mul, Div, Square, Sqrt];
-    let functions = [Exp, Ln, ExpM1, Ln1p, Tanh, Erf, Erfc, Sin, Cos];
-    let branches = [RoundEven, Floor, Relu, Max, Greater, Select];
-    arithmetic.into_iter().chain(functions).chain(branches).for_each(|op| dispatch(op, check));
-}
-
 #[test]
 fn an_enclosure_holds_the_result_at_the_ends_of_its_operands() {
-    #[derive(Clone, Copy)]
-    struct Check;
-
-    impl WithRule for Check {
-        type Output = ();
-
-        fn run<const N: usize, R: Rule<N>>(self) {
-            let (mids, rads) = ([-2.5, -0.7, 0.0, 0.1, 0.375, 1.0, 1e3], [0.0, 0.0, 0.25, 2.75]);
-            let mut rng = ChaCha8Rng::seed_from_u64(1);
-            for _ in 0..100 * N {
-                let mut pick = |all: &[f64]| all[rng.random_range(0..all.len())];
-                let x = [(); N].map(|_| Ball { mid: pick(&mids), rad: pick(&rads) });
-                let ends =
-                    x.map(|x| Real::from_f64(x.mid) + Real::from_f64(x.rad * pick(&[-1.0, 1.0])));
-                let y = R::value(ends.map(|end| end.with_precision(80)).each_ref());
-                let ours = R::enclose(x, [Known::NOTHING; N]);
-                if (ours.value + ours.rounding + ours.spread).is_finite() {
-                    let radius = exact(ours.rounding) + ours.spread;
-                    assert_ordered((exact(y) - ours.value).abs(), radius, (R::NAME, x));
-                }
+    fn check<const N: usize, R: Rule<N>>() {
+        let (mids, rads) = ([-2.5, -0.7, 0.0, 0.1, 0.375, 1.0, 1e3], [0.0, 0.0, 0.25, 2.75]);
+        let mut rng = ChaCha8Rng::seed_from_u64(1);
+        for _ in 0..100 * N {
+            let mut pick = |all: &[f64]| all[rng.random_range(0..all.len())];
+            let x = [(); N].map(|_| Ball { mid: pick(&mids), rad: pick(&rads) });
+            let ends =
+                x.map(|x| Real::from_f64(x.mid) + Real::from_f64(x.rad * pick(&[-1.0, 1.0])));
+            let y = R::value(ends.map(|end| end.with_precision(80)).each_ref());
+            let ours = R::enclose(x, [Known::NOTHING; N]);
+            if (ours.value + ours.rounding + ours.spread).is_finite() {
+                let radius = exact(ours.rounding) + ours.spread;
+                assert_ordered((exact(y) - ours.value).abs(), radius, (R::NAME, x));
             }
-            // Only a selection may ignore an operand, and never its first.
-            let (one, undefined) = (Real::from(1), Real::undefined());
-            for rest in [&one, &undefined] {
-                let y = R::value(std::array::from_fn(|k| if k == 0 { &undefined } else { rest }));
-                assert!(y.is_undefined(), "{}", R::NAME);
-            }
+        }
+        // Only a selection may ignore an operand, and never its first.
+        let (one, undefined) = (Real::from(1), Real::undefined());
+        for rest in [&one, &undefined] {
+            let y = R::value(std::array::from_fn(|k| if k == 0 { &undefined } else { rest }));
+            assert!(y.is_undefined(), "{}", R::NAME);
         }
     }
 
-    for_each_rule(Check);
+    Elementwise::ALL.iter().for_each(|&op| with_rule!(op, R => check::<_, R>()));
 }
 
 #[test]
 fn an_f32_value_is_exact_where_a_rule_says_so() {
-    #[derive(Clone, Copy)]
-    struct Check;
-
-    impl WithRule for Check {
-        type Output = ();
-
-        fn run<const N: usize, R: Rule<N>>(self) {
-            if !R::SHOWS_ROUNDING_IN_F32 {
-                return;
-            }
-            // Products and quotients of these come as near to an f32 as any can.
-            let (above, below) = (1.0_f32.next_up(), 1.0_f32.next_down());
-            let near_one = [1.0, above, above.next_up(), below, below.next_down()];
-            let others =
-                [0.0, 2.25, -3.0, 1e-30, 1e-45, f32::MIN_POSITIVE, f32::MAX, f32::INFINITY];
-            let all = [&near_one[..], &others].concat();
-            for (a, b) in all.iter().flat_map(|&a| all.iter().map(move |&b| (a, b))) {
-                let x: [f64; N] = std::array::from_fn(|k| [a, b][k].into());
-                let ours = R::enclose(x.map(Ball::exact), [Known::NOTHING; N]);
-                if f64::from(ours.value as f32) == ours.value && ours.spread.is_finite() {
-                    let y = R::value(x.map(Real::from_f64).each_ref());
-                    assert_eq!(y, Real::from_f64(ours.value), "{} of {x:?}", R::NAME);
-                }
+    fn check<const N: usize, R: Rule<N>>() {
+        if !R::SHOWS_ROUNDING_IN_F32 {
+            return;
+        }
+        // Products and quotients of these come as near to an f32 as any can.
+        let (above, below) = (1.0_f32.next_up(), 1.0_f32.next_down());
+        let near_one = [1.0, above, above.next_up(), below, below.next_down()];
+        let others = [0.0, 2.25, -3.0, 1e-30, 1e-45, f32::MIN_POSITIVE, f32::MAX, f32::INFINITY];
+        let all = [&near_one[..], &others].concat();
+        for (a, b) in all.iter().flat_map(|&a| all.iter().map(move |&b| (a, b))) {
+            let x: [f64; N] = std::array::from_fn(|k| [a, b][k].into());
+            let ours = R::enclose(x.map(Ball::exact), [Known::NOTHING; N]);
+            if f64::from(ours.value as f32) == ours.value && ours.spread.is_finite() {
+                let y = R::value(x.map(Real::from_f64).each_ref());
+                assert_eq!(y, Real::from_f64(ours.value), "{} of {x:?}", R::NAME);
             }
         }
     }
 
-    for_each_rule(Check);
+    Elementwise::ALL.iter().for_each(|&op| with_rule!(op, R => check::<_, R>()));
 }
 
 #[test]
@@ -100,33 +77,26 @@ fn a_result_that_underflows_still_has_its_spread() {
 
 #[test]
 fn what_is_known_of_the_operands_holds_of_the_result() {
-    #[derive(Clone, Copy)]
-    struct Check;
-
-    impl WithRule for Check {
-        type Output = ();
-
-        fn run<const N: usize, R: Rule<N>>(self) {
-            let ends = [-30.0, -1.5, -0.75, -0.25, 0.0, 0.25, 1.0, 2.5];
-            let mut rng = ChaCha8Rng::seed_from_u64(1);
-            for _ in 0..150 * N {
-                // A lower end, a point and an upper end.
-                let drawn = [(); N].map(|_| {
-                    let mut picks = [(); 3].map(|_| rng.random_range(0..ends.len()));
-                    picks.sort();
-                    picks.map(|index| ends[index])
-                });
-                let known = R::known(drawn.map(|[low, _, high]| Known { low, high }));
-                let y = R::value(drawn.map(|x| Real::from_f64(x[1]).with_precision(32)).each_ref());
-                if !y.is_undefined() {
-                    assert_ordered(known.low, y.clone(), (R::NAME, drawn));
-                    assert_ordered(y, known.high, (R::NAME, drawn));
-                }
+    fn check<const N: usize, R: Rule<N>>() {
+        let ends = [-30.0, -1.5, -0.75, -0.25, 0.0, 0.25, 1.0, 2.5];
+        let mut rng = ChaCha8Rng::seed_from_u64(1);
+        for _ in 0..150 * N {
+            // A lower end, a point and an upper end.
+            let drawn = [(); N].map(|_| {
+                let mut picks = [(); 3].map(|_| rng.random_range(0..ends.len()));
+                picks.sort();
+                picks.map(|index| ends[index])
+            });
+            let known = R::known(drawn.map(|[low, _, high]| Known { low, high }));
+            let y = R::value(drawn.map(|x| Real::from_f64(x[1]).with_precision(32)).each_ref());
+            if !y.is_undefined() {
+                assert_ordered(known.low, y.clone(), (R::NAME, drawn));
+                assert_ordered(y, known.high, (R::NAME, drawn));
             }
         }
     }
 
-    for_each_rule(Check);
+    Elementwise::ALL.iter().for_each(|&op| with_rule!(op, R => check::<_, R>()));
 }
 
 /// The roundings that each term passes through, and those of the whole sum, counted one by one.

@@ -41,19 +41,6 @@ fn a_rounded_sum_is_bracketed() {
 }
 
 #[test]
-fn the_spread_of_a_product_covers_its_roundings_and_underflows() {
-    let sizes = [0.0, 1e-170, 0.1, 0.7];
-    let balls = || sizes.into_iter().flat_map(|mid| sizes.map(|rad| Ball { mid: -mid, rad }));
-    for (a, b) in balls().flat_map(|a| balls().map(move |b| (a, b))) {
-        let spread = exact(a.mid.abs()) * b.rad + (exact(b.mid.abs()) + b.rad) * a.rad;
-        assert_ordered(spread, up::product_spread(a, b), (a, b));
-        if b.rad > 0.0 {
-            assert_ordered(spread, up::scaling_spread(a, b), (a, b));
-        }
-    }
-}
-
-#[test]
 fn a_grid_has_digits_for_just_its_own_numbers() {
     for (x, fits) in
         [(1.0, true), (1.0 + power_of_two(-23), true), (1.0 + power_of_two(-24), false)]

@@ -4,7 +4,7 @@
 //! more, and (1 − u)²(1 + 4u) > 1. A subnormal sum is exact. A product or quotient that underflows
 //! is below [`TINY`]. An exact 0 stays 0, and NaN stays NaN.
 
-use super::{Ball, TINY, U, larger, smaller};
+use super::{TINY, U, larger};
 
 const GROW: f64 = 1.0 + 4.0 * U;
 
@@ -22,25 +22,6 @@ pub(crate) fn add(a: f64, b: f64) -> f64 {
 #[inline(always)]
 pub(crate) fn mul(a: f64, b: f64) -> f64 {
     larger(if (a > 0.0) & (b > 0.0) { TINY } else { 0.0 }, a * b * GROW)
-}
-
-/// |â|·rb + ra·(|b̂| + rb), which is the hottest formula of all, with one allowance for everything.
-///
-/// It takes three roundings and one more to grow, and (1 − u)⁴(1 + 8u) > 1 + 3u. Two underflows
-/// lose 2^-1074 at most, which is u·[`TINY`].
-#[inline(always)]
-pub(crate) fn product_spread(a: Ball, b: Ball) -> f64 {
-    let (size_a, size_b) = (a.mid.abs() + a.rad, b.mid.abs() + b.rad);
-    let spread = a.mid.abs().mul_add(b.rad, a.rad * size_b) * (1.0 + 8.0 * U);
-    larger(if smaller(smaller(size_a, size_b), a.rad + b.rad) > 0.0 { TINY } else { 0.0 }, spread)
-}
-
-/// [`product_spread`] where rb > 0, so that the product is exact only if `a` is exactly 0. The 3u
-/// that is to spare there also covers a third underflow, in the product's residual.
-#[inline(always)]
-pub(crate) fn scaling_spread(a: Ball, b: Ball) -> f64 {
-    let spread = a.mid.abs().mul_add(b.rad, a.rad * (b.mid.abs() + b.rad)) * (1.0 + 8.0 * U);
-    larger(if a.mid.abs() + a.rad > 0.0 { TINY } else { 0.0 }, spread)
 }
 
 #[inline(always)]

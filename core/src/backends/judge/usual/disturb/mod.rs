@@ -197,11 +197,10 @@ impl Builder<'_> {
 
 /// Whether the result of `node` can have more digits than its operands.
 fn rounds(node: &Node) -> bool {
-    use Elementwise::{Abs, Cast, Floor, Greater, Max, Neg, Relu, RoundEven, Select};
     match node.op {
-        Op::Map(Cast(_) | Neg | Abs | RoundEven | Floor | Relu | Max | Greater | Select) => false,
+        Op::Map(op) => !op.kernel().is_exact() && op.cast_format().is_none(),
         Op::Fold(window) => window.taps > 1,
-        Op::Map(_) | Op::MatMul(_) | Op::Reduce(Reduction::Sum, _) | Op::Scatter => true,
+        Op::MatMul(_) | Op::Reduce(Reduction::Sum, _) | Op::Scatter => true,
         _ => false,
     }
 }

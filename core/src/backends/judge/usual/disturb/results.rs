@@ -4,7 +4,6 @@ use super::{Builder, Disturbance};
 use crate::backends::judge::question::Question;
 use crate::backends::judge::usual::noise::{Jitter, ONE_ROUNDING, Rounding};
 use crate::backends::profile::{Direction, image_size};
-use crate::backends::simulate::function_of;
 use crate::graph::{Elementwise, Function, NodeId, Op, Pass};
 
 /// A result with no more significant bits than this is exact.
@@ -28,7 +27,7 @@ impl Builder<'_> {
             );
         }
         let Some(format) = self.formats.of(node) else {
-            let function = if let Op::Map(op) = node.op { function_of(op) } else { None };
+            let function = if let Op::Map(op) = node.op { op.kernel().function() } else { None };
             // One more rounding in the carrier shows only in a result of the carrier's own.
             if !self.has_wide_results
                 && matches!(node.op, Op::Map(_))

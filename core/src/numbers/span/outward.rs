@@ -5,6 +5,7 @@
 use crate::numbers::ball::EXACT_RESIDUALS;
 
 /// `excess` has the sign of the exact result less `rounded`. After an overflow it is NaN.
+#[inline]
 fn around(rounded: f64, excess: f64) -> [f64; 2] {
     [
         if excess >= 0.0 { rounded } else { rounded.next_down() },
@@ -18,13 +19,14 @@ fn around_tiny(rounded: f64) -> [f64; 2] {
     if rounded.is_sign_positive() { [low.max(0.0), high] } else { [low, high.min(0.0)] }
 }
 
-pub(super) fn sum(a: f64, b: f64) -> [f64; 2] {
+#[inline]
+pub(crate) fn sum(a: f64, b: f64) -> [f64; 2] {
     let rounded = a + b;
     let kept_of_b = rounded - a;
     around(rounded, (a - (rounded - kept_of_b)) + (b - kept_of_b))
 }
 
-pub(super) fn product(a: f64, b: f64) -> [f64; 2] {
+pub(crate) fn product(a: f64, b: f64) -> [f64; 2] {
     match a * b {
         _ if a == 0.0 || b == 0.0 => [0.0; 2],
         rounded if rounded.abs() < EXACT_RESIDUALS => around_tiny(rounded),
@@ -32,7 +34,7 @@ pub(super) fn product(a: f64, b: f64) -> [f64; 2] {
     }
 }
 
-pub(super) fn quotient(a: f64, b: f64) -> [f64; 2] {
+pub(crate) fn quotient(a: f64, b: f64) -> [f64; 2] {
     match a / b {
         _ if a == 0.0 => [0.0; 2],
         rounded if a.abs().min(rounded.abs()) < EXACT_RESIDUALS => around_tiny(rounded),
@@ -40,7 +42,7 @@ pub(super) fn quotient(a: f64, b: f64) -> [f64; 2] {
     }
 }
 
-pub(super) fn root(a: f64) -> [f64; 2] {
+pub(crate) fn root(a: f64) -> [f64; 2] {
     match a.sqrt() {
         _ if a == 0.0 => [0.0; 2],
         rounded if a < EXACT_RESIDUALS => around_tiny(rounded),
@@ -49,6 +51,6 @@ pub(super) fn root(a: f64) -> [f64; 2] {
 }
 
 /// The ends of a value and its error, as [`crate::numbers::elementary::enclose`] gives them.
-pub(super) fn ends((value, error): (f64, f64)) -> [f64; 2] {
+pub(crate) fn ends((value, error): (f64, f64)) -> [f64; 2] {
     if error == 0.0 { [value; 2] } else { [sum(value, -error)[0], sum(value, error)[1]] }
 }

@@ -1,9 +1,11 @@
 //! An interval with a bound on round-off, and its arithmetic in the reals.
 
+pub(crate) mod outward;
+
 use std::ops::{Add, Div, Mul, Neg};
 
-use super::outward;
 use crate::numbers::ball::{Ball, up};
+use crate::numbers::upward::{Up, spread};
 
 /// The exact value and every computed one lie in `low..=high`, at most `error` apart.
 ///
@@ -32,7 +34,7 @@ impl Span {
     }
 
     /// Like [`Span::new`], where an infinite end means that f64 overflowed.
-    pub(super) fn finite(low: f64, high: f64, error: f64) -> Self {
+    pub fn finite(low: f64, high: f64, error: f64) -> Self {
         if low.is_finite() && high.is_finite() {
             Self::new(low, high, error)
         } else {
@@ -45,7 +47,7 @@ impl Span {
     }
 
     /// A value that both executions have alike, known only to lie in `ball`.
-    pub(super) fn within(ball: Ball) -> Self {
+    pub fn within(ball: Ball) -> Self {
         let [low, high] = outward::ends((ball.mid, ball.rad));
         if ball.is_bounded() { Self::new(low, high, 0.0) } else { Self::UNBOUNDED }
     }
@@ -54,16 +56,16 @@ impl Span {
         self.error < f64::INFINITY
     }
 
-    pub(super) fn is_finite(self) -> bool {
+    pub fn is_finite(self) -> bool {
         self.size() < f64::INFINITY
     }
 
-    pub(super) fn is_zero(self) -> bool {
+    pub fn is_zero(self) -> bool {
         self.size() == 0.0
     }
 
     /// Its only value, if it has just one.
-    pub(super) fn value(self) -> Option<f64> {
+    pub fn value(self) -> Option<f64> {
         (self.low == self.high).then_some(self.low)
     }
 
@@ -78,7 +80,7 @@ impl Span {
     }
 
     /// The smallest absolute value.
-    pub(super) fn least(self) -> f64 {
+    pub fn least(self) -> f64 {
         self.low.max(-self.high).max(0.0)
     }
 
@@ -93,7 +95,7 @@ impl Span {
     }
 
     /// Given that both executions stay in `low..=high` wherever they are defined.
-    pub(super) fn clamped(self, low: f64, high: f64) -> Self {
+    pub fn clamped(self, low: f64, high: f64) -> Self {
         Self::new(self.low.max(low), self.high.min(high), self.error)
     }
 
@@ -101,7 +103,7 @@ impl Span {
     ///
     /// While `relative` ≤ 1, both v − `relative`·|v| and v + `relative`·|v| grow with v, so each end
     /// moves by its own size alone.
-    pub(super) fn perturbed(self, relative: f64, absolute: f64) -> Self {
+    pub fn perturbed(self, relative: f64, absolute: f64) -> Self {
         if self.value().is_some_and(f64::is_infinite) || relative + absolute == 0.0 {
             return self;
         }
@@ -115,14 +117,14 @@ impl Span {
     }
 
     /// Like [`Span::perturbed`], for a change that never crosses 0.
-    pub(super) fn rescaled(self, relative: f64, absolute: f64) -> Self {
+    pub fn rescaled(self, relative: f64, absolute: f64) -> Self {
         let floor = if self.low >= 0.0 { 0.0 } else { f64::NEG_INFINITY };
         let ceiling = if self.high <= 0.0 { 0.0 } else { f64::INFINITY };
         self.perturbed(relative, absolute).clamped(floor, ceiling)
     }
 
     // |â² − a²| = |â + a| |â − a|.
-    pub(super) fn square(self) -> Self {
+    pub fn square(self) -> Self {
         let (least, size) = (self.least(), self.size());
         let error = up::mul(2.0 * size, self.error);
         Self::finite(outward::product(least, least)[0], outward::product(size, size)[1], error)
@@ -130,7 +132,7 @@ impl Span {
 
     // With d = |â − a|, the roots differ by d / (√â + √a) ≤ d / (√(low + d) + √low), which grows
     // with d.
-    pub(super) fn sqrt(self) -> Self {
+    pub fn sqrt(self) -> Self {
         if self.low < 0.0 {
             return Self::UNBOUNDED;
         }
@@ -167,27 +169,25 @@ impl Add for Span {
 impl Mul for Span {
     type Output = Self;
 
-    // âb̂ − ab = â (b̂ − b) + (â − a) b.
     fn mul(self, other: Self) -> Self {
         if !self.is_finite() || !other.is_finite() {
             return Self::UNBOUNDED;
         }
         let [low, high] = self.corners(other, outward::product);
-        let error = up::add(up::mul(self.size(), other.error), up::mul(self.error, other.size()));
-        Self::finite(low, high, error)
+        let [a, b] = [self, other].map(|x| [Up(x.size()), Up(x.error)]);
+        Self::finite(low, high, spread::product(a, b).0)
     }
 }
 
 impl Div for Span {
     type Output = Self;
 
-    // â/b̂ − a/b = ((â − a) − (a/b)(b̂ − b)) / b̂.
     fn div(self, other: Self) -> Self {
         if !self.is_finite() || !other.is_finite() || other.least() == 0.0 {
             return Self::UNBOUNDED;
         }
         let [low, high] = self.corners(other, outward::quotient);
-        let moved = up::add(self.error, up::mul(low.abs().max(high.abs()), other.error));
-        Self::finite(low, high, up::div(moved, other.least()))
+        let (size, distances) = (Up(low.abs().max(high.abs())), [Up(self.error), Up(other.error)]);
+        Self::finite(low, high, spread::quotient(distances, size, Up(other.least())).0)
     }
 }
