@@ -2,6 +2,7 @@
 
 pub mod certificate;
 pub mod judge;
+mod operations;
 pub mod profile;
 pub mod range;
 pub mod simulate;

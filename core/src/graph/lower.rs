@@ -6,10 +6,10 @@ use std::collections::HashMap;
 
 use smallvec::smallvec;
 
-use crate::graph::{Elementwise, Graph, Kind, Node, NodeId, Op, Pass, Place, Reduction};
+use crate::graph::formats::{Storing, Tier};
+use crate::graph::{Elementwise, Graph, Kind, Node, NodeId, Op, Pass, Place};
 use crate::numbers::float::BinaryFormat;
 use crate::numbers::scalar::Precision;
-use crate::support::key::Role;
 
 pub(crate) struct Lowering<'a> {
     from: &'a Graph,
@@ -36,7 +36,7 @@ impl<'a> Lowering<'a> {
     /// The node that holds `id` as it is stored.
     pub fn result(&mut self, id: NodeId) -> NodeId {
         let origin = self.origin(id);
-        self.view(id, &[self.stored_in(origin)], &origin.place)
+        self.view(id, &[self.format(origin.stored_in())], &origin.place)
     }
 
     pub fn finish(mut self) -> Graph {
@@ -46,26 +46,19 @@ impl<'a> Lowering<'a> {
         Graph { kinks, ..self.to }
     }
 
-    fn stored_in(&self, node: &Node) -> BinaryFormat {
-        let is_kept = matches!(&node.op, Op::Source(key, _) if key.role() == Role::Param);
-        if is_kept || node.place.pass == Pass::Update {
-            self.precision.master
-        } else {
-            self.precision.storage
-        }
+    fn format(&self, tier: Tier) -> BinaryFormat {
+        let Precision { storage, accumulator, master, .. } = self.precision;
+        [storage, accumulator, master][tier as usize]
     }
 
+    /// An operation that is no built-in's and adds up no terms rounds once, straight to storage.
     fn computed_in(&self, node: &Node) -> BinaryFormat {
+        let adds_terms = node.adds() && !matches!(node.op, Op::Map(_));
         match node.op {
             Op::Map(Elementwise::Cast(format)) => format,
             Op::StandIn(_) => BinaryFormat::F32,
-            Op::Source(..) => self.stored_in(node),
-            _ if node.place.pass == Pass::Update => self.precision.master,
-            Op::MatMul(_) | Op::Reduce(Reduction::Sum, _) | Op::Scatter | Op::Fold(_) => {
-                self.precision.accumulator
-            }
-            _ if node.place.within.is_some() => self.precision.accumulator,
-            _ => self.precision.storage,
+            _ if adds_terms || node.place.within.is_some() => self.format(node.computed_in()),
+            _ => self.format(node.stored_in()),
         }
     }
 
@@ -77,17 +70,12 @@ impl<'a> Lowering<'a> {
     fn lower(&mut self, node: &Node) -> NodeId {
         let format = self.computed_in(node);
         let args = node.args.iter().map(|&arg| {
-            let origin = self.origin(arg);
-            let is_update = node.place.pass == Pass::Update;
-            let is_inside = origin.place.is_in_same_built_in(&node.place);
-            let mut casts = match origin.op {
-                Op::Constant(_) => vec![format],
-                // A built-in updates its buffers from its own unrounded statistics.
-                _ if is_update && is_inside => vec![format],
-                _ if is_update => vec![self.stored_in(origin), format],
-                _ if is_inside => vec![],
-                _ => vec![self.precision.storage],
-            };
+            let (origin, pass) = (self.origin(arg), node.place.pass);
+            let is_constant = matches!(origin.op, Op::Constant(_));
+            // A built-in updates its buffers from its own unrounded statistics.
+            let is_stored = !is_constant && Storing::between(origin, node) == Storing::Always;
+            let mut casts = Vec::from_iter(is_stored.then(|| self.format(origin.read_in(pass))));
+            casts.extend((is_constant || pass == Pass::Update).then_some(format));
             if matches!(node.op, Op::MatMul(_)) {
                 casts.push(self.precision.operands);
             }

@@ -7,6 +7,7 @@ mod constant;
 mod constants;
 pub(crate) mod differentiate;
 mod effects;
+pub(crate) mod formats;
 mod function;
 mod layout;
 pub(crate) mod lower;

@@ -101,6 +101,11 @@ impl Place {
     pub(crate) fn is_in_same_built_in(&self, other: &Self) -> bool {
         self.within.is_some() && other.within.is_some() && self.call == other.call
     }
+
+    /// The same, in one pass.
+    pub(crate) fn is_in_same_kernel(&self, other: &Self) -> bool {
+        self.is_in_same_built_in(other) && self.pass == other.pass
+    }
 }
 
 #[cfg(feature = "files")]

@@ -7,6 +7,7 @@ use std::collections::{BinaryHeap, VecDeque};
 use std::sync::Arc;
 
 use super::source::Floats;
+use crate::backends::operations::terms_of;
 use crate::backends::profile::Profile;
 use crate::backends::range::{Boxes, Span, analyse};
 use crate::execution::Run;
@@ -37,10 +38,8 @@ impl Allowance {
 /// The rough cost of one analysis, in operations on an element.
 fn work(graph: &Graph) -> usize {
     const PER_NODE: usize = 32;
-    let of_each = graph.nodes.iter().map(|node| match node.op {
-        Op::MatMul(_) => graph[node.args[0]].len().saturating_mul(node.dims[node.dims.len() - 1]),
-        _ => node.len(),
-    });
+    let of_each = (0..graph.nodes.len())
+        .map(|id| graph[id].len().saturating_mul(terms_of(graph, id).unwrap_or(1)));
     of_each.fold(0, |sum: usize, own| sum.saturating_add(own).saturating_add(PER_NODE))
 }
 

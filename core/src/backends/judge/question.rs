@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use crate::backends::profile::{Format, Profile};
 use crate::backends::range::varying;
 use crate::execution::{Machine, Run, Sources, Values};
-use crate::graph::{Elementwise, Few, Graph, Kind, Node, NodeId, Op, Pass, Place};
+use crate::graph::{Elementwise, Few, Graph, Kind, Node, NodeId, Op, Place};
 use crate::numbers::ball::{Ball, Known};
 use crate::numbers::data::{Approx, Buffer, Data, Shared};
 use crate::numbers::float::BinaryFormat;
@@ -182,5 +182,5 @@ pub(super) fn narrow_formats(graph: &Graph) -> Vec<Format> {
 
 /// The format that a backend keeps the result `node` in.
 pub(super) fn stored_in(node: &Node, profile: &Profile) -> Format {
-    if node.place.pass == Pass::Update { profile.master } else { profile.storage }
+    profile.format(node.place.pass.stores_in())
 }

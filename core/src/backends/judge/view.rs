@@ -6,9 +6,10 @@ use super::evidence::{Doubt, Element, Evidence, Statistic, Test};
 use super::question::{Question, stored_in};
 use super::statistics::{self, Rescaled, Tested};
 use super::usual::{Deviations, Usual};
+use crate::backends::operations::terms_of;
 use crate::backends::profile::Profile;
 use crate::backends::range::Span;
-use crate::graph::{Op, Pass};
+use crate::graph::{NodeId, Pass};
 use crate::numbers::ball::Ball;
 use crate::numbers::data::{Approx, Buffer, Shared};
 use crate::numbers::float::BinaryFormat;
@@ -185,14 +186,8 @@ impl View<'_> {
     fn cost_of_spans(&self, indices: &[usize]) -> usize {
         let graph = &self.question.graph;
         let needed = graph.ancestors(indices.iter().map(|&index| self.question.results[index]));
-        let each = needed.into_iter().map(|id| match &graph[id] {
-            node if matches!(node.op, Op::MatMul(_)) => {
-                let terms = graph[node.args[0]].len() * node.dims[node.dims.len() - 1];
-                node.len() + terms / TERMS_PER_OPERATION
-            }
-            node => node.len(),
-        });
-        each.sum()
+        let terms = |id: NodeId| graph[id].len() * terms_of(graph, id).unwrap_or(0);
+        needed.into_iter().map(|id| graph[id].len() + terms(id) / TERMS_PER_OPERATION).sum()
     }
 
     /// Notes how the result at `index` compares with `spans`. Gives the element with the largest of

@@ -1,43 +1,13 @@
 //! The nodes that a profile treats apart, because backends have kernels of their own for them.
 
 use super::{Direction, Format, OperandScope, Profile};
+use crate::backends::operations::{copying, loading};
 use crate::graph::Property::{
-    Attention, Convolution, MaxPool, RepeatsOperands, Resize, StoresBatchSums, StoresLossSums,
+    Attention, Convolution, MaxPool, Resize, StoresBatchSums, StoresLossSums,
 };
 use crate::graph::{Composite, Elementwise, Graph, Node, NodeId, Op, Pass, Reduction, Role};
 
-/// An addition of what a built-in sends back to a tensor, to what other readers sent.
-///
-/// A backend stores each kernel's gradient before it adds them up.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Join {
-    First,
-    /// The built-in reads the tensor again. A backend may add its shares, and store their sum.
-    Later,
-}
-
 impl Profile {
-    /// For each node, the join that it is, if storing a gradient rounds it.
-    pub(crate) fn joins(&self, graph: &Graph) -> Vec<Option<Join>> {
-        let mut joins: Vec<Option<Join>> = vec![None; graph.nodes.len()];
-        for (id, node) in graph.nodes.iter().enumerate() {
-            let is_candidate = matches!(node.op, Op::Map(Elementwise::Add))
-                && node.place.pass == Pass::Backward
-                && node.place.within.is_some();
-            if is_candidate && self.storage != self.accumulator {
-                // The sum so far is on the left, but `Var::map` swaps single numbers.
-                let so_far = graph.origin(node.args[usize::from(node.dims.is_empty())]);
-                joins[id] = if graph[so_far].place.is_in_same_built_in(&node.place) {
-                    let first = node.place.has(RepeatsOperands).then_some(Join::First);
-                    joins[so_far].map(|_| Join::Later).or(first)
-                } else {
-                    Some(Join::First)
-                };
-            }
-        }
-        joins
-    }
-
     /// What the matrix product `node` rounds its operands to, and how.
     pub(crate) fn operand_format(&self, node: &Node) -> (Format, Direction) {
         let is_special = node.place.has(Convolution) || node.place.has(Attention);
@@ -87,7 +57,7 @@ impl Profile {
                     axes.end < rank && node.place.has(StoresBatchSums)
                 }
             }
-            _ => false,
+            loading!() | copying!() | Op::Map(_) | Op::Composite(_) | Op::StandIn(_) => false,
         };
         adds_in_place.then_some(1)
     }

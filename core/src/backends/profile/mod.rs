@@ -5,6 +5,7 @@
 //! than stated, or contracts a product and a sum, stays within it.
 
 mod accuracy;
+mod edges;
 mod format;
 mod kernels;
 mod shipped;
@@ -17,11 +18,13 @@ use std::num::NonZeroU32;
 use serde::{Deserialize, Serialize};
 
 pub use accuracy::Accuracy;
+pub(crate) use edges::{Edges, Join};
 pub use format::{Direction, Format};
-pub(crate) use kernels::{Join, image_size, is_convolution};
+pub(crate) use kernels::{image_size, is_convolution};
 pub(crate) use steps::{Saved, is_centred, reads_saved};
 
 pub use crate::graph::Function;
+use crate::graph::formats::Tier;
 use crate::support::error::{Error, Result};
 
 /// A kind of backend.
@@ -167,6 +170,10 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 }
 
 impl Profile {
+    pub(crate) fn format(&self, tier: Tier) -> Format {
+        [self.storage, self.accumulator, self.master][tier as usize]
+    }
+
     /// What the steps of a constant are rounded to, if it is used in `format`.
     pub(crate) fn steps_of_constants(&self, format: Format) -> Option<Format> {
         let finer = std::cmp::max_by_key(format, self.accumulator, |own| own.precision());

@@ -3,7 +3,7 @@
 use super::Span;
 use super::rounder::Rounder;
 use crate::backends::profile::{Format, Function, Order, Profile};
-use crate::graph::{Node, Pass};
+use crate::graph::Node;
 use crate::numbers::ball::up;
 
 #[derive(Clone, Copy)]
@@ -30,11 +30,15 @@ impl<'a> Backend<'a> {
     }
 
     pub fn format_of(profile: &Profile, node: &Node) -> Format {
-        if node.place.pass == Pass::Update { profile.master } else { profile.accumulator }
+        profile.format(node.place.pass.computes_in())
     }
 
     pub fn rounder(self, format: Format) -> Rounder {
         Rounder::new(format.binary(), self.profile.underflow)
+    }
+
+    pub fn storage(self) -> Rounder {
+        self.rounder(self.profile.storage)
     }
 
     /// The relative error of `count` roundings.

@@ -3,6 +3,7 @@
 use super::backend::{Backend, Slack};
 use super::terms::{Summing, Terms};
 use super::{Span, elementwise, normalise, outward, softmax};
+use crate::backends::operations::row_of;
 use crate::backends::profile::{Function, Order};
 use crate::graph::{Composite, Role};
 use crate::numbers::ball::{Known, up};
@@ -222,14 +223,7 @@ fn with_statistics(
 /// For each element of a tensor of shape `reduced`, those of shape `dims` that it broadcasts to.
 pub(super) fn rows(dims: &[usize], reduced: &[usize]) -> Vec<Vec<usize>> {
     let mut rows = vec![Vec::new(); reduced.iter().product()];
-    for index in 0..dims.iter().product() {
-        let (mut rest, mut row, mut stride) = (index, 0, 1);
-        for (&length, &kept) in dims.iter().rev().zip(reduced.iter().rev()) {
-            row += rest % length % kept * stride;
-            (rest, stride) = (rest / length, stride * kept);
-        }
-        rows[row].push(index);
-    }
+    (0..dims.iter().product()).for_each(|index| rows[row_of(index, dims, reduced)].push(index));
     rows
 }
 

@@ -6,6 +6,7 @@
 
 use super::Span;
 use super::elementwise::power_of_two;
+use crate::backends::operations::is_sum;
 use crate::graph::{Elementwise, Graph, NodeId, Op};
 
 /// The factors that a tensor was last multiplied or divided by.
@@ -49,12 +50,11 @@ impl Factors {
     /// Whether `reader` is a sum that may be taken without one of them.
     pub fn may_follow(self, graph: &Graph, reader: NodeId) -> bool {
         let (reader, Some(last)) = (&graph[reader], self.last) else { return false };
-        let last = &graph[last].place;
-        let is_inside = last.is_in_same_built_in(&reader.place) && last.pass == reader.place.pass;
+        let is_inside = graph[last].place.is_in_same_kernel(&reader.place);
         match reader.op {
             Op::MatMul(_) => is_inside || self.has_number,
             Op::Map(_) => false,
-            _ => is_inside && reader.adds(),
+            _ => is_inside && is_sum(&reader.op),
         }
     }
 }

@@ -5,40 +5,33 @@ use std::sync::Arc;
 use super::Span;
 use super::backend::Backend;
 use super::rounder::Rounder;
-use crate::backends::profile::{Direction, Join, Profile};
-use crate::graph::{Elementwise, Graph, Kind, Node, NodeId, Op, Pass};
+use crate::backends::profile::{Direction, Edges};
+use crate::graph::formats::{Storing, Tier};
+use crate::graph::{Elementwise, Kind, Node, NodeId, Op};
 use crate::numbers::data::{Buffer, Shared};
 use crate::numbers::float::BinaryFormat;
-use crate::support::key::Role;
 
+pub(super) type Rounding = (Rounded, Rounder);
+
+/// What a rounding applies to.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Rounding {
-    Plain(Rounder),
-    /// Of some multiple of the value, so that even a number of the format may move.
-    AtAnyScale(Rounder),
-    /// Of a count's reciprocal, to the storage format.
-    OfReciprocal(Rounder),
-    /// Of a count, which is not stored if it does not fit.
-    IfItFits(Rounder),
-}
-
-impl Rounding {
-    pub fn rounder(self) -> Rounder {
-        let (Self::Plain(rounder)
-        | Self::AtAnyScale(rounder)
-        | Self::OfReciprocal(rounder)
-        | Self::IfItFits(rounder)) = self;
-        rounder
-    }
+pub(super) enum Rounded {
+    Value,
+    /// Some multiple of the value, so that even a number of the format may move.
+    AnyMultiple,
+    /// A count's reciprocal, which is rounded to the storage format.
+    Reciprocal,
+    /// A count, which is not stored if it does not fit.
+    Count,
 }
 
 impl Backend<'_> {
     pub fn rounded(self, spans: Shared<Span>, roundings: &[Rounding]) -> Shared<Span> {
-        let once = |x: Span, rounding: &Rounding| match rounding {
-            Rounding::IfItFits(rounder) if rounder.overflows(x.size()) => x,
-            Rounding::Plain(rounder) | Rounding::IfItFits(rounder) => rounder.round(x),
-            Rounding::AtAnyScale(rounder) => rounder.round_at_any_scale(x),
-            Rounding::OfReciprocal(_) => self.by_stored_reciprocal(x),
+        let once = |x: Span, &(what, rounder): &Rounding| match what {
+            Rounded::Count if rounder.overflows(x.size()) => x,
+            Rounded::Value | Rounded::Count => rounder.round(x),
+            Rounded::AnyMultiple => rounder.round_at_any_scale(x),
+            Rounded::Reciprocal => self.by_stored_reciprocal(x),
         };
         if roundings.is_empty() {
             return spans;
@@ -48,75 +41,50 @@ impl Backend<'_> {
     }
 }
 
-/// The ways between the nodes of a graph.
-///
-/// Values pass between operations in the storage format. Inside one call of a built-in and one pass
-/// they stay in the accumulator's, except for the result of a matrix product, and where the reader
-/// joins the gradients of several calls or is a stored step. The optimizer keeps parameters, state
-/// and its own values in the master format.
-pub(super) struct EdgeRoundings<'a> {
-    graph: &'a Graph,
-    profile: &'a Profile,
-    origins: Vec<NodeId>,
-    pub joins: Vec<Option<Join>>,
-}
-
-impl<'a> EdgeRoundings<'a> {
-    pub fn new(graph: &'a Graph, profile: &'a Profile) -> Self {
-        Self { graph, profile, origins: graph.origins(), joins: profile.joins(graph) }
-    }
-
+impl Edges<'_> {
     /// Before `id`, whose values are `held` in some format, is a result.
-    pub fn to_result(&self, id: NodeId, held: Option<BinaryFormat>) -> Vec<Rounding> {
-        let origin = &self.graph[self.origins[id]];
+    pub(super) fn to_result(&self, id: NodeId, held: Option<BinaryFormat>) -> Vec<Rounding> {
+        let origin = self.origin(id);
         if origin.kind != Kind::Float {
             return Vec::new();
         }
-        let is_stored = !(is_kept(origin) && origin.place.pass == Pass::Update);
-        self.narrowings(origin, held, is_stored, false).map(Rounding::Plain).collect()
+        let is_stored = origin.read_in(origin.place.pass) == Tier::Storage;
+        self.narrowings(origin, held, is_stored, false).map(|to| (Rounded::Value, to)).collect()
     }
 
-    /// Before `reader` uses `id`, which `is_late` if a factor of it may be applied after `reader`.
-    pub fn to_reader(
+    /// Before `reader` uses `id`, and `may_defer` a factor of it until its own sum is finished.
+    pub(super) fn to_reader(
         &self,
         (id, held): (NodeId, Option<BinaryFormat>),
         reader: NodeId,
-        is_late: bool,
+        may_defer: bool,
     ) -> Vec<Rounding> {
-        let (origin, user) = (&self.graph[self.origins[id]], &self.graph[reader]);
+        let (origin, user) = (self.origin(id), &self.graph[reader]);
         if user.is_view() && user.args[0] == id || origin.kind != Kind::Float {
             return Vec::new();
         }
         let backend = Backend::of(self.profile, user);
-        let (own, storage) = (backend.own, backend.rounder(self.profile.storage));
+        let (own, storage) = (backend.own, backend.storage());
         let is_step = self.profile.is_stored_step(self.graph, origin, user);
         let is_inside = origin.place.is_in_same_built_in(&user.place);
         let is_count = is_inside
             && matches!((&origin.op, &user.op), (Op::Constant(_), Op::Map(Elementwise::Div)))
             && user.args[1] == id;
         if is_count && is_step {
-            return vec![Rounding::OfReciprocal(storage)];
+            return vec![(Rounded::Reciprocal, storage)];
         }
 
-        let stays = is_inside
-            && !is_step
-            && self.joins[reader].is_none()
-            && origin.place.pass == user.place.pass
-            && !matches!(origin.op, Op::MatMul(_));
-        let is_stored = !(stays || is_kept(origin) && user.place.pass == Pass::Update);
-        let is_product = matches!(user.op, Op::MatMul(_));
+        let is_stored = self.storing(id, reader) != Storing::Never
+            && origin.read_in(user.place.pass) == Tier::Storage;
+        let (what, held) = match may_defer || is_step && is_inside {
+            true => (Rounded::AnyMultiple, if own.holds(held) { own.format } else { held }),
+            false => (if is_count { Rounded::Count } else { Rounded::Value }, held),
+        };
+        let narrowings = self.narrowings(user, held, is_stored, matches!(user.op, Op::MatMul(_)));
         // An operand is stored before the built-in starts, and so a step is one rounding more.
-        let further = (is_step && !is_inside).then_some(Rounding::AtAnyScale(storage));
-        if is_late || is_step && is_inside {
-            let held = if own.holds(held) { own.format } else { held };
-            let narrowings = self.narrowings(user, held, is_stored, is_product);
-            let all = is_late.then_some(own).into_iter().chain(narrowings);
-            all.map(Rounding::AtAnyScale).chain(further).collect()
-        } else {
-            let narrowings = self.narrowings(user, held, is_stored, is_product);
-            let how = if is_count { Rounding::IfItFits } else { Rounding::Plain };
-            narrowings.map(how).chain(further).collect()
-        }
+        let further = (is_step && !is_inside).then_some((Rounded::AnyMultiple, storage));
+        let all = may_defer.then_some(own).into_iter().chain(narrowings);
+        all.map(|to| (what, to)).chain(further).collect()
     }
 
     /// To what `user` computes in, to storage, and to a product's operands, where that may change a
@@ -132,7 +100,7 @@ impl<'a> EdgeRoundings<'a> {
         let (operands, direction) = self.profile.operand_format(user);
         let candidates = [
             Some(backend.own),
-            is_stored.then(|| backend.rounder(self.profile.storage)),
+            is_stored.then(|| backend.storage()),
             is_product.then(|| backend.rounder(operands).toward(direction)),
         ];
         // An earlier rounding may have been left out. A later one to nearest then stands in for it,
@@ -143,13 +111,5 @@ impl<'a> EdgeRoundings<'a> {
             held = if changes { rounder.format } else { held };
             changes
         })
-    }
-}
-
-/// Whether the optimizer has it in the master format.
-fn is_kept(origin: &Node) -> bool {
-    match &origin.op {
-        Op::Source(key, _) => matches!(key.role(), Role::Param | Role::State),
-        _ => origin.place.pass == Pass::Update,
     }
 }

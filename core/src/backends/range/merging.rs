@@ -3,14 +3,10 @@
 //! A sum that two nodes of its own pass read has to be finished and stored, as a residual stream is.
 
 use super::shift::Shift;
+use crate::backends::operations::is_sum;
 use crate::backends::profile::{Order, Profile};
-use crate::graph::{Elementwise, Graph, NodeId, Op, Reduction};
+use crate::graph::{Elementwise, Graph, NodeId, Op};
 use crate::support::key::Role;
-
-pub(super) fn is_sum(op: &Op) -> bool {
-    use Elementwise::{Add, Sub};
-    matches!(op, Op::Map(Add | Sub) | Op::Reduce(Reduction::Sum, _) | Op::Fold(_) | Op::Scatter)
-}
 
 /// For each node, whether it depends on more than parameters, so that it is no scale to fold.
 pub(crate) fn varying(graph: &Graph) -> Vec<bool> {
@@ -79,8 +75,5 @@ pub(super) fn mergers(
 pub(super) fn is_routed(graph: &Graph, profile: &Profile, arg: NodeId, reader: NodeId) -> bool {
     let (own, reader) = (&graph[arg].place, &graph[reader]);
     let is_condition = matches!(reader.op, Op::Map(Elementwise::Select)) && arg == reader.args[0];
-    profile.routes_terms(reader)
-        && !is_condition
-        && own.is_in_same_built_in(&reader.place)
-        && own.pass == reader.place.pass
+    profile.routes_terms(reader) && !is_condition && own.is_in_same_kernel(&reader.place)
 }

@@ -10,7 +10,7 @@ impl Backend<'_> {
     /// The relative error ρ of the stored reciprocal of `deviation`, where 1/d is off by u/d + η.
     /// It is infinite if that reciprocal may overflow.
     fn reciprocal_error(self, deviation: Span) -> f64 {
-        let storage = self.rounder(self.profile.storage);
+        let storage = self.storage();
         if !deviation.is_finite()
             || deviation.low <= 0.0
             || storage.overflows(up::div(1.0, deviation.low))
@@ -31,7 +31,7 @@ impl Backend<'_> {
 
     /// If storing moves the mean by μ, then (x − mean − μ)·(1 + ρ)/d = (y − μ/d)(1 + ρ).
     pub fn by_stored_statistics(self, y: Span, mean: Span, deviation: Span) -> Span {
-        let (storage, rho) = (self.rounder(self.profile.storage), self.reciprocal_error(deviation));
+        let (storage, rho) = (self.storage(), self.reciprocal_error(deviation));
         if !y.is_finite() || !rho.is_finite() || storage.overflows(mean.size()) {
             return Span::UNBOUNDED;
         }
@@ -41,14 +41,14 @@ impl Backend<'_> {
     /// About a stored mean that is off by μ, the `variance` of `x` is larger by μ².
     pub fn about_stored_mean(self, variance: Span, x: &[Span]) -> Span {
         let largest = x.iter().map(|x| x.size()).fold(0.0, f64::max);
-        let mu = self.rounder(self.profile.storage).loss(largest);
+        let mu = self.storage().loss(largest);
         let added = up::mul(mu, mu);
         Span::finite(variance.low, up::add(variance.high, added), up::add(variance.error, added))
     }
 
     /// That variance divides `y` by √(1 + t²), for t = μ/d, and 1 − 1/√(1 + t²) ≤ min(t²/2, 1).
     pub fn by_variance_about_stored_mean(self, y: Span, mean: Span, deviation: Span) -> Span {
-        let t = up::div(self.rounder(self.profile.storage).loss(mean.size()), deviation.low);
+        let t = up::div(self.storage().loss(mean.size()), deviation.low);
         if y.is_finite() { y.rescaled(up::mul(up::mul(t, t), 0.5).min(1.0), 0.0) } else { y }
     }
 
@@ -65,7 +65,7 @@ impl Backend<'_> {
     /// In y = x − peak − L, the total and then L = ln total may be stored. The first moves L by
     /// |ln(1 + ε)| ≤ u, since |ε| ≤ u/(1 + u). The second moves it by u(L + u), and L ≤ |y|.
     pub fn by_stored_total(self, x: &[Span]) -> impl Fn(Span) -> Span {
-        let (storage, stores) = (self.rounder(self.profile.storage), self.profile.stores_steps());
+        let (storage, stores) = (self.storage(), self.profile.stores_steps());
         let overflows = stores && storage.overflows(largest_total(self, x));
         let unit = storage.unit();
         move |y| match y {
@@ -91,7 +91,7 @@ impl Backend<'_> {
 
     /// So many `roundings` move ln x by some t, and eᵗ − 1 ≤ t/(1 − t).
     fn by_stored_logarithm(self, x: Span, roundings: usize) -> Span {
-        let relative = up::compounded(self.rounder(self.profile.storage).unit(), roundings);
+        let relative = up::compounded(self.storage().unit(), roundings);
         match up::mul(relative, self.map(Elementwise::Ln, &[x]).size()) {
             t @ ..1.0 => x.perturbed(up::div(t, down::sub(1.0, t)), 0.0),
             _ => Span::UNBOUNDED,

@@ -74,7 +74,7 @@ impl Backend<'_> {
         for (at, row) in rows(dims, reduced).into_iter().enumerate() {
             let (mut mean, mut deviation) = (means[at], deviations[at]);
             if are_stored {
-                mean = self.rounder(self.profile.storage).round(mean);
+                mean = self.storage().round(mean);
                 deviation = self.by_stored_reciprocal(deviation);
             }
             let reciprocal = self.map(Elementwise::Div, &[Span::point(1.0), deviation]);

@@ -72,12 +72,12 @@ impl Open {
 impl Backend<'_> {
     /// `summing`, with the format that partial sums are stored in if this node `stores` any.
     pub fn storing(self, summing: Summing, stores: bool) -> Summing {
-        let storage = stores.then(|| self.rounder(self.profile.storage));
+        let storage = stores.then(|| self.storage());
         Summing { storage: storage.or(summing.storage), ..summing }
     }
 
     /// The matrix product `id` of operands that are already in their format. It `is_rescaled` if a
-    /// factor of theirs may be applied late.
+    /// factor of theirs may be deferred to the finished sum.
     pub fn matmul(
         self,
         run: &Run,
@@ -130,7 +130,7 @@ impl Backend<'_> {
     }
 
     /// The sum, fold or scatter `id`, in an order that is not Ulpine's. It `is_rescaled` if a factor of
-    /// its terms may be applied late.
+    /// its terms may be deferred to the finished sum.
     pub fn sum(
         self,
         run: &Run,

@@ -4,18 +4,19 @@ use std::sync::Arc;
 
 use super::backend::Backend;
 use super::deferred_factors::Factors;
-use super::edge_roundings::{EdgeRoundings, Rounding};
+use super::edge_roundings::{Rounded, Rounding};
 use super::hazard::cause;
 use super::lifetimes::{last_readers, peak_bytes, reads};
 use super::mask::hidden_by_adding;
-use super::merging::{is_routed, is_sum, mergers, varying};
+use super::merging::{is_routed, mergers, varying};
 use super::moving::Moving;
 use super::rounder::Rounder;
 use super::shift::{Shift, shifts};
 use super::stored::{Held, load};
 use super::sums::{Open, Summed};
 use super::{Analysis, Boxes, Span};
-use crate::backends::profile::{Join, Order, Profile, Saved, reads_saved};
+use crate::backends::operations::{copying, is_sum, loading, summing};
+use crate::backends::profile::{Edges, Join, Order, Profile, Saved, reads_saved};
 use crate::execution::Run;
 use crate::graph::{Elementwise, Kind, NodeId, Op, Role, StandIn};
 use crate::numbers::data::{Buffer, Shared};
@@ -50,7 +51,7 @@ pub(crate) fn analyse(
         profile,
         merger: mergers(graph, &nodes, profile, &shifts),
         shifts,
-        edge_roundings: EdgeRoundings::new(graph, profile),
+        edges: Edges::new(graph, profile),
         saved,
         varies: varying(graph),
         factors: vec![Factors::default(); graph.nodes.len()],
@@ -61,7 +62,7 @@ pub(crate) fn analyse(
         let (held, open) = walk.evaluate(id)?;
         let mut spans = held.spans.clone();
         if let Some(result) = &mut results[id] {
-            let roundings = walk.edge_roundings.to_result(id, held.format);
+            let roundings = walk.edges.to_result(id, held.format);
             spans = Backend::of(profile, &graph[id]).rounded(spans, &roundings);
             *result = spans.clone();
         }
@@ -98,7 +99,7 @@ struct Walk<'a> {
     profile: &'a Profile,
     merger: Vec<Option<NodeId>>,
     shifts: Vec<Option<Shift>>,
-    edge_roundings: EdgeRoundings<'a>,
+    edges: Edges<'a>,
     saved: Vec<Option<Saved>>,
     varies: Vec<bool>,
     factors: Vec<Factors>,
@@ -113,9 +114,9 @@ impl Walk<'_> {
     /// `arg` as `reader` sees it, and its terms if `reader` may merge them.
     fn read(&mut self, reader: NodeId, arg: NodeId) -> (Held, Option<Open>) {
         let (graph, held) = (self.run.graph, self.held(arg));
-        let is_late = self.factors[arg].may_follow(graph, reader);
-        let roundings = self.edge_roundings.to_reader((arg, held.format), reader, is_late);
-        let format = roundings.last().map_or(held.format, |last| last.rounder().format);
+        let may_defer = self.factors[arg].may_follow(graph, reader);
+        let roundings = self.edges.to_reader((arg, held.format), reader, may_defer);
+        let format = roundings.last().map_or(held.format, |last| last.1.format);
         let (backend, slot) = (Backend::of(self.profile, &graph[reader]), &mut self.slots[arg]);
         if let Some(saved) = slot.saved.clone().filter(|_| reads_saved(graph, reader, arg)) {
             return (Held { spans: backend.rounded(saved, &roundings), format }, None);
@@ -129,9 +130,8 @@ impl Walk<'_> {
         } else {
             slot.open.take_if(|_| self.merger[arg] == Some(reader))
         };
-        let open = open.map(|open| {
-            roundings.iter().fold(open, |open, to| open.narrowed(to.rounder(), &spans))
-        });
+        let open = open
+            .map(|open| roundings.iter().fold(open, |open, &(_, to)| open.narrowed(to, &spans)));
         (Held { spans, format }, open)
     }
 
@@ -156,7 +156,7 @@ impl Walk<'_> {
                 y
             }
             Saved::Recomputed(op) => {
-                let storage = [Rounding::AtAnyScale(backend.rounder(self.profile.storage))];
+                let storage = [(Rounded::AnyMultiple, backend.storage())];
                 let stored = node.args.iter().map(|&arg| backend.rounded(saved(arg), &storage));
                 let stored = Vec::from_iter(stored);
                 let again = map(backend, op, &Vec::from_iter(stored.iter().map(|own| &own[..])));
@@ -176,7 +176,7 @@ impl Walk<'_> {
     fn evaluate(&mut self, id: NodeId) -> Result<(Held, Option<Open>)> {
         let (run, node) = (self.run, &self.run.graph[id]);
         // Integers are only ever stored, or reshaped.
-        if node.is_stored() || node.kind == Kind::Int || matches!(node.op, Op::Constant(_)) {
+        if node.kind == Kind::Int {
             return Ok((self.held(run.graph.holder(id)), None));
         }
         let backend = Backend::of(self.profile, node);
@@ -193,12 +193,13 @@ impl Walk<'_> {
 
         let computed = |(spans, open): Summed| (Held::new(spans, backend.own.format), Some(open));
         Ok(match (&node.op, merged) {
+            (loading!(), _) => (self.held(id), None),
             (Op::MatMul(transpose), _) => {
                 computed(backend.matmul(run, id, *transpose, [args[0], args[1]], is_rescaled))
             }
             (&Op::Map(op), _) if is_sum(&node.op) && is_merging => {
                 let stores = self.profile.stored_part(run.graph, id).is_some()
-                    || self.edge_roundings.joins[id] == Some(Join::Later);
+                    || self.edges.joins[id] == Some(Join::Later);
                 computed(backend.merged(op, stores, [args[0], args[1]], [take(0), take(1)]))
             }
             (&Op::Map(op @ Elementwise::Select), side) => {
@@ -234,14 +235,15 @@ impl Walk<'_> {
                 let open = take(0).map(|open| match op {
                     Elementwise::Cast(format) => open
                         .narrowed(Rounder::new(Some(format), self.profile.underflow), &held.spans),
-                    _ => open.mapped(|_, terms| -terms),
+                    Elementwise::Neg => open.mapped(|_, terms| -terms),
+                    _ => unreachable!("`mergers` passes terms through no other"),
                 });
                 (held, open)
             }
-            (op, _) if is_sum(op) && self.profile.order != Order::Ulpine => {
+            (summing!(), _) if self.profile.order != Order::Ulpine => {
                 computed(backend.sum(run, id, args[0], take(0), is_rescaled)?)
             }
-            (Op::Reshape, _) => (operands[0].clone(), take(0)),
+            (op, _) if matches!(op, Op::Reshape) => (operands[0].clone(), take(0)),
             (Op::Composite(composite), _) => {
                 let dims = node.args.iter().map(|&arg| &run.graph[arg].dims[..]);
                 let shaped: Vec<_> = args.iter().copied().zip(dims).skip(1).collect();
@@ -266,7 +268,7 @@ impl Walk<'_> {
             (Op::StandIn(kernel), _) => {
                 (Held::new(stand_in(backend, &**kernel, &args), Some(BinaryFormat::F32)), None)
             }
-            (op, _) => {
+            (op @ (summing!() | copying!()), _) => {
                 let domain =
                     Moving { fold: &|op, &a, &b| backend.map(op, &[a, b]), exactly: Span::point };
                 let format =

@@ -11,20 +11,19 @@ use super::product::Product;
 use super::rounding::Rounder;
 use super::style::Style;
 use super::sums::{Adder, in_turn};
-use crate::backends::profile::{Direction, Format, Join, Saved, reads_saved};
+use crate::backends::operations::{copying, loading, row_of};
+use crate::backends::profile::{Direction, Edges, Format, Saved, reads_saved};
 use crate::execution::{Run, Values};
+use crate::graph::formats::Storing;
 use crate::graph::{Composite, Graph, Node, NodeId, Op, Pass, Reduction, Role};
 use crate::numbers::data::{Buffer, Shared};
 use crate::numbers::elementary::enclose::{exp, ln};
 use crate::support::error::Result;
-use crate::support::key;
 
 pub(super) struct Execution<'a> {
     run: &'a Run<'a>,
     style: Style<'a>,
-    /// The node whose elements each node is a view of.
-    origins: Vec<NodeId>,
-    joins: Vec<Option<Join>>,
+    edges: Edges<'a>,
     /// What is still to be read, before it is rounded for storage.
     pub values: Vec<Option<Shared<f64>>>,
     ways: Vec<Option<Saved>>,
@@ -34,9 +33,9 @@ pub(super) struct Execution<'a> {
 
 impl<'a> Execution<'a> {
     pub fn new(run: &'a Run<'a>, style: Style<'a>) -> Self {
-        let (origins, joins) = (run.graph.origins(), style.profile.joins(run.graph));
+        let edges = Edges::new(run.graph, style.profile);
         let (ways, values) = (style.profile.saved(run.graph), vec![None; run.graph.nodes.len()]);
-        Self { run, style, origins, joins, ways, saved: values.clone(), values }
+        Self { run, style, edges, ways, saved: values.clone(), values }
     }
 
     pub fn forget(&mut self, id: NodeId) {
@@ -69,7 +68,7 @@ impl<'a> Execution<'a> {
             Saved::Recomputed(op) => {
                 let stored = node.args.iter().map(|&arg| Ok(self.stored(&saved(arg)?)));
                 let stored = stored.collect::<Result<Vec<_>>>()?;
-                let args = Vec::from_iter(stored.iter().map(|own| &own[..]));
+                let args = slices(&stored);
                 Arc::new(functions::map(self.run, id, op, &args, &self.style, self.rounder(node))?)
             }
             Saved::Like(arg) if matches!(node.op, Op::Broadcast | Op::Permute(_)) => {
@@ -98,25 +97,12 @@ impl<'a> Execution<'a> {
 
     /// The elements of `id`, rounded for storage.
     pub fn result(&self, id: NodeId) -> Result<Shared<f64>> {
-        let format = self.stored_in(&self.run.graph[self.origins[id]]);
+        let format = self.style.profile.format(self.edges.origin(id).stored_in());
         Ok(self.style.convert(&self.raw(id)?, format))
     }
 
-    fn stored_in(&self, node: &Node) -> Format {
-        let is_param = matches!(&node.op, Op::Source(key, _) if key.role() == key::Role::Param);
-        if is_param || node.place.pass == Pass::Update {
-            self.style.profile.master
-        } else {
-            self.style.profile.storage
-        }
-    }
-
     fn computed_in(&self, node: &Node) -> Format {
-        match (&node.op, node.place.pass) {
-            (Op::Source(..), _) => self.stored_in(node),
-            (_, Pass::Update) => self.style.profile.master,
-            _ => self.style.profile.accumulator,
-        }
+        self.style.profile.format(node.computed_in())
     }
 
     fn rounder(&self, node: &Node) -> Rounder {
@@ -135,27 +121,16 @@ impl<'a> Execution<'a> {
 
     /// The operand `id` as it reaches `reader`.
     pub fn read(&self, reader: NodeId, id: NodeId) -> Result<Shared<f64>> {
-        let joins = self.joins[reader].is_some();
         let saved = self.saved[id].clone().filter(|_| reads_saved(self.run.graph, reader, id));
-        let (reader, origin) = (&self.run.graph[reader], &self.run.graph[self.origins[id]]);
-        let is_step = self.style.profile.is_stored_step(self.run.graph, origin, reader);
-        let is_handed_on =
-            matches!(origin.op, Op::MatMul(_)) || origin.place.pass != reader.place.pass || is_step;
-        let stays = match origin.op {
-            Op::Constant(_) => true,
-            Op::Source(..) => false,
-            _ if joins || is_handed_on && self.style.stores_inside => false,
-            _ => origin.place.is_in_same_built_in(&reader.place),
-        };
-        let passage = match reader.place.pass {
-            _ if stays => None,
-            Pass::Update => Some(self.stored_in(origin)),
-            _ => Some(self.style.profile.storage),
-        };
-        let arrival = (reader.place.pass == Pass::Update).then_some(self.style.profile.master);
+        let (origin, pass) = (self.edges.origin(id), self.run.graph[reader].place.pass);
+        let least = if self.style.stores_inside { Storing::Maybe } else { Storing::Always };
+        let is_stored =
+            self.edges.storing(id, reader) >= least && !matches!(origin.op, Op::Constant(_));
+        let stored = is_stored.then(|| origin.read_in(pass));
+        let tiers = stored.into_iter().chain((pass == Pass::Update).then(|| pass.computes_in()));
         let (mut values, mut held) =
             (saved.map_or_else(|| self.raw(id), Ok)?, self.computed_in(origin));
-        for format in passage.into_iter().chain(arrival) {
+        for format in tiers.map(|tier| self.style.profile.format(tier)) {
             if std::mem::replace(&mut held, format) != format {
                 values = self.style.convert(&values, format);
             }
@@ -164,43 +139,37 @@ impl<'a> Execution<'a> {
     }
 
     pub fn evaluate(&self, id: NodeId) -> Result<Shared<f64>> {
-        let (graph, plain) = (self.run.graph, Values::<f64>::default());
-        let (node, rounder) = (&graph[id], self.rounder(&graph[id]));
-        match &node.op {
-            Op::Reshape => return self.raw(node.args[0]),
-            Op::Composite(composite) => return self.composite(id, composite.role),
-            Op::Broadcast | Op::Permute(_) => {
-                return Ok(Arc::new(self.run.apply(&plain, id, &[&self.raw(node.args[0])?])?));
-            }
-            Op::MatMul(_) => return Ok(Arc::new(self.multiply(id, None)?)),
-            Op::Constant(index) => {
-                return Ok(Arc::new(Buffer::collect(1, [self.constant(node, *index)])));
-            }
-            _ => {}
-        }
-        let held = graph.operands(id).map(|arg| self.read(id, arg)).collect::<Result<Vec<_>>>()?;
-        let args: Vec<&[f64]> = held.iter().map(|values| &values[..]).collect();
+        let (graph, node, plain) = (self.run.graph, &self.run.graph[id], Values::<f64>::default());
+        let operands =
+            || graph.operands(id).map(|arg| self.read(id, arg)).collect::<Result<Vec<_>>>();
         let storage = self.style.storage_of_parts(graph, id);
         let is_loss = matches!(node.op, Op::Reduce(..)) && node.place.pass == Pass::Forward;
-        let adder = || Adder {
-            style: &self.style,
-            id,
-            rounder: storage.unwrap_or(rounder),
-            cascades: storage.is_some() && is_loss,
-        };
+        let (rounder, cascades) =
+            (storage.unwrap_or(self.rounder(node)), storage.is_some() && is_loss);
+        let adder = Adder { style: &self.style, id, rounder, cascades };
         Ok(Arc::new(match &node.op {
+            Op::Reshape => return self.raw(node.args[0]),
+            Op::Composite(composite) => return self.composite(id, composite.role),
+            Op::Constant(index) => Buffer::collect(1, [self.constant(node, *index)]),
+            Op::Broadcast | Op::Permute(_) => {
+                self.run.apply(&plain, id, &[&self.raw(node.args[0])?])?
+            }
+            Op::MatMul(_) => self.multiply(id, None)?,
             Op::Map(op) => {
-                functions::map(self.run, id, *op, &args, &self.style, storage.unwrap_or(rounder))?
+                functions::map(self.run, id, *op, &slices(&operands()?), &self.style, rounder)?
             }
             Op::Reduce(Reduction::Sum, axes) => {
-                adder().reduce(args[0], &graph[node.args[0]].dims, axes)
+                adder.reduce(&operands()?[0], &graph[node.args[0]].dims, axes)
             }
-            Op::Fold(window) if window.taps > 1 => adder().fold(args[0], *window, &node.dims),
+            Op::Fold(window) if window.taps > 1 => adder.fold(&operands()?[0], *window, &node.dims),
             Op::Scatter => {
                 let indices = self.run.indices(node.args[1], node.dims[1], None)?;
-                adder().scatter(args[0], indices, &node.dims)
+                adder.scatter(&operands()?[0], indices, &node.dims)
             }
-            _ => self.run.apply(&plain, id, &args)?,
+            #[allow(unreachable_patterns, reason = "some of each kind have an arm above")]
+            loading!() | copying!() | Op::Fold(_) | Op::StandIn(_) => {
+                self.run.apply(&plain, id, &slices(&operands()?))?
+            }
         }))
     }
 
@@ -288,14 +257,8 @@ pub(super) fn reads(graph: &Graph, id: NodeId) -> impl Iterator<Item = NodeId> {
     graph.operands(id).chain(scale_of(graph, id)).chain(of_role.iter().copied())
 }
 
-/// The element of a tensor of shape `reduced` that broadcasts to `index` in one of shape `dims`.
-fn row_of(mut index: usize, dims: &[usize], reduced: &[usize]) -> usize {
-    let (mut row, mut stride) = (0, 1);
-    for (&length, &kept) in dims.iter().rev().zip(reduced.iter().rev()) {
-        row += index % length % kept * stride;
-        (index, stride) = (index / length, stride * kept);
-    }
-    row
+fn slices(tensors: &[Shared<f64>]) -> Vec<&[f64]> {
+    tensors.iter().map(|values| &values[..]).collect()
 }
 
 /// What the stated accuracy of the composite `id` is relative to. Its expansion reads that too.

@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::rounding::{Rounder, cut};
 use super::style::{Grouping, Splitting, Style};
 use super::sums::add_to;
+use crate::backends::operations::terms_of;
 use crate::backends::profile::Direction;
 use crate::graph::{Graph, NodeId, Op};
 use crate::kernel::{Accumulation, Matrix, gemm_f32, gemm_f64, vectorized};
@@ -28,9 +29,10 @@ pub(super) struct Product<'a> {
 impl<'a> Product<'a> {
     pub fn new(graph: &Graph, id: NodeId, style: &'a Style, rounder: Rounder) -> Self {
         let node = &graph[id];
-        let Op::MatMul(transpose) = node.op else { unreachable!("not a matrix product") };
+        let (&Op::MatMul(transpose), Some(count)) = (&node.op, terms_of(graph, id)) else {
+            unreachable!("not a matrix product")
+        };
         let (rows, cols) = (node.dims[node.dims.len() - 2], node.dims[node.dims.len() - 1]);
-        let count = graph[node.args[0]].len() / (node.len() / cols);
         let mut grouping = style.grouping(id, count, true);
         if node.len().saturating_mul(count) > LARGE {
             grouping.block = grouping.block.max(SHORTEST_BLOCK);

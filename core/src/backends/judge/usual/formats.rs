@@ -39,11 +39,10 @@ impl<'a> Formats<'a> {
     /// What the result of `node` is rounded to, if that is narrow.
     pub fn of(&self, node: &Node) -> Option<BinaryFormat> {
         match &self.declared {
-            _ if node.place.pass == Pass::Update => self.narrow(self.profile.master),
-            Some(declared) => {
+            Some(declared) if node.place.pass != Pass::Update => {
                 declared.get(&node.place.call).copied().filter(|&own| self.is_narrow(own))
             }
-            None => self.narrow(self.profile.storage),
+            _ => self.narrow(self.profile.format(node.place.pass.stores_in())),
         }
     }
 
