@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fmt;
 
 use super::survey::{Balls, survey};
-use crate::execution::Run;
+use crate::execution::{Position, Run};
 use crate::graph::primitive;
 use crate::graph::{Elementwise, Graph, Node, NodeId, Op, Place};
 use crate::numbers::ball::Ball;
@@ -97,30 +97,23 @@ impl<'a> Search<'a> {
     }
 
     /// Walks back through unbounded operands, to an operation that had none.
-    pub fn cause_of(&self, mut id: NodeId, mut index: usize) -> Cause {
-        loop {
-            let here = self.balls[&id][index];
-            let operands = self.operands(id, index);
-            let ball = |&(id, index): &(NodeId, usize)| self.balls[&id][index];
+    pub fn cause_of(&self, id: NodeId, index: usize) -> Cause {
+        let ball = |(id, index): Position| self.balls[&id][index];
+        let first = self.run.walk_back((id, index), &|here, operands| {
+            // A selection that is decided reads one side.
+            let read = match self.graph[here.0].op {
+                Op::Map(Elementwise::Select) if ball(operands[0]).rad == 0.0 => {
+                    &operands[if ball(operands[0]).mid > 0.5 { 1..2 } else { 2..3 }]
+                }
+                _ => operands,
+            };
             // A value that is not finite is explained only by another.
             let explains =
-                |x: Ball| !x.is_bounded() && (here.mid.is_finite() || !x.mid.is_finite());
-            match operands.iter().find(|operand| explains(ball(operand))) {
-                Some(&earlier) => (id, index) = earlier,
-                None => return self.describe(id, here, operands.iter().map(ball).collect()),
-            }
-        }
-    }
-
-    /// The elements that element `index` of node `id` is computed from.
-    fn operands(&self, id: NodeId, index: usize) -> Vec<(NodeId, usize)> {
-        let args = &self.graph[id].args;
-        match self.graph[id].op {
-            Op::Map(Elementwise::Select) if self.balls[&args[0]][index].rad == 0.0 => {
-                vec![(args[if self.balls[&args[0]][index].mid > 0.5 { 1 } else { 2 }], index)]
-            }
-            _ => self.run.operand_elements(id, index),
-        }
+                |x: Ball| !x.is_bounded() && (ball(here).mid.is_finite() || !x.mid.is_finite());
+            read.iter().copied().find(|&operand| explains(ball(operand)))
+        });
+        let operands = self.run.operand_elements(first.0, first.1);
+        self.describe(first.0, ball(first), operands.into_iter().map(ball).collect())
     }
 
     /// Whether a NaN from `id`, whose `operands` are finite, was stored or is outside a domain.

@@ -32,6 +32,7 @@ pub(crate) use classes::Classes;
 pub(crate) use kept_step::KeptStep;
 pub(crate) use machine::{Machine, with_machine};
 pub(crate) use masked::Masked;
+pub(crate) use operands::Position;
 pub(crate) use run::Run;
 pub(crate) use running::Running;
 pub(crate) use tight::Tight;

@@ -6,6 +6,7 @@
 use super::reduce::Tree;
 use super::{Domain, Run};
 use crate::graph::primitive::window::Lines;
+use crate::graph::primitive::{Repeats, Structure};
 use crate::graph::{Elementwise, Node, Op, Reduction};
 use crate::kernel::{Matrix, share_out, worth_splitting};
 use crate::numbers::data::{Buffer, Data};
@@ -32,8 +33,7 @@ pub(super) fn evaluate<D: Domain>(
                 Reduction::Sum => Elementwise::Add,
                 Reduction::Peak => Elementwise::Max,
             });
-            let length: usize = dims(0)[axes.clone()].iter().product();
-            let inner: usize = dims(0)[axes.end..].iter().product();
+            let Repeats { length, inner } = Repeats::along(axes, dims(0));
             let block = Tree::<D>::outputs_at_once(inner);
             for_blocks(out, block, args[0].len() * D::COST / 2, &|[scratch, _], index, out| {
                 let input = &args[0][index * block * length..][..out.len() * length];
@@ -66,30 +66,19 @@ pub(super) fn evaluate<D: Domain>(
                 },
             );
         }
-        Op::Concat(axis) => {
-            let outer: usize = node.dims[..*axis].iter().product();
-            let mut at = 0;
-            for i in 0..outer {
-                for x in args {
-                    let len = x.len() / outer;
-                    out[at..][..len].clone_from_slice(&x[i * len..][..len]);
-                    at += len;
-                }
+        Op::Concat(_) | Op::Gather => {
+            if matches!(node.op, Op::Gather) {
+                run.indices(node.args[1], dims(0)[1], None)?;
             }
-        }
-        Op::Gather => {
-            let (length, inner) = (dims(0)[1], dims(0)[2]);
-            let indices = run.indices(node.args[1], length, None)?;
-            for (outer, out) in out.chunks_mut(indices.len() * inner).enumerate() {
-                for (i, row) in out.chunks_mut(inner).enumerate() {
-                    let start = (outer * length + indices[i] as usize) * inner;
-                    if let Some(table) = args.first() {
-                        row.clone_from_slice(&table[start..][..inner]);
-                    } else {
-                        let table = run.graph.holder(node.args[0]);
-                        domain.load(run.graph[table].rounds_to(), run.source(table), start, row);
-                    }
+            let Structure::Copy(map) = run.structure(node) else { unreachable!("both copy") };
+            if args.is_empty() {
+                let table = run.graph.holder(node.args[0]);
+                for (i, row) in out.chunks_mut(dims(0)[2]).enumerate() {
+                    let start = map.stretch(i * row.len()).start;
+                    domain.load(run.graph[table].rounds_to(), run.source(table), start, row);
                 }
+            } else {
+                map.copy(args, out);
             }
         }
         Op::Scatter => {

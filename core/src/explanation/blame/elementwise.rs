@@ -3,6 +3,7 @@
 use super::sweep::{Sweep, needs_exact, rounds};
 use super::tape::{Home, Reader, TILE};
 use super::{Origin, slope};
+use crate::execution::Position;
 use crate::graph::primitive::{operands, with_rule};
 use crate::graph::{Elementwise, NodeId};
 use crate::numbers::data::Buffer;
@@ -120,13 +121,9 @@ impl Sweep<'_> {
     }
 
     /// The node that made the infinity which this element holds.
-    fn first_infinite(&self, mut id: NodeId, mut element: usize) -> NodeId {
-        let is_lost =
-            |&(id, element): &(NodeId, usize)| !self.computed.reader(id).at(element).is_finite();
-        while let Some(earlier) = self.run.operand_elements(id, element).into_iter().find(is_lost) {
-            (id, element) = earlier;
-        }
-        id
+    fn first_infinite(&self, id: NodeId, element: usize) -> NodeId {
+        let is_lost = |(id, index): &Position| !self.computed.reader(*id).at(*index).is_finite();
+        self.run.walk_back((id, element), &|_, operands| operands.iter().copied().find(is_lost)).0
     }
 }
 

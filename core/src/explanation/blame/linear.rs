@@ -1,12 +1,12 @@
 //! The way back through the nodes that move, sum or multiply whole tensors.
 
 use super::exposure::Exposure;
-use super::sweep::{Sweep, rounds, zeros};
+use super::sweep::{Sweep, rounds};
 use super::tape::TILE;
 use super::{Origin, slope};
 use crate::graph::primitive::secant::{middle, ramp};
-use crate::graph::primitive::window::Lines;
-use crate::graph::{NodeId, Op, Reduction, Window};
+use crate::graph::primitive::{IndexMap, Reversible, Structure};
+use crate::graph::{NodeId, Op, Reduction};
 use crate::kernel::{Accumulation, Matrix, gemm_f64};
 use crate::numbers::data::{Buffer, Shared};
 use crate::support::error::Result;
@@ -57,73 +57,26 @@ impl Sweep<'_> {
 
     /// The influence of the operand `arg` of node `id`, through that node.
     fn transposed(&self, id: NodeId, arg: usize, influence: &[f64]) -> Buffer<f64> {
-        let (node, operand) = (&self.graph[id], &self.graph[self.graph[id].args[arg]]);
-        let mut back = Buffer::scratch(operand.len());
-        match &node.op {
-            Op::MatMul(transpose) => {
-                self.through_product(id, arg, *transpose, influence, &mut back)
+        let node = &self.graph[id];
+        let mut back = Buffer::scratch(self.graph[node.args[arg]].len());
+        match self.run.structure(node) {
+            Structure::Product(transpose) => {
+                self.through_product(id, arg, transpose, influence, &mut back)
             }
-            Op::Reduce(reduction, axes) => {
-                let length: usize = operand.dims[axes.clone()].iter().product();
-                let inner: usize = operand.dims[axes.end..].iter().product();
-                for (terms, sums) in back.chunks_mut(length * inner).zip(influence.chunks(inner)) {
-                    match sums {
-                        [only] => terms.fill(*only),
-                        _ => terms.chunks_mut(inner).for_each(|terms| terms.copy_from_slice(sums)),
-                    }
-                }
-                if *reduction == Reduction::Peak {
-                    self.keep_peaks(node.args[0], length, inner, &mut back);
-                }
-            }
-            Op::Window(window) => {
-                let dims = &self.graph[node.args[0]].dims;
-                let inside = fold(*window, dims, influence);
-                if arg == 0 {
-                    return inside;
-                }
-                back[0] = influence.iter().sum::<f64>() - inside.iter().sum::<f64>();
-            }
-            Op::Fold(window) => {
-                let lines = Lines::new(*window, &node.dims);
-                for (block, out) in back.chunks_mut(lines.tap_size()).enumerate() {
-                    let whole = &influence[block / window.taps * lines.whole_size()..];
-                    lines.window(whole, block % window.taps, &0.0, out);
-                }
-            }
-            Op::Concat(axis) => {
-                let outer: usize = node.dims[..*axis].iter().product();
-                let before: usize =
-                    node.args[..arg].iter().map(|&x| self.graph[x].len() / outer).sum();
-                let rows = back
-                    .chunks_mut(operand.len() / outer)
-                    .zip(influence.chunks(node.len() / outer));
-                rows.for_each(|(to, row)| to.copy_from_slice(&row[before..][..to.len()]));
-            }
-            Op::Gather => {
+            Structure::Copy(map) => {
                 back.fill(0.0);
-                let rows =
-                    self.rows(node.args[1], &operand.dims).zip(influence.chunks(node.dims[2]));
-                for (start, row) in rows {
-                    back[start..].iter_mut().zip(row).for_each(|(sum, term)| *sum += term);
-                }
+                map.add_back(influence, 0, arg, &mut back);
             }
-            Op::Scatter => {
-                let rows = self.rows(node.args[1], &node.dims).zip(back.chunks_mut(node.dims[2]));
-                rows.for_each(|(start, row)| row.copy_from_slice(&influence[start..][..row.len()]));
+            Structure::Folded(map) if matches!(node.op, Op::Reduce(Reduction::Peak, _)) => {
+                self.to_peaks(node.args[0], &*map, influence, &mut back);
             }
-            Op::StandIn(_) => back.copy_from_slice(influence),
-            _ => unreachable!("the other operations are elementwise, views or have no operands"),
+            // What a window sees beyond the ends has no influence.
+            Structure::Folded(map) => {
+                (&*map as &dyn IndexMap).copy(&[influence, &[0.0]], &mut back)
+            }
+            Structure::InPlace | Structure::Leaf => back.copy_from_slice(influence),
         }
         back
-    }
-
-    /// Where each row that `indices` pick starts, in a table of shape \[outer, length, inner\].
-    fn rows(&self, indices: NodeId, table: &[usize]) -> impl Iterator<Item = usize> + use<'_> {
-        let (indices, length, inner) = (self.run.integers(indices).1, table[1], table[2]);
-        (0..).flat_map(move |outer| {
-            indices.iter().map(move |&i| (outer * length + i as usize) * inner)
-        })
     }
 
     /// With Ā the mean of A's computed and exact values, the errors of A and B move AB by exactly
@@ -166,36 +119,20 @@ impl Sweep<'_> {
         middles
     }
 
-    /// Leaves each line's influence with its computed peak and its exact one, as a maximum of
-    /// those two would share it.
-    fn keep_peaks(&self, id: NodeId, length: usize, inner: usize, back: &mut [f64]) {
+    /// Gives each line's influence to its computed peak and its exact one, as a maximum of those two
+    /// would share it.
+    fn to_peaks(&self, id: NodeId, lines: &dyn Reversible, influence: &[f64], back: &mut [f64]) {
         let (c, x) = (self.computed.reader(id).whole(), self.exact.reader(id).whole());
-        for line in 0..back.len() / length {
-            let first = line / inner * length * inner + line % inner;
-            let members = (first..).step_by(inner).take(length);
+        back.fill(0.0);
+        for (line, &influence) in influence.iter().enumerate().filter(|(_, own)| **own != 0.0) {
+            let members = lines.showing(line);
             let peak = |of: &[f64]| {
-                members.clone().fold(first, |best, i| if of[i] > of[best] { i } else { best })
+                members.iter().fold(members[0], |best, &i| if of[i] > of[best] { i } else { best })
             };
-            let (taken, right, influence) = (peak(&c), peak(&x), back[first]);
-            members.for_each(|i| back[i] = 0.0);
+            let (taken, right) = (peak(&c), peak(&x));
             let share = slope::product(influence, ramp(c[taken] - c[right], x[taken] - x[right]));
             back[taken] += share;
             back[right] += influence - share;
         }
     }
-}
-
-/// The sum of what the taps of `window` saw of each element of a tensor of shape `whole`.
-fn fold(window: Window, whole: &[usize], seen: &[f64]) -> Buffer<f64> {
-    let lines = Lines::new(window, whole);
-    let (mut sums, mut tap_alone) =
-        (zeros(whole.iter().product()), Buffer::scratch(lines.whole_size()));
-    for (block, sums) in sums.chunks_mut(lines.whole_size()).enumerate() {
-        for tap in 0..window.taps {
-            let terms = &mut tap_alone[..sums.len()];
-            lines.spread(&seen[(block * window.taps + tap) * lines.tap_size()..], tap, terms);
-            sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += *term);
-        }
-    }
-    sums
 }

@@ -6,7 +6,7 @@ use super::reference::{LocalErrors, Reference};
 use super::tape::{self, Home, Tape};
 use super::{Origin, slope};
 use crate::execution::Run;
-use crate::graph::primitive::with_rule;
+use crate::graph::primitive::{IndexMap, with_rule};
 use crate::graph::{Elementwise, Graph, NodeId, Op, Reduction};
 use crate::kernel::vectorized;
 use crate::numbers::data::{Buffer, Data};
@@ -112,7 +112,7 @@ impl<'a> Sweep<'a> {
         let all =
             self.influence[home.node].get_or_insert_with(|| zeros(self.graph[home.node].len()));
         match &home.view {
-            Some(view) => view.add_back(part, start, all),
+            Some(view) => (view as &dyn IndexMap).add_back(part, start, 0, all),
             None => vectorized(
                 #[inline(always)]
                 || all[start..].iter_mut().zip(part).for_each(|(sum, term)| *sum += term),
@@ -131,7 +131,7 @@ impl<'a> Sweep<'a> {
     }
 }
 
-pub(super) fn zeros(len: usize) -> Buffer<f64> {
+fn zeros(len: usize) -> Buffer<f64> {
     let mut zeros = Buffer::scratch(len);
     zeros.fill(0.0);
     zeros

@@ -3,7 +3,8 @@
 use super::damage::Damage;
 use super::finding::{Finding, FindingKind};
 use super::marks::Marks;
-use super::replay::{Element, Replay, Value};
+use super::replay::{Replay, Value};
+use crate::execution::Position;
 use crate::graph::{Elementwise, Node, NodeId, Op, Pass};
 use crate::numbers::data::Buffer;
 use crate::numbers::figure::nearest;
@@ -87,7 +88,7 @@ fn origins_at(replay: &Replay, id: NodeId) -> Result<Vec<Origin>> {
 }
 
 /// Why an element whose operands are finite is not; `None` for a stored infinity.
-fn kind_of(replay: &Replay, (id, index): Element) -> Option<FindingKind> {
+fn kind_of(replay: &Replay, (id, index): Position) -> Option<FindingKind> {
     let (node, value) = (&replay.graph[id], replay.at((id, index)));
     let last = || replay.at((node.args[node.args.len() - 1], index));
     let pole = if let Op::Map(op) = node.op { op.pole() } else { None };

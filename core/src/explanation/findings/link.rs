@@ -1,18 +1,19 @@
 //! One step back along the largest part of an error.
 
-use super::replay::{Element, Replay, Value, gap};
+use super::replay::{Replay, Value, gap};
+use crate::execution::Position;
 use crate::graph::{Elementwise, Op, Reduction};
 
 /// Where most of an element's error comes from.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Link {
     /// `None` if it is the operation's own rounding.
-    pub from: Option<Element>,
+    pub from: Option<Position>,
     /// For a sum, the sum of its terms' sizes.
     pub mass: f64,
 }
 
-pub(super) fn link(replay: &Replay, here: Element) -> Link {
+pub(super) fn link(replay: &Replay, here: Position) -> Link {
     let (node, value) = (&replay.graph[here.0], replay.at(here));
     let behind = replay.run.operand_elements(here.0, here.1);
     let operands: Vec<Value> = behind.iter().map(|&element| replay.at(element)).collect();

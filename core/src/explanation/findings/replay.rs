@@ -4,16 +4,13 @@ use std::sync::Arc;
 
 use super::digits::{Digits, grid};
 use crate::bounds::{enclose, enclosure_size};
-use crate::execution::{Machine, Run, Values, with_machine};
+use crate::execution::{Machine, Position, Run, Values, with_machine};
 use crate::graph::{Graph, Node, NodeId};
 use crate::numbers::ball::{Ball, power_of_two};
 use crate::numbers::data::{Data, Shared};
 use crate::numbers::scalar::Engine;
 use crate::support::error::Result;
 use crate::support::limits::check_memory;
-
-/// A node, and a position in it.
-pub(super) type Element = (NodeId, usize);
 
 pub(super) struct Replay<'a> {
     pub run: &'a Run<'a>,
@@ -72,7 +69,7 @@ impl<'a> Replay<'a> {
         self.tensors[id].as_ref().expect("the operands of a replayed node are replayed")
     }
 
-    pub fn at(&self, (id, index): Element) -> Value {
+    pub fn at(&self, (id, index): Position) -> Value {
         self.of(id).at(index)
     }
 

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, HashMap};
 use super::damage::Damage;
 use super::finding::FindingKind;
 use super::link::{Link, link};
-use super::replay::{Element, Replay, share};
+use super::replay::{Replay, share};
+use crate::execution::Position;
 use crate::graph::{Elementwise, NodeId, Op, Pass};
 
 /// By this factor an operation must raise the relative error, to be named.
@@ -51,21 +52,21 @@ pub(super) fn follow<'a>(replay: &Replay, damage: &[Damage<'a>]) -> Trails<'a> {
 struct Walker<'a> {
     replay: &'a Replay<'a>,
     /// Trails soon merge, so each link is worked out once.
-    links: HashMap<Element, Link>,
+    links: HashMap<Position, Link>,
     scales: HashMap<NodeId, f64>,
 }
 
 impl Walker<'_> {
     /// The culprits behind one element of a result, each with the share of the result that it cost.
-    fn walk(&mut self, damage: &Damage, index: usize) -> Vec<(FindingKind, Element, f64)> {
+    fn walk(&mut self, damage: &Damage, index: usize) -> Vec<(FindingKind, Position, f64)> {
         let replay = self.replay;
         let mut here = (damage.result.node, index);
         let harm = damage.level(replay.at(here));
         // The part of the relative error that lasts all the way from here to the result.
         let mut lasting = harm;
-        let mut culprits: Vec<(FindingKind, Element, f64)> = Vec::new();
+        let mut culprits: Vec<(FindingKind, Position, f64)> = Vec::new();
         // What only exposed an earlier error of about the same size is not named.
-        let mut name = |kind: Option<FindingKind>, at: Element, level: f64| {
+        let mut name = |kind: Option<FindingKind>, at: Position, level: f64| {
             culprits.retain(|later| later.2 > JUMP * level);
             culprits.extend(kind.map(|kind| (kind, at, level)));
         };
@@ -111,7 +112,7 @@ impl Walker<'_> {
         }
     }
 
-    fn share_of_tensor(&mut self, element: Element) -> f64 {
+    fn share_of_tensor(&mut self, element: Position) -> f64 {
         let scale =
             self.scales.entry(element.0).or_insert_with(|| self.replay.of(element.0).scale());
         share(self.replay.at(element).error(), *scale)
@@ -119,7 +120,7 @@ impl Walker<'_> {
 }
 
 /// What kind of event it was, if an error began at `here` other than by plain rounding.
-fn origin(replay: &Replay, here: Element) -> Option<FindingKind> {
+fn origin(replay: &Replay, here: Position) -> Option<FindingKind> {
     let (node, value) = (&replay.graph[here.0], replay.at(here));
     let is_tiny = |x: f64| x != 0.0 && x.abs() < replay.min_normal(here.0);
     let flushes = node.format.is_some_and(|format| format.flushes_operands());

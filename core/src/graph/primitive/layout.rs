@@ -1,5 +1,6 @@
 //! Operations that only move elements, and their derivatives.
 
+use super::index_map::{IndexMap, Stretch};
 use crate::graph::{Graph, Node, Op, Var};
 
 /// Where each element of a broadcast or a permutation comes from.
@@ -35,7 +36,7 @@ impl Strided {
     }
 
     /// The operand's element that is the result's element `index`.
-    pub fn source(&self, mut index: usize) -> usize {
+    fn source(&self, mut index: usize) -> usize {
         self.axes.iter().rev().fold(0, |offset, &(length, stride)| {
             let position = index % length;
             index /= length;
@@ -68,21 +69,12 @@ impl Strided {
             }
         }
     }
+}
 
-    /// The reverse of a copy: adds each of `terms`, which stand for the result's elements from
-    /// `start` on, to the element of `sums` that it comes from.
-    pub fn add_back(&self, mut terms: &[f64], mut start: usize, sums: &mut [f64]) {
+impl IndexMap for Strided {
+    fn stretch(&self, index: usize) -> Stretch {
         let (length, stride) = self.axes[self.axes.len() - 1];
-        while !terms.is_empty() {
-            let (run, rest) = terms.split_at(terms.len().min(length - start % length));
-            let sums = &mut sums[self.source(start)..];
-            match stride {
-                0 => sums[0] += run.iter().sum::<f64>(),
-                1 => sums.iter_mut().zip(run).for_each(|(sum, term)| *sum += term),
-                _ => sums.iter_mut().step_by(stride).zip(run).for_each(|(sum, term)| *sum += term),
-            }
-            (start, terms) = (start + run.len(), rest);
-        }
+        Stretch { operand: 0, start: self.source(index), stride, len: length - index % length }
     }
 }
 

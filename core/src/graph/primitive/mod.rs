@@ -9,6 +9,7 @@ mod branch;
 mod elementwise;
 mod factor;
 mod function;
+mod index_map;
 mod known;
 pub(crate) mod layout;
 pub(crate) mod matmul;
@@ -22,6 +23,7 @@ pub(crate) mod window;
 
 pub(crate) use arithmetic::Scale;
 pub(crate) use elementwise::{Elementwise, WithRule, dispatch, homes, operands, with_rule};
+pub(crate) use index_map::{IndexMap, Repeats, Reversible, Structure};
 pub(crate) use known::known_of_nodes;
 pub(crate) use rule::{Enclosure, Kernel, Library, Rule, SliceFn};
 

@@ -6,8 +6,9 @@ use rand::{RngExt, SeedableRng};
 use super::arithmetic::Div;
 use super::function::Exp;
 use super::sizes::{Entry, ProductBound, Sizes};
-use super::{Rule, matmul, with_rule};
-use crate::graph::Elementwise;
+use super::window::Lines;
+use super::{IndexMap, Reversible, Rule, matmul, with_rule};
+use crate::graph::{Elementwise, Window};
 use crate::kernel::{Accumulation, Matrix};
 use crate::numbers::ball::{Ball, Grid, Known, power_of_two};
 use crate::numbers::precise::Factor;
@@ -181,5 +182,36 @@ fn a_product_of_stored_sizes_is_bounded_at_any_scale() {
         let square = exact(f64::from(entry[0])) * f64::from(entry[0]);
         assert_ordered(square / (lost + 1.0), bound[0], exponent);
         assert_ordered(bound[0], square * 1.000_001, exponent);
+    }
+}
+
+/// The loops that the interpreter runs are tuned apart from the map.
+#[test]
+fn a_window_and_its_reverse_follow_the_index_map() {
+    let mut rng = ChaCha8Rng::seed_from_u64(1);
+    for _ in 0..500 {
+        let [taps, dilation, count, stride, lines, length, inner] =
+            [3, 2, 5, 3, 3, 7, 2].map(|most| rng.random_range(1..=most));
+        let window =
+            Window { taps, dilation, count, stride, offset: rng.random_range(-3..3_i32) as isize };
+        let map = Lines::new(window, &[1, 1, lines, length, inner]);
+        let whole: Vec<f64> = (1..=lines * length * inner).map(|i| i as f64).collect();
+        let mut seen = vec![0.0; taps * lines * count * inner];
+        (&map as &dyn IndexMap).copy(&[&whole, &[-1.0]], &mut seen);
+
+        let (mut sums, mut tuned_sums) = (vec![0.0; whole.len()], vec![0.0; whole.len()]);
+        (&map as &dyn IndexMap).add_back(&seen, 0, 0, &mut sums);
+        for (tap, own) in seen.chunks(seen.len() / taps).enumerate() {
+            let (mut tuned, mut spread) = (vec![0.0; own.len()], vec![0.0; whole.len()]);
+            map.window(&whole, tap, &-1.0, &mut tuned);
+            assert_eq!(tuned, own, "{window:?}");
+            map.spread(own, tap, &mut spread);
+            tuned_sums.iter_mut().zip(spread).for_each(|(sum, term)| *sum += term);
+        }
+        assert_eq!(sums, tuned_sums, "{window:?}");
+        for (index, &x) in whole.iter().enumerate() {
+            let showing: Vec<usize> = (0..seen.len()).filter(|&i| seen[i] == x).collect();
+            assert_eq!(map.showing(index), showing, "{window:?}");
+        }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::index_map::{IndexMap, Reversible, Stretch};
 use crate::graph::{Var, Window};
 
 /// About this many elements are moved at a time, so that filling and copying meet in the cache.
@@ -130,37 +131,43 @@ impl Lines {
         }
     }
 
-    /// The element of the whole that element `index` of the window shows.
-    pub fn window_source(self, index: usize) -> Option<usize> {
-        let Window { taps, count, stride, .. } = self.window;
-        let (block, line, position) = self.locate(index, count);
-        let (inside, start) = self.window.overlap(block % taps, self.length);
-        let along =
-            inside.contains(&position).then(|| start + (position - inside.start) * stride)?;
-        Some(
-            block / taps * self.whole_size()
-                + (line * self.length + along) * self.inner
-                + index % self.inner,
-        )
+    /// The block, the line in it, and the position on that line, for lines of `length`.
+    fn locate(self, index: usize, length: usize) -> (usize, usize, usize) {
+        let line = index / self.inner / length;
+        (line / self.lines, line % self.lines, index / self.inner % length)
     }
+}
 
-    /// The elements of the window that show element `index` of the whole.
-    pub fn showing(self, index: usize) -> impl Iterator<Item = usize> {
+impl IndexMap for Lines {
+    fn stretch(&self, index: usize) -> Stretch {
+        let (Window { taps, count, stride, .. }, within) = (self.window, index % self.inner);
+        let (block, line, position) = self.locate(index, count);
+        let (inside, first) = self.window.overlap(block % taps, self.length);
+        if !inside.contains(&position) {
+            return Stretch { operand: 1, start: 0, stride: 0, len: self.inner - within };
+        }
+        let along = line * self.length + first + (position - inside.start) * stride;
+        let start = block / taps * self.whole_size() + along * self.inner + within;
+        let (stride, positions) = match (stride, self.inner) {
+            (1, _) | (_, 1) => (stride, inside.end - position),
+            _ => (1, 1),
+        };
+        Stretch { operand: 0, start, stride, len: positions * self.inner - within }
+    }
+}
+
+impl Reversible for Lines {
+    fn showing(&self, index: usize) -> Vec<usize> {
         let Window { taps, count, stride, .. } = self.window;
         let (block, line, along) = self.locate(index, self.length);
-        (0..taps).filter_map(move |tap| {
+        let seen_by = |tap| {
             let (inside, start) = self.window.overlap(tap, self.length);
             let position =
                 inside.start + along.checked_sub(start).filter(|d| d % stride == 0)? / stride;
             let within = (line * count + position) * self.inner + index % self.inner;
             inside.contains(&position).then(|| (block * taps + tap) * self.tap_size() + within)
-        })
-    }
-
-    /// The block, the line in it, and the position on that line, for lines of `length`.
-    fn locate(self, index: usize, length: usize) -> (usize, usize, usize) {
-        let line = index / self.inner / length;
-        (line / self.lines, line % self.lines, index / self.inner % length)
+        };
+        (0..taps).filter_map(seen_by).collect()
     }
 }
 
