@@ -3,7 +3,7 @@
 //! They are patterns, so that a match on them is exhaustive. A new operation must be put in one of
 //! them, or get an arm of its own wherever a range or a simulated value is decided.
 
-use crate::graph::{Elementwise, Graph, NodeId, Op};
+use crate::graph::{Constant, Elementwise, Expression, Graph, NodeId, Op};
 
 /// They give stored or constant values.
 macro_rules! loading {
@@ -37,6 +37,21 @@ pub(super) fn is_sum(op: &Op) -> bool {
         summing!() => true,
         loading!() | copying!() | Op::MatMul(_) | Op::Composite(_) | Op::StandIn(_) => false,
     }
+}
+
+/// The primitive that ends `constant`, and its operands. A power is as accurate as an exponential.
+pub(super) fn last_operation(constant: &Constant) -> Option<(Elementwise, Vec<&Constant>)> {
+    Some(match constant.expression() {
+        Expression::Decimal(_) | Expression::Pi => return None,
+        Expression::Add(a, b) => (Elementwise::Add, vec![a, b]),
+        Expression::Sub(a, b) => (Elementwise::Sub, vec![a, b]),
+        Expression::Mul(a, b) => (Elementwise::Mul, vec![a, b]),
+        Expression::Div(a, b) => (Elementwise::Div, vec![a, b]),
+        Expression::Sqrt(a) => (Elementwise::Sqrt, vec![a]),
+        Expression::Exp(a) | Expression::Power(a, _) => (Elementwise::Exp, vec![a]),
+        Expression::Ln(a) => (Elementwise::Ln, vec![a]),
+        Expression::Cos(a) => (Elementwise::Cos, vec![a]),
+    })
 }
 
 /// The number of terms in each sum of `id`, if it is a matrix product.

@@ -10,7 +10,6 @@
 //! computed expm1 not below −1, that both are exact at 0, and that a built-in does not read one value
 //! both rounded and not. Every profile excludes backends that break the last three.
 
-use super::Composite;
 use crate::numbers::ball::Known;
 
 const INF: f64 = f64::INFINITY;
@@ -37,11 +36,6 @@ macro_rules! table {
             /// Whether computed values stay in the range too.
             pub const fn is_confined(self) -> bool {
                 [$($kind),*][self as usize]
-            }
-
-            /// The composite that says this and nothing else.
-            pub(super) fn composite(self) -> &'static Composite {
-                [$(const { &Composite::asserting(Self::$name) }),*][self as usize]
             }
         }
     };

@@ -7,6 +7,7 @@ use crate::numbers::ball::Known;
 pub(crate) type Derivative = fn(&[Var], Var) -> Vec<Option<Var>>;
 
 /// An operation built from primitives, which knows more about itself than they do.
+#[derive(Clone, Copy)]
 pub(crate) struct Composite {
     /// The entry of the table that says where its value lies.
     pub assertion: Option<Assertion>,
@@ -72,11 +73,6 @@ impl Composite {
     /// Only tells a backend's profile what it is.
     pub const fn playing(role: Role) -> Self {
         Self { role, ..Self::PLAIN }
-    }
-
-    /// A function whose accuracy a profile may state.
-    pub const fn function(function: Function) -> Self {
-        Self::playing(Role::Approximated(function))
     }
 
     /// The same, with a derivative of its own.

@@ -78,7 +78,11 @@ impl Constant {
     }
 
     pub(crate) fn enclosed(&self, bits: u32) -> Real {
-        let of = |operand: &Self| operand.enclosed(bits);
+        self.last_step(&|operand| operand.enclosed(bits), bits)
+    }
+
+    /// Its outermost operation, on the values that `of` gives the operands.
+    pub(crate) fn last_step(&self, of: &dyn Fn(&Self) -> Real, bits: u32) -> Real {
         match &*self.0 {
             Expression::Decimal(x) => Real::decimal(*x).with_precision(bits),
             Expression::Add(a, b) => of(a) + of(b),

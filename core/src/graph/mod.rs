@@ -24,7 +24,7 @@ use std::sync::Arc;
 
 pub(crate) use assertion::Assertion;
 pub(crate) use built_in::{BuiltIn, Property};
-pub(crate) use composite::{Composite, Role};
+pub(crate) use composite::{Composite, Derivative, Role};
 pub use constant::Constant;
 pub(crate) use constant::Expression;
 pub(crate) use constants::Constants;
@@ -225,7 +225,7 @@ pub(crate) enum Op {
     /// In the reals, the first operand. Every other scalar runs the kernel on the others instead.
     StandIn(Arc<dyn StandIn>),
     /// The first operand, which is the expansion. The others are for the derivative.
-    Composite(&'static Composite),
+    Composite(Composite),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]

@@ -175,13 +175,13 @@ impl Var {
         let id = selected.id();
         let sides = trace::with(|trace| trace.graph[id].args[1..].to_vec()).unwrap_or_default();
         let sides: Vec<Self> = sides.into_iter().map(Self::of).collect();
-        selected.composite(const { &Composite::playing(Role::Seamless) }, &sides)
+        selected.playing(Role::Seamless, &sides)
     }
 
     /// A [selection](Self::select) of `scores`, which a backend may compute even where it hides them.
     #[track_caller]
     pub(crate) fn mask(self, scores: Self, hidden: impl Into<Self>) -> Self {
-        self.composite(const { &Composite::playing(Role::Mask) }, &[]).select(scores, hidden)
+        self.playing(Role::Mask, &[]).select(scores, hidden)
     }
 
     #[track_caller]
@@ -258,22 +258,23 @@ impl Var {
 
     /// Marks this as the expansion of `composite`, whose derivative receives `operands`.
     #[track_caller]
-    pub(crate) fn composite(self, composite: &'static Composite, operands: &[Self]) -> Self {
+    pub(crate) fn composite(self, composite: &Composite, operands: &[Self]) -> Self {
         let args = [&[self], operands].concat();
-        Self::push(Op::Composite(composite), &args, |args| Ok((args[0].dims.clone(), args[0].kind)))
+        Self::push(Op::Composite(*composite), &args, |args| {
+            Ok((args[0].dims.clone(), args[0].kind))
+        })
     }
 
     /// Marks this as the expression of `assertion`, so that it has that range.
     #[track_caller]
     pub(crate) fn asserting(self, assertion: Assertion) -> Self {
-        self.composite(assertion.composite(), &[])
+        self.composite(&Composite::asserting(assertion), &[])
     }
 
-    /// Notes that other backends compute this by formulas that no profile describes.
-    #[cfg(feature = "onnx")]
+    /// Tells a backend's profile what this is.
     #[track_caller]
-    pub(crate) fn by_own_formula(self) -> Self {
-        self.composite(const { &Composite::playing(Role::OwnFormula) }, &[])
+    pub(crate) fn playing(self, role: Role, operands: &[Self]) -> Self {
+        self.composite(&Composite::playing(role), operands)
     }
 
     /// Notes that a derivative is being taken at a kink wherever this is 0.

@@ -4,9 +4,10 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::backends::operations::{last_operation, loading};
 use crate::backends::profile::{Direction, Function, MultiplyAdd, Order, Profile, Underflow};
 use crate::graph::primitive::Kernel;
-use crate::graph::{Constant, Elementwise, Expression, Graph, NodeId, Op, Reduction, Role};
+use crate::graph::{Constant, Elementwise, Graph, NodeId, Op, Reduction, Role};
 
 /// Something that a bound assumes of the backend, and that no checker can see for itself.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug, Serialize, Deserialize)]
@@ -95,14 +96,12 @@ pub(super) fn kernel(graph: &Graph, id: NodeId, profile: &Profile) -> (String, V
             let of_steps = steps(&graph.constants[*index]).into_iter().flat_map(|op| of_map(op).1);
             named("load", &Vec::from_iter(of_steps.chain(rounds)))
         }
-        Op::Source(..) | Op::Literal(_) | Op::Constant(_) | Op::Given => named("load", &rounds),
+        loading!() => named("load", &rounds),
         Op::MatMul(_) => {
             let fused = (A::FusedMultiplyAdd, profile.multiply_add == MultiplyAdd::Fused);
             let nearest = (A::NearestAccumulation, profile.accumulation == Direction::Nearest);
-            named(
-                "matmul",
-                &[rounds[0], gradual, ordered, fused, nearest, (A::DirectProduct, true)],
-            )
+            let direct = (A::DirectProduct, true);
+            named("matmul", &[rounds[0], gradual, ordered, fused, nearest, direct])
         }
         Op::Fold(window) if window.taps == 1 => named("copy", &[]),
         Op::Reduce(Reduction::Sum, _) | Op::Scatter | Op::Fold(_) => {
@@ -136,15 +135,6 @@ pub(super) fn kernel(graph: &Graph, id: NodeId, profile: &Profile) -> (String, V
 
 /// The primitives whose accuracy the steps of `constant` have.
 fn steps(constant: &Constant) -> Vec<Elementwise> {
-    let (op, operands) = match constant.expression() {
-        Expression::Decimal(_) | Expression::Pi => return Vec::new(),
-        Expression::Add(a, b) | Expression::Sub(a, b) => (Elementwise::Add, vec![a, b]),
-        Expression::Mul(a, b) => (Elementwise::Mul, vec![a, b]),
-        Expression::Div(a, b) => (Elementwise::Div, vec![a, b]),
-        Expression::Sqrt(a) => (Elementwise::Sqrt, vec![a]),
-        Expression::Exp(a) | Expression::Power(a, _) => (Elementwise::Exp, vec![a]),
-        Expression::Ln(a) => (Elementwise::Ln, vec![a]),
-        Expression::Cos(a) => (Elementwise::Cos, vec![a]),
-    };
+    let Some((op, operands)) = last_operation(constant) else { return Vec::new() };
     operands.into_iter().flat_map(steps).chain([op]).collect()
 }

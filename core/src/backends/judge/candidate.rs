@@ -60,12 +60,9 @@ impl Candidate {
     pub fn with_npy(self, key: &str, source: &mut dyn Read, length: u64) -> Result<Self> {
         let (array, is_f16) = read_npy_with_width(source, length)?;
         let mut candidate = self.with_stored(key, &array);
-        candidate
-            .entries
-            .get_mut(key)
-            .filter(|_| is_f16)
-            .into_iter()
-            .for_each(|own| own.dtype = Dtype::F16);
+        if is_f16 {
+            candidate.entries.entry(key.into()).and_modify(|own| own.dtype = Dtype::F16);
+        }
         Ok(candidate)
     }
 

@@ -4,7 +4,8 @@ use std::fmt;
 use std::ops::Range;
 
 /// What is to be thought of a tensor, from the best to the worst. Only the first passes.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Verdict {
     /// The error is what sound implementations give, and small enough to show that the result is right.
     Consistent,
@@ -18,12 +19,7 @@ pub enum Verdict {
 
 impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Consistent => "consistent",
-            Self::Inconclusive => "inconclusive",
-            Self::Suspicious => "suspicious",
-            Self::Impossible => "impossible",
-        })
+        serde::Serialize::serialize(self, f)
     }
 }
 

@@ -4,7 +4,7 @@
 //! is rounded to a narrow format alike on any backend, so a literal run gives the very errors.
 
 use super::question::Question;
-use super::usual::{Habits, Simulation, Survey};
+use super::usual::{ExactPass, Habits, Simulation};
 use crate::backends::profile::{Format, Profile, Underflow};
 use crate::numbers::ball::Ball;
 use crate::numbers::data::Buffer;
@@ -39,7 +39,7 @@ pub(super) fn explanation(
     };
     let (theirs, mut best) = (errors(values), None);
     for other in coarser_than(profile) {
-        let simulation = Simulation::new(question, &other, &Survey::default());
+        let simulation = Simulation::new(question, &other, &ExactPass::default());
         let run = |habits| Ok(errors(&simulation.run(habits)?[0].rounded()));
         let literal = run(Habits::literal())?;
         if !have_one_size(&theirs, &literal) {
@@ -50,11 +50,8 @@ pub(super) fn explanation(
         let is_stored = storage.is_some_and(|own| values.iter().all(|&x| own.round(x) == x));
         let explains = match other.operands == profile.operands {
             true => {
-                let unflushed = errors(
-                    &Simulation::new(question, profile, &Survey::default())
-                        .run(Habits::literal())?[0]
-                        .rounded(),
-                );
+                let own = Simulation::new(question, profile, &ExactPass::default());
+                let unflushed = errors(&own.run(Habits::literal())?[0].rounded());
                 norm(&less(&theirs, &literal))
                     < LEFT_OVER * norm(&less(&theirs, &unflushed)).min(norm(&theirs))
             }

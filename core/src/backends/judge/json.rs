@@ -21,7 +21,7 @@ impl Judgement {
         let tensors = self.tensors.iter().map(|tensor| {
             json!({
                 "name": tensor.key,
-                "verdict": tensor.verdict().to_string(),
+                "verdict": tensor.verdict(),
                 "out_of_reach": tensor.is_out_of_reach(),
                 "error_lower": tensor.measured.error_lower(),
                 "error_upper": tensor.measured.error(),
@@ -32,7 +32,7 @@ impl Judgement {
         let first_wrong = self.first_wrong.as_ref().map(|culprit| {
             json!({
                 "name": culprit.key,
-                "verdict": culprit.verdict.to_string(),
+                "verdict": culprit.verdict,
                 "operation": culprit.operation,
                 "layer": &*culprit.place.layer,
                 "module": culprit.place.module(),
@@ -52,7 +52,7 @@ impl Judgement {
             })
         });
         json!({
-            "verdict": self.verdict().to_string(),
+            "verdict": self.verdict(),
             "passes": self.passes(),
             "profile": self.profile,
             "tensors": tensors.collect::<Value>(),
@@ -77,7 +77,7 @@ fn evidence(evidence: &Evidence) -> Value {
         Doubt::NotFinite => "not_finite",
     });
     json!({
-        "verdict": evidence.verdict().to_string(),
+        "verdict": evidence.verdict(),
         "tests": tests.collect::<Value>(),
         "sensitivity": evidence.sensitivity,
         "rescaled": evidence.rescaled,

@@ -123,20 +123,6 @@ pub struct Judgement {
 }
 
 impl Judgement {
-    fn new(profile: &Profile, report: Report, tensors: Vec<Judged>) -> Self {
-        Self {
-            profile: profile.clone(),
-            report,
-            tensors,
-            first_wrong: None,
-            explained_by: None,
-            gain: None,
-            non_finite: None,
-            wrong_integers: Vec::new(),
-            has_convolution: false,
-        }
-    }
-
     /// The worst verdict of any tensor.
     pub fn verdict(&self) -> Verdict {
         let of_integers = self.wrong_integers.iter().map(|_| Verdict::Impossible);

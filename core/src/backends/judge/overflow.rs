@@ -1,7 +1,7 @@
 //! Finds where a candidate's NaN or infinity may have begun.
 
 use super::question::Question;
-use super::usual::{Habits, Simulation, Survey};
+use super::usual::{ExactPass, Habits, Simulation};
 use crate::backends::profile::Profile;
 use crate::bounds::{Cause, Fault};
 use crate::graph::{Elementwise, NodeId, Op};
@@ -10,7 +10,7 @@ use crate::support::error::Result;
 /// Where the only result of `question` stops being finite, in a run with the formats of `profile`:
 /// with each built-in fused, or else written out. `None` if it stays finite in both.
 pub(super) fn origin(question: &Question, profile: &Profile) -> Result<Option<Cause>> {
-    let simulation = Simulation::new(question, profile, &Survey::default());
+    let simulation = Simulation::new(question, profile, &ExactPass::default());
     let (graph, nodes) = (&simulation.disturbed.graph, simulation.disturbed.needed());
     for stores_steps in [false, true] {
         let found = simulation.non_finite(Habits { stores_steps, ..Habits::literal() }, &nodes)?;

@@ -53,10 +53,20 @@ impl Question {
             whole: whole[index].clone(),
             given_inputs: given_inputs[index].clone(),
         };
-        let mut judgement = Judgement::new(profile, report, order.iter().map(judged).collect());
-        excuse_intermediates(&mut judgement.tensors);
-        excuse_other_branches(&mut judgement.tensors);
-        judgement.gain = gain;
+        let mut tensors = Vec::from_iter(order.iter().map(judged));
+        excuse_intermediates(&mut tensors);
+        excuse_other_branches(&mut tensors);
+        let mut judgement = Judgement {
+            profile: profile.clone(),
+            report,
+            tensors,
+            gain,
+            first_wrong: None,
+            explained_by: None,
+            non_finite: None,
+            wrong_integers: Vec::new(),
+            has_convolution: false,
+        };
 
         let pieces = view.question;
         let not_finite = order.iter().find(|&&index| {

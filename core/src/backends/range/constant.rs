@@ -2,30 +2,21 @@
 
 use super::Span;
 use super::backend::Backend;
+use crate::backends::operations::last_operation;
 use crate::backends::profile::Function;
-use crate::graph::{Constant, Elementwise, Expression};
+use crate::graph::{Constant, Expression};
 use crate::numbers::ball::Ball;
 use crate::numbers::float::BinaryFormat;
 
 impl Backend<'_> {
     /// The spans of `constant`, where the backend takes it as it does any formula of tensors.
     pub fn in_steps(self, constant: &Constant) -> Span {
-        let apply = |op, operands: &[&Constant]| {
-            self.map(op, &Vec::from_iter(operands.iter().map(|own| self.in_steps(own))))
-        };
-        match constant.expression() {
-            Expression::Decimal(_) | Expression::Pi => {
-                self.own.round(Span::within(Ball::around(&constant.value())))
+        match (constant.expression(), last_operation(constant)) {
+            (Expression::Power(a, exponent), _) => self.raised(self.in_steps(a), *exponent),
+            (_, Some((op, operands))) => {
+                self.map(op, &Vec::from_iter(operands.into_iter().map(|own| self.in_steps(own))))
             }
-            Expression::Add(a, b) => apply(Elementwise::Add, &[a, b]),
-            Expression::Sub(a, b) => apply(Elementwise::Sub, &[a, b]),
-            Expression::Mul(a, b) => apply(Elementwise::Mul, &[a, b]),
-            Expression::Div(a, b) => apply(Elementwise::Div, &[a, b]),
-            Expression::Power(a, exponent) => self.raised(self.in_steps(a), *exponent),
-            Expression::Sqrt(a) => apply(Elementwise::Sqrt, &[a]),
-            Expression::Exp(a) => apply(Elementwise::Exp, &[a]),
-            Expression::Ln(a) => apply(Elementwise::Ln, &[a]),
-            Expression::Cos(a) => apply(Elementwise::Cos, &[a]),
+            (_, None) => self.own.round(Span::within(Ball::around(&constant.value()))),
         }
     }
 

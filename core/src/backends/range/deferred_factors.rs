@@ -11,14 +11,14 @@ use crate::graph::{Elementwise, Graph, NodeId, Op};
 
 /// The factors that a tensor was last multiplied or divided by.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Factors {
+pub(super) struct DeferredFactors {
     /// Whether one is a single number that does not depend on the inputs.
     has_number: bool,
     /// The node that applied the last one.
     last: Option<NodeId>,
 }
 
-impl Factors {
+impl DeferredFactors {
     /// Those of `id`, given the spans of its operands and the factors of the `earlier` nodes.
     pub fn of(
         graph: &Graph,

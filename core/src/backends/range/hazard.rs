@@ -17,12 +17,12 @@ pub(super) fn cause(
     index: usize,
 ) -> Cause {
     let node = &run.graph[id];
-    let behind = run.operand_elements(id, index);
+    let elements = run.operand_elements(id, index);
     let mut held: Vec<(NodeId, Held)> =
         run.graph.operands(id).map(|arg| (arg, held(arg))).collect();
     held.dedup_by_key(|own| own.0);
     let span = |&(arg, i): &(NodeId, usize)| Some(held.iter().find(|own| own.0 == arg)?.1.spans[i]);
-    let operands: Vec<Span> = behind.iter().filter_map(span).collect();
+    let operands: Vec<Span> = elements.iter().filter_map(span).collect();
     let last = operands.last().copied().unwrap_or_default();
     let fits = |x: f64| !Backend::of(profile, node).own.overflows(x.abs());
     let fault = match node.op {

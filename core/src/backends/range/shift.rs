@@ -7,7 +7,7 @@
 use super::Span;
 use super::backend::Backend;
 use super::composite::{Shaped, rows};
-use super::sums::{Open, Summed};
+use super::sums::{OpenSums, Summed};
 use super::terms::{Summing, Terms};
 use crate::backends::profile::{Profile, is_centred};
 use crate::graph::{Elementwise, Graph, NodeId, Op, Pass, Role};
@@ -67,7 +67,7 @@ impl Backend<'_> {
         operands: &[Shaped],
         are_stored: bool,
         (y, dims): (&mut [Span], &[usize]),
-    ) -> Open {
+    ) -> OpenSums {
         let ((x, _), (deviations, reduced), (means, _)) = (operands[0], operands[1], operands[3]);
         let summing = Summing::plain(self.own).multiplied(self.own);
         let mut terms = Buffer::scratch(y.len());
@@ -84,12 +84,12 @@ impl Backend<'_> {
                 y[i] = y[i].join(terms[i].finish(summing, f64::INFINITY));
             }
         }
-        Open { terms, summing, factors: self.own }
+        OpenSums { terms, summing, factors: self.own }
     }
 
     /// The terms of a normalisation times its weight. That is one more rounding of each, whether it
     /// is r·weight that is rounded or the product with r.
-    pub fn weighted(self, open: Open, spans: [&[Span]; 2]) -> Summed {
+    pub fn weighted(self, open: OpenSums, spans: [&[Span]; 2]) -> Summed {
         self.scaled_as(open.summing.multiplied(self.own), Elementwise::Mul, open, spans)
     }
 }

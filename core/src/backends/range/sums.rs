@@ -16,7 +16,7 @@ use crate::numbers::float::BinaryFormat;
 use crate::support::error::Result;
 
 /// Sums that are not finished yet.
-pub(super) struct Open {
+pub(super) struct OpenSums {
     pub terms: Buffer<Terms>,
     pub summing: Summing,
     /// What the factors of its terms are rounded to.
@@ -24,15 +24,15 @@ pub(super) struct Open {
 }
 
 /// The finished sums, and their terms for a reader that may merge them.
-pub(super) type Summed = (Buffer<Span>, Open);
+pub(super) type Summed = (Buffer<Span>, OpenSums);
 
-impl Clone for Open {
+impl Clone for OpenSums {
     fn clone(&self) -> Self {
         Self { terms: Buffer::collect(self.terms.len(), self.terms.iter().copied()), ..*self }
     }
 }
 
-impl Open {
+impl OpenSums {
     pub fn of(backend: Backend, spans: &[Span]) -> Self {
         let terms = Buffer::collect(spans.len(), spans.iter().map(|&x| Terms::single(x)));
         Self { terms, summing: Summing::plain(backend.own), factors: backend.own }
@@ -136,16 +136,16 @@ impl Backend<'_> {
         run: &Run,
         id: NodeId,
         spans: &[Span],
-        open: Option<Open>,
+        open: Option<OpenSums>,
         is_rescaled: bool,
     ) -> Result<Summed> {
         let (Op::Reduce(Reduction::Sum, axes), Order::LeftToRight) =
             (&run.graph[id].op, self.profile.order)
         else {
-            let mut open = open.unwrap_or_else(|| Open::of(self, spans));
+            let mut open = open.unwrap_or_else(|| OpenSums::of(self, spans));
             open.summing.is_rescaled |= is_rescaled;
             let stores = self.profile.stored_part(run.graph, id).is_some();
-            let open = Open { summing: self.storing(open.summing, stores), ..open };
+            let open = OpenSums { summing: self.storing(open.summing, stores), ..open };
             return Ok(open.through(run, id, stores)?.finish());
         };
         let dims = &run.graph[run.graph[id].args[0]].dims;
@@ -172,15 +172,15 @@ impl Backend<'_> {
         op: Elementwise,
         stores: bool,
         spans: [&[Span]; 2],
-        open: [Option<Open>; 2],
+        open: [Option<OpenSums>; 2],
     ) -> Summed {
         let is_alone = open.iter().all(Option::is_none);
         let [a, b] = open;
         let [a, b] = [(a, spans[0]), (b, spans[1])]
-            .map(|(open, own)| open.unwrap_or_else(|| Open::of(self, own)));
+            .map(|(open, own)| open.unwrap_or_else(|| OpenSums::of(self, own)));
         let factors = if a.factors.unit() > b.factors.unit() { a.factors } else { b.factors };
         let mut sum =
-            Open { summing: self.storing(a.summing.merge(b.summing), stores), factors, ..a };
+            OpenSums { summing: self.storing(a.summing.merge(b.summing), stores), factors, ..a };
         let mut finished = Buffer::scratch(sum.terms.len());
         for (i, (terms, out)) in sum.terms.iter_mut().zip(&mut *finished).enumerate() {
             let pair = [spans[0][i], spans[1][i]];
@@ -208,7 +208,7 @@ impl Backend<'_> {
     /// The terms that a selection with the operands `args` passes on. `open` is operand `side`, and
     /// the other side is 0. An execution keeps all terms of an element or none, so only their total
     /// depends on how it chooses.
-    pub fn routed(self, open: Open, side: usize, args: &[&[Span]]) -> Open {
+    pub fn routed(self, open: OpenSums, side: usize, args: &[&[Span]]) -> OpenSums {
         open.mapped(|i, terms| {
             let mut operands = [args[0][i], args[1][i], args[2][i]];
             operands[side] = terms.sum;
@@ -221,7 +221,7 @@ impl Backend<'_> {
     }
 
     /// `open` times `scales`, or over them, where those may be folded into its terms.
-    pub fn scaled(self, op: Elementwise, open: Open, spans: [&[Span]; 2]) -> Summed {
+    pub fn scaled(self, op: Elementwise, open: OpenSums, spans: [&[Span]; 2]) -> Summed {
         let inverts = op == Elementwise::Div;
         let inversion = if inverts { self.accuracy(Function::Divide).relative } else { 0.0 };
         self.scaled_as(open.summing.scaled(open.factors, inversion), op, open, spans)
@@ -232,13 +232,13 @@ impl Backend<'_> {
         self,
         summing: Summing,
         op: Elementwise,
-        open: Open,
+        open: OpenSums,
         [sums, scales]: [&[Span]; 2],
     ) -> Summed {
         let inverts = op == Elementwise::Div;
         let scale = |i: usize| if inverts { Span::point(1.0) / scales[i] } else { scales[i] };
         let (mut spans, open) =
-            Open { summing, ..open }.mapped(|i, terms| terms.scaled(scale(i))).finish();
+            OpenSums { summing, ..open }.mapped(|i, terms| terms.scaled(scale(i))).finish();
         for (i, (out, &terms)) in spans.iter_mut().zip(&*open.terms).enumerate() {
             // The scale may as well be applied last. That also covers its product with a mask.
             let last = self.map(op, &[sums[i], scales[i]]);
@@ -257,5 +257,5 @@ impl Backend<'_> {
 fn finish_chains(sums: &[(Terms, f64)], summing: Summing, factors: Rounder) -> Summed {
     let spans = sums.iter().map(|&(terms, loss)| terms.finish(summing, loss));
     let terms = Buffer::collect(sums.len(), sums.iter().map(|sum| sum.0));
-    (Buffer::collect(sums.len(), spans), Open { terms, summing, factors })
+    (Buffer::collect(sums.len(), spans), OpenSums { terms, summing, factors })
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::backend::Backend;
-use super::deferred_factors::Factors;
+use super::deferred_factors::DeferredFactors;
 use super::edge_roundings::{Rounded, Rounding};
 use super::hazard::cause;
 use super::lifetimes::{last_readers, peak_bytes, reads};
@@ -13,7 +13,7 @@ use super::moving::Moving;
 use super::rounder::Rounder;
 use super::shift::{Shift, shifts};
 use super::stored::{Held, load};
-use super::sums::{Open, Summed};
+use super::sums::{OpenSums, Summed};
 use super::{Analysis, Boxes, Span};
 use crate::backends::operations::{copying, is_sum, loading, summing};
 use crate::backends::profile::{Edges, Join, Order, Profile, Saved, reads_saved};
@@ -54,7 +54,7 @@ pub(crate) fn analyse(
         edges: Edges::new(graph, profile),
         saved,
         varies: varying(graph),
-        factors: vec![Factors::default(); graph.nodes.len()],
+        factors: vec![DeferredFactors::default(); graph.nodes.len()],
         slots: graph.nodes.iter().map(|_| Slot::default()).collect(),
     };
     let mut hazard = None;
@@ -88,7 +88,7 @@ struct Slot {
     held: Option<Held>,
     /// As the backward pass of its built-in may get it, if that differs.
     saved: Option<Shared<Span>>,
-    open: Option<Open>,
+    open: Option<OpenSums>,
     /// As it was last read, for the many slices that an unrolled loop takes of one tensor.
     read: Option<(Vec<Rounding>, Shared<Span>)>,
 }
@@ -102,7 +102,7 @@ struct Walk<'a> {
     edges: Edges<'a>,
     saved: Vec<Option<Saved>>,
     varies: Vec<bool>,
-    factors: Vec<Factors>,
+    factors: Vec<DeferredFactors>,
     slots: Vec<Slot>,
 }
 
@@ -112,7 +112,7 @@ impl Walk<'_> {
     }
 
     /// `arg` as `reader` sees it, and its terms if `reader` may merge them.
-    fn read(&mut self, reader: NodeId, arg: NodeId) -> (Held, Option<Open>) {
+    fn read(&mut self, reader: NodeId, arg: NodeId) -> (Held, Option<OpenSums>) {
         let (graph, held) = (self.run.graph, self.held(arg));
         let may_defer = self.factors[arg].may_follow(graph, reader);
         let roundings = self.edges.to_reader((arg, held.format), reader, may_defer);
@@ -173,18 +173,19 @@ impl Walk<'_> {
         }))
     }
 
-    fn evaluate(&mut self, id: NodeId) -> Result<(Held, Option<Open>)> {
+    fn evaluate(&mut self, id: NodeId) -> Result<(Held, Option<OpenSums>)> {
         let (run, node) = (self.run, &self.run.graph[id]);
         // Integers are only ever stored, or reshaped.
         if node.kind == Kind::Int {
             return Ok((self.held(run.graph.holder(id)), None));
         }
         let backend = Backend::of(self.profile, node);
-        let (operands, mut open): (Vec<Held>, Vec<Option<Open>>) =
+        let (operands, mut open): (Vec<Held>, Vec<Option<OpenSums>>) =
             reads(run.graph, id).into_iter().map(|arg| self.read(id, arg)).unzip();
         let args: Vec<&[Span]> = operands.iter().map(|held| &held.spans[..]).collect();
         if self.profile.algorithms.late_scales {
-            self.factors[id] = Factors::of(run.graph, id, &args, &self.factors, &self.varies);
+            self.factors[id] =
+                DeferredFactors::of(run.graph, id, &args, &self.factors, &self.varies);
         }
         let is_rescaled = node.args.iter().any(|&arg| self.factors[arg].may_follow(run.graph, id));
         let merged = open.iter().position(Option::is_some);
@@ -222,7 +223,7 @@ impl Walk<'_> {
             }
             // A weight of 0 makes a term too: past an end, PyTorch splits one between two neighbours.
             (&Op::Map(op @ Elementwise::Mul), _) if self.profile.routes_terms(node) => {
-                let open = take(0).unwrap_or_else(|| Open::of(backend, args[0]));
+                let open = take(0).unwrap_or_else(|| OpenSums::of(backend, args[0]));
                 computed(backend.scaled(op, open, [args[0], args[1]]))
             }
             (&Op::Map(op @ (Elementwise::Mul | Elementwise::Div)), Some(sum)) => {

@@ -11,18 +11,10 @@ pub(crate) fn constant_in_steps(constant: &Constant, format: Format) -> f64 {
 }
 
 pub(super) fn in_steps(constant: &Constant, rounder: Rounder) -> Real {
-    let of = |operand| in_steps(operand, rounder);
+    let of = |operand: &Constant| in_steps(operand, rounder);
     let exact = match constant.expression() {
-        Expression::Decimal(_) | Expression::Pi => constant.value(),
-        Expression::Add(a, b) => of(a) + of(b),
-        Expression::Sub(a, b) => of(a) - of(b),
-        Expression::Mul(a, b) => of(a) * of(b),
-        Expression::Div(a, b) => of(a) / of(b),
         Expression::Power(a, exponent) => of(a).powi(rounder.nearest(*exponent as f64) as u64),
-        Expression::Sqrt(a) => of(a).sqrt(),
-        Expression::Exp(a) => of(a).exp(),
-        Expression::Ln(a) => of(a).ln(),
-        Expression::Cos(a) => of(a).cos(),
+        _ => constant.last_step(&of, Real::DEFAULT_PRECISION),
     };
     Real::from_f64(rounder.real(&exact))
 }

@@ -80,7 +80,6 @@ fn product_under_sum(graph: &Graph, id: NodeId, readers: &[usize]) -> Option<Vec
     let path: Vec<NodeId> = std::iter::successors(Some(graph[id].args[0]), below).collect();
     let product = &graph[*path.last()?];
     let is_private = path.iter().all(|&on_path| readers[on_path] == 1);
-    let is_inside = product.place.is_in_same_built_in(&graph[id].place)
-        && product.place.pass == graph[id].place.pass;
+    let is_inside = product.place.is_in_same_kernel(&graph[id].place);
     (matches!(product.op, Op::MatMul(_)) && is_private && is_inside).then_some(path)
 }

@@ -6,7 +6,7 @@ use super::{Origin, slope};
 use crate::execution::Position;
 use crate::graph::primitive::{operands, with_rule};
 use crate::graph::{Elementwise, NodeId};
-use crate::numbers::data::Buffer;
+use crate::numbers::data::{Buffer, sum_in_lanes};
 use crate::support::error::Result;
 
 /// Some consecutive elements of a node.
@@ -130,7 +130,7 @@ impl Sweep<'_> {
 impl Tile<'_> {
     fn may_be_irregular(&self) -> bool {
         let count_lost = |(c, x): (&&[f64], &&[f64])| {
-            slope::sum(c, x, |c, x| if is_lost(c, x) { 1.0 } else { 0.0 })
+            sum_in_lanes(c, x, |c, x| if is_lost(c, x) { 1.0 } else { 0.0 })
         };
         let chooses = self.op.kernel().is_exact();
         self.computed.iter().zip(self.exact).map(count_lost).sum::<f64>() > 0.0

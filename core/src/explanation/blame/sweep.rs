@@ -9,7 +9,7 @@ use crate::execution::Run;
 use crate::graph::primitive::{IndexMap, with_rule};
 use crate::graph::{Elementwise, Graph, NodeId, Op, Reduction};
 use crate::kernel::vectorized;
-use crate::numbers::data::{Buffer, Data};
+use crate::numbers::data::{Buffer, Data, sum_in_lanes};
 use crate::numbers::real::Real;
 use crate::numbers::scalar::Engine;
 use crate::support::error::Result;
@@ -97,7 +97,7 @@ impl<'a> Sweep<'a> {
         self.ledger.charge(id, origin, slope::dot(influence, &errors), by);
 
         let reach =
-            |errors: &[f64]| slope::sum(influence, errors, |a, b| slope::product(a.abs(), b));
+            |errors: &[f64]| sum_in_lanes(influence, errors, |a, b| slope::product(a.abs(), b));
         // A running bound hands on a ball about the computed value, which is a declared error.
         let unknown = match (carried, source.and_then(|source| source.stored.error.as_ref())) {
             (Some(carried), _) => reach(&Buffer::mapped(&carried.balls, |ball| ball.rad)),

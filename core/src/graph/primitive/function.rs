@@ -7,7 +7,7 @@ use std::f64::consts::FRAC_2_SQRT_PI;
 
 use super::Library;
 use super::smooth::{Pair, Smooth, numerics};
-use crate::graph::{Assertion, Composite, Constant, Elementwise, Function, Var};
+use crate::graph::{Assertion, Constant, Elementwise, Function, Role, Var};
 use crate::numbers::ball::{power_of_two, up};
 use crate::numbers::elementary::enclose;
 use crate::numbers::span::Span;
@@ -128,7 +128,7 @@ impl Smooth for Tanh {
         let exponent = (a.apply(Elementwise::Abs) * -2.0).asserting(Assertion::TanhExponent);
         let e = exponent.apply(Elementwise::Exp);
         let slope = e * 4.0 / (e + 1.0).apply(Elementwise::Square);
-        g * slope.composite(const { &Composite::function(Function::TanhSlope) }, &[])
+        g * slope.playing(Role::Approximated(Function::TanhSlope), &[])
     }
 
     // That slope grows with e up to e = 1, so it is largest where |a| is least.

@@ -5,7 +5,7 @@
 use super::refuse;
 use crate::graph::primitive::operands;
 use crate::graph::trace::Scope;
-use crate::graph::{Assertion, Composite, Constant, Elementwise, Function, Var};
+use crate::graph::{Assertion, Composite, Constant, Elementwise, Function, Role, Var};
 use crate::models::tensor::Tensor;
 use crate::shape::Shape;
 
@@ -34,7 +34,7 @@ impl<S: Shape> Tensor<S> {
         let _scope = Scope::built_in("softplus", &[]);
         let (x, decay) = (self.var, decay(self.var));
         let y = x.apply(Elementwise::Relu) + decay.apply(Elementwise::Ln1p);
-        let y = y.composite(const { &Composite::function(Function::Softplus) }, &[]);
+        let y = y.playing(Role::Approximated(Function::Softplus), &[]);
         Self::new(y.composite(&SOFTPLUS, &[x, decay]))
     }
 
@@ -51,7 +51,7 @@ impl<S: Shape> Tensor<S> {
         let x = self.var;
         // 1 + erf would cancel for negative x.
         let share = (x * Var::constant(-Constant::from(0.5).sqrt())).apply(Elementwise::Erfc) * 0.5;
-        let share = share.composite(const { &Composite::function(Function::NormalCdf) }, &[]);
+        let share = share.playing(Role::Approximated(Function::NormalCdf), &[]);
         Self::new((x * share).composite(&GELU, &[x, share]))
     }
 
@@ -115,9 +115,7 @@ fn sigmoid(x: Var) -> Var {
     static SIGMOID: Composite = Composite::asserting(Assertion::Sigmoid).derived_by(|saved, g| {
         let [_, decay] = operands(saved);
         let gradient = g * logistic_slope(decay);
-        vec![Some(
-            gradient.composite(const { &Composite::function(Function::SigmoidGradient) }, &[]),
-        )]
+        vec![Some(gradient.playing(Role::Approximated(Function::SigmoidGradient), &[]))]
     });
     let _scope = Scope::built_in("sigmoid", &[]);
     let decay = decay(x);
@@ -132,13 +130,13 @@ pub(super) fn decay(x: Var) -> Var {
 /// σ(x), from the sign of `x` and its [`decay`]. The two sides meet at 0.
 pub(super) fn logistic(x: Var, decay: Var) -> Var {
     let y = x.greater(0.0).select_seamless(1.0, decay) / (decay + 1.0);
-    y.composite(const { &Composite::function(Function::Sigmoid) }, &[])
+    y.playing(Role::Approximated(Function::Sigmoid), &[])
 }
 
 /// σ′(x), from the [`decay`] of x. σ (1 − σ) would cancel for positive x.
 fn logistic_slope(decay: Var) -> Var {
     let slope = decay / (decay + 1.0).apply(Elementwise::Square);
-    slope.composite(const { &Composite::function(Function::SigmoidSlope) }, &[])
+    slope.playing(Role::Approximated(Function::SigmoidSlope), &[])
 }
 
 /// max(min(`x`, `high`), `low`).

@@ -105,8 +105,6 @@ impl<const C: usize> BatchNorm<C> {
 
     /// Normalises [rows, channels, positions] by its own statistics, and tracks them.
     fn by_batch(&self, x: Var) -> Var {
-        static NORMALISED: Composite = Composite::PLAIN.derived_by(normalised_derivative);
-
         let count = values_per_channel(x);
         if count < 2.0 {
             return Var::fail("training needs more than 1 value per channel".into());
@@ -123,7 +121,7 @@ impl<const C: usize> BatchNorm<C> {
         track(&self.running_var, variance, &share * count / (count - 1.0));
         self.num_batches_tracked.increment();
 
-        y.composite(&NORMALISED, &[x, y, deviation])
+        y.composite(&Composite::PLAIN.derived_by(normalised_derivative), &[x, y, deviation])
     }
 }
 

@@ -40,9 +40,6 @@ impl CrossEntropy {
 
     /// Each row's loss. That of an ignored row means nothing.
     fn rows(self, x: Var, labels: Var) -> Var {
-        static PER_ROW: Composite =
-            Composite::asserting(Assertion::CrossEntropy).derived_by(derivative);
-
         let (smoothing, classes) = (self.label_smoothing, x.last_axis());
         if !(0.0..=1.0).contains(&smoothing) {
             return refuse("`label_smoothing`", smoothing, "between 0 and 1");
@@ -58,9 +55,10 @@ impl CrossEntropy {
         let excess =
             (others + own.apply(Elementwise::ExpM1)).asserting(Assertion::CrossEntropyExcess);
         let total = (others + own.apply(Elementwise::Exp)).asserting(Assertion::CrossEntropyTotal);
+        let per_row = Composite::asserting(Assertion::CrossEntropy).derived_by(derivative);
         let rows = (excess.apply(Elementwise::Ln1p) - own)
-            .composite(const { &Composite::playing(Role::CrossEntropy) }, &[x, is_label])
-            .composite(&PER_ROW, &[x, is_label, powers, others, total]);
+            .playing(Role::CrossEntropy, &[x, is_label])
+            .composite(&per_row, &[x, is_label, powers, others, total]);
         if smoothing == 0.0 { rows } else { rows + (own - shifted.mean(classes)) * smoothing }
     }
 }
@@ -69,5 +67,5 @@ impl CrossEntropy {
 fn derivative(saved: &[Var], g: Var) -> Vec<Option<Var>> {
     let [_, is_label, powers, others, total] = operands(saved);
     let slope = is_label.select(-others, powers) * (g / total);
-    vec![Some(slope.composite(&LOG_SOFTMAX_SLOPE, &[g]))]
+    vec![Some(slope.playing(LOG_SOFTMAX_SLOPE, &[g]))]
 }

@@ -5,7 +5,7 @@ use super::refuse;
 use super::softmax::LOG_SOFTMAX_SLOPE;
 use crate::graph::primitive::operands;
 use crate::graph::trace::Scope;
-use crate::graph::{Assertion, Composite, Elementwise, Function, Property, Var};
+use crate::graph::{Assertion, Composite, Elementwise, Function, Property, Role, Var};
 use crate::models::tensor::Tensor;
 use crate::shape::Shape;
 
@@ -54,14 +54,14 @@ pub fn binary_cross_entropy_with_logits<S: Shape>(
     static EACH: Composite = Composite::PLAIN.derived_by(|saved, g| {
         let [z, t, complement, decay] = operands(saved);
         let slope = complement * logistic(z, decay) - t * logistic(-z, decay);
-        vec![Some((g * slope).composite(&LOG_SOFTMAX_SLOPE, &[g])), Some(-(g * z))]
+        vec![Some((g * slope).playing(LOG_SOFTMAX_SLOPE, &[g])), Some(-(g * z))]
     });
     let _scope = Scope::built_in("binary_cross_entropy_with_logits", &[]);
     let (z, t) = (logits.var, targets.var);
     let (complement, decay) = (Var::constant(1.0) - t, decay(z));
     let each =
         z.greater(0.0).select_seamless(z * complement, -(z * t)) + decay.apply(Elementwise::Ln1p);
-    let each = each.composite(const { &Composite::function(Function::BinaryCrossEntropy) }, &[z]);
+    let each = each.playing(Role::Approximated(Function::BinaryCrossEntropy), &[z]);
     let dims = each.dims();
     let saved = [z.broadcast(&dims), t.broadcast(&dims), complement, decay];
     Tensor::<S>::new(each.composite(&EACH, &saved)).mean()

@@ -2,7 +2,7 @@
 
 use super::refuse;
 use super::softmax::sum_like;
-use crate::graph::{Composite, Elementwise, Role, Var};
+use crate::graph::{Elementwise, Role, Var};
 
 /// Values over their deviation, with the statistics that gave it.
 pub(super) struct Normalised {
@@ -16,13 +16,13 @@ pub(super) struct Normalised {
 #[track_caller]
 pub(super) fn about_mean(x: Var, average: impl Fn(Var) -> Var, epsilon: Var) -> (Normalised, Var) {
     // Two passes: the mean of the squares minus the square of the mean would cancel.
-    let mean = average(x).composite(const { &Composite::playing(Role::Mean) }, &[x]);
+    let mean = average(x).playing(Role::Mean, &[x]);
     let centred = x - mean;
     let variance = average(centred.apply(Elementwise::Square));
-    let variance = variance.composite(const { &Composite::playing(Role::Variance) }, &[x]);
+    let variance = variance.playing(Role::Variance, &[x]);
     let deviation = (variance + epsilon).apply(Elementwise::Sqrt);
 
-    let y = (centred / deviation).composite(&NORMALISED, &[x, deviation, epsilon, mean]);
+    let y = (centred / deviation).playing(Role::Normalised, &[x, deviation, epsilon, mean]);
     (Normalised { y, variance, deviation }, mean)
 }
 
@@ -31,7 +31,7 @@ pub(super) fn about_mean(x: Var, average: impl Fn(Var) -> Var, epsilon: Var) -> 
 pub(super) fn about_zero(x: Var, average: impl Fn(Var) -> Var, epsilon: Var) -> Normalised {
     let variance = average(x.apply(Elementwise::Square));
     let deviation = (variance + epsilon).apply(Elementwise::Sqrt);
-    let y = (x / deviation).composite(&NORMALISED, &[x, deviation, epsilon]);
+    let y = (x / deviation).playing(Role::Normalised, &[x, deviation, epsilon]);
     Normalised { y, variance, deviation }
 }
 
@@ -44,18 +44,15 @@ pub(crate) fn by_running_statistics(
     epsilon: Var,
 ) -> Var {
     let scale = weight / (variance + epsilon).apply(Elementwise::Sqrt);
-    (x - mean) * scale.composite(const { &Composite::playing(Role::RunningScale) }, &[])
+    (x - mean) * scale.playing(Role::RunningScale, &[])
 }
 
 /// The gradient of x, given the cotangent `g` of y and how to `average` over a row.
 pub(super) fn gradient(g: Var, [y, deviation]: [Var; 2], average: impl Fn(Var) -> Var) -> Var {
-    static PROJECTION: Composite = Composite::playing(Role::Projection);
     let mean = average(g);
     let centred = g - mean;
-    (centred - y * average(centred * y).composite(&PROJECTION, &[mean, y])) / deviation
+    (centred - y * average(centred * y).playing(Role::Projection, &[mean, y])) / deviation
 }
-
-static NORMALISED: Composite = Composite::playing(Role::Normalised);
 
 /// The constant ε, if it is valid. Otherwise the recording fails.
 #[track_caller]

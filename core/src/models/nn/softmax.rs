@@ -5,20 +5,18 @@ use std::ops::Range;
 use crate::graph::primitive::layout::broadcast_derivative;
 use crate::graph::primitive::operands;
 use crate::graph::trace::Scope;
-use crate::graph::{Assertion, Composite, Elementwise, Function, Reduction, Role, Var};
+use crate::graph::{Assertion, Composite, Derivative, Elementwise, Function, Reduction, Role, Var};
 use crate::models::tensor::Tensor;
 use crate::shape::Last;
 
 /// A gradient that backends take as the difference of a cotangent and its share by softmax.
-pub(super) static LOG_SOFTMAX_SLOPE: Composite = Composite::function(Function::LogSoftmaxSlope);
+pub(super) const LOG_SOFTMAX_SLOPE: Role = Role::Approximated(Function::LogSoftmaxSlope);
 
 impl<S: Last> Tensor<S> {
     /// eˣ / Σ eˣ along the last axis. An entry of −∞ gets exactly 0, and a row of them is undefined.
     #[track_caller]
     pub fn softmax(self) -> Self {
-        static REFINED: Composite =
-            Composite::asserting(Assertion::Softmax).derived_by(refined_derivative);
-        Self::new(softmax_as(&REFINED, self.var, self.var.last_axis()))
+        Self::new(softmax_as(refined_derivative, self.var, self.var.last_axis()))
     }
 
     /// x − ln Σ eˣ along the last axis. A result near 0 keeps its relative accuracy.
@@ -31,18 +29,16 @@ impl<S: Last> Tensor<S> {
 /// Softmax over `axes`, with the one-pass derivative that suits attention.
 #[track_caller]
 pub(crate) fn softmax(x: Var, axes: Range<usize>) -> Var {
-    static ONE_PASS: Composite =
-        Composite::asserting(Assertion::Softmax).derived_by(one_pass_derivative);
-    softmax_as(&ONE_PASS, x, axes)
+    softmax_as(one_pass_derivative, x, axes)
 }
 
 #[track_caller]
-fn softmax_as(composite: &'static Composite, x: Var, axes: Range<usize>) -> Var {
+fn softmax_as(derivative: Derivative, x: Var, axes: Range<usize>) -> Var {
     let _scope = Scope::built_in("softmax", &[]);
     let powers = below_peak(x, axes.clone()).apply(Elementwise::Exp);
     let total = powers.sum(axes).asserting(Assertion::TotalOfPowers);
-    let y = (powers / total).composite(const { &Composite::playing(Role::Softmax) }, &[x, total]);
-    y.composite(composite, &[x, y, total])
+    let y = (powers / total).playing(Role::Softmax, &[x, total]);
+    y.composite(&Composite::asserting(Assertion::Softmax).derived_by(derivative), &[x, y, total])
 }
 
 /// y (g − Σ gy).
@@ -61,9 +57,6 @@ fn refined_derivative(saved: &[Var], g: Var) -> Vec<Option<Var>> {
 /// The logarithm of softmax over `axes`.
 #[track_caller]
 pub(crate) fn log_softmax(x: Var, axes: Range<usize>) -> Var {
-    static LOG_SOFTMAX: Composite =
-        Composite::asserting(Assertion::LogSoftmax).derived_by(log_softmax_derivative);
-
     let _scope = Scope::built_in("log_softmax", &[]);
     let shifted = below_peak(x, axes.clone());
     let powers = shifted.apply(Elementwise::Exp);
@@ -73,9 +66,9 @@ pub(crate) fn log_softmax(x: Var, axes: Range<usize>) -> Var {
     let rest = powers.greater(0.5).select(0.0, powers).sum(axes);
     let ln_total =
         total.greater(1.25).select(total.apply(Elementwise::Ln), rest.apply(Elementwise::Ln1p));
-    let y = (shifted - ln_total)
-        .composite(const { &Composite::playing(Role::LogSoftmax) }, &[x, total]);
-    y.composite(&LOG_SOFTMAX, &[x, powers, total])
+    let y = (shifted - ln_total).playing(Role::LogSoftmax, &[x, total]);
+    let own = Composite::asserting(Assertion::LogSoftmax).derived_by(log_softmax_derivative);
+    y.composite(&own, &[x, powers, total])
 }
 
 /// g − softmax · Σ g, which cancels where softmax is near 1. It sums to 0 in the reals, so a
@@ -85,7 +78,7 @@ fn log_softmax_derivative(saved: &[Var], g: Var) -> Vec<Option<Var>> {
     let pass = |g: Var, sum: Var| g - powers * (sum / total);
     let sum = sum_like(total, g);
     let first = pass(g, sum);
-    vec![Some(pass(first, sum_like(total, first)).composite(&LOG_SOFTMAX_SLOPE, &[sum]))]
+    vec![Some(pass(first, sum_like(total, first)).playing(LOG_SOFTMAX_SLOPE, &[sum]))]
 }
 
 /// `x` less its largest element over `axes`, so that no exponential overflows.

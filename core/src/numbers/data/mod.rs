@@ -6,6 +6,7 @@ mod convert;
 mod elements;
 #[cfg(feature = "files")]
 mod file;
+mod lanes;
 mod signs;
 #[cfg(feature = "files")]
 pub(crate) mod stored;
@@ -15,4 +16,5 @@ pub(crate) use buffer::{Buffer, Element, Shared, map_into};
 pub use elements::{Data, FloatElement, IntElement, Storable};
 #[cfg(feature = "files")]
 pub(crate) use file::TensorFile;
+pub(crate) use lanes::sum_in_lanes;
 pub(crate) use signs::Signs;

@@ -34,7 +34,7 @@ impl Biases {
     /// How much another scale of the tensor takes from the sum of the squares of `scores`.
     pub fn explained_by_scale(&self, scores: &[Buffer<f32>]) -> f64 {
         let scale = self.patterns.iter().find(|own| own.0 == Statistic::Scale);
-        scale.map_or(0.0, |own| own.1.explained_in(scores))
+        scale.map_or(0.0, |(_, own)| own.explained_by(own.amount_in(scores)))
     }
 
     /// Takes in the standardised errors of a sound run.

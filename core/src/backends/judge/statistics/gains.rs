@@ -44,7 +44,7 @@ impl<'a> Gains<'a> {
         let plain = question.without_casts();
         let (is_site, mut sites) = (sites(&plain), Vec::new());
         let gained = plain.rewritten(|to, id, node| {
-            let own = match (&node.op, usual.survey.decisions.get(&id)) {
+            let own = match (&node.op, usual.exact_pass.decisions.get(&id)) {
                 (_, Some(decision)) => {
                     let outcomes = Data::F64(decision.exact_outcomes().into()).narrowest();
                     let op = Op::Literal(Approx::exact(node.dims.to_vec(), outcomes));

@@ -4,8 +4,7 @@
 //! of the pattern sound errors hold, so that noise which is coherent too accuses nobody.
 
 use crate::backends::judge::usual::Usual;
-use crate::kernel::vectorized;
-use crate::numbers::data::Buffer;
+use crate::numbers::data::{Buffer, sum_in_lanes};
 
 /// A change of some results, in deviations, and how much of it sound runs have.
 pub(super) struct Pattern {
@@ -46,14 +45,8 @@ impl Pattern {
 
     /// From a change of each result.
     pub fn of_changes(usual: &Usual, changes: &[Buffer<f64>]) -> Option<Self> {
-        Self::new(
-            usual
-                .deviations
-                .iter()
-                .zip(changes)
-                .map(|(own, change)| own.in_deviations(change))
-                .enumerate(),
-        )
+        let each = usual.deviations.iter().zip(changes);
+        Self::new(each.map(|(own, change)| own.in_deviations(change)).enumerate())
     }
 
     /// The multiple of it that fits `scores` best.
@@ -61,18 +54,16 @@ impl Pattern {
         self.along(scores) / self.energy
     }
 
-    /// How much that multiple takes from the sum of their squares.
-    pub fn explained_in(&self, scores: &[Buffer<f32>]) -> f64 {
-        self.amount_in(scores).powi(2) * self.energy
+    /// How much the best multiple, which is `amount`, takes from the sum of their squares.
+    pub fn explained_by(&self, amount: f64) -> f64 {
+        amount * amount * self.energy
     }
 
     /// The multiple of it that fits `other` best.
     pub fn amount_in_pattern(&self, other: &Self) -> f64 {
         let shared = self.parts.iter().filter_map(|(index, own)| {
-            Some(dot(
-                own,
-                &other.parts[other.parts.binary_search_by_key(index, |own| own.0).ok()?].1,
-            ))
+            let at = other.parts.binary_search_by_key(index, |own| own.0).ok()?;
+            Some(dot(own, &other.parts[at].1))
         });
         shared.sum::<f64>() / self.energy
     }
@@ -86,10 +77,8 @@ impl Pattern {
 
     pub fn take_from(&self, scores: &mut [Buffer<f32>], amount: f64) {
         for (index, part) in &self.parts {
-            scores[*index]
-                .iter_mut()
-                .zip(part.iter())
-                .for_each(|(z, own)| *z -= amount as f32 * own);
+            let pairs = scores[*index].iter_mut().zip(part.iter());
+            pairs.for_each(|(z, own)| *z -= amount as f32 * own);
         }
     }
 
@@ -109,25 +98,10 @@ impl Pattern {
         let variance = (self.seen.iter().sum::<f64>() / self.seen.len() as f64).max(self.energy);
         let deviation = variance.sqrt() / self.energy;
         let limit = (deviations * deviation).max(least);
-        Fit { amount, limit, deviation, explained: amount * amount * self.energy }
+        Fit { amount, limit, deviation, explained: self.explained_by(amount) }
     }
 }
 
-/// In a fixed number of lanes, so that it vectorises and every CPU gives the same result.
 pub(super) fn dot(a: &[f32], b: &[f32]) -> f64 {
-    const LANES: usize = 16;
-    let product = |(&a, &b): (&f32, &f32)| f64::from(a) * f64::from(b);
-    let ((a, rest_of_a), (b, rest_of_b)) = (a.as_chunks::<LANES>(), b.as_chunks::<LANES>());
-    vectorized(
-        #[inline(always)]
-        || {
-            let mut lanes = [0.0; LANES];
-            for (a, b) in a.iter().zip(b) {
-                for lane in 0..LANES {
-                    lanes[lane] += f64::from(a[lane]) * f64::from(b[lane]);
-                }
-            }
-            lanes.into_iter().chain(rest_of_a.iter().zip(rest_of_b).map(product)).sum()
-        },
-    )
+    sum_in_lanes(a, b, |a, b| f64::from(a) * f64::from(b))
 }

@@ -40,16 +40,16 @@ const FROZEN_RUNS: usize = 3;
 
 /// What a pass in f64 shows of a question's nodes. A literal run needs none of it.
 #[derive(Default)]
-pub(super) struct Survey {
+pub(super) struct ExactPass {
     pub decisions: HashMap<NodeId, Decision>,
     corrections: HashMap<NodeId, corrections::Correction>,
-    numbers: HashMap<NodeId, numbers::Number>,
+    numbers: HashMap<NodeId, numbers::FixedNumber>,
 }
 
 /// The simulated runs of a question.
 pub(super) struct Usual {
     pub simulation: Simulation,
-    pub survey: Survey,
+    pub exact_pass: ExactPass,
     /// For each result.
     pub deviations: Vec<Deviations>,
     /// The same without other branches, if there are ties. A tie is worth a whole gradient.
@@ -71,12 +71,12 @@ pub(super) struct BranchEffect {
 impl Usual {
     /// `exact` encloses each result of `question`.
     pub fn of(question: &Question, exact: &[Shared<Ball>], profile: &Profile) -> Result<Self> {
-        let survey = Survey {
+        let exact_pass = ExactPass {
             decisions: decisions::decisions(question)?,
             corrections: corrections::corrections(question)?,
             numbers: numbers::numbers(question)?,
         };
-        let simulation = Simulation::new(question, profile, &survey);
+        let simulation = Simulation::new(question, profile, &exact_pass);
         let centres = centres(question, exact)?;
         let elements: usize = centres.iter().map(|own| own.len()).sum();
         // An eighth of the memory, at two bytes an element.
@@ -117,7 +117,7 @@ impl Usual {
             }));
             deviations.push(Deviations::new((centres, exact), &all[index], smooth, grid));
         }
-        Ok(Self { simulation, survey, deviations, without_ties, branches, errors: all })
+        Ok(Self { simulation, exact_pass, deviations, without_ties, branches, errors: all })
     }
 
     /// The standardised errors of each result in run `number`.

@@ -14,6 +14,12 @@ use crate::numbers::float::{BinaryFormat, power_of_two};
 /// carrier they move one number in nine by an ulp, which comes to the same.
 pub(super) const ONE_ROUNDING: f64 = 0.8;
 
+/// `size` rounded to the spacing that the carrier has at `shifter`.
+#[inline(always)]
+fn to_spacing_of<S: Carrier>(shifter: S, size: S) -> S {
+    (size + shifter) - shifter
+}
+
 /// A rounding to a format that is narrower than the carrier.
 #[derive(Clone, Copy)]
 pub(super) struct Rounding {
@@ -59,13 +65,12 @@ impl Rounding {
                 let (size, binade) = (x.size(), x.binade());
                 let (low, grid) =
                     if binade >= min_normal { (binade, binade) } else { (zero, min_normal) };
-                // The carrier's spacing at this number is the format's at x, so adding it rounds.
                 let shifter = grid * shift;
-                let y = ((size * scale - grid * cut + shifter) - shifter) * unscale;
+                let y = to_spacing_of(shifter, size * scale - grid * cut) * unscale;
                 // No true rounding passes a power of two, nor moves a number of the format.
                 let y = if y < low { low } else { y };
                 let y = if y > grid + grid { grid + grid } else { y };
-                let moves = ((size + shifter) - shifter != size) & (y < infinity);
+                let moves = (to_spacing_of(shifter, size) != size) & (y < infinity);
                 let y = if moves { y } else { size };
                 let y = if y < flushed { zero } else { y };
                 (if y > max_finite { infinity } else { y }).with_sign_of(x)
@@ -95,7 +100,7 @@ impl Tail {
             out,
             #[inline(always)]
             move |&x| {
-                let y = (((x.size() * steps + shifter) - shifter) * spacing).with_sign_of(x);
+                let y = (to_spacing_of(shifter, x.size() * steps) * spacing).with_sign_of(x);
                 if x.size() < limit { y } else { x }
             },
         );

@@ -8,14 +8,14 @@ use crate::graph::{Kind, NodeId};
 use crate::support::error::Result;
 
 #[derive(Clone, Copy)]
-pub(super) struct Number {
+pub(super) struct FixedNumber {
     pub exact: f64,
     /// With the model's own casts on its way.
     pub cast: f64,
 }
 
 /// Those that anything but another such number is computed from.
-pub(super) fn numbers(question: &Question) -> Result<HashMap<NodeId, Number>> {
+pub(super) fn numbers(question: &Question) -> Result<HashMap<NodeId, FixedNumber>> {
     let (graph, readers, varies) = (&question.graph, question.readers(), varying(&question.graph));
     let is_number =
         |id: NodeId| !varies[id] && graph[id].len() == 1 && graph[id].kind == Kind::Float;
@@ -29,6 +29,6 @@ pub(super) fn numbers(question: &Question) -> Result<HashMap<NodeId, Number>> {
     Ok(numbers
         .results
         .into_iter()
-        .zip(values.map(|(exact, cast)| Number { exact: exact[0], cast: cast[0] }))
+        .zip(values.map(|(exact, cast)| FixedNumber { exact: exact[0], cast: cast[0] }))
         .collect())
 }

@@ -10,7 +10,7 @@ use super::decisions::Flips;
 use super::disturb::{Disturbance, disturb};
 use super::habits::Habits;
 use super::noise::{raise, store_parts};
-use super::{Survey, difference, sums};
+use super::{ExactPass, difference, sums};
 use crate::backends::judge::question::Question;
 use crate::backends::profile::{Format, Profile};
 use crate::execution::{Run, Substitute, Values};
@@ -27,8 +27,8 @@ pub(in crate::backends::judge) struct Simulation {
 }
 
 impl Simulation {
-    pub fn new(question: &Question, profile: &Profile, survey: &Survey) -> Self {
-        let (disturbed, mut by_node) = disturb(question, profile, survey);
+    pub fn new(question: &Question, profile: &Profile, exact_pass: &ExactPass) -> Self {
+        let (disturbed, mut by_node) = disturb(question, profile, exact_pass);
         let disturbances = (0..disturbed.graph.nodes.len()).map(|id| by_node.remove(&id)).collect();
         Self { disturbed, disturbances, is_in_f64: profile.accumulator == Format::F64 }
     }

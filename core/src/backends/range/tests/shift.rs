@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::backends::range::composite::Shaped;
-use crate::backends::range::sums::Open;
+use crate::backends::range::sums::OpenSums;
 use crate::graph::Elementwise;
 
 const X: f64 = 40.0;
@@ -10,7 +10,7 @@ const MEAN: f64 = 38.0;
 const DEVIATION: f64 = 0.5;
 
 /// The terms of (`X` − `MEAN`) / `DEVIATION`, and its span.
-fn shifted(backend: Backend, are_stored: bool) -> (Open, Span) {
+fn shifted(backend: Backend, are_stored: bool) -> (OpenSums, Span) {
     let spans = [X, DEVIATION, 0.0, MEAN].map(|x| [Span::point(x)]);
     let operands = spans.each_ref().map(|own| -> Shaped { (own, &[1]) });
     let mut y = [Span::point((X - MEAN) / DEVIATION)];

@@ -2,10 +2,7 @@
 
 use super::Takes::{Float, Word};
 use super::arithmetic::{at_least, at_most, each_float};
-use super::{Operator, op};
-use crate::files::onnx::Outcome;
-use crate::files::onnx::call::Call;
-use crate::files::onnx::value::Value;
+use super::{Call, Operator, Outcome, Value, op};
 use crate::graph::Elementwise::{Abs, Exp, ExpM1, Relu, Square, Tanh};
 use crate::graph::primitive::operands;
 use crate::graph::{Assertion, Composite, Var};

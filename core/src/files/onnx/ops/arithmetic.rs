@@ -2,11 +2,9 @@
 
 use super::Takes::{Float, Int, Word};
 use super::cast::cast;
-use super::{ANY, Operator, op};
+use super::{ANY, Call, ElementType, Operator, Outcome, Value, op};
 use crate::files::onnx::arrange::common_shape;
-use crate::files::onnx::call::Call;
-use crate::files::onnx::value::{Body, Value};
-use crate::files::onnx::{ElementType, Outcome};
+use crate::files::onnx::value::Body;
 use crate::graph::Property::{GradientInSteps, RepeatsOperands};
 use crate::graph::{Elementwise, Var};
 use crate::models::tensor::first_maximum;
@@ -40,6 +38,7 @@ const SHAPE_SIZED: usize = crate::files::onnx::allowance::MAX_RANK;
 
 /// What an operator makes of two integers; `None` if that is undefined.
 pub(super) type OfIntegers = fn(i128, i128) -> Option<i128>;
+pub(super) type OfVars = fn(Var, Var) -> Var;
 
 macro_rules! operators {
     ($($name:ident $op:tt $checked:ident;)*) => {$(
@@ -86,16 +85,26 @@ pub(super) fn combine(
     a: &Value,
     b: &Value,
     integers: OfIntegers,
-    floats: fn(Var, Var) -> Var,
+    floats: OfVars,
+) -> Outcome<Value> {
+    pair([a, b], a.element, integers, &|| Ok(floats(a.float()?, b.float()?)))
+}
+
+/// The same with results of the type `element`. Only what is not folded or empty is `in_graph`.
+pub(super) fn pair(
+    [a, b]: [&Value; 2],
+    element: ElementType,
+    integers: OfIntegers,
+    in_graph: &dyn Fn() -> Outcome<Var>,
 ) -> Outcome<Value> {
     a.expect_like(b)?;
     let dims = common_shape([&a.dims, &b.dims])?;
     if a.folded().is_some() && b.folded().is_some() {
-        fold(a, b, a.element, integers)
+        fold(a, b, element, integers)
     } else if dims.contains(&0) {
-        Value::empty(a.element, &dims)
+        Value::empty(element, &dims)
     } else {
-        a.like(floats(a.float()?, b.float()?))
+        Value::graph(element, in_graph()?)
     }
 }
 

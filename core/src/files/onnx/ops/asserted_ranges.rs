@@ -4,14 +4,11 @@
 use std::cmp::Ordering::{self, Greater, Less};
 use std::sync::Arc;
 
-use super::Operator;
+use super::{Call, ElementType, Operator, Value, allowance};
 use crate::backends::profile::Profile;
 use crate::backends::simulate::simulate;
 use crate::execution::{Run, Sources, Values};
 use crate::files::onnx::attribute::Attribute;
-use crate::files::onnx::call::Call;
-use crate::files::onnx::value::Value;
-use crate::files::onnx::{ElementType, allowance};
 use crate::graph::differentiate::differentiate;
 use crate::graph::trace::record;
 use crate::graph::{Assertion, Graph, NodeId, Op, Var};

@@ -1,10 +1,8 @@
 //! Changes of element type, and rounding to integers.
 
 use super::Takes::{Element, Int, Word};
-use super::{Operator, Takes, op};
-use crate::files::onnx::call::Call;
-use crate::files::onnx::value::{Body, Value, stored_number};
-use crate::files::onnx::{ElementType, Outcome, allowance};
+use super::{Call, ElementType, Operator, Outcome, Takes, Value, allowance, op};
+use crate::files::onnx::value::{Body, stored_number};
 use crate::graph::{Elementwise, Var};
 use crate::numbers::data::Approx;
 

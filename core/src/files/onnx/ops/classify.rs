@@ -2,10 +2,8 @@
 
 use super::Takes::Int;
 use super::logic::not;
-use super::{Operator, op};
-use crate::files::onnx::call::Call;
-use crate::files::onnx::value::{Body, Origin, Value};
-use crate::files::onnx::{ElementType, Outcome};
+use super::{Call, ElementType, Operator, Outcome, Value, op};
+use crate::files::onnx::value::{Body, Origin};
 use crate::graph::{Elementwise, Reduction, StandIn, Var};
 
 pub(super) const OPERATORS: &[Operator] = &[

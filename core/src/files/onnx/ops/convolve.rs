@@ -2,11 +2,8 @@
 
 use super::Takes::{self, Int, Ints};
 use super::sliding::{Geometry, is_same, per_axis, window_and, windows};
-use super::{Operator, op};
+use super::{Call, Operator, Outcome, Value, allowance, op};
 use crate::files::onnx::arrange::with_length;
-use crate::files::onnx::call::Call;
-use crate::files::onnx::value::Value;
-use crate::files::onnx::{Outcome, allowance};
 use crate::graph::Property::{Convolution, StoresBatchSums};
 use crate::graph::Var;
 use crate::models::nn::convolve;

@@ -4,11 +4,8 @@ use super::Takes::Int;
 use super::logic::{equal, not};
 use super::reduce::{last, reduced_shape};
 use super::softmax::along_rows;
-use super::{Operator, Takes, op};
+use super::{Call, ElementType, Operator, Outcome, Takes, Value, op};
 use crate::files::onnx::arrange::with_length;
-use crate::files::onnx::call::Call;
-use crate::files::onnx::value::Value;
-use crate::files::onnx::{ElementType, Outcome};
 use crate::graph::{Elementwise, Var, Window};
 
 pub(super) const OPERATORS: &[Operator] = &[

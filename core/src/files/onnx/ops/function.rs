@@ -3,11 +3,8 @@
 use super::arithmetic::{at_least, at_most, each_float, fold};
 use super::cast::round_even;
 use super::logic::{equal, not};
-use super::{Operator, op};
-use crate::files::onnx::Outcome;
+use super::{Call, Operator, Outcome, Value, op};
 use crate::files::onnx::arrange::common_shape;
-use crate::files::onnx::call::Call;
-use crate::files::onnx::value::Value;
 use crate::graph::Elementwise::{
     self, Abs, Cos, Erf, Exp, ExpM1, Ln, Ln1p, Relu, Sin, Sqrt, Square, Tanh,
 };

@@ -5,11 +5,9 @@ use super::arithmetic::{add, mul};
 use super::cast::cast;
 use super::logic::choose;
 use super::running_sum::running_sums;
-use super::{Operator, op};
+use super::{Call, ElementType, Operator, Outcome, Value, allowance, op};
 use crate::files::onnx::attribute::Attribute;
-use crate::files::onnx::call::Call;
-use crate::files::onnx::value::{Value, position};
-use crate::files::onnx::{ElementType, Outcome, allowance};
+use crate::files::onnx::value::position;
 use crate::numbers::float::BinaryFormat;
 
 pub(super) const OPERATORS: &[Operator] = &[

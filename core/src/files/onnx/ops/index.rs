@@ -2,11 +2,9 @@
 
 use super::Takes::{Int, Word};
 use super::logic::choose;
-use super::{Operator, op};
+use super::{Call, Operator, Outcome, Value, allowance, op};
 use crate::files::onnx::arrange::strides;
-use crate::files::onnx::call::Call;
-use crate::files::onnx::value::{Value, position};
-use crate::files::onnx::{Outcome, allowance};
+use crate::files::onnx::value::position;
 
 pub(super) const OPERATORS: &[Operator] = &[
     op("Gather", 2, |c| {

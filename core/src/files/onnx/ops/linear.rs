@@ -2,11 +2,9 @@
 
 use super::Takes::{Float, Int, Text};
 use super::arithmetic::{add, each_float};
-use super::{Operator, op};
+use super::{Call, Operator, Outcome, Value, allowance, op};
 use crate::files::onnx::arrange::common_shape;
-use crate::files::onnx::call::Call;
-use crate::files::onnx::value::Value;
-use crate::files::onnx::{Outcome, allowance, quoted};
+use crate::files::onnx::quoted;
 use crate::graph::Property::RepeatsOperands;
 
 pub(super) const OPERATORS: &[Operator] = &[

@@ -2,13 +2,11 @@
 
 use std::rc::Rc;
 
-use super::arithmetic::{OfIntegers, fold};
+use super::arithmetic::{OfIntegers, OfVars, pair};
 use super::softmax::masked_softmax;
-use super::{Operator, op};
+use super::{Call, ElementType, Operator, Outcome, Value, op};
 use crate::files::onnx::arrange::common_shape;
-use crate::files::onnx::call::Call;
-use crate::files::onnx::value::{Origin, Value};
-use crate::files::onnx::{ElementType, Outcome};
+use crate::files::onnx::value::Origin;
 use crate::graph::Var;
 
 pub(super) const OPERATORS: &[Operator] = &[
@@ -36,25 +34,12 @@ pub(super) fn equal(a: Var, b: Var) -> Var {
     a.greater(b).select(0.0, not(b.greater(a)))
 }
 
-fn test(call: &Call, integers: OfIntegers, in_graph: fn(Var, Var) -> Var) -> Outcome<Value> {
+fn test(call: &Call, integers: OfIntegers, in_graph: OfVars) -> Outcome<Value> {
     compare(call.input(0)?, call.input(1)?, integers, in_graph)
 }
 
-fn compare(
-    a: &Value,
-    b: &Value,
-    integers: OfIntegers,
-    in_graph: fn(Var, Var) -> Var,
-) -> Outcome<Value> {
-    a.expect_like(b)?;
-    let dims = common_shape([&a.dims, &b.dims])?;
-    if a.folded().is_some() && b.folded().is_some() {
-        fold(a, b, ElementType::Bool, integers)
-    } else if dims.contains(&0) {
-        Value::empty(ElementType::Bool, &dims)
-    } else {
-        Value::graph(ElementType::Bool, in_graph(a.var()?, b.var()?))
-    }
+fn compare(a: &Value, b: &Value, integers: OfIntegers, in_graph: OfVars) -> Outcome<Value> {
+    pair([a, b], ElementType::Bool, integers, &|| Ok(in_graph(a.var()?, b.var()?)))
 }
 
 fn expect_truths(value: &Value) -> Outcome<()> {
@@ -64,12 +49,7 @@ fn expect_truths(value: &Value) -> Outcome<()> {
     }
 }
 
-fn connect(
-    a: &Value,
-    b: &Value,
-    integers: OfIntegers,
-    in_graph: fn(Var, Var) -> Var,
-) -> Outcome<Value> {
+fn connect(a: &Value, b: &Value, integers: OfIntegers, in_graph: OfVars) -> Outcome<Value> {
     expect_truths(a)?;
     compare(a, b, integers, in_graph)
 }

@@ -2,10 +2,7 @@
 
 use super::Takes::{Int, Word};
 use super::logic::choose;
-use super::{Operator, Takes, op, ops};
-use crate::files::onnx::Outcome;
-use crate::files::onnx::call::Call;
-use crate::files::onnx::value::Value;
+use super::{Call, Operator, Outcome, Takes, Value, op, ops};
 use crate::graph::Property::StoresLossSums;
 use crate::models::nn::softmax::log_softmax;
 

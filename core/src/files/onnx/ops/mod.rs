@@ -30,10 +30,10 @@ mod softmax;
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use super::Outcome;
 use super::attribute::Takes;
 use super::call::Call;
 use super::value::Value;
+use super::{ElementType, Outcome, allowance};
 use crate::graph::{BuiltIn, Property};
 
 pub(super) fn find(name: &str) -> Option<&'static Operator> {

@@ -3,11 +3,9 @@
 use super::Takes::{Float, Int, Ints, Only};
 use super::function::reciprocal;
 use super::reduce::{length, mean, sum};
-use super::{Operator, Takes, op, ops};
+use super::{Call, ElementType, Operator, Outcome, Takes, Value, op, ops};
 use crate::files::onnx::arrange::with_length;
-use crate::files::onnx::call::Call;
-use crate::files::onnx::value::{Value, distinct_axes, stored_number};
-use crate::files::onnx::{ElementType, Outcome};
+use crate::files::onnx::value::{distinct_axes, stored_number};
 use crate::graph::Elementwise::{Abs, Sqrt, Square};
 use crate::graph::Property::{BatchNorm, StoresBatchSums};
 use crate::graph::{Assertion, Composite, Role, Var};
@@ -135,8 +133,7 @@ fn standardize_groups(x: Var, epsilon: Var) -> Var {
 /// `own`, which other backends may compute as `other`. Both have the same exact value.
 fn or_elsewhere(own: Var, other: Var) -> Var {
     static AS_OWN: Composite = Composite::PLAIN.derived_by(|_, g| vec![Some(g)]);
-    let is_other =
-        Var::constant(0.0).composite(const { &Composite::playing(Role::OtherFormula) }, &[]);
+    let is_other = Var::constant(0.0).playing(Role::OtherFormula, &[]);
     is_other.select(other, own).composite(&AS_OWN, &[own])
 }
 
@@ -162,5 +159,5 @@ fn mean_variance(call: &Call) -> Outcome<Value> {
     let [centre, variance] = statistics(x.float()?, &axes);
     let y = (x.float()? - centre) / (variance.apply(Sqrt) + stored_number(EPSILON));
     // Its function takes the variance in one pass, and ONNX Runtime adds nothing to the deviation.
-    x.like(y.by_own_formula())
+    x.like(y.playing(Role::OwnFormula, &[]))
 }

@@ -2,11 +2,9 @@
 
 use super::Takes::{Float, Ints, Word};
 use super::cast::cast;
-use super::{Operator, op};
+use super::{Call, ElementType, Operator, Outcome, Value, allowance, op};
 use crate::files::onnx::arrange::with_length;
-use crate::files::onnx::call::Call;
-use crate::files::onnx::value::{Value, distinct_axes};
-use crate::files::onnx::{ElementType, Outcome, allowance};
+use crate::files::onnx::value::distinct_axes;
 
 pub(super) const OPERATORS: &[Operator] = &[op("Pad", 4, pad)
     .with(&[Word("mode", &["constant", "reflect", "edge", "wrap"]), Ints("pads"), Float("value")])

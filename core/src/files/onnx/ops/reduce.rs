@@ -1,10 +1,8 @@
 //! Reductions along axes.
 
 use super::Takes::{Int, Ints};
-use super::{Operator, Takes, op};
-use crate::files::onnx::call::Call;
-use crate::files::onnx::value::{Value, distinct_axes};
-use crate::files::onnx::{ElementType, Outcome, allowance};
+use super::{Call, ElementType, Operator, Outcome, Takes, Value, allowance, op};
+use crate::files::onnx::value::distinct_axes;
 use crate::graph::Elementwise::{Abs, Exp, Ln, Sqrt, Square};
 use crate::graph::Property::{
     ForwardInSteps, GradientInOtherSteps, GradientInSteps, GradientRecomputes,
@@ -126,12 +124,12 @@ fn product(factors: Var, axes: &[usize]) -> Var {
             x = x.pick(axis, every_other(0), 1.0) * x.pick(axis, every_other(1), 1.0);
         }
     }
-    x.composite(const { &Composite::playing(Role::Product) }, &[factors])
+    x.playing(Role::Product, &[factors])
 }
 
 fn log_sum_exp(x: Var, axes: &[usize]) -> Var {
     let peak = by_runs(x, Reduction::Peak, axes);
     let powers = (x - peak).asserting(Assertion::BelowPeak).apply(Exp);
     let total = sum(powers, axes).asserting(Assertion::TotalOfPowers);
-    total.composite(const { &Composite::playing(Role::SumOfPowers) }, &[peak]).apply(Ln) + peak
+    total.playing(Role::SumOfPowers, &[peak]).apply(Ln) + peak
 }

@@ -2,14 +2,12 @@
 
 use super::Takes::{Float, Int, Ints, Only, Word};
 use super::arithmetic::{at_least, at_most};
-use super::{Operator, op};
+use super::{Call, ElementType, Operator, Outcome, Value, allowance, op};
 use crate::files::onnx::arrange::with_length;
-use crate::files::onnx::call::Call;
-use crate::files::onnx::value::{Value, distinct_axes};
-use crate::files::onnx::{ElementType, Outcome, allowance};
+use crate::files::onnx::value::distinct_axes;
 use crate::graph::Elementwise::{Abs, Relu};
 use crate::graph::Property::Resize;
-use crate::graph::{Composite, Constant, Role, Var};
+use crate::graph::{Constant, Role, Var};
 
 pub(super) const OPERATORS: &[Operator] = &[op("Resize", 4, resize).having(&[Resize]).with(&[
     Word("mode", &["nearest", "linear"]),
@@ -141,7 +139,7 @@ fn nearest(x: &Value, axis: usize, positions: Positions, mode: &str) -> Outcome<
     if y.folded().is_some() || (0..positions.length).all(is_certain) {
         return Ok(y);
     }
-    y.like(y.var()?.by_own_formula())
+    y.like(y.var()?.playing(Role::OwnFormula, &[]))
 }
 
 /// The weight of an old element is 1 less its distance from the position, and at least 0.
@@ -174,6 +172,10 @@ fn linear(x: &Value, axis: usize, positions: Positions) -> Outcome<Value> {
         terms.push(term(-1, (-offset).apply(Relu))?);
     }
     let sum = terms[1..].iter().fold(terms[0], |sum, &term| sum + term);
-    let y = sum.composite(const { &Composite::playing(Role::Interpolation) }, &terms);
-    x.like(if last.max(length as i128) < MAX_COVERED { y } else { y.by_own_formula() })
+    let y = sum.playing(Role::Interpolation, &terms);
+    x.like(if last.max(length as i128) < MAX_COVERED {
+        y
+    } else {
+        y.playing(Role::OwnFormula, &[])
+    })
 }

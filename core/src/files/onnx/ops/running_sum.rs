@@ -3,11 +3,8 @@
 use super::Takes::Int;
 use super::arithmetic::add;
 use super::pad::extend;
-use super::{Operator, op};
-use crate::files::onnx::Outcome;
-use crate::files::onnx::call::Call;
-use crate::files::onnx::value::Value;
-use crate::graph::{Composite, Role, Var, Window};
+use super::{Call, Operator, Outcome, Value, op};
+use crate::graph::{Composite, Derivative, Role, Var, Window};
 
 pub(super) const OPERATORS: &[Operator] =
     &[op("CumSum", 2, running_sum).with(&[Int("exclusive"), Int("reverse")])];
@@ -34,16 +31,13 @@ fn running_sum(call: &Call) -> Outcome<Value> {
 
 /// Along the last axis, each element adds the one 1, then 2, then 4 … places before it.
 pub(super) fn running_sums(x: Var, reverse: bool) -> Var {
-    static ROLES: [Composite; 2] = [
-        Composite::playing(Role::RunningSum { reverse: false })
-            .derived_by(|_, g| vec![Some(running_sums(g, true))]),
-        Composite::playing(Role::RunningSum { reverse: true })
-            .derived_by(|_, g| vec![Some(running_sums(g, false))]),
-    ];
     let (axis, length) = (x.last_axis().start, x.dims().pop().unwrap_or(1));
     let sums = (0..length.next_power_of_two().ilog2()).fold(x, |x, level| {
         let offset = if reverse { 1 << level } else { -1 << level };
         x + x.pick(axis, Window::span(offset, length), 0.0)
     });
-    sums.composite(&ROLES[usize::from(reverse)], &[x])
+    let gradients: [Derivative; 2] =
+        [|_, g| vec![Some(running_sums(g, true))], |_, g| vec![Some(running_sums(g, false))]];
+    let own = Composite::playing(Role::RunningSum { reverse });
+    sums.composite(&own.derived_by(gradients[usize::from(reverse)]), &[x])
 }

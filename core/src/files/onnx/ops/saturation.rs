@@ -5,9 +5,8 @@
 //! limit neither ends at exactly 0 nor has a round width.
 
 use super::arithmetic::{at_least, at_most};
-use crate::files::onnx::ElementType;
-use crate::files::onnx::call::Call;
-use crate::files::onnx::value::{Value, stored_number};
+use super::{Call, ElementType, Value};
+use crate::files::onnx::value::stored_number;
 use crate::graph::{Elementwise, Op, Var, trace};
 use crate::numbers::data::Data;
 

@@ -1,11 +1,9 @@
 //! Operators that change a shape, or cut and join along axes.
 
 use super::Takes::{Float, Int, Ints, Word};
-use super::{ANY, Operator, op, ops};
+use super::{ANY, Call, Operator, Outcome, Value, allowance, op, ops};
 use crate::files::onnx::arrange::{common_shape, with_length};
-use crate::files::onnx::call::Call;
-use crate::files::onnx::value::{Value, distinct_axes};
-use crate::files::onnx::{Outcome, allowance};
+use crate::files::onnx::value::distinct_axes;
 use crate::graph::Property::RepeatsOperands;
 
 pub(super) const OPERATORS: &[Operator] = &[

@@ -1,8 +1,6 @@
 //! Where the windows of a convolution or a pool lie.
 
-use crate::files::onnx::call::Call;
-use crate::files::onnx::value::Value;
-use crate::files::onnx::{Outcome, allowance};
+use super::{Call, Outcome, Value, allowance};
 use crate::graph::Window;
 
 /// The attributes of every sliding window, and then `$more`.

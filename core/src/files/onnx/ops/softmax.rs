@@ -1,10 +1,8 @@
 //! Softmax and its logarithm.
 
 use super::Takes::Int;
-use super::{Operator, op};
-use crate::files::onnx::Outcome;
-use crate::files::onnx::call::Call;
-use crate::files::onnx::value::{Origin, Value};
+use super::{Call, Operator, Outcome, Value, op};
+use crate::files::onnx::value::Origin;
 use crate::graph::{Reduction, Var};
 use crate::models::nn::softmax::{log_softmax, softmax};
 

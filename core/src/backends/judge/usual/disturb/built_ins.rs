@@ -1,12 +1,10 @@
 //! The errors of the formulas that runtimes use for built-ins, where Ulpine's own avoid them.
 
-use super::{Builder, Disturbance, Logarithm};
-use crate::backends::judge::question::Question;
-use crate::backends::judge::usual::noise::{Cancelling, Rounding, Tail};
+use super::{Cancelling, Disturbance, Disturber, Logarithm, Question, Rounding, Tail};
 use crate::graph::{Elementwise, Function, Node, NodeId, Op, Reduction, Role};
 use crate::numbers::data::Approx;
 
-impl Builder<'_> {
+impl Disturber<'_> {
     /// The composite `node`, which was `id`, with the error of the usual formula where Ulpine's own
     /// avoids a cancellation.
     pub(super) fn textbook(

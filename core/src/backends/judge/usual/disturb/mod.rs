@@ -10,13 +10,14 @@ mod stored;
 
 use std::collections::HashMap;
 
-use super::Survey;
+use super::ExactPass;
 use super::corrections::Correction;
 use super::decisions::Decision;
 use super::formats::Formats;
-use super::noise::{Cancelling, Jitter, Rounding, Tail};
-use super::numbers::Number;
+use super::noise::{Cancelling, Jitter, ONE_ROUNDING, Rounding, Tail};
+use super::numbers::FixedNumber;
 use crate::backends::judge::question::Question;
+use crate::backends::operations::{copying, loading, terms_of};
 use crate::backends::profile::{Order, Profile, Saved, Underflow};
 use crate::backends::range::varying;
 use crate::graph::{Elementwise, Few, Graph, Kind, Node, NodeId, Op, Reduction};
@@ -59,7 +60,7 @@ pub(super) enum Disturbance {
 pub(super) fn disturb(
     question: &Question,
     profile: &Profile,
-    survey: &Survey,
+    exact_pass: &ExactPass,
 ) -> (Question, HashMap<NodeId, Disturbance>) {
     let graph = &question.graph;
     let mut is_result = vec![false; graph.nodes.len()];
@@ -67,7 +68,7 @@ pub(super) fn disturb(
     let formats = Formats::new(graph, profile);
     let is_wide =
         |&id: &NodeId| formats.grid_of(&graph[graph.origin(id)]).precision >= Grid::F32.precision;
-    let mut builder = Builder {
+    let mut disturber = Disturber {
         question,
         graph,
         profile,
@@ -75,7 +76,7 @@ pub(super) fn disturb(
         formats,
         readers: question.readers(),
         is_result,
-        numbers: &survey.numbers,
+        numbers: &exact_pass.numbers,
         varies: varying(graph),
         saved: profile.saved(graph),
         constants: graph.constants.values(f64::MANTISSA_DIGITS).iter().map(Real::to_f64).collect(),
@@ -88,20 +89,21 @@ pub(super) fn disturb(
         disturbances: HashMap::new(),
     };
     let disturbed = question.rewritten(|to, id, node| {
-        let node = builder.with_stored_operands(to, id, node);
-        let number = survey.numbers.get(&id).and_then(|&own| builder.number(to, id, &node, own));
-        let mut value = match (number, survey.decisions.get(&id)) {
+        let node = disturber.with_stored_operands(to, id, node);
+        let number =
+            exact_pass.numbers.get(&id).and_then(|&own| disturber.number(to, id, &node, own));
+        let mut value = match (number, exact_pass.decisions.get(&id)) {
             (Some(value), _) => value,
-            (_, Some(decision)) => builder.push(to, node, Disturbance::Decide(decision.clone())),
-            _ => builder.node(to, id, node),
+            (_, Some(decision)) => disturber.push(to, node, Disturbance::Decide(decision.clone())),
+            _ => disturber.node(to, id, node),
         };
-        if let Some(&correction) = survey.corrections.get(&id) {
-            value = builder.after(to, value, Disturbance::Correct(correction));
+        if let Some(&correction) = exact_pass.corrections.get(&id) {
+            value = disturber.after(to, value, Disturbance::Correct(correction));
         }
-        builder.moved.push(value);
+        disturber.moved.push(value);
         value
     });
-    (disturbed, builder.disturbances)
+    (disturbed, disturber.disturbances)
 }
 
 /// The logarithm of a sum of exponentials, which a runtime stores for the backward pass.
@@ -112,14 +114,14 @@ struct Logarithm {
     peak: Option<NodeId>,
 }
 
-struct Builder<'a> {
+struct Disturber<'a> {
     question: &'a Question,
     graph: &'a Graph,
     profile: &'a Profile,
     formats: Formats<'a>,
     readers: Vec<Few<NodeId>>,
     is_result: Vec<bool>,
-    numbers: &'a HashMap<NodeId, Number>,
+    numbers: &'a HashMap<NodeId, FixedNumber>,
     has_wide_results: bool,
     varies: Vec<bool>,
     saved: Vec<Option<Saved>>,
@@ -138,7 +140,7 @@ struct Builder<'a> {
     disturbances: HashMap<NodeId, Disturbance>,
 }
 
-impl Builder<'_> {
+impl Disturber<'_> {
     fn push(&mut self, to: &mut Question, node: Node, disturbance: Disturbance) -> NodeId {
         let id = to.push(node);
         self.disturbances.insert(id, disturbance);
@@ -201,6 +203,6 @@ fn rounds(node: &Node) -> bool {
         Op::Map(op) => !op.kernel().is_exact() && op.cast_format().is_none(),
         Op::Fold(window) => window.taps > 1,
         Op::MatMul(_) | Op::Reduce(Reduction::Sum, _) | Op::Scatter => true,
-        _ => false,
+        loading!() | copying!() | Op::Composite(_) | Op::StandIn(_) => false,
     }
 }

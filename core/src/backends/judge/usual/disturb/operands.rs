@@ -1,14 +1,14 @@
 //! What may happen to a value on its way into an operation.
 
-use super::{Builder, Disturbance, Logarithm};
-use crate::backends::judge::question::Question;
+use super::{
+    Cancelling, Disturbance, Disturber, Logarithm, ONE_ROUNDING, Question, Rounding, terms_of,
+};
 use crate::backends::judge::usual::carrier::Carrier;
-use crate::backends::judge::usual::noise::{Cancelling, ONE_ROUNDING, Rounding};
 use crate::backends::profile::{Direction, Saved};
 use crate::graph::{Elementwise, Node, NodeId, Op, Pass};
 use crate::numbers::elementary::enclose::ln;
 
-impl Builder<'_> {
+impl Disturber<'_> {
     /// The new node `value` as it is the operand `arg` of what was `id`.
     pub(super) fn operand(
         &mut self,
@@ -84,7 +84,7 @@ impl Builder<'_> {
             }
             // A product's sums may start from its bias, which is then rounded with every term.
             (Op::Map(Add), _) if self.has_wide_results && self.is_shared_weight(operand) => {
-                let Some(terms) = self.terms_of(self.uncast(node.args[1 - arg])) else {
+                let Some(terms) = terms_of(self.graph, self.uncast(node.args[1 - arg])) else {
                     return value;
                 };
                 self.jitter(ONE_ROUNDING * unit * (terms as f64).sqrt(), own_stream)
@@ -120,13 +120,6 @@ impl Builder<'_> {
             id = self.graph[id].args[0];
         }
         id
-    }
-
-    /// The number of terms in each sum of `id`, if it is a matrix product.
-    pub(super) fn terms_of(&self, id: NodeId) -> Option<usize> {
-        let node = &self.graph[id];
-        let rows = || node.len() / node.dims[node.dims.len() - 1];
-        matches!(node.op, Op::MatMul(_)).then(|| self.graph[node.args[0]].len() / rows())
     }
 
     /// Whether `id` repeats more than one number.

@@ -1,8 +1,6 @@
 //! How the result of an operation is rounded.
 
-use super::{Builder, Disturbance};
-use crate::backends::judge::question::Question;
-use crate::backends::judge::usual::noise::{Jitter, ONE_ROUNDING, Rounding};
+use super::{Disturbance, Disturber, Jitter, ONE_ROUNDING, Question, Rounding, terms_of};
 use crate::backends::profile::{Direction, image_size};
 use crate::graph::{Elementwise, Function, NodeId, Op, Pass};
 
@@ -13,7 +11,7 @@ const USED: f64 = 0.5;
 /// An approximation's errors are alike for arguments that are alike, by this share of them.
 const LEANING: f64 = 0.25;
 
-impl Builder<'_> {
+impl Disturber<'_> {
     /// The new node `value` as it is the result of what was `id`.
     pub(super) fn result(&mut self, to: &mut Question, id: NodeId, mut value: NodeId) -> NodeId {
         let (node, readers) = (&self.graph[id], self.readers[id].clone());
@@ -39,10 +37,7 @@ impl Builder<'_> {
             jitter.together += self.truncations(id) / ONE_ROUNDING;
             return self.after(to, value, Disturbance::Jitter(jitter));
         };
-        let is_inside = |&reader: &NodeId| {
-            let place = &self.graph[reader].place;
-            place.is_in_same_built_in(&node.place) && place.pass == node.place.pass
-        };
+        let is_inside = |&reader: &NodeId| self.graph[reader].place.is_in_same_kernel(&node.place);
         let disturbance = match readers[..] {
             _ if self.is_result[id] => Disturbance::Round(Rounding::to(format, self.may_flush)),
             [only] if self.graph[only].format == Some(format) => return value,
@@ -87,7 +82,7 @@ impl Builder<'_> {
             self.profile.accumulation == Direction::TowardZero
                 && self.profile.operand_format(node).0 != self.profile.storage
         };
-        self.terms_of(id).filter(truncates).map_or(0.0, |terms| terms as f64 / 8.0)
+        terms_of(self.graph, id).filter(truncates).map_or(0.0, |terms| terms as f64 / 8.0)
     }
 
     /// How many terms are added into a stored loss or gradient, where the profile says that kernels do so.
@@ -104,8 +99,7 @@ impl Builder<'_> {
             Op::Reduce(..) => terms / node.len(),
             Op::Fold(window) => window.taps,
             Op::Scatter => self.most_repeats(node.args[1]),
-            Op::MatMul(_) => self
-                .terms_of(id)
+            Op::MatMul(_) => terms_of(self.graph, id)
                 .zip(image_size(self.graph, id))
                 .map_or(0, |(terms, size)| terms / size),
             _ => 0,

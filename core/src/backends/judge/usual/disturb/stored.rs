@@ -1,10 +1,9 @@
 //! Stored tensors and constants, and the model's own casts.
 
-use super::{Builder, Disturbance};
-use crate::backends::judge::question::{Question, stored_in};
+use super::{Disturbance, Disturber, Question, Rounding};
+use crate::backends::judge::question::stored_in;
 use crate::backends::judge::usual::carrier::Carrier;
-use crate::backends::judge::usual::noise::Rounding;
-use crate::backends::judge::usual::numbers::Number;
+use crate::backends::judge::usual::numbers::FixedNumber;
 use crate::backends::simulate::constant_in_steps;
 use crate::graph::{Kind, Node, NodeId, Op};
 use crate::numbers::ball::Grid;
@@ -16,7 +15,7 @@ const MOST_GROUPS: usize = 12;
 /// A larger number is a mask, whose digits do not matter.
 const LARGEST_CONSTANT: f64 = power_of_two(100);
 
-impl Builder<'_> {
+impl Disturber<'_> {
     /// A stored tensor is rounded just before its first reader, so that all are never held twice.
     pub(super) fn with_stored_operands(
         &mut self,
@@ -132,13 +131,14 @@ impl Builder<'_> {
         to: &mut Question,
         id: NodeId,
         node: &Node,
-        number: Number,
+        number: FixedNumber,
     ) -> Option<NodeId> {
         let format = self
             .formats
             .of(&self.graph[*self.readers[id].first()?])
             .filter(|_| !self.is_result[id])?;
-        let (Number { exact, cast }, half_ulp) = (number, Grid::of(format).half_ulp(number.exact));
+        let (FixedNumber { exact, cast }, half_ulp) =
+            (number, Grid::of(format).half_ulp(number.exact));
         let is_count =
             exact.fract() == 0.0 && (half_ulp < 1.0 || matches!(node.op, Op::Constant(_)));
         let is_exact =
