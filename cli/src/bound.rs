@@ -2,17 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum};
-use ulpine::formats::{Accumulated, BF16, E4M3, E5M2, F16, Products, TF32};
-use ulpine::onnx::OnnxContext;
-use ulpine::profile::{Format, Profile};
-use ulpine::{Evaluate, FP32, IEEE32Exec, Report, Scalar, Status};
+use ulpine::{Arithmetic, Options, Report, Status};
 
 use crate::budget::Budgets;
+use crate::budget_results::BudgetResults;
 use crate::failure::{Failure, Result};
 use crate::outcome::{Outcome, paragraphs};
-use crate::run::Run;
-use crate::spending::Spending;
+use crate::run::{Prepared, Run};
 use crate::values::{error_size, named, size};
 use crate::{profile, progress};
 
@@ -34,7 +32,7 @@ pub struct Bound {
     #[arg(long, value_name = "SIZE", value_parser = size, default_value = "1GiB")]
     html_memory: u64,
     /// The arithmetic to run in [default: the model's own]
-    #[arg(long, value_name = "S", value_enum, ignore_case = true)]
+    #[arg(long, value_name = "S", value_parser = arithmetic(), ignore_case = true)]
     scalar: Option<Arithmetic>,
     /// The kind of bound [default: tight]
     #[arg(long, value_name = "B", value_enum)]
@@ -50,38 +48,17 @@ pub struct Bound {
     budgets: Budgets,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Arithmetic {
-    /// The CPU's binary32
-    F32,
-    /// The CPU's binary64
-    F64,
-    /// Exact reals, rounded to binary32 after each operation (slow)
-    Fp32,
-    /// Binary32 in integer arithmetic (slow)
-    Ieee32,
-    /// f16 tensors and f32 sums, like a model converted to half
-    F16,
-    /// bf16 tensors and f32 sums
-    Bf16,
-    /// f32, but matrix products round their operands to TF32
-    Tf32,
-    /// FP8 E4M3 tensors and f32 sums
-    E4m3,
-    /// FP8 E5M2 tensors and f32 sums
-    E5m2,
-    /// f16 for every operation, each step of a sum too
-    PureF16,
-    /// bf16 for every operation
-    PureBf16,
-}
-
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Method {
     /// Within 1% of the true error, at whatever precision that takes
     Tight,
     /// The worst case, node by node, in one pass. It grows fast with depth
     Running,
+}
+
+fn arithmetic() -> impl TypedValueParser<Value = Arithmetic> {
+    let names = Arithmetic::NAMED.map(|(name, _, about)| PossibleValue::new(name).help(about));
+    PossibleValuesParser::new(names).try_map(|name| name.parse::<Arithmetic>())
 }
 
 fn declared(text: &str) -> Result<(String, f64), String> {
@@ -97,20 +74,21 @@ impl Bound {
                  to measure another runtime's results, use `ulpine judge`",
             ));
         }
-        let (context, mut files) = self.run.prepare(&self.input_error)?;
+        let Prepared { program, mut files, .. } = self.run.prepare(&self.input_error)?;
         let profile =
             self.profile.as_ref().map(|own| profile::load(own, &mut files)).transpose()?;
         self.run.folder.check(&files)?;
-        self.budgets.expect_use(context.results().map(|(key, _)| key.as_str()))?;
+        self.budgets.expect_use(program.results().map(|(key, _)| key.as_str()))?;
 
-        let mut report =
-            progress::during("Bounding", || self.evaluate(&context, profile.as_ref()))?;
-        let untested = self.run.gradients.untested(&context, &mut report)?;
+        let bound = (self.bound == Some(Method::Running)).then_some(ulpine::Bound::Running);
+        let options = Options { arithmetic: self.scalar, bound, profile, ..Options::default() };
+        let mut report = progress::during("Bounding", || program.bound(&options))?.into_report();
+        let untested = self.run.gradients.untested(&program, &mut report)?;
         let page =
             self.run.folder.save(|folder| report.save(folder), self.page_of(report.clone()))?;
 
         let budgets =
-            Spending::on_report(&self.budgets, &report).without(&untested).with_blame(&report);
+            BudgetResults::on_report(&self.budgets, &report).without(&untested).with_blame(&report);
         let is_bounded = report.tensors().all(|(_, tensor)| tensor.status() != Status::Unbounded);
         let is_telling = untested.is_empty() || self.run.gradients.cotangent.is_some();
         let mut json = report.to_json();
@@ -118,37 +96,6 @@ impl Bound {
         let table = progress::during("Looking into the results", || report.to_string());
         let text = paragraphs([table, budgets.to_text()]);
         Ok(Outcome { passes: is_bounded && is_telling && budgets.all_hold(), text, json, page })
-    }
-
-    fn evaluate(&self, context: &OnnxContext, profile: Option<&Profile>) -> ulpine::Result<Report> {
-        let own = if context.format() == Format::F64 { Arithmetic::F64 } else { Arithmetic::F32 };
-        let evaluate = match self.scalar.unwrap_or(own) {
-            Arithmetic::F32 => Self::evaluate_in::<f32>,
-            Arithmetic::F64 => Self::evaluate_in::<f64>,
-            Arithmetic::Fp32 => Self::evaluate_in::<FP32>,
-            Arithmetic::Ieee32 => Self::evaluate_in::<IEEE32Exec>,
-            Arithmetic::F16 => Self::evaluate_in::<Accumulated<F16>>,
-            Arithmetic::Bf16 => Self::evaluate_in::<Accumulated<BF16>>,
-            Arithmetic::Tf32 => Self::evaluate_in::<Products<TF32>>,
-            Arithmetic::E4m3 => Self::evaluate_in::<Accumulated<E4M3>>,
-            Arithmetic::E5m2 => Self::evaluate_in::<Accumulated<E5M2>>,
-            Arithmetic::PureF16 => Self::evaluate_in::<F16>,
-            Arithmetic::PureBf16 => Self::evaluate_in::<BF16>,
-        };
-        evaluate(self, context, profile)
-    }
-
-    fn evaluate_in<S: Scalar>(
-        &self,
-        context: &OnnxContext,
-        profile: Option<&Profile>,
-    ) -> ulpine::Result<Report> {
-        let bounds = match (profile, self.bound) {
-            (Some(profile), _) => context.bounds_under::<S>(profile),
-            (None, Some(Method::Running)) => context.bounds::<S>(ulpine::Bound::Running),
-            (None, _) => context.bounds::<S>(ulpine::Bound::Tight),
-        };
-        Ok(bounds?.report().clone())
     }
 
     fn page_of(&self, mut report: Report) -> impl FnOnce(&Path) -> ulpine::Result<()> + use<> {

@@ -1,7 +1,7 @@
 //! Budgets as flags. They go by keys, since a name in an ONNX file may be any text.
 
 use clap::Args;
-use wildmatch::WildMatchPattern;
+use ulpine::{Budget, Key, Measure};
 
 use crate::failure::{Failure, Result, listed, quoted};
 use crate::values::error_size;
@@ -21,27 +21,18 @@ pub struct Budgets {
     exempt: Vec<String>,
 }
 
-#[derive(Clone)]
-pub struct Budget {
-    pub keys: String,
-    pub limit: f64,
-    pub is_relative: bool,
-}
-
 pub fn absolute(text: &str) -> Result<Budget, String> {
     let (keys, limit) = text.rsplit_once('=').unwrap_or(("*", text));
-    Ok(Budget { keys: keys.into(), limit: error_size(limit)?, is_relative: false })
+    Ok(Budget {
+        keys: keys.into(),
+        exempt: vec![],
+        measure: Measure::Error,
+        limit: error_size(limit)?,
+    })
 }
 
 fn relative(text: &str) -> Result<Budget, String> {
-    Ok(Budget { is_relative: true, ..absolute(text)? })
-}
-
-/// Whether `pattern` matches `key`, or the group or the layer that holds it.
-fn covers(pattern: &str, key: &str) -> bool {
-    let matches =
-        |rest| WildMatchPattern::<'*', '\0'>::new(&format!("{pattern}{rest}")).matches(key);
-    ["", "/*", ".*"].into_iter().any(matches)
+    Ok(Budget { measure: Measure::Relative, ..absolute(text)? })
 }
 
 impl Budgets {
@@ -50,22 +41,23 @@ impl Budgets {
         Self { budget: budget.into(), relative_budget: vec![], exempt: vec![] }
     }
 
-    pub fn all(&self) -> impl Iterator<Item = &Budget> {
-        self.budget.iter().chain(&self.relative_budget)
-    }
-
-    pub fn applies(&self, budget: &Budget, key: &str) -> bool {
-        covers(&budget.keys, key) && !self.exempt.iter().any(|pattern| covers(pattern, key))
+    pub fn all(&self) -> impl Iterator<Item = Budget> {
+        let all = self.budget.iter().chain(&self.relative_budget);
+        all.map(|budget| Budget { exempt: self.exempt.clone(), ..budget.clone() })
     }
 
     /// Refuses a budget or an exemption that is about none of `keys`, as a misspelt one is.
     pub fn expect_use<'a>(&self, keys: impl Iterator<Item = &'a str>) -> Result<()> {
-        let keys: Vec<&str> = keys.collect();
-        let budgets = self.all().filter(|budget| !keys.iter().any(|key| self.applies(budget, key)));
+        let keys: Vec<Key> = keys.map(Key::from).collect();
+        let budgets = self.all().filter(|budget| !keys.iter().any(|key| budget.covers(key)));
         let budgets = budgets.map(|budget| format!("the budget on {}", quoted(&budget.keys)));
-        let exempt = self.exempt.iter().filter(|own| !keys.iter().any(|key| covers(own, key)));
+        let exempt = self.exempt.iter().filter(|own| !keys.iter().any(|key| key.is_under(own)));
         let idle = budgets.chain(exempt.map(|own| format!("the exemption {}", quoted(own))));
-        Failure::unless_none(idle.map(|what| what + " applies to no result").collect())
-            .map_err(|failure| failure.advise(&format!("The results are {}.", listed(keys))))
+        Failure::unless_none(idle.map(|what| what + " applies to no result").collect()).map_err(
+            |failure| {
+                failure
+                    .advise(&format!("The results are {}.", listed(keys.iter().map(Key::as_str))))
+            },
+        )
     }
 }

@@ -1,10 +1,10 @@
 //! Reads a candidate, and fits it to the keys that the judge takes.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use ulpine::judge::Candidate;
-use ulpine::onnx::OnnxContext;
-use ulpine::{Of, Role};
+use ulpine::{Of, Program, Role};
 
 use crate::arrays::{Archive, Kind};
 use crate::failure::{Failure, Result, listed, quoted};
@@ -17,14 +17,19 @@ pub struct Fitted {
 }
 
 impl Fitted {
-    pub fn read(path: &Path, context: &OnnxContext, grad: bool, partial: bool) -> Result<Self> {
-        let folded = context.folded_outputs().iter();
+    pub fn read(
+        path: &Path,
+        (program, rewritten): (&Program, &BTreeSet<String>),
+        grad: bool,
+        partial: bool,
+    ) -> Result<Self> {
+        let folded = program.folded_outputs().iter();
         let folded = Vec::from_iter(folded.map(|(name, own)| (Role::Output.key(name), own)));
         let (empty, integers): (Vec<_>, Vec<_>) = (folded.iter())
             .map(|(key, exact)| (key, exact.shape()))
             .partition(|(_, shape)| shape.contains(&0));
         let mut results: Shapes =
-            context.results().chain(integers).map(|(key, shape)| (key.clone(), shape)).collect();
+            program.results().chain(integers).map(|(key, shape)| (key.clone(), shape)).collect();
         if results.is_empty() {
             return Err(Failure::bad_input(
                 "the model's outputs are empty: there is nothing to judge",
@@ -45,7 +50,7 @@ impl Fitted {
             fitted = fitted.allow_missing_gradients(&mut misfit);
         }
         if misfit.missing.is_empty() && misfit.unknown.is_empty() {
-            match rewritten_weights(&fitted.candidate, context) {
+            match rewritten_weights(&fitted.candidate, rewritten) {
                 Some(problem) if partial => return Err(Failure::in_file(path, problem)),
                 warning => fitted.notes.extend(warning),
             }
@@ -72,10 +77,10 @@ impl Fitted {
 }
 
 /// A warning, if `candidate` has gradients that PyTorch would give for other weights than the file's.
-fn rewritten_weights(candidate: &Candidate, context: &OnnxContext) -> Option<String> {
+fn rewritten_weights(candidate: &Candidate, rewritten: &BTreeSet<String>) -> Option<String> {
     let has = |role: Role, name: &str| candidate.get(&role.key(name)).is_some();
     // A candidate that gives the weight too is about the file's own: the judge compares them.
-    let names = context.rewritten_initializers().iter();
+    let names = rewritten.iter();
     let names = names.filter(|name| has(Role::Grad(Of::Param), name) && !has(Role::Param, name));
     let keys = Vec::from_iter(names.map(|name| Role::Grad(Of::Param).key(name).to_string()));
     (!keys.is_empty()).then(|| {

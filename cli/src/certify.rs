@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use ulpine::Evaluate;
+use ulpine::{Evaluate, Options};
 
 use crate::claims::Claims;
 use crate::failure::{Failure, Result};
@@ -53,19 +53,19 @@ impl Certify {
         if let Some(most) = self.cells {
             ranges = ranges.cells(most);
         }
-        let context = model.context(inputs.arrays)?;
-        let profile = self.profile.load(context.narrowest_format(), &mut files)?;
+        let program = model.context(inputs.arrays)?.program()?;
+        let profile = self.profile.load(&mut files)?;
         files.extend(inputs.files);
         destination::check_file(&self.out, &files)?;
-        self.claims.budgets().expect_use(context.results().map(|(key, _)| key.as_str()))?;
+        self.claims.budgets().expect_use(program.results().map(|(key, _)| key.as_str()))?;
 
-        let policy = self.gate.policy();
-        let certify = || context.certify_with(&ranges, &profile, &policy);
+        let options = Options { profile, policy: Some(self.gate.policy()), ..Options::default() };
+        let certify = || program.certify(&ranges, &options);
         let certificate =
             progress::during("Certifying", certify).map_err(|error| self.refusal(error))?;
         let text = format!("Wrote {:?}.\n{certificate}", self.out);
         let outcome =
-            self.claims.outcome(&certificate, text, [&inputs.notes, context.notes()].concat())?;
+            self.claims.outcome(&certificate, text, [&inputs.notes, program.notes()].concat())?;
         if let Some(folder) = self.out.parent() {
             std::fs::create_dir_all(folder).map_err(|cause| Failure::in_file(folder, cause))?;
         }

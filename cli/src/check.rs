@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use ulpine::certificate::Certificate;
-use ulpine::{Approx, Error, Evaluate};
+use ulpine::{Approx, Error, Evaluate, Options};
 
 use crate::arrays::first_bytes;
 use crate::claims::Claims;
@@ -46,10 +46,11 @@ impl Check {
             Error::Invalid(problems) => Error::Check { differences: vec![problems] },
             other => other,
         })?;
-        let checked = progress::during("Checking", || context.check(&certificate))?;
-        checked.accept(&self.gate.policy())?;
+        let program = context.program()?;
+        let options = Options { policy: Some(self.gate.policy()), ..Options::default() };
+        let checked = progress::during("Checking", || program.check(&certificate, &options))?;
 
-        let (text, notes) = (checked.to_string(), context.notes().into());
+        let (text, notes) = (checked.to_string(), program.notes().into());
         let mut outcome = self.claims.outcome(checked.certificate(), text, notes)?;
         outcome.json["older_rule_set"] = checked.older_rule_set().into();
         Ok(outcome)

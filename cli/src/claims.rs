@@ -2,12 +2,13 @@
 
 use clap::Args;
 use serde_json::json;
+use ulpine::Budget;
 use ulpine::certificate::{Certificate, Claim};
 
-use crate::budget::{self, Budget, Budgets};
+use crate::budget::{self, Budgets};
+use crate::budget_results::BudgetResults;
 use crate::failure::{Result, listed};
 use crate::outcome::{Outcome, paragraphs};
-use crate::spending::Spending;
 
 #[derive(Args)]
 pub struct Claims {
@@ -38,7 +39,7 @@ impl Claims {
         let vacuous = certificate.results().iter().filter(|claim| claim.is_vacuous());
         let vacuous: Vec<&str> = vacuous.map(Claim::key).collect();
         let verdict = vacuity(&vacuous);
-        let budgets = Spending::on_claims(&budgets, certificate.results());
+        let budgets = BudgetResults::on_claims(&budgets, certificate.results());
         let inputs = certificate.inputs().map(|(name, example)| {
             let is_fixed = fixed.contains(&name);
             json!({ "name": name, "shape": example.shape(), "fixed": is_fixed })

@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use ulpine::ndarray::{ArrayD, Zip};
+use ulpine::ndarray::ArrayD;
 use ulpine::onnx::OnnxContext;
 use ulpine::profile::Format;
-use ulpine::{Approx, Bounded, Limits, Of, Report, Role, Status};
+use ulpine::{Approx, Key, Limits, Of, Program, Report, Role};
 
 use crate::arrays::Archive;
 use crate::failure::{Failure, Result, listed};
@@ -58,28 +58,16 @@ impl Gradients {
     }
 
     /// Adds a note on the gradients in `report` that the cotangent makes 0, and gives their keys.
-    pub fn untested(&self, context: &OnnxContext, report: &mut Report) -> Result<Vec<String>> {
-        let zeros =
-            report.keyed().filter(|(key, own)| key.role().is_gradient() && may_be_zero(own));
-        let hidden =
-            context.hidden_gradients(&Vec::from_iter(zeros.map(|(key, _)| key.as_str())))?;
-        let hidden = Vec::from_iter(hidden.into_iter().map(String::from));
+    pub fn untested(&self, program: &Program, report: &mut Report) -> Result<Vec<Key>> {
+        let hidden = program.hidden_gradients(report)?;
         if !hidden.is_empty() {
             let which = if self.cotangent.is_some() { "" } else { ", which is all ones," };
             report.add_note(&format!(
                 "The cotangent{which} makes these gradients 0, so their errors say nothing: {}. \
                  Give a random `--cotangent`.",
-                listed(&hidden)
+                listed(hidden.iter().map(Key::as_str))
             ));
         }
         Ok(hidden)
     }
-}
-
-fn may_be_zero(tensor: &Bounded) -> bool {
-    tensor.status() != Status::Unbounded
-        && tensor.magnitude() <= tensor.error()
-        && Zip::from(&tensor.values())
-            .and(&tensor.bounds())
-            .all(|value, &bound| value.abs() <= bound)
 }

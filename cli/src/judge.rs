@@ -3,19 +3,16 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use ulpine::judge::Candidate;
-use ulpine::onnx::OnnxContext;
-use ulpine::profile::Format;
-use ulpine::{Evaluate, Role};
+use ulpine::{Options, Role};
 
 use crate::budget::Budgets;
+use crate::budget_results::BudgetResults;
 use crate::candidate::Fitted;
 use crate::failure::Result;
 use crate::outcome::{Outcome, paragraphs};
 use crate::profile::ProfileChoice;
 use crate::progress;
-use crate::run::Run;
-use crate::spending::Spending;
+use crate::run::{Prepared, Run};
 
 const EXAMPLES: &str = r#"The candidate's keys:
   output/NAME      each output of the model
@@ -58,11 +55,15 @@ pub struct Judge {
 
 impl Judge {
     pub fn run(&self) -> Result<Outcome> {
-        let (mut context, mut files) = self.run.prepare(&[])?;
-        let Fitted { candidate, notes } =
-            Fitted::read(&self.candidate, &context, self.run.gradients.grad, self.partial)?;
-        let profile = self.profile.load(format_of(&candidate, &context), &mut files)?;
-        notes.iter().for_each(|note| context.add_note(note));
+        let Prepared { mut program, mut files, rewritten } = self.run.prepare(&[])?;
+        let Fitted { candidate, notes } = Fitted::read(
+            &self.candidate,
+            (&program, &rewritten),
+            self.run.gradients.grad,
+            self.partial,
+        )?;
+        let profile = self.profile.load(&mut files)?;
+        notes.iter().for_each(|note| program.add_note(note));
         files.push(self.candidate.clone());
         self.run.folder.check(&files)?;
         let is_judged = |key: &&str| {
@@ -71,30 +72,20 @@ impl Judge {
         };
         self.budgets.expect_use(candidate.keys().filter(is_judged))?;
 
-        let judge = if self.strict { Evaluate::judge_strictly } else { Evaluate::judge };
-        let judgement = progress::during("Judging", || judge(&context, &candidate, &profile))?;
+        let options = Options { profile, strict: self.strict, ..Options::default() };
+        let judgement = progress::during("Judging", || program.judge(&candidate, &options))?;
         // What was measured may be less than the candidate has, and no budget may pass on nothing.
         self.budgets.expect_use(judgement.report().tensors().map(|(key, _)| key))?;
         let (report, copy) = (judgement.report(), judgement.clone());
         let save_page = move |path: &Path| copy.save_html(path);
         let page = self.run.folder.save(|folder| judgement.save(folder), save_page)?;
 
-        let budgets = Spending::on_report(&self.budgets, report);
+        let budgets = BudgetResults::on_report(&self.budgets, report);
         let passes = judgement.passes() && budgets.all_hold();
         let mut json = report.to_json();
         json["judgement"] = judgement.to_json();
         json["budgets"] = budgets.to_json();
         let text = [judgement.to_string(), report.notes().join("\n"), budgets.to_text()];
         Ok(Outcome { passes, text: paragraphs(text), json, page })
-    }
-}
-
-/// The format that `candidate` was computed in. Files have F32 wherever that holds the values, so
-/// that type says less than the model's own does.
-fn format_of(candidate: &Candidate, context: &OnnxContext) -> Format {
-    match candidate.narrowest_format() {
-        Some(own @ (Format::BF16 | Format::F16)) => own,
-        Some(Format::F64) if context.format() == Format::F32 => Format::F64,
-        _ => context.narrowest_format(),
     }
 }

@@ -6,6 +6,7 @@ mod arguments;
 mod arrays;
 mod bound;
 mod budget;
+mod budget_results;
 mod candidate;
 mod certify;
 mod check;
@@ -22,7 +23,6 @@ mod profile;
 mod progress;
 mod ranges;
 mod run;
-mod spending;
 mod values;
 
 use std::process::ExitCode;

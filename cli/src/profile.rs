@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use ulpine::profile::{Format, Profile};
+use ulpine::profile::Profile;
 
 use crate::arrays::first_bytes;
 use crate::failure::{Failure, Result};
@@ -20,11 +20,9 @@ pub struct ProfileChoice {
 }
 
 impl ProfileChoice {
-    /// The profile for a model in `format`. A file that is read is added to `files`.
-    pub fn load(&self, format: Format, files: &mut Vec<PathBuf>) -> Result<Profile> {
-        self.profile
-            .as_ref()
-            .map_or_else(|| Ok(Profile::for_format(format)), |own| load(own, files))
+    /// The profile, if one was chosen. A file that is read is added to `files`.
+    pub fn load(&self, files: &mut Vec<PathBuf>) -> Result<Option<Profile>> {
+        self.profile.as_ref().map(|own| load(own, files)).transpose()
     }
 }
 

@@ -1,9 +1,11 @@
 //! What `bound` and `judge` share: a model on given inputs.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use ulpine::onnx::{OnnxContext, OnnxModel};
+use ulpine::onnx::OnnxModel;
+use ulpine::{Evaluate, Program};
 
 use crate::destination::Folder;
 use crate::failure::{Failure, Result, quoted};
@@ -25,6 +27,14 @@ pub struct Run {
     pub folder: Folder,
 }
 
+pub struct Prepared {
+    pub program: Program,
+    /// The files that were read.
+    pub files: Vec<PathBuf>,
+    /// See [`OnnxModel::rewritten_initializers`].
+    pub rewritten: BTreeSet<String>,
+}
+
 /// The model in `path`, and all the files that it is in.
 pub fn load_model(path: &Path) -> Result<(OnnxModel, Vec<PathBuf>)> {
     let model = progress::during("Reading the model", || OnnxModel::load(path))?;
@@ -33,8 +43,8 @@ pub fn load_model(path: &Path) -> Result<(OnnxModel, Vec<PathBuf>)> {
 }
 
 impl Run {
-    /// The model on its inputs, with the `declared` errors, and the files that were read.
-    pub fn prepare(&self, declared: &[(String, f64)]) -> Result<(OnnxContext, Vec<PathBuf>)> {
+    /// The model on its inputs, with the `declared` errors.
+    pub fn prepare(&self, declared: &[(String, f64)]) -> Result<Prepared> {
         let (model, mut files) = load_model(&self.model)?;
         let Inputs { mut arrays, files: more, notes } = Inputs::read(&self.input, model.inputs())?;
         files.extend(more);
@@ -57,6 +67,10 @@ impl Run {
             context = context.backward(&cotangent)?;
             files.extend(self.gradients.cotangent.clone());
         }
-        Ok((context, files))
+        Ok(Prepared {
+            program: context.program()?,
+            files,
+            rewritten: model.rewritten_initializers(),
+        })
     }
 }

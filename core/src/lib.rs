@@ -11,6 +11,7 @@
 //! | Train it, or bound a step | [`Train`], [`optim`] |
 //! | Read the results | [`Bounded`], [`Report`], [`Blame`], [`Findings`] |
 //! | Choose the arithmetic | [`Scalar`], [`formats`] |
+//! | Work by key, with options chosen at run time | [`Program`], [`Options`] |
 //! | Load and save weights | [`Checkpoint`] |
 //! | Cover every input in a box | [`certificate`], [`profile`] |
 //! | Judge another runtime's results | [`judge`] |
@@ -53,6 +54,8 @@ mod explanation;
 #[cfg(feature = "backends")]
 mod backends;
 
+mod program;
+
 mod models;
 
 mod files;
@@ -62,7 +65,7 @@ pub use backends::{certificate, judge, profile};
 pub use bounds::{Bound, Bounded, Cause, Fault, Kink, Leader, Looseness, Status};
 pub use explanation::blame::{Blame, Branch, Cancellation, LayerError, LayerShare, Origin, Share};
 pub use explanation::findings::{Finding, FindingKind, Findings};
-pub use explanation::report::{BudgetError, Drift, Quantity, Report};
+pub use explanation::report::{Assessed, Budget, BudgetError, Drift, Measure, Quantity, Report};
 #[cfg(feature = "files")]
 pub use files::checkpoint::Checkpoint;
 #[cfg(feature = "onnx")]
@@ -70,8 +73,7 @@ pub use files::onnx;
 pub use graph::{Constant, Mode, Pass, Place};
 pub use models::model::{Buffer, Counter, Forward, Init, Model, Param, Rng};
 pub use models::session::{
-    Backward, Bounds, Context, Descent, Evaluate, Gradients, Leaf, Nodes, Predict, Progress, Step,
-    Stepped, Train,
+    Backward, Context, Descent, Evaluate, Gradients, Leaf, Nodes, Predict, Step, Stepped, Train,
 };
 pub use models::tensor::{Feed, Handle, Indices, Length, Mask, Operand, Shaped, Tensor, Tensors};
 pub use models::{nn, optim};
@@ -88,6 +90,8 @@ pub use numbers::precise;
 pub use numbers::real::Real;
 pub use numbers::scalar::Scalar;
 pub use numbers::{elementary, float, real};
+pub use program::training::Progress;
+pub use program::{Arithmetic, Bounds, Options, Program};
 #[cfg(feature = "files")]
 pub use support::disk::check_writable;
 pub use support::error::{Error, Result};

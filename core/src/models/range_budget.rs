@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 
 use crate::backends::certificate::{InputBox, Ranges};
 use crate::backends::profile::Profile;
+use crate::explanation::report::{Budget, Measure};
 use crate::models::model::Forward;
 use crate::models::session::{Evaluate, Predict};
 use crate::models::tensor::Feed;
@@ -78,9 +79,12 @@ fn assert_outputs_within(ranges: Result<Ranges<()>, String>, limit: f64) {
         Ok(ranges) => ranges,
         Err(error) => panic!("the range budget {limit:e} was not shown to hold: {error}"),
     };
-    for (key, output) in ranges.results().filter(|(key, _)| Role::parse(key).0 == Role::Output) {
+    let keys = Role::Output.key("*").to_string();
+    let budget = Budget { keys, exempt: Vec::new(), measure: Measure::Error, limit };
+    for (key, output) in ranges.results() {
+        let Some(assessed) = budget.assess_error(&key.into(), output.error()) else { continue };
         assert!(
-            output.error() <= limit,
+            !assessed.is_over,
             "`{key}`: round-off bound {} is over its range budget {limit:e}\n\n{ranges}",
             figure::up(output.error())
         );

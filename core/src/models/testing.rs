@@ -6,7 +6,8 @@ use std::sync::OnceLock;
 use crate::bounds::Bounded;
 use crate::explanation::report::{Quantity, Report};
 use crate::models::model::Forward;
-use crate::models::session::{Bounds, Gradients, Nodes, Stepped};
+use crate::models::session::{Gradients, Nodes, Stepped};
+use crate::program::Bounds;
 
 /// What a `case` function of the model `M` may return.
 #[diagnostic::on_unimplemented(
@@ -21,7 +22,7 @@ macro_rules! cases {
         #[diagnostic::do_not_recommend]
         impl<M: Forward> Case<M> for Bounds<$view<M, Bounded>> {
             fn into_report(self) -> Result<Report, String> {
-                Ok(self.report().clone())
+                Ok(self.report)
             }
         }
     )*};

@@ -7,6 +7,8 @@ use std::hash::{Hash, Hasher};
 use std::ops::Deref;
 use std::sync::Arc;
 
+use crate::support::pattern::covers;
+
 /// The part that a tensor plays.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 #[non_exhaustive]
@@ -142,6 +144,11 @@ impl Key {
     /// Its name, if it has this role.
     pub fn name_as(&self, role: Role) -> Option<&str> {
         (self.role == role).then(|| self.name())
+    }
+
+    /// Whether `pattern` matches it, or a group or a layer that holds it. `*` stands for any text.
+    pub fn is_under(&self, pattern: &str) -> bool {
+        covers(pattern, self)
     }
 
     /// What a sentence calls it after "the gradient of" or "the error of": `w`, or `input/x`.

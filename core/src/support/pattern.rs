@@ -1,4 +1,4 @@
-//! Patterns for the dotted names of tensors, in which `*` stands for any text.
+//! Patterns for the names and keys of tensors, in which `*` stands for any text.
 
 /// What each `*` of `pattern` stands for, if it matches all of `name`. Each takes the least it can.
 pub(crate) fn captures<'a>(pattern: &str, name: &'a str) -> Option<Vec<&'a str>> {
@@ -17,8 +17,8 @@ pub(crate) fn captures<'a>(pattern: &str, name: &'a str) -> Option<Vec<&'a str>>
     Some(captured)
 }
 
-/// Whether `pattern` matches `name`, or the path of a layer that holds it.
+/// Whether `pattern` matches `name`, or a layer or a group that holds it: a part before a `.` or a `/`.
 pub(crate) fn covers(pattern: &str, name: &str) -> bool {
-    let layers = name.match_indices('.').map(|(end, _)| &name[..end]);
+    let layers = name.match_indices(['.', '/']).map(|(end, _)| &name[..end]);
     layers.chain([name]).any(|path| captures(pattern, path).is_some())
 }

@@ -1,6 +1,6 @@
 //! The range and the round-off bound of each element of a result.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
@@ -173,7 +173,7 @@ impl Computation<'_> {
         &self,
         inputs: &InputBox,
         profile: &Profile,
-    ) -> Result<Ranges<HashMap<Key, Ranged>>> {
+    ) -> Result<Ranges<BTreeMap<Key, Ranged>>> {
         let survey = Survey::new(self, inputs.resolve(&self.sources.stored)?, profile)?;
         let (integers, floats): (Vec<NodeId>, Vec<NodeId>) = (self.wanted.iter())
             .map(|wanted| wanted.1)

@@ -1,6 +1,6 @@
 //! Pairs a candidate's tensors with a graph's results, or says all that is wrong.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use safetensors::Dtype;
 
@@ -26,13 +26,14 @@ impl Candidate {
         (graph, sources): (&Graph, &Sources),
         keyed: &[(Key, NodeId)],
         (integer_outputs, has_f64): (&[Key], bool),
-        wanted: fn(&Key) -> bool,
+        wanted: &BTreeSet<Key>,
         profile: &Profile,
     ) -> Result<BTreeMap<Key, Approx>> {
         let is_result = |key: &str| !sources.stored.contains_key(key);
         let nodes: HashMap<&str, (&Key, &Node)> =
             keyed.iter().map(|(key, id)| (key.as_str(), (key, &graph[*id]))).collect();
-        let is_required = |key: &Key| wanted(key) && is_result(key) && is_usually_kept(key.role());
+        let is_required =
+            |key: &Key| wanted.contains(key) && is_result(key) && is_usually_kept(key.role());
         let lacks = |key: &str| !self.entries.contains_key(key) && !self.excused.contains(key);
         let missing = keyed.iter().filter(|(key, _)| is_required(key) && lacks(key));
         let mut problems: Vec<String> = missing

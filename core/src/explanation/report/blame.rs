@@ -48,7 +48,7 @@ impl Report {
     }
 
     /// The lines that a failed budget prints about the result `key`.
-    pub(super) fn top_three(&self, key: &str) -> Vec<String> {
+    pub fn blame_summary(&self, key: &str) -> Vec<String> {
         self.blame(key)
             .map_or_else(|why| vec![format!("  no blame: {why}")], |blame| blame.summary(3))
     }

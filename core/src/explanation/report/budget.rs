@@ -5,11 +5,74 @@ use std::fmt;
 use super::Report;
 use crate::bounds::{Bounded, Status};
 use crate::numbers::figure;
-use crate::support::key::{Of, Role};
-use crate::support::pattern;
+use crate::support::key::{Key, Of, Role};
+use crate::support::pattern::covers;
 use crate::support::text::printable;
 
-/// What a budget limits.
+/// A limit on the errors of some results. Every kind of budget is decided by this.
+#[derive(Clone, PartialEq, Debug)]
+pub struct Budget {
+    /// It is for the results [under](Key::is_under) this pattern, such as `grad/blocks.*.weight`.
+    pub keys: String,
+    /// It is not for those under any of these.
+    pub exempt: Vec<String>,
+    /// What is limited.
+    pub measure: Measure,
+    /// The most that is allowed.
+    pub limit: f64,
+}
+
+/// How the error of a tensor is measured.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Measure {
+    /// The largest bound of any element.
+    Error,
+    /// That over the tensor's largest value.
+    Relative,
+    /// That over the largest change that the step made.
+    OfStep,
+}
+
+/// A result that a [`Budget`] is for.
+#[derive(Clone, PartialEq, Debug)]
+pub struct Assessed {
+    /// Its key.
+    pub key: Key,
+    /// Its bound, in the budget's measure.
+    pub bound: f64,
+    /// Whether it fails the budget, as one that is unbounded always does.
+    pub is_over: bool,
+}
+
+impl Budget {
+    /// Whether it is for the result `key`.
+    pub fn covers(&self, key: &Key) -> bool {
+        key.is_under(&self.keys) && !self.exempt.iter().any(|pattern| key.is_under(pattern))
+    }
+
+    /// How the result `key` fares, if the budget is for it.
+    pub fn assess(&self, key: &Key, tensor: &Bounded) -> Option<Assessed> {
+        self.covers(key).then(|| match self.measure {
+            _ if tensor.status() == Status::Unbounded => self.compare(key, None),
+            Measure::Error => self.compare(key, Some(tensor.error())),
+            Measure::Relative => self.compare(key, Some(tensor.relative_error())),
+            Measure::OfStep => self.compare(key, tensor.error_relative_to_step()),
+        })
+    }
+
+    /// The same for a bound over a box of inputs, which has no value to be relative to.
+    pub fn assess_error(&self, key: &Key, error: f64) -> Option<Assessed> {
+        let bound = (self.measure == Measure::Error).then_some(error);
+        self.covers(key).then(|| self.compare(key, bound))
+    }
+
+    fn compare(&self, key: &Key, bound: Option<f64>) -> Assessed {
+        let is_over = !bound.is_some_and(|bound| bound <= self.limit);
+        Assessed { key: key.clone(), bound: bound.unwrap_or(f64::INFINITY), is_over }
+    }
+}
+
+/// What a budget on a model's parameters or outputs limits.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 #[non_exhaustive]
 pub enum Quantity {
@@ -30,23 +93,18 @@ pub enum Quantity {
 }
 
 impl Quantity {
-    /// The role that it is about, and its name in messages.
-    fn describe(self) -> (Role, &'static str) {
+    /// The role that it is about, its measure, and its name in messages.
+    fn describe(self) -> (Role, Measure, &'static str) {
+        let grad = Role::Grad(Of::Param);
         match self {
-            Self::Grad => (Role::Grad(Of::Param), "gradient error"),
-            Self::RelativeGrad => (Role::Grad(Of::Param), "relative gradient error"),
-            Self::Update => (Role::Updated, "update error"),
-            Self::RelativeUpdate => (Role::Updated, "update error relative to the step"),
-            Self::State => (Role::UpdatedState, "state error"),
-            Self::Loss | Self::Output => (Role::Output, "error"),
-        }
-    }
-
-    fn of(self, tensor: &Bounded) -> f64 {
-        match self {
-            Self::RelativeGrad => tensor.relative_error(),
-            Self::RelativeUpdate => tensor.error_relative_to_step().unwrap_or(f64::INFINITY),
-            _ => tensor.error(),
+            Self::Grad => (grad, Measure::Error, "gradient error"),
+            Self::RelativeGrad => (grad, Measure::Relative, "relative gradient error"),
+            Self::Update => (Role::Updated, Measure::Error, "update error"),
+            Self::RelativeUpdate => {
+                (Role::Updated, Measure::OfStep, "update error relative to the step")
+            }
+            Self::State => (Role::UpdatedState, Measure::Error, "state error"),
+            Self::Loss | Self::Output => (Role::Output, Measure::Error, "error"),
         }
     }
 }
@@ -90,7 +148,7 @@ impl Report {
     pub(crate) fn idle_exemptions(&self, path: &str, exempt: &[&str]) -> Vec<String> {
         let names = || self.start.keys().filter_map(|key| key.name_as(Role::Param));
         let is_idle = |pattern: &&&str| {
-            !names().any(|name| is_within(name, path) && pattern::covers(pattern, name))
+            !names().any(|name| (path.is_empty() || covers(path, name)) && covers(pattern, name))
         };
         let scope = if path.is_empty() { String::new() } else { format!(" under {path:?}") };
         let advice = "write its full name, as in the table";
@@ -113,52 +171,50 @@ impl Report {
         (quantity, limit): (Quantity, f64),
         exempt: &[&str],
     ) -> Vec<String> {
-        let (role, what) = quantity.describe();
+        let (role, measure, what) = quantity.describe();
         // An imported model has no loss but its outputs, whatever they are called.
         let is_imported = self.subject.graph.nodes.iter().any(|node| node.place.is_imported());
-        let is_exempt = |name: &str| exempt.iter().any(|pattern| pattern::covers(pattern, name));
-        let covers = |name: &str| match quantity {
-            Quantity::Loss => name == "loss",
-            Quantity::Output => name != "loss" || is_imported,
-            _ => is_within(name, path) && !is_exempt(name),
+        let (names, exempt) = match quantity {
+            Quantity::Loss => ("loss", &[][..]),
+            Quantity::Output => ("*", if is_imported { &[][..] } else { &["loss"] }),
+            _ => (if path.is_empty() { "*" } else { path }, exempt),
         };
-        let covered: Vec<(&str, &Bounded)> = (self.keyed())
-            .filter_map(|(key, tensor)| Some((key.name_as(role).filter(|n| covers(n))?, tensor)))
-            .collect();
-        let mut failures: Vec<String> = (self.no_gradient.iter())
-            .filter(|name| role != Role::Output && covers(name))
+        let pattern = |names: &&str| role.key(names).to_string();
+        let exempt = exempt.iter().map(pattern).collect();
+        let budget = Budget { keys: pattern(&names), exempt, measure, limit };
+        let in_role = self.keyed().filter(|(key, _)| key.role() == role);
+        let covered: Vec<_> =
+            in_role.filter_map(|(key, own)| Some((budget.assess(key, own)?, own))).collect();
+        let is_covered = |name: &&String| role != Role::Output && budget.covers(&role.key(name));
+        let mut failures: Vec<String> = (self.no_gradient.iter().filter(is_covered))
             .map(|name| {
                 let name = printable(name);
                 format!("`{name}`: it gets no gradient, so its {what} budget {limit:e} fails")
             })
             .collect();
         if covered.is_empty() && failures.is_empty() {
-            let frozen = self.frozen.iter().find(|name| covers(name)).map(|name| printable(name));
+            let frozen = self.frozen.iter().find(is_covered).map(|name| printable(name));
             let reason = frozen.map_or_else(String::new, |name| format!(": `{name}` is frozen"));
             failures.push(format!(
                 "the {what} budget {limit:e} on {path:?} applies to no tensor{reason}"
             ));
         }
-        let over = covered.iter().map(|&(name, tensor)| (name, quantity.of(tensor)));
-        let worst = over.filter(|&(_, bound)| bound > limit).max_by(|a, b| a.1.total_cmp(&b.1));
-        let blame = worst.map(|(name, _)| self.top_three(&role.key(name)));
-        for (name, tensor) in covered {
-            let (name, bound) = (printable(name), quantity.of(tensor));
-            if tensor.status() == Status::Unbounded {
+        let over = || covered.iter().filter(|(own, _)| own.is_over);
+        for (Assessed { key, bound, .. }, tensor) in over() {
+            let (name, status) = (printable(key.name()), tensor.status());
+            failures.push(if status == Status::Unbounded {
                 // A NaN that was computed elsewhere has no known cause.
                 let cause = tensor.cause().map_or_else(String::new, |cause| format!(": {cause}"));
-                failures.push(format!(
-                    "`{name}`: {what} is unbounded, over its budget {limit:e}{cause}"
-                ));
-            } else if limit.is_nan() || bound > limit {
-                let note = below_one_rounding(tensor, limit, bound);
-                let (bound, status) = (figure::up(bound), tensor.status());
-                failures.push(format!(
+                format!("`{name}`: {what} is unbounded, over its budget {limit:e}{cause}")
+            } else {
+                let (note, bound) = (below_one_rounding(tensor, limit, *bound), figure::up(*bound));
+                format!(
                     "`{name}`: {what} bound {bound} ({status}) is over its budget {limit:e}{note}"
-                ));
-            }
+                )
+            });
         }
-        failures.extend(blame.into_iter().flatten());
+        let worst = over().max_by(|a, b| a.0.bound.total_cmp(&b.0.bound));
+        failures.extend(worst.into_iter().flat_map(|(own, _)| self.blame_summary(&own.key)));
         failures
     }
 }
@@ -175,9 +231,4 @@ fn below_one_rounding(tensor: &Bounded, limit: f64, bound: f64) -> String {
     } else {
         String::new()
     }
-}
-
-fn is_within(name: &str, path: &str) -> bool {
-    path.is_empty()
-        || name.strip_prefix(path).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
 }

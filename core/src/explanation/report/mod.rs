@@ -12,7 +12,7 @@ mod table;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, OnceLock};
 
-pub use budget::{BudgetError, Quantity};
+pub use budget::{Assessed, Budget, BudgetError, Measure, Quantity};
 pub(crate) use table::{PARAMETER_COLUMNS, Rows, TENSOR_COLUMNS, table};
 
 use crate::bounds::{Bound, Bounded, Kink, Looseness, Status};

@@ -2,11 +2,13 @@
 
 use super::Checkpoint;
 use super::matching::{Found, Matching, Wanted};
-use crate::models::model::{Entry, Model, Upkeep, entries_mut};
-use crate::models::optim::{Contract, Memory, Optimizer, Recipe, Slot};
+use crate::models::model::{Entry, Model, entries_mut};
+use crate::models::optim::{Contract, Optimizer, Recipe, Slot};
 use crate::numbers::data::Approx;
 use crate::numbers::data::stored::Reader;
 use crate::numbers::data::stored::format;
+use crate::program::Upkeep;
+use crate::program::training::Memory;
 use crate::support::error::{Failure, Result, in_file};
 use crate::support::mirror::join;
 use crate::support::pattern::captures;
@@ -64,7 +66,7 @@ fn load(
     for ((name, entry), found) in entries.iter().zip(found) {
         let accept = |tensor: Approx| {
             let tensor = if entry.stored.is_integer() { tensor } else { tensor.to_floats()? };
-            entry.upkeep.check(name, &tensor)?;
+            tensor.expect_sign(name, entry.upkeep.is_nonnegative())?;
             Ok(tensor)
         };
         loaded.push(found.map(|found| found.read(&reader, accept)).transpose()?);
@@ -139,7 +141,7 @@ impl State {
         for (name, slot, found) in self.tensors {
             let tensor = found.read(reader, |tensor| {
                 let tensor = tensor.to_floats()?;
-                slot.check(&name, &tensor, &tensor.dims)?;
+                tensor.expect_sign(&name, slot.nonnegative)?;
                 Ok(tensor)
             })?;
             memory.state.insert(name, tensor);

@@ -4,9 +4,10 @@ use ndarray::arr0;
 
 use super::Checkpoint;
 use crate::models::model::{Inventory, Model};
-use crate::models::optim::{Contract, Memory, Optimizer, Recipe};
+use crate::models::optim::{Contract, Optimizer, Recipe};
 use crate::numbers::data::stored::format;
 use crate::numbers::data::{Approx, Data, TensorFile};
+use crate::program::training::Memory;
 use crate::support::error::{Failure, Result, in_file};
 use crate::support::mirror::join;
 
@@ -95,7 +96,8 @@ impl Contents {
                     memory.state.get(&join(name, slot.name)).cloned().or_else(zeros)
                 {
                     let key = format::state_key(name, slot.name);
-                    slot.check(&key, &state, dims)?;
+                    state.expect_floats(&key, dims)?;
+                    state.expect_sign(&key, slot.nonnegative)?;
                     self.add(&key, &state)?;
                 }
             }

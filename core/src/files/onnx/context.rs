@@ -1,16 +1,16 @@
 //! A model with its inputs, ready to be evaluated.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use super::bind::bind;
 use super::import::{Byproducts, Import};
 use super::{ElementType, OnnxModel, all_quoted, quoted};
 use crate::backends::profile::Format;
-use crate::models::session::{Evaluate, Leaf, Program, Results};
+use crate::models::session::{Evaluate, Leaf};
 use crate::numbers::data::Approx;
+use crate::program::{Imported, Program};
 use crate::support::error::{Error, Result};
 use crate::support::key::{Key, Role};
-use crate::support::text::printable;
 
 /// An ONNX model on given inputs, ready to be [evaluated](Evaluate).
 ///
@@ -19,11 +19,8 @@ use crate::support::text::printable;
 #[derive(Clone)]
 pub struct OnnxContext {
     program: Program,
-    format: Format,
-    narrowest: Format,
-    /// The name of the first output, and its shape if it has a gradient.
-    first: (String, Option<Vec<usize>>),
-    rewritten: BTreeSet<String>,
+    /// The first output.
+    first: Key,
 }
 
 impl OnnxModel {
@@ -34,31 +31,30 @@ impl OnnxModel {
     pub fn context(&self, inputs: BTreeMap<String, Approx>) -> Result<OnnxContext> {
         let mut notes = Vec::new();
         let inputs = bind(&self.inputs, inputs, &mut notes)?;
-        let import =
-            |scalar| Program::import(|program| Import::record(program, self, &inputs, scalar));
+        let import = |scalar| {
+            let (mut program, mut findings) = (Program::default(), Byproducts::default());
+            program.extend(&mut |program| {
+                Import::record(program, self, &inputs, scalar).map(|done| findings = done)
+            })?;
+            Ok::<_, Error>((program, findings))
+        };
         let (mut program, findings) = match import(ElementType::F32)? {
             (_, findings) if findings.needs_f64 => import(ElementType::F64)?,
             done => done,
         };
-        notes.extend(findings.notes());
-        program.notes = notes;
-        program.built_in = findings.constants.iter().map(|name| Role::Param.key(name)).collect();
-        let format =
-            if findings.needs_f64 { Format::F64 } else { findings.narrow.unwrap_or(Format::F32) };
+        program.notes = [notes, findings.notes()].concat();
         let has_f32 = findings.computes_f32 || !findings.partly_f32.is_empty();
-        let narrowest = findings.narrow.unwrap_or(if has_f32 { Format::F32 } else { format });
-        program.has_f64 = findings.needs_f64;
-        let first = &self.outputs[0];
-        let shape = program.shape_of(&Role::Output.key(&first.name));
-        let first = (first.name.clone(), shape.filter(|_| first.element.is_float()));
-        program.folded = findings.folded;
-        Ok(OnnxContext {
-            program,
-            format,
-            narrowest,
-            first,
-            rewritten: self.rewritten_initializers(),
-        })
+        let widest = if findings.needs_f64 && !has_f32 { Format::F64 } else { Format::F32 };
+        program.imported = Imported {
+            is_import: true,
+            built_in: findings.constants.iter().map(|name| Role::Param.key(name)).collect(),
+            folded: findings.folded,
+            has_f64: findings.needs_f64,
+            narrowest: findings.narrow.or(Some(widest)),
+            ..program.imported
+        };
+        program.select_outputs_and_gradients();
+        Ok(OnnxContext { program, first: Role::Output.key(&self.outputs[0].name) })
     }
 }
 
@@ -93,54 +89,42 @@ impl Byproducts {
 }
 
 impl OnnxContext {
-    /// The model's own format: f64 if it computes in that, or else the 16-bit type that it uses,
-    /// or else f32.
-    ///
-    /// Its own scalar is `f64` for [`Format::F64`] and `f32` for the others, since the roundings
-    /// to a 16-bit type are casts in the graph.
+    /// See [`Program::format`]. The model's own scalar is `f64` for [`Format::F64`] and `f32` for
+    /// the others, since the roundings to a 16-bit type are casts in the graph.
     pub fn format(&self) -> Format {
-        self.format
+        self.program.format()
     }
 
-    /// The narrowest format that the model computes in. A profile for it must allow that format.
+    /// See [`Program::narrowest_format`].
     pub fn narrowest_format(&self) -> Format {
-        self.narrowest
+        self.program.narrowest_format()
     }
 
-    /// What the import has to tell the user. Reports print and save the same.
+    /// See [`Program::notes`].
     pub fn notes(&self) -> &[String] {
-        &self.program.notes
+        self.program.notes()
     }
 
-    /// Adds a sentence to the [notes](Self::notes).
+    /// See [`Program::add_note`].
     pub fn add_note(&mut self, note: &str) {
-        self.program.notes.push(printable(note));
+        self.program.add_note(note);
     }
 
-    /// The key and the shape of each result.
-    pub fn results(&self) -> impl Iterator<Item = (&Key, &[usize])> {
-        self.program.shapes().filter(|(key, _)| Self::wants(key))
-    }
-
-    /// The outputs that are not among the results, by name: those that are empty, and integers and
-    /// booleans that no float input affects.
+    /// See [`Program::folded_outputs`].
     pub fn folded_outputs(&self) -> &BTreeMap<String, Approx> {
-        &self.program.folded
-    }
-
-    /// The initializers into which PyTorch's exporter folded a batch norm or merged an equal weight,
-    /// as far as its notes show. Their gradients are not those of PyTorch's weights of the same name.
-    pub fn rewritten_initializers(&self) -> &BTreeSet<String> {
-        &self.rewritten
+        self.program.folded_outputs()
     }
 
     /// The shape of the first output, which a cotangent must have.
     pub fn cotangent_shape(&self) -> Result<&[usize]> {
-        let (name, shape) = &self.first;
-        let refusal = || {
-            format!("the first output, {}, holds no floats, so it has no gradient", quoted(name))
-        };
-        shape.as_deref().ok_or_else(|| Error::Invalid(refusal()))
+        let is_float = !self.program.imported.integer_outputs.contains(&self.first);
+        let first = self.program.results().find(|(key, _)| is_float && **key == self.first);
+        first.map(|(_, shape)| shape).ok_or_else(|| {
+            let name = quoted(self.first.name());
+            Error::Invalid(format!(
+                "the first output, {name}, holds no floats, so it has no gradient"
+            ))
+        })
     }
 
     /// Appends the backward pass of Σ `cotangent` · first output, by every float input and
@@ -148,15 +132,8 @@ impl OnnxContext {
     pub fn backward(&self, cotangent: &Approx) -> Result<Self> {
         let cotangent = cotangent.to_floats()?;
         cotangent.expect_floats("the cotangent", self.cotangent_shape()?)?;
-        let mut context = self.clone();
-        context.program.seed_sources(Role::Output.key(&self.first.0), cotangent)?;
-        Ok(context)
-    }
-
-    /// Those of the gradients `keys` that the cotangent makes 0, and that another one would not.
-    /// Their errors say nothing. A cotangent of ones does that to all before a softmax.
-    pub fn hidden_gradients<'a>(&self, keys: &[&'a str]) -> Result<Vec<&'a str>> {
-        if keys.is_empty() { Ok(Vec::new()) } else { self.program.clone().hidden_gradients(keys) }
+        let program = self.program.backward(&[(&self.first, cotangent)])?;
+        Ok(Self { program, first: self.first.clone() })
     }
 }
 
@@ -167,11 +144,7 @@ impl Evaluate for OnnxContext {
         Ok(self.program.clone())
     }
 
-    fn wants(key: &Key) -> bool {
-        matches!(key.role(), Role::Output | Role::Grad(_))
-    }
-
-    fn arrange<T: Leaf>(&self, results: Results<T>) -> BTreeMap<String, T> {
-        results.by_key()
+    fn arrange<T: Leaf>(&self, results: BTreeMap<Key, T>) -> BTreeMap<String, T> {
+        results.into_iter().map(|(key, leaf)| (key.to_string(), leaf)).collect()
     }
 }

@@ -10,8 +10,8 @@ use super::{ElementType, OnnxModel, Outcome, allowance, quoted};
 use crate::backends::profile::Format;
 use crate::graph::Var;
 use crate::graph::trace::{self, Scope};
-use crate::models::session::Program;
 use crate::numbers::data::Approx;
+use crate::program::{Program, Upkeep};
 use crate::support::error::{Error, Result};
 use crate::support::key::Role;
 
@@ -104,7 +104,9 @@ impl<'a> Import<'a> {
             return Ok(known);
         }
         let _scope = Scope::imported(name.into(), None, Default::default());
-        let var = program.import_source(role.key(name), stored.values.clone())?;
+        let (key, upkeep) = (role.key(name), (role == Role::Param).then_some(Upkeep::Trainable));
+        program.imported.formats.extend(stored.element.binary().map(|own| (key.clone(), own)));
+        let var = program.store(key, stored.values.clone(), upkeep)?;
         // The cast changes no value, and gives the gradient the tensor's own type.
         Ok(if stored.element.is_float() {
             self.settled(Value { body: Body::Graph(var), ..known }, true)
@@ -151,7 +153,7 @@ impl<'a> Import<'a> {
             }
             let value = self.settled(value, computes);
             if value.element.is_float() && !value.is_empty() {
-                program.import_key(Role::Named.key(name), value.var()?);
+                program.keyed.push((Role::Named.key(name), value.var()?.id()));
             }
             self.values.insert(name, value);
         }
@@ -190,8 +192,8 @@ impl<'a> Import<'a> {
         };
         self.findings.needs_f64 |= declared == ElementType::F64;
         let key = Role::Output.key(name);
-        program.integer_outputs.extend((!declared.is_float()).then(|| key.clone()));
-        program.import_key(key, var);
+        program.imported.integer_outputs.extend((!declared.is_float()).then(|| key.clone()));
+        program.keyed.push((key, var.id()));
         Ok(())
     }
 }

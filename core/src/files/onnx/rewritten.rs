@@ -6,7 +6,9 @@ use super::OnnxModel;
 use super::metadata::weight_key;
 
 impl OnnxModel {
-    pub(super) fn rewritten_initializers(&self) -> BTreeSet<String> {
+    /// The initializers into which PyTorch's exporter folded a batch norm or merged an equal weight,
+    /// as far as its notes show. Their gradients are not those of PyTorch's weights of the same name.
+    pub fn rewritten_initializers(&self) -> BTreeSet<String> {
         let keys: HashMap<&str, String> =
             self.initializers.iter().map(|(name, _)| (&**name, weight_key(name))).collect();
         let kept: HashSet<&String> = keys.values().collect();

@@ -4,12 +4,13 @@ use std::marker::PhantomData;
 
 use ndarray::{Array, ArrayRef, Dimension};
 
-use super::entry::{Entry, Upkeep, leaf};
+use super::entry::{Entry, leaf};
 use crate::graph::trace::{self, Scope};
 use crate::graph::{Op, Var};
 use crate::models::tensor::{Tensor, Tensors};
 use crate::numbers::data::{Approx, FloatElement};
 use crate::numbers::scalar::Scalar;
+use crate::program::Upkeep;
 use crate::shape::{Dyn, Fixed};
 use crate::support::error::Result;
 

@@ -2,9 +2,10 @@
 
 use ndarray::arr0;
 
-use super::entry::{Entry, Upkeep, leaf};
+use super::entry::{Entry, leaf};
 use crate::graph::trace;
 use crate::numbers::data::{Approx, Data};
+use crate::program::Upkeep;
 
 /// An integer that is saved with a model, such as the number of batches seen. It starts at 0.
 #[derive(Clone)]

@@ -2,7 +2,8 @@
 
 use crate::graph::{Mode, NodeId, Var, trace};
 use crate::numbers::data::Approx;
-use crate::support::error::{Error, Result};
+use crate::program::Upkeep;
+use crate::support::error::Result;
 
 /// One entry of a model's state dict.
 #[doc(hidden)]
@@ -10,34 +11,6 @@ use crate::support::error::{Error, Result};
 pub struct Entry {
     pub(crate) stored: Approx,
     pub(crate) upkeep: Upkeep,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub(crate) enum Upkeep {
-    Trainable,
-    Frozen,
-    /// Updated by `forward`, not by the optimizer.
-    Buffer {
-        nonnegative: bool,
-    },
-}
-
-impl Upkeep {
-    pub fn is_param(self) -> bool {
-        matches!(self, Self::Trainable | Self::Frozen)
-    }
-
-    pub fn is_nonnegative(self) -> bool {
-        self == Self::Buffer { nonnegative: true }
-    }
-
-    /// Checks what bounds will assume of the tensor `name`.
-    pub fn check(self, name: &str, stored: &Approx) -> Result<()> {
-        if self.is_nonnegative() && stored.data.has_negative() {
-            return Err(Error::Invalid(format!("`{name}` must not be negative")));
-        }
-        Ok(())
-    }
 }
 
 // The typed wrappers are compiled again for each shape, so they leave their work to these.

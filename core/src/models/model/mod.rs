@@ -13,13 +13,13 @@ pub use crate::numbers::Rng;
 pub use buffer::Buffer;
 pub use counter::Counter;
 pub use entry::Entry;
-pub(crate) use entry::Upkeep;
 pub use init::Init;
 pub use param::Param;
 
 use crate::graph::trace;
 use crate::models::tensor::Tensors;
 use crate::numbers::data::Approx;
+use crate::program::Upkeep;
 use crate::support::mirror::{Fields, Mirrored, Tree};
 
 /// A struct of parameters and other models. Derive it.

@@ -5,10 +5,11 @@ use std::marker::PhantomData;
 use ndarray::{Array, ArrayRef, Dimension};
 
 use super::Rng;
-use super::entry::{Entry, Upkeep, leaf};
+use super::entry::{Entry, leaf};
 use crate::models::tensor::{Tensor, Tensors};
 use crate::numbers::data::{Approx, FloatElement};
 use crate::numbers::scalar::Scalar;
+use crate::program::Upkeep;
 use crate::shape::Fixed;
 use crate::support::error::Result;
 

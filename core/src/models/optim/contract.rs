@@ -5,7 +5,6 @@ use std::ops::{Bound, RangeBounds};
 
 use crate::graph::{Constant, Var};
 use crate::models::tensor::Tensor;
-use crate::numbers::data::Approx;
 use crate::shape::Dyn;
 use crate::support::error::{Error, Result};
 
@@ -73,15 +72,6 @@ impl Slot {
     /// Ulpine checks that the stored state is not negative, and that the update keeps it so.
     pub const fn nonnegative(name: &'static str) -> Self {
         Self { name, nonnegative: true }
-    }
-
-    /// Checks that `stored`, which is called `key`, can be this state of a parameter of `dims`.
-    pub(crate) fn check(self, key: &str, stored: &Approx, dims: &[usize]) -> Result<()> {
-        stored.expect_floats(key, dims)?;
-        if self.nonnegative && stored.data.has_negative() {
-            return Err(Error::Invalid(format!("`{key}` must not be negative")));
-        }
-        Ok(())
     }
 }
 

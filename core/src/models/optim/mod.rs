@@ -12,12 +12,12 @@ mod recipe;
 mod rmsprop;
 mod schedule;
 mod sgd;
+mod update;
 
 pub use adagrad::Adagrad;
 pub use adam::{Adam, AdamW};
 pub use clipping::Clipping;
 pub use contract::{Contract, Slot, Update, check_range};
-pub(crate) use optimizer::Memory;
 pub use optimizer::Optimizer;
 pub(crate) use recipe::Recipe;
 pub use rmsprop::RmsProp;

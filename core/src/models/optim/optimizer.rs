@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Clipping, Contract, Recipe, Schedule};
 use crate::numbers::data::Approx;
+use crate::program::training::Memory;
 use crate::support::error::{Error, Result};
 
 /// A [`Contract`] and the state that it has built up.
@@ -15,22 +16,6 @@ pub struct Optimizer<C> {
     clipping: Option<Clipping>,
     schedule: Option<Schedule>,
     pub(crate) memory: Memory,
-}
-
-#[derive(Clone, Default, Debug)]
-pub(crate) struct Memory {
-    pub updates: u64,
-    /// The steps in which each parameter had no gradient or was frozen, and so was left alone.
-    pub skipped: BTreeMap<String, u64>,
-    /// By `parameter.slot`.
-    pub state: BTreeMap<String, Approx>,
-}
-
-impl Memory {
-    /// How often `param` has been updated.
-    pub fn updates_of(&self, param: &str) -> u64 {
-        self.updates.saturating_sub(self.skipped.get(param).copied().unwrap_or(0))
-    }
 }
 
 impl<C: Contract> Optimizer<C> {

@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 
-use super::{Clipping, Contract, Memory, Schedule};
+use super::{Clipping, Contract, Schedule};
+use crate::program::training::Memory;
 use crate::support::error::{Error, Result};
 use crate::support::pattern::covers;
 

@@ -1,23 +1,20 @@
 //! The approximation context: a traced model with a value and an error for all that it reads.
 
-use std::collections::HashMap;
-
 use ndarray::ArrayD;
 
-use super::bounds::Bounds;
-use super::evaluate::Evaluate;
-use super::program::{Arguments, PREDICTION, Program};
-use super::training::is_step_result;
-use super::views::{Gradients, Leaf, Nodes, Outputs, Results, Stepped};
-use crate::bounds::{Bound, Bounded};
-use crate::graph::{Effects, Var};
-use crate::models::model::{Forward, Inventory, Upkeep};
+use super::evaluate::{Evaluate, arrays};
+use super::tracing::{Axes, Traced};
+use super::views::{Gradients, Leaf, Nodes, Outputs, Results, Stepped, outputs, take};
+use crate::bounds::Bounded;
+use crate::graph::Effects;
+use crate::models::model::Forward;
 use crate::models::optim::{Contract, Optimizer};
 use crate::models::tensor::{Feed, Tensor, Tensors};
 use crate::numbers::data::Approx;
 use crate::numbers::scalar::Scalar;
+use crate::program::{Bounds, Options, Program};
 use crate::support::error::{Error, Result};
-use crate::support::key::{Key, Role};
+use crate::support::key::Role;
 use crate::support::mirror::{Fields, Tree, names};
 
 /// Runs a model forward. Every [`Forward`] has these methods.
@@ -28,8 +25,9 @@ pub trait Predict: Forward {
         &self,
         input: &impl Feed<Self::Input>,
     ) -> Result<<Self::Output as Tensors>::Arrays<S>> {
-        let outputs: Outputs<Self, ArrayD<S>> = Output::<Self>::new(self, input)?.runtime()?;
-        Ok(Self::Output::arrays(outputs))
+        let program = Traced::new(self, input, Effects::default())?.program;
+        let mut results = arrays(program.run(&Options::of::<S>())?);
+        Ok(Self::Output::arrays(outputs::<Self, ArrayD<S>>(&mut results)))
     }
 
     /// The output that `S` computes in evaluation mode, with tight bounds.
@@ -38,14 +36,16 @@ pub trait Predict: Forward {
         &self,
         input: &impl Feed<Self::Input>,
     ) -> Result<Bounds<Outputs<Self, Bounded>>> {
-        Output::<Self>::new(self, input)?.bounds::<S>(Bound::Tight)
+        let program = Traced::new(self, input, Effects::default())?.program;
+        let Bounds { mut values, report } = program.bound(&Options::of::<S>())?;
+        Ok(Bounds { values: outputs::<Self, _>(&mut values), report })
     }
 
     /// Traces the model on `input` in evaluation mode, to evaluate, differentiate and bound it
     /// piece by piece.
     #[track_caller]
     fn context(&self, input: &impl Feed<Self::Input>) -> Result<Context<'_, Self>> {
-        Context::new(self, trace_forward(self, input, Effects::default())?)
+        Context::new(self, Traced::new(self, input, Effects::default())?)
     }
 
     /// Like [`Predict::context`], in training mode: the forward pass of the step that follows
@@ -56,67 +56,11 @@ pub trait Predict: Forward {
         input: &impl Feed<Self::Input>,
         updates: u64,
     ) -> Result<Context<'_, Self>> {
-        Context::new(self, trace_forward(self, input, Effects::training(updates))?)
+        Context::new(self, Traced::new(self, input, Effects::training(updates))?)
     }
 }
 
 impl<M: Forward> Predict for M {}
-
-fn handles<T: Tensors>(vars: Vec<Var>) -> T {
-    let mut vars = vars.into_iter();
-    T::from_vars(&mut || vars.next().unwrap_or(Var::DEAD))
-}
-
-#[track_caller]
-pub(super) fn trace_forward<M: Forward>(
-    model: &M,
-    input: &impl Feed<M::Input>,
-    effects: Effects,
-) -> Result<Program> {
-    let inputs = Arguments::new(names::<M::Arguments>(""), input);
-    let model_in_mode = (Inventory::of(model), effects);
-    Program::forward(model_in_mode, inputs, names::<M::Output>(PREDICTION), &mut |inputs| {
-        let mut outputs = Vec::new();
-        model.trace(handles(inputs)).into_vars(&mut outputs);
-        outputs
-    })
-}
-
-#[track_caller]
-pub(super) fn trace_loss<O: Tensors, T: Tensors>(
-    program: &mut Program,
-    loss: &impl Fn(O, T) -> Tensor<()>,
-    target: &impl Feed<T>,
-) -> Result<()> {
-    let targets = Arguments::new(names::<T>(""), target);
-    program.loss(targets, &mut |outputs, targets| loss(handles(outputs), handles(targets)).var)
-}
-
-/// A forward pass of which only the output is wanted.
-struct Output<M>(Program, std::marker::PhantomData<M>);
-
-impl<M: Forward> Output<M> {
-    #[track_caller]
-    fn new(model: &M, input: &impl Feed<M::Input>) -> Result<Self> {
-        Ok(Self(trace_forward(model, input, Effects::default())?, std::marker::PhantomData))
-    }
-}
-
-impl<M: Forward> Evaluate for Output<M> {
-    type Values<T: Leaf> = Outputs<M, T>;
-
-    fn program(&self) -> Result<Program> {
-        Ok(self.0.clone())
-    }
-
-    fn wants(key: &Key) -> bool {
-        key.role() == Role::Output
-    }
-
-    fn arrange<T: Leaf>(&self, mut results: Results<T>) -> Outputs<M, T> {
-        results.outputs::<M>()
-    }
-}
 
 /// A traced forward pass, with a value and its error for every input and parameter.
 ///
@@ -129,17 +73,19 @@ pub struct Context<'m, M: Forward> {
     pub param: Tree<M, Approx>,
     model: &'m M,
     program: Program,
+    axes: Axes,
 }
 
 impl<'m, M: Forward> Context<'m, M> {
-    fn new(model: &'m M, program: Program) -> Result<Self> {
+    fn new(model: &'m M, Traced { mut program, axes }: Traced) -> Result<Self> {
+        program.select(|_| true);
         let is_named = |name: &String| program.graph.named.iter().any(|(own, _)| own == name);
         if let Some(name) = names::<M::Named>("").iter().find(|name| !is_named(name)) {
             return Err(Error::Invalid(format!("`forward` returned before it named `{name}`")));
         }
-        let stored = |name: &str| program.sources.stored[&Role::Input.key(&name)].clone();
+        let stored = |name: &str| program.stored()[&Role::Input.key(name)].clone();
         let input = Tree(M::Arguments::build("", &mut |name| stored(name)));
-        Ok(Self { input, param: model.params(), model, program })
+        Ok(Self { input, param: model.params(), model, program, axes })
     }
 
     /// An empty seed for every node, to fill in and pass to [`Context::backward`].
@@ -150,9 +96,9 @@ impl<'m, M: Forward> Context<'m, M> {
     /// Appends the backward pass of Σ seed · node, over the nodes that have a seed.
     #[track_caller]
     pub fn backward(&self, seeds: &Nodes<M, Option<Approx>>) -> Result<Backward<'m, M>> {
-        let mut program = self.program()?;
-        program
-            .seed(seeds.keyed().filter_map(|(key, seed)| Some((key, seed.clone()?))).collect())?;
+        let seeds: Vec<_> = seeds.iter().collect();
+        let seeds = seeds.iter().filter_map(|(key, seed)| Some((&**key, (*seed).clone()?)));
+        let program = self.program()?.backward(&Vec::from_iter(seeds))?;
         Ok(Backward { model: self.model, program })
     }
 
@@ -163,9 +109,8 @@ impl<'m, M: Forward> Context<'m, M> {
         loss: impl Fn(M::Output, T) -> Tensor<()>,
         target: &impl Feed<T>,
     ) -> Result<Backward<'m, M>> {
-        let mut program = self.program()?;
-        trace_loss(&mut program, &loss, target)?;
-        Ok(Backward { model: self.model, program })
+        let forward = Traced { program: self.program()?, axes: self.axes.clone() };
+        Ok(Backward { model: self.model, program: forward.loss(&loss, target)? })
     }
 }
 
@@ -178,25 +123,17 @@ impl<M: Forward> Evaluate for Context<'_, M> {
 
     fn program(&self) -> Result<Program> {
         let mut program = self.program.clone();
-        let upkeep: HashMap<&str, Upkeep> =
-            self.program.entries().map(|(name, id)| (name, program.upkeep[id])).collect();
-        for (name, stored) in &self.input {
-            program.replace(&Role::Input.key(&name), stored)?;
-        }
-        for (name, stored) in &self.param {
-            let key = Role::Param.key(&name);
-            upkeep.get(&*name).map_or(Ok(()), |upkeep| upkeep.check(&key, stored))?;
-            program.replace(&key, stored)?;
+        let stored = [(Role::Input, self.input.iter()), (Role::Param, self.param.iter())];
+        for (role, tensors) in stored {
+            for (name, values) in tensors {
+                program.replace(&role.key(&name), values)?;
+            }
         }
         Ok(program)
     }
 
-    fn wants(_: &Key) -> bool {
-        true
-    }
-
     fn arrange<T: Leaf>(&self, mut results: Results<T>) -> Nodes<M, T> {
-        Nodes::build(self.model, &named(&self.program), &mut |key| results.take(key))
+        Nodes::build(self.model, &named(&self.program), &mut |key| take(&mut results, key))
     }
 }
 
@@ -210,9 +147,7 @@ impl<'m, M: Forward> Backward<'m, M> {
     /// Appends the next step of `optimizer`. Neither it nor the model is changed.
     #[track_caller]
     pub fn descend(&self, optimizer: &Optimizer<impl Contract>) -> Result<Descent<'m, M>> {
-        let mut program = self.program.clone();
-        program.update(&optimizer.recipe(), &optimizer.memory)?;
-        Ok(Descent { model: self.model, program })
+        Ok(Descent { model: self.model, program: self.program.update(optimizer)? })
     }
 }
 
@@ -221,10 +156,6 @@ impl<M: Forward> Evaluate for Backward<'_, M> {
 
     fn program(&self) -> Result<Program> {
         Ok(self.program.clone())
-    }
-
-    fn wants(key: &Key) -> bool {
-        matches!(key.role(), Role::Output | Role::Grad(_))
     }
 
     fn arrange<T: Leaf>(&self, mut results: Results<T>) -> Gradients<M, T> {
@@ -243,10 +174,6 @@ impl<M: Forward> Evaluate for Descent<'_, M> {
 
     fn program(&self) -> Result<Program> {
         Ok(self.program.clone())
-    }
-
-    fn wants(key: &Key) -> bool {
-        is_step_result(key)
     }
 
     fn arrange<T: Leaf>(&self, results: Results<T>) -> Stepped<M, T> {

@@ -1,17 +1,15 @@
 //! Training steps on a typed model.
 
-use super::bounding::Method;
-use super::bounds::Bounds;
-use super::context::{trace_forward, trace_loss};
-use super::program::Program;
-use super::training::{BoundedRun, Changes, Progress, plain_step};
-use super::views::{Results, Stepped};
+use super::tracing::Traced;
+use super::views::Stepped;
 use crate::bounds::{Bound, Bounded};
 use crate::graph::Effects;
 use crate::models::model::{Forward, entries_mut};
-use crate::models::optim::{Contract, Optimizer};
+use crate::models::optim::{Contract, Optimizer, Recipe};
 use crate::models::tensor::{Feed, Tensor, Tensors};
 use crate::numbers::scalar::Scalar;
+use crate::program::training::{BoundedRun, Changes, Memory, Progress, plain_step};
+use crate::program::{Bounds, Program};
 use crate::support::error::Result;
 
 /// The bounded results of training `M`: `step.grad.hidden.weight.error()`, or `{step}` for a table.
@@ -32,10 +30,8 @@ pub trait Train<T: Tensors>: Forward {
         loss: impl Fn(Self::Output, T) -> Tensor<()>,
         optimizer: &mut Optimizer<impl Contract>,
     ) -> Result<Progress> {
-        let mut program = trace(self, batch, &loss, optimizer.updates())?;
-        program.update(&optimizer.recipe(), &optimizer.memory)?;
-        let method = Method::of::<S>(Bound::Running);
-        let (progress, changes) = plain_step(program, method, &optimizer.memory)?;
+        let program = trace(self, batch, &loss, &optimizer.recipe(), &optimizer.memory)?;
+        let (progress, changes) = plain_step(program, S::ENGINE, &optimizer.memory)?;
         apply(changes, self, optimizer);
         Ok(progress)
     }
@@ -68,15 +64,15 @@ pub trait Train<T: Tensors>: Forward {
         loss: impl Fn(Self::Output, T) -> Tensor<()>,
         optimizer: &mut Optimizer<impl Contract>,
     ) -> Result<Step<Self>> {
-        let mut run = BoundedRun::new(Method::of::<S>(method), &optimizer.memory, batches.len());
+        let mut run = BoundedRun::new(S::ENGINE, method, &optimizer.memory, batches.len());
         while let Some(index) = run.next_batch() {
-            run.step(trace(self, &batches[index], &loss, run.updates())?, &optimizer.recipe())?;
+            run.step(trace(self, &batches[index], &loss, &optimizer.recipe(), run.memory())?)?;
         }
         let (report, changes) = run.finish()?;
         if !report.refused {
             apply(changes, self, optimizer);
         }
-        let results = Results(report.tensors.iter().cloned().collect());
+        let results = report.tensors.iter().cloned().collect();
         Ok(Bounds { values: Stepped::new(self, results), report })
     }
 }
@@ -88,11 +84,11 @@ fn trace<M: Forward, T: Tensors>(
     model: &M,
     (input, target): &(impl Feed<M::Input>, impl Feed<T>),
     loss: &impl Fn(M::Output, T) -> Tensor<()>,
-    updates: u64,
+    recipe: &Recipe,
+    memory: &Memory,
 ) -> Result<Program> {
-    let mut program = trace_forward(model, input, Effects::training(updates))?;
-    trace_loss(&mut program, loss, target)?;
-    Ok(program)
+    let forward = Traced::new(model, input, Effects::training(memory.updates))?;
+    forward.loss(loss, target)?.with_update(recipe, memory)
 }
 
 fn apply<C>(mut changes: Changes, model: &mut impl Forward, optimizer: &mut Optimizer<C>) {

@@ -1,13 +1,13 @@
 //! Results, arranged like the model.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use ndarray::ArrayD;
 
-use super::program::{LOSS, PREDICTION};
-use super::update::GRAD_NORM;
+use super::tracing::PREDICTION;
 use crate::bounds::Bounded;
 use crate::models::model::Forward;
+use crate::program::training::{GRAD_NORM, LOSS};
 use crate::support::key::{Key, Of, Role};
 use crate::support::mirror::{Fields, Mirrored, Tree, names};
 
@@ -22,12 +22,23 @@ pub trait Leaf: Sized {
     fn optional(leaf: Option<Self>) -> Self::Optional;
 }
 
-impl<S> Leaf for ArrayD<S> {
-    type Optional = Option<Self>;
+macro_rules! optional_leaves {
+    ($($(#[$gate:meta])* [$($generic:ident)?] $leaf:ty;)*) => {$(
+        $(#[$gate])*
+        impl<$($generic)?> Leaf for $leaf {
+            type Optional = Option<Self>;
 
-    fn optional(leaf: Option<Self>) -> Option<Self> {
-        leaf
-    }
+            fn optional(leaf: Option<Self>) -> Option<Self> {
+                leaf
+            }
+        }
+    )*};
+}
+
+optional_leaves! {
+    [S] ArrayD<S>;
+    #[cfg(feature = "backends")] [] crate::backends::certificate::Ranged;
+    #[cfg(feature = "backends")] [] crate::backends::judge::Tolerance;
 }
 
 impl Leaf for Bounded {
@@ -39,21 +50,14 @@ impl Leaf for Bounded {
 }
 
 /// Results by key, each to be taken once.
-#[doc(hidden)]
-pub struct Results<T>(pub(super) HashMap<Key, T>);
+pub(super) type Results<T> = BTreeMap<Key, T>;
 
-impl<T: Leaf> Results<T> {
-    pub(super) fn take(&mut self, key: &str) -> T {
-        self.0.remove(key).expect("every node of a view is evaluated")
-    }
+pub(super) fn take<T>(results: &mut Results<T>, key: &Key) -> T {
+    results.remove(key).expect("every node of a view is evaluated")
+}
 
-    fn optional(&mut self, key: &str) -> T::Optional {
-        T::optional(self.0.remove(key))
-    }
-
-    pub(super) fn outputs<M: Forward>(&mut self) -> Outputs<M, T> {
-        M::Output::build(PREDICTION, &mut |name| self.take(&Role::Output.key(name)))
-    }
+pub(super) fn outputs<M: Forward, T>(results: &mut Results<T>) -> Outputs<M, T> {
+    M::Output::build(PREDICTION, &mut |name| take(results, &Role::Output.key(name)))
 }
 
 /// A `T` for the output of `M`, or a tuple of them if it has several.
@@ -79,21 +83,18 @@ impl<M: Forward, T> Nodes<M, T> {
         let own = names::<M::Named>("");
         let inner = named.iter().filter(|name| !own.contains(name));
         Self {
-            input: Tree(M::Arguments::build("", &mut |name| leaf(&Role::Input.key(&name)))),
-            param: Tree(model.mirror("", &mut |name| leaf(&Role::Param.key(&name)))),
-            named: Tree(M::Named::build("", &mut |name| leaf(&Role::Named.key(&name)))),
-            inner: inner.map(|name| (name.clone(), leaf(&Role::Named.key(&name)))).collect(),
+            input: Tree(M::Arguments::build("", &mut |name| leaf(&Role::Input.key(name)))),
+            param: Tree(model.mirror("", &mut |name| leaf(&Role::Param.key(name)))),
+            named: Tree(M::Named::build("", &mut |name| leaf(&Role::Named.key(name)))),
+            inner: inner.map(|name| (name.clone(), leaf(&Role::Named.key(name)))).collect(),
             output: M::Output::build(PREDICTION, &mut |name| leaf(&Role::Output.key(name))),
         }
     }
 
     /// Every leaf with its key: `input/x`, `param/hidden.weight`, `named/h`, `output/prediction`.
     pub fn iter(&self) -> impl Iterator<Item = (String, &T)> {
-        self.keyed().map(|(key, leaf)| (key.to_string(), leaf))
-    }
-
-    pub(super) fn keyed(&self) -> impl Iterator<Item = (Key, &T)> {
-        let under = |role: Role| move |(name, leaf): (String, _)| (role.key(&name), leaf);
+        let under =
+            |role: Role| move |(name, leaf): (String, _)| (role.key(&name).to_string(), leaf);
         let inner = self.inner.iter().map(|(name, leaf)| (name.clone(), leaf));
         let mut outputs = Vec::new();
         M::Output::leaves(&self.output, PREDICTION, &mut outputs);
@@ -117,10 +118,10 @@ pub struct Gradients<M: Forward, T: Leaf> {
 impl<M: Forward, T: Leaf> Gradients<M, T> {
     pub(super) fn new(model: &M, named: &[String], results: &mut Results<T>) -> Self {
         Self {
-            output: results.outputs::<M>(),
-            loss: results.optional(&Role::Output.key(LOSS)),
+            output: outputs::<M, T>(results),
+            loss: T::optional(results.remove(&Role::Output.key(LOSS))),
             grad: Nodes::build(model, named, &mut |key| {
-                T::optional(key.derived(Role::Grad).and_then(|key| results.0.remove(&key)))
+                T::optional(key.derived(Role::Grad).and_then(|key| results.remove(&key)))
             }),
         }
     }
@@ -145,15 +146,16 @@ pub struct Stepped<M: Forward, T: Leaf> {
 
 impl<M: Forward, T: Leaf> Stepped<M, T> {
     pub(super) fn new(model: &M, mut results: Results<T>) -> Self {
-        let mut per_param =
-            |role: Role| Tree(model.mirror("", &mut |name| results.optional(&role.key(name))));
+        let mut per_param = |role: Role| {
+            Tree(model.mirror("", &mut |name| T::optional(results.remove(&role.key(name)))))
+        };
         Self {
             grad: per_param(Role::Grad(Of::Param)),
             updated: per_param(Role::Updated),
-            output: results.outputs::<M>(),
-            loss: results.optional(&Role::Output.key(LOSS)),
-            grad_norm: results.optional(&Role::Clipping.key(GRAD_NORM)),
-            state: (results.0.into_iter())
+            output: outputs::<M, T>(&mut results),
+            loss: T::optional(results.remove(&Role::Output.key(LOSS))),
+            grad_norm: T::optional(results.remove(&Role::Clipping.key(GRAD_NORM))),
+            state: (results.into_iter())
                 .filter_map(|(key, leaf)| Some((key.name_as(Role::UpdatedState)?.into(), leaf)))
                 .collect(),
         }

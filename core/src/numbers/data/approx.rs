@@ -132,6 +132,14 @@ impl Approx {
         expect_dims(name, &self.dims, &other.dims)
     }
 
+    /// Checks what bounds will assume of a tensor that is declared `nonnegative`.
+    pub(crate) fn expect_sign(&self, name: &str, nonnegative: bool) -> Result<()> {
+        if nonnegative && self.data.has_negative() {
+            return Err(Error::Invalid(format!("`{name}` must not be negative")));
+        }
+        Ok(())
+    }
+
     pub(crate) fn expect_integer(&self, name: &str, integer: bool) -> Result<()> {
         let kind = |integer| if integer { "integers" } else { "floats" };
         if self.is_integer() == integer {

@@ -2,14 +2,36 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::bounding::Method;
-use super::program::{LOSS, Program};
-use crate::bounds::{Cause, Enclosed, PrecisionSearch};
+use super::Program;
+use super::bounding::Errors;
+use crate::bounds::{Bound, Cause, Enclosed, PrecisionSearch};
 use crate::explanation::report::Report;
-use crate::models::optim::{Memory, Recipe};
 use crate::numbers::data::Approx;
+use crate::numbers::scalar::Engine;
 use crate::support::error::{Error, Result};
 use crate::support::key::{Key, Of, Role};
+
+/// The name of the output that a step minimises.
+pub(crate) const LOSS: &str = "loss";
+/// The name of the norm that the gradients had before they were clipped by it.
+pub(crate) const GRAD_NORM: &str = "grad_norm";
+
+/// What an optimizer keeps between steps.
+#[derive(Clone, Default, Debug)]
+pub(crate) struct Memory {
+    pub updates: u64,
+    /// The steps in which each parameter had no gradient or was frozen, and so was left alone.
+    pub skipped: BTreeMap<String, u64>,
+    /// By `parameter.slot`.
+    pub state: BTreeMap<String, Approx>,
+}
+
+impl Memory {
+    /// How often `param` has been updated.
+    pub fn updates_of(&self, param: &str) -> u64 {
+        self.updates.saturating_sub(self.skipped.get(param).copied().unwrap_or(0))
+    }
+}
 
 /// What a step without bounds found.
 #[derive(Clone, PartialEq, Debug)]
@@ -24,7 +46,7 @@ pub struct Progress {
 }
 
 /// The model's and the optimizer's next values, kept apart until nothing can fail.
-pub(super) struct Changes {
+pub(crate) struct Changes {
     /// Parameters and buffers.
     pub tensors: HashMap<String, Approx>,
     /// What to add to each counter.
@@ -47,12 +69,13 @@ impl Changes {
 
     fn count_step(&mut self, program: &Program) {
         self.memory.updates = self.memory.updates.saturating_add(1);
-        for name in program.no_gradient.iter().map(String::as_str).chain(program.frozen()) {
+        for name in program.no_gradient.iter().flatten().map(String::as_str).chain(program.frozen())
+        {
             let skipped = self.memory.skipped.entry(name.into()).or_default();
             *skipped = skipped.saturating_add(1);
         }
         for &counter in &program.graph.effects.counted {
-            *self.counters.entry(program.entry_name(counter).into()).or_default() += 1;
+            *self.counters.entry(program.weights[&counter].0.name().into()).or_default() += 1;
         }
     }
 }
@@ -64,20 +87,21 @@ fn must_be_finite(key: &Key) -> bool {
         || key.role().is_update()
 }
 
-pub(super) fn is_step_result(key: &Key) -> bool {
+pub(crate) fn is_step_result(key: &Key) -> bool {
     matches!(key.role(), Role::Grad(Of::Param) | Role::Output) || must_be_finite(key)
 }
 
-pub(super) fn plain_step(
-    program: Program,
-    method: Method,
+pub(crate) fn plain_step(
+    mut program: Program,
+    engine: Engine,
     memory: &Memory,
 ) -> Result<(Progress, Changes)> {
     let mut changes = Changes::new(memory);
     let (mut loss, mut grad_norm) = (f64::NAN, None);
-    for (key, value) in program.compute(method.engine, must_be_finite)? {
+    program.select(must_be_finite);
+    for (key, value) in program.compute(engine)? {
         if !value.data.is_finite() {
-            let (report, _) = program.bound(method, must_be_finite)?;
+            let (report, _) = program.bound_once(engine, Errors::Own(Bound::Running))?;
             let cause = report.get(&key).and_then(|result| result.cause()).map(Cause::to_string);
             let cause = cause.unwrap_or_else(|| "a stored value is infinite".into());
             return Err(Error::NotFinite { name: key.to_string(), cause });
@@ -89,14 +113,18 @@ pub(super) fn plain_step(
         }
     }
     changes.count_step(&program);
-    Ok((Progress { loss, grad_norm, no_gradient: program.no_gradient }, changes))
+    Ok((
+        Progress { loss, grad_norm, no_gradient: program.no_gradient.unwrap_or_default() },
+        changes,
+    ))
 }
 
 /// Consecutive bounded steps, each starting from the last one's values and enclosures.
-pub(super) struct BoundedRun {
-    method: Method,
+pub(crate) struct BoundedRun {
+    engine: Engine,
+    bound: Bound,
     steps: usize,
-    ladder: PrecisionSearch,
+    search: PrecisionSearch,
     start: Memory,
     progress: crate::support::progress::Progress,
     changes: Changes,
@@ -108,11 +136,12 @@ pub(super) struct BoundedRun {
 }
 
 impl BoundedRun {
-    pub fn new(method: Method, memory: &Memory, steps: usize) -> Self {
+    pub fn new(engine: Engine, bound: Bound, memory: &Memory, steps: usize) -> Self {
         Self {
-            method,
+            engine,
+            bound,
             steps,
-            ladder: PrecisionSearch::new(),
+            search: PrecisionSearch::new(),
             start: memory.clone(),
             progress: crate::support::progress::Progress::new(steps),
             changes: Changes::new(memory),
@@ -122,9 +151,9 @@ impl BoundedRun {
         }
     }
 
-    /// The optimizer's step count after the steps so far.
-    pub fn updates(&self) -> u64 {
-        self.changes.memory.updates
+    /// The optimizer's state after the steps so far.
+    pub fn memory(&self) -> &Memory {
+        &self.changes.memory
     }
 
     fn taken(&self) -> usize {
@@ -137,10 +166,8 @@ impl BoundedRun {
         Some(self.taken()).filter(|&taken| taken < self.steps && !refused)
     }
 
-    /// Appends the update to `program` and bounds it.
-    #[track_caller]
-    pub fn step(&mut self, mut program: Program, recipe: &Recipe) -> Result<()> {
-        program.update(recipe, &self.changes.memory)?;
+    /// Bounds the step that `program` takes.
+    pub fn step(&mut self, mut program: Program) -> Result<()> {
         for (key, stored) in &mut program.sources.stored {
             if key.role() == Role::Input {
                 self.inputs.entry(key.clone()).or_default().push(stored.clone());
@@ -154,11 +181,11 @@ impl BoundedRun {
         }
         let position = (self.taken() + 1, self.steps);
         let Some((mut report, results)) =
-            program.bound_step(self.method, is_step_result, &mut self.ladder, position)?
+            program.bound_step(self.engine, Errors::Own(self.bound), &mut self.search, position)?
         else {
             *self = Self {
-                ladder: self.ladder.clone(),
-                ..Self::new(self.method, &self.start, self.steps)
+                search: self.search.clone(),
+                ..Self::new(self.engine, self.bound, &self.start, self.steps)
             };
             return Ok(());
         };
@@ -189,7 +216,7 @@ impl BoundedRun {
             }
             None => report,
         });
-        self.progress.reach(position.0, || format!("bounding steps at {} bits", self.ladder.bits));
+        self.progress.reach(position.0, || format!("bounding steps at {} bits", self.search.bits));
         Ok(())
     }
 

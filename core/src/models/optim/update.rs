@@ -2,25 +2,30 @@
 
 use std::collections::HashMap;
 
-use super::program::Program;
+use super::{Contract, Optimizer, Recipe, Update};
 use crate::graph::trace::Scope;
 use crate::graph::{Constant, NodeId, Var};
-use crate::models::optim::{Contract, Memory, Recipe, Update};
-use crate::numbers::ball::Known;
 use crate::numbers::data::Approx;
+use crate::program::training::{GRAD_NORM, Memory, is_step_result};
+use crate::program::{Program, Upkeep};
 use crate::support::error::{Error, Result};
 use crate::support::key::{Of, Role};
 use crate::support::mirror::join;
 
-/// The name of the norm that the gradients had before they were clipped by it.
-pub(super) const GRAD_NORM: &str = "grad_norm";
-
 impl Program {
-    /// Records one update of every parameter that has a gradient.
+    /// Appends the next step of `optimizer`, for every parameter that has a gradient. The optimizer
+    /// is not changed.
     #[track_caller]
-    pub(super) fn update(&mut self, recipe: &Recipe, memory: &Memory) -> Result<()> {
-        let (names, nodes): (Vec<&str>, Vec<NodeId>) =
-            self.entries().filter(|&(_, id)| self.upkeep[id].is_param()).unzip();
+    pub fn update(&self, optimizer: &Optimizer<impl Contract>) -> Result<Self> {
+        self.clone().with_update(&optimizer.recipe(), &optimizer.memory)
+    }
+
+    #[track_caller]
+    pub(crate) fn with_update(mut self, recipe: &Recipe, memory: &Memory) -> Result<Self> {
+        if self.no_gradient.is_none() || self.optimizer.is_some() {
+            return Err(Error::Invalid("an update needs a backward pass that has none yet".into()));
+        }
+        let (names, nodes): (Vec<&str>, Vec<NodeId>) = self.weights(Upkeep::is_param).unzip();
         recipe.check(&names, memory)?;
         let factor = recipe.schedule.map(|own| own.checked_factor(memory.updates)).transpose()?;
         let grads: HashMap<&str, NodeId> = self.under(Role::Grad(Of::Param)).collect();
@@ -28,8 +33,8 @@ impl Program {
             .filter_map(|(name, id)| Some(((name.into(), id), *grads.get(name)?)))
             .unzip();
         self.optimizer = Some((recipe.rule.name().into(), memory.updates));
-        self.extend(|program| {
-            let mut grads: Vec<Var> = grads.into_iter().map(Var::of).collect();
+        self.extend(&mut |program| {
+            let mut grads: Vec<Var> = grads.iter().copied().map(Var::of).collect();
             if let Some(clipping) = recipe.clipping {
                 let _scope = (Scope::update(""), Scope::built_in("clipping", &[]));
                 let norm = clipping.apply(&mut grads);
@@ -39,7 +44,9 @@ impl Program {
                 let rule = recipe.rule_for(name);
                 program.update_one(name, [Var::of(*param), grad], (rule, factor.clone()), memory)
             })
-        })
+        })?;
+        self.select(is_step_result);
+        Ok(self)
     }
 
     fn update_one(
@@ -50,15 +57,15 @@ impl Program {
         memory: &Memory,
     ) -> Result<()> {
         let _scope = Scope::update(name);
-        let dims = self.sources.stored[&Role::Param.key(&name)].dims.clone();
+        let dims = self.sources.stored[&Role::Param.key(name)].dims.clone();
         let mut state = Vec::new();
         for slot in rule.slots() {
             let name = join(name, slot.name);
             let key = Role::State.key(&name);
             let zeros = || Approx::from_f32(dims.clone(), || 0.0);
             let stored = memory.state.get(&name).cloned().unwrap_or_else(zeros);
-            slot.check(&key, &stored, &dims)?;
-            state.push((slot, self.source(key, stored, Known::nonnegative_if(slot.nonnegative))?));
+            stored.expect_floats(&key, &dims)?;
+            state.push((slot, self.source(key, stored, slot.nonnegative)?));
         }
         let number = memory.updates_of(name).saturating_add(1);
         let mut step = Update::new([param, grad], number, state, factor);
@@ -67,10 +74,10 @@ impl Program {
             let (name, problem) = (rule.name(), "does not take its rate from `Update::rate`");
             return Err(Error::Invalid(format!("there is a schedule, but {name:?} {problem}")));
         }
-        self.keep(Role::Updated.key(&name), updated.broadcast(&dims).id(), false);
+        self.keyed.push((Role::Updated.key(name), updated.broadcast(&dims).id()));
         for (slot, value) in step.state {
             let key = Role::UpdatedState.key(&format!("{name}.{}", slot.name));
-            self.keep(key, value.broadcast(&dims).id(), slot.nonnegative);
+            self.keyed.push((key, value.broadcast(&dims).id()));
         }
         self.margins.extend(step.margins.iter().map(|(own, x)| (join(name, own), x.id())));
         Ok(())

@@ -10,14 +10,19 @@ use crate::support::error::Result;
 
 /// Bounded results: `V`'s fields, and the [`Report`] that prints and saves them.
 pub struct Bounds<V> {
-    pub(super) values: V,
-    pub(super) report: Report,
+    pub(crate) values: V,
+    pub(crate) report: Report,
 }
 
 impl<V> Bounds<V> {
     /// The same results by name, with what else was found.
     pub fn report(&self) -> &Report {
         &self.report
+    }
+
+    /// The report alone.
+    pub fn into_report(self) -> Report {
+        self.report
     }
 
     /// Writes the run folder. See [`Report::save`].
