@@ -1,4 +1,7 @@
-"""Checks that the manual's links resolve, and that none of its Rust escapes the doctests."""
+"""Checks that the manual's links resolve, and that all of its Rust is compiled.
+
+A Rust block is a doctest. One marked `ignore` is instead quoted from a program that its page links to.
+"""
 
 import re
 import sys
@@ -8,7 +11,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 PAGES = sorted(ROOT.glob("docs/*.md"))
 BLOCK = re.compile(r"^```(.*?)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
-LANGUAGES = {"diff", "python", "rust", "rust,no_run", "sh", "text", "toml"}
+LANGUAGES = {"diff", "python", "rust", "rust,ignore", "rust,no_run", "sh", "text", "toml"}
 
 
 def prose(page: Path) -> str:
@@ -22,15 +25,21 @@ def anchors(page: Path) -> set[str]:
 
 def faults(page: Path) -> Iterator[str]:
     name = page.relative_to(ROOT).as_posix()
+    programs = []
     for link in re.findall(r"\]\((?!https:)(.*?)\)", prose(page)):
         path, _, anchor = link.partition("#")
         target = page.parent / path if path else page
         if not target.exists() or (anchor and anchor not in anchors(target)):
             yield f"the link to {link} leads nowhere"
+        elif target.suffix == ".rs":
+            programs.append(target.read_text())
     for language, code in BLOCK.findall(page.read_text()):
         if language not in LANGUAGES:
             yield f"a block's language is {language!r}"
-        if language.startswith("rust"):
+        if language == "rust,ignore":
+            if not any(code in program for program in programs):
+                yield f"no program that it links to has the block {code.splitlines()[0]!r}"
+        elif language.startswith("rust"):
             if f'"{name}"' not in (ROOT / "tests/src/lib.rs").read_text():
                 yield "tests/src/lib.rs does not compile its Rust"
             if re.search(r"^# ", code, re.MULTILINE):

@@ -51,9 +51,10 @@ mod manual {
         readme: "README.md",
         blame: "docs/blame.md",
         bounds: "docs/bounds.md",
+        budgets: "docs/budgets.md",
         certificates: "docs/certificates.md",
         checkpoints: "docs/checkpoints.md",
-        command: "docs/command.md",
+        choosing_a_profile: "docs/choosing-a-profile.md",
         elementary: "docs/elementary.md",
         findings: "docs/findings.md",
         first_bound: "docs/first-bound.md",
@@ -64,8 +65,6 @@ mod manual {
         models: "docs/models.md",
         onnx: "docs/onnx.md",
         operations: "docs/operations.md",
-        pretrained: "docs/pretrained.md",
-        profiles: "docs/profiles.md",
         training: "docs/training.md",
     }
 }

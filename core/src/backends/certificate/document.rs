@@ -1,4 +1,4 @@
-//! The fields of a certificate. `docs/certificates.md` describes them.
+//! The fields of a certificate. `docs/certificate-reference.md` describes them.
 
 use std::collections::BTreeMap;
 use std::fmt;

@@ -1,4 +1,4 @@
-//! A judgement in the run folder. `docs/judging.md` describes the format.
+//! A judgement in the run folder. `docs/judge-reference.md` describes the format.
 
 use std::path::Path;
 
