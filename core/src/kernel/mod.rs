@@ -12,6 +12,7 @@ mod matrix;
 mod prefetch;
 mod scratch;
 mod simd_level;
+mod slice;
 mod threads;
 mod vector;
 
@@ -25,4 +26,5 @@ pub(crate) use prefetch::Prefetch;
 pub(crate) use scratch::with_buffers;
 pub(crate) use simd_level::vectorized;
 pub use simd_level::{SimdLevel, UnavailableSimdLevel};
-pub(crate) use threads::{in_pool, share_out, worth_splitting};
+pub(crate) use slice::{Element, Moves, Slice, SliceMut};
+pub(crate) use threads::{for_each_part, in_pool, share_out, worth_splitting};

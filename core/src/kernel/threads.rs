@@ -1,5 +1,6 @@
 //! Decides when a loop is worth sharing among threads.
 
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
 /// Handing a part to a worker that is awake takes a few microseconds. This lasts about ten.
@@ -23,26 +24,28 @@ pub(crate) fn in_pool<R: Send>(work: usize, body: &mut (dyn FnMut() -> R + Send)
     if worth_splitting(work) > 1 { rayon::scope(|_| body()) } else { body() }
 }
 
-/// Calls `work` with each of `jobs`, each on a thread of its own if there are several.
-pub(crate) fn share_out<J: Send>(mut jobs: Vec<J>, work: impl Fn(J) + Sync) {
-    let count = jobs.len();
+/// Calls `work` with each number below `count`, each on a thread of its own if there are several.
+pub(crate) fn for_each_part(count: usize, work: &(dyn Fn(usize) + Sync)) {
     if count <= 1 {
-        return jobs.pop().into_iter().for_each(work);
+        return (0..count).for_each(work);
     }
     // The caller comes first, and takes the first part as it does of a matrix product. So a thread
     // finds in its own cache what the last loop made.
-    let jobs = Mutex::new(jobs.into_iter());
-    repeat(count, &|| {
-        let job = jobs.lock().unwrap_or_else(PoisonError::into_inner).next();
-        job.into_iter().for_each(&work);
+    let taken = AtomicUsize::new(0);
+    let next = || work(taken.fetch_add(1, Relaxed));
+    rayon::in_place_scope(|scope| {
+        (1..count).for_each(|_| scope.spawn(|_| next()));
+        next();
     });
 }
 
-/// Not generic, so that rayon's machinery is compiled once. The calling thread takes a share.
-fn repeat(count: usize, work: &(dyn Fn() + Sync)) {
-    rayon::in_place_scope(|scope| {
-        (1..count).for_each(|_| scope.spawn(|_| work()));
-        work();
+/// [`for_each_part`] for parts that own something.
+pub(crate) fn share_out<J: Send>(mut jobs: Vec<J>, work: impl Fn(J) + Sync) {
+    jobs.reverse();
+    let (count, jobs) = (jobs.len(), Mutex::new(jobs));
+    for_each_part(count, &|_| {
+        let job = jobs.lock().unwrap_or_else(PoisonError::into_inner).pop();
+        work(job.expect("there is a job for each part"));
     });
 }
 

@@ -8,15 +8,11 @@ use std::collections::VecDeque;
 use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use super::Signs;
+use super::{Element, Signs};
 
 const CACHE_LINE: usize = 64;
 const SMALLEST_POOLED_BYTES: usize = 16 << 10;
 const POOL_BYTES: usize = 256 << 20;
-
-/// What a [`Buffer`] can hold.
-pub trait Element: Clone + Default + Send + Sync + 'static {}
-impl<T: Clone + Default + Send + Sync + 'static> Element for T {}
 
 /// A finished tensor's elements.
 pub type Shared<T> = Arc<Buffer<T>>;

@@ -12,9 +12,11 @@ mod signs;
 pub(crate) mod stored;
 
 pub use approx::Approx;
-pub(crate) use buffer::{Buffer, Element, Shared, map_into};
+pub(crate) use buffer::{Buffer, Shared, map_into};
 pub use elements::{Data, FloatElement, IntElement, Storable};
 #[cfg(feature = "files")]
 pub(crate) use file::TensorFile;
 pub(crate) use lanes::sum_in_lanes;
 pub(crate) use signs::Signs;
+
+pub(crate) use crate::kernel::Element;

@@ -1,70 +1,145 @@
 //! Sums, products, quotients and roots. `primitive/arithmetic.rs` derives their spreads.
 
+use std::ops::{Add, Div, Mul, Sub};
+
 use super::magnitude::Magnitude;
-use super::number::{looped_limbs, meaningful_limbs};
-use super::{Arithmetic, Known, Precise, natural};
+use super::number::{UNROLLED, Unrounded, meaningful_limbs};
+use super::{Arithmetic, Known, LongBall, Precise, natural};
 
-/// Room for 2N + 2 limbs, a length that a type cannot state.
-type Scratch<const N: usize> = [[u64; N]; 3];
-
-fn scratch<const N: usize>() -> Scratch<N> {
-    [[0; N]; 3]
+/// Zeros for 2N + 2 limbs, a length that a type cannot state.
+macro_rules! room {
+    () => {
+        [[0; N]; 3].as_flattened_mut()
+    };
 }
 
-impl<const N: usize> Precise<N> {
+type Room<'a> = (&'a mut [u64], &'a mut [u64]);
+
+impl LongBall {
     /// The midpoint's digits and their unit, in the form that is fastest to loop over.
     #[inline(always)]
     fn operand(&self) -> (&[u64], i64) {
-        self.top_limbs(looped_limbs::<N>(self.digits().0.len()))
-    }
-
-    /// `self` ± `other`, in at most `limbs` limbs.
-    ///
-    /// The sum has a spare limb at each end. The lower one holds all of the smaller operand
-    /// whenever the two can cancel, so the rounding is relative to the result.
-    pub(super) fn sum(&self, other: &Self, subtract: bool, limbs: usize) -> Self {
-        if !(self.is_finite() && other.is_finite()) {
-            return Self::at_infinity(
-                self,
-                other,
-                if subtract { |a, b| a - b } else { |a, b| a + b },
-            );
-        }
-        if other.is_centred() {
-            return self.widened(other.rad);
-        }
-        if self.is_centred() {
-            return if subtract { -*other } else { *other }.widened(self.rad);
-        }
-        let other_negative = other.negative != subtract;
-        // Which is larger is as unpredictable as the signs.
-        let (large, small, negative) = std::hint::select_unpredictable(
-            self.exponent() >= other.exponent(),
-            (self, other, self.negative),
-            (other, self, other_negative),
-        );
-        let rad = self.rad + other.rad;
-        let meaningful = meaningful_limbs(large.exponent(), rad, limbs);
-        let width = looped_limbs::<N>(meaningful.max(large.digits().0.len()));
-        let (mut total, mut addend) = (scratch::<N>(), scratch::<N>());
-        let total = &mut total.as_flattened_mut()[..width + 2];
-        let addend = &mut addend.as_flattened_mut()[..width + 2];
-        let unit = large.exponent() - 64 * (width as i64 + 1);
-        total[1..=width].copy_from_slice(large.top_limbs(width).0);
-        let (digits, digits_unit) = small.operand();
-        natural::shift_down(digits, unit - digits_unit, &mut addend[..=width]);
-
-        let opposed = self.negative != other_negative;
-        let flipped = !natural::add_or_subtract(total, addend, opposed) & opposed;
-        natural::negate_if(flipped, total);
-        let rad = rad + Magnitude::lost(natural::has_bits_below(digits, unit - digits_unit), unit);
-        Self::rounded(negative != flipped, (total, unit), rad, limbs)
+        self.top_limbs(self.looped_limbs(self.digits().0.len()))
     }
 
     /// A lower bound on a value that is above 0, or 0 if it may not be.
     pub(super) fn least_positive(&self, known: Known) -> Magnitude {
         let own = if self.negative { Magnitude::ZERO } else { self.least_size() };
         own.max(Magnitude::below_f64(known.low))
+    }
+}
+
+/// a ± b, for midpoints that are not 0.
+///
+/// The sum has a spare limb at each end. The lower one holds all of the smaller operand whenever
+/// the two can cancel, so the rounding is relative to the result.
+#[inline(always)]
+fn sum<'a>([a, b]: [&LongBall; 2], subtract: bool, limbs: usize, room: Room<'a>) -> Unrounded<'a> {
+    let b_negative = b.negative != subtract;
+    // Which is larger is as unpredictable as the signs.
+    let (large, small, negative) = std::hint::select_unpredictable(
+        a.exponent() >= b.exponent(),
+        (a, b, a.negative),
+        (b, a, b_negative),
+    );
+    let rad = a.rad.plus(b.rad);
+    let meaningful = meaningful_limbs(large.exponent(), rad, limbs);
+    let width = a.looped_limbs(meaningful.max(large.digits().0.len()));
+    let (total, addend) = (&mut room.0[..width + 2], &mut room.1[..width + 2]);
+    let unit = large.exponent() - 64 * (width as i64 + 1);
+    total[1..width + 1].copy_from_slice(large.top_limbs(width).0);
+    let (digits, digits_unit) = small.operand();
+    natural::shift_down(digits, unit - digits_unit, &mut addend[..width + 1]);
+
+    let opposed = a.negative != b_negative;
+    let flipped = !natural::add_or_subtract(total, addend, opposed) & opposed;
+    natural::negate_if(flipped, total);
+    let rad = rad.plus(Magnitude::lost(natural::has_bits_below(digits, unit - digits_unit), unit));
+    Unrounded { negative: negative != flipped, digits: (total, unit), rad }
+}
+
+/// a · b, with the spread |â| rb + ra (|b̂| + rb).
+#[inline(always)]
+fn product<'a>(a: &LongBall, b: &LongBall, room: &'a mut [u64]) -> Unrounded<'a> {
+    let rad = a.mid_above().times(b.rad).plus(a.rad.times(b.mid_above().plus(b.rad)));
+    let ((x, x_unit), (y, y_unit)) = (a.operand(), b.operand());
+    let product = &mut room[..x.len() + y.len()];
+    let (short, long) = if x.len() <= y.len() { (x, y) } else { (y, x) };
+    natural::multiply(short, long, product);
+    Unrounded { negative: a.negative != b.negative, digits: (product, x_unit + y_unit), rad }
+}
+
+#[inline(never)]
+fn long_sum<'a>(x: [&LongBall; 2], subtract: bool, limbs: usize, room: Room<'a>) -> Unrounded<'a> {
+    sum(x, subtract, limbs, room)
+}
+
+#[inline(never)]
+fn long_product<'a>(a: &LongBall, b: &LongBall, room: &'a mut [u64]) -> Unrounded<'a> {
+    product(a, b, room)
+}
+
+/// a / b, with the spread (ra + |â/b̂| rb) / |b|.
+fn quotient<'a>(
+    [a, b]: [&LongBall; 2],
+    known: Known,
+    limbs: usize,
+    room: Room<'a>,
+) -> Unrounded<'a> {
+    let least_b = b.least_size().max(Magnitude::below_f64(known.low));
+    let spread = a.rad.plus((a.mid_above() / b.mid_below()).times(b.rad)) / least_b;
+    if a.is_centred() || spread.is_infinite() {
+        return Unrounded::around_zero(spread);
+    }
+    let ((x, x_unit), (y, y_unit)) = (a.digits(), b.digits());
+    let wanted = meaningful_limbs(a.exponent() - b.exponent() + 1, spread, limbs);
+    let padding = (wanted + y.len()).saturating_sub(x.len());
+    let rest = &mut room.0[..=padding + x.len()];
+    let quotient = &mut room.1[..rest.len() - y.len()];
+    rest[padding..][..x.len()].copy_from_slice(x);
+    natural::divide(rest, y, quotient);
+    let unit = x_unit - 64 * padding as i64 - y_unit;
+    let rad = spread.plus(unit_if_inexact(rest, unit));
+    Unrounded { negative: a.negative != b.negative, digits: (quotient, unit), rad }
+}
+
+/// √a, with the spread ra / (√max(â, ra) + √l), where 0 ≤ l ≤ min(a, â).
+fn root<'a>(a: &LongBall, known: Known, limbs: usize, room: Room<'a>) -> Unrounded<'a> {
+    let mid = a.mid_below();
+    if a.negative || (mid < a.rad && !known.is_nonnegative()) {
+        return Unrounded::around_zero(Magnitude::INFINITY);
+    }
+    let low = a.least_positive(known).min(mid);
+    let spread = a.rad / mid.max(a.rad).root_below().sum_below(low.root_below());
+    if a.is_centred() {
+        return Unrounded::around_zero(spread);
+    }
+    let ((x, x_unit), exponent) = (a.digits(), (a.exponent() + 1) >> 1);
+    // Twice as many limbs must hold all of x, even shifted by a bit.
+    let len = meaningful_limbs(exponent, spread, limbs).max(x.len() / 2 + 1);
+    let unit = exponent - 64 * len as i64;
+    let (rest, twice) = (&mut room.0[..2 * len], &mut room.1[..=len]);
+    natural::shift_down(x, 2 * unit - x_unit, rest);
+    natural::square_root(rest, twice);
+    let rad = spread.plus(unit_if_inexact(rest, unit));
+    Unrounded { negative: false, digits: (twice, unit - 1), rad }
+}
+
+impl<const N: usize> Precise<N> {
+    /// `self` ± `other`, in at most `limbs` limbs.
+    #[inline(never)]
+    pub(super) fn sum(&self, other: &Self, subtract: bool, limbs: usize) -> Self {
+        if !(self.is_finite() && other.is_finite()) {
+            LongBall::at_infinity(self, other, if subtract { f64::sub } else { f64::add }).into()
+        } else if other.is_centred() {
+            self.widened(other.rad)
+        } else if self.is_centred() {
+            if subtract { -*other } else { *other }.widened(self.rad)
+        } else if const { N <= UNROLLED } {
+            sum([self, other], subtract, limbs, (room!(), room!())).rounded_inline(limbs)
+        } else {
+            long_sum([self, other], subtract, limbs, (room!(), room!())).rounded_inline(limbs)
+        }
     }
 
     /// The same ball, moved up to a known lower end that is not negative if its midpoint is not
@@ -90,75 +165,37 @@ impl<const N: usize> Arithmetic<N> {
         a.sum(b, true, self.limbs)
     }
 
-    /// a · b, with the spread |â| rb + ra (|b̂| + rb).
+    /// a · b.
+    #[inline(never)]
     pub fn mul(&self, a: &Precise<N>, b: &Precise<N>) -> Precise<N> {
         if !(a.is_finite() && b.is_finite()) {
-            return Precise::at_infinity(a, b, |a, b| a * b);
-        }
-        if a.is_zero() || b.is_zero() {
-            return Precise::ZERO;
-        }
-        let spread = a.mid_above() * b.rad + a.rad * b.greatest_size();
-        let ((x, x_unit), (y, y_unit)) = (a.operand(), b.operand());
-        let mut product = scratch::<N>();
-        let product = &mut product.as_flattened_mut()[..x.len() + y.len()];
-        if x.len() <= y.len() {
-            natural::multiply(x, y, product);
+            LongBall::at_infinity(a, b, f64::mul).into()
+        } else if a.is_zero() || b.is_zero() {
+            Precise::ZERO
+        } else if const { N <= UNROLLED } {
+            product(a, b, room!()).rounded_inline(self.limbs)
         } else {
-            natural::multiply(y, x, product);
+            long_product(a, b, room!()).rounded_inline(self.limbs)
         }
-        Precise::rounded(a.negative != b.negative, (product, x_unit + y_unit), spread, self.limbs)
     }
 
-    /// a / b, with the spread (ra + |â/b̂| rb) / |b|. `known` is about b.
+    /// a / b. `known` is about b.
+    #[inline(never)]
     pub fn div(&self, a: &Precise<N>, b: &Precise<N>, known: Known) -> Precise<N> {
         let b = &b.raised_to(known);
         if !(a.is_finite() && b.is_finite()) {
-            return Precise::at_infinity(a, b, |a, b| a / b);
+            return LongBall::at_infinity(a, b, f64::div).into();
         }
-        let least_b = b.least_size().max(Magnitude::below_f64(known.low));
-        let spread = (a.rad + a.mid_above() / b.mid_below() * b.rad) / least_b;
-        if a.is_centred() || spread.is_infinite() {
-            return Precise::around_zero(spread);
-        }
-        let ((x, x_unit), (y, y_unit)) = (a.digits(), b.digits());
-        let wanted = meaningful_limbs(a.exponent() - b.exponent() + 1, spread, self.limbs);
-        let padding = (wanted + y.len()).saturating_sub(x.len());
-        let (mut rest, mut quotient) = (scratch::<N>(), scratch::<N>());
-        let rest = &mut rest.as_flattened_mut()[..=padding + x.len()];
-        let quotient = &mut quotient.as_flattened_mut()[..rest.len() - y.len()];
-        rest[padding..][..x.len()].copy_from_slice(x);
-        natural::divide(rest, y, quotient);
-        let unit = x_unit - 64 * padding as i64 - y_unit;
-        let rad = spread + unit_if_inexact(rest, unit);
-        Precise::rounded(a.negative != b.negative, (quotient, unit), rad, self.limbs)
+        quotient([a, b], known, self.limbs, (room!(), room!())).rounded(self.limbs)
     }
 
-    /// √a, with the spread ra / (√max(â, ra) + √l), where 0 ≤ l ≤ min(a, â).
+    /// √a.
     pub fn sqrt(&self, a: &Precise<N>, known: Known) -> Precise<N> {
         let a = &a.raised_to(known);
         if !a.is_finite() || a.is_zero() {
             return a.sign_or(0.0).sqrt().into();
         }
-        let mid = a.mid_below();
-        if a.negative || (mid < a.rad && !known.is_nonnegative()) {
-            return Precise::UNBOUNDED;
-        }
-        let low = a.least_positive(known).min(mid);
-        let spread = a.rad / mid.max(a.rad).root_below().sum_below(low.root_below());
-        if a.is_centred() {
-            return Precise::around_zero(spread);
-        }
-        let ((x, x_unit), exponent) = (a.digits(), (a.exponent() + 1) >> 1);
-        // Twice as many limbs must hold all of x, even shifted by a bit.
-        let len = meaningful_limbs(exponent, spread, self.limbs).max(x.len() / 2 + 1);
-        let unit = exponent - 64 * len as i64;
-        let (mut rest, mut twice) = (scratch::<N>(), scratch::<N>());
-        let rest = &mut rest.as_flattened_mut()[..2 * len];
-        let twice = &mut twice.as_flattened_mut()[..=len];
-        natural::shift_down(x, 2 * unit - x_unit, rest);
-        natural::square_root(rest, twice);
-        Precise::rounded(false, (twice, unit - 1), spread + unit_if_inexact(rest, unit), self.limbs)
+        root(a, known, self.limbs, (room!(), room!())).rounded(self.limbs)
     }
 
     /// a / `divisor`, for a small positive integer.

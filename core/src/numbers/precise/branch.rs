@@ -3,7 +3,8 @@
 use std::cmp::Ordering;
 
 use super::magnitude::Magnitude;
-use super::{Known, Precise, natural};
+use super::number::Unrounded;
+use super::{Known, LongBall, Precise, natural};
 
 impl<const N: usize> Precise<N> {
     /// |`self`|.
@@ -37,10 +38,13 @@ impl<const N: usize> Precise<N> {
         }
         // A tie is an f64 here, so the first try settles it. The estimate of any other number may
         // have been rounded onto a tie, from either side.
-        let tries = [estimate, estimate.next_up(), estimate.next_down()]
-            .map(|near| Self::from(near.round_ties_even()));
-        let is_nearest = |n: &Self| self.sum(n, true, N).abs().greater(&0.5.into()).is_zero();
-        tries.into_iter().find(is_nearest).unwrap_or_else(|| tries[0].hull(self).widened(half))
+        for near in [estimate, estimate.next_up(), estimate.next_down()] {
+            let n = Self::from(near.round_ties_even());
+            if self.sum(&n, true, N).abs().greater(&0.5.into()).is_zero() {
+                return n;
+            }
+        }
+        Self::from(estimate.round_ties_even()).hull(self).widened(half)
     }
 
     /// The greatest integer that is not above this. If the ball leaves that open, the answer and
@@ -54,10 +58,12 @@ impl<const N: usize> Precise<N> {
         if natural::has_bits_below(digits, -unit) {
             let mut whole = [0; N];
             natural::shift_down(digits, -unit, &mut whole);
-            let cut = Self::rounded(self.negative, (&whole, 0), Magnitude::ZERO, N);
+            let (negative, rad) = (self.negative, Magnitude::ZERO);
+            let cut = Unrounded { negative, digits: (&whole, 0), rad }.rounded(N);
             floor = if self.negative { cut.sum(&Self::ONE, true, N) } else { cut };
         }
-        let reaches_floor = [*self, known.low.into()].iter().any(|x| floor.greater(x).is_zero());
+        let reaches_floor =
+            floor.greater(self).is_zero() || floor.greater(&known.low.into()).is_zero();
         let is_below_next = floor.sum(&Self::ONE, false, N).greater(self) == Self::ONE;
         match self.rad {
             Magnitude::ZERO => floor,
@@ -99,6 +105,16 @@ impl<const N: usize> Precise<N> {
         centre.widened(other.sum(&centre, true, N).greatest_size().max(self.rad))
     }
 
+    /// A lower bound on the distance between two finite midpoints.
+    fn least_gap(&self, other: &Self) -> Magnitude {
+        if self.is_centred() || other.is_centred() {
+            return self.mid_below().max(other.mid_below());
+        }
+        self.midpoint().sum(&other.midpoint(), true, N).least_size()
+    }
+}
+
+impl LongBall {
     fn compare_midpoints(&self, other: &Self) -> Ordering {
         let sign = |x: &Self| if x.negative { -1 } else { i8::from(!x.is_centred()) };
         sign(self).cmp(&sign(other)).then_with(|| {
@@ -106,13 +122,5 @@ impl<const N: usize> Precise<N> {
             let by_size = self.exponent().cmp(&other.exponent()).then_with(limbs);
             if self.negative { by_size.reverse() } else { by_size }
         })
-    }
-
-    /// A lower bound on the distance between two finite midpoints.
-    fn least_gap(&self, other: &Self) -> Magnitude {
-        if self.is_centred() || other.is_centred() {
-            return self.mid_below().max(other.mid_below());
-        }
-        self.midpoint().sum(&other.midpoint(), true, N).least_size()
     }
 }

@@ -3,28 +3,16 @@
 use num_bigint::{BigInt, BigUint};
 use num_integer::Integer;
 use num_rational::BigRational;
-use num_traits::float::FloatCore;
 use num_traits::{Signed, Zero};
 
 use super::magnitude::Magnitude;
-use super::{Arithmetic, Precise};
+use super::number::Unrounded;
+use super::{Arithmetic, LongBall, MAX_BITS, Precise};
 use crate::numbers::ball::Ball;
 use crate::numbers::real::Real;
 
 /// The last place of a subnormal f64.
 const LEAST_UNIT: i64 = -1074;
-
-impl<const N: usize> From<f64> for Precise<N> {
-    /// Exactly that value. NaN is unbounded.
-    #[inline]
-    fn from(x: f64) -> Self {
-        if !x.is_finite() {
-            return if x.is_nan() { Self::UNBOUNDED } else { Self::infinity(x < 0.0) };
-        }
-        let (digits, unit, sign) = x.integer_decode();
-        Self::rounded(sign < 0, (&[digits], unit.into()), Magnitude::ZERO, 1)
-    }
-}
 
 impl<const N: usize> From<Ball> for Precise<N> {
     fn from(ball: Ball) -> Self {
@@ -43,6 +31,18 @@ impl<const N: usize> Precise<N> {
         if self.is_finite() { self.midpoint() } else { self }
     }
 
+    /// An f64 ball about exact − `computed`, rounded relative to that difference. Equal infinities
+    /// differ by 0.
+    pub(crate) fn offset_from(&self, computed: f64) -> Ball {
+        let computed = Self::from(computed);
+        if self.is_exact() && *self == computed {
+            return Ball::default();
+        }
+        self.sum(&computed, true, N).to_ball()
+    }
+}
+
+impl LongBall {
     /// The midpoint and the radius of a finite ball.
     pub fn to_rationals(&self) -> Option<(BigRational, BigRational)> {
         let rad = if self.is_exact() { 0 } else { self.rad.digits() };
@@ -53,7 +53,7 @@ impl<const N: usize> Precise<N> {
     }
 
     /// An f64 ball that holds this one. Its radius is 0 if this is exactly an f64.
-    pub(crate) fn to_ball(self) -> Ball {
+    pub(crate) fn to_ball(&self) -> Ball {
         if !self.is_finite() {
             return Ball::exact(self.sign_or(f64::NAN));
         }
@@ -69,21 +69,11 @@ impl<const N: usize> Precise<N> {
         // The leading bit adds the missing 1 to the exponent field, and so does a carry out of it.
         let bits = (((unit - LEAST_UNIT) as u128) << 52) + nearest;
         let size = f64::from_bits(bits.min(f64::INFINITY.to_bits().into()) as u64);
-        let rad = self.rad + Magnitude::above(lost, top_unit);
+        let rad = self.rad.plus(Magnitude::above(lost, top_unit));
         Ball {
             mid: if self.negative { -size } else { size },
             rad: if size.is_finite() { rad.to_f64() } else { f64::INFINITY },
         }
-    }
-
-    /// An f64 ball about exact − `computed`, rounded relative to that difference. Equal infinities
-    /// differ by 0.
-    pub(crate) fn offset_from(&self, computed: f64) -> Ball {
-        let computed = Self::from(computed);
-        if self.is_exact() && *self == computed {
-            return Ball::default();
-        }
-        self.sum(&computed, true, N).to_ball()
     }
 
     /// A number near the midpoint, from which to choose a method or a table entry.
@@ -94,39 +84,46 @@ impl<const N: usize> Precise<N> {
 
 impl<const N: usize> Arithmetic<N> {
     /// `x` at this precision.
-    pub fn convert<const M: usize>(&self, x: &Precise<M>) -> Precise<N> {
+    pub fn convert(&self, x: &LongBall) -> Precise<N> {
         if !x.is_finite() {
             return x.sign_or(f64::NAN).into();
         }
-        Precise::rounded(x.negative, x.digits(), x.rad, self.limbs)
+        Unrounded { negative: x.negative, digits: x.digits(), rad: x.rad }.rounded(self.limbs)
     }
 
     /// A ball that holds `x`. It is no narrower than the enclosure that `x` may be.
     pub fn real(&self, x: &Real) -> Precise<N> {
-        match x.bounds() {
-            Some((low, high)) => self.interval(&low, &high),
-            None => x.to_f64().into(),
-        }
+        self.convert(&real(x, self.limbs))
     }
 
     /// A ball that holds both numbers.
     pub fn interval(&self, low: &BigRational, high: &BigRational) -> Precise<N> {
-        let (left, right) = (low.numer() * high.denom(), high.numer() * low.denom());
-        let denominator = (low.denom() * high.denom()) << 1;
-        let rad = self.quotient(&(&right - &left), &denominator).greatest_size();
-        self.convert(&self.quotient(&(left + right), &denominator).widened(rad))
+        self.convert(&interval(low, high, self.limbs))
     }
+}
 
-    /// For a positive `denominator`.
-    fn quotient(&self, numerator: &BigInt, denominator: &BigInt) -> Precise<N> {
-        // The bits past the precision keep the remainder's share of the radius small.
-        let shift =
-            (denominator.bits() + u64::from(self.bits()) + 32).saturating_sub(numerator.bits());
-        let (digits, rest) = (numerator.magnitude() << shift).div_rem(denominator.magnitude());
-        let unit = -(shift as i64);
-        let rad = Magnitude::lost(!rest.is_zero(), unit);
-        Precise::rounded(numerator.is_negative(), (&digits.to_u64_digits(), unit), rad, self.limbs)
-    }
+/// Big integers cost far more than its spare limbs.
+type Longest = Precise<{ MAX_BITS as usize / 64 }>;
+
+fn real(x: &Real, limbs: usize) -> Longest {
+    x.bounds().map_or_else(|| x.to_f64().into(), |(low, high)| interval(&low, &high, limbs))
+}
+
+fn interval(low: &BigRational, high: &BigRational, limbs: usize) -> Longest {
+    let (left, right) = (low.numer() * high.denom(), high.numer() * low.denom());
+    let denominator = (low.denom() * high.denom()) << 1;
+    let rad = quotient(&(&right - &left), &denominator, limbs).greatest_size();
+    quotient(&(left + right), &denominator, limbs).widened(rad)
+}
+
+/// For a positive `denominator`.
+fn quotient(numerator: &BigInt, denominator: &BigInt, limbs: usize) -> Longest {
+    // The bits past the precision keep the remainder's share of the radius small.
+    let shift = (denominator.bits() + 64 * limbs as u64 + 32).saturating_sub(numerator.bits());
+    let (digits, rest) = (numerator.magnitude() << shift).div_rem(denominator.magnitude());
+    let (negative, unit) = (numerator.is_negative(), -(shift as i64));
+    let rad = Magnitude::lost(!rest.is_zero(), unit);
+    Unrounded { negative, digits: (&digits.to_u64_digits(), unit), rad }.rounded(limbs)
 }
 
 fn rational((digits, unit): (&[u64], i64)) -> BigRational {

@@ -4,7 +4,8 @@
 use std::f64::consts::{FRAC_2_SQRT_PI, LOG2_E};
 
 use super::magnitude::Magnitude;
-use super::{Arithmetic, Known, Precise};
+use super::number::Unrounded;
+use super::{Arithmetic, Known, LongBall, Precise};
 use crate::numbers::ball::down;
 use crate::numbers::elementary::enclose;
 use crate::numbers::real::Real;
@@ -44,8 +45,8 @@ impl<const N: usize> Arithmetic<N> {
             // e^r ≤ 1 + 2r for r ≤ 1.
             at_midpoint * (Magnitude::ONE + a.rad.scaled(1))
         } else {
-            let rad =
-                Precise::rounded(false, (&[a.rad.digits()], a.rad.unit()), Magnitude::ZERO, 1);
+            let digits = (&[a.rad.digits()][..], a.rad.unit());
+            let rad = Unrounded { negative: false, digits, rad: Magnitude::ZERO }.rounded(1);
             let high = self.add(&a.midpoint(), &rad).to_ball().high(known);
             // An end that is too far down for f64 is below the cutoff.
             let is_far_down = a.negative && a.least_size() > Magnitude::power_of_two(SATURATED);
@@ -136,8 +137,7 @@ impl<const N: usize> Arithmetic<N> {
         } else if a.exponent() > Real::MAX_PRECISION.into() {
             Precise::around_zero(Magnitude::ONE)
         } else {
-            let (mid, _) = a.midpoint().to_rationals().expect("it is finite");
-            self.real(&function(&Real::from(mid).with_precision(self.real_bits())))
+            self.real(&at_midpoint(function, a, self.real_bits()))
         };
         value.widened(bounded_spread(Magnitude::ONE, a))
     }
@@ -164,16 +164,21 @@ impl<const N: usize> Precise<N> {
     }
 }
 
+fn at_midpoint(function: fn(&Real) -> Real, a: &LongBall, bits: u32) -> Real {
+    let (mid, _) = a.to_rationals().expect("it is finite");
+    function(&Real::from(mid).with_precision(bits))
+}
+
 fn with_sign_of<const N: usize>(a: &Precise<N>, size: Precise<N>) -> Precise<N> {
     if a.negative { -size } else { size }
 }
 
 /// The steepest `slope` times the radius, or the width of the range.
-fn bounded_spread<const N: usize>(slope: Magnitude, a: &Precise<N>) -> Magnitude {
+fn bounded_spread(slope: Magnitude, a: &LongBall) -> Magnitude {
     (slope * a.rad).min(TWO)
 }
 
-fn erf_spread<const N: usize>(a: &Precise<N>) -> Magnitude {
+fn erf_spread(a: &LongBall) -> Magnitude {
     let least = least_size_f64(a);
     // `down::sub` takes off more than the product's rounding added.
     let bell = decay_above(down::sub(least * least, 0.0));
@@ -181,7 +186,7 @@ fn erf_spread<const N: usize>(a: &Precise<N>) -> Magnitude {
 }
 
 /// A lower bound on |x| over the ball, whose square neither underflows nor overflows.
-fn least_size_f64<const N: usize>(a: &Precise<N>) -> f64 {
+fn least_size_f64(a: &LongBall) -> f64 {
     let least = a.least_size().min(Magnitude::power_of_two(SATURATED));
     if least.exponent() < -100 { 0.0 } else { least.to_f64() }
 }

@@ -68,21 +68,18 @@ impl Magnitude {
     }
 
     /// At least |x|, and infinite for NaN.
-    #[inline]
     pub fn above_f64(x: f64) -> Self {
         let (digits, unit, _) = x.integer_decode();
         if x.is_finite() { Self::above(digits, unit.into()) } else { Self::INFINITY }
     }
 
     /// At most max(x, 0).
-    #[inline]
     pub fn below_f64(x: f64) -> Self {
         let (digits, unit, _) = x.integer_decode();
         if x > 0.0 { Self::below(digits, unit.into()) } else { Self::ZERO }
     }
 
     /// An upper bound, which is exact in the normal range above [`TINY`].
-    #[inline]
     pub fn to_f64(self) -> f64 {
         match self.exponent() {
             _ if self.is_zero() => 0.0,
@@ -134,8 +131,31 @@ impl Magnitude {
         Self::encode(self.digits(), self.exponent() + power)
     }
 
+    /// `self + other` without a call, for the innermost loops.
+    #[inline(always)]
+    pub fn plus(self, other: Self) -> Self {
+        let (large, small) = (self.max(other), self.min(other));
+        let gap = (large.exponent() - small.exponent()).min(32);
+        let digits = large.digits() + shift_up(small.digits(), gap as u64);
+        let carry = digits >> 32;
+        let sum = Self::encode(shift_up(digits, carry), large.exponent() + carry as i64);
+        if small.is_zero() { large } else { sum }
+    }
+
+    /// `self * other` without a call.
+    #[inline(always)]
+    pub fn times(self, other: Self) -> Self {
+        if self.max(other).is_infinite() {
+            return Self::INFINITY;
+        }
+        let digits = self.digits() * other.digits();
+        let carry = digits >> 63;
+        let exponent = self.exponent() + other.exponent() - 1 + carry as i64;
+        let product = Self::encode(shift_up(digits, 31 + carry), exponent);
+        if self.min(other).is_zero() { Self::ZERO } else { product }
+    }
+
     /// At most `self` + `other`, for finite operands.
-    #[inline]
     pub fn sum_below(self, other: Self) -> Self {
         let (large, small) = (self.max(other), self.min(other));
         if small.is_zero() {
@@ -146,7 +166,6 @@ impl Magnitude {
     }
 
     /// At most max(`self` − `other`, 0), for a finite `self`.
-    #[inline]
     pub fn excess_below(self, other: Self) -> Self {
         if self <= other || other.is_zero() {
             return if self <= other { Self::ZERO } else { self };
@@ -156,7 +175,6 @@ impl Magnitude {
     }
 
     /// At least max(`self` − `other`, 0), for a finite `self`.
-    #[inline]
     pub fn excess_above(self, other: Self) -> Self {
         if self <= other || other.is_zero() {
             return if self <= other { Self::ZERO } else { self };
@@ -166,7 +184,6 @@ impl Magnitude {
     }
 
     /// At most the square root of a finite value.
-    #[inline]
     pub fn root_below(self) -> Self {
         if self.is_zero() {
             return self;
@@ -186,30 +203,18 @@ impl Magnitude {
 impl Add for Magnitude {
     type Output = Self;
 
-    #[inline(always)]
+    #[inline(never)]
     fn add(self, other: Self) -> Self {
-        let (large, small) = (self.max(other), self.min(other));
-        let gap = (large.exponent() - small.exponent()).min(32);
-        let digits = large.digits() + shift_up(small.digits(), gap as u64);
-        let carry = digits >> 32;
-        let sum = Self::encode(shift_up(digits, carry), large.exponent() + carry as i64);
-        if small.is_zero() { large } else { sum }
+        self.plus(other)
     }
 }
 
 impl Mul for Magnitude {
     type Output = Self;
 
-    #[inline(always)]
+    #[inline(never)]
     fn mul(self, other: Self) -> Self {
-        if self.max(other).is_infinite() {
-            return Self::INFINITY;
-        }
-        let digits = self.digits() * other.digits();
-        let carry = digits >> 63;
-        let exponent = self.exponent() + other.exponent() - 1 + carry as i64;
-        let product = Self::encode(shift_up(digits, 31 + carry), exponent);
-        if self.min(other).is_zero() { Self::ZERO } else { product }
+        self.times(other)
     }
 }
 
@@ -223,7 +228,6 @@ const fn shift_up(digits: u64, shift: u64) -> u64 {
 impl Div for Magnitude {
     type Output = Self;
 
-    #[inline]
     fn div(self, divisor: Self) -> Self {
         if self.is_infinite() || divisor.is_zero() {
             return Self::INFINITY;

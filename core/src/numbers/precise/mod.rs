@@ -5,6 +5,9 @@
 //! is the radius, `number` is the ball and the one place that rounds it, and the other files are
 //! the rules of the primitives.
 //!
+//! A tensor's balls have one of five capacities. Whatever is generic in that is compiled five
+//! times, so it only makes calls. The work is done on [`LongBall`], whose length is a run-time one.
+//!
 //! Those rules are the inequalities that `primitive` derives, in a second table. The f64 table has
 //! no branches and lets NaN carry what is undefined, so that it vectorises. This one branches to
 //! skip work, and must know the radius before the midpoint, to compute no bits below it.
@@ -23,7 +26,7 @@ mod number;
 mod tests;
 
 pub use matmul::Factor;
-pub use number::Precise;
+pub use number::{LongBall, Precise};
 
 pub use crate::numbers::ball::Known;
 
@@ -60,7 +63,7 @@ impl<const N: usize> Arithmetic<N> {
 
 /// Evaluates `$body` with the constant `$N` set to the least capacity that holds `$bits` bits.
 ///
-/// Each capacity is one more copy of the interpreter, so there are few.
+/// Each capacity is one more copy of the rules, so there are few.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! with_capacity {

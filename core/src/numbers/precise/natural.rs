@@ -25,14 +25,14 @@ pub(super) fn window(x: &[u64], position: i64) -> u64 {
 
 /// The 64 bits below `position`, then the 64 below those, and so on without end.
 #[inline(always)]
-pub(super) fn windows_below(x: &[u64], position: i64) -> impl Iterator<Item = u64> {
+pub(super) fn windows_below(x: &[u64], position: i64) -> impl FnMut() -> u64 {
     let mut index = position >> 6;
     let mut high = limb(x, index);
-    std::iter::repeat_with(move || {
+    move || {
         index -= 1;
         let low = limb(x, index);
         (join(std::mem::replace(&mut high, low), low) >> (position & 63)) as u64
-    })
+    }
 }
 
 /// Whether any bit below `position` is set.

@@ -1,6 +1,8 @@
 //! The ball itself, and how a result is rounded into one.
 
-use std::ops::Neg;
+use std::ops::{Deref, Neg};
+
+use num_traits::float::FloatCore;
 
 use super::magnitude::{EXPONENT_LIMIT, Magnitude};
 use super::natural;
@@ -12,19 +14,94 @@ const INFINITE: i32 = i32::MAX;
 /// radius's own rounding.
 const GUARD_BITS: i64 = 32;
 
+/// Up to this capacity, the loops of sums, products and rounding are compiled for it. They then
+/// unroll and stay in registers, which beats skipping any limb.
+pub(super) const UNROLLED: usize = 4;
+
 /// A ball whose midpoint has up to `N` limbs of 64 bits. The default is an exact 0.
+pub type Precise<const N: usize> = LongBall<[u64; N]>;
+
+/// A ball of any capacity. Every [`Precise`] dereferences to one, whose code is compiled once.
 ///
 /// It may also be an exact infinity, or *unbounded*, which says nothing, not even that the value
 /// is defined. `==` and `Hash` compare representations, and each ball has only one.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
-pub struct Precise<const N: usize> {
-    /// The midpoint is ±0.`limbs` · 2^`exponent`. Unless it is 0, the last limb's top bit is set.
-    limbs: [u64; N],
+pub struct LongBall<Limbs: ?Sized = [u64]> {
     pub(super) rad: Magnitude,
     exponent: i32,
     /// The number of limbs from the last one down to the lowest that is not 0.
     len: u8,
     pub(super) negative: bool,
+    /// The midpoint is ±0.`limbs` · 2^`exponent`. Unless it is 0, the last limb's top bit is set.
+    limbs: Limbs,
+}
+
+/// Everything within `rad` of ±`digits.0` · 2^`digits.1`.
+pub(super) struct Unrounded<'a> {
+    pub negative: bool,
+    pub digits: (&'a [u64], i64),
+    pub rad: Magnitude,
+}
+
+impl Unrounded<'_> {
+    pub fn around_zero(rad: Magnitude) -> Self {
+        Self { negative: false, digits: (&[], 0), rad }
+    }
+
+    /// A ball that holds this, in at most `limbs` limbs.
+    #[inline(never)]
+    pub fn rounded<const N: usize>(&self, limbs: usize) -> Precise<N> {
+        self.rounded_inline(limbs)
+    }
+
+    #[inline(always)]
+    pub fn rounded_inline<const N: usize>(&self, limbs: usize) -> Precise<N> {
+        let mut ball = Precise::ZERO;
+        if const { N <= UNROLLED } {
+            self.round(limbs, &mut ball);
+        } else {
+            self.round_long(limbs, &mut ball);
+        }
+        ball
+    }
+
+    #[inline(never)]
+    fn round_long(&self, limbs: usize, out: &mut LongBall) {
+        self.round(limbs, out);
+    }
+
+    /// Overwrites an exact 0. The midpoint is cut toward 0. If that loses anything, it is less than
+    /// its last place.
+    #[inline(always)]
+    fn round(&self, limbs: usize, out: &mut LongBall) {
+        let Self { negative, digits: (digits, unit), rad } = *self;
+        let length = natural::bit_length(digits);
+        let exponent = unit + length;
+        if length == 0 || exponent.abs() > EXPONENT_LIMIT {
+            out.rad = if length == 0 { rad } else { rad + Magnitude::power_of_two(exponent) };
+            return;
+        }
+        let kept = meaningful_limbs(exponent, rad, limbs);
+        let dropped = length - 64 * kept as i64;
+        out.rad =
+            rad.plus(Magnitude::lost(natural::has_bits_below(digits, dropped), unit + dropped));
+        if out.rad.is_infinite() {
+            return;
+        }
+        let (capacity, looped) = (out.limbs.len(), out.looped_limbs(kept));
+        natural::shift_down(
+            digits,
+            length - 64 * looped as i64,
+            &mut out.limbs[capacity - looped..],
+        );
+        let mut len = 0;
+        for count in 1..looped + 1 {
+            let limb = &mut out.limbs[capacity - count];
+            *limb = if count <= kept { *limb } else { 0 };
+            len = if *limb != 0 { count as u8 } else { len };
+        }
+        (out.exponent, out.len, out.negative) = (exponent as i32, len, negative);
+    }
 }
 
 impl<const N: usize> Precise<N> {
@@ -39,10 +116,6 @@ impl<const N: usize> Precise<N> {
         Self { limbs: [0; N], rad, exponent: 0, len: 0, negative: false }
     }
 
-    pub(super) const fn infinity(negative: bool) -> Self {
-        Self::power_of_two(negative, INFINITE)
-    }
-
     /// ±2^(`exponent` − 1).
     const fn power_of_two(negative: bool, exponent: i32) -> Self {
         let mut limbs = [0; N];
@@ -50,42 +123,49 @@ impl<const N: usize> Precise<N> {
         Self { limbs, rad: Magnitude::ZERO, exponent, len: 1, negative }
     }
 
-    /// A ball that holds everything within `rad` of ±`digits` · 2^`unit`, in at most `limbs` limbs.
-    ///
-    /// The midpoint is cut toward 0. If that loses anything, it is less than its last place.
     #[inline(always)]
-    pub(super) fn rounded(
-        negative: bool,
-        (digits, unit): (&[u64], i64),
-        rad: Magnitude,
-        limbs: usize,
-    ) -> Self {
-        let length = natural::bit_length(digits);
-        let exponent = unit + length;
-        if length == 0 {
-            return Self::around_zero(rad);
-        }
-        if exponent.abs() > EXPONENT_LIMIT {
-            return Self::around_zero(rad + Magnitude::power_of_two(exponent));
-        }
-        let kept = meaningful_limbs(exponent, rad, limbs);
-        let looped = looped_limbs::<N>(kept);
-        let mut limbs = [0; N];
-        natural::shift_down(digits, length - 64 * looped as i64, &mut limbs[N - looped..]);
-        let mut len = 0;
-        for count in 1..=looped {
-            let limb = &mut limbs[N - count];
-            *limb = if count <= kept { *limb } else { 0 };
-            len = if *limb != 0 { count as u8 } else { len };
-        }
-        let dropped = length - 64 * kept as i64;
-        let rad = rad + Magnitude::lost(natural::has_bits_below(digits, dropped), unit + dropped);
-        if rad.is_infinite() {
-            return Self::UNBOUNDED;
-        }
-        Self { limbs, rad, exponent: exponent as i32, len, negative }
+    pub(super) fn midpoint(&self) -> Self {
+        Self { rad: Magnitude::ZERO, ..*self }
     }
 
+    /// The same midpoint, with `extra` more radius. An infinity must get none.
+    #[inline(never)]
+    pub(super) fn widened(&self, extra: Magnitude) -> Self {
+        let rad = self.rad + extra;
+        if rad.is_infinite() { Self::UNBOUNDED } else { Self { rad, ..*self } }
+    }
+
+    /// A finite ball times 2^`power`.
+    #[inline(never)]
+    pub(super) fn scaled(&self, power: i64) -> Self {
+        let ((digits, unit), rad) = (self.digits(), self.rad.scaled(power));
+        Unrounded { negative: self.negative, digits: (digits, unit + power), rad }.rounded(N)
+    }
+}
+
+impl<const N: usize> From<f64> for Precise<N> {
+    /// Exactly that value. NaN is unbounded.
+    #[inline(never)]
+    fn from(x: f64) -> Self {
+        let (digits, unit, sign) = x.integer_decode();
+        if !x.is_finite() {
+            return if x.is_nan() {
+                Self::UNBOUNDED
+            } else {
+                Self::power_of_two(sign < 0, INFINITE)
+            };
+        }
+        if x == 0.0 {
+            return Self::ZERO;
+        }
+        let zeros = digits.leading_zeros();
+        let mut ball = Self::power_of_two(sign < 0, i32::from(unit) + 64 - zeros as i32);
+        ball.limbs[N - 1] = digits << zeros;
+        ball
+    }
+}
+
+impl LongBall {
     /// Whether this says anything about the value.
     #[inline(always)]
     pub fn is_bounded(&self) -> bool {
@@ -131,25 +211,13 @@ impl<const N: usize> Precise<N> {
     /// The top `count` limbs, and their unit.
     #[inline(always)]
     pub(super) fn top_limbs(&self, count: usize) -> (&[u64], i64) {
-        (&self.limbs[N - count..], self.exponent() - 64 * count as i64)
+        (&self.limbs[self.limbs.len() - count..], self.exponent() - 64 * count as i64)
     }
 
+    /// How many limbs to loop over, if only `needed` matter.
     #[inline(always)]
-    pub(super) fn midpoint(&self) -> Self {
-        Self { rad: Magnitude::ZERO, ..*self }
-    }
-
-    /// The same midpoint, with `extra` more radius. An infinity must get none.
-    #[inline(always)]
-    pub(super) fn widened(self, extra: Magnitude) -> Self {
-        let rad = self.rad + extra;
-        if rad.is_infinite() { Self::UNBOUNDED } else { Self { rad, ..self } }
-    }
-
-    /// A finite ball times 2^`power`.
-    pub(super) fn scaled(&self, power: i64) -> Self {
-        let (digits, unit) = self.digits();
-        Self::rounded(self.negative, (digits, unit + power), self.rad.scaled(power), N)
+    pub(super) fn looped_limbs(&self, needed: usize) -> usize {
+        if self.limbs.len() <= UNROLLED { self.limbs.len() } else { needed }
     }
 
     /// An upper bound on |midpoint|.
@@ -159,24 +227,24 @@ impl<const N: usize> Precise<N> {
             return Magnitude::ZERO;
         }
         // Restating the top bit spares a search for it. A low bit rounds up as lower limbs would.
-        let top = self.limbs[N - 1] | 1 << 63 | u64::from(self.len > 1);
+        let top = self.top_limbs(1).0[0] | 1 << 63 | u64::from(self.len > 1);
         Magnitude::above(top, self.exponent() - 64)
     }
 
     /// A lower bound on |midpoint|.
     #[inline(always)]
     pub(super) fn mid_below(&self) -> Magnitude {
-        Magnitude::below(self.limbs[N - 1], self.exponent() - 64)
+        Magnitude::below(self.top_limbs(1).0[0], self.exponent() - 64)
     }
 
     /// An upper bound on |x| over the ball.
-    #[inline(always)]
+    #[inline(never)]
     pub(super) fn greatest_size(&self) -> Magnitude {
-        self.mid_above() + self.rad
+        self.mid_above().plus(self.rad)
     }
 
     /// A lower bound on |x| over the ball.
-    #[inline(always)]
+    #[inline(never)]
     pub(super) fn least_size(&self) -> Magnitude {
         self.mid_below().excess_below(self.rad)
     }
@@ -186,9 +254,9 @@ impl<const N: usize> Precise<N> {
     /// Beside an infinity, only the sign of the other operand matters. If that may be 0, both signs
     /// must give the same result.
     #[cold]
-    pub(super) fn at_infinity(a: &Self, b: &Self, limit: fn(f64, f64) -> f64) -> Self {
+    pub(super) fn at_infinity(a: &Self, b: &Self, limit: fn(f64, f64) -> f64) -> f64 {
         let [low, high] = [-1.0, 1.0].map(|doubt| limit(a.sign_or(doubt), b.sign_or(doubt)));
-        if low == high { Self::from(low) } else { Self::UNBOUNDED }
+        if low == high { low } else { f64::NAN }
     }
 
     /// ±∞, ±1, `doubt` if this may be 0, or NaN if it is unbounded.
@@ -203,18 +271,20 @@ impl<const N: usize> Precise<N> {
     }
 }
 
-/// How many limbs to loop over, if only `needed` matter. In a small ball, a loop over all of them
-/// unrolls and stays in registers, which beats skipping any.
-#[inline(always)]
-pub(super) fn looped_limbs<const N: usize>(needed: usize) -> usize {
-    if N <= 4 { N } else { needed }
-}
-
 /// How many limbs, up to `limit`, are worth keeping of a midpoint below 2^`exponent`.
 #[inline(always)]
 pub(super) fn meaningful_limbs(exponent: i64, rad: Magnitude, limit: usize) -> usize {
     let bits = exponent - rad.exponent() + GUARD_BITS;
     if rad.is_zero() { limit } else { (bits.max(0) as usize / 64 + 1).min(limit) }
+}
+
+impl<const N: usize> Deref for Precise<N> {
+    type Target = LongBall;
+
+    #[inline(always)]
+    fn deref(&self) -> &LongBall {
+        self
+    }
 }
 
 impl<const N: usize> Default for Precise<N> {

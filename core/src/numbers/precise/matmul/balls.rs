@@ -6,7 +6,7 @@ use super::block::{Entry, Format, GUARD_BITS, Line, Rows};
 use crate::kernel::{vectorized, with_buffers};
 use crate::numbers::ball::power_of_two;
 use crate::numbers::precise::magnitude::Magnitude;
-use crate::numbers::precise::{Precise, natural};
+use crate::numbers::precise::{LongBall, Precise, natural};
 
 /// The bits of a digit that keeps a fraction.
 const FRACTIONAL_WIDTH: i64 = 52;
@@ -27,59 +27,80 @@ impl<const N: usize> Entry for Precise<N> {
         if may_overflow && line.iter().any(|x| !x.is_finite() || x.greatest_size().is_infinite()) {
             return None;
         }
-        if exponent == i64::MIN {
-            return Some(Line { is_finite: true, ..Line::default() });
-        }
-        let meaningful = if finest.is_zero() { i64::MAX } else { exponent - finest.exponent() };
-        let needed = meaningful.clamp(0, format.bits) + GUARD_BITS;
-        let depth = format.slices_for(needed);
-        // The slices that whole digits take, and those that do as well if the last has a fraction.
-        let whole = format.slices_for(exponent - lowest).min(depth);
-        let fewer =
-            format.slices_for(needed + fraction_loss(format, format.width).exponent()).max(1);
-        // Exact entries that whole digits would hold must stay exact, so they may not reach into
-        // the slice that is rounded.
-        let holds_exact = |slices| lowest_exact >= exponent - format.width * slices as i64;
-        let would_spoil = holds_exact(whole) && !holds_exact(fewer - 1);
-        let has_fraction = format.has_fractions && fewer < whole && !would_spoil;
-        let slices = if has_fraction { fewer } else { whole };
-        Some(Line { is_finite: true, exponent, slices, has_fraction, depth, ..Line::default() })
+        Some(plan(format, exponent, [lowest, lowest_exact], finest))
     }
 
     fn cut(entries: &[Self], format: Format, line: &mut Line, rows: Rows) {
-        let (terms, width) = (entries.len(), format.width);
-        let unit = line.exponent - width * line.slices as i64;
-        // An entry with a bit below `safe` loses up to `loss`.
-        let (last_width, safe, loss) = if line.has_fraction {
-            (FRACTIONAL_WIDTH, unit + width, fraction_loss(format, unit + width))
-        } else {
-            (width, unit, Magnitude::power_of_two(unit))
-        };
-        let count = ((line.exponent - unit - width + last_width) as usize).div_ceil(64);
-        let mut bounds = vec![Magnitude::ZERO; 3 * terms];
-        let (mids, rest) = bounds.split_at_mut(terms);
-        let (radii, cuts) = rest.split_at_mut(terms);
-        with_buffers([count * terms, terms], |[planes, signs]| {
+        let (terms, top) = (entries.len(), line.exponent);
+        cut(format, line, rows, &|(safe, loss), [planes, signs], [mids, radii, cuts]| {
+            let count = planes.len() / terms;
             for (term, x) in entries.iter().enumerate() {
                 let (limbs, limbs_unit) = x.top_limbs(N);
-                let windows = natural::windows_below(limbs, line.exponent - limbs_unit);
-                for (plane, window) in (0..count).zip(windows) {
-                    planes[plane * terms + term] = window;
+                let mut next_window = natural::windows_below(limbs, top - limbs_unit);
+                for plane in 0..count {
+                    planes[plane * terms + term] = next_window();
                 }
                 signs[term] = u64::from(x.negative) << 63;
                 (mids[term], radii[term]) = (x.mid_above(), x.rad);
                 let is_cut = lowest_bit(x).is_some_and(|low| low < safe);
                 cuts[term] = if is_cut { loss } else { Magnitude::ZERO };
             }
-            take_digits(planes, &signs[..terms], [width, last_width], rows.digits);
         });
-        let (sizes, radii) = with_cuts(mids, radii, cuts);
-        let radius_unit = scale_into(rows.radii, radii);
-        (line.radius_unit, line.is_exact) = (radius_unit.unwrap_or(0), radius_unit.is_none());
-        match scale_into(rows.sizes, sizes) {
-            Some(unit) => line.size_unit = unit,
-            None => rows.sizes.fill(0.0),
-        }
+    }
+}
+
+/// The slices of a line below 2^`exponent`, given the lowest bit of any midpoint and of any exact
+/// entry, and the `finest` radius.
+fn plan(
+    format: Format,
+    exponent: i64,
+    [lowest, lowest_exact]: [i64; 2],
+    finest: Magnitude,
+) -> Line {
+    if exponent == i64::MIN {
+        return Line { is_finite: true, ..Line::default() };
+    }
+    let meaningful = if finest.is_zero() { i64::MAX } else { exponent - finest.exponent() };
+    let needed = meaningful.clamp(0, format.bits) + GUARD_BITS;
+    let depth = format.slices_for(needed);
+    // The slices that whole digits take, and those that do as well if the last has a fraction.
+    let whole = format.slices_for(exponent - lowest).min(depth);
+    let fewer = format.slices_for(needed + fraction_loss(format, format.width).exponent()).max(1);
+    // Exact entries that whole digits would hold must stay exact, so they may not reach into
+    // the slice that is rounded.
+    let holds_exact = |slices| lowest_exact >= exponent - format.width * slices as i64;
+    let would_spoil = holds_exact(whole) && !holds_exact(fewer - 1);
+    let has_fraction = format.has_fractions && fewer < whole && !would_spoil;
+    let slices = if has_fraction { fewer } else { whole };
+    Line { is_finite: true, exponent, slices, has_fraction, depth, ..Line::default() }
+}
+
+/// Given a place, and what an entry with a bit below it loses, fills the planes and the signs, and
+/// the bounds on the midpoints, the radii and the losses.
+type TakeApart<'a> = &'a dyn Fn((i64, Magnitude), [&mut [u64]; 2], [&mut [Magnitude]; 3]);
+
+fn cut(format: Format, line: &mut Line, rows: Rows, take_apart: TakeApart) {
+    let Format { terms, width, .. } = format;
+    let unit = line.exponent - width * line.slices as i64;
+    let (last_width, loss) = if line.has_fraction {
+        (FRACTIONAL_WIDTH, (unit + width, fraction_loss(format, unit + width)))
+    } else {
+        (width, (unit, Magnitude::power_of_two(unit)))
+    };
+    let count = ((line.exponent - unit - width + last_width) as usize).div_ceil(64);
+    let mut bounds = vec![Magnitude::ZERO; 3 * terms];
+    let (mids, rest) = bounds.split_at_mut(terms);
+    let (radii, cuts) = rest.split_at_mut(terms);
+    with_buffers([count * terms, terms], |[planes, signs]| {
+        take_apart(loss, [&mut planes[..count * terms], signs], [mids, radii, cuts]);
+        take_digits(planes, &signs[..terms], [width, last_width], rows.digits);
+    });
+    let (sizes, radii) = with_cuts(mids, radii, cuts);
+    let radius_unit = scale_into(rows.radii, radii);
+    (line.radius_unit, line.is_exact) = (radius_unit.unwrap_or(0), radius_unit.is_none());
+    match scale_into(rows.sizes, sizes) {
+        Some(unit) => line.size_unit = unit,
+        None => rows.sizes.fill(0.0),
     }
 }
 
@@ -95,7 +116,7 @@ fn fraction_loss(format: Format, top: i64) -> Magnitude {
 
 /// The place of the midpoint's lowest set bit.
 #[inline(always)]
-fn lowest_bit<const N: usize>(x: &Precise<N>) -> Option<i64> {
+fn lowest_bit(x: &LongBall) -> Option<i64> {
     let (digits, unit) = x.digits();
     digits.first().map(|last| unit + i64::from(last.trailing_zeros()))
 }
@@ -137,7 +158,7 @@ fn with_cuts<'a>(
         #[inline(always)]
         || {
             for ((mid, rad), &cut) in mids.iter_mut().zip(&mut *radii).zip(cuts) {
-                (*mid, *rad) = (*mid + *rad, *rad + cut.min(*mid));
+                (*mid, *rad) = (mid.plus(*rad), rad.plus(cut.min(*mid)));
             }
         },
     );

@@ -9,12 +9,12 @@
 //! The last slice of the balls that meet them may then keep a *fraction*. Its products are rounded,
 //! but by so little that it saves one or two slices.
 
-use std::cmp::Reverse;
 use std::ops::Range;
 
 use super::sparse::Sparse;
 use crate::kernel::Matrix;
 use crate::numbers::data::Buffer;
+use crate::support::order::stable_order;
 
 /// Slices reach this far below the precision or the radii, so that cutting adds little to them.
 pub(super) const GUARD_BITS: i64 = 12;
@@ -102,11 +102,6 @@ pub(super) trait Entry: Sized {
     fn cut(entries: &[Self], format: Format, line: &mut Line, rows: Rows);
 }
 
-// Within generic code, the sort would be compiled again for each kind of entry.
-fn longest_first(lines: &mut [Line]) {
-    lines.sort_by_key(|line| Reverse(line.slices));
-}
-
 impl Block {
     /// Slices the lines that are the rows of `entries`.
     pub fn new<T: Entry>(entries: &[T], format: Format) -> Self {
@@ -119,20 +114,32 @@ impl Block {
         format: Format,
         survey: fn(&[T], Format) -> Option<Line>,
     ) -> Self {
+        let line = |index: usize| &entries[index * format.terms..][..format.terms];
+        let cut = |own: &mut Line, rows: Rows| T::cut(line(own.index), format, own, rows);
+        Self::of_lines(entries.len(), format, &|index| survey(line(index), format), &cut)
+    }
+
+    /// The lines have `len` entries in all.
+    fn of_lines(
+        len: usize,
+        format: Format,
+        survey: &dyn Fn(usize) -> Option<Line>,
+        cut: &dyn Fn(&mut Line, Rows),
+    ) -> Self {
         let terms = format.terms;
         let unbounded = Line { is_exact: true, ..Line::default() };
-        let survey = |(index, line)| Line { index, ..survey(line, format).unwrap_or(unbounded) };
-        let mut lines: Vec<Line> = entries.chunks_exact(terms).enumerate().map(survey).collect();
-        longest_first(&mut lines);
+        let survey = |index| Line { index, ..survey(index).unwrap_or(unbounded) };
+        let surveyed: Vec<Line> = (0..len / terms).map(survey).collect();
+        let lines = stable_order(surveyed.len(), &|index| -(surveyed[index].slices as i64));
+        let mut lines: Vec<Line> = lines.into_iter().map(|index| surveyed[index]).collect();
         let mut starts = vec![0];
         for slice in 0..lines[0].slices {
             starts.push(starts[slice] + lines.partition_point(|line| line.slices > slice));
         }
 
         // Whole slices, so that the pool sees few sizes.
-        let mut digits = Buffer::scratch(lines[0].slices * entries.len());
-        let (mut sizes, mut radii) =
-            (Buffer::scratch(entries.len()), Buffer::scratch(entries.len()));
+        let mut digits = Buffer::scratch(lines[0].slices * len);
+        let (mut sizes, mut radii) = (Buffer::scratch(len), Buffer::scratch(len));
         let mut rest = &mut digits[..];
         let mut slices: Vec<_> = (starts.windows(2))
             .filter_map(|ends| rest.split_off_mut(..(ends[1] - ends[0]) * terms))
@@ -142,8 +149,7 @@ impl Block {
         for (line, (sizes, radii)) in lines.iter_mut().zip(bounds) {
             if line.is_finite {
                 let digits = slices.iter_mut().filter_map(Iterator::next).collect();
-                let entries = &entries[line.index * terms..][..terms];
-                T::cut(entries, format, line, Rows { digits, sizes, radii });
+                cut(line, Rows { digits, sizes, radii });
             } else {
                 sizes.fill(0.0);
             }

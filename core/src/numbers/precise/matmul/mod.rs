@@ -14,14 +14,16 @@ mod sparse;
 mod tile;
 
 use std::ops::Range;
-
-use ndarray::{ArrayViewMut2, Axis};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use self::block::{Block, Format};
+use self::tile::Store;
 use super::magnitude::Magnitude;
 use super::{Arithmetic, Precise};
-use crate::kernel::{Matrix, copy_f32, share_out, worth_splitting};
-use crate::numbers::data::{Buffer, Element};
+use crate::kernel::{
+    Matrix, Moves, Slice, SliceMut, copy_f32, copy_f64, for_each_part, worth_splitting,
+};
+use crate::numbers::data::Buffer;
 
 /// Longer sums are done in parts, which keeps slices at 15 bits or more, and blocks small.
 const MAX_TERMS: usize = 2048;
@@ -73,10 +75,29 @@ impl<T> Factor<'_, T> {
     }
 }
 
-impl<const N: usize> Factor<'_, Precise<N>> {
+/// A factor of any capacity, whose rows are the lines.
+#[derive(Clone, Copy)]
+enum Lines<'a> {
+    /// The layout, the balls, and [`block_of_balls`] for their capacity.
+    Balls(Matrix<'a, ()>, Slice<'a>, fn(Matrix<()>, Slice, Format) -> Block),
+    F32(Matrix<'a, f32>),
+    F64(Matrix<'a, f64>),
+}
+
+impl<'a> Lines<'a> {
+    fn of<const N: usize>(factor: Factor<'a, Precise<N>>) -> Self {
+        match factor {
+            Factor::Elements(x) => {
+                Self::Balls(x.over(&[]), Slice::new(x.data), block_of_balls::<N>)
+            }
+            Factor::F32(x) => Self::F32(x),
+            Factor::F64(x) => Self::F64(x),
+        }
+    }
+
     fn transposed(self) -> Self {
         match self {
-            Self::Elements(x) => Self::Elements(x.transposed()),
+            Self::Balls(x, balls, block) => Self::Balls(x.transposed(), balls, block),
             Self::F32(x) => Self::F32(x.transposed()),
             Self::F64(x) => Self::F64(x.transposed()),
         }
@@ -90,17 +111,16 @@ impl<const N: usize> Factor<'_, Precise<N>> {
         f32::MANTISSA_DIGITS - any.trailing_zeros()
     }
 
-    /// Slices a part of the matrix, whose rows are the lines, for one side of a tile.
+    /// Slices a part of the matrix for one side of a tile.
     fn block(self, rows: Range<usize>, cols: Range<usize>, format: Format, side: Side) -> Block {
+        let len = rows.len() * cols.len();
         match self {
-            Self::Elements(x)
-                if cols == (0..x.cols) && (x.row_stride, x.col_stride) == (x.cols, 1) =>
-            {
-                Block::new(&x.data[rows.start * x.row_stride..rows.end * x.row_stride], format)
+            Self::Balls(x, balls, block) => {
+                let balls = balls.skip(rows.start * x.row_stride + cols.start * x.col_stride);
+                block(Matrix { rows: rows.len(), cols: cols.len(), ..x }, balls, format)
             }
-            Self::Elements(x) => Block::new(&gather(x.block(rows, cols), |&x| x), format),
             Self::F32(x) => {
-                let mut entries = Buffer::scratch(rows.len() * cols.len());
+                let mut entries = Buffer::scratch(len);
                 copy_f32(x.block(rows, cols), &mut entries);
                 match side {
                     Side::Rows => Block::new(&entries, format),
@@ -108,10 +128,30 @@ impl<const N: usize> Factor<'_, Precise<N>> {
                 }
             }
             Self::F64(x) => {
-                Block::new(&gather(x.block(rows, cols), |&x| Precise::<2>::from(x)), format)
+                let mut entries = Buffer::scratch(len);
+                copy_f64(x.block(rows, cols), &mut entries);
+                let balls = Buffer::collect(len, entries.iter().map(|&x| Precise::<2>::from(x)));
+                Block::new(&balls, format)
             }
         }
     }
+}
+
+fn block_of_balls<const N: usize>(layout: Matrix<()>, balls: Slice, format: Format) -> Block {
+    let Matrix { rows, cols, row_stride, col_stride, .. } = layout;
+    if (row_stride, col_stride) == (cols, 1) {
+        return Block::new::<Precise<N>>(&balls.typed()[..rows * cols], format);
+    }
+    let mut lines = Buffer::<Precise<N>>::scratch(rows * cols);
+    // A transposed matrix is read a few of its rows at a time, which stay in the cache.
+    let (band, mut start) = (if col_stride == 1 { cols } else { 16 }, 0);
+    while start < cols {
+        let moves =
+            Moves::grid([rows, band.min(cols - start)], [row_stride, col_stride], [cols, 1]);
+        SliceMut::new(&mut lines).copy(start, balls.skip(start * col_stride), &moves);
+        start += band;
+    }
+    Block::new(&lines, format)
 }
 
 impl<const N: usize> Arithmetic<N> {
@@ -125,69 +165,83 @@ impl<const N: usize> Arithmetic<N> {
     /// If the shapes do not match.
     pub fn product(&self, a: Factor<Precise<N>>, b: Factor<Precise<N>>, out: &mut [Precise<N>]) {
         let ((rows, terms), (b_rows, cols)) = (a.shape(), b.shape());
-        assert_eq!(terms, b_rows, "the inner sizes differ");
-        let mut out = ArrayViewMut2::from_shape((rows, cols), out).expect("the result's length");
+        assert!(terms == b_rows && out.len() == rows * cols, "the shapes do not match");
         if terms == 0 || out.is_empty() {
             return out.fill(Precise::ZERO);
         }
-        // Only the factor with fewer lines is ever sliced whole.
-        let (few, many, mut out) = if rows <= cols {
-            (a, b.transposed(), out)
-        } else {
-            (b.transposed(), a, out.reversed_axes())
-        };
-        for terms in even_parts(terms, MAX_TERMS) {
-            self.multiply_lines(few, many, terms, out.view_mut());
+        let (factors, mut start) = ([Lines::of(a), Lines::of(b).transposed()], 0);
+        let size = terms.div_ceil(terms.div_ceil(MAX_TERMS));
+        // The first part of the terms overwrites `out`, and later ones add to it.
+        while start < terms {
+            let (part, out) = (start..terms.min(start + size), SliceMut::new(out));
+            multiply_lines(factors, part, self.bits(), (out, cols), &|row, col, sum| {
+                let out = &mut row.all().typed()[col];
+                if start == 0 {
+                    *out = sum.rounded_inline(self.limbs);
+                } else {
+                    *out = self.add(out, &sum.rounded(self.limbs));
+                }
+            });
+            start += size;
         }
     }
+}
 
-    /// The first part of the terms overwrites `out`, and later ones add to it.
-    fn multiply_lines(
-        &self,
-        few: Factor<Precise<N>>,
-        many: Factor<Precise<N>>,
-        terms: Range<usize>,
-        mut out: ArrayViewMut2<Precise<N>>,
-    ) {
-        // The columns of a tile are the weights if there are any, and otherwise the many lines.
-        let (few_side, many_side, right) = match (few, many) {
-            (Factor::F32(_), Factor::Elements(_) | Factor::F64(_)) => (Side::Cols, Side::Rows, few),
-            _ => (Side::Rows, Side::Cols, many),
-        };
-        let format = Format::new(terms.len(), self.bits(), right.weight_bits());
-        let (rows, cols) = out.dim();
-        let (height, width) = (few_side.lines(rows, format), many_side.lines(cols, format));
-        let cycles = rows * cols * (terms.len() / 8 + 16) + (rows + cols) * terms.len();
-        let parallel = worth_splitting(cycles * format.max_slices) > 1;
+/// Stores the dot product of some `terms` of each line of `a` and of `b` in the rows of `out`.
+fn multiply_lines(
+    [a, b]: [Lines; 2],
+    terms: Range<usize>,
+    bits: u32,
+    (mut out, row_len): (SliceMut, usize),
+    store: Store,
+) {
+    // Only the factor with fewer lines is ever sliced whole.
+    let (lines_of_a, is_swapped) = (out.len() / row_len, out.len() / row_len > row_len);
+    let (few, rows, many, cols) =
+        if is_swapped { (b, row_len, a, lines_of_a) } else { (a, lines_of_a, b, row_len) };
+    // The columns of a tile are the weights if there are any, and otherwise the many lines.
+    let (few_side, many_side, right) = match (few, many) {
+        (Lines::F32(_), Lines::Balls(..) | Lines::F64(_)) => (Side::Cols, Side::Rows, few),
+        _ => (Side::Rows, Side::Cols, many),
+    };
+    let format = Format::new(terms.len(), bits, right.weight_bits());
+    let (height, width) = (few_side.lines(rows, format), many_side.lines(cols, format));
+    let cycles = rows * cols * (terms.len() / 8 + 16) + (rows + cols) * terms.len();
+    let parallel = worth_splitting(cycles * format.max_slices) > 1;
 
-        let lines = |start: usize, size: usize, all: usize| start..all.min(start + size);
-        let mut blocks: Vec<_> = (0..rows).step_by(height).map(|start| (start, None)).collect();
-        for_each(parallel, blocks.iter_mut(), |(start, block)| {
-            *block = Some(few.block(lines(*start, height, rows), terms.clone(), format, few_side));
-        });
-        // A thread that waits for its tiles takes up other strips, and holds the slices of both.
-        let parallel_tiles = parallel && cols < 4 * width * rayon::current_num_threads();
-        let strips = (0..).step_by(width).zip(out.axis_chunks_iter_mut(Axis(1), width));
-        for_each(parallel, strips, |(start, mut out)| {
-            let strip = many.block(lines(start, width, cols), terms.clone(), format, many_side);
-            let blocks = blocks.iter().filter_map(|(_, block)| block.as_ref());
-            let tiles = out.axis_chunks_iter_mut(Axis(0), height).zip(blocks);
-            for_each(parallel_tiles, tiles, |(out, block)| {
-                let (rows, cols, mut out) = match few_side {
-                    Side::Rows => (block, &strip, out),
-                    Side::Cols => (&strip, block, out.reversed_axes()),
-                };
-                tile::multiply(rows, cols, &mut |place, sum| {
-                    let out = &mut out[place];
-                    let earlier = if terms.start > 0 { Some(*out) } else { None };
-                    *out = Precise::rounded(sum.negative, sum.digits, sum.rad, self.limbs);
-                    if let Some(earlier) = earlier {
-                        *out = self.add(&earlier, out);
-                    }
-                });
-            });
-        });
+    let lines = |index: usize, size: usize, all: usize| index * size..all.min((index + 1) * size);
+    let blocks: Vec<_> = (0..rows.div_ceil(height)).map(|_| OnceLock::new()).collect();
+    let sliced = |index| few.block(lines(index, height, rows), terms.clone(), format, few_side);
+    let block = |index: usize| blocks[index].get_or_init(|| sliced(index));
+    for_each(parallel, blocks.len(), &|index| _ = block(index));
+
+    // The parts of the rows of `out` that each tile has.
+    let strips = cols.div_ceil(width);
+    let tiles: Vec<_> = (0..strips * blocks.len()).map(|_| Mutex::new(Vec::new())).collect();
+    let tile = |strip: usize, block: usize| {
+        tiles[strip * blocks.len() + block].lock().unwrap_or_else(PoisonError::into_inner)
+    };
+    for line in 0..lines_of_a {
+        let (mut row, mut index) = (out.take(row_len), 0);
+        while let Some(part) = row.next(if is_swapped { height } else { width }) {
+            let (strip, block) =
+                if is_swapped { (line / width, index) } else { (index, line / height) };
+            tile(strip, block).push(part);
+            index += 1;
+        }
     }
+    // A thread that waits for its tiles takes up other strips, and holds the slices of both.
+    let parallel_tiles = parallel && cols < 4 * width * rayon::current_num_threads();
+    for_each(parallel, strips, &|own| {
+        let strip = many.block(lines(own, width, cols), terms.clone(), format, many_side);
+        for_each(parallel_tiles, blocks.len(), &|index| {
+            let (rows, cols, transposed) = match few_side {
+                Side::Rows => (block(index), &strip, is_swapped),
+                Side::Cols => (&strip, block(index), !is_swapped),
+            };
+            tile::multiply(rows, cols, (&mut tile(own, index), transposed), store);
+        });
+    });
 }
 
 /// An upper bound on the sum of nonnegative terms that was computed as `sum`, times 2^`unit`.
@@ -202,33 +256,6 @@ fn unrounded(sum: f64, unit: i64) -> Magnitude {
     if sum > 0.0 { regained } else { Magnitude::ZERO }
 }
 
-/// Splits `0..len` into as few ranges of at most `limit` as possible, of about equal length.
-fn even_parts(len: usize, limit: usize) -> impl Iterator<Item = Range<usize>> {
-    let size = len.div_ceil(len.div_ceil(limit));
-    (0..len).step_by(size).map(move |start| start..len.min(start + size))
-}
-
-fn for_each<J: Send>(parallel: bool, jobs: impl Iterator<Item = J>, work: impl Fn(J) + Sync) {
-    if parallel { share_out(jobs.collect(), work) } else { jobs.for_each(work) }
-}
-
-/// The elements in row-major order.
-fn gather<T, U: Element>(matrix: Matrix<T>, convert: impl Fn(&T) -> U) -> Buffer<U> {
-    let mut out = Buffer::scratch(matrix.rows * matrix.cols);
-    // A transposed matrix is read a few of its rows at a time, which stay in the cache.
-    let band = if matrix.col_stride == 1 { matrix.cols } else { 16 };
-    for start in (0..matrix.cols).step_by(band) {
-        for (row, out) in out.chunks_exact_mut(matrix.cols).enumerate() {
-            let from = &matrix.data[row * matrix.row_stride + start * matrix.col_stride..];
-            let out = &mut out[start..matrix.cols.min(start + band)];
-            if matrix.col_stride == 1 {
-                out.iter_mut().zip(from).for_each(|(to, x)| *to = convert(x));
-            } else {
-                for (col, to) in out.iter_mut().enumerate() {
-                    *to = convert(&from[col * matrix.col_stride]);
-                }
-            }
-        }
-    }
-    out
+fn for_each(parallel: bool, count: usize, work: &(dyn Fn(usize) + Sync)) {
+    if parallel { for_each_part(count, work) } else { (0..count).for_each(work) }
 }

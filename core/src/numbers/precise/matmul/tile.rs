@@ -17,19 +17,22 @@
 use super::block::{Block, Line};
 use super::diagonals::Diagonals;
 use super::unrounded;
-use crate::kernel::{Accumulation, Matrix, gemm_f64};
+use crate::kernel::{Accumulation, Matrix, SliceMut, gemm_f64};
 use crate::numbers::data::Buffer;
 use crate::numbers::precise::magnitude::Magnitude;
+use crate::numbers::precise::number::Unrounded;
 
-/// One element of the product, before it is rounded.
-pub(super) struct Sum<'a> {
-    pub negative: bool,
-    pub digits: (&'a [u64], i64),
-    pub rad: Magnitude,
-}
+/// Rounds an element of the product into this place of a row.
+pub(super) type Store<'a> = &'a (dyn Fn(&mut SliceMut, usize, &Unrounded) + Sync);
 
-/// Calls `emit` with the row, the column and the value of each element.
-pub(super) fn multiply(rows: &Block, cols: &Block, emit: &mut dyn FnMut((usize, usize), Sum)) {
+/// Stores each element in `out`, which has a slice for each row, or for each column if it is
+/// `transposed`.
+pub(super) fn multiply(
+    rows: &Block,
+    cols: &Block,
+    (out, transposed): (&mut [SliceMut], bool),
+    store: Store,
+) {
     let (width, len) = (rows.format.width, cols.lines.len());
     let all = (rows.slice_count() + cols.slice_count()).saturating_sub(1);
     let depth = all.min(rows.depth).min(cols.depth);
@@ -45,22 +48,24 @@ pub(super) fn multiply(rows: &Block, cols: &Block, emit: &mut dyn FnMut((usize, 
                 None => Magnitude::ZERO,
             };
             let mut rad = spread(&from_rows, row.radius_unit + col.size_unit)
-                + spread(&from_cols, row.size_unit + col.radius_unit);
+                .plus(spread(&from_cols, row.size_unit + col.radius_unit));
             let last_kept = row.exponent + col.exponent - width * depth as i64;
             // An element whose every term has an exact 0 for a factor stays exact.
             if skips(row, col, depth) && (!rad.is_zero() || overlap(rows, i, cols, j)) {
                 let count = rows.format.terms * row.slices.min(col.slices);
-                rad = rad + Magnitude::above(count as u64, last_kept);
+                rad = rad.plus(Magnitude::above(count as u64, last_kept));
             }
             if row.has_fraction {
                 let unit = row.exponent + col.exponent - width * (row.slices as i64 + 1);
-                rad = rad + half_units.scaled(unit).min(rad.scaled(52));
+                rad = rad.plus(half_units.scaled(unit).min(rad.scaled(52)));
             }
             if !(row.is_finite && col.is_finite) {
                 rad = Magnitude::INFINITY;
             }
             let (negative, limbs) = diagonals.next_element();
-            emit((row.index, col.index), Sum { negative, digits: (limbs, last_kept - width), rad });
+            let (line, place) = if transposed { (col, row) } else { (row, col) };
+            let sum = Unrounded { negative, digits: (limbs, last_kept - width), rad };
+            store(&mut out[line.index], place.index, &sum);
         }
     }
 }

@@ -88,7 +88,7 @@ fn arithmetic_holds_and_is_attained() {
             for _ in 0..if N > 16 { 150 } else { 600 } {
                 let operands = pair(draw);
                 let result = rule.check(draw, operands, &mut most);
-                let is_exact = operands.iter().all(Precise::is_exact);
+                let is_exact = operands.iter().all(|x| x.is_exact());
                 assert!(!is_exact || lost_bits(draw, &result) <= 2, "{} {operands:x?}", rule.name);
             }
             assert!(most.rounding > 0.6 && most.spread > 0.99, "{}: {most:?}", rule.name);
@@ -113,7 +113,7 @@ fn branches_hold_and_are_attained() {
             for _ in 0..400 {
                 let operands = pair(draw);
                 let result = rule.check(draw, operands, &mut most);
-                assert!(result.is_exact() || !operands.iter().all(Precise::is_exact));
+                assert!(result.is_exact() || !operands.iter().all(|x| x.is_exact()));
             }
             assert!(most.spread > 0.99, "{}: {most:?}", rule.name);
         }

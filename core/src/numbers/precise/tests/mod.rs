@@ -14,6 +14,7 @@ use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 
 use super::magnitude::Magnitude;
+use super::number::Unrounded;
 use super::{Arithmetic, Precise};
 use crate::numbers::real::Real;
 
@@ -55,7 +56,8 @@ impl<const N: usize> Draw<N> {
         let mut digits: Vec<u64> = (0..len).map(limb).collect();
         digits[len - 1] |= 1 << 63;
         let unit = exponent - 64 * len as i64;
-        Precise::rounded(self.rng.random(), (&digits, unit), Magnitude::ZERO, limbs)
+        let negative = self.rng.random();
+        Unrounded { negative, digits: (&digits, unit), rad: Magnitude::ZERO }.rounded(limbs)
     }
 
     /// A radius of about 2^`exponent`.

@@ -44,7 +44,9 @@ fn check_weights<const N: usize>(
 /// Just below 2^`exponent`, with every bit set.
 fn ones<const N: usize>(exponent: i64, limbs: usize) -> Precise<N> {
     let unit = exponent - 64 * limbs as i64;
-    Precise::rounded(false, (&vec![u64::MAX; limbs], unit), Magnitude::ZERO, limbs)
+    let digits = vec![u64::MAX; limbs];
+    super::Unrounded { negative: false, digits: (&digits, unit), rad: Magnitude::ZERO }
+        .rounded(limbs)
 }
 
 /// The same, with `right` standing for bᵀ.
@@ -162,7 +164,7 @@ fn long_slices_are_exact_at_their_limit() {
             let mut weights: Vec<f32> = (0..2 * terms).map(&mut weight).collect();
             weights.extend(vec![f32::from_bits(f32::MAX.to_bits() & kept); terms]);
             let (out, _) = check_weights(&mut draw, &vec![-ones(0, 1); terms], &weights, terms);
-            assert!(out.iter().all(Precise::is_exact), "{terms} terms");
+            assert!(out.iter().all(|x| x.is_exact()), "{terms} terms");
         }
     }
 }
@@ -220,7 +222,7 @@ fn two_stored_factors_give_exact_products() {
     let (expected, _) = check_product(&mut draw, [&exact, &exact], 50);
     let (stored, mut out) = (Matrix::row_major(&floats, 5, 50), vec![Precise::UNBOUNDED; 25]);
     draw.arithmetic.product(Factor::F32(stored), Factor::F32(stored.transposed()), &mut out);
-    assert!(out == expected && out.iter().all(Precise::is_exact));
+    assert!(out == expected && out.iter().all(|x| x.is_exact()));
 }
 
 /// With 512 terms and 128 bits, slices have 17 bits, and the seventh keeps a fraction. Its unit is
@@ -249,7 +251,7 @@ fn exact_products_and_zeros_keep_radius_zero() {
     let mut draw = Draw::<2>::new(128);
     let floats: Vec<_> =
         (0..60).map(|_| f64::from(draw.rng.random::<f32>() - 0.5).into()).collect();
-    assert!(check_product(&mut draw, [&floats, &floats], 20).0.iter().all(Precise::is_exact));
+    assert!(check_product(&mut draw, [&floats, &floats], 20).0.iter().all(|x| x.is_exact()));
     for x in [draw.exact(0), draw.exact(0).with_error(1e-3), Precise::ZERO.with_error(1.0)] {
         let (a, b) = ([x, Precise::ZERO], [Precise::ZERO, x]);
         assert_eq!(check_product(&mut draw, [&a, &b], 2).0, [Precise::ZERO]);
