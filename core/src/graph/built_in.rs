@@ -8,22 +8,11 @@
 pub(crate) struct BuiltIn {
     /// For people to read. Nothing is decided by it.
     pub name: &'static str,
-    pub properties: Properties,
-}
-
-impl BuiltIn {
-    pub const fn new(name: &'static str, properties: &[Property]) -> Self {
-        let (mut bits, mut index) = (0, 0);
-        while index < properties.len() {
-            bits |= 1 << properties[index] as u32;
-            index += 1;
-        }
-        Self { name, properties: Properties(bits) }
-    }
+    pub properties: &'static [Property],
 }
 
 /// A way in which backends depart from one kernel. A profile says whether its backend may.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub(crate) enum Property {
     /// Its product may round its operands where other products do not, and its weight's gradient may
     /// be summed image by image.
@@ -55,14 +44,4 @@ pub(crate) enum Property {
     Power,
     /// A batch or instance norm: on a CPU, even its forward pass reads the statistics that were stored.
     BatchNorm,
-}
-
-/// A set of [`Property`].
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, Debug)]
-pub(crate) struct Properties(u32);
-
-impl Properties {
-    pub fn contains(self, property: Property) -> bool {
-        self.0 >> property as u32 & 1 == 1
-    }
 }

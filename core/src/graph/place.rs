@@ -4,7 +4,7 @@ use std::fmt;
 use std::panic::Location;
 use std::sync::Arc;
 
-use super::built_in::{BuiltIn, Properties, Property};
+use super::{BuiltIn, Property};
 use crate::support::text::{excerpt, printable};
 
 /// The most bytes that are printed of a path that an imported file gives.
@@ -34,7 +34,7 @@ pub struct Place {
     /// node's operator.
     pub within: Option<&'static str>,
     /// What that built-in or operator declares.
-    pub(crate) properties: Properties,
+    pub(crate) properties: &'static [Property],
     /// Tells apart the calls of built-ins.
     pub(crate) call: usize,
     /// The user's file and line. It means nothing if the place [is imported](Self::is_imported):
@@ -82,7 +82,7 @@ impl Place {
 
     /// Whether it is inside a built-in that declares `property`, in any pass.
     pub(crate) fn has(&self, property: Property) -> bool {
-        self.properties.contains(property)
+        self.properties.contains(&property)
     }
 
     /// The same, in the backward pass.

@@ -85,7 +85,7 @@ fn begin(graph: Graph, addresses: Arc<Addresses>) -> Outer {
     let place = Place {
         layer: "".into(),
         within: None,
-        properties: Default::default(),
+        properties: &[],
         call: 0,
         location: Location::caller(),
         pass: Pass::Forward,
@@ -160,8 +160,8 @@ impl Scope {
     /// Operations are the expansion of the built-in `name`, and have its caller's line. Inside
     /// another built-in, they stay a part of that one.
     #[track_caller]
-    pub(crate) fn built_in(name: &'static str, properties: &[Property]) -> Self {
-        let (built_in, caller) = (BuiltIn::new(name, properties), Location::caller());
+    pub(crate) fn built_in(name: &'static str, properties: &'static [Property]) -> Self {
+        let (built_in, caller) = (BuiltIn { name, properties }, Location::caller());
         Self::open(|trace, Setting { place, has_line }| {
             // A function passed by name, as a loss often is, is called from the standard library.
             let by_name = Path::new(caller.file()).ends_with("core/src/ops/function.rs");

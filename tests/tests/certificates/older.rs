@@ -109,7 +109,13 @@ fn passes_for(profile: Profile, name: &str) -> bool {
 fn a_narrower_profile_does_not_pass_under_a_shipped_name() {
     for name in ["cuda", "tf32-nearest", "bf16-f32-sums", "f16-f32-sums"] {
         let shipped = Profile::named(name).unwrap();
-        let algorithms = Algorithms { stepwise_constants: false, ..shipped.algorithms };
+        let algorithms = Algorithms {
+            stepwise_constants: false,
+            whole_windows: false,
+            late_scales: false,
+            stored_steps: false,
+            ..shipped.algorithms
+        };
         assert!(!passes_for(Profile { algorithms, ..shipped.clone() }, name), "{name}");
         assert!(passes_for(shipped, name), "{name}");
     }

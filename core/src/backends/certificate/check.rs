@@ -5,10 +5,10 @@ use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use super::RULE_SET;
+use super::analysis::{BoxAnalysis, Computation};
 use super::difference::Differences;
 use super::document::{Certificate, Claim, Document};
 use super::gate::{Policy, refusal};
-use super::survey::{Computation, Survey};
 use crate::backends::profile::Profile;
 use crate::backends::range::Span;
 use crate::support::error::{Error, Result};
@@ -81,12 +81,6 @@ impl fmt::Display for Checked {
     }
 }
 
-impl fmt::Debug for Checked {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
-    }
-}
-
 impl Computation<'_> {
     pub fn check(&self, certificate: &Certificate) -> Result<Checked> {
         let stated = &certificate.0;
@@ -122,18 +116,21 @@ impl Computation<'_> {
 
     /// The certificate that this library makes for the box and the policy of `stated`.
     fn recompute(&self, stated: &Document, profile: &Profile) -> Result<Document> {
-        let survey = Survey::new(self, stated.ends(), profile).map_err(|error| match error {
-            Error::Invalid(problem) => Error::Check { differences: vec![excerpt(problem, 400)] },
-            other => other,
-        })?;
+        let analysis =
+            BoxAnalysis::new(self, stated.ends(), profile).map_err(|error| match error {
+                Error::Invalid(problem) => {
+                    Error::Check { differences: vec![excerpt(problem, 400)] }
+                }
+                other => other,
+            })?;
         let is_older = stated.rule_set < RULE_SET;
         // The graph may have grown since, past what so many cells are allowed for.
-        let cells = if is_older { stated.cells.min(survey.cell_limit()?) } else { stated.cells };
-        match survey.document(Some(cells), &stated.audit.allowed) {
+        let cells = if is_older { stated.cells.min(analysis.cell_limit()?) } else { stated.cells };
+        match analysis.document(Some(cells), &stated.audit.allowed) {
             Err(error @ (Error::Hazard { .. } | Error::Policy { .. } | Error::Invalid(_))) => {
                 let mut differences = Differences::default();
                 if !is_older {
-                    differences.compare("", &stated.identity(), &survey.identity()?);
+                    differences.compare("", &stated.identity(), &analysis.identity()?);
                 }
                 differences.note(|| error.to_string());
                 differences.verdict().and(Err(error))

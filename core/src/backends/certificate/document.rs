@@ -179,9 +179,3 @@ impl fmt::Display for Certificate {
         f.write_str(&lines.join("\n"))
     }
 }
-
-impl fmt::Debug for Certificate {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
-    }
-}

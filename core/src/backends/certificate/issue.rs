@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::analysis::{BoxAnalysis, Computation, hull};
 use super::digest::Digest;
 use super::document::{Certificate, Claim, Document, Identity, Row};
 use super::file::check_question;
@@ -10,7 +11,6 @@ use super::input_box::InputBox;
 use super::number::{Number, unsigned_zero};
 use super::plan::kernel;
 use super::source::Source;
-use super::survey::{Computation, Survey, hull};
 use super::vacuity::in_three_digits;
 use super::{FORMAT, RULE_SET};
 use crate::backends::profile::Profile;
@@ -31,12 +31,12 @@ impl Computation<'_> {
             return Err(Error::Invalid("the model has no floating-point result to certify".into()));
         }
         let profile = profile.honestly_named();
-        let survey = Survey::new(self, inputs.resolve(&self.sources.stored)?, &profile)?;
-        survey.document(inputs.cells, policy).map(Certificate)
+        let analysis = BoxAnalysis::new(self, inputs.resolve(&self.sources.stored)?, &profile)?;
+        analysis.document(inputs.cells, policy).map(Certificate)
     }
 }
 
-impl Survey<'_> {
+impl BoxAnalysis<'_> {
     pub fn identity(&self) -> Result<Identity> {
         let (listed, weights): (Vec<_>, Vec<_>) = (self.sources.stored.iter())
             .partition(|(key, _)| key.role() == Role::Input || self.ends.contains_key(*key));

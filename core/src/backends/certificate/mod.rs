@@ -5,6 +5,7 @@
 //! [`Evaluate::check`](crate::Evaluate::check) recomputes one to give a [`Checked`]. A single input
 //! can then be run against it: a [`Replay`] and a [`RealExecution`] make an [`ErrorTrace`].
 
+mod analysis;
 mod check;
 mod difference;
 mod digest;
@@ -21,11 +22,11 @@ mod real;
 mod replay;
 mod source;
 mod subdivide;
-mod survey;
 mod trace;
 mod vacuity;
 mod words;
 
+pub(crate) use analysis::Computation;
 pub use check::Checked;
 pub use document::{Certificate, Claim};
 pub use gate::Policy;
@@ -34,7 +35,6 @@ pub use plan::Assumption;
 pub use ranged::{Ranged, Ranges};
 pub use real::RealExecution;
 pub use replay::Replay;
-pub(crate) use survey::Computation;
 pub use trace::{ErrorTrace, TraceRow};
 
 /// The version of the file format that this library writes and reads.

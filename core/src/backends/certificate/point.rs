@@ -1,11 +1,11 @@
 //! One input in the box of a checked certificate.
 
+use super::analysis::{BoxAnalysis, Computation};
 use super::check::Checked;
 use super::difference::Differences;
 use super::digest::Digest;
 use super::document::Row;
 use super::source::Floats;
-use super::survey::{Computation, Survey};
 use crate::backends::range::Span;
 use crate::execution::Sources;
 use crate::graph::NodeId;
@@ -24,14 +24,14 @@ pub(super) struct Point {
 impl Point {
     pub fn new(computation: &Computation, checked: &Checked) -> Result<Self> {
         let document = checked.document();
-        let survey = Survey::new(computation, document.ends(), &document.profile)?;
+        let analysis = BoxAnalysis::new(computation, document.ends(), &document.profile)?;
         let mut differences = Differences::default();
-        differences.compare("", &document.identity(), &survey.identity()?);
+        differences.compare("", &document.identity(), &analysis.identity()?);
         differences.verdict()?;
 
         let floats = Floats::of(&document.profile);
-        let mut sources = survey.sources.clone();
-        for (key, ends) in &survey.ends {
+        let mut sources = analysis.sources.clone();
+        for (key, ends) in &analysis.ends {
             let stored = computation.sources.stored[key].in_binary();
             for (index, &x) in stored.data.rounded::<f64>().iter().enumerate() {
                 let ([low, high], float) = (ends.at(index), floats.name());
@@ -52,10 +52,11 @@ impl Point {
             computation.check_room(&computation.nodes())?;
             let results = computation.result_nodes();
             let mut all = Vec::new();
-            survey.sweep(Some(document.cells), &results, &mut |_, spans| all.push(spans.into()))?;
+            analysis
+                .sweep(Some(document.cells), &results, &mut |_, spans| all.push(spans.into()))?;
             checked.spans().get_or_init(|| all);
         }
-        let values = survey.ends.keys().map(|key| sources.stored[key].data.rounded::<f64>());
+        let values = analysis.ends.keys().map(|key| sources.stored[key].data.rounded::<f64>());
         let sha256 = values.fold(Digest::new(), |digest, values| digest.floats(&values)).finish();
         Ok(Self { checked: checked.clone(), sources, sha256 })
     }

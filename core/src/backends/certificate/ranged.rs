@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use ndarray::ArrayD;
 
+use super::analysis::{BoxAnalysis, Computation, hull, widest};
 use super::input_box::InputBox;
-use super::survey::{Computation, Survey, hull, widest};
 use super::vacuity::{in_three_digits, is_vacuous};
 use crate::backends::profile::Profile;
 use crate::backends::range::Span;
@@ -174,13 +174,13 @@ impl Computation<'_> {
         inputs: &InputBox,
         profile: &Profile,
     ) -> Result<Ranges<BTreeMap<Key, Ranged>>> {
-        let survey = Survey::new(self, inputs.resolve(&self.sources.stored)?, profile)?;
+        let analysis = BoxAnalysis::new(self, inputs.resolve(&self.sources.stored)?, profile)?;
         let (integers, floats): (Vec<NodeId>, Vec<NodeId>) = (self.wanted.iter())
             .map(|wanted| wanted.1)
             .partition(|&id| self.graph[id].kind == Kind::Int);
         let mut found: HashMap<NodeId, Arc<[Span]>> =
             floats.iter().map(|&id| (id, Arc::default())).collect();
-        let cells = survey.sweep(inputs.cells, &floats, &mut |id, spans| {
+        let cells = analysis.sweep(inputs.cells, &floats, &mut |id, spans| {
             found.entry(id).and_modify(|own| *own = spans.into());
         })?;
         let run = Run::new(self.graph, self.sources, f64::MANTISSA_DIGITS)?;
@@ -190,7 +190,7 @@ impl Computation<'_> {
         let ranged = |(key, id): &(Key, NodeId)| {
             (key.clone(), Ranged { dims: self.graph[*id].dims.to_vec(), spans: found[id].clone() })
         };
-        let fixed = self.sources.stored.keys().filter(|key| !survey.ends.contains_key(*key));
+        let fixed = self.sources.stored.keys().filter(|key| !analysis.ends.contains_key(*key));
         let listing = Listing {
             profile: profile.honestly_named().name,
             cells,

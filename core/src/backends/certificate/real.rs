@@ -3,9 +3,9 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::analysis::Computation;
 use super::check::Checked;
 use super::point::{Point, breach};
-use super::survey::Computation;
 use crate::backends::range::Span;
 use crate::execution::{Run, Tight};
 use crate::graph::NodeId;

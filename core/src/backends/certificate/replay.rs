@@ -2,9 +2,9 @@
 
 use std::fmt;
 
+use super::analysis::Computation;
 use super::check::Checked;
 use super::point::{Point, breach};
-use super::survey::Computation;
 use crate::backends::range::Span;
 use crate::bounds::compute;
 use crate::execution::Run;

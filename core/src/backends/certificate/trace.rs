@@ -2,10 +2,10 @@
 
 use std::fmt;
 
+use super::analysis::widest;
 use super::point::breach;
 use super::real::RealExecution;
 use super::replay::Replay;
-use super::survey::widest;
 use crate::explanation::report::table;
 use crate::numbers::ball::{larger, smaller};
 use crate::numbers::figure;
@@ -74,11 +74,5 @@ impl fmt::Display for ErrorTrace {
             [&[label], &figures[..]].concat()
         });
         f.write_str(&table(&["node", "width budget", "round-off bound", "error here"], rows))
-    }
-}
-
-impl fmt::Debug for ErrorTrace {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
     }
 }

@@ -109,7 +109,7 @@ impl Candidate {
     }
 }
 
-fn format_of(entry: &Entry) -> Option<Format> {
+pub(super) fn format_of(entry: &Entry) -> Option<Format> {
     match entry.dtype {
         Dtype::F64 => Some(Format::F64),
         Dtype::F32 => Some(Format::F32),

@@ -2,9 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use safetensors::Dtype;
-
-use super::Candidate;
+use super::candidate::{Candidate, format_of};
 use super::question::{narrow_formats, stored_in};
 use crate::backends::profile::{Format, Profile};
 use crate::execution::Sources;
@@ -97,21 +95,12 @@ fn is_exact_intermediate(key: &str, entry: &Entry) -> bool {
     Role::parse(key).0 == Role::Named && is_exact
 }
 
-fn dtype_of(format: Format) -> Dtype {
-    match format {
-        Format::F64 => Dtype::F64,
-        Format::F32 | Format::TF32 => Dtype::F32,
-        Format::BF16 => Dtype::BF16,
-        Format::F16 => Dtype::F16,
-    }
-}
-
 /// `own` are the formats that the model itself names.
 fn misfits(entry: &Entry, node: &Node, own: &[Format], profile: &Profile) -> Vec<String> {
     let format = stored_in(node, profile);
     // A run folder has F32 wherever that holds the values, whatever they were computed in.
     let mut formats = own.iter().copied().chain([format, Format::F32]);
-    let is_own_type = formats.any(|format| dtype_of(format) == entry.dtype)
+    let is_own_type = formats.any(|format| format_of(entry) == Some(format))
         || node.kind != Kind::Float && entry.values.is_some();
     let wrong_type = (!is_own_type).then(|| {
         format!("is {:?}, but the profile {:?} keeps it in {format}", entry.dtype, profile.name)

@@ -20,8 +20,6 @@ mod trial;
 mod usual;
 mod view;
 
-use std::fmt;
-
 pub use candidate::Candidate;
 pub use evidence::{Doubt, Element, Evidence, Sensitivity, Statistic, Test, Verdict};
 pub(crate) use question::Question;
@@ -194,11 +192,5 @@ impl Judgement {
     /// Adds a sentence to the [notes](Report::notes) that are saved with it.
     pub fn add_note(&mut self, note: &str) {
         self.report.add_note(note);
-    }
-}
-
-impl fmt::Debug for Judgement {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
     }
 }

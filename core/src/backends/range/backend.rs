@@ -22,15 +22,11 @@ pub(super) struct Slack {
 
 impl<'a> Backend<'a> {
     pub fn of(profile: &'a Profile, node: &Node) -> Self {
-        Self::computing_in(profile, Self::format_of(profile, node))
+        Self::computing_in(profile, profile.format(node.place.pass.computes_in()))
     }
 
     pub fn computing_in(profile: &'a Profile, format: Format) -> Self {
         Self { profile, own: Rounder::new(format.binary(), profile.underflow) }
-    }
-
-    pub fn format_of(profile: &Profile, node: &Node) -> Format {
-        profile.format(node.place.pass.computes_in())
     }
 
     pub fn rounder(self, format: Format) -> Rounder {

@@ -52,7 +52,7 @@ impl Held {
 pub(super) fn load(run: &Run, boxes: &Boxes, profile: &Profile, id: NodeId) -> Held {
     let node = &run.graph[id];
     if let Op::Constant(index) = node.op {
-        let (own, format) = (Backend::of(profile, node).own, Backend::format_of(profile, node));
+        let (own, format) = (Backend::of(profile, node).own, profile.format(node.computed_in()));
         let mut span = own.round(Span::within(Ball::around(run.constant(index))));
         if let Some(steps) = profile.steps_of_constants(format) {
             let last = Backend::computing_in(profile, steps).in_steps(&run.graph.constants[index]);

@@ -6,8 +6,7 @@ use super::rounding::Rounder;
 use super::style::{Grouping, Style};
 use crate::graph::primitive::window::Lines;
 use crate::graph::{NodeId, Window};
-use crate::kernel::vectorized;
-use crate::numbers::data::Buffer;
+use crate::numbers::data::{Buffer, update_with};
 
 /// The terms that PyTorch's losses add in turn.
 const CASCADE: usize = 16;
@@ -86,11 +85,11 @@ impl Adder<'_> {
 
 /// f64 has over twice the bits of any other format, so rounding its sum is rounding once.
 pub(super) fn add_to(sums: &mut [f64], terms: &[f64], rounder: Rounder) {
-    vectorized(
+    update_with(
+        sums,
+        terms,
         #[inline(always)]
-        move || {
-            sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum = rounder.nearest(*sum + term))
-        },
+        move |sum, term| rounder.nearest(sum + term),
     );
 }
 

@@ -1,7 +1,6 @@
 //! Products and sums of influences, which leave out what is not finite.
 
-use crate::kernel::vectorized;
-use crate::numbers::data::sum_in_lanes;
+use crate::numbers::data::{sum_in_lanes, update_with};
 
 /// `a` · `b`, or 0 if that is not finite: what has no influence may be anything, and what is
 /// infinite is accounted for where it becomes finite again.
@@ -13,10 +12,7 @@ pub(super) fn product(a: f64, b: f64) -> f64 {
 
 /// Multiplies each of `values` by its factor, as [`product`] does.
 pub(super) fn scale(values: &mut [f64], factors: &[f64]) {
-    vectorized(
-        #[inline(always)]
-        || values.iter_mut().zip(factors).for_each(|(x, &factor)| *x = product(*x, factor)),
-    );
+    update_with(values, factors, product);
 }
 
 /// Σ a · b, of the terms that are finite.

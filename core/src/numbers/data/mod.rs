@@ -16,7 +16,7 @@ pub(crate) use buffer::{Buffer, Shared, map_into};
 pub use elements::{Data, FloatElement, IntElement, Storable};
 #[cfg(feature = "files")]
 pub(crate) use file::TensorFile;
-pub(crate) use lanes::sum_in_lanes;
+pub(crate) use lanes::{sum_in_lanes, update_with, zip_into};
 pub(crate) use signs::Signs;
 
 pub(crate) use crate::kernel::Element;

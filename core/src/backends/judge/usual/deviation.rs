@@ -2,9 +2,8 @@
 
 use super::errors::{Errors, Packed, unpacked};
 use crate::backends::judge::doubt::is_mask;
-use crate::kernel::vectorized;
 use crate::numbers::ball::{Ball, Grid, larger, smaller};
-use crate::numbers::data::{Buffer, Data};
+use crate::numbers::data::{Buffer, Data, zip_into};
 
 /// A standardised error is cut off here, so that sums of its squares fit f32.
 const HUGE: f64 = 1e12;
@@ -64,15 +63,7 @@ impl Deviations {
     /// The errors of a simulated run, over σ.
     pub(super) fn standardise_packed(&self, errors: &Packed) -> Buffer<f32> {
         let mut scores = Buffer::scratch(errors.len());
-        let each = scores.iter_mut().zip(errors.iter().zip(&*self.packed_weights));
-        vectorized(
-            #[inline(always)]
-            move || {
-                for (score, (&error, weight)) in each {
-                    *score = unpacked(error) * weight;
-                }
-            },
-        );
+        zip_into(errors, &self.packed_weights, &mut scores, |error, by| unpacked(error) * by);
         scores
     }
 
@@ -85,29 +76,17 @@ impl Deviations {
             _ => non_finite as f32,
         };
         let values = values.rounded::<f64>();
-        Buffer::collect(
-            values.len(),
-            values.iter().zip(&*self.centres).zip(&*self.weights).map(score),
-        )
+        let each = values.iter().zip(&*self.centres).zip(&*self.weights);
+        Buffer::collect(values.len(), each.map(score))
     }
 
     /// A `change` of each element, over σ.
     pub fn in_deviations(&self, change: &[f64]) -> Buffer<f32> {
         let mut scaled = Buffer::scratch(change.len());
-        let each = scaled.iter_mut().zip(change).zip(&*self.weights);
-        vectorized(
-            #[inline(always)]
-            move || {
-                for ((scaled, change), weight) in each {
-                    let own = change * weight;
-                    *scaled = (if own.abs() < f64::INFINITY {
-                        larger(smaller(own, 1e18), -1e18)
-                    } else {
-                        0.0
-                    }) as f32;
-                }
-            },
-        );
+        zip_into(change, &self.weights, &mut scaled, |change, weight| {
+            let own = change * weight;
+            (if own.abs() < f64::INFINITY { larger(smaller(own, 1e18), -1e18) } else { 0.0 }) as f32
+        });
         scaled
     }
 }

@@ -3,7 +3,7 @@
 use crate::backends::judge::doubt::is_mask;
 use crate::kernel::vectorized;
 use crate::numbers::ball::{larger, smaller};
-use crate::numbers::data::{Buffer, Data};
+use crate::numbers::data::{Buffer, Data, update_with};
 
 /// One run's errors over [`Errors::unit`], as the upper halves of f32s. Statistics need no more.
 pub(super) type Packed = Buffer<u16>;
@@ -42,10 +42,8 @@ impl Errors {
         if self.kept.len() < self.room {
             self.kept.push(errors);
         } else {
-            add_squares(
-                self.squares.get_or_insert_with(|| squares_of(&self.kept, centres.len())),
-                &errors,
-            );
+            let squares = self.squares.get_or_insert_with(|| squares_of(&self.kept, centres.len()));
+            add_squares(squares, &errors);
         }
     }
 
@@ -86,15 +84,8 @@ fn squares_of(runs: &[Packed], len: usize) -> Buffer<f64> {
 }
 
 fn add_squares(sums: &mut [f64], errors: &[u16]) {
-    vectorized(
-        #[inline(always)]
-        move || {
-            for (sum, &error) in sums.iter_mut().zip(errors) {
-                let error = f64::from(unpacked(error));
-                *sum += error * error;
-            }
-        },
-    );
+    let square = |error: f64| error * error;
+    update_with(sums, errors, |sum, error| sum + square(unpacked(error).into()));
 }
 
 /// The distances of `values` from `centres` over `unit`, and whether one of them is not finite.

@@ -5,8 +5,7 @@ use std::f64::consts::SQRT_2;
 
 use super::carrier::Carrier;
 use super::habits::Habits;
-use crate::kernel::vectorized;
-use crate::numbers::data::map_into;
+use crate::numbers::data::{map_into, zip_into};
 use crate::numbers::elementary::enclose::ln;
 use crate::numbers::float::{BinaryFormat, power_of_two};
 
@@ -177,25 +176,12 @@ impl Cancelling {
         let moved = |y: S, size: S| match self {
             Self::Softmax(_) => y + y * slip(size),
             Self::LogSoftmax(_) => y + slip(size),
-            Self::Label(_) => {
-                if y * size < zero {
-                    y + unit * size * y.hashed(salt)
-                } else {
-                    y
-                }
-            }
+            Self::Label(_) if y * size < zero => y + unit * size * y.hashed(salt),
+            Self::Label(_) => y,
         };
         match *sizes {
             [size] => map_into(from, out, |&y| moved(y, size)),
-            _ => vectorized(
-                #[inline(always)]
-                || {
-                    out.iter_mut()
-                        .zip(from)
-                        .zip(sizes)
-                        .for_each(|((out, &y), &size)| *out = moved(y, size))
-                },
-            ),
+            _ => zip_into(from, sizes, out, moved),
         }
     }
 }

@@ -7,7 +7,7 @@ use super::habits::Habits;
 use crate::execution::{Run, Values};
 use crate::graph::{NodeId, Op};
 use crate::kernel::vectorized;
-use crate::numbers::data::Buffer;
+use crate::numbers::data::{Buffer, update_with};
 use crate::support::error::Result;
 
 /// A longer sum is taken in parts: in turn it would begin to stall, which is not usual.
@@ -76,10 +76,7 @@ fn in_order(terms: std::ops::Range<usize>, habits: &Habits) -> impl Iterator<Ite
 }
 
 fn add_scaled<S: Carrier>(sums: &mut [S], terms: &[S], scale: S) {
-    vectorized(
-        #[inline(always)]
-        || sums.iter_mut().zip(terms).for_each(|(sum, &term)| *sum = *sum + term * scale),
-    );
+    update_with(sums, terms, move |sum, term| sum + term * scale);
 }
 
 /// From \[outer, `length`, `inner`\] to \[outer, `inner`\].

@@ -109,11 +109,12 @@ const fn ops(
 
 impl Operator {
     const fn new(name: &'static str, [inputs, outputs]: [usize; 2], meaning: Meaning) -> Self {
+        let (built_in, attributes) = (BuiltIn { name, properties: &[] }, &[]);
         Self {
-            built_in: BuiltIn::new(name, &[]),
+            built_in,
             inputs,
             outputs,
-            attributes: &[],
+            attributes,
             computes: true,
             is_partly_f32: false,
             meaning,
@@ -125,8 +126,8 @@ impl Operator {
     }
 
     /// Says how backends depart from running it as one kernel.
-    const fn having(self, properties: &[Property]) -> Self {
-        Self { built_in: BuiltIn::new(self.built_in.name, properties), ..self }
+    const fn having(self, properties: &'static [Property]) -> Self {
+        Self { built_in: BuiltIn { properties, ..self.built_in }, ..self }
     }
 
     /// Says that its results already fit their type.

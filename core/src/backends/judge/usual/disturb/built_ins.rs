@@ -16,17 +16,13 @@ impl Disturber<'_> {
     ) -> NodeId {
         let (format, value) = (self.formats.of(node), node.args[0]);
         let (unit, old) = (self.formats.unit(format), &self.graph[id]);
+        let len = |id: NodeId| self.graph[id].len();
         let logarithm = match role {
-            Role::LogSoftmax => {
-                Some((self.graph[old.args[1]].len() / self.graph[old.args[2]].len(), None))
-            }
-            Role::CrossEntropy => Some((self.graph[old.args[1]].len() / old.len(), None)),
+            Role::LogSoftmax => Some((len(old.args[1]) / len(old.args[2]), None)),
+            Role::CrossEntropy => Some((len(old.args[1]) / old.len(), None)),
             Role::SumOfPowers => {
                 let terms = self.graph[self.graph.holder(id)].args.first();
-                Some((
-                    terms.map_or(1, |&own| self.graph[own].len() / old.len()),
-                    Some(node.args[1]),
-                ))
+                Some((terms.map_or(1, |&own| len(own) / old.len()), Some(node.args[1])))
             }
             _ => None,
         };
@@ -43,10 +39,9 @@ impl Disturber<'_> {
                 let Some(&peak) = readers.filter(is_peak).rfind(|&&peak| peak < id) else {
                     return value;
                 };
-                let kind = if role == Role::Softmax {
-                    Cancelling::Softmax
-                } else {
-                    Cancelling::LogSoftmax
+                let kind = match role {
+                    Role::Softmax => Cancelling::Softmax,
+                    _ => Cancelling::LogSoftmax,
                 };
                 // The log-sum-exp is rounded, and so is its product with log₂e.
                 (kind(2.0 * unit), self.moved[peak])

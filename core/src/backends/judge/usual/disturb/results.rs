@@ -18,11 +18,8 @@ impl Disturber<'_> {
         if let parts @ 2.. = self.stored_parts(id) {
             // On average, half of the sum is there when a part of it is rounded.
             let unit = self.formats.unit(self.profile.storage.binary());
-            value = self.after_whole(
-                to,
-                value,
-                Disturbance::StoreParts(unit * (parts as f64 / 2.0).sqrt()),
-            );
+            let relative = unit * (parts as f64 / 2.0).sqrt();
+            value = self.after_whole(to, value, Disturbance::StoreParts(relative));
         }
         let Some(format) = self.formats.of(node) else {
             let function = if let Op::Map(op) = node.op { op.kernel().function() } else { None };

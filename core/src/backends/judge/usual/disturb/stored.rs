@@ -133,10 +133,8 @@ impl Disturber<'_> {
         node: &Node,
         number: FixedNumber,
     ) -> Option<NodeId> {
-        let format = self
-            .formats
-            .of(&self.graph[*self.readers[id].first()?])
-            .filter(|_| !self.is_result[id])?;
+        let reader = &self.graph[*self.readers[id].first()?];
+        let format = self.formats.of(reader).filter(|_| !self.is_result[id])?;
         let (FixedNumber { exact, cast }, half_ulp) =
             (number, Grid::of(format).half_ulp(number.exact));
         let is_count =
@@ -146,20 +144,15 @@ impl Disturber<'_> {
         if !is_exact && !self.groups.contains(&exact) {
             (self.groups.len() < MOST_GROUPS).then(|| self.groups.push(exact))?;
         }
-        let op = Op::Literal(Approx::exact(
-            node.dims.to_vec(),
-            Data::F64(Buffer::collect(1, [exact]).into()),
-        ));
+        let data = Data::F64(Buffer::collect(1, [exact]).into());
+        let op = Op::Literal(Approx::exact(node.dims.to_vec(), data));
         let value = to.push(Node { op, args: Default::default(), format: None, ..node.clone() });
         self.is_replaced[id] = true;
         let Some(group) = self.groups.iter().position(|&own| own == exact) else {
             return Some(value);
         };
         let off_by = if cast.is_finite() { half_ulp.max((cast - exact).abs()) } else { half_ulp };
-        Some(self.after(
-            to,
-            value,
-            Disturbance::Constant { group, raised: 1.0 + off_by / exact.abs() },
-        ))
+        let raised = 1.0 + off_by / exact.abs();
+        Some(self.after(to, value, Disturbance::Constant { group, raised }))
     }
 }

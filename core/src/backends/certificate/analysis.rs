@@ -55,7 +55,7 @@ impl Computation<'_> {
 }
 
 /// A computation, a box that fits it, and a profile.
-pub(super) struct Survey<'a> {
+pub(super) struct BoxAnalysis<'a> {
     pub computation: &'a Computation<'a>,
     pub profile: &'a Profile,
     pub ends: BTreeMap<Key, Ends>,
@@ -66,7 +66,7 @@ pub(super) struct Survey<'a> {
 type Hazard = (NodeId, Cause);
 type Visit<'a> = &'a mut dyn FnMut(NodeId, &[Span]);
 
-impl<'a> Survey<'a> {
+impl<'a> BoxAnalysis<'a> {
     pub fn new(
         computation: &'a Computation<'a>,
         ends: BTreeMap<Key, Ends>,
