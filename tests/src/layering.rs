@@ -123,3 +123,13 @@ fn the_parts_of_a_layer_depend_one_way() {
         assert!(left.is_empty(), "`{layer}` has a cycle among {left:#?}");
     }
 }
+
+#[test]
+fn only_the_keys_own_file_spells_a_role() {
+    let roles = ["input", "param", "state", "named", "output", "seed", "grad", "updated", "given"];
+    for file in sources(&core()).iter().filter(|file| !file.ends_with("support/key.rs")) {
+        let code = code(file);
+        let spelled = roles.iter().find(|role| code.contains(&format!("\"{role}/")));
+        assert_eq!(spelled, None, "in {file:?}");
+    }
+}

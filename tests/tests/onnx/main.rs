@@ -10,6 +10,7 @@ mod masks;
 mod meanings;
 mod metadata;
 mod profiles;
+mod program;
 mod regrouped;
 mod rounding;
 mod rule_set_3;
