@@ -155,7 +155,7 @@ impl Program {
             sources.carried.clear();
         }
         let is_foreign = given.is_some();
-        let subject = KeptStep { graph: lowered.graph.clone(), sources, engine, is_foreign };
+        let last_step = KeptStep { graph: lowered.graph.clone(), sources, engine, is_foreign };
         let report = Report {
             scalar: engine.to_string(),
             bound,
@@ -181,7 +181,7 @@ impl Program {
             found: Default::default(),
             #[cfg(feature = "files")]
             filing: Default::default(),
-            subject: Arc::new(subject),
+            last_step: Arc::new(last_step),
             nodes: results.iter().map(|(key, _)| key.clone()).zip(nodes).collect(),
         };
         Ok(Some((report, results)))

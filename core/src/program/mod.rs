@@ -28,18 +28,18 @@ use crate::support::text::printable;
 /// A recorded computation with its stored tensors, whatever it was written in. Tensors go by
 /// [`Key`], and the arithmetic is one of the [`Options`].
 ///
-/// [`Evaluate::program`](crate::Evaluate::program) gives that of a Rust model or an ONNX file. This
-/// bounds a step of Adam on an imported model, for two inputs:
+/// [`Evaluate::program`](crate::Evaluate::program) gives that of a Rust model, and the context of
+/// an ONNX model is one. This bounds a step of Adam on an imported model, for two inputs:
 ///
 /// ```no_run
 /// use ulpine::onnx::OnnxModel;
 /// use ulpine::optim::{Adam, Optimizer};
-/// use ulpine::{Evaluate, Options, read_npy};
+/// use ulpine::{Options, read_npy};
 ///
 /// let model = OnnxModel::load("model.onnx")?;
-/// let mut forward = model.context([("x".into(), read_npy("x.npy")?)].into())?.program()?;
+/// let mut forward = model.context([("x".into(), read_npy("x.npy")?)].into())?;
 /// forward.freeze("*.running_*")?;
-/// let backward = forward.backward(&[("output/y", read_npy("cotangent.npy")?)])?;
+/// let backward = forward.backward(&read_npy("cotangent.npy")?)?;
 /// let mut step = backward.update(&Optimizer::new(Adam::default())?)?;
 ///
 /// let options = Options { arithmetic: Some("bf16".parse()?), ..Options::default() };

@@ -18,7 +18,7 @@ pub(crate) const GRAD_NORM: &str = "grad_norm";
 
 /// What an optimizer keeps between steps.
 #[derive(Clone, Default, Debug)]
-pub(crate) struct Memory {
+pub(crate) struct OptimizerState {
     pub updates: u64,
     /// The steps in which each parameter had no gradient or was frozen, and so was left alone.
     pub skipped: BTreeMap<String, u64>,
@@ -26,7 +26,7 @@ pub(crate) struct Memory {
     pub state: BTreeMap<String, Approx>,
 }
 
-impl Memory {
+impl OptimizerState {
     /// How often `param` has been updated.
     pub fn updates_of(&self, param: &str) -> u64 {
         self.updates.saturating_sub(self.skipped.get(param).copied().unwrap_or(0))
@@ -51,11 +51,11 @@ pub(crate) struct Changes {
     pub tensors: HashMap<String, Approx>,
     /// What to add to each counter.
     pub counters: HashMap<String, i64>,
-    pub memory: Memory,
+    pub memory: OptimizerState,
 }
 
 impl Changes {
-    fn new(memory: &Memory) -> Self {
+    fn new(memory: &OptimizerState) -> Self {
         Self { tensors: HashMap::new(), counters: HashMap::new(), memory: memory.clone() }
     }
 
@@ -69,8 +69,8 @@ impl Changes {
 
     fn count_step(&mut self, program: &Program) {
         self.memory.updates = self.memory.updates.saturating_add(1);
-        for name in program.no_gradient.iter().flatten().map(String::as_str).chain(program.frozen())
-        {
+        let no_gradient = program.no_gradient.iter().flatten().map(String::as_str);
+        for name in no_gradient.chain(program.frozen()) {
             let skipped = self.memory.skipped.entry(name.into()).or_default();
             *skipped = skipped.saturating_add(1);
         }
@@ -94,7 +94,7 @@ pub(crate) fn is_step_result(key: &Key) -> bool {
 pub(crate) fn plain_step(
     mut program: Program,
     engine: Engine,
-    memory: &Memory,
+    memory: &OptimizerState,
 ) -> Result<(Progress, Changes)> {
     let mut changes = Changes::new(memory);
     let (mut loss, mut grad_norm) = (f64::NAN, None);
@@ -113,10 +113,8 @@ pub(crate) fn plain_step(
         }
     }
     changes.count_step(&program);
-    Ok((
-        Progress { loss, grad_norm, no_gradient: program.no_gradient.unwrap_or_default() },
-        changes,
-    ))
+    let no_gradient = program.no_gradient.unwrap_or_default();
+    Ok((Progress { loss, grad_norm, no_gradient }, changes))
 }
 
 /// Consecutive bounded steps, each starting from the last one's values and enclosures.
@@ -125,7 +123,7 @@ pub(crate) struct BoundedRun {
     bound: Bound,
     steps: usize,
     search: PrecisionSearch,
-    start: Memory,
+    start: OptimizerState,
     progress: crate::support::progress::Progress,
     changes: Changes,
     /// By the key of the source that each result replaces.
@@ -136,7 +134,7 @@ pub(crate) struct BoundedRun {
 }
 
 impl BoundedRun {
-    pub fn new(engine: Engine, bound: Bound, memory: &Memory, steps: usize) -> Self {
+    pub fn new(engine: Engine, bound: Bound, memory: &OptimizerState, steps: usize) -> Self {
         Self {
             engine,
             bound,
@@ -152,7 +150,7 @@ impl BoundedRun {
     }
 
     /// The optimizer's state after the steps so far.
-    pub fn memory(&self) -> &Memory {
+    pub fn memory(&self) -> &OptimizerState {
         &self.changes.memory
     }
 
@@ -173,10 +171,8 @@ impl BoundedRun {
                 self.inputs.entry(key.clone()).or_default().push(stored.clone());
             } else if let Some(carried) = self.carried.get(key) {
                 *stored = carried.computed.clone();
-                program
-                    .sources
-                    .carried
-                    .extend(carried.carried.clone().map(|exact| (key.clone(), exact)));
+                let exact = carried.carried.clone().map(|exact| (key.clone(), exact));
+                program.sources.carried.extend(exact);
             }
         }
         let position = (self.taken() + 1, self.steps);
@@ -225,13 +221,10 @@ impl BoundedRun {
         let mut report = self.report.ok_or_else(no_batch)?;
         for (key, steps) in self.inputs {
             report.start.remove(&key);
+            let numbered = |step: usize| Role::Input.key(&format!("{}#{step}", key.name()));
             match Approx::stack(&steps) {
                 Some(stacked) => report.start.extend([(key, stacked)]),
-                None => report.start.extend(
-                    (0..)
-                        .zip(steps)
-                        .map(|(i, x)| (Role::Input.key(&format!("{}#{i}", key.name())), x)),
-                ),
+                None => report.start.extend((0..).map(numbered).zip(steps)),
             }
         }
         Ok((report, self.changes))

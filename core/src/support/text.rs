@@ -21,7 +21,12 @@ pub fn printable(text: &str) -> String {
     shown
 }
 
-/// The same for a message that may have several lines.
+/// A name as sentences show it.
+pub(crate) fn quoted(name: &str) -> String {
+    format!("`{}`", printable(name))
+}
+
+/// The same as [`printable`], for a message that may have several lines.
 pub(crate) fn printable_lines(message: &str) -> String {
     message.split('\n').map(printable).collect::<Vec<_>>().join("\n")
 }

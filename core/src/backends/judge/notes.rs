@@ -6,7 +6,7 @@ use super::table::{percent, times};
 use super::{Culprit, Doubt, Evidence, Gain, Judged, Judgement, Statistic, Test, Verdict};
 use crate::backends::profile::Format;
 use crate::numbers::figure;
-use crate::support::text::printable;
+use crate::support::text::{printable, quoted};
 
 impl Judgement {
     /// The sentences under the table: what is wrong and where, and what the verdict means.
@@ -206,10 +206,6 @@ impl Judgement {
         });
         sensitivity.into_iter().chain(branches).collect()
     }
-}
-
-fn quoted(name: &str) -> String {
-    format!("`{}`", printable(name))
 }
 
 fn change(share: f64) -> String {

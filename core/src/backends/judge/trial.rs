@@ -39,7 +39,7 @@ impl Question {
         let mut given_inputs = whole.clone();
         if let Some(cut) = &cut {
             view =
-                View { question: cut, exact: cut.enclose(given, report.subject.engine)?, ..view };
+                View { question: cut, exact: cut.enclose(given, report.last_step.engine)?, ..view };
             let (evidence, nearer) = view.examine(&all)?;
             (given_inputs, gain) = (evidence, nearer.map(|own| cut.gain(own)).or(gain));
         }

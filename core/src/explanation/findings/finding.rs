@@ -5,7 +5,7 @@ use std::ops::Deref;
 
 use crate::graph::primitive::describe;
 use crate::graph::{Node, Op, Place};
-use crate::support::text::printable;
+use crate::support::text::quoted;
 
 /// What a [`Finding`] is about.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
@@ -195,8 +195,4 @@ impl fmt::Debug for Findings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)
     }
-}
-
-pub(super) fn quoted(name: &str) -> String {
-    format!("`{}`", printable(name))
 }

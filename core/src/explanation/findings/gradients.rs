@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::damage::Damage;
-use super::finding::{Finding, FindingKind, quoted};
+use super::finding::{Finding, FindingKind};
 use super::replay::{Replay, Value};
 use super::step_results::Outcome;
 use crate::bounds::Status;
@@ -11,6 +11,7 @@ use crate::graph::{Elementwise, Node, Op};
 use crate::numbers::ball::Known;
 use crate::numbers::figure::nearest;
 use crate::support::key::Role;
+use crate::support::text::quoted;
 
 /// A wrong sign is alarming if it comes with an error of this share of the largest gradient.
 const ALARMING_SIGN: f64 = 0.5;

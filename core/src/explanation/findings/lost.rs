@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::decay::{Decay, decays};
-use super::finding::{Finding, FindingKind, quoted};
+use super::finding::{Finding, FindingKind};
 use super::step_results::{Outcome, StepResults};
 use crate::bounds::enclose;
 use crate::execution::Run;
@@ -13,6 +13,7 @@ use crate::numbers::data::{Approx, Buffer, Data};
 use crate::numbers::scalar::Engine;
 use crate::support::error::Result;
 use crate::support::key::Role;
+use crate::support::text::quoted;
 
 /// In a healthy step a few elements stand still. A parameter is looked into if 1 in this many do.
 const RARE: usize = 100;

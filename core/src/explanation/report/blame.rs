@@ -44,7 +44,7 @@ impl Report {
     /// backward pass. It evaluates the step again; of a training run, the last step.
     pub fn error_by_layer(&self) -> Result<Vec<LayerError>> {
         let results: Vec<_> = self.nodes.values().copied().collect();
-        blame::error_by_layer(&self.subject, self.bits, &results)
+        blame::error_by_layer(&self.last_step, self.bits, &results)
     }
 
     /// The lines that a failed budget prints about the result `key`.
@@ -63,7 +63,7 @@ impl Report {
     fn blame_at(&self, key: &str, tensor: &Bounded, element: usize) -> Result<Blame> {
         let earlier = || Error::Invalid(format!("{key:?} was not computed by the last step"));
         let node = *self.nodes.get(key).ok_or_else(earlier)?;
-        let (subject, method, bits) = (&*self.subject, self.bound, self.bits);
+        let (subject, method, bits) = (&*self.last_step, self.bound, self.bits);
         Question { subject, method, bits, key, node, tensor, element }.answer()
     }
 }

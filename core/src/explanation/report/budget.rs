@@ -7,7 +7,7 @@ use crate::bounds::{Bounded, Status};
 use crate::numbers::figure;
 use crate::support::key::{Key, Of, Role};
 use crate::support::pattern::covers;
-use crate::support::text::printable;
+use crate::support::text::quoted;
 
 /// A limit on the errors of some results. Every kind of budget is decided by this.
 #[derive(Clone, PartialEq, Debug)]
@@ -173,7 +173,7 @@ impl Report {
     ) -> Vec<String> {
         let (role, measure, what) = quantity.describe();
         // An imported model has no loss but its outputs, whatever they are called.
-        let is_imported = self.subject.graph.nodes.iter().any(|node| node.place.is_imported());
+        let is_imported = self.last_step.graph.nodes.iter().any(|node| node.place.is_imported());
         let (names, exempt) = match quantity {
             Quantity::Loss => ("loss", &[][..]),
             Quantity::Output => ("*", if is_imported { &[][..] } else { &["loss"] }),
@@ -188,28 +188,30 @@ impl Report {
         let is_covered = |name: &&String| role != Role::Output && budget.covers(&role.key(name));
         let mut failures: Vec<String> = (self.no_gradient.iter().filter(is_covered))
             .map(|name| {
-                let name = printable(name);
-                format!("`{name}`: it gets no gradient, so its {what} budget {limit:e} fails")
+                format!(
+                    "{}: it gets no gradient, so its {what} budget {limit:e} fails",
+                    quoted(name)
+                )
             })
             .collect();
         if covered.is_empty() && failures.is_empty() {
-            let frozen = self.frozen.iter().find(is_covered).map(|name| printable(name));
-            let reason = frozen.map_or_else(String::new, |name| format!(": `{name}` is frozen"));
+            let frozen = self.frozen.iter().find(is_covered).map(|name| quoted(name));
+            let reason = frozen.map_or_else(String::new, |name| format!(": {name} is frozen"));
             failures.push(format!(
                 "the {what} budget {limit:e} on {path:?} applies to no tensor{reason}"
             ));
         }
         let over = || covered.iter().filter(|(own, _)| own.is_over);
         for (Assessed { key, bound, .. }, tensor) in over() {
-            let (name, status) = (printable(key.name()), tensor.status());
+            let (name, status) = (quoted(key.name()), tensor.status());
             failures.push(if status == Status::Unbounded {
                 // A NaN that was computed elsewhere has no known cause.
                 let cause = tensor.cause().map_or_else(String::new, |cause| format!(": {cause}"));
-                format!("`{name}`: {what} is unbounded, over its budget {limit:e}{cause}")
+                format!("{name}: {what} is unbounded, over its budget {limit:e}{cause}")
             } else {
                 let (note, bound) = (below_one_rounding(tensor, limit, *bound), figure::up(*bound));
                 format!(
-                    "`{name}`: {what} bound {bound} ({status}) is over its budget {limit:e}{note}"
+                    "{name}: {what} bound {bound} ({status}) is over its budget {limit:e}{note}"
                 )
             });
         }

@@ -11,24 +11,24 @@ impl Report {
     /// The first call evaluates the last step again and keeps every intermediate, at 20 bytes an
     /// element for f32. It fails if that is over [`Limits::memory`](crate::Limits::memory).
     pub fn findings(&self) -> Result<Findings> {
-        self.subject.expect_own()?;
+        self.last_step.expect_own()?;
         if let Some(known) = self.found.get() {
             return Ok(known.clone());
         }
-        let findings = self.scene().findings(self.bits, &self.kinks, &self.lost)?;
+        let findings = self.step_results().findings(self.bits, &self.kinks, &self.lost)?;
         Ok(self.found.get_or_init(|| findings).clone())
     }
 
     /// Counts what the `earlier` steps lost, before their report is merged into this one.
     pub(crate) fn count_losses_of(&mut self, earlier: &mut Self) -> Result<()> {
-        self.lost = std::mem::take(&mut earlier.lost).and(&earlier.scene())?;
+        self.lost = std::mem::take(&mut earlier.lost).and(&earlier.step_results())?;
         Ok(())
     }
 
     /// For the table: the alarming findings, if the bounds show that a finite result is badly wrong.
     pub(super) fn warnings(&self) -> Vec<String> {
         const SHOWN: usize = 5;
-        if self.subject.is_foreign || !self.scene().looks_harmed() {
+        if self.last_step.is_foreign || !self.step_results().looks_harmed() {
             return Vec::new();
         }
         match self.findings() {
@@ -45,11 +45,11 @@ impl Report {
         }
     }
 
-    fn scene(&self) -> StepResults<'_> {
+    fn step_results(&self) -> StepResults<'_> {
         let results = self.keyed().filter_map(|(key, bounded)| {
             let node = *self.nodes.get(key)?;
-            (self.subject.graph[node].kind != Kind::Int).then_some(Outcome { key, node, bounded })
+            (self.last_step.graph[node].kind != Kind::Int).then_some(Outcome { key, node, bounded })
         });
-        StepResults { subject: &self.subject, results: results.collect() }
+        StepResults { subject: &self.last_step, results: results.collect() }
     }
 }

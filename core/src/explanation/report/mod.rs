@@ -51,9 +51,8 @@ pub struct Report {
     pub(crate) notes: Vec<String>,
     /// The updates that the steps before the last one lost.
     pub(crate) lost: Lost,
-    /// The last step.
-    pub(crate) subject: Arc<KeptStep>,
-    /// The node in `subject` of each of that step's results, by key.
+    pub(crate) last_step: Arc<KeptStep>,
+    /// The node in `last_step` of each of that step's results, by key.
     pub(crate) nodes: BTreeMap<Key, NodeId>,
     /// What [`Report::blame`] has found, by key: budgets and the page ask about the same results.
     pub(crate) blamed: Arc<Mutex<HashMap<String, Blame>>>,

@@ -8,7 +8,7 @@ use crate::numbers::data::Approx;
 use crate::numbers::data::stored::Reader;
 use crate::numbers::data::stored::format;
 use crate::program::Upkeep;
-use crate::program::training::Memory;
+use crate::program::training::OptimizerState;
 use crate::support::error::{Failure, Result, in_file};
 use crate::support::mirror::join;
 use crate::support::pattern::captures;
@@ -38,7 +38,7 @@ impl Checkpoint {
 fn load(
     checkpoint: &Checkpoint,
     mut entries: Vec<(String, &mut Entry)>,
-    training: Option<(Recipe, &mut Memory)>,
+    training: Option<(Recipe, &mut OptimizerState)>,
 ) -> Result<(), Failure> {
     let reader = Reader::open(&checkpoint.path)?;
     // In a file of ours, state is known for what it is, and a model alone can do without it.
@@ -126,7 +126,7 @@ impl State {
         Ok(state)
     }
 
-    fn read(self, reader: &Reader) -> Result<Memory, Failure> {
+    fn read(self, reader: &Reader) -> Result<OptimizerState, Failure> {
         let most = self.steps.iter().map(|&(_, steps)| steps).max().unwrap_or(0);
         let updates = match reader.metadata.get(format::UPDATES) {
             Some(text) => {
@@ -137,7 +137,8 @@ impl State {
             None => most,
         };
         let skipped = self.steps.into_iter().map(|(name, steps)| (name, updates - steps));
-        let mut memory = Memory { updates, skipped: skipped.collect(), ..Memory::default() };
+        let mut memory =
+            OptimizerState { updates, skipped: skipped.collect(), ..OptimizerState::default() };
         for (name, slot, found) in self.tensors {
             let tensor = found.read(reader, |tensor| {
                 let tensor = tensor.to_floats()?;

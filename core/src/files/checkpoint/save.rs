@@ -7,7 +7,7 @@ use crate::models::model::{Inventory, Model};
 use crate::models::optim::{Contract, Optimizer, Recipe};
 use crate::numbers::data::stored::format;
 use crate::numbers::data::{Approx, Data, TensorFile};
-use crate::program::training::Memory;
+use crate::program::training::OptimizerState;
 use crate::support::error::{Failure, Result, in_file};
 use crate::support::mirror::join;
 
@@ -32,7 +32,7 @@ impl Checkpoint {
 fn save(
     checkpoint: &Checkpoint,
     model: Inventory,
-    training: Option<(Recipe, &Memory)>,
+    training: Option<(Recipe, &OptimizerState)>,
 ) -> Result<(), Failure> {
     if !checkpoint.rules.is_empty() || !checkpoint.kept.is_empty() {
         return Err("`tie` is the only option that applies to saving".into());
@@ -77,7 +77,7 @@ impl Contents {
         &mut self,
         model: &Inventory,
         recipe: &Recipe,
-        memory: &Memory,
+        memory: &OptimizerState,
     ) -> Result<(), Failure> {
         let params = || model.entries.iter().filter(|(_, entry)| entry.upkeep.is_param());
         recipe.check(&params().map(|(name, _)| name.as_str()).collect::<Vec<_>>(), memory)?;

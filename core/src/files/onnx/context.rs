@@ -1,6 +1,7 @@
 //! A model with its inputs, ready to be evaluated.
 
 use std::collections::BTreeMap;
+use std::ops::{Deref, DerefMut};
 
 use super::bind::bind;
 use super::import::{Byproducts, Import};
@@ -12,7 +13,7 @@ use crate::program::{Imported, Program};
 use crate::support::error::{Error, Result};
 use crate::support::key::{Key, Role};
 
-/// An ONNX model on given inputs, ready to be [evaluated](Evaluate).
+/// An ONNX model on given inputs, ready to be [evaluated](Evaluate). It is a [`Program`] too.
 ///
 /// Its results go by the keys of the run folder: `output/NAME`, and after
 /// [`backward`](Self::backward), `grad/input/NAME` for an input and `grad/NAME` for an initializer.
@@ -32,25 +33,25 @@ impl OnnxModel {
         let mut notes = Vec::new();
         let inputs = bind(&self.inputs, inputs, &mut notes)?;
         let import = |scalar| {
-            let (mut program, mut findings) = (Program::default(), Byproducts::default());
+            let (mut program, mut byproducts) = (Program::default(), Byproducts::default());
             program.extend(&mut |program| {
-                Import::record(program, self, &inputs, scalar).map(|done| findings = done)
+                Import::record(program, self, &inputs, scalar).map(|done| byproducts = done)
             })?;
-            Ok::<_, Error>((program, findings))
+            Ok::<_, Error>((program, byproducts))
         };
-        let (mut program, findings) = match import(ElementType::F32)? {
-            (_, findings) if findings.needs_f64 => import(ElementType::F64)?,
+        let (mut program, byproducts) = match import(ElementType::F32)? {
+            (_, byproducts) if byproducts.needs_f64 => import(ElementType::F64)?,
             done => done,
         };
-        program.notes = [notes, findings.notes()].concat();
-        let has_f32 = findings.computes_f32 || !findings.partly_f32.is_empty();
-        let widest = if findings.needs_f64 && !has_f32 { Format::F64 } else { Format::F32 };
+        program.notes = [notes, byproducts.notes()].concat();
+        let has_f32 = byproducts.computes_f32 || !byproducts.partly_f32.is_empty();
+        let widest = if byproducts.needs_f64 && !has_f32 { Format::F64 } else { Format::F32 };
         program.imported = Imported {
             is_import: true,
-            built_in: findings.constants.iter().map(|name| Role::Param.key(name)).collect(),
-            folded: findings.folded,
-            has_f64: findings.needs_f64,
-            narrowest: findings.narrow.or(Some(widest)),
+            built_in: byproducts.constants.iter().map(|name| Role::Param.key(name)).collect(),
+            folded: byproducts.folded,
+            has_f64: byproducts.needs_f64,
+            narrowest: byproducts.narrow.or(Some(widest)),
             ..program.imported
         };
         program.select_outputs_and_gradients();
@@ -89,37 +90,11 @@ impl Byproducts {
 }
 
 impl OnnxContext {
-    /// See [`Program::format`]. The model's own scalar is `f64` for [`Format::F64`] and `f32` for
-    /// the others, since the roundings to a 16-bit type are casts in the graph.
-    pub fn format(&self) -> Format {
-        self.program.format()
-    }
-
-    /// See [`Program::narrowest_format`].
-    pub fn narrowest_format(&self) -> Format {
-        self.program.narrowest_format()
-    }
-
-    /// See [`Program::notes`].
-    pub fn notes(&self) -> &[String] {
-        self.program.notes()
-    }
-
-    /// See [`Program::add_note`].
-    pub fn add_note(&mut self, note: &str) {
-        self.program.add_note(note);
-    }
-
-    /// See [`Program::folded_outputs`].
-    pub fn folded_outputs(&self) -> &BTreeMap<String, Approx> {
-        self.program.folded_outputs()
-    }
-
     /// The shape of the first output, which a cotangent must have.
     pub fn cotangent_shape(&self) -> Result<&[usize]> {
-        let is_float = !self.program.imported.integer_outputs.contains(&self.first);
-        let first = self.program.results().find(|(key, _)| is_float && **key == self.first);
-        first.map(|(_, shape)| shape).ok_or_else(|| {
+        let is_float = !self.imported.integer_outputs.contains(&self.first);
+        let first = self.keyed.iter().find(|(key, _)| is_float && *key == self.first);
+        first.map(|(_, id)| &self.graph[*id].dims[..]).ok_or_else(|| {
             let name = quoted(self.first.name());
             Error::Invalid(format!(
                 "the first output, {name}, holds no floats, so it has no gradient"
@@ -134,6 +109,20 @@ impl OnnxContext {
         cotangent.expect_floats("the cotangent", self.cotangent_shape()?)?;
         let program = self.program.backward(&[(&self.first, cotangent)])?;
         Ok(Self { program, first: self.first.clone() })
+    }
+}
+
+impl Deref for OnnxContext {
+    type Target = Program;
+
+    fn deref(&self) -> &Program {
+        &self.program
+    }
+}
+
+impl DerefMut for OnnxContext {
+    fn deref_mut(&mut self) -> &mut Program {
+        &mut self.program
     }
 }
 

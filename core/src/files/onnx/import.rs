@@ -42,7 +42,7 @@ pub(super) struct Import<'a> {
     /// The type that the graph is to be run in. Results of any other are rounded by a cast.
     scalar: ElementType,
     values: HashMap<&'a str, Value>,
-    findings: Byproducts,
+    byproducts: Byproducts,
 }
 
 impl<'a> Import<'a> {
@@ -57,7 +57,7 @@ impl<'a> Import<'a> {
             model.elements + inputs.iter().map(|x| x.values.data.len()).sum::<usize>(),
         );
         let mut import =
-            Self { model, scalar, values: HashMap::new(), findings: Byproducts::default() };
+            Self { model, scalar, values: HashMap::new(), byproducts: Byproducts::default() };
         for (name, stored) in &model.initializers {
             import.initializer(program, name, stored)?;
         }
@@ -69,8 +69,8 @@ impl<'a> Import<'a> {
             let (name, operator) = (quoted(&node.name), node.operator.built_in.name);
             (import.node(program, node))
                 .map_err(|cause| Error::Invalid(format!("node {name} ({operator}): {cause}")))?;
-            if import.findings.needs_f64 && scalar != ElementType::F64 {
-                return Ok(import.findings);
+            if import.byproducts.needs_f64 && scalar != ElementType::F64 {
+                return Ok(import.byproducts);
             }
         }
         for port in &model.outputs {
@@ -78,7 +78,7 @@ impl<'a> Import<'a> {
                 Error::Invalid(format!("output {}: {cause}", quoted(&port.name)))
             })?;
         }
-        Ok(import.findings)
+        Ok(import.byproducts)
     }
 
     fn initializer(&mut self, program: &mut Program, name: &'a str, stored: &Stored) -> Result<()> {
@@ -132,8 +132,8 @@ impl<'a> Import<'a> {
             notes: Default::default(),
         };
         let mut results = node.operator.apply(&call)?.into_iter();
-        self.findings.constants.extend(call.constants.into_inner());
-        self.findings.of_operators.extend(call.notes.into_inner());
+        self.byproducts.constants.extend(call.constants.into_inner());
+        self.byproducts.of_operators.extend(call.notes.into_inner());
 
         let computes = node.operator.computes;
         for (index, name) in node.outputs.iter().enumerate() {
@@ -144,11 +144,11 @@ impl<'a> Import<'a> {
             let value = result.ok_or_else(|| format!("it has no output {}", index + 1))?;
             if computes && matches!(value.body, Body::Graph(_)) {
                 // An f64 exponent or scale of narrower floats is only read.
-                self.findings.needs_f64 |=
+                self.byproducts.needs_f64 |=
                     is_wide(&value) || (reads_f64 && !value.element.is_float());
-                self.findings.computes_f32 |= value.element == ElementType::F32;
+                self.byproducts.computes_f32 |= value.element == ElementType::F32;
                 if is_wide(&value) && node.operator.is_partly_f32 {
-                    self.findings.partly_f32.insert(node.operator.built_in.name);
+                    self.byproducts.partly_f32.insert(node.operator.built_in.name);
                 }
             }
             let value = self.settled(value, computes);
@@ -163,7 +163,7 @@ impl<'a> Import<'a> {
     /// `value` as later nodes read it: rounded to its type if it `may_be_finer`.
     fn settled(&mut self, mut value: Value, may_be_finer: bool) -> Value {
         if let ElementType::Float(format @ (Format::F16 | Format::BF16)) = value.element {
-            self.findings.narrow.get_or_insert(format);
+            self.byproducts.narrow.get_or_insert(format);
         }
         if let Body::Graph(var) = &mut value.body
             && ends_long_chain_of_views(*var)
@@ -182,7 +182,7 @@ impl<'a> Import<'a> {
         let _scope = Scope::imported(name.into(), None, Default::default());
         let var = match &value.body {
             Body::Known(data) if value.is_empty() || !declared.is_float() => {
-                self.findings
+                self.byproducts
                     .folded
                     .insert(name.into(), Approx::exact(value.dims.clone(), data.clone()));
                 return Ok(());
@@ -190,7 +190,7 @@ impl<'a> Import<'a> {
             _ if declared == ElementType::Bool => value.var()?.select(1.0, 0.0),
             _ => value.var()?.alias(),
         };
-        self.findings.needs_f64 |= declared == ElementType::F64;
+        self.byproducts.needs_f64 |= declared == ElementType::F64;
         let key = Role::Output.key(name);
         program.imported.integer_outputs.extend((!declared.is_float()).then(|| key.clone()));
         program.keyed.push((key, var.id()));

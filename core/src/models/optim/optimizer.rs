@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Clipping, Contract, Recipe, Schedule};
 use crate::numbers::data::Approx;
-use crate::program::training::Memory;
+use crate::program::training::OptimizerState;
 use crate::support::error::{Error, Result};
 
 /// A [`Contract`] and the state that it has built up.
@@ -15,14 +15,20 @@ pub struct Optimizer<C> {
     groups: Vec<(Vec<String>, C)>,
     clipping: Option<Clipping>,
     schedule: Option<Schedule>,
-    pub(crate) memory: Memory,
+    pub(crate) memory: OptimizerState,
 }
 
 impl<C: Contract> Optimizer<C> {
     /// An optimizer that has taken no step, if the hyperparameters are valid.
     pub fn new(rule: C) -> Result<Self> {
         rule.check()?;
-        Ok(Self { rule, groups: vec![], clipping: None, schedule: None, memory: Memory::default() })
+        Ok(Self {
+            rule,
+            groups: vec![],
+            clipping: None,
+            schedule: None,
+            memory: OptimizerState::default(),
+        })
     }
 
     /// Gives some parameters a `rule` with other hyperparameters.

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::{Clipping, Contract, Schedule};
-use crate::program::training::Memory;
+use crate::program::training::OptimizerState;
 use crate::support::error::{Error, Result};
 use crate::support::pattern::covers;
 
@@ -27,7 +27,7 @@ impl<'a> Recipe<'a> {
     }
 
     /// Checks the hyperparameters, and that the groups and `memory` fit a model with `params`.
-    pub fn check(&self, params: &[&str], memory: &Memory) -> Result<()> {
+    pub fn check(&self, params: &[&str], memory: &OptimizerState) -> Result<()> {
         self.rule.check()?;
         for (members, rule) in &self.groups {
             rule.check()?;

@@ -6,7 +6,7 @@ use super::{Contract, Optimizer, Recipe, Update};
 use crate::graph::trace::Scope;
 use crate::graph::{Constant, NodeId, Var};
 use crate::numbers::data::Approx;
-use crate::program::training::{GRAD_NORM, Memory, is_step_result};
+use crate::program::training::{GRAD_NORM, OptimizerState, is_step_result};
 use crate::program::{Program, Upkeep};
 use crate::support::error::{Error, Result};
 use crate::support::key::{Of, Role};
@@ -21,7 +21,7 @@ impl Program {
     }
 
     #[track_caller]
-    pub(crate) fn with_update(mut self, recipe: &Recipe, memory: &Memory) -> Result<Self> {
+    pub(crate) fn with_update(mut self, recipe: &Recipe, memory: &OptimizerState) -> Result<Self> {
         if self.no_gradient.is_none() || self.optimizer.is_some() {
             return Err(Error::Invalid("an update needs a backward pass that has none yet".into()));
         }
@@ -54,7 +54,7 @@ impl Program {
         name: &str,
         [param, grad]: [Var; 2],
         (rule, factor): (&dyn Contract, Option<Constant>),
-        memory: &Memory,
+        memory: &OptimizerState,
     ) -> Result<()> {
         let _scope = Scope::update(name);
         let dims = self.sources.stored[&Role::Param.key(name)].dims.clone();

@@ -8,7 +8,7 @@ use crate::models::model::{Forward, entries_mut};
 use crate::models::optim::{Contract, Optimizer, Recipe};
 use crate::models::tensor::{Feed, Tensor, Tensors};
 use crate::numbers::scalar::Scalar;
-use crate::program::training::{BoundedRun, Changes, Memory, Progress, plain_step};
+use crate::program::training::{BoundedRun, Changes, OptimizerState, Progress, plain_step};
 use crate::program::{Bounds, Program};
 use crate::support::error::Result;
 
@@ -85,7 +85,7 @@ fn trace<M: Forward, T: Tensors>(
     (input, target): &(impl Feed<M::Input>, impl Feed<T>),
     loss: &impl Fn(M::Output, T) -> Tensor<()>,
     recipe: &Recipe,
-    memory: &Memory,
+    memory: &OptimizerState,
 ) -> Result<Program> {
     let forward = Traced::new(model, input, Effects::training(memory.updates))?;
     forward.loss(loss, target)?.with_update(recipe, memory)
