@@ -102,7 +102,7 @@ fn read(path: &Path, results: &Shapes) -> Result<Candidate> {
     let mut candidate = Candidate::new();
     Archive::open(path)?.each_npy(&mut |_| true, &mut |key, source, length| {
         candidate = std::mem::take(&mut candidate).with_npy(
-            only.map_or(&key, |only| only),
+            only.map_or(key, |only| only),
             source,
             length,
         )?;
