@@ -77,7 +77,7 @@ pub struct Finding {
     pub is_alarming: bool,
     /// Whether it is known to have happened. Otherwise it rests on an estimate of exact values.
     pub is_certain: bool,
-    /// What happened, in a sentence or two. Names in it are [`printable`].
+    /// What happened, in a sentence or two. Names in it are [`printable`](crate::printable).
     pub summary: String,
 }
 
