@@ -1,7 +1,7 @@
 //! The domain of balls above f64.
 
 use super::{Domain, Product, Site, Source, zip_loop};
-use crate::graph::primitive::operands;
+use crate::graph::primitive::{operands, with_rule};
 use crate::graph::{Elementwise, StandIn};
 use crate::kernel::Matrix;
 use crate::numbers::data::Shared;
@@ -35,33 +35,8 @@ impl<const N: usize> Domain for Arithmetic<N> {
     }
 
     fn map(&self, op: Elementwise, site: &Site, args: &[&[Precise<N>]], out: &mut [Precise<N>]) {
-        let [first, second, _] = site.known;
-        match op {
-            Elementwise::Cast(_) => each(args, out, |[a]| *a),
-            Elementwise::Neg => each(args, out, |[a]| -*a),
-            Elementwise::Abs => each(args, out, |[a]| a.abs()),
-            Elementwise::Add => each(args, out, |[a, b]| self.add(a, b)),
-            Elementwise::Sub => each(args, out, |[a, b]| self.sub(a, b)),
-            Elementwise::Mul => each(args, out, |[a, b]| self.mul(a, b)),
-            Elementwise::Div => each_call(args, out, &|[a, b]| self.div(a, b, second)),
-            Elementwise::Square => each(args, out, |[a]| self.mul(a, a)),
-            Elementwise::Sqrt => each_call(args, out, &|[a]| self.sqrt(a, first)),
-            Elementwise::Exp => each_call(args, out, &|[a]| self.exp(a, first)),
-            Elementwise::Ln => each_call(args, out, &|[a]| self.ln(a, first)),
-            Elementwise::ExpM1 => each_call(args, out, &|[a]| self.exp_m1(a, first)),
-            Elementwise::Ln1p => each_call(args, out, &|[a]| self.ln_1p(a, first)),
-            Elementwise::Tanh => each_call(args, out, &|[a]| self.tanh(a)),
-            Elementwise::Erf => each_call(args, out, &|[a]| self.erf(a)),
-            Elementwise::Erfc => each_call(args, out, &|[a]| self.erfc(a)),
-            Elementwise::Sin => each_call(args, out, &|[a]| self.sin(a)),
-            Elementwise::Cos => each_call(args, out, &|[a]| self.cos(a)),
-            Elementwise::RoundEven => each_call(args, out, &|[a]| a.round_even()),
-            Elementwise::Floor => each_call(args, out, &|[a]| a.floor(first)),
-            Elementwise::Relu => each(args, out, |[a]| a.maximum(&Precise::ZERO)),
-            Elementwise::Max => each(args, out, |[a, b]| a.maximum(b)),
-            Elementwise::Greater => each(args, out, |[a, b]| a.greater(b)),
-            Elementwise::Select => each(args, out, |[condition, a, b]| condition.select(a, b)),
-        }
+        let known = &site.known;
+        with_rule!(op, R => each(args, out, &|x| R::precise(self, x, operands(known))));
     }
 
     fn matmul(
@@ -79,11 +54,7 @@ impl<const N: usize> Domain for Arithmetic<N> {
     }
 }
 
-fn each<const K: usize, T: Clone>(args: &[&[T]], out: &mut [T], f: impl Fn([&T; K]) -> T) {
+/// These operations cost far more than a call, so they share one loop.
+fn each<const K: usize, T: Clone>(args: &[&[T]], out: &mut [T], f: &dyn Fn([&T; K]) -> T) {
     zip_loop(operands(args), out, f);
-}
-
-/// For operations that cost far more than a call, and so can share one loop.
-fn each_call<const K: usize, T: Clone>(args: &[&[T]], out: &mut [T], f: &dyn Fn([&T; K]) -> T) {
-    each(args, out, f);
 }

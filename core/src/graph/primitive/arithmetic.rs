@@ -1,9 +1,11 @@
 //! The operations of IEEE 754.
 
+use super::rule::precise;
 use super::secant::{each, middle};
 use super::{Enclosure, Kernel, Rule};
 use crate::graph::{Elementwise, Var};
 use crate::numbers::ball::{Ball, EXACT_RESIDUALS, Grid, Known, TINY, down, larger, smaller, up};
+use crate::numbers::precise::{Arithmetic, Precise};
 use crate::numbers::scalar::Scalar;
 use crate::numbers::span::Span;
 use crate::numbers::upward::{Up, spread};
@@ -50,6 +52,8 @@ impl Rule<1> for Cast {
     fn secants(_: usize, _: [&[f64]; 1], _: [&[f64]; 1], out: &mut [f64]) {
         out.fill(1.0);
     }
+
+    precise!(1, |_, [a], _| *a);
 }
 
 pub(crate) struct Neg;
@@ -84,6 +88,8 @@ impl Rule<1> for Neg {
     fn secants(_: usize, _: [&[f64]; 1], _: [&[f64]; 1], out: &mut [f64]) {
         out.fill(-1.0);
     }
+
+    precise!(1, |_, [a], _| -*a);
 }
 
 pub(crate) struct Add;
@@ -122,6 +128,8 @@ impl Rule<2> for Add {
     fn secants(_: usize, _: [&[f64]; 2], _: [&[f64]; 2], out: &mut [f64]) {
         out.fill(1.0);
     }
+
+    precise!(2, |with, [a, b], _| with.add(a, b));
 }
 
 pub(crate) struct Sub;
@@ -152,6 +160,8 @@ impl Rule<2> for Sub {
     fn secants(arg: usize, _: [&[f64]; 2], _: [&[f64]; 2], out: &mut [f64]) {
         out.fill([1.0, -1.0][arg]);
     }
+
+    precise!(2, |with, [a, b], _| with.sub(a, b));
 }
 
 pub(crate) struct Mul;
@@ -192,6 +202,8 @@ impl Rule<2> for Mul {
     fn secants(arg: usize, c: [&[f64]; 2], x: [&[f64]; 2], out: &mut [f64]) {
         each([c[1 - arg], x[1 - arg]], out, |[c, x]| middle(c, x));
     }
+
+    precise!(2, |with, [a, b], _| with.mul(a, b));
 }
 
 /// [`Mul`] by a ball whose radius is not 0, as that of most constants is. It takes half the work.
@@ -225,6 +237,8 @@ impl Rule<2> for Scale {
     fn secants(arg: usize, c: [&[f64]; 2], x: [&[f64]; 2], out: &mut [f64]) {
         Mul::secants(arg, c, x, out);
     }
+
+    precise!(2, |with, [a, b], _| with.mul(a, b));
 }
 
 pub(crate) struct Square;
@@ -258,6 +272,8 @@ impl Rule<1> for Square {
     fn secants(_: usize, [c]: [&[f64]; 1], [x]: [&[f64]; 1], out: &mut [f64]) {
         each([c, x], out, |[c, x]| c + x);
     }
+
+    precise!(1, |with, [a], _| with.mul(a, a));
 }
 
 pub(crate) struct Div;
@@ -301,6 +317,8 @@ impl Rule<2> for Div {
             _ => each([ac, ax, bc, bx], out, |[ac, ax, bc, bx]| -middle(ac, ax) / bc / bx),
         }
     }
+
+    precise!(2, |with, [a, b], [_, known]| with.div(a, b, known));
 }
 
 pub(crate) struct Sqrt;
@@ -343,4 +361,6 @@ impl Rule<1> for Sqrt {
     fn secants(_: usize, [c]: [&[f64]; 1], [x]: [&[f64]; 1], out: &mut [f64]) {
         each([c, x], out, |[c, x]| 1.0 / (c.sqrt() + x.sqrt()));
     }
+
+    precise!(1, |with, [a], [known]| with.sqrt(a, known));
 }

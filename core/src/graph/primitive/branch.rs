@@ -1,9 +1,11 @@
 //! Operations that choose, and never round.
 
+use super::rule::precise;
 use super::secant::{each, of_steps, ramp};
 use super::{Enclosure, Kernel, Rule};
 use crate::graph::Var;
 use crate::numbers::ball::{Ball, Known, down, larger, taint, up};
+use crate::numbers::precise::{Arithmetic, Precise};
 use crate::numbers::scalar::Scalar;
 use crate::numbers::span::{Span, outward};
 
@@ -63,6 +65,8 @@ impl Rule<2> for Max {
     fn side([a, b]: [f64; 2]) -> bool {
         a > b
     }
+
+    precise!(2, |_, [a, b], _| a.maximum(b));
 }
 
 pub(crate) struct Relu;
@@ -102,6 +106,8 @@ impl Rule<1> for Relu {
     fn side([a]: [f64; 1]) -> bool {
         a > 0.0
     }
+
+    precise!(1, |_, [a], _| a.maximum(&Precise::ZERO));
 }
 
 pub(crate) struct Abs;
@@ -142,6 +148,8 @@ impl Rule<1> for Abs {
     fn side([a]: [f64; 1]) -> bool {
         a > 0.0
     }
+
+    precise!(1, |_, [a], _| a.abs());
 }
 
 /// The nearest integer. A format that holds the operand holds that too, if its largest number is an
@@ -185,6 +193,8 @@ impl Rule<1> for RoundEven {
     fn secants(_: usize, [c]: [&[f64]; 1], [x]: [&[f64]; 1], out: &mut [f64]) {
         of_steps(c, x, out, f64::round_ties_even);
     }
+
+    precise!(1, |_, [a], _| a.round_even());
 }
 
 /// The greatest integer that is not above a. Formats hold it as they do [`RoundEven`]'s.
@@ -224,6 +234,8 @@ impl Rule<1> for Floor {
     fn secants(_: usize, [c]: [&[f64]; 1], [x]: [&[f64]; 1], out: &mut [f64]) {
         of_steps(c, x, out, f64::floor);
     }
+
+    precise!(1, |_, [a], [known]| a.floor(known));
 }
 
 /// 1 if a > b, 0 if not, and undefined if either is.
@@ -276,6 +288,8 @@ impl Rule<2> for Greater {
     fn secants(_: usize, _: [&[f64]; 2], _: [&[f64]; 2], out: &mut [f64]) {
         out.fill(0.0);
     }
+
+    precise!(2, |_, [a, b], _| a.greater(b));
 }
 
 /// The second operand where the first is true, and the third elsewhere.
@@ -349,4 +363,6 @@ impl Rule<3> for Select {
     fn side([condition, ..]: [f64; 3]) -> bool {
         condition > 0.5
     }
+
+    precise!(3, |_, [condition, yes, no], _| condition.select(yes, no));
 }

@@ -46,6 +46,10 @@ primitives! { $
 }
 
 impl Elementwise {
+    pub fn name(self) -> &'static str {
+        with_rule!(self, R => R::NAME)
+    }
+
     pub fn kernel(self) -> Kernel {
         with_rule!(self, R => R::KERNEL)
     }

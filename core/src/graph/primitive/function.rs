@@ -10,6 +10,7 @@ use super::smooth::{Pair, Smooth, numerics};
 use crate::graph::{Assertion, Constant, Elementwise, Function, Role, Var};
 use crate::numbers::ball::{power_of_two, up};
 use crate::numbers::elementary::enclose;
+use crate::numbers::precise::{Arithmetic, Precise};
 use crate::numbers::span::Span;
 use crate::numbers::span::outward::ends;
 use crate::numbers::upward::Upward;

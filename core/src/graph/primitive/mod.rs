@@ -32,7 +32,7 @@ use crate::graph::{Op, Reduction};
 /// The operation's name in messages.
 pub(crate) fn describe(op: &Op) -> &'static str {
     match op {
-        Op::Map(op) => with_rule!(*op, R => R::NAME),
+        Op::Map(op) => op.name(),
         Op::MatMul(_) => "a matrix product",
         Op::Reduce(Reduction::Sum, _) | Op::Scatter | Op::Fold(_) => "a sum",
         Op::Reduce(Reduction::Peak, _) => "a maximum",

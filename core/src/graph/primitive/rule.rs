@@ -2,6 +2,7 @@
 
 use crate::graph::{Function, Var};
 use crate::numbers::ball::{Ball, Known};
+use crate::numbers::precise::{Arithmetic, Precise};
 use crate::numbers::scalar::Scalar;
 use crate::numbers::span::Span;
 
@@ -43,6 +44,13 @@ pub(crate) trait Rule<const N: usize> {
     /// Where the exact result lies. Written without branches, so that loops over it vectorise.
     fn enclose(x: [Ball; N], known: [Known; N]) -> Enclosure;
 
+    /// The same above f64.
+    fn precise<const L: usize>(
+        with: &Arithmetic<L>,
+        x: [&Precise<L>; N],
+        known: [Known; N],
+    ) -> Precise<L>;
+
     /// What holds of the exact result whatever the inputs are.
     fn known(_x: [Known; N]) -> Known {
         Known::NOTHING
@@ -60,6 +68,20 @@ pub(crate) trait Rule<const N: usize> {
         false
     }
 }
+
+/// Writes [`Rule::precise`], whose signature is longer than any of its bodies.
+macro_rules! precise {
+    ($N:literal, |$with:pat_param, $x:pat_param, $known:pat_param| $body:expr) => {
+        fn precise<const L: usize>(
+            $with: &Arithmetic<L>,
+            $x: [&Precise<L>; $N],
+            $known: [Known; $N],
+        ) -> Precise<L> {
+            $body
+        }
+    };
+}
+pub(super) use precise;
 
 /// The exact result is within `rounding + spread` of `value`.
 #[derive(Clone, Copy)]

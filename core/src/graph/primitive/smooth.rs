@@ -1,10 +1,13 @@
 //! Makes a [`Rule`] from the few facts that tell one elementary function from another.
 
+use super::rule::precise;
 use super::secant::{each, middle};
-use super::{Enclosure, Kernel, Library, Rule, SliceFn};
+use super::{Elementwise, Enclosure, Kernel, Library, Rule, SliceFn, operands, with_rule};
 use crate::graph::Var;
 use crate::numbers::ball::{Ball, Known, down, larger, power_of_two, smaller, taint};
 use crate::numbers::elementary::enclose;
+use crate::numbers::precise::{Arithmetic, Magnitude, Precise};
+use crate::numbers::real::Real;
 use crate::numbers::scalar::Scalar;
 use crate::numbers::span::Span;
 use crate::numbers::span::outward::{ends, sum};
@@ -64,9 +67,10 @@ pub(crate) trait Numerics {
 
     fn rounded<S: Scalar>(a: &S) -> S;
     fn enclosed(a: f64) -> (f64, f64);
+    fn at_point<const L: usize>(with: &Arithmetic<L>, a: &Precise<L>) -> Precise<L>;
 }
 
-/// Declares the type of the function that has these names in [`crate::numbers::elementary`].
+/// Declares the type of the function that has these names in [`crate::numbers`].
 macro_rules! numerics {
     ($Type:ident, $function:ident, $slice:ident) => {
         pub(crate) struct $Type;
@@ -82,6 +86,9 @@ macro_rules! numerics {
             #[inline(always)]
             fn enclosed(a: f64) -> (f64, f64) {
                 $crate::numbers::elementary::enclose::$function(a)
+            }
+            fn at_point<const L: usize>(with: &Arithmetic<L>, a: &Precise<L>) -> Precise<L> {
+                with.$function(a)
             }
         }
     };
@@ -110,6 +117,19 @@ impl<F: Smooth> Rule<1> for F {
         Enclosure { value, rounding, spread: F::spread((a, known)).0 + taint(a.rad) }
     }
 
+    precise!(1, |with, [a], [known]| {
+        if !a.is_finite() {
+            let end = a.sign_or(f64::NAN);
+            return limit(with, end, F::enclosed(end), F::rounded);
+        }
+        let a = if <F as Smooth>::POLE.is_some() { a.raised_to(known) } else { *a };
+        let spread = F::spread((&a, known));
+        if spread.is_infinite() {
+            return Precise::UNBOUNDED;
+        }
+        F::at_point(with, &a.midpoint()).widened(spread)
+    });
+
     // Outside the domain the enclosure is NaN, which `max` ignores.
     fn known([a]: [Known; 1]) -> Known {
         let lowest = if F::RISES { ends(F::enclosed(a.low))[0] } else { f64::NEG_INFINITY };
@@ -136,6 +156,29 @@ impl<F: Smooth> Rule<1> for F {
                 *slope = (value(c).0 - value(x).0) / (c - x);
             }
         }
+    }
+}
+
+/// A function at the infinite or undefined `end`. Most limits are exact in f64, and masks make
+/// them common.
+fn limit<const L: usize>(
+    with: &Arithmetic<L>,
+    end: f64,
+    (value, error): (f64, f64),
+    function: fn(&Real) -> Real,
+) -> Precise<L> {
+    if error == 0.0 || !value.is_finite() {
+        return value.into();
+    }
+    with.real(&function(&Real::from_f64(end).with_precision(with.real_bits())))
+}
+
+impl<const L: usize> Arithmetic<L> {
+    /// The primitive of one operand that has this name in messages.
+    pub fn function(&self, name: &str, a: &Precise<L>, known: Known) -> Precise<L> {
+        let is_named = |op: &&Elementwise| op.name() == name;
+        let op = Elementwise::ALL.iter().find(is_named).expect("a primitive has that name");
+        with_rule!(*op, R => R::precise(self, operands(&[a]), operands(&[known])))
     }
 }
 
@@ -172,6 +215,23 @@ impl Pair for (Ball, Known) {
     #[inline(always)]
     fn greatest_exp(self) -> Up {
         Up::end(enclose::exp(larger(self.0.mid, self.0.high(self.1))))
+    }
+}
+
+impl<const L: usize> Pair for (&Precise<L>, Known) {
+    type Size = Magnitude;
+
+    fn distance(self) -> Magnitude {
+        self.0.rad
+    }
+    fn least_size(self) -> Magnitude {
+        self.0.least_size()
+    }
+    fn clearance(self, pole: f64) -> Magnitude {
+        self.0.clearance(pole, self.1)
+    }
+    fn greatest_exp(self) -> Magnitude {
+        self.0.greatest_exp(self.1)
     }
 }
 

@@ -1,10 +1,11 @@
-//! Sums, products, quotients and roots. `primitive/arithmetic.rs` derives their spreads.
+//! Sums, products, quotients and roots. [`spread`] has their inequalities.
 
 use std::ops::{Add, Div, Mul, Sub};
 
 use super::magnitude::Magnitude;
 use super::number::{UNROLLED, Unrounded, meaningful_limbs};
 use super::{Arithmetic, Known, LongBall, Precise, natural};
+use crate::numbers::upward::spread;
 
 /// Zeros for 2N + 2 limbs, a length that a type cannot state.
 macro_rules! room {
@@ -58,10 +59,10 @@ fn sum<'a>([a, b]: [&LongBall; 2], subtract: bool, limbs: usize, room: Room<'a>)
     Unrounded { negative: negative != flipped, digits: (total, unit), rad }
 }
 
-/// a · b, with the spread |â| rb + ra (|b̂| + rb).
+/// a · b.
 #[inline(always)]
 fn product<'a>(a: &LongBall, b: &LongBall, room: &'a mut [u64]) -> Unrounded<'a> {
-    let rad = a.mid_above().times(b.rad).plus(a.rad.times(b.mid_above().plus(b.rad)));
+    let rad = spread::product([a.mid_above(), a.rad], [b.mid_above().plus(b.rad), b.rad]);
     let ((x, x_unit), (y, y_unit)) = (a.operand(), b.operand());
     let product = &mut room[..x.len() + y.len()];
     let (short, long) = if x.len() <= y.len() { (x, y) } else { (y, x) };
@@ -79,7 +80,7 @@ fn long_product<'a>(a: &LongBall, b: &LongBall, room: &'a mut [u64]) -> Unrounde
     product(a, b, room)
 }
 
-/// a / b, with the spread (ra + |â/b̂| rb) / |b|.
+/// a / b.
 fn quotient<'a>(
     [a, b]: [&LongBall; 2],
     known: Known,
@@ -87,7 +88,7 @@ fn quotient<'a>(
     room: Room<'a>,
 ) -> Unrounded<'a> {
     let least_b = b.least_size().max(Magnitude::below_f64(known.low));
-    let spread = a.rad.plus((a.mid_above() / b.mid_below()).times(b.rad)) / least_b;
+    let spread = spread::quotient([a.rad, b.rad], a.mid_above() / b.mid_below(), least_b);
     if a.is_centred() || spread.is_infinite() {
         return Unrounded::around_zero(spread);
     }
@@ -103,14 +104,13 @@ fn quotient<'a>(
     Unrounded { negative: a.negative != b.negative, digits: (quotient, unit), rad }
 }
 
-/// √a, with the spread ra / (√max(â, ra) + √l), where 0 ≤ l ≤ min(a, â).
+/// √a, for a ball that is not exactly 0.
 fn root<'a>(a: &LongBall, known: Known, limbs: usize, room: Room<'a>) -> Unrounded<'a> {
     let mid = a.mid_below();
     if a.negative || (mid < a.rad && !known.is_nonnegative()) {
         return Unrounded::around_zero(Magnitude::INFINITY);
     }
-    let low = a.least_positive(known).min(mid);
-    let spread = a.rad / mid.max(a.rad).root_below().sum_below(low.root_below());
+    let spread = spread::root(mid, a.rad, a.least_positive(known).min(mid));
     if a.is_centred() {
         return Unrounded::around_zero(spread);
     }
@@ -144,7 +144,7 @@ impl<const N: usize> Precise<N> {
 
     /// The same ball, moved up to a known lower end that is not negative if its midpoint is not
     /// positive. That only brings the midpoint nearer to the exact value.
-    pub(super) fn raised_to(&self, known: Known) -> Self {
+    pub(crate) fn raised_to(&self, known: Known) -> Self {
         if known.is_nonnegative() && self.is_finite() && (self.negative || self.is_centred()) {
             return Self::from(known.low).widened(self.rad);
         }

@@ -126,7 +126,7 @@ impl<const N: usize> Arithmetic<N> {
     /// g(x) = 2/√π · e^(−x²).
     fn erf_slope(&self, x: &Precise<N>) -> Precise<N> {
         let constant = || self.real(&(Real::from(2) / Real::pi(self.real_bits()).sqrt()));
-        let bell = self.exp(&-self.mul(x, x), Known::NOTHING);
+        let bell = self.exp(&-self.mul(x, x));
         self.mul(&bell, self.error_function.two_over_root_pi.get_or_init(constant))
     }
 }

@@ -31,8 +31,9 @@ impl<const N: usize> Default for Tables<N> {
 
 impl<const N: usize> Arithmetic<N> {
     /// e^x = 2^k · e^(b₀/256) · e^(b₁/256²) · e^(b₂/256³) · e^r, which holds however k and the
-    /// bytes b are chosen. Estimates choose them so that |r| is about 2^-25.
-    pub(super) fn exp_at(&self, x: &Precise<N>) -> Precise<N> {
+    /// bytes b are chosen. Estimates choose them so that |r| is about 2^-25. Where x is below about
+    /// −64 times the precision, the result is only said to be within 2^(that) of 0.
+    pub(crate) fn exp(&self, x: &Precise<N>) -> Precise<N> {
         let (estimate, cutoff) = (x.estimate(), 64 * i64::from(self.bits()));
         if estimate <= -cutoff as f64 {
             // The cutoff of `Real::exp`. Here x < −cutoff · ln 2, by a wide margin.
@@ -56,16 +57,16 @@ impl<const N: usize> Arithmetic<N> {
         if power.is_finite() { power.scaled(doublings) } else { power }
     }
 
-    pub(super) fn exp_m1_at(&self, x: &Precise<N>) -> Precise<N> {
+    pub(crate) fn exp_m1(&self, x: &Precise<N>) -> Precise<N> {
         // From 1/8 on, subtracting 1 cancels about 3 bits at most.
         if x.mid_above() < Magnitude::power_of_two(-3) {
             return self.exp_m1_series(x);
         }
-        self.sub(&self.exp_at(x), &Precise::ONE)
+        self.sub(&self.exp(x), &Precise::ONE)
     }
 
     /// ln x = k ln 2 + ln(x / 2^k), for x > 0, with k such that the quotient is in [3/4, 3/2).
-    pub(super) fn ln_at(&self, x: &Precise<N>) -> Precise<N> {
+    pub(crate) fn ln(&self, x: &Precise<N>) -> Precise<N> {
         let doublings = x.exponent() - i64::from(x.mid_below().leading() < 1.5);
         let excess = self.sub(&x.scaled(-doublings), &Precise::ONE);
         self.add(&self.times_ln_2(doublings), &self.ln_1p_near_zero(&excess))
@@ -75,7 +76,7 @@ impl<const N: usize> Arithmetic<N> {
     /// estimate y leaves a tiny z.
     pub(super) fn ln_1p_near_zero(&self, x: &Precise<N>) -> Precise<N> {
         let y = Precise::from(enclose::ln_1p(x.estimate()).0);
-        let shrink = self.exp_m1_at(&-y);
+        let shrink = self.exp_m1(&-y);
         let z = self.add(&self.add(x, &shrink), &self.mul(x, &shrink));
         self.add(&y, &self.ln_1p_series(z, self.negligible_beside(x.greatest_size())))
     }

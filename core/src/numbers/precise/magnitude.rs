@@ -1,10 +1,15 @@
 //! Radii: nonnegative numbers with few digits and a wide exponent.
 
+use std::f64::consts::{LN_2, LOG2_E};
 use std::ops::{Add, Div, Mul};
 
+use num_traits::MulAdd;
 use num_traits::float::FloatCore;
 
+use crate::kernel::vectorized;
 use crate::numbers::ball::{TINY, power_of_two};
+use crate::numbers::elementary::enclose;
+use crate::numbers::upward::{Up, Upward};
 
 /// Nonzero midpoints and radii lie within 2^±`EXPONENT_LIMIT`.
 pub(super) const EXPONENT_LIMIT: i64 = 1 << 28;
@@ -16,7 +21,7 @@ const FRACTION_BITS: u32 = 31;
 /// It is encoded as a float is, so the order is that of the integers. Infinity stands for
 /// "maybe undefined" too, so it spreads through a product with 0.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
-pub(super) struct Magnitude(u64);
+pub(crate) struct Magnitude(u64);
 
 impl Magnitude {
     pub const ZERO: Self = Self(0);
@@ -155,16 +160,6 @@ impl Magnitude {
         if self.min(other).is_zero() { Self::ZERO } else { product }
     }
 
-    /// At most `self` + `other`, for finite operands.
-    pub fn sum_below(self, other: Self) -> Self {
-        let (large, small) = (self.max(other), self.min(other));
-        if small.is_zero() {
-            return large;
-        }
-        let (large, small, unit) = large.aligned_with(small);
-        Self::below(large + small, unit)
-    }
-
     /// At most max(`self` − `other`, 0), for a finite `self`.
     pub fn excess_below(self, other: Self) -> Self {
         if self <= other || other.is_zero() {
@@ -183,13 +178,17 @@ impl Magnitude {
         Self::above(large - small, unit)
     }
 
-    /// At most the square root of a finite value.
-    pub fn root_below(self) -> Self {
-        if self.is_zero() {
-            return self;
-        }
-        let shift = 32 - (self.unit() & 1);
-        Self::below((self.digits() << shift).isqrt(), (self.unit() - shift) / 2)
+    /// At least e^`x`, as 2^k · e^(x − k ln 2).
+    pub fn exp(x: f64) -> Self {
+        let x = x.clamp(-EXPONENT_LIMIT as f64, EXPONENT_LIMIT as f64);
+        let k = if x.abs() > 700.0 { (x * LOG2_E) as i64 } else { 0 };
+        // The constant, the product and the two sums each lose at most 2^-53 of k.
+        let rest = x - k as f64 * LN_2 + k.abs() as f64 * power_of_two(-50);
+        Self::above_f64(vectorized(
+            #[inline(always)]
+            || Up::end(enclose::exp(rest)).0,
+        ))
+        .scaled(k)
     }
 
     /// Both as multiples of one unit, which is returned too. `smaller` loses less than one unit.
@@ -197,6 +196,62 @@ impl Magnitude {
     fn aligned_with(self, smaller: Self) -> (u64, u64, i64) {
         let gap = (self.exponent() - smaller.exponent()).min(63);
         (self.digits() << 31, smaller.digits() << 31 >> gap, self.unit() - 31)
+    }
+}
+
+impl Upward for Magnitude {
+    const ONE: Self = Self::ONE;
+
+    fn above(x: f64) -> Self {
+        Self::above_f64(x)
+    }
+    fn at_least(self, floor: Self) -> Self {
+        self.max(floor)
+    }
+    fn at_most(self, ceiling: Self) -> Self {
+        self.min(ceiling)
+    }
+    fn doubled(self) -> Self {
+        self.scaled(1)
+    }
+    fn sum_below(self, other: Self) -> Self {
+        let (large, small) = (self.max(other), self.min(other));
+        if small.is_zero() {
+            return large;
+        }
+        let (large, small, unit) = large.aligned_with(small);
+        Self::below(large + small, unit)
+    }
+    fn square_below(self) -> Self {
+        if self.is_zero() { self } else { Self::below(self.digits().pow(2), 2 * self.unit()) }
+    }
+    fn root(self) -> Self {
+        if self.is_zero() || self.is_infinite() {
+            return self;
+        }
+        // For n > 0, ⌈√n⌉ = ⌊√(n − 1)⌋ + 1.
+        let shift = 32 - (self.unit() & 1);
+        Self::above(((self.digits() << shift) - 1).isqrt() + 1, (self.unit() - shift) / 2)
+    }
+    fn decay(self) -> Self {
+        // Only a tiny number is rounded up on its way to f64.
+        Self::exp(if self.exponent() < -1000 { 0.0 } else { -self.to_f64() })
+    }
+    // It is at most x, and for x < 2^e with e ≥ 1, less than e + 1.
+    fn ln_1p(self) -> Self {
+        if self < Self::ONE || self.is_infinite() {
+            return self;
+        }
+        self.min(Self::above(self.exponent() as u64 + 1, 0))
+    }
+}
+
+impl MulAdd for Magnitude {
+    type Output = Self;
+
+    #[inline(always)]
+    fn mul_add(self, factor: Self, addend: Self) -> Self {
+        self.times(factor).plus(addend)
     }
 }
 
@@ -212,7 +267,7 @@ impl Add for Magnitude {
 impl Mul for Magnitude {
     type Output = Self;
 
-    #[inline(never)]
+    #[inline]
     fn mul(self, other: Self) -> Self {
         self.times(other)
     }

@@ -8,9 +8,8 @@
 //! A tensor's balls have one of five capacities. Whatever is generic in that is compiled five
 //! times, so it only makes calls. The work is done on [`LongBall`], whose length is a run-time one.
 //!
-//! Those rules are the inequalities that `primitive` derives, in a second table. The f64 table has
-//! no branches and lets NaN carry what is undefined, so that it vectorises. This one branches to
-//! skip work, and must know the radius before the midpoint, to compute no bits below it.
+//! The inequalities are those of f64 balls. But these rules branch to skip work, and find the radius
+//! before the midpoint, to compute no bits below it.
 
 mod arithmetic;
 mod branch;
@@ -25,6 +24,7 @@ mod number;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use magnitude::Magnitude;
 pub use matmul::Factor;
 pub use number::{LongBall, Precise};
 

@@ -27,7 +27,7 @@ pub type Precise<const N: usize> = LongBall<[u64; N]>;
 /// is defined. `==` and `Hash` compare representations, and each ball has only one.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub struct LongBall<Limbs: ?Sized = [u64]> {
-    pub(super) rad: Magnitude,
+    pub(crate) rad: Magnitude,
     exponent: i32,
     /// The number of limbs from the last one down to the lowest that is not 0.
     len: u8,
@@ -124,13 +124,13 @@ impl<const N: usize> Precise<N> {
     }
 
     #[inline(always)]
-    pub(super) fn midpoint(&self) -> Self {
+    pub(crate) fn midpoint(&self) -> Self {
         Self { rad: Magnitude::ZERO, ..*self }
     }
 
     /// The same midpoint, with `extra` more radius. An infinity must get none.
     #[inline(never)]
-    pub(super) fn widened(&self, extra: Magnitude) -> Self {
+    pub(crate) fn widened(&self, extra: Magnitude) -> Self {
         let rad = self.rad + extra;
         if rad.is_infinite() { Self::UNBOUNDED } else { Self { rad, ..*self } }
     }
@@ -245,7 +245,7 @@ impl LongBall {
 
     /// A lower bound on |x| over the ball.
     #[inline(never)]
-    pub(super) fn least_size(&self) -> Magnitude {
+    pub(crate) fn least_size(&self) -> Magnitude {
         self.mid_below().excess_below(self.rad)
     }
 
@@ -260,7 +260,7 @@ impl LongBall {
     }
 
     /// ±∞, ±1, `doubt` if this may be 0, or NaN if it is unbounded.
-    pub(super) fn sign_or(&self, doubt: f64) -> f64 {
+    pub(crate) fn sign_or(&self, doubt: f64) -> f64 {
         let sign = if self.negative { -1.0 } else { 1.0 };
         match self {
             _ if !self.is_bounded() => f64::NAN,

@@ -7,6 +7,7 @@ use crate::numbers::ball::Ball;
 use crate::numbers::precise::magnitude::Magnitude;
 use crate::numbers::precise::{Arithmetic, Precise};
 use crate::numbers::real::Real;
+use crate::numbers::upward::Upward;
 
 #[test]
 fn magnitudes_round_the_right_way_and_by_little() {
@@ -23,7 +24,8 @@ fn magnitudes_round_the_right_way_and_by_little() {
         near(&x * &y, real(a * b));
         near(&x / &y, real(a / b));
         near(real(a.sum_below(b)), &x + &y);
-        near(real(a.root_below()), x.sqrt());
+        near(x.sqrt(), real(a.root()));
+        near(real(a.square_below()), x.square());
         let excess = (&x - &y).maximum(&Real::default());
         near(excess.clone(), real(a.excess_above(b)));
         near(real(a.excess_below(b)), excess);
@@ -70,4 +72,16 @@ fn conversions_hold_every_point() {
         assert!(attained > 0.99);
     }
     at_each_precision!(check);
+}
+
+#[test]
+fn an_exponential_of_any_size_is_bounded_closely() {
+    for x in [0.0, 1e-30, -0.3, 1.0, 699.9, -700.5, 745.3, -12_345.678, 600_000.25] {
+        let (ours, exact) =
+            (Magnitude::exp(x), Real::from_f64(x).with_precision(Real::MAX_PRECISION).exp());
+        let share = (exact / reals(&Precise::<2>::around_zero(ours)).1).to_f64();
+        assert!((1.0 - 1e-8..=1.0).contains(&share), "{x}: {share}");
+    }
+    assert!(Magnitude::exp(1e9).is_infinite() && Magnitude::exp(f64::NAN).is_infinite());
+    assert!(!Magnitude::exp(f64::NEG_INFINITY).is_zero());
 }

@@ -36,10 +36,10 @@ fn each_of_these_results_holds_its_value() {
         root(above_one(-127)),
         root(above_one(-255)),
         (ball(1.0, 1.0).greater(&Number::ZERO), real(0.0)),
-        (with.ln(&ball(3.0, 1.95), ANY), (real(3.0) - real(1.95)).ln()),
-        (with.erfc(&ball(1.0, 0.125)), real(0.875).erfc()),
-        (with.sin(&ball(0.5, 0.125)), real(0.375).sin()),
-        (with.cos(&tiny.into()), real(tiny).cos()),
+        (with.function("ln", &ball(3.0, 1.95), ANY), (real(3.0) - real(1.95)).ln()),
+        (with.function("erfc", &ball(1.0, 0.125), ANY), real(0.875).erfc()),
+        (with.function("sin", &ball(0.5, 0.125), ANY), real(0.375).sin()),
+        (with.function("cos", &tiny.into(), ANY), real(tiny).cos()),
     ];
     for (index, (ball, value)) in cases.iter().enumerate() {
         assert!(ball.is_finite(), "case {index}");
@@ -47,7 +47,7 @@ fn each_of_these_results_holds_its_value() {
     }
     let one_limb = Arithmetic::<8>::new(64).add(&1.5.into(), &1.5.into());
     assert_eq!(one_limb, 3.0.into());
-    assert!(!with.erf(&1e3.into()).is_exact());
+    assert!(!with.function("erf", &1e3.into(), ANY).is_exact());
 }
 
 #[test]

@@ -160,15 +160,15 @@ fn a_floor_is_open_only_near_an_integer() {
 fn functions_hold_and_are_attained() {
     fn check<const N: usize>(draw: &mut Draw<N>) {
         let rules: [Rule<N>; _] = rules! {
-            "exp": |with, a, _| with.exp(a, ANY), a.exp();
-            "exp_m1": |with, a, _| with.exp_m1(a, ANY), a.exp_m1();
-            "ln": |with, a, _| with.ln(a, ANY), a.ln();
-            "ln_1p": |with, a, _| with.ln_1p(a, ANY), a.ln_1p();
-            "tanh": |with, a, _| with.tanh(a), a.tanh();
-            "erf": |with, a, _| with.erf(a), a.erf();
-            "erfc": |with, a, _| with.erfc(a), a.erfc();
-            "sin": |with, a, _| with.sin(a), a.sin();
-            "cos": |with, a, _| with.cos(a), a.cos();
+            "exp": |with, a, _| with.function("exp", a, ANY), a.exp();
+            "exp_m1": |with, a, _| with.function("exp_m1", a, ANY), a.exp_m1();
+            "ln": |with, a, _| with.function("ln", a, ANY), a.ln();
+            "ln_1p": |with, a, _| with.function("ln_1p", a, ANY), a.ln_1p();
+            "tanh": |with, a, _| with.function("tanh", a, ANY), a.tanh();
+            "erf": |with, a, _| with.function("erf", a, ANY), a.erf();
+            "erfc": |with, a, _| with.function("erfc", a, ANY), a.erfc();
+            "sin": |with, a, _| with.function("sin", a, ANY), a.sin();
+            "cos": |with, a, _| with.function("cos", a, ANY), a.cos();
         };
         let exponents: [Range<i64>; _] = [-2..3, -2..3, 2..6, -12..-2, -2 * draw.bits()..0];
         let rounds =

@@ -31,15 +31,15 @@ fn infinities_and_undefined_values_behave_as_in_the_reals() {
                 x.compare(&y).map_or(Real::undefined(), |o| i64::from(o.is_gt()).into()),
             ),
             (with.sqrt(&a, ANY), x.sqrt()),
-            (with.exp(&a, ANY), x.exp()),
-            (with.exp_m1(&a, ANY), x.exp_m1()),
-            (with.ln(&a, ANY), x.ln()),
-            (with.ln_1p(&a, ANY), x.ln_1p()),
-            (with.tanh(&a), x.tanh()),
-            (with.erf(&a), x.erf()),
-            (with.erfc(&a), x.erfc()),
-            (with.sin(&a), x.sin()),
-            (with.cos(&a), x.cos()),
+            (with.function("exp", &a, ANY), x.exp()),
+            (with.function("exp_m1", &a, ANY), x.exp_m1()),
+            (with.function("ln", &a, ANY), x.ln()),
+            (with.function("ln_1p", &a, ANY), x.ln_1p()),
+            (with.function("tanh", &a, ANY), x.tanh()),
+            (with.function("erf", &a, ANY), x.erf()),
+            (with.function("erfc", &a, ANY), x.erfc()),
+            (with.function("sin", &a, ANY), x.sin()),
+            (with.function("cos", &a, ANY), x.cos()),
         ];
         for (index, (ours, exact)) in results.iter().enumerate() {
             if exact.as_rational().is_some() || !exact.is_finite() {
@@ -79,28 +79,32 @@ fn known_ends_keep_roots_quotients_and_logarithms_bounded() {
     let (wide, quarter) = (ball(1.0, 1.0), Known::at_least(0.25));
     assert_eq!(with.sqrt(&ball(0.0, 4.0), ANY), Number::UNBOUNDED);
     assert_eq!(with.div(&Number::ONE, &wide, ANY), Number::UNBOUNDED);
-    assert_eq!(with.ln(&wide, ANY), Number::UNBOUNDED);
+    assert_eq!(with.function("ln", &wide, ANY), Number::UNBOUNDED);
     attains(with.sqrt(&ball(0.0, 4.0), Known::NONNEGATIVE), 2.into());
     attains(with.sqrt(&ball(-0.5, 4.0), Known::NONNEGATIVE), Real::from(3).sqrt());
     attains(with.sqrt(&wide, quarter), Real::decimal(0.5));
     attains(with.div(&Number::ONE, &wide, quarter), 4.into());
-    attains(with.ln(&wide, Known::at_least(1e-9)), Real::from_f64(1e-9).ln());
-    attains(with.exp(&ball(-50.0, 1e3), Known { high: 0.0, ..ANY }), 1.into());
+    attains(with.function("ln", &wide, Known::at_least(1e-9)), Real::from_f64(1e-9).ln());
+    attains(with.function("exp", &ball(-50.0, 1e3), Known { high: 0.0, ..ANY }), 1.into());
 }
 
 #[test]
 fn masks_and_huge_arguments_saturate() {
     let with = Arithmetic::<4>::new(192);
     let cutoff = 1 - 64 * 192;
-    assert_eq!(with.exp(&f64::from(f32::MIN).into(), ANY).rad.exponent(), cutoff);
-    assert!(with.exp(&ball(-1e300, 1e200), ANY).rad.exponent() <= cutoff + 1);
-    assert_eq!(with.exp(&1e9.into(), ANY), Number::UNBOUNDED);
+    assert_eq!(with.function("exp", &f64::from(f32::MIN).into(), ANY).rad.exponent(), cutoff);
+    assert!(with.function("exp", &ball(-1e300, 1e200), ANY).rad.exponent() <= cutoff + 1);
+    assert_eq!(with.function("exp", &1e9.into(), ANY), Number::UNBOUNDED);
     for x in [1e3, 1e7, 1e300].map(Number::from) {
-        for one in [with.tanh(&x), with.erf(&x), with.erfc(&-x).scaled(-1)] {
+        for one in [
+            with.function("tanh", &x, ANY),
+            with.function("erf", &x, ANY),
+            with.function("erfc", &-x, ANY).scaled(-1),
+        ] {
             assert!(one.rad.exponent() < -180);
             assert_holds(&one, &1.into(), &String::new);
         }
-        assert!(with.erfc(&x).greatest_size() < Magnitude::power_of_two(-10_000));
+        assert!(with.function("erfc", &x, ANY).greatest_size() < Magnitude::power_of_two(-10_000));
     }
 }
 
@@ -112,12 +116,17 @@ fn the_ends_of_the_exponent_range_round_outward() {
     assert_eq!(with.mul(&huge, &huge), Number::UNBOUNDED);
     let vanished = with.mul(&tiny, &tiny);
     assert!(vanished.is_centred() && !vanished.is_exact() && vanished.rad < tiny.mid_below());
-    for x in [with.exp_m1(&tiny, ANY), with.ln_1p(&tiny, ANY), with.sin(&tiny), with.tanh(&tiny)] {
+    for x in [
+        with.function("exp_m1", &tiny, ANY),
+        with.function("ln_1p", &tiny, ANY),
+        with.function("sin", &tiny, ANY),
+        with.function("tanh", &tiny, ANY),
+    ] {
         assert_holds(&with.mul(&x, &huge), &1.into(), &String::new);
     }
     let ln = Real::from(2).ln() * Real::from(EXPONENT_LIMIT - 5);
-    assert_holds(&with.ln(&huge, ANY), &ln, &String::new);
-    assert_eq!(reals(&with.cos(&huge)).0, Real::default());
+    assert_holds(&with.function("ln", &huge, ANY), &ln, &String::new);
+    assert_eq!(reals(&with.function("cos", &huge, ANY)).0, Real::default());
 }
 
 #[test]

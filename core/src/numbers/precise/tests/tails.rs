@@ -17,7 +17,8 @@ fn the_tail_of_each_series_is_needed() {
     let (with, tiny) = (Arithmetic::<4>::new(128), crate::numbers::ball::power_of_two(-200));
     assert_attained(with.ln_1p_series((-0.5).into(), Magnitude::ONE), Real::decimal(0.5).ln());
     assert_attained(with.erf_series(&4.0.into(), 0), Real::from(4).erf());
-    let (ours, value) = (with.exp_m1(&tiny.into(), Known::NOTHING), Real::from_f64(tiny));
+    let (ours, value) =
+        (with.function("exp_m1", &tiny.into(), Known::NOTHING), Real::from_f64(tiny));
     let (mid, rad) = reals(&ours);
     // The true remainder is x²/2 and a little more.
     assert_ordered(exact(value.with_precision(1024).exp_m1()) - mid, rad, ours);
