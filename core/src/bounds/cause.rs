@@ -5,7 +5,6 @@ use std::fmt;
 
 use super::survey::{Balls, survey};
 use crate::execution::{Position, Run};
-use crate::graph::primitive;
 use crate::graph::{Elementwise, Graph, Node, NodeId, Op, Place};
 use crate::numbers::ball::Ball;
 use crate::numbers::data::Shared;
@@ -47,14 +46,8 @@ pub struct Cause {
 
 impl Cause {
     pub(crate) fn at(node: &Node, fault: Fault) -> Self {
-        match &node.op {
-            Op::Source(key, _) => Self { fault, operation: key.into(), place: None },
-            op => Self {
-                fault,
-                operation: primitive::describe(op).into(),
-                place: Some(node.place.clone()),
-            },
-        }
+        let (operation, place) = node.name_and_place();
+        Self { fault, operation: operation.into(), place: place.cloned() }
     }
 }
 

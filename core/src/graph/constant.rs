@@ -4,6 +4,7 @@ use std::hash::{Hash, Hasher};
 use std::ops::{Add, Div, Mul, Neg, Sub};
 use std::sync::Arc;
 
+use crate::numbers::operators;
 use crate::numbers::real::Real;
 
 /// A number that Ulpine evaluates exactly and rounds once, where it meets a tensor. A backend profile
@@ -138,7 +139,7 @@ impl Neg for Constant {
     }
 }
 
-macro_rules! operators {
+macro_rules! expressions {
     ($($op:ident $method:ident),*) => {$(
         impl<Rhs: Into<Constant>> $op<Rhs> for Constant {
             type Output = Constant;
@@ -146,25 +147,10 @@ macro_rules! operators {
                 Constant(Expression::$op(self, rhs.into()).into())
             }
         }
-        impl<Rhs: Into<Constant>> $op<Rhs> for &Constant {
-            type Output = Constant;
-            fn $method(self, rhs: Rhs) -> Constant {
-                self.clone().$method(rhs)
-            }
-        }
-        impl $op<Constant> for f64 {
-            type Output = Constant;
-            fn $method(self, rhs: Constant) -> Constant {
-                Constant::from(self).$method(rhs)
-            }
-        }
-        impl $op<&Constant> for f64 {
-            type Output = Constant;
-            fn $method(self, rhs: &Constant) -> Constant {
-                Constant::from(self).$method(rhs)
-            }
-        }
     )*};
 }
 
-operators!(Add add, Sub sub, Mul mul, Div div);
+expressions!(Add add, Sub sub, Mul mul, Div div);
+operators!(<Rhs: Into<Constant>> |op, a: &Constant, b: Rhs| -> Constant { op(a.clone(), b) });
+operators!(|op, a: f64, b: Constant| -> Constant { op(Constant::from(a), b) });
+operators!(|op, a: f64, b: &Constant| -> Constant { op(Constant::from(a), b) });

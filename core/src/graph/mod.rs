@@ -141,6 +141,14 @@ impl Node {
         matches!(self.op, Op::Source(..) | Op::Literal(_))
     }
 
+    /// What users are told of it: a stored tensor's key, or else its primitive and where that is.
+    pub fn name_and_place(&self) -> (&str, Option<&Place>) {
+        match &self.op {
+            Op::Source(key, _) => (key, None),
+            op => (primitive::describe(op), Some(&self.place)),
+        }
+    }
+
     /// Whether it only shows the elements of its first operand.
     pub fn is_view(&self) -> bool {
         matches!(self.op, Op::Reshape | Op::Composite(_) | Op::Broadcast | Op::Permute(_))

@@ -22,6 +22,12 @@ pub enum Pass {
     Update,
 }
 
+impl Pass {
+    pub(crate) fn name(self) -> &'static str {
+        ["forward pass", "backward pass", "update"][self as usize]
+    }
+}
+
 /// The layer, source line and pass of an operation.
 ///
 /// An operation of the backward pass has the layer and line of the one that it differentiates.
@@ -125,11 +131,7 @@ impl serde::Serialize for Place {
 
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let pass = match self.pass {
-            Pass::Forward => "forward pass",
-            Pass::Backward => "backward pass",
-            Pass::Update => "update",
-        };
+        let pass = self.pass.name();
         if self.is_imported() {
             let name = printable(&self.layer);
             match self.within {

@@ -5,6 +5,7 @@ pub mod data;
 pub mod elementary;
 pub mod figure;
 pub mod float;
+mod operators;
 pub mod precise;
 pub mod real;
 mod rng;
@@ -12,4 +13,5 @@ pub mod scalar;
 pub mod span;
 pub mod upward;
 
+pub(crate) use operators::operators;
 pub use rng::Rng;

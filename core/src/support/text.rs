@@ -26,6 +26,15 @@ pub(crate) fn quoted(name: &str) -> String {
     format!("`{}`", printable(name))
 }
 
+/// The first four of `names`, [`quoted`], and how many more there are. `None` if there are none.
+pub(crate) fn first_few<'a>(mut names: impl Iterator<Item = &'a String>) -> Option<String> {
+    let shown = Vec::from_iter(names.by_ref().take(4).map(|name| quoted(name))).join(", ");
+    match names.count() {
+        0 => Some(shown).filter(|shown| !shown.is_empty()),
+        more => Some(format!("{shown} and {more} more")),
+    }
+}
+
 /// The same as [`printable`], for a message that may have several lines.
 pub(crate) fn printable_lines(message: &str) -> String {
     message.split('\n').map(printable).collect::<Vec<_>>().join("\n")

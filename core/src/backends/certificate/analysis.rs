@@ -63,7 +63,6 @@ pub(super) struct BoxAnalysis<'a> {
     pub sources: Sources,
 }
 
-type Hazard = (NodeId, Cause);
 type Visit<'a> = &'a mut dyn FnMut(NodeId, &[Span]);
 
 impl<'a> BoxAnalysis<'a> {
@@ -116,17 +115,20 @@ impl<'a> BoxAnalysis<'a> {
         let whole = self.whole_box()?;
         let cells =
             Cells::cut(&run, &whole, self.profile, &self.computation.result_nodes(), cells)?;
+        // The first node on the way to `wanted` that has no bound over `boxes`.
+        let hazard_in = |boxes: &Boxes, visit: Visit| {
+            analyse(&run, boxes, self.profile, wanted, visit).map(|analysis| analysis.hazard)
+        };
         if cells.len() == 1 {
-            return self.hazard(&run, &whole, wanted, visit)?.map(refusal).map_or(Ok(1), Err);
+            return hazard_in(&whole, visit)?.map(refusal).map_or(Ok(1), Err);
         }
         let nodes = graph.ancestors(wanted.iter().copied());
         self.computation.check_room(&nodes)?;
         let mut hulls: HashMap<NodeId, Vec<Span>> = HashMap::new();
         let mut of_whole = Vec::new();
-        let whole_hazard =
-            self.hazard(&run, &whole, wanted, &mut |_, spans| of_whole.push(spans.to_vec()))?;
+        let whole_hazard = hazard_in(&whole, &mut |_, spans| of_whole.push(spans.to_vec()))?;
         for cell in cells.boxes() {
-            let hazard = self.hazard(&run, &cell, wanted, &mut |id, spans| {
+            let hazard = hazard_in(&cell, &mut |id, spans| {
                 let hull = hulls.entry(id).or_insert_with(|| spans.into());
                 hull.iter_mut().zip(spans).for_each(|(hull, &span)| *hull = hull.join(span));
             })?;
@@ -150,11 +152,8 @@ impl<'a> BoxAnalysis<'a> {
 
     /// The most cells that this box may be cut into.
     pub fn cell_limit(&self) -> Result<usize> {
-        Ok(subdivide::limit(
-            self.computation.graph,
-            &self.whole_box()?,
-            &self.computation.result_nodes(),
-        ))
+        let (graph, results) = (self.computation.graph, self.computation.result_nodes());
+        Ok(subdivide::limit(graph, &self.whole_box()?, &results))
     }
 
     fn whole_box(&self) -> Result<Boxes> {
@@ -163,20 +162,9 @@ impl<'a> BoxAnalysis<'a> {
         let spans = |key, ends: &Ends| ends.spans(len(key), Floats::of(self.profile));
         Ok(self.ends.iter().map(|(key, ends)| (key.clone(), spans(key, ends))).collect())
     }
-
-    /// The first node on the way to `wanted` that has no bound over `boxes`.
-    fn hazard(
-        &self,
-        run: &Run,
-        boxes: &Boxes,
-        wanted: &[NodeId],
-        visit: Visit,
-    ) -> Result<Option<Hazard>> {
-        Ok(analyse(run, boxes, self.profile, wanted, visit)?.hazard)
-    }
 }
 
-fn refusal((node, cause): Hazard) -> Error {
+fn refusal((node, cause): (NodeId, Cause)) -> Error {
     Error::Hazard { node, cause: cause.to_string() }
 }
 

@@ -24,19 +24,17 @@ use crate::support::text::excerpt;
 /// # }
 /// ```
 #[derive(Clone)]
-pub struct Checked(Arc<Verdict>);
-
-struct Verdict {
-    certificate: Certificate,
+pub struct Checked {
+    certificate: Arc<Certificate>,
     older_rule_set: Option<u32>,
     /// Every element's range, row by row, once a replay has needed them.
-    spans: OnceLock<Vec<Vec<Span>>>,
+    pub(super) spans: Arc<OnceLock<Vec<Vec<Span>>>>,
 }
 
 impl Checked {
     /// The certificate as the checker made it. Under the same rule set it equals the one given.
     pub fn certificate(&self) -> &Certificate {
-        &self.0.certificate
+        &self.certificate
     }
 
     /// The rule set of the certificate that was given, if that is older than this library's.
@@ -44,7 +42,7 @@ impl Checked {
     /// Its claims were then rechecked by containment. Its rows, graph hash and counts of nodes are
     /// about another expansion of the model, and were set aside.
     pub fn older_rule_set(&self) -> Option<u32> {
-        self.0.older_rule_set
+        self.older_rule_set
     }
 
     /// Puts the backend plan through the gate again, with the reader's own policy.
@@ -58,11 +56,7 @@ impl Checked {
     }
 
     pub(super) fn document(&self) -> &Document {
-        &self.0.certificate.0
-    }
-
-    pub(super) fn spans(&self) -> &OnceLock<Vec<Vec<Span>>> {
-        &self.0.spans
+        &self.certificate.0
     }
 }
 
@@ -110,8 +104,8 @@ impl Computation<'_> {
             differences.compare("claims", &claims, &stated.in_words());
         }
         differences.verdict()?;
-        let certificate = Certificate(found);
-        Ok(Checked(Arc::new(Verdict { certificate, older_rule_set, spans: OnceLock::new() })))
+        let certificate = Arc::new(Certificate(found));
+        Ok(Checked { certificate, older_rule_set, spans: Arc::default() })
     }
 
     /// The certificate that this library makes for the box and the policy of `stated`.
@@ -130,7 +124,7 @@ impl Computation<'_> {
             Err(error @ (Error::Hazard { .. } | Error::Policy { .. } | Error::Invalid(_))) => {
                 let mut differences = Differences::default();
                 if !is_older {
-                    differences.compare("", &stated.identity(), &analysis.identity()?);
+                    analysis.compare_identity(stated, &mut differences)?;
                 }
                 differences.note(|| error.to_string());
                 differences.verdict().and(Err(error))

@@ -11,13 +11,10 @@ use crate::numbers::data::Approx;
 use crate::support::key::Key;
 
 /// Every item is preceded by its length, so different lists of items give different bytes.
+#[derive(Default)]
 pub(super) struct Digest(Sha256);
 
 impl Digest {
-    pub fn new() -> Self {
-        Self(Sha256::new())
-    }
-
     pub fn bytes(mut self, bytes: &[u8]) -> Self {
         self.0.update((bytes.len() as u64).to_le_bytes());
         self.0.update(bytes);

@@ -41,14 +41,6 @@ pub(super) struct Document {
     pub nodes: Vec<Row>,
 }
 
-/// Which model, weights and inputs a certificate is about.
-#[derive(Serialize)]
-pub(super) struct Identity {
-    pub graph_sha256: String,
-    pub weights_sha256: String,
-    pub sources: Vec<Source>,
-}
-
 impl Document {
     /// The range of each source that has one.
     pub fn ends(&self) -> BTreeMap<Key, Ends> {
@@ -56,14 +48,6 @@ impl Document {
             .iter()
             .filter_map(|x| Some((x.key.as_str().into(), x.ends()?.clone())))
             .collect()
-    }
-
-    pub fn identity(&self) -> Identity {
-        Identity {
-            graph_sha256: self.graph_sha256.clone(),
-            weights_sha256: self.weights_sha256.clone(),
-            sources: self.sources.clone(),
-        }
     }
 }
 

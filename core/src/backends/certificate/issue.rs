@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 
 use super::analysis::{BoxAnalysis, Computation, hull};
+use super::difference::Differences;
 use super::digest::Digest;
-use super::document::{Certificate, Claim, Document, Identity, Row};
+use super::document::{Certificate, Claim, Document, Row};
 use super::file::check_question;
 use super::gate::{Audit, Policy};
 use super::input_box::InputBox;
@@ -18,7 +19,7 @@ use crate::backends::range::Span;
 use crate::graph::primitive::describe;
 use crate::graph::{Node, NodeId, Op, Pass};
 use crate::support::error::{Error, Result};
-use crate::support::key::Role;
+use crate::support::key::{Key, Role};
 
 impl Computation<'_> {
     pub fn certify(
@@ -37,28 +38,40 @@ impl Computation<'_> {
 }
 
 impl BoxAnalysis<'_> {
-    pub fn identity(&self) -> Result<Identity> {
-        let (listed, weights): (Vec<_>, Vec<_>) = (self.sources.stored.iter())
-            .partition(|(key, _)| key.role() == Role::Input || self.ends.contains_key(*key));
-        let sources = listed.into_iter().map(|(key, stored)| match self.ends.get(key) {
+    /// Notes where `stated` is about another model, other weights or other inputs.
+    pub fn compare_identity(&self, stated: &Document, differences: &mut Differences) -> Result<()> {
+        differences.compare("graph_sha256", &stated.graph_sha256, &self.graph_sha256());
+        differences.compare("weights_sha256", &stated.weights_sha256, &self.weights_sha256());
+        differences.compare("sources", &stated.sources, &self.listed_sources()?);
+        Ok(())
+    }
+
+    fn graph_sha256(&self) -> String {
+        Digest::default().graph(self.computation.graph, &self.computation.results()).finish()
+    }
+
+    fn weights_sha256(&self) -> String {
+        let weights = self.sources.stored.iter().filter(|(key, _)| !self.is_listed(key));
+        let folded = self.computation.folded.iter().map(|(name, own)| (&**name, own));
+        Digest::default().tensors(weights.map(|(key, own)| (&**key, own)).chain(folded)).finish()
+    }
+
+    fn listed_sources(&self) -> Result<Vec<Source>> {
+        let listed = self.sources.stored.iter().filter(|(key, _)| self.is_listed(key));
+        let sources = listed.map(|(key, stored)| match self.ends.get(key) {
             Some(ends) => Ok(Source::ranged(key, &stored.dims, ends)),
             None => Source::fixed(key, stored),
         });
-        Ok(Identity {
-            graph_sha256: Digest::new()
-                .graph(self.computation.graph, &self.computation.results())
-                .finish(),
-            weights_sha256: Digest::new()
-                .tensors(weights.into_iter().map(|(key, own)| (&**key, own)))
-                .tensors(self.computation.folded.iter().map(|(name, own)| (&**name, own)))
-                .finish(),
-            sources: sources.collect::<Result<_>>()?,
-        })
+        sources.collect()
+    }
+
+    fn is_listed(&self, key: &Key) -> bool {
+        key.role() == Role::Input || self.ends.contains_key(key)
     }
 
     pub fn document(&self, cells: Option<usize>, policy: &Policy) -> Result<Document> {
         let (graph, results) = (self.computation.graph, self.computation.results());
-        let Identity { graph_sha256, weights_sha256, sources } = self.identity()?;
+        let sources = self.listed_sources()?;
         check_question(self.profile, &sources)?;
         let audit = Audit::of(graph, &self.computation.nodes(), self.profile, policy)?;
         let wanted = self.computation.result_nodes();
@@ -69,12 +82,9 @@ impl BoxAnalysis<'_> {
             format: FORMAT,
             rule_set: RULE_SET,
             claims: Vec::new(),
-            results: results
-                .into_iter()
-                .map(|(key, id)| claim(key.to_string(), rows[&id]))
-                .collect(),
-            graph_sha256,
-            weights_sha256,
+            results: results.iter().map(|(key, id)| claim(key, rows[id])).collect(),
+            graph_sha256: self.graph_sha256(),
+            weights_sha256: self.weights_sha256(),
             profile: self.profile.clone(),
             audit,
             cells,
@@ -91,7 +101,7 @@ impl BoxAnalysis<'_> {
         let hull = hull(spans);
         let [low, high, error] = [hull.low, hull.high, hull.error].map(unsigned_zero).map(Number);
         let (label, shape) = (label(node), node.dims.to_vec());
-        let sha256 = Digest::new().spans(spans).finish();
+        let sha256 = Digest::default().spans(spans).finish();
         Row { node: id, label, shape, kernel, assumes, low, high, error, sha256 }
     }
 }
@@ -114,8 +124,8 @@ fn label(node: &Node) -> String {
     format!("{}{within}{layer}{pass}", describe(&node.op))
 }
 
-fn claim(key: String, row: &Row) -> Claim {
+fn claim(key: &str, row: &Row) -> Claim {
     let stated = in_three_digits(Span { low: row.low.0, high: row.high.0, error: row.error.0 });
     let [low, high, error] = [stated.low, stated.high, stated.error].map(Number);
-    Claim { key, shape: row.shape.clone(), low, high, error }
+    Claim { key: key.into(), shape: row.shape.clone(), low, high, error }
 }

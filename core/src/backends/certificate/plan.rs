@@ -78,6 +78,8 @@ pub(super) fn kernel(graph: &Graph, id: NodeId, profile: &Profile) -> (String, V
         (function.to_string(), vec![(A::Formula, true), accuracy(function, A::Formula)])
     };
     let named = |name: &str, assumed: &[(A, bool)]| (name.to_owned(), assumed.to_vec());
+    let view = || named("view", &[]);
+    let in_order = |name| named(name, &[rounds[0], gradual, ordered]);
     let of_map = |op: Elementwise| match op.kernel() {
         Kernel::Exact(name) => named(name, &[gradual]),
         Kernel::Cast => named("cast", &rounds),
@@ -104,28 +106,24 @@ pub(super) fn kernel(graph: &Graph, id: NodeId, profile: &Profile) -> (String, V
             named("matmul", &[rounds[0], gradual, ordered, fused, nearest, direct])
         }
         Op::Fold(window) if window.taps == 1 => named("copy", &[]),
-        Op::Reduce(Reduction::Sum, _) | Op::Scatter | Op::Fold(_) => {
-            named("sum", &[rounds[0], gradual, ordered])
-        }
+        Op::Reduce(Reduction::Sum, _) | Op::Scatter | Op::Fold(_) => in_order("sum"),
         Op::Reduce(Reduction::Peak, _) => named("maximum", &[gradual]),
-        Op::Broadcast | Op::Permute(_) | Op::Reshape => named("view", &[]),
+        Op::Broadcast | Op::Permute(_) | Op::Reshape => view(),
         Op::Window(_) | Op::Concat(_) | Op::Gather => named("copy", &[]),
         Op::OneHot(_) | Op::Equals(_) => named("compare_integers", &[]),
         Op::StandIn(_) => named("quantized", &[gradual, (A::QuantizedKernel, true)]),
         Op::Composite(composite) => match composite.role {
-            Role::Plain | Role::Confined | Role::Seamless | Role::OwnFormula => named("view", &[]),
-            Role::RunningSum { .. } => named("sum", &[rounds[0], gradual, ordered]),
+            Role::Plain | Role::Confined | Role::Seamless | Role::OwnFormula => view(),
+            Role::RunningSum { .. } => in_order("sum"),
             Role::OtherFormula => named("formula", &[(A::Formula, true)]),
-            Role::Product => named("product", &[rounds[0], gradual, ordered]),
+            Role::Product => in_order("product"),
             Role::Interpolation => {
                 named("interpolation", &[rounds[0], gradual, (A::Formula, true)])
             }
             Role::Approximated(function) => composed(function),
             Role::Softmax => composed(Function::Softmax),
             Role::LogSoftmax | Role::CrossEntropy => composed(Function::LogSoftmax),
-            Role::Projection | Role::SumOfPowers | Role::RunningScale | Role::Mask => {
-                named("view", &[])
-            }
+            Role::Projection | Role::SumOfPowers | Role::RunningScale | Role::Mask => view(),
             Role::Mean | Role::Variance | Role::Normalised => composed(Function::Normalisation),
         },
         Op::Map(op) => of_map(*op),

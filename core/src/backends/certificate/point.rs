@@ -26,7 +26,7 @@ impl Point {
         let document = checked.document();
         let analysis = BoxAnalysis::new(computation, document.ends(), &document.profile)?;
         let mut differences = Differences::default();
-        differences.compare("", &document.identity(), &analysis.identity()?);
+        analysis.compare_identity(document, &mut differences)?;
         differences.verdict()?;
 
         let floats = Floats::of(&document.profile);
@@ -47,22 +47,23 @@ impl Point {
         }
         sources.stored.values_mut().for_each(|stored| stored.error = None);
 
-        if checked.spans().get().is_none() {
+        if checked.spans.get().is_none() {
             // A span, a ball and a value for each element.
             computation.check_room(&computation.nodes())?;
             let results = computation.result_nodes();
             let mut all = Vec::new();
             analysis
                 .sweep(Some(document.cells), &results, &mut |_, spans| all.push(spans.into()))?;
-            checked.spans().get_or_init(|| all);
+            checked.spans.get_or_init(|| all);
         }
         let values = analysis.ends.keys().map(|key| sources.stored[key].data.rounded::<f64>());
-        let sha256 = values.fold(Digest::new(), |digest, values| digest.floats(&values)).finish();
+        let sha256 =
+            values.fold(Digest::default(), |digest, values| digest.floats(&values)).finish();
         Ok(Self { checked: checked.clone(), sources, sha256 })
     }
 
     pub fn rows(&self) -> impl Iterator<Item = (&Row, &[Span])> {
-        let spans = self.checked.spans().get().into_iter().flatten();
+        let spans = self.checked.spans.get().into_iter().flatten();
         self.checked.document().nodes.iter().zip(spans.map(Vec::as_slice))
     }
 

@@ -134,7 +134,7 @@ pub(super) enum Values {
 
 impl Source {
     pub fn ranged(key: &str, shape: &[usize], ends: &Ends) -> Self {
-        let sha256 = Digest::new().counts(shape).floats(&ends.low).floats(&ends.high).finish();
+        let sha256 = Digest::default().counts(shape).floats(&ends.low).floats(&ends.high).finish();
         let values = Values::Range(ends.clone());
         Self { key: key.into(), shape: shape.into(), sha256, values, errors: Vec::new() }
     }
@@ -151,7 +151,7 @@ impl Source {
         Ok(Self {
             key: key.into(),
             shape: stored.dims.clone(),
-            sha256: Digest::new().tensor(stored).finish(),
+            sha256: Digest::default().tensor(stored).finish(),
             values: match &stored.data {
                 Data::Int(integers) => Values::FixedIntegers(integers.to_vec()),
                 Data::F32(_) => Values::FixedF32(numbers()?),

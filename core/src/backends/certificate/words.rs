@@ -99,7 +99,7 @@ fn of_profile(profile: &Profile) -> String {
          tensors, {operands} operands rounded {cut}, {accumulator} accumulators rounded {summed}, \
          and {master} updates (SHA-256 {}).",
         quoted(name),
-        Digest::new().bytes(&json).finish()
+        Digest::default().bytes(&json).finish()
     )
 }
 

@@ -49,6 +49,7 @@ fn allow_for_last_rounding(question: &mut Question, profile: &Profile) {
         let values = given.data.rounded::<f64>();
         let holds = |format: BinaryFormat| values.iter().all(|&x| format.round(x) == x);
         let formats = narrow.iter().copied().filter(|own| own.binary().is_some_and(holds));
+        let grid_of = |format: Format| format.binary().map_or(Grid::F64, Grid::of);
         let grids: Vec<Grid> = formats.chain([stored_in(node, profile)]).map(grid_of).collect();
         let lost = |grid: &Grid, x: f64| match profile.underflow {
             // A cut leaves no infinity but a mask's, which is exact.
@@ -60,10 +61,6 @@ fn allow_for_last_rounding(question: &mut Question, profile: &Profile) {
         let error = |&x: &f64| grids.iter().map(|grid| lost(grid, x)).fold(0.0, f64::max);
         given.error = Some(Buffer::mapped(&values, error).into());
     }
-}
-
-pub(super) fn grid_of(format: Format) -> Grid {
-    format.binary().map_or(Grid::F64, Grid::of)
 }
 
 /// Whether `value` is certainly not among those of `span`, whose exact value is in `exact`.

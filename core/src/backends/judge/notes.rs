@@ -6,7 +6,7 @@ use super::table::{percent, times};
 use super::{Culprit, Doubt, Evidence, Gain, Judged, Judgement, Statistic, Test, Verdict};
 use crate::backends::profile::Format;
 use crate::numbers::figure;
-use crate::support::text::{printable, quoted};
+use crate::support::text::{first_few, printable, quoted};
 
 impl Judgement {
     /// The sentences under the table: what is wrong and where, and what the verdict means.
@@ -31,30 +31,18 @@ impl Judgement {
 
     /// The first tensor that is wrong given its own inputs, or else as a whole.
     fn wrong(&self) -> Option<(&Judged, &Evidence)> {
-        let [pieces, whole] = [true, false].map(|is_piece| {
-            let views = self
-                .tensors
-                .iter()
-                .map(|own| (own, if is_piece { &own.given_inputs } else { &own.whole }));
-            views.into_iter().find(|own| own.1.verdict() >= Verdict::Suspicious)
-        });
-        pieces.or(whole)
+        let pieces = self.tensors.iter().map(|own| (own, &own.given_inputs));
+        let wholes = self.tensors.iter().map(|own| (own, &own.whole));
+        pieces.chain(wholes).find(|(_, evidence)| evidence.verdict() >= Verdict::Suspicious)
     }
 
     fn on_fault(&self) -> Vec<String> {
+        use Statistic::{Column, Element, Row, Tensor, Tile};
         let Some((tensor, evidence)) = self.wrong() else { return Vec::new() };
         let key = quoted(&tensor.key);
         // The size of the errors is easier to picture than a pattern in them.
-        let is_size = |test: &Test| {
-            matches!(
-                test.statistic,
-                Statistic::Tensor
-                    | Statistic::Row
-                    | Statistic::Column
-                    | Statistic::Tile
-                    | Statistic::Element
-            )
-        };
+        let is_size =
+            |test: &Test| matches!(test.statistic, Tensor | Row | Column | Tile | Element);
         let failing = evidence.tests.iter().filter(|test| test.excess() > 1.0);
         let failed = failing.max_by_key(|test| (is_size(test), test.excess().to_bits()));
         let mut notes = Vec::from_iter(self.first_wrong.iter().map(ToString::to_string));
@@ -264,15 +252,9 @@ impl fmt::Display for Gain {
 
 impl fmt::Display for Culprit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        const SHOWN: usize = 4;
         let Self { key, verdict, operation, place, inputs, is_estimate } = self;
-        write!(f, "First wrong: {} is {verdict} given ", quoted(key))?;
-        let names: Vec<String> = inputs.iter().rev().take(SHOWN).map(|key| quoted(key)).collect();
-        match inputs.len() {
-            0 => f.write_str("the model's weights"),
-            1..=SHOWN => write!(f, "{}", names.join(", ")),
-            all => write!(f, "{} and {} more", names.join(", "), all - SHOWN),
-        }?;
+        let given = first_few(inputs.iter().rev()).unwrap_or("the model's weights".into());
+        write!(f, "First wrong: {} is {verdict} given {given}", quoted(key))?;
         let verb = if *is_estimate { "errors point to" } else { "last operation is" };
         write!(f, ". Its {verb} {}, at {place}.", printable(operation))
     }

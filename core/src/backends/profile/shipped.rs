@@ -128,19 +128,18 @@ impl Profile {
 
     /// All of the above.
     pub fn shipped() -> Vec<Self> {
-        let all = [
-            Self::ulpine,
-            Self::any_order,
-            Self::cuda,
-            Self::tf32,
-            Self::tf32_nearest,
-            Self::bf16,
-            Self::f16,
-            Self::bf16_f32_sums,
-            Self::f16_f32_sums,
-            Self::f64,
-        ];
-        all.map(|make| make()).into()
+        vec![
+            Self::ulpine(),
+            Self::any_order(),
+            Self::cuda(),
+            Self::tf32(),
+            Self::tf32_nearest(),
+            Self::bf16(),
+            Self::f16(),
+            Self::bf16_f32_sums(),
+            Self::f16_f32_sums(),
+            Self::f64(),
+        ]
     }
 
     /// The shipped profile with this name.

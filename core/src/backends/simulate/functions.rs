@@ -2,7 +2,6 @@
 
 use ndarray::ArrayViewD;
 
-use super::noise::Noise;
 use super::rounding::Rounder;
 use super::style::Style;
 use crate::backends::profile::{Accuracy, Function};
@@ -71,19 +70,19 @@ pub(super) fn approximate(
     Some(Buffer::collect(values.len(), pairs.map(|(&y, &by)| flaw.scaled(by).spoil(y))))
 }
 
-/// The error of one library's function.
+/// The error of one library's function. It depends on the value alone, so equal values stay equal.
 #[derive(Clone, Copy)]
 struct Flaw {
     accuracy: Accuracy,
     rounder: Rounder,
-    noise: Noise,
+    salt: u64,
 }
 
 impl Flaw {
     fn of(function: Function, style: &Style, rounder: Rounder) -> Option<Self> {
         let accuracy = *style.profile.accuracy.get(&function)?;
-        let noise = Noise::new(style.seed, function as usize);
-        style.has_function_errors.then_some(Self { accuracy, rounder, noise })
+        let salt = scramble(scramble(style.seed) ^ function as u64);
+        style.has_function_errors.then_some(Self { accuracy, rounder, salt })
     }
 
     /// The same with its absolute term `times` as large.
@@ -94,11 +93,17 @@ impl Flaw {
 
     /// A number of the format that is within the stated accuracy of `y`. A 0 stays one.
     fn spoil(self, y: f64) -> f64 {
-        let Self { accuracy, rounder, noise } = self;
+        let Self { accuracy, rounder, salt } = self;
         // `y` may itself be two of f64's last places from the exact value, across a power of two.
         let doubt = y.abs() * power_of_two(-51);
         let allowed = accuracy.ulps * rounder.ulp(y.abs() - doubt) + accuracy.absolute - doubt;
-        let spoilt = rounder.nearest(y + noise.share(y) * allowed);
+        let share = scramble(y.to_bits() ^ salt).cast_signed() as f64 * power_of_two(-63);
+        let spoilt = rounder.nearest(y + share * allowed);
         if y != 0.0 && (spoilt - y).abs() < allowed { spoilt } else { rounder.nearest(y) }
     }
+}
+
+/// Spreads each bit over the whole word. The factor is 2^64 over the golden ratio.
+fn scramble(word: u64) -> u64 {
+    (0..3).fold(word, |word, _| (word ^ word >> 32).wrapping_mul(0x9e37_79b9_7f4a_7c15))
 }

@@ -6,7 +6,6 @@
 mod constant;
 mod execution;
 mod functions;
-mod noise;
 mod product;
 mod rounding;
 mod style;

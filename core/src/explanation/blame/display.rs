@@ -6,7 +6,7 @@ use comfy_table::{CellAlignment, Table, presets};
 
 use super::{Blame, Branch, Cancellation, LayerShare, Origin, Share};
 use crate::graph::Pass;
-use crate::support::text::printable;
+use crate::support::text::quoted;
 
 /// The most rows that are printed of each list.
 const SHOWN: usize = 8;
@@ -44,7 +44,7 @@ impl fmt::Display for Blame {
 impl Blame {
     fn element(&self) -> String {
         let index = if self.index.is_empty() { String::new() } else { format!("{:?}", self.index) };
-        format!("`{}`{index}", printable(&self.key))
+        quoted(&self.key) + &index
     }
 
     /// A heading and a line for each of the `count` largest shares and jumps; nothing if there are
@@ -79,7 +79,7 @@ impl Share {
         };
         match &self.place {
             Some(place) => format!("{origin} in {} at {place}", self.operation),
-            None => format!("{origin} in `{}`", printable(&self.operation)),
+            None => format!("{origin} in {}", quoted(&self.operation)),
         }
     }
 }
@@ -119,14 +119,9 @@ impl LayerShare {
     fn name(&self) -> String {
         let name = match &*self.layer {
             "" => "the model and the loss".into(),
-            layer => format!("`{}`", printable(layer)),
+            layer => quoted(layer),
         };
-        let pass = self.pass.map_or("as stored", |pass| match pass {
-            Pass::Forward => "forward pass",
-            Pass::Backward => "backward pass",
-            Pass::Update => "update",
-        });
-        format!("{name}, {pass}")
+        format!("{name}, {}", self.pass.map_or("as stored", Pass::name))
     }
 }
 

@@ -6,7 +6,7 @@ use super::{Origin, slope};
 use crate::execution::Position;
 use crate::graph::primitive::{operands, with_rule};
 use crate::graph::{Elementwise, NodeId};
-use crate::numbers::data::{Buffer, sum_in_lanes};
+use crate::numbers::data::{Buffer, sum_in_lanes, update_with};
 use crate::support::error::Result;
 
 /// Some consecutive elements of a node.
@@ -65,7 +65,7 @@ impl Sweep<'_> {
             weight += slope::energy(influence, tile.result);
             for (arg, home, weight) in &mut reached {
                 with_rule!(op, R => R::secants(*arg, operands(computed), operands(exact), work));
-                slope::scale(work, influence);
+                update_with(work, influence, slope::product);
                 *weight += slope::energy(work, computed[*arg]);
                 self.add_influence(home, start, work);
             }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::exposure::Cancelling;
 use super::{Blame, Branch, Cancellation, LayerShare, Origin, Share};
 use crate::graph::primitive::describe;
-use crate::graph::{Graph, Node, NodeId, Op};
+use crate::graph::{Graph, Node, NodeId};
 use crate::numbers::ball::power_of_two;
 
 /// A share below this part of the largest is of the size of the estimate's own error.
@@ -63,9 +63,10 @@ impl Ledger {
         let mut groups = BTreeMap::new();
         for &Charge { node, origin, effect, exposed_by } in &self.charges {
             let node = &graph[node];
+            let (operation, place) = node.name_and_place();
             let share = groups.entry((identity(node), origin)).or_insert_with(|| Share {
-                operation: name(node).into(),
-                place: (!matches!(node.op, Op::Source(..))).then(|| node.place.clone()),
+                operation: operation.into(),
+                place: place.cloned(),
                 origin,
                 effect: 0.0,
                 cancellation: exposed_by.map(|by| Cancellation {
@@ -119,15 +120,11 @@ fn layers(shares: &[Share]) -> Vec<LayerShare> {
     layers
 }
 
-fn name(node: &Node) -> &str {
-    if let Op::Source(key, _) = &node.op { key } else { describe(&node.op) }
-}
-
 /// All that a user is shown of a node.
 fn identity(node: &Node) -> impl Ord {
     let place = &node.place;
     let line = (place.location.file(), place.location.line());
-    (name(node), &*place.layer, place.within, line, place.pass as u8)
+    (node.name_and_place().0, &*place.layer, place.within, line, place.pass as u8)
 }
 
 fn rank<T>(items: &mut [T], effect: impl Fn(&T) -> f64) {

@@ -1,6 +1,6 @@
 //! Products and sums of influences, which leave out what is not finite.
 
-use crate::numbers::data::{sum_in_lanes, update_with};
+use crate::numbers::data::sum_in_lanes;
 
 /// `a` · `b`, or 0 if that is not finite: what has no influence may be anything, and what is
 /// infinite is accounted for where it becomes finite again.
@@ -8,11 +8,6 @@ use crate::numbers::data::{sum_in_lanes, update_with};
 pub(super) fn product(a: f64, b: f64) -> f64 {
     let product = a * b;
     if product.abs() < f64::INFINITY { product } else { 0.0 }
-}
-
-/// Multiplies each of `values` by its factor, as [`product`] does.
-pub(super) fn scale(values: &mut [f64], factors: &[f64]) {
-    update_with(values, factors, product);
 }
 
 /// Σ a · b, of the terms that are finite.

@@ -8,8 +8,7 @@ use super::{Origin, slope};
 use crate::execution::Run;
 use crate::graph::primitive::{IndexMap, with_rule};
 use crate::graph::{Elementwise, Graph, NodeId, Op, Reduction};
-use crate::kernel::vectorized;
-use crate::numbers::data::{Buffer, Data, sum_in_lanes};
+use crate::numbers::data::{Buffer, Data, sum_in_lanes, update_with};
 use crate::numbers::real::Real;
 use crate::numbers::scalar::Engine;
 use crate::support::error::Result;
@@ -109,14 +108,11 @@ impl<'a> Sweep<'a> {
 
     /// Adds `part` to the influence of the elements, from `start` on, that are held at `home`.
     pub fn add_influence(&mut self, home: &Home, start: usize, part: &[f64]) {
-        let all =
-            self.influence[home.node].get_or_insert_with(|| zeros(self.graph[home.node].len()));
+        let zeros = || Buffer::collect(self.graph[home.node].len(), std::iter::repeat(0.0));
+        let all = self.influence[home.node].get_or_insert_with(zeros);
         match &home.view {
             Some(view) => (view as &dyn IndexMap).add_back(part, start, 0, all),
-            None => vectorized(
-                #[inline(always)]
-                || all[start..].iter_mut().zip(part).for_each(|(sum, term)| *sum += term),
-            ),
+            None => update_with(&mut all[start..], part, |sum, term| sum + term),
         }
     }
 
@@ -129,12 +125,6 @@ impl<'a> Sweep<'a> {
             _ => self.add_influence(&home, 0, &influence),
         }
     }
-}
-
-fn zeros(len: usize) -> Buffer<f64> {
-    let mut zeros = Buffer::scratch(len);
-    zeros.fill(0.0);
-    zeros
 }
 
 /// Whether the node can make an error of its own, from its operands.

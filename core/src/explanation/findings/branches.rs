@@ -1,6 +1,5 @@
 //! ReLUs, maxima and comparisons that went the other way, or stood exactly on their kink.
 
-use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 use std::panic::Location;
 
@@ -39,16 +38,12 @@ pub(super) fn find(replay: &Replay, trails: &Trails) -> Vec<Finding> {
     });
     let (mut sites, mut all) = (HashMap::new(), Vec::<Flips>::new());
     for flips in choices.filter_map(|&id| flips(replay, id)) {
-        match sites.entry(site(&graph[flips.example.0].place)) {
-            Entry::Occupied(known) => {
-                let known: &mut Flips = &mut all[*known.get()];
-                known.count += flips.count;
-                known.are_certain &= flips.are_certain;
-            }
-            Entry::Vacant(new) => {
-                new.insert(all.len());
-                all.push(flips);
-            }
+        let at = *sites.entry(site(&graph[flips.example.0].place)).or_insert(all.len());
+        if let Some(known) = all.get_mut(at) {
+            known.count += flips.count;
+            known.are_certain &= flips.are_certain;
+        } else {
+            all.push(flips);
         }
     }
     let mut findings: Vec<Finding> = all.iter().map(|flips| describe(replay, flips)).collect();

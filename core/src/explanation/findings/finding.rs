@@ -3,9 +3,8 @@
 use std::fmt;
 use std::ops::Deref;
 
-use crate::graph::primitive::describe;
-use crate::graph::{Node, Op, Place};
-use crate::support::text::quoted;
+use crate::graph::{Node, Place};
+use crate::support::text::{first_few, quoted};
 
 /// What a [`Finding`] is about.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
@@ -84,12 +83,13 @@ pub struct Finding {
 impl Finding {
     /// An estimate that is not alarming, about element `index` of `node` and `count` − 1 others.
     pub(super) fn at(kind: FindingKind, node: &Node, count: usize, index: usize) -> Self {
-        let (operation, place) = match &node.op {
-            Op::Source(key, _) => (key.into(), None),
-            op => (describe(op).into(), Some(node.place.clone())),
-        };
-        let element = Some(node.position(index));
-        Self { operation, place, element, ..Self::new(kind, count) }
+        let ((operation, place), element) = (node.name_and_place(), Some(node.position(index)));
+        Self {
+            operation: operation.into(),
+            place: place.cloned(),
+            element,
+            ..Self::new(kind, count)
+        }
     }
 
     pub(super) fn new(kind: FindingKind, count: usize) -> Self {
@@ -127,19 +127,13 @@ impl Finding {
 
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        const NAMED: usize = 4;
         let estimate = if self.is_certain { "" } else { " (estimate)" };
         write!(f, "{}{estimate}", self.kind)?;
         if let Some(place) = &self.place {
             write!(f, " at {place}")?;
         }
         write!(f, ": {}", self.summary)?;
-        let named: Vec<String> = self.affects.iter().take(NAMED).map(|key| quoted(key)).collect();
-        match self.affects.len() {
-            0 => Ok(()),
-            1..=NAMED => write!(f, " Affects {}.", named.join(", ")),
-            all => write!(f, " Affects {} and {} more.", named.join(", "), all - NAMED),
-        }
+        first_few(self.affects.iter()).map_or(Ok(()), |keys| write!(f, " Affects {keys}."))
     }
 }
 

@@ -9,6 +9,7 @@ use num_traits::{Pow, Signed, Zero};
 use super::Value::{Enclosed, Exact, Infinite, Undefined};
 use super::interval::Interval;
 use super::{Real, rational};
+use crate::numbers::operators;
 
 impl Real {
     /// The absolute value.
@@ -190,28 +191,6 @@ impl Div for &Real {
     }
 }
 
-macro_rules! owned_operands {
-    ($($Operator:ident $method:ident),*) => {$(
-        impl $Operator<Real> for Real {
-            type Output = Real;
-            fn $method(self, other: Real) -> Real {
-                (&self).$method(&other)
-            }
-        }
-
-        impl $Operator<&Real> for Real {
-            type Output = Real;
-            fn $method(self, other: &Real) -> Real {
-                (&self).$method(other)
-            }
-        }
-
-        impl $Operator<Real> for &Real {
-            type Output = Real;
-            fn $method(self, other: Real) -> Real {
-                self.$method(&other)
-            }
-        }
-    )*};
-}
-owned_operands!(Add add, Sub sub, Mul mul, Div div);
+operators!(|op, a: Real, b: Real| -> Real { op(&a, &b) });
+operators!(|op, a: Real, b: &Real| -> Real { op(&a, b) });
+operators!(|op, a: &Real, b: Real| -> Real { op(a, &b) });

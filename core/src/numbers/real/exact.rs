@@ -2,9 +2,10 @@
 
 use std::cmp::Ordering;
 use std::fmt::{self, Debug};
-use std::ops::{Add, Div, Mul, Neg, Sub};
+use std::ops::Neg;
 
 use super::Real;
+use crate::numbers::operators;
 
 /// A [`Real`] that is `Copy` and mixes with floats, so that a formula reads as it does on paper.
 /// Its memory is never freed.
@@ -104,15 +105,4 @@ impl Neg for Exact {
     }
 }
 
-macro_rules! operators {
-    ($($Operator:ident $method:ident),*) => {$(
-        impl<T: Into<Exact>> $Operator<T> for Exact {
-            type Output = Self;
-
-            fn $method(self, other: T) -> Self {
-                self.0.$method(other.into().0).into()
-            }
-        }
-    )*};
-}
-operators!(Add add, Sub sub, Mul mul, Div div);
+operators!(<T: Into<Exact>> |op, a: Exact, b: T| -> Exact { Real::into(op(a.0, b.into().0)) });

@@ -6,6 +6,7 @@ use num_rational::BigRational;
 
 use super::EXPONENT_LIMIT;
 use super::dyadic::Dyadic;
+use crate::numbers::operators;
 
 /// The numbers from `lower` to `upper`. A result has the precision of its left operand.
 #[derive(Clone, Debug)]
@@ -205,43 +206,9 @@ impl Div for &Interval {
     }
 }
 
-/// Lets formulas mix owned intervals, borrowed ones and integers.
-macro_rules! mixed_operands {
-    ($($Operator:ident $method:ident),*) => {$(
-        impl $Operator<Interval> for &Interval {
-            type Output = Interval;
-            fn $method(self, other: Interval) -> Interval {
-                self.$method(&other)
-            }
-        }
-
-        impl $Operator<i64> for &Interval {
-            type Output = Interval;
-            fn $method(self, other: i64) -> Interval {
-                self.$method(&Interval::point(other, self.precision))
-            }
-        }
-
-        impl $Operator<&Interval> for Interval {
-            type Output = Interval;
-            fn $method(self, other: &Interval) -> Interval {
-                (&self).$method(other)
-            }
-        }
-
-        impl $Operator<Interval> for Interval {
-            type Output = Interval;
-            fn $method(self, other: Interval) -> Interval {
-                (&self).$method(&other)
-            }
-        }
-
-        impl $Operator<i64> for Interval {
-            type Output = Interval;
-            fn $method(self, other: i64) -> Interval {
-                (&self).$method(other)
-            }
-        }
-    )*};
-}
-mixed_operands!(Add add, Sub sub, Mul mul, Div div);
+// Formulas may mix owned intervals, borrowed ones and integers.
+operators!(|op, a: &Interval, b: Interval| -> Interval { op(a, &b) });
+operators!(|op, a: &Interval, b: i64| -> Interval { op(a, &Interval::point(b, a.precision)) });
+operators!(|op, a: Interval, b: &Interval| -> Interval { op(&a, b) });
+operators!(|op, a: Interval, b: Interval| -> Interval { op(&a, &b) });
+operators!(|op, a: Interval, b: i64| -> Interval { op(&a, b) });

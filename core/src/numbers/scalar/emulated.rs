@@ -3,11 +3,12 @@
 use std::cmp::Ordering;
 use std::fmt;
 use std::marker::PhantomData;
-use std::ops::{Add, Div, Mul, Neg, Sub};
+use std::ops::Neg;
 
 use super::{Engine, Precision, Scalar};
 use crate::numbers::elementary::for_each_function;
 use crate::numbers::float::BinaryFormat;
+use crate::numbers::operators;
 use crate::numbers::real::Real;
 
 /// Names a [`Precision`], so that [`Emulated`] can be a scalar for it.
@@ -144,18 +145,9 @@ impl<P: Policy> Scalar for Emulated<P> {
     }
 }
 
-macro_rules! operators {
-    ($($op:ident $method:ident),*) => {$(
-        impl<P: Policy> $op for Emulated<P> {
-            type Output = Self;
-            fn $method(self, rhs: Self) -> Self {
-                Self::from_f64(self.operand().$method(rhs.operand()))
-            }
-        }
-    )*};
-}
-
-operators!(Add add, Sub sub, Mul mul, Div div);
+operators!(<P: Policy> |op, a: Emulated<P>, b: Self| -> Self {
+    Self::from_f64(op(a.operand(), b.operand()))
+});
 
 impl<P> Neg for Emulated<P> {
     type Output = Self;

@@ -7,7 +7,7 @@ use crate::numbers::elementary::{binary32, enclose, for_each_function};
 use crate::numbers::float::{FP32, IEEE32Exec};
 use crate::numbers::real::Real;
 
-/// One elementary function, from where its type keeps it.
+/// One function of one argument, from where its type keeps it.
 macro_rules! function {
     (f32 $name:ident, $formula:literal) => {
         #[inline(always)]
@@ -21,7 +21,7 @@ macro_rules! function {
             enclose::$name(*self).0
         }
     };
-    (Real $name:ident, $formula:literal) => {
+    (Real $name:ident $(, $formula:literal)?) => {
         fn $name(&self) -> Self {
             Real::$name(self)
         }
@@ -136,6 +136,11 @@ impl Scalar for FP32 {
 impl Scalar for Real {
     const ENGINE: Engine = Engine::Real;
     for_each_function!(function!(Real));
+    function!(Real abs);
+    function!(Real round_even);
+    function!(Real floor);
+    function!(Real square);
+    function!(Real sqrt);
 
     fn from_f64(x: f64) -> Self {
         Real::from_f64(x)
@@ -161,22 +166,7 @@ impl Scalar for Real {
     fn maximum(&self, other: &Self) -> Self {
         Real::maximum(self, other)
     }
-    fn abs(&self) -> Self {
-        Real::abs(self)
-    }
-    fn round_even(&self) -> Self {
-        Real::round_even(self)
-    }
-    fn floor(&self) -> Self {
-        Real::floor(self)
-    }
     fn mul_add(&self, factor: &Self, addend: &Self) -> Self {
         self * factor + addend
-    }
-    fn square(&self) -> Self {
-        Real::square(self)
-    }
-    fn sqrt(&self) -> Self {
-        Real::sqrt(self)
     }
 }

@@ -10,7 +10,6 @@ pub(in crate::backends::judge) trait Carrier:
     const DIGITS: u32;
     const MIN_NORMAL: f64;
 
-    fn size(self) -> Self;
     fn with_sign_of(self, other: Self) -> Self;
     /// The power of two at or below its size.
     fn binade(self) -> Self;
@@ -32,11 +31,6 @@ macro_rules! carrier {
         impl Carrier for $float {
             const DIGITS: u32 = $float::MANTISSA_DIGITS;
             const MIN_NORMAL: f64 = $float::MIN_POSITIVE as f64;
-
-            #[inline(always)]
-            fn size(self) -> Self {
-                $float::abs(self)
-            }
 
             #[inline(always)]
             fn with_sign_of(self, other: Self) -> Self {

@@ -44,7 +44,9 @@ impl Habits {
     pub fn of_run(number: usize) -> Self {
         // Only the true grid holds the model's inputs, and so loses a small term that is added to one.
         let has_true_grid = number % 6 == 5;
-        let mut habits = Self {
+        let other_grid = Self::literal().on_another_grid(number);
+        Self {
+            scale: if has_true_grid { 1.0 } else { other_grid.scale },
             jitters: true,
             stores_steps: true,
             flattens_tails: number % 4 < 2,
@@ -53,10 +55,8 @@ impl Habits {
             truncates: number % 8 < 4,
             flushes: number % 3 == 1,
             branches: Branches::Loosened,
-            ..Self::literal().on_another_grid(number)
-        };
-        habits.scale = if has_true_grid { 1.0 } else { habits.scale };
-        habits
+            ..other_grid
+        }
     }
 
     /// Each operation's result is rounded once, just as the profile's formats round it.

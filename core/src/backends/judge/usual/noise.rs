@@ -61,7 +61,7 @@ impl Rounding {
             out,
             #[inline(always)]
             move |&x| {
-                let (size, binade) = (x.size(), x.binade());
+                let (size, binade) = (x.abs(), x.binade());
                 let (low, grid) =
                     if binade >= min_normal { (binade, binade) } else { (zero, min_normal) };
                 let shifter = grid * shift;
@@ -99,8 +99,8 @@ impl Tail {
             out,
             #[inline(always)]
             move |&x| {
-                let y = (to_spacing_of(shifter, x.size() * steps) * spacing).with_sign_of(x);
-                if x.size() < limit { y } else { x }
+                let y = (to_spacing_of(shifter, x.abs() * steps) * spacing).with_sign_of(x);
+                if x.abs() < limit { y } else { x }
             },
         );
     }
@@ -144,8 +144,8 @@ impl Jitter {
                 let y = x
                     + (x.binade() * relative + absolute).with_sign_of(x)
                         * (x.hashed(salt) + common);
-                let y = if !x.fits_in(digits) & (y.size() < infinity) { y } else { x };
-                if y.size() < flushed { zero } else { y }
+                let y = if !x.fits_in(digits) & (y.abs() < infinity) { y } else { x };
+                if y.abs() < flushed { zero } else { y }
             },
         );
     }
@@ -171,7 +171,7 @@ impl Cancelling {
         let (salt, [zero, unit, largest]) =
             (habits.salt(0), [0.0, unit, LARGEST_PEAK].map(S::from_f64));
         let slip = |peak: S| {
-            unit * peak.hashed(salt) * if peak.size() < largest { peak.size() } else { zero }
+            unit * peak.hashed(salt) * if peak.abs() < largest { peak.abs() } else { zero }
         };
         let moved = |y: S, size: S| match self {
             Self::Softmax(_) => y + y * slip(size),
@@ -194,7 +194,7 @@ pub(super) fn store_parts<S: Carrier>(relative: f64, habits: &Habits, sums: &[S]
         sizes.fold((0.0_f64, 0.0), |(count, total), sum| (count + 1.0, total + sum.abs()));
     let ([zero, relative, typical], salt) =
         ([0.0, relative, total / count.max(1.0)].map(S::from_f64), habits.salt(0));
-    map_into(sums, out, move |&sum| match sum.size() {
+    map_into(sums, out, move |&sum| match sum.abs() {
         size if size > typical => sum + relative * size * sum.hashed(salt),
         size if size > zero => sum + relative * typical * sum.hashed(salt),
         _ => sum,
@@ -204,7 +204,7 @@ pub(super) fn store_parts<S: Carrier>(relative: f64, habits: &Habits, sums: &[S]
 /// The bases of a power whose exponent is off by up to `most`, alike for all of them.
 pub(super) fn raise<S: Carrier>(most: f64, habits: &Habits, from: &[S], out: &mut [S]) {
     let off_by = most * 1.0.hashed(habits.salt(0));
-    map_into(from, out, |&x| match x.size().into() {
+    map_into(from, out, |&x| match x.abs().into() {
         size if f64::is_normal(size) => x * S::from_f64(1.0 + off_by * ln(size).0),
         _ => x,
     });

@@ -145,7 +145,7 @@ impl<S: Carrier> Substitute<S> for Execution<'_> {
             Disturbance::Correct(Correction::Common) => {
                 map_into(args[0], out, |&x| x * S::from_f64(habits.corrections));
             }
-            Disturbance::Reflect if habits.jitters => map_into(args[0], out, |x| x.size()),
+            Disturbance::Reflect if habits.jitters => map_into(args[0], out, |x| x.abs()),
             // The interpreter then meets the same error, and reports it.
             Disturbance::AddUp => {
                 return habits.jitters && sums::add_up((self.run, id), habits, args, out).is_ok();
