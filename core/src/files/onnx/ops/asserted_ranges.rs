@@ -24,7 +24,7 @@ const ROWS: usize = 96;
 const WIDTH: usize = 4;
 type Rows = Tensor<(Size<ROWS>, Size<WIDTH>)>;
 
-/// Rows of ties, masks, thresholds and extremes, alone and among numbers of all sizes.
+/// Rows of ties, near ties, masks and extremes, alone and among numbers of all sizes.
 fn awkward() -> Var {
     let sizes = [0.0, 1e-45, 1e-20, 0.5, 1.0, 64.0, 64.00001, 800.0, 1e30, f32::MAX, f32::INFINITY];
     let special = Vec::from_iter(sizes.into_iter().flat_map(|x| [x, -x]));
@@ -37,6 +37,7 @@ fn awkward() -> Var {
             0 => special[row],
             1 if column == 0 => special[row % special.len()],
             1 => f32::NEG_INFINITY,
+            _ if row % 4 == 0 => 1000.0 + rng.normal(1e-3),
             _ if rng.chance(0.4) => any,
             _ => rng.normal([1e-4, 1.0, 30.0][row % 3]),
         }
@@ -126,8 +127,8 @@ fn exact_values_stay_in_each_asserted_range_and_reach_its_ends() {
         };
         let Known { low, high } = assertion.range();
         assert!(!any(Less, low) && !any(Greater, high), "{assertion:?} is false");
-        assert!(low.is_infinite() || any(Less, low.next_up()), "{assertion:?} stays above {low}");
-        assert!(high.is_infinite() || any(Greater, high.next_down()), "{assertion:?}: {high}");
+        assert!(low.is_infinite() || any(Less, low.next_up()), "{assertion:?} stays high");
+        assert!(high.is_infinite() || any(Greater, high.next_down()), "{assertion:?} stays low");
     }
 }
 
