@@ -244,7 +244,7 @@ impl Walk<'_> {
             (summing!(), _) if self.profile.order != Order::Ulpine => {
                 computed(backend.sum(run, id, args[0], take(0), is_rescaled)?)
             }
-            (op, _) if matches!(op, Op::Reshape) => (operands[0].clone(), take(0)),
+            (Op::Reshape, _) => (operands[0].clone(), take(0)),
             (Op::Composite(composite), _) => {
                 let dims = node.args.iter().map(|&arg| &run.graph[arg].dims[..]);
                 let shaped: Vec<_> = args.iter().copied().zip(dims).skip(1).collect();
@@ -269,6 +269,7 @@ impl Walk<'_> {
             (Op::StandIn(kernel), _) => {
                 (Held::new(stand_in(backend, &**kernel, &args), Some(BinaryFormat::F32)), None)
             }
+            #[allow(unreachable_patterns, reason = "a reshape has an arm above")]
             (op @ (summing!() | copying!()), _) => {
                 let domain =
                     Moving { fold: &|op, &a, &b| backend.map(op, &[a, b]), exactly: Span::point };

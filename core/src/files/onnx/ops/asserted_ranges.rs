@@ -81,7 +81,7 @@ fn apply(operator: &Operator, x: Var) -> Option<Var> {
 }
 
 /// Shows `visit` each graph without its composites, and the nodes that had an assertion.
-fn for_each_graph(visit: &mut dyn FnMut(&Run, &[Assertion], &[NodeId])) {
+fn for_each_graph(mut visit: impl FnMut(&Run, &[Assertion], &[NodeId])) {
     let layers: [fn(Rows) -> Var; 8] = [
         |x| x.tanh().var,
         |x| x.gelu().var,
@@ -114,7 +114,7 @@ fn for_each_graph(visit: &mut dyn FnMut(&Run, &[Assertion], &[NodeId])) {
 #[test]
 fn exact_values_stay_in_each_asserted_range_and_reach_its_ends() {
     let mut seen = vec![Vec::new(); Assertion::ALL.len()];
-    for_each_graph(&mut |run, assertions, nodes| {
+    for_each_graph(|run, assertions, nodes| {
         let values = run.watch(&Values::<Real>::default(), nodes, &[], &|_, _, _| {}).unwrap();
         for (&assertion, values) in assertions.iter().zip(values) {
             seen[assertion as usize].extend(values.iter().filter(|x| !x.is_undefined()).cloned());
@@ -135,7 +135,7 @@ fn exact_values_stay_in_each_asserted_range_and_reach_its_ends() {
 #[test]
 fn computed_values_stay_in_each_confined_range() {
     let mut checked = vec![0; Assertion::ALL.len()];
-    for_each_graph(&mut |run, assertions, nodes| {
+    for_each_graph(|run, assertions, nodes| {
         for (profile, seed) in
             Profile::shipped().iter().flat_map(|own| [own; 8].into_iter().zip(0..))
         {
