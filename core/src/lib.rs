@@ -31,7 +31,7 @@
 #![warn(missing_docs)]
 #![cfg_attr(docsrs, feature(doc_cfg))]
 // What only a missing feature would use is not gated item by item. The full build finds dead code.
-#![cfg_attr(not(feature = "full"), allow(dead_code, unused_imports))]
+#![cfg_attr(not(all(feature = "full", feature = "internals")), allow(dead_code, unused_imports))]
 
 // The macros name this crate, in its own layers too.
 extern crate self as ulpine;
@@ -85,8 +85,6 @@ pub use numbers::data::stored::{read_npy, read_npy_from, read_safetensors};
 pub use numbers::data::{Approx, FloatElement, IntElement, Storable};
 pub use numbers::figure::up as round_up;
 pub use numbers::float::{FP32, IEEE32Exec};
-#[doc(hidden)]
-pub use numbers::precise;
 pub use numbers::real::Real;
 pub use numbers::scalar::Scalar;
 pub use numbers::{elementary, float, real};
@@ -133,6 +131,16 @@ pub mod prelude {
         Approx, Bound, Buffer, Constant, Evaluate, FP32, IEEE32Exec, Indices, Init, Mask, Mode,
         Model, Param, Predict, Real, Rng, Step, Tensor, Train, forward,
     };
+}
+
+/// What the repository's benchmarks and oracles reach into. It may change in any release.
+#[cfg(feature = "internals")]
+#[doc(hidden)]
+pub mod internals {
+    pub use crate::kernel::gemm::{Accumulation, gemm_f32, gemm_f64};
+    pub use crate::kernel::matrix::Matrix;
+    pub use crate::numbers::precise::{Arithmetic, Factor, Known, Precise};
+    pub use crate::with_capacity;
 }
 
 /// What the macros' output refers to.

@@ -10,9 +10,7 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rug::float::Round;
 use rug::{Float, Integer};
-use ulpine::kernel::Matrix;
-use ulpine::precise::{Arithmetic, Factor, Known, Precise};
-use ulpine::with_capacity;
+use ulpine::internals::{Arithmetic, Factor, Known, Matrix, Precise, with_capacity};
 
 const PRECISIONS: [u32; 10] = [64, 128, 192, 256, 320, 512, 704, 1024, 2048, 4096];
 const ANY: Known = Known::NOTHING;

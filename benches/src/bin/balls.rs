@@ -9,10 +9,8 @@ use std::io::{self, Read};
 use cpu_time::ThreadTime;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use ulpine::kernel::Matrix;
-use ulpine::precise::{Arithmetic, Factor, Known, Precise};
+use ulpine::internals::{Arithmetic, Factor, Known, Matrix, Precise, with_capacity};
 use ulpine::real::Real;
-use ulpine::with_capacity;
 
 const PRECISIONS: [u32; 4] = [128, 256, 512, 1024];
 const ROUNDS: usize = 5;

@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use ulpine::kernel::{Accumulation, Matrix, SimdLevel, gemm_f32, gemm_f64};
+use ulpine::internals::{Accumulation, Matrix, gemm_f32, gemm_f64};
+use ulpine::kernel::SimdLevel;
 
 /// Which operand is stored transposed.
 #[derive(Clone, Copy, PartialEq)]

@@ -37,24 +37,24 @@ impl Request<'_> {
         open: &[usize],
     ) -> Result<Measurements> {
         let graph = self.run.graph;
-        let mut tallies = self.side_tallies();
+        let mut watches = self.side_watches();
         // The margins' own ancestors would be most of the graph.
-        tallies.retain(|tally| {
-            open.len() == computed.len() || !matches!(tally.1, Watch::Margin { .. })
+        watches.retain(|watch| {
+            open.len() == computed.len() || !matches!(watch.1, Watch::Margin { .. })
         });
-        tallies.extend(
-            open.iter().map(|&i| (self.results[i], Watch::Result(self.gauge(i, &computed[i])))),
+        watches.extend(
+            open.iter().map(|&i| (self.results[i], Watch::Result(self.meter(i, &computed[i])))),
         );
         let needed = graph.ancestors(open.iter().map(|&index| self.results[index]));
         let comparisons =
             needed.iter().filter(|&&id| matches!(graph[id].op, Op::Map(Elementwise::Greater)));
-        tallies.extend(comparisons.map(|&id| (id, Watch::Comparison { node: id, undecided: 0 })));
+        watches.extend(comparisons.map(|&id| (id, Watch::Comparison { node: id, undecided: 0 })));
         let probes = probes(graph, &needed, if bits == F64_BITS { DEEP } else { 0 });
-        tallies
+        watches
             .extend(probes.into_iter().map(|id| (id, Watch::Probe { widest: 0.0, largest: 0.0 })));
 
         let moved = |id: NodeId| untied.map_or(id, |untied| untied.nodes[id]);
-        tallies.iter_mut().for_each(|tally| tally.0 = moved(tally.0));
+        watches.iter_mut().for_each(|watch| watch.0 = moved(watch.0));
         let kept: Vec<NodeId> =
             self.carried.iter().map(|&index| moved(self.results[index])).collect();
         let is_as_given =
@@ -66,12 +66,12 @@ impl Request<'_> {
             own = Run::new(untied.map_or(graph, |untied| &untied.graph), sources, bits)?;
             &own
         };
-        let kept = survey(run, Balls::Tight(bits), &mut tallies, &kept)?;
-        Ok(Measurements { kept, ..self.collect(tallies) })
+        let kept = survey(run, Balls::Tight(bits), &mut watches, &kept)?;
+        Ok(Measurements { kept, ..self.collect(watches) })
     }
 
     /// For the margins and the kinks.
-    pub(super) fn side_tallies(&self) -> Vec<(NodeId, Watch)> {
+    pub(super) fn side_watches(&self) -> Vec<(NodeId, Watch)> {
         let margin =
             |&id: &NodeId| (id, Watch::Margin { known: self.run.known(id), low: f64::INFINITY });
         let kinks =
@@ -79,14 +79,14 @@ impl Request<'_> {
         self.margins.iter().map(margin).chain(kinks).collect()
     }
 
-    pub(super) fn collect(&self, tallies: Vec<(NodeId, Watch)>) -> Measurements {
+    pub(super) fn collect(&self, watches: Vec<(NodeId, Watch)>) -> Measurements {
         let mut found = Measurements::default();
         let mut kinks = self.run.graph.kinks.iter();
         let (mut probes, mut exhausted) = (0, 0);
-        for (_, tally) in tallies {
-            exhausted += u32::from(tally.is_exhausted());
-            match tally {
-                Watch::Result(gauge) => found.bounded.push(gauge.finish()),
+        for (_, watch) in watches {
+            exhausted += u32::from(watch.is_exhausted());
+            match watch {
+                Watch::Result(meter) => found.bounded.push(meter.finish()),
                 Watch::Margin { low, .. } => found.margins.push(low),
                 Watch::Kink { hit, undecided } => {
                     if let Some((_, place)) = kinks.next().filter(|_| hit + undecided > 0) {

@@ -12,6 +12,7 @@ use crate::execution::KeptStep;
 use crate::graph::NodeId;
 use crate::numbers::ball::{down, up};
 use crate::numbers::data::{Approx, Buffer, Shared};
+use crate::numbers::real::Real;
 use crate::numbers::scalar::Engine;
 use crate::support::error::Result;
 
@@ -161,7 +162,7 @@ impl Bounded {
 
     pub(super) fn is_finite_at(&self, index: usize) -> bool {
         let mut finite = [false];
-        self.computed.data.read(index, &mut finite, f64::is_finite, |x| x.is_finite());
+        self.computed.data.read_with(index, &mut finite, &f64::is_finite, &Real::is_finite);
         finite[0]
     }
 }

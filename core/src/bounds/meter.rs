@@ -105,16 +105,17 @@ impl ErrorMeter {
             (Data::F64(x), Some(signs)) => {
                 *signs = signs.or(record(own(x, start), exact, bounds, largest));
             }
-            _ => unreachable!("a gauge holds binary floats"),
+            _ => unreachable!("a meter holds binary floats"),
         }
     }
 
-    /// Takes finer enclosures, of which `offset` gives a ball around exact − computed.
-    pub fn add_finer<E>(&mut self, start: usize, exact: &[E], offset: impl Fn(&E, f64) -> Ball) {
-        let mut computed = vec![0.0; exact.len()];
-        self.computed.data.read(start, &mut computed, |x| x, |x| x.to_f64());
-        let offsets = exact.iter().zip(&computed).map(|(x, &value)| offset(x, value));
-        let (mid, rad): (Vec<f64>, Vec<f64>) = offsets.map(|ball| (ball.mid, ball.rad)).unzip();
+    /// Takes `len` finer enclosures, of which `offset` gives a ball around exact − computed.
+    pub fn add_finer(&mut self, start: usize, len: usize, offset: &dyn Fn(usize, f64) -> Ball) {
+        let [mut computed, mut mid, mut rad] = [(); 3].map(|()| vec![0.0; len]);
+        self.computed.data.read(start, &mut computed);
+        for index in 0..len {
+            Ball { mid: mid[index], rad: rad[index] } = offset(index, computed[index]);
+        }
         let offsets = Planes { mid: &mid, rad: &rad };
         compare::<_, true>(&computed, offsets, &mut self.bounds[start..], &mut self.largest);
     }
@@ -146,5 +147,5 @@ impl ErrorMeter {
 }
 
 fn own<T: Element>(values: &mut Shared<T>, start: usize) -> &mut [T] {
-    &mut Arc::get_mut(values).expect("a gauge that records has its own values")[start..]
+    &mut Arc::get_mut(values).expect("a meter that records has its own values")[start..]
 }

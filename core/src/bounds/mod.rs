@@ -23,7 +23,7 @@ pub(crate) use precision::{PrecisionSearch, Shortfall};
 pub(crate) use request::{Enclosed, Request};
 pub(crate) use survey::{enclose, enclosure_size};
 
-use crate::execution::{Run, with_machine};
+use crate::execution::Run;
 use crate::graph::{NodeId, Place};
 use crate::numbers::data::{Approx, Data};
 use crate::numbers::scalar::Engine;
@@ -79,7 +79,7 @@ impl Kink {
 
 /// What the scalar of `engine` computes for each of `wanted`.
 pub(crate) fn compute(run: &Run, engine: Engine, wanted: &[NodeId]) -> Result<Vec<Approx>> {
-    let data = with_machine!(engine, S => run.compute::<S>(wanted))?;
+    let data = run.compute(engine, wanted)?;
     let shaped = |(&id, data): (&NodeId, Data)| Approx::exact(run.graph[id].dims.to_vec(), data);
     Ok(wanted.iter().zip(data).map(shaped).collect())
 }

@@ -80,7 +80,7 @@ impl PrecisionSearch {
     }
 
     /// Moves to a higher precision if that may help. `memory` gives the bytes that one would need.
-    pub fn climb(&mut self, shortfall: Shortfall, memory: impl FnOnce(u32) -> u64) -> bool {
+    pub fn raise(&mut self, shortfall: Shortfall, memory: impl FnOnce(u32) -> u64) -> bool {
         if shortfall.pending == 0 || self.looseness.is_some() {
             self.looseness =
                 self.looseness.or(shortfall.declared.then_some(Looseness::DeclaredErrors));

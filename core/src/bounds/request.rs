@@ -47,16 +47,16 @@ pub(crate) struct Outcome {
 }
 
 impl Request<'_> {
-    /// Bounds the results, starting at the ladder's precision. If `may_climb`, it goes on until
+    /// Bounds the results, starting at the search's precision. If `may_raise`, it goes on until
     /// they are tight; otherwise the caller decides from the shortfall.
-    pub fn bound(&self, ladder: &mut PrecisionSearch, may_climb: bool) -> Result<Outcome> {
-        self.check(ladder)?;
-        ladder.carries_declared |= !self.carried.is_empty() && self.run.sources.declare_errors();
+    pub fn bound(&self, search: &mut PrecisionSearch, may_raise: bool) -> Result<Outcome> {
+        self.check(search)?;
+        search.carries_declared |= !self.carried.is_empty() && self.run.sources.declare_errors();
         let is_running = self.method == Bound::Running && self.engine != Engine::Real;
         let mut outcome = if is_running {
             self.running()?
         } else {
-            self.tight(compute(self.run, self.engine, self.results)?, ladder, may_climb)?
+            self.tight(compute(self.run, self.engine, self.results)?, search, may_raise)?
         };
         // An overflow or a NaN shows in the computed values; an undefined exact value, in the balls.
         self.explain(&mut outcome.results, is_running, &[true, false])?;
@@ -64,19 +64,19 @@ impl Request<'_> {
     }
 
     /// Tight bounds for values that were `computed` elsewhere. One that is not finite gets no cause.
-    pub fn measure(&self, computed: Vec<Approx>, ladder: &mut PrecisionSearch) -> Result<Outcome> {
-        self.check(ladder)?;
-        let mut outcome = self.tight(computed, ladder, true)?;
+    pub fn measure(&self, computed: Vec<Approx>, search: &mut PrecisionSearch) -> Result<Outcome> {
+        self.check(search)?;
+        let mut outcome = self.tight(computed, search, true)?;
         self.explain(&mut outcome.results, false, &[false])?;
         Ok(outcome)
     }
 
-    fn check(&self, ladder: &PrecisionSearch) -> Result<()> {
+    fn check(&self, search: &PrecisionSearch) -> Result<()> {
         let threads = rayon::current_num_threads();
         if threads > 1 && rayon::broadcast(|_| default_float_mode()).contains(&false) {
             return Err(Error::FloatMode);
         }
-        check_memory(self.memory(ladder.bits))
+        check_memory(self.memory(search.bits))
     }
 
     /// The bytes of an enclosure at `bits`, and of each result's values and bounds.
@@ -89,7 +89,7 @@ impl Request<'_> {
             + 2 * carried * ball_size(bits) as u64
     }
 
-    pub(super) fn gauge(&self, index: usize, computed: &Approx) -> ErrorMeter {
+    pub(super) fn meter(&self, index: usize, computed: &Approx) -> ErrorMeter {
         ErrorMeter::new(computed, self.grid(index))
     }
 
@@ -103,18 +103,18 @@ impl Request<'_> {
         let is_unlimited = self.engine == Engine::FP32;
         let apart =
             is_unlimited.then(|| compute(self.run, self.engine, self.results)).transpose()?;
-        let gauge = |index: usize| match &apart {
-            Some(computed) => self.gauge(index, &computed[index]),
+        let meter = |index: usize| match &apart {
+            Some(computed) => self.meter(index, &computed[index]),
             None => {
                 let dims = self.run.graph[self.results[index]].dims.to_vec();
                 ErrorMeter::of_centres(dims, self.engine, self.grid(index))
             }
         };
-        let mut tallies = self.side_tallies();
-        tallies.extend((0..).zip(self.results).map(|(i, &id)| (id, Watch::Result(gauge(i)))));
+        let mut watches = self.side_watches();
+        watches.extend((0..).zip(self.results).map(|(i, &id)| (id, Watch::Result(meter(i)))));
         let carried: Vec<NodeId> = self.carried.iter().map(|&index| self.results[index]).collect();
-        let kept = survey(self.run, Balls::Running(self.engine), &mut tallies, &carried)?;
-        let Measurements { bounded, margins, kinks, .. } = self.collect(tallies);
+        let kept = survey(self.run, Balls::Running(self.engine), &mut watches, &carried)?;
+        let Measurements { bounded, margins, kinks, .. } = self.collect(watches);
         let centres = || bounded.iter().map(|result| result.computed.clone()).collect();
         let computed = apart.unwrap_or_else(centres);
         Ok(Outcome {
@@ -144,10 +144,10 @@ impl Request<'_> {
     fn tight(
         &self,
         computed: Vec<Approx>,
-        ladder: &mut PrecisionSearch,
-        may_climb: bool,
+        search: &mut PrecisionSearch,
+        may_raise: bool,
     ) -> Result<Outcome> {
-        let (found, shortfall) = Tightening::new(self, &computed).finish(ladder, may_climb)?;
+        let (found, shortfall) = Tightening::new(self, &computed).finish(search, may_raise)?;
         let Measurements { bounded, kept, margins, kinks, .. } = found;
         let results = self.results(computed, bounded, kept);
         Ok(Outcome { results, margins, kinks, shortfall: Some(shortfall) })

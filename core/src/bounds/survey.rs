@@ -10,12 +10,11 @@ use crate::kernel::{Prefetch, vectorized};
 use crate::numbers::ball::{
     Ball, Known, LANES, Planes, down, larger, power_of_two, smaller, taint,
 };
-use crate::numbers::data::{Buffer, Shared};
+use crate::numbers::data::{AnyBuffer, Buffer, Shared};
 use crate::numbers::float::IEEE32Exec;
-use crate::numbers::precise::{Arithmetic, Precise};
+use crate::numbers::precise::{Arithmetic, Precise, with_capacity};
 use crate::numbers::scalar::Engine;
 use crate::support::error::Result;
-use crate::with_capacity;
 
 /// What is kept of one node.
 pub(super) enum Watch {
@@ -48,16 +47,20 @@ impl Watch {
         matches!(*self, Self::Probe { widest, largest } if widest > largest * power_of_two(-8))
     }
 
-    fn add_precise<const N: usize>(&mut self, start: usize, balls: &[Precise<N>]) {
+    fn add_precise(&mut self, start: usize, balls: &dyn LongBalls) {
         match self {
-            Self::Result(gauge) => gauge.add_finer(start, balls, Precise::offset_from),
-            _ => Planes::in_tiles(&in_f64(balls), |offset, tile| self.add(start + offset, tile)),
+            Self::Result(meter) => {
+                meter.add_finer(start, balls.count(), &|i, from| balls.offset(i, from))
+            }
+            _ => {
+                Planes::in_tiles(&in_f64(balls), &mut |offset, tile| self.add(start + offset, tile))
+            }
         }
     }
 
     fn add(&mut self, start: usize, balls: Planes) {
         match self {
-            Self::Result(gauge) => gauge.add(start, balls),
+            Self::Result(meter) => meter.add(start, balls),
             Self::Margin { known, low } => *low = smaller(*low, least(balls, *known)),
             Self::Kink { hit, undecided } => {
                 *hit += count(balls, |x| (x.mid == 0.0) & (x.rad == 0.0));
@@ -75,8 +78,30 @@ impl Watch {
     }
 }
 
-fn in_f64<const N: usize>(balls: &[Precise<N>]) -> Buffer<Ball> {
-    Buffer::collect(balls.len(), balls.iter().map(|ball| ball.to_ball()))
+/// Balls above f64, of any capacity.
+trait LongBalls {
+    fn count(&self) -> usize;
+    fn to_ball(&self, index: usize) -> Ball;
+    /// See [`Precise::offset_from`].
+    fn offset(&self, index: usize, from: f64) -> Ball;
+}
+
+impl<const N: usize> LongBalls for &[Precise<N>] {
+    fn count(&self) -> usize {
+        self.len()
+    }
+
+    fn to_ball(&self, index: usize) -> Ball {
+        self[index].to_ball()
+    }
+
+    fn offset(&self, index: usize, from: f64) -> Ball {
+        self[index].offset_from(from)
+    }
+}
+
+fn in_f64(balls: &dyn LongBalls) -> Buffer<Ball> {
+    Buffer::collect(balls.count(), (0..balls.count()).map(|index| balls.to_ball(index)))
 }
 
 #[inline(always)]
@@ -109,23 +134,23 @@ fn least(balls: Planes, known: Known) -> f64 {
     if least == f64::NEG_INFINITY { least } else { larger(known.low, down::sub(least, 0.0)) }
 }
 
-/// The tallies of one survey, which its threads share.
-struct Tallies<'a>(Vec<Mutex<&'a mut Watch>>);
+/// The watches of one survey, which its threads share.
+struct Watches<'a>(Vec<Mutex<&'a mut Watch>>);
 
-impl<'a> Tallies<'a> {
+impl<'a> Watches<'a> {
     fn get(&self, index: usize) -> MutexGuard<'_, &'a mut Watch> {
         self.0[index].lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl SeePlanes for Tallies<'_> {
+impl SeePlanes for Watches<'_> {
     fn see(&self, index: usize, start: usize, balls: Planes) {
         self.get(index).add(start, balls);
     }
 
     fn announce(&self, index: usize, start: usize, prefetch: &mut Prefetch) {
-        if let Watch::Result(gauge) = &**self.get(index) {
-            gauge.announce(start, prefetch);
+        if let Watch::Result(meter) = &**self.get(index) {
+            meter.announce(start, prefetch);
         }
     }
 }
@@ -139,40 +164,45 @@ pub(super) enum Balls {
     Running(Engine),
 }
 
-/// Fills each tally from its node, and returns the enclosures of `kept`.
+/// Fills each watch from its node, and returns the enclosures of `kept`.
 pub(super) fn survey(
     run: &Run,
     balls: Balls,
-    tallies: &mut [(NodeId, Watch)],
+    watches: &mut [(NodeId, Watch)],
     kept: &[NodeId],
 ) -> Result<Vec<Carried>> {
-    let (watched, tallies): (Vec<NodeId>, _) =
-        tallies.iter_mut().map(|(id, tally)| (*id, Mutex::new(tally))).unzip();
-    let tallies = Tallies(tallies);
+    let (watched, watches): (Vec<NodeId>, _) =
+        watches.iter_mut().map(|(id, watch)| (*id, Mutex::new(watch))).unzip();
+    let watches = Watches(watches);
     let kept = match balls {
         Balls::Tight(bits) if bits > F64_BITS => {
-            return with_capacity!(bits, N => {
-                let see = |index, start, balls: &[Precise<N>]| tallies.get(index).add_precise(start, balls);
-                let kept = run.watch(&Arithmetic::<N>::new(bits), kept, &watched, &see)?;
-                let carry = |all: Shared<Precise<N>>| Carried { balls: Arc::new(in_f64(&all)), precise: Some(all) };
-                Ok(kept.into_iter().map(carry).collect())
+            let see =
+                |index, start, balls: &dyn LongBalls| watches.get(index).add_precise(start, balls);
+            let mut carried = Vec::new();
+            with_capacity!(bits, N => {
+                let see = |index, start, balls: &[Precise<N>]| see(index, start, &balls);
+                for all in run.watch(&Arithmetic::<N>::new(bits), kept, &watched, &see)? {
+                    let balls = Arc::new(in_f64(&&all[..]));
+                    carried.push(Carried { balls, precise: Some(AnyBuffer::shared(all)) });
+                }
             });
+            return Ok(carried);
         }
         // `Real` rounds nothing, so its running balls are the tight ones.
         Balls::Tight(_) | Balls::Running(Engine::Real) => {
-            run.watch_planes(&Tight, kept, &watched, &tallies)
+            run.watch_planes(&Tight, kept, &watched, &watches)
         }
         Balls::Running(Engine::FP32) => {
-            run.watch_planes(&Running::<Masked>::default(), kept, &watched, &tallies)
+            run.watch_planes(&Running::<Masked>::default(), kept, &watched, &watches)
         }
         Balls::Running(Engine::IEEE32Exec) => {
-            run.watch_planes(&Running::<IEEE32Exec>::default(), kept, &watched, &tallies)
+            run.watch_planes(&Running::<IEEE32Exec>::default(), kept, &watched, &watches)
         }
         Balls::Running(Engine::F32 | Engine::Emulated(_)) => {
-            run.watch_planes(&Running::<f32>::default(), kept, &watched, &tallies)
+            run.watch_planes(&Running::<f32>::default(), kept, &watched, &watches)
         }
         Balls::Running(Engine::F64) => {
-            run.watch_planes(&Running::<f64>::default(), kept, &watched, &tallies)
+            run.watch_planes(&Running::<f64>::default(), kept, &watched, &watches)
         }
     }?;
     Ok(kept.into_iter().map(|balls| Carried { balls, precise: None }).collect())

@@ -24,20 +24,20 @@ impl<'a> Tightening<'a> {
         Self { request, computed, best: Measurements::default(), untied: None }
     }
 
-    /// Stays at the ladder's precision unless it `may_climb`.
+    /// Stays at the search's precision unless it `may_raise`.
     pub fn finish(
         mut self,
-        ladder: &mut PrecisionSearch,
-        may_climb: bool,
+        search: &mut PrecisionSearch,
+        may_raise: bool,
     ) -> Result<(Measurements, Shortfall)> {
         let mut open: Vec<usize> = (0..self.computed.len()).collect();
         loop {
             // Each attempt encloses the carried results anew.
             self.best.kept.clear();
-            let found = self.attempt(self.request.run.sources, ladder.bits, &open)?;
+            let found = self.attempt(self.request.run.sources, search.bits, &open)?;
             self.keep_the_best(found, &open);
             let mut pending = self.not_tight(&open);
-            let declared = self.set_aside_declared(&mut pending, ladder.bits)?;
+            let declared = self.set_aside_declared(&mut pending, search.bits)?;
             if !pending.is_empty() && self.finds_ties()? {
                 continue;
             }
@@ -50,7 +50,7 @@ impl<'a> Tightening<'a> {
                 horizon: 1.0,
                 declared,
             };
-            if !(may_climb && ladder.climb(shortfall, |bits| self.request.memory(bits))) {
+            if !(may_raise && search.raise(shortfall, |bits| self.request.memory(bits))) {
                 return Ok((self.best, shortfall));
             }
             open = pending;

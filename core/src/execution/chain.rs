@@ -2,7 +2,7 @@
 
 use super::formula::{Formula, merge};
 use super::plan::{Access, Plan, Step};
-use super::{Domain, Run, Site};
+use super::{AnyDomain, Run, Site};
 use crate::graph::primitive::layout::Strided;
 use crate::graph::{Elementwise, Few, NodeId, Op};
 
@@ -67,14 +67,14 @@ pub(super) struct Layout<'a> {
 }
 
 impl<'a> Layout<'a> {
-    pub fn new<D: Domain>(run: &'a Run<'a>, plan: &'a Plan) -> Self {
+    pub fn new(domain: &dyn AnyDomain, run: &'a Run<'a>, plan: &'a Plan) -> Self {
         let count = run.graph.nodes.len();
         Self {
             run,
             plan,
-            encloses: D::ENCLOSES,
-            planar: D::PLANAR.is_some(),
-            has_formulas: D::FORMULA.is_some(),
+            encloses: domain.traits().encloses,
+            planar: domain.planar().is_some(),
+            has_formulas: domain.traits().has_formulas,
             place_of: vec![None; count],
             last_reader: vec![0; count],
             free: Vec::new(),

@@ -8,11 +8,12 @@ use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::{Domain, Site, Source, Tight};
-use crate::graph::{Elementwise, StandIn};
+use crate::graph::Elementwise;
 use crate::kernel::Matrix;
 use crate::numbers::ball::{Ball, Known};
-use crate::numbers::data::{Buffer, Shared};
+use crate::numbers::data::Buffer;
 use crate::numbers::float::BinaryFormat;
+use crate::numbers::precise::Factor;
 use crate::numbers::real::Real;
 
 #[derive(Clone, Copy, Default)]
@@ -98,10 +99,6 @@ impl Domain for Classes {
     const COST: usize = 0;
     const ENCLOSES: bool = true;
 
-    fn share(&self, _: Option<BinaryFormat>, _: Source) -> Option<Shared<Classed>> {
-        None
-    }
-
     fn load(&self, _: Option<BinaryFormat>, source: Source, start: usize, out: &mut [Classed]) {
         let mut balls = Buffer::scratch(out.len());
         match source.carried {
@@ -134,23 +131,15 @@ impl Domain for Classes {
         }
     }
 
-    fn matmul(
-        &self,
-        _: Option<BinaryFormat>,
-        a: Matrix<Classed>,
-        b: Matrix<Classed>,
-        out: &mut [Classed],
-    ) {
+    fn matmul(&self, _: Option<BinaryFormat>, [a, b]: [Factor<Classed>; 2], out: &mut [Classed]) {
+        let (a, b) = (a.elements(), b.elements());
         let mut results = Buffer::scratch(out.len());
-        Tight.matmul(None, a.over(&balls(a.data)), b.over(&balls(b.data)), &mut results);
+        let [left, right] = [balls(a.data), balls(b.data)];
+        Tight.matmul(None, [a.over(&left), b.over(&right)].map(Factor::Elements), &mut results);
         let mut table = self.table();
         let (rows, cols) = (table.rows(a), table.rows(b.transposed()));
         for (i, (out, &ball)) in out.iter_mut().zip(&*results).enumerate() {
             *out = table.classed(ball, Origin::Product(rows[i / b.cols], cols[i % b.cols]));
         }
-    }
-
-    fn stand_in(&self, _: &dyn StandIn, args: &[&[Classed]], out: &mut [Classed]) {
-        out.copy_from_slice(args[0]);
     }
 }

@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
+use super::Watcher;
 use super::chain::{Action, Operand, Task};
 use super::run::Slots;
-use super::{Domain, Watcher};
 use crate::graph::{Elementwise, Few, NodeId};
-use crate::kernel::{Address, Instruction, Operation};
+use crate::kernel::{Address, Element, Instruction, Operation, RunFormula, Slice, SliceMut};
 
 /// A longer formula might read more tensors at once than the CPU can fetch ahead.
 const MAX_TASKS: usize = 24;
@@ -194,27 +194,32 @@ impl Formula {
     }
 
     /// Computes the elements in `range`, which the `places` hold from their start, and shows them.
-    pub fn run<D: Domain>(
+    pub fn run<E: Element>(
         &self,
-        slots: &Slots<D::Element>,
-        watcher: &Watcher<D::Element>,
-        places: &mut [&mut [D::Element]],
+        kernel: RunFormula<E>,
+        slots: &Slots,
+        watcher: &Watcher,
+        places: &mut [SliceMut],
         range: Range<usize>,
     ) {
-        let inputs = self.inputs.iter().map(|input| match *input {
-            Operand::Finished(id) => &slots.get(id)[range.clone()],
-            Operand::Number(id) => &slots.get(id)[..],
-            Operand::Place(_) => unreachable!("a place is an output"),
-        });
-        let inputs: SmallVec<[_; 16]> = inputs.collect();
-        let mut outputs: SmallVec<[_; 16]> =
-            self.outputs.iter().map(|&place| std::mem::take(&mut places[place])).collect();
-        let run = D::FORMULA.expect("only then are tasks merged");
-        let summaries = run(&self.instructions, &inputs, &mut outputs, range.len());
+        let (mut inputs, mut outputs) = (SmallVec::<[_; 16]>::new(), SmallVec::<[_; 16]>::new());
+        for input in &self.inputs {
+            inputs.push(match *input {
+                Operand::Finished(id) => &slots.get(id).typed()[range.clone()],
+                Operand::Number(id) => slots.get(id).typed(),
+                Operand::Place(_) => unreachable!("a place is an output"),
+            });
+        }
+        for &place in &self.outputs {
+            outputs.push(std::mem::take(&mut places[place]).typed());
+        }
+        let summaries = kernel(&self.instructions, &inputs, &mut outputs, range.len());
         for &(id, k) in &self.shown {
             let seen = if watcher.wants_signs { &summaries[k] } else { &outputs[k][..range.len()] };
-            watcher.show(id, range.start, seen);
+            watcher.show(id, range.start, Slice::new(seen));
         }
-        self.outputs.iter().zip(outputs).for_each(|(&place, lent)| places[place] = lent);
+        for (k, &place) in self.outputs.iter().enumerate() {
+            places[place] = SliceMut::new(std::mem::take(&mut outputs[k]));
+        }
     }
 }

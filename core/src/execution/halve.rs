@@ -2,11 +2,12 @@
 //! more than the arithmetic.
 
 use crate::graph::Elementwise;
-use crate::kernel::vectorized;
+use crate::kernel::{Slice, SliceMut, vectorized};
 use crate::numbers::scalar::Scalar;
 
 /// See [`Domain::HALVE_ROWS`](super::Domain::HALVE_ROWS).
-pub(super) fn halve_rows<S: Scalar>(op: Elementwise, from: &[S], length: usize, to: &mut [S]) {
+pub(super) fn halve_rows<S: Scalar>(op: Elementwise, from: Slice, length: usize, to: SliceMut) {
+    let (from, to) = (from.typed::<S>(), to.typed());
     match op {
         Elementwise::Add => halve(from, length, to, |a, b| a.clone() + b.clone()),
         Elementwise::Max => halve(from, length, to, S::maximum),

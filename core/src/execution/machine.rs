@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::masked::Masked;
 use super::{narrow, zip, zip_loop};
-use crate::graph::primitive::{Rule, matmul};
+use crate::graph::primitive::{Kernel, Rule, matmul};
 use crate::kernel::{
     Accumulation, Matrix, RunFormula, formula_f32, formula_f64, gemm_f32, gemm_f64,
 };
@@ -18,7 +18,7 @@ use crate::numbers::scalar::Scalar;
 pub(crate) trait Machine: Scalar {
     /// Whether the CPU has its operations.
     const NATIVE: bool = false;
-    /// Whether its operations are so short that each is worth a loop of its own.
+    /// Whether its sums, products and choices are so short that each is worth a loop of its own.
     const INLINED: bool = Self::NATIVE;
     /// The grid that it rounds to, or for [`Real`] the one that reports round its values to.
     const GRID: Grid;
@@ -44,7 +44,7 @@ pub(crate) trait Machine: Scalar {
         args: [&[Self]; N],
         out: &mut [Self],
     ) {
-        if R::IS_CAST
+        if const { R::IS_CAST }
             && let Some(format) = format
         {
             zip_loop(args, out, |x| x[0].cast(format));
@@ -59,14 +59,16 @@ pub(crate) trait Machine: Scalar {
 }
 
 fn plain_map<const N: usize, R: Rule<N>, S: Machine>(args: [&[S]; N], out: &mut [S]) {
-    if S::NATIVE {
+    if const { S::NATIVE } {
         zip(
             args,
             out,
             #[inline(always)]
             |x| R::value(x),
         );
-    } else if S::INLINED {
+    } else if const {
+        S::INLINED && matches!(R::KERNEL, Kernel::Exact(_) | Kernel::Sum | Kernel::Product)
+    } {
         zip_loop(args, out, R::value);
     } else {
         call_each(args, out, R::value);
@@ -74,6 +76,7 @@ fn plain_map<const N: usize, R: Rule<N>, S: Machine>(args: [&[S]; N], out: &mut 
 }
 
 /// One loop for all primitives of `N` operands.
+#[inline(never)]
 fn call_each<const N: usize, S: Clone>(args: [&[S]; N], out: &mut [S], f: fn([&S; N]) -> S) {
     zip_loop(args, out, f);
 }
@@ -124,23 +127,24 @@ impl Machine for f32 {
         args: [&[Self]; N],
         out: &mut [Self],
     ) {
-        match (format, R::F32_SLICE) {
-            // The constant keeps a function with a tuned loop from compiling this one too.
-            (None, None) => {
-                if const { R::F32_SLICE.is_none() } {
-                    plain_map::<N, R, Self>(args, out)
-                }
-            }
-            (None, Some(tuned)) => tuned(args[0], out),
-            (Some(format), Some(tuned)) if format.has_f32_layout() => {
-                narrow::around(format, tuned, args[0], out);
-            }
-            (Some(format), _) => zip(
+        // The constants keep each primitive from compiling the loops of the other kind.
+        if const { R::F32_SLICE.is_some() } {
+            narrow::function(
+                format,
+                R::F32_SLICE.expect("it has one"),
+                plain_map::<N, R, f64>,
+                args[0],
+                out,
+            );
+        } else if let Some(format) = format {
+            zip(
                 args,
                 out,
                 #[inline(always)]
                 |x| narrow::value::<N, R>(format, x),
-            ),
+            );
+        } else {
+            plain_map::<N, R, Self>(args, out);
         }
     }
 
@@ -182,7 +186,7 @@ impl Machine for IEEE32Exec {
     const GRID: Grid = Grid::F32;
 
     fn into_data(values: Shared<Self>) -> Data {
-        Data::F32(Arc::new(Buffer::mapped(&values, |&x| x.into())))
+        Data::F32(Arc::new(Buffer::collect(values.len(), values.iter().map(|&x| x.into()))))
     }
 }
 

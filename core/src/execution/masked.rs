@@ -21,14 +21,19 @@ impl Masked {
     fn lift<const N: usize>(
         x: [&Self; N],
         finite: impl FnOnce([FP32; N]) -> FP32,
-        exact: impl FnOnce([Real; N]) -> Real,
+        exact: fn([Real; N]) -> Real,
     ) -> Self {
-        if x.iter().any(|x| matches!(x, Self::Infinite(_))) {
-            return Self::from_real(&exact(x.map(Self::to_real)));
+        let mut operands = [FP32::default(); N];
+        for k in 0..N {
+            let Self::Finite(own) = x[k] else { return Self::in_reals(x, exact) };
+            operands[k] = *own;
         }
-        Self::Finite(finite(
-            x.map(|x| if let Self::Finite(x) = x { *x } else { FP32::undefined() }),
-        ))
+        Self::Finite(finite(operands))
+    }
+
+    #[inline(never)]
+    fn in_reals<const N: usize>(x: [&Self; N], exact: fn([Real; N]) -> Real) -> Self {
+        Self::from_real(&exact(x.map(Self::to_real)))
     }
 }
 

@@ -2,15 +2,15 @@
 
 use super::chain::{Action, Operand, Task};
 use super::fused::Share;
-use super::{Machine, Site, Source};
+use super::{Site, Source};
 use crate::graph::Elementwise;
-use crate::kernel::{Prefetch, vectorized, with_buffers};
+use crate::kernel::{Prefetch, SliceMut, vectorized, with_buffers};
 use crate::numbers::ball::{Ball, Planes, PlanesMut};
 use crate::numbers::data::Buffer;
 use crate::numbers::float::BinaryFormat;
 
 /// [`Domain::load`](super::Domain::load) and [`Domain::map`](super::Domain::map) on planes.
-pub(super) trait Planar {
+pub(crate) trait Planar {
     fn load_planes(
         &self,
         format: Option<BinaryFormat>,
@@ -22,10 +22,11 @@ pub(super) trait Planar {
 }
 
 /// Evaluates a part of a chain. Balls are split where they enter it, and joined where they leave.
-pub(super) fn evaluate(domain: &dyn Planar, share: Share<Ball>) {
+pub(super) fn evaluate(domain: &dyn Planar, share: Share) {
     let tile = Planes::TILE.min(share.range.len());
     let prefetch = prefetch(&share, tile);
-    let Share { chain, run, slots, watcher, range, mut kept } = share;
+    let Share { chain, run, slots, watcher, range, kept } = share;
+    let mut kept: Vec<&mut [Ball]> = kept.into_iter().map(SliceMut::typed).collect();
     let source = |task: &Task| matches!(task.action, Action::Load).then(|| run.source(task.id));
     let sources: Vec<Option<Source>> = chain.tasks.iter().map(source).collect();
     let mut staging = Buffer::scratch(tile);
@@ -44,10 +45,10 @@ pub(super) fn evaluate(domain: &dyn Planar, share: Share<Ball>) {
                     let source = source.expect("each load has its source");
                     domain.load_planes(run.graph[id].rounds_to(), source, start, out);
                 }
-                Action::Split => out.split(&slots.get(id)[start..]),
+                Action::Split => out.split(&slots.get(id).typed()[start..]),
                 Action::Copy(view, from) => {
                     let balls = kept.take().unwrap_or(&mut staging[..len]);
-                    view.copy(slots.get(*from), start, balls);
+                    view.copy(slots.get(*from), start, SliceMut::new(balls));
                     out.split(balls);
                 }
                 Action::Map(op, site, operands) => {
@@ -55,7 +56,7 @@ pub(super) fn evaluate(domain: &dyn Planar, share: Share<Ball>) {
                     for (arg, operand) in args.iter_mut().zip(operands) {
                         *arg = match *operand {
                             Operand::Place(place) => places[place].view(len),
-                            Operand::Number(id) => Planes::of(&slots.get(id)[0]),
+                            Operand::Number(id) => Planes::of(&slots.get(id).typed()[0]),
                             Operand::Finished(_) => unreachable!("a finished tensor is split"),
                         };
                     }
@@ -76,7 +77,7 @@ pub(super) fn evaluate(domain: &dyn Planar, share: Share<Ball>) {
 }
 
 /// For the tensors that `share` reads and writes in order, unless it is too short to repay that.
-fn prefetch(share: &Share<Ball>, tile: usize) -> Prefetch {
+fn prefetch(share: &Share, tile: usize) -> Prefetch {
     let (mut prefetch, start) = (Prefetch::new(tile), share.range.start);
     if share.range.len() < 8 * Planes::TILE {
         return prefetch;
@@ -84,14 +85,14 @@ fn prefetch(share: &Share<Ball>, tile: usize) -> Prefetch {
     for task in &share.chain.tasks {
         match task.action {
             Action::Load => share.run.source(task.id).stored.data.announce(start, &mut prefetch),
-            Action::Split => prefetch.follow(&share.slots.get(task.id)[start..]),
+            Action::Split => prefetch.follow(&share.slots.get(task.id).typed::<Ball>()[start..]),
             _ => {}
         }
         if task.is_shown {
             share.watcher.announce(task.id, start, &mut prefetch);
         }
     }
-    share.kept.iter().for_each(|part| prefetch.follow(part));
+    share.kept.iter().for_each(|part| prefetch.follow(part.view().typed::<Ball>()));
     prefetch
 }
 
@@ -138,28 +139,28 @@ pub(super) fn map(
     });
 }
 
-/// The loop of [`Planar::map_planes`]. If it computes in a native `S`, it is compiled for each
-/// instruction set.
+/// [`zip_loop`], compiled for each instruction set.
 #[inline(always)]
-pub(super) fn zip<const N: usize, S: Machine>(
+pub(super) fn zip<const N: usize>(
     args: [Planes; N],
     out: PlanesMut,
     f: impl Fn([Ball; N]) -> Ball,
 ) {
-    if S::NATIVE {
-        vectorized(
-            #[inline(always)]
-            move || zip_loop(args, out, f),
-        );
-    } else {
-        zip_loop(args, out, f);
-    }
+    vectorized(
+        #[inline(always)]
+        move || zip_loop(args, out, f),
+    );
 }
 
+/// The loop of [`Planar::map_planes`].
 // Plain indexing over slices of one known length is what the vectoriser understands best.
 #[allow(clippy::needless_range_loop)]
 #[inline(always)]
-fn zip_loop<const N: usize>(mut args: [Planes; N], out: PlanesMut, f: impl Fn([Ball; N]) -> Ball) {
+pub(super) fn zip_loop<const N: usize>(
+    mut args: [Planes; N],
+    out: PlanesMut,
+    f: impl Fn([Ball; N]) -> Ball,
+) {
     let len = out.mid.len();
     let (mid, rad) = (out.mid, &mut out.rad[..len]);
     let last = args[N - 1].get(0);

@@ -1,10 +1,9 @@
 //! The domain of balls above f64.
 
-use super::{Domain, Product, Site, Source, zip_loop};
+use super::{Domain, Site, Source, zip_loop};
+use crate::graph::Elementwise;
 use crate::graph::primitive::{operands, with_rule};
-use crate::graph::{Elementwise, StandIn};
-use crate::kernel::Matrix;
-use crate::numbers::data::Shared;
+use crate::numbers::data::{Data, Shared};
 use crate::numbers::float::BinaryFormat;
 use crate::numbers::precise::{Arithmetic, Factor, Precise};
 use crate::numbers::real::Real;
@@ -14,20 +13,26 @@ impl<const N: usize> Domain for Arithmetic<N> {
 
     const COST: usize = 160 * N;
     const ENCLOSES: bool = true;
-    const STORED_PRODUCT: Option<Product<Self>> =
-        Some(|with, _, a, b, out| with.product(a, b, out));
+
+    fn reads_in_place(&self, _: Option<BinaryFormat>, _: &Data) -> bool {
+        true
+    }
 
     fn share(&self, _: Option<BinaryFormat>, source: Source) -> Option<Shared<Precise<N>>> {
-        source.carried?.precise.clone()?.downcast().ok()
+        let carried = source.carried?.precise.as_ref()?;
+        carried.all().holds::<Precise<N>>().then(|| carried.clone().typed())
     }
 
     fn load(&self, _: Option<BinaryFormat>, source: Source, start: usize, out: &mut [Precise<N>]) {
+        let errors = source.stored.error.as_ref().filter(|_| source.carried.is_none());
         if let Some(carried) = source.carried {
-            return out.iter_mut().zip(&carried.balls[start..]).for_each(|(to, &x)| *to = x.into());
+            (0..out.len()).for_each(|i| out[i] = carried.balls[start + i].into());
+        } else {
+            source.stored.data.read_with(start, out, &Precise::from, &|x| self.real(x));
         }
-        source.stored.data.read(start, out, Precise::from, |x| self.real(x));
-        let Some(errors) = &source.stored.error else { return };
-        out.iter_mut().zip(&errors[start..]).for_each(|(x, &error)| *x = x.with_error(error));
+        if let Some(errors) = errors {
+            (0..out.len()).for_each(|i| out[i] = out[i].with_error(errors[start + i]));
+        }
     }
 
     fn constant(&self, _: Option<BinaryFormat>, value: &Real) -> Precise<N> {
@@ -42,19 +47,15 @@ impl<const N: usize> Domain for Arithmetic<N> {
     fn matmul(
         &self,
         _: Option<BinaryFormat>,
-        a: Matrix<Precise<N>>,
-        b: Matrix<Precise<N>>,
+        [a, b]: [Factor<Precise<N>>; 2],
         out: &mut [Precise<N>],
     ) {
-        self.product(Factor::Elements(a), Factor::Elements(b), out);
-    }
-
-    fn stand_in(&self, _: &dyn StandIn, args: &[&[Precise<N>]], out: &mut [Precise<N>]) {
-        out.copy_from_slice(args[0]);
+        self.product(a, b, out);
     }
 }
 
 /// These operations cost far more than a call, so they share one loop.
+#[inline(never)]
 fn each<const K: usize, T: Clone>(args: &[&[T]], out: &mut [T], f: &dyn Fn([&T; K]) -> T) {
     zip_loop(operands(args), out, f);
 }

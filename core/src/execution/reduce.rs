@@ -4,9 +4,10 @@
 //! x\[i\] ∘ x\[i + h\] for each i < n − h, and n becomes h. A term meets ⌈log₂ n⌉ roundings at most,
 //! and each level is one vector loop.
 
-use super::{Domain, Site};
+use super::{AnyDomain, Site};
 use crate::graph::Elementwise;
-use crate::numbers::data::Buffer;
+use crate::kernel::{Moves, Slice, SliceMut};
+use crate::numbers::data::AnyBuffer;
 
 /// A level shorter than this costs more to start than to run, so several rows share one loop.
 const SHORT: usize = 16;
@@ -14,13 +15,24 @@ const ROWS_AT_ONCE: usize = 64;
 /// A level longer than this many bytes is never stored: each tile of it is made when needed.
 const TILE_BYTES: usize = 4096;
 
-pub(super) struct Tree<'a, D> {
-    pub domain: &'a D,
+pub(super) struct Tree<'a> {
+    pub domain: &'a dyn AnyDomain,
     pub op: Elementwise,
     pub site: Site,
 }
 
-impl<D: Domain> Tree<'_, D> {
+/// Memory that is kept between calls, and grows as they need.
+#[derive(Default)]
+pub(super) struct Room(Option<AnyBuffer>);
+
+impl Room {
+    pub fn of(&mut self, domain: &dyn AnyDomain, len: usize) -> SliceMut<'_> {
+        self.0.take_if(|held| held.all().len() < len);
+        self.0.get_or_insert_with(|| domain.scratch(len)).all_mut().take(len)
+    }
+}
+
+impl Tree<'_> {
     /// How many results one call of [`Tree::fold`] should give.
     pub fn outputs_at_once(inner: usize) -> usize {
         if inner == 1 { ROWS_AT_ONCE } else { inner }
@@ -29,138 +41,122 @@ impl<D: Domain> Tree<'_, D> {
     /// Folds `input`, of shape \[`length`, `inner`\], or \[rows, `length`\] if `inner` is 1.
     pub fn fold(
         &self,
-        input: &[D::Element],
+        input: Slice,
         length: usize,
         inner: usize,
-        scratch: &mut Vec<D::Element>,
-        out: &mut [D::Element],
+        room: &mut Room,
+        mut out: SliceMut,
     ) {
-        let tile = TILE_BYTES.div_ceil(size_of::<D::Element>());
+        let tile = TILE_BYTES.div_ceil(self.domain.traits().element_size);
         if length == 1 || length * inner <= 4 * tile {
             // A few rows at a time, whose levels stay in the first-level cache.
-            let rows = (8 * tile / length).max(1);
-            for (input, out) in
-                input.chunks(rows * length * inner).zip(out.chunks_mut(rows * inner))
-            {
-                self.fold_short(input, length, inner, scratch, out);
+            let size = (8 * tile / length).max(1) * inner;
+            for index in 0..out.len().div_ceil(size) {
+                self.fold_short(
+                    input.chunk(index, size * length),
+                    length,
+                    inner,
+                    room,
+                    out.take(size),
+                );
             }
             return;
         }
         let lens = level_lengths(length, inner, tile);
         let short = lens[lens.len() - 1];
-        let mut level = Buffer::scratch(short);
-        let mut tiles = Buffer::scratch(2 * lens.len() * tile);
-        for (input, out) in input.chunks(lens[0]).zip(out.chunks_mut(inner)) {
-            for (index, part) in level.chunks_mut(tile).enumerate() {
-                self.tile(input, &lens, index * tile, &mut tiles, part);
+        let mut level = self.domain.scratch(short);
+        let mut tiles = self.domain.scratch(2 * lens.len() * tile);
+        for row in 0..out.len() / inner {
+            let (input, mut parts, mut tiles) =
+                (input.chunk(row, lens[0]), level.all_mut(), tiles.all_mut());
+            for index in 0..short.div_ceil(tile) {
+                self.tile(input, &lens, index * tile, tiles.all(), parts.take(tile));
             }
-            self.fold_short(&level, short / inner, inner, scratch, out);
+            self.fold_short(level.all(), short / inner, inner, room, out.take(inner));
         }
     }
 
     /// Fills `out` with the last of the levels whose lengths are `lens`, from `start` on.
-    fn tile(
-        &self,
-        input: &[D::Element],
-        lens: &[usize],
-        start: usize,
-        tiles: &mut [D::Element],
-        out: &mut [D::Element],
-    ) {
+    fn tile(&self, input: Slice, lens: &[usize], start: usize, mut tiles: SliceMut, out: SliceMut) {
         let (below, half) = (&lens[..lens.len() - 1], lens[lens.len() - 1]);
         let paired = (below[below.len() - 1] - half).saturating_sub(start).min(out.len());
-        let (left, right): (&[_], &[_]) = if below.len() == 1 {
-            (
-                &input[start..][..out.len()],
-                input.get(start + half..start + half + paired).unwrap_or(&[]),
-            )
-        } else {
-            let (own, tiles) = tiles.split_at_mut(out.len() + paired);
-            let (left, right) = own.split_at_mut(out.len());
-            self.tile(input, below, start, tiles, left);
-            if paired > 0 {
-                self.tile(input, below, start + half, tiles, right);
-            }
-            (left, right)
-        };
-        self.join(left, right, out);
+        if below.len() == 1 {
+            let right = input.skip(input.len().min(start + half)).part(0..paired);
+            return self.join(input.part(start..start + out.len()), right, out);
+        }
+        let (mut left, mut right) = (tiles.take(out.len()), tiles.take(paired));
+        self.tile(input, below, start, tiles.all(), left.all());
+        if paired > 0 {
+            self.tile(input, below, start + half, tiles, right.all());
+        }
+        self.join(left.view(), right.view(), out);
     }
 
     /// Combines each of `right` with its partner in `left`, and copies those that have none.
-    fn join(&self, left: &[D::Element], right: &[D::Element], out: &mut [D::Element]) {
-        let (paired, odd) = left.split_at(right.len());
-        let (sums, rest) = out[..left.len()].split_at_mut(right.len());
-        if !right.is_empty() {
-            self.domain.map(self.op, &self.site, &[paired, right], sums);
+    fn join(&self, left: Slice, right: Slice, mut out: SliceMut) {
+        let paired = right.len();
+        if paired > 0 {
+            self.domain.map(self.op, &self.site, &[left.part(0..paired), right], out.take(paired));
         }
-        if !odd.is_empty() {
-            rest.clone_from_slice(odd);
+        if paired < left.len() {
+            out.write(0, left.skip(paired));
         }
     }
 
     fn fold_short(
         &self,
-        input: &[D::Element],
+        input: Slice,
         length: usize,
         inner: usize,
-        scratch: &mut Vec<D::Element>,
-        out: &mut [D::Element],
+        room: &mut Room,
+        mut out: SliceMut,
     ) {
         if length == 1 {
-            return out.clone_from_slice(input);
+            return out.write(0, input);
         }
         let rows = out.len() / inner;
         let half = (length.div_ceil(2) * inner).max(SHORT) * rows;
-        scratch.resize(scratch.len().max(2 * half + SHORT * rows), D::Element::default());
-        let (levels, columns) = scratch.split_at_mut(2 * half);
+        let mut columns = room.of(self.domain, 2 * half + SHORT * rows);
+        let (mut level, mut next) = (columns.take(half), columns.take(half));
         if rows == 1 {
-            return out.clone_from_slice(self.shrink(input, inner, levels));
+            return self.shrink(input, [level, next], out);
         }
-        let (mut level, mut next) = levels.split_at_mut(half);
         let mut left = length;
         while left > SHORT {
-            let from = if left == length { input } else { &level[..rows * left] };
-            self.halve_rows(from, left, &mut next[..rows * left.div_ceil(2)]);
+            let from = if left == length { input } else { level.view().part(0..rows * left) };
+            self.halve_rows(from, left, next.part(0..rows * left.div_ceil(2)));
             (level, next, left) = (next, level, left.div_ceil(2));
         }
-        let terms = if left == length { input } else { &level[..rows * left] };
-        transpose(terms, left, &mut columns[..left * rows]);
-        out.clone_from_slice(self.shrink(&columns[..left * rows], rows, levels));
+        let terms = if left == length { input } else { level.view() };
+        columns.copy(0, terms, Moves::grid([left, rows], [1, left], [rows, 1]));
+        self.shrink(columns.view().part(0..left * rows), [level, next], out);
     }
 
     /// Makes the next level of each row of `length` elements.
-    fn halve_rows(&self, from: &[D::Element], length: usize, to: &mut [D::Element]) {
-        if let (Some(halve), None) = (D::HALVE_ROWS, self.site.format) {
+    fn halve_rows(&self, from: Slice, length: usize, mut to: SliceMut) {
+        if let (Some(halve), None) = (self.domain.traits().halve_rows, self.site.format) {
             return halve(self.op, from, length, to);
         }
-        for (row, to) in from.chunks(length).zip(to.chunks_mut(length.div_ceil(2))) {
-            self.halve(row, 1, to);
+        for row in 0..from.len() / length {
+            self.halve(from.chunk(row, length), 1, to.take(length.div_ceil(2)));
         }
     }
 
-    /// Halves `input`, whose terms are runs of `inner` elements, until one term is left.
-    fn shrink<'a>(
-        &self,
-        input: &'a [D::Element],
-        inner: usize,
-        levels: &'a mut [D::Element],
-    ) -> &'a [D::Element] {
-        if input.len() <= inner {
-            return input;
-        }
-        let (mut level, mut next) = levels.split_at_mut(levels.len() / 2);
-        let mut len = self.halve(input, inner, level);
+    /// Halves `input`, whose terms are each as long as `out`, until one term is left.
+    fn shrink(&self, input: Slice, [mut level, mut next]: [SliceMut; 2], mut out: SliceMut) {
+        let inner = out.len();
+        let mut len = self.halve(input, inner, level.all());
         while len > inner {
-            len = self.halve(&level[..len], inner, next);
+            len = self.halve(level.view().part(0..len), inner, next.all());
             std::mem::swap(&mut level, &mut next);
         }
-        &level[..len]
+        out.write(0, level.view().part(0..len));
     }
 
-    fn halve(&self, from: &[D::Element], inner: usize, to: &mut [D::Element]) -> usize {
-        let (kept, folded) = from.split_at((from.len() / inner).div_ceil(2) * inner);
-        self.join(kept, folded, to);
-        kept.len()
+    fn halve(&self, from: Slice, inner: usize, to: SliceMut) -> usize {
+        let kept = (from.len() / inner).div_ceil(2) * inner;
+        self.join(from.part(0..kept), from.skip(kept), to);
+        kept
     }
 }
 
@@ -171,13 +167,4 @@ fn level_lengths(length: usize, inner: usize, tile: usize) -> Vec<usize> {
         lens.push((len / inner).div_ceil(2) * inner);
     }
     lens
-}
-
-/// Fills `columns` from the same number of elements in rows of `length`.
-fn transpose<T: Clone>(rows: &[T], length: usize, columns: &mut [T]) {
-    for (i, column) in columns.chunks_mut(columns.len() / length).enumerate() {
-        for (to, row) in column.iter_mut().zip(rows.chunks_exact(length)) {
-            to.clone_from(&row[i]);
-        }
-    }
 }

@@ -1,14 +1,14 @@
 //! A graph with what it reads.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
 use super::plan::Plan;
-use super::{Domain, Site, Source, Sources};
+use super::{AnyDomain, Site, Source, Sources};
 use crate::graph::primitive::known_of_nodes;
 use crate::graph::{Graph, Node, NodeId, Op};
-use crate::kernel::default_float_mode;
+use crate::kernel::{Slice, default_float_mode};
 use crate::numbers::ball::{Ball, Known};
-use crate::numbers::data::{Buffer, Data, Element, Shared};
+use crate::numbers::data::{AnyBuffer, Data};
 use crate::numbers::real::Real;
 use crate::support::error::{Error, Result};
 
@@ -22,28 +22,15 @@ pub(crate) struct Run<'a> {
 }
 
 /// The values that are alive, by node.
-pub(super) struct Slots<E: Element>(pub Vec<Option<Shared<E>>>);
+pub(super) struct Slots(pub Vec<Option<AnyBuffer>>);
 
-impl<E: Element> Slots<E> {
-    pub fn get(&self, id: NodeId) -> &Shared<E> {
+impl Slots {
+    pub fn buffer(&self, id: NodeId) -> &AnyBuffer {
         self.0[id].as_ref().expect("the plan evaluates an operand before its reader")
     }
 
-    /// The elements of each operand that `plan` holds for `id`.
-    pub fn operands(&self, plan: &Plan, id: NodeId) -> Vec<&[E]> {
-        let mut operands = Vec::new();
-        for operand in plan.held_operands(id) {
-            operands.push(&self.get(operand)[..]);
-        }
-        operands
-    }
-
-    pub fn shared(&self, graph: &Graph, nodes: &[NodeId]) -> Vec<Shared<E>> {
-        let mut shared = Vec::with_capacity(nodes.len());
-        for &id in nodes {
-            shared.push(self.get(graph.holder(id)).clone());
-        }
-        shared
+    pub fn get(&self, id: NodeId) -> Slice<'_> {
+        self.buffer(id).all()
     }
 }
 
@@ -65,14 +52,14 @@ impl<'a> Run<'a> {
     /// The most bytes that evaluating `watched` would hold at once, at `element_size` bytes each.
     pub fn memory(&self, watched: &[NodeId], element_size: usize) -> u64 {
         let ready = |id| matches!(self.graph[id].op, Op::Constant(_));
-        // Only the domains of balls have a `STORED_PRODUCT`.
+        // Only the domains of balls read in place.
         let in_place = |id| element_size >= size_of::<Ball>() && self.exact_floats(id).is_some();
         let plan = Plan::new(self.graph, &[], watched, &ready, &in_place, true);
         plan.peak(self.graph) * element_size as u64
     }
 
     /// The constants, and the stored tensors that need no conversion.
-    pub(super) fn ready<D: Domain>(&self, domain: &D) -> Slots<D::Element> {
+    pub(super) fn ready(&self, domain: &dyn AnyDomain) -> Slots {
         let mut slots = vec![None; self.graph.nodes.len()];
         // Each parameter's update has nodes of its own for the same few constants.
         let mut latest: Vec<Option<NodeId>> = vec![None; self.constants.len()];
@@ -82,11 +69,7 @@ impl<'a> Run<'a> {
                 Op::Source(..) | Op::Literal(_) => domain.share(format, self.source(id)),
                 Op::Constant(index) => match latest[index].replace(id) {
                     Some(same) if self.graph[same].rounds_to() == format => slots[same].clone(),
-                    _ => {
-                        let mut one = Buffer::scratch(1);
-                        one[0] = domain.constant(format, &self.constants[index]);
-                        Some(Arc::new(one))
-                    }
+                    _ => Some(domain.constant(format, Some(&self.constants[index]))),
                 },
                 _ => continue,
             };
@@ -110,11 +93,9 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// The stored floats that a matrix product in `D` reads in place of the holder `id`.
-    pub(super) fn factor_in_place<D: Domain>(&self, id: NodeId) -> Option<&'a Data> {
-        D::STORED_PRODUCT?;
-        let data = self.exact_floats(id)?;
-        D::loads_unchanged(self.graph[id].rounds_to(), data).then_some(data)
+    /// The stored floats that a matrix product reads in place of the holder `id`.
+    pub(super) fn factor_in_place(&self, domain: &dyn AnyDomain, id: NodeId) -> Option<&'a Data> {
+        self.exact_floats(id).filter(|data| domain.reads_in_place(self.graph[id].rounds_to(), data))
     }
 
     /// The f32s or f64s that are the exact values of `id`, if it is stored so.

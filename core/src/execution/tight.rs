@@ -1,12 +1,12 @@
 //! The domain of f64 balls, each centred on the f64 result so that it is as narrow as can be.
 
 use super::planar::{self, Planar, zip};
-use super::{Domain, InPlanes, Machine, Product, Site, Source};
+use super::{Domain, Site, Source};
+use crate::graph::Elementwise;
 use crate::graph::primitive::{Rule, Scale, WithRule, dispatch, matmul, operands};
-use crate::graph::{Elementwise, StandIn};
 use crate::kernel::{Matrix, gemm_f64};
 use crate::numbers::ball::{Ball, Grid, Known, Planes, PlanesMut, up};
-use crate::numbers::data::{Data, Shared};
+use crate::numbers::data::{Data, Shared, map_into};
 use crate::numbers::float::BinaryFormat;
 use crate::numbers::precise::Factor;
 use crate::numbers::real::Real;
@@ -18,8 +18,14 @@ impl Domain for Tight {
 
     const COST: usize = 24;
     const ENCLOSES: bool = true;
-    const PLANAR: Option<InPlanes<Self>> = Some(|domain, share| planar::evaluate(domain, share));
-    const STORED_PRODUCT: Option<Product<Self>> = Some(|_, _, a, b, out| product(a, b, out));
+
+    fn planar(&self) -> Option<&dyn Planar> {
+        Some(self)
+    }
+
+    fn reads_in_place(&self, _: Option<BinaryFormat>, _: &Data) -> bool {
+        true
+    }
 
     fn share(&self, _: Option<BinaryFormat>, source: Source) -> Option<Shared<Ball>> {
         source.carried.map(|carried| carried.balls.clone())
@@ -37,23 +43,23 @@ impl Domain for Tight {
         planar::map(self, op, site, args, out);
     }
 
-    fn matmul(&self, _: Option<BinaryFormat>, a: Matrix<Ball>, b: Matrix<Ball>, out: &mut [Ball]) {
-        product(Factor::Elements(a), Factor::Elements(b), out);
-    }
-
-    fn stand_in(&self, _: &dyn StandIn, args: &[&[Ball]], out: &mut [Ball]) {
-        out.copy_from_slice(args[0]);
+    fn matmul(&self, _: Option<BinaryFormat>, [a, b]: [Factor<Ball>; 2], out: &mut [Ball]) {
+        product(a, b, out);
     }
 }
 
 impl Planar for Tight {
     fn load_planes(&self, _: Option<BinaryFormat>, source: Source, start: usize, out: PlanesMut) {
         let data = &source.stored.data;
-        data.read(start, out.mid, |x| x, |x| Ball::around(x).mid);
-        if matches!(data, Data::F32(_) | Data::F64(_)) && data.is_finite() {
+        if !matches!(data, Data::F32(_) | Data::F64(_)) {
+            data.read_with(start, out.mid, &|x| x, &|x| Ball::around(x).mid);
+            data.read_with(start, out.rad, &|x| Ball::exact(x).rad, &|x| Ball::around(x).rad);
+        } else if data.is_finite() {
+            data.read(start, out.mid);
             out.rad.fill(0.0);
         } else {
-            data.read(start, out.rad, |x| Ball::exact(x).rad, |x| Ball::around(x).rad);
+            data.read(start, out.mid);
+            map_into(out.mid, out.rad, |&x| Ball::exact(x).rad);
         }
         let Some(errors) = &source.stored.error else { return };
         for ((mid, rad), &error) in out.mid.iter().zip(out.rad).zip(&errors[start..]) {
@@ -70,7 +76,7 @@ impl Planar for Tight {
             type Output = ();
 
             fn run<const N: usize, R: Rule<N>>(self) {
-                self.0.run::<N, R, f64>(
+                self.0.run::<N, R>(
                     #[inline(always)]
                     |x, known| {
                         let exact = R::enclose(x, known);
@@ -87,7 +93,7 @@ pub(super) fn product(a: Factor<Ball>, b: Factor<Ball>, out: &mut [Ball]) {
     let multiply = |a: Matrix<f64>, b: Matrix<f64>, out: &mut _| {
         gemm_f64(a, b, out, matmul::IN_BLOCKS);
     };
-    matmul::enclose(a, b, (Grid::F64, matmul::IN_BLOCKS), multiply, out);
+    matmul::enclose(a, b, (Grid::F64, matmul::IN_BLOCKS), &multiply, out);
 }
 
 /// One elementwise operation on balls.
@@ -109,27 +115,43 @@ impl Call<'_> {
     }
 
     /// Fills the result with what `enclose` makes of each element's operands under the rule `R`.
-    /// `S` is the scalar that it computes in.
     #[inline(always)]
-    pub fn run<const N: usize, R: Rule<N>, S: Machine>(
+    pub fn run<const N: usize, R: Rule<N>>(
         mut self,
         enclose: impl Fn([Ball; N], [Known; N]) -> Ball,
     ) {
         let (known, args) = (operands(&self.site.known), operands(self.args));
-        zip::<N, S>(
+        zip(
             args,
             self.out.first(self.out.mid.len()),
             #[inline(always)]
             move |x| enclose(x, known),
         );
+        self.settle(R::value);
+    }
+
+    /// The same in one loop for all rules, where a call costs little beside the operation.
+    /// `value` is the primitive in f64.
+    #[inline(never)]
+    pub fn run_each<const N: usize>(
+        mut self,
+        enclose: &dyn Fn([Ball; N], [Known; N]) -> Ball,
+        value: fn([&f64; N]) -> f64,
+    ) {
+        let (known, out) = (operands(&self.site.known), self.out.first(self.out.mid.len()));
+        planar::zip_loop(operands(self.args), out, |x| enclose(x, known));
+        self.settle(value);
+    }
+
+    #[inline(never)]
+    fn settle<const N: usize>(self, value: fn([&f64; N]) -> f64) {
         if self.site.infinities && N <= 2 {
-            settle_infinities(R::value, args, self.out);
+            settle_infinities(value, operands(self.args), self.out);
         }
     }
 }
 
 /// Makes exact the unbounded results that an exactly infinite operand decides.
-#[inline(never)]
 fn settle_infinities<const N: usize>(
     value: fn([&f64; N]) -> f64,
     args: [Planes; N],

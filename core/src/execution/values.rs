@@ -1,16 +1,19 @@
 //! The domain of a scalar's own values.
 
 use std::marker::PhantomData;
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::domain::HalveRows;
 use super::halve::halve_rows;
-use super::{Domain, HalveRows, Machine, Run, Site, Source, stand_in};
-use crate::graph::primitive::{Rule, WithRule, dispatch, operands};
+use super::{Domain, Machine, Run, Site, Source, stand_in, with_machine};
+use crate::graph::primitive::{operands, with_rule};
 use crate::graph::{Elementwise, NodeId, StandIn};
-use crate::kernel::{Matrix, RunFormula};
-use crate::numbers::data::{Data, Shared, Signs};
+use crate::kernel::{RunFormula, Slice, SliceMut};
+use crate::numbers::data::{AnyBuffer, Buffer, Data, Shared, Signs};
 use crate::numbers::float::BinaryFormat;
+use crate::numbers::precise::Factor;
 use crate::numbers::real::Real;
 use crate::numbers::scalar::Engine;
 use crate::support::error::Result;
@@ -26,17 +29,20 @@ impl<S: Machine> Domain for Values<S> {
     const ENCLOSES: bool = false;
     const READS_EXACT: bool = matches!(S::ENGINE, Engine::Real);
     const FORMULA: Option<RunFormula<S>> = S::FORMULA;
-    const HALVE_ROWS: Option<HalveRows<S>> = if S::NATIVE { Some(halve_rows) } else { None };
+    const HALVE_ROWS: Option<HalveRows> = if S::NATIVE { Some(halve_rows::<S>) } else { None };
 
     fn share(&self, format: Option<BinaryFormat>, source: Source) -> Option<Shared<S>> {
         S::share(&source.stored.data).filter(|_| format.is_none())
     }
 
     fn load(&self, format: Option<BinaryFormat>, source: Source, start: usize, out: &mut [S]) {
-        let (data, real) = (&source.stored.data, |x: &Real| self.constant(format, x));
-        match format {
-            Some(format) => data.read(start, out, |x| S::from_f64(round_stored(format, x)), real),
-            None => data.read(start, out, S::from_f64, real),
+        let (data, real) = (&source.stored.data, &|x: &Real| self.constant(format, x));
+        let Some(format) = format else { return data.read(start, out) };
+        let rounded = move |x| S::from_f64(round_stored(format, x));
+        if const { matches!(S::ENGINE, Engine::F32) } {
+            data.read_in_vectors(start, out, rounded, real);
+        } else {
+            data.read_with(start, out, &rounded, real);
         }
     }
 
@@ -48,37 +54,60 @@ impl<S: Machine> Domain for Values<S> {
     }
 
     fn map(&self, op: Elementwise, site: &Site, args: &[&[S]], out: &mut [S]) {
-        struct Call<'a, S>(Option<BinaryFormat>, &'a [&'a [S]], &'a mut [S]);
-
-        impl<S: Machine> WithRule for Call<'_, S> {
-            type Output = ();
-
-            fn run<const N: usize, R: Rule<N>>(self) {
-                S::map::<N, R>(self.0, operands(self.1), self.2);
-            }
-        }
-        dispatch(op, Call(site.format, args, out));
+        with_rule!(op, R => S::map::<_, R>(site.format, operands(args), out));
     }
 
-    fn matmul(&self, format: Option<BinaryFormat>, a: Matrix<S>, b: Matrix<S>, out: &mut [S]) {
+    fn matmul(&self, format: Option<BinaryFormat>, [a, b]: [Factor<S>; 2], out: &mut [S]) {
+        let (a, b) = (a.elements(), b.elements());
         S::matmul(format, a, b, out);
     }
 
-    fn stand_in(&self, kernel: &dyn StandIn, args: &[&[S]], out: &mut [S]) {
-        if Self::READS_EXACT {
-            return out.clone_from_slice(args[0]);
+    fn stand_in(&self, kernel: &dyn StandIn, args: &[Slice], mut out: SliceMut) {
+        if const { Self::READS_EXACT } {
+            return out.write(0, args[0]);
         }
-        let computed = stand_in(kernel, &args[1..], out.len(), S::to_f64);
-        out.iter_mut().zip(&*computed).for_each(|(to, &x)| *to = S::from_f64(x.into()));
+        let computed = stand_in(kernel, &args[1..], out.len(), |x| {
+            Buffer::collect(x.len(), x.typed::<S>().iter().map(|x| x.to_f64() as f32))
+        });
+        Data::F32(Arc::new(computed)).read::<S>(0, out.typed());
     }
 }
 
+/// What the interpreter needs of any [`Machine`].
+struct AnyMachine {
+    values: &'static dyn super::AnyDomain,
+    into_data: fn(AnyBuffer) -> Data,
+    /// Finds the signs of some values, if the data keeps them as they are.
+    signs: Option<fn(Slice) -> Signs>,
+}
+
+impl AnyMachine {
+    fn of(engine: Engine) -> Self {
+        with_machine!(engine, S => Self {
+            values: &Values::<S>(PhantomData),
+            into_data: |values| S::into_data(values.typed()),
+            signs: if S::NATIVE { Some(signs::<S>) } else { None },
+        })
+    }
+}
+
+fn signs<S: Machine>(values: Slice) -> Signs {
+    S::SIGNS.expect("native floats are kept as they are")(values.typed())
+}
+
 impl Run<'_> {
-    /// What `S` computes for each of `wanted`. Their signs are found while they are in the cache.
-    pub fn compute<S: Machine>(&self, wanted: &[NodeId]) -> Result<Vec<Data>> {
+    /// What `engine` computes for each of `nodes`, which may be most of the graph.
+    pub fn values(&self, engine: Engine, nodes: &[NodeId]) -> Result<Vec<Data>> {
+        let AnyMachine { values, into_data, .. } = AnyMachine::of(engine);
+        Ok(self.watch_any(values, nodes, &[], &|_, _, _| {})?.into_iter().map(into_data).collect())
+    }
+
+    /// The same for a few results. Their signs are found while they are in the cache.
+    pub fn compute(&self, engine: Engine, wanted: &[NodeId]) -> Result<Vec<Data>> {
+        let AnyMachine { values, into_data, signs } = AnyMachine::of(engine);
         let found: Vec<[AtomicBool; 2]> = wanted.iter().map(|_| Default::default()).collect();
-        let see = |index: usize, _, values: &[S]| {
-            let signs = S::SIGNS.map(|of| of(values)).unwrap_or_default();
+        let see = |index: usize, _, values: Slice| {
+            let signs = signs.map(|of| of(values)).unwrap_or_default();
             for (flag, seen) in found[index].iter().zip([signs.not_finite, signs.negative]) {
                 // Anything more than a plain store would wait for the tile to reach memory.
                 if seen {
@@ -86,9 +115,9 @@ impl Run<'_> {
                 }
             }
         };
-        let results = self.evaluate(&Values::<S>::default(), wanted, &see)?;
-        let results: Vec<Data> = results.into_iter().map(S::into_data).collect();
-        for (data, flags) in results.iter().zip(found).filter(|_| S::SIGNS.is_some()) {
+        let results: Vec<Data> =
+            self.evaluate(values, wanted, &see)?.into_iter().map(into_data).collect();
+        for (data, flags) in results.iter().zip(found).filter(|_| signs.is_some()) {
             let [not_finite, negative] = flags.map(AtomicBool::into_inner);
             data.remember(Signs { not_finite, negative });
         }

@@ -1,7 +1,7 @@
 //! Shows nodes to a caller while they are still in the cache, or lets it compute them.
 
 use crate::graph::{Graph, NodeId};
-use crate::kernel::Prefetch;
+use crate::kernel::{Prefetch, Slice, SliceMut};
 use crate::numbers::ball::{Ball, Planes};
 
 /// Receives elements of a watched node: its place in the list, and where the elements start.
@@ -22,45 +22,50 @@ pub(crate) trait Substitute<E>: Sync {
     fn computes(&self, id: NodeId, start: usize, args: &[&[E]], out: &mut [E]) -> bool;
 }
 
-pub(super) struct Watcher<'a, E> {
+pub(super) type SeeAny<'a> = &'a (dyn Fn(usize, usize, Slice) + Sync);
+type SubstituteAny<'a> = &'a (dyn Fn(NodeId, usize, &[Slice], SliceMut) -> bool + Sync);
+
+pub(super) struct Watcher<'a> {
+    pub watched: &'a [NodeId],
     by_node: Vec<Vec<usize>>,
-    see: See<'a, E>,
+    see: SeeAny<'a>,
     /// Takes the place of `see` where that saves joining the planes.
     pub see_planes: Option<&'a dyn SeePlanes>,
     /// Whether a formula's summary may stand for its elements.
     pub wants_signs: bool,
-    pub substitute: Option<&'a dyn Substitute<E>>,
+    pub substitute: Option<SubstituteAny<'a>>,
 }
 
-impl<'a, E> Watcher<'a, E> {
-    pub fn new(graph: &Graph, watched: &[NodeId], see: See<'a, E>) -> Self {
+impl<'a> Watcher<'a> {
+    pub fn new(graph: &Graph, watched: &'a [NodeId], see: SeeAny<'a>) -> Self {
         let mut by_node = vec![Vec::new(); graph.nodes.len()];
         watched.iter().enumerate().for_each(|(index, &id)| by_node[graph.holder(id)].push(index));
-        Self { by_node, see, see_planes: None, wants_signs: false, substitute: None }
+        Self { watched, by_node, see, see_planes: None, wants_signs: false, substitute: None }
+    }
+
+    pub fn of_nothing(graph: &Graph) -> Self {
+        Self::new(graph, &[], &|_, _, _| {})
     }
 
     /// See [`Substitute::computes`].
-    pub fn computes(&self, id: NodeId, start: usize, args: &[&[E]], out: &mut [E]) -> bool {
-        self.substitute.is_some_and(|own| own.computes(id, start, args, out))
+    pub fn computes(&self, id: NodeId, start: usize, args: &[Slice], out: SliceMut) -> bool {
+        self.substitute.is_some_and(|own| own(id, start, args, out))
     }
 
-    pub fn show(&self, id: NodeId, start: usize, elements: &[E]) {
+    pub fn show(&self, id: NodeId, start: usize, elements: Slice) {
         self.by_node[id].iter().for_each(|&index| (self.see)(index, start, elements));
     }
 
     /// Shows a finished tensor in parts, so that whoever sees it needs little memory.
-    pub fn show_whole(&self, id: NodeId, elements: &[E]) {
+    pub fn show_whole(&self, id: NodeId, elements: Slice) {
         const PART: usize = 1024;
         if !self.by_node[id].is_empty() {
-            (0..)
-                .step_by(PART)
-                .zip(elements.chunks(PART))
-                .for_each(|(start, part)| self.show(id, start, part));
+            for part in 0..elements.len().div_ceil(PART) {
+                self.show(id, part * PART, elements.chunk(part, PART));
+            }
         }
     }
-}
 
-impl Watcher<'_, Ball> {
     /// See [`SeePlanes::announce`].
     pub fn announce(&self, id: NodeId, start: usize, prefetch: &mut Prefetch) {
         if let Some(see) = self.see_planes {
@@ -74,7 +79,7 @@ impl Watcher<'_, Ball> {
             self.by_node[id].iter().for_each(|&index| see.see(index, start, planes));
         } else if !self.by_node[id].is_empty() {
             planes.join(room);
-            self.show(id, start, room);
+            self.show(id, start, Slice::new(room));
         }
     }
 }

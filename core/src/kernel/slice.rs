@@ -59,10 +59,15 @@ impl<'a> Slice<'a> {
         Self { start: elements.as_ptr().cast(), len: elements.len(), element, borrow: PhantomData }
     }
 
+    #[inline]
+    pub fn holds<T: 'static>(self) -> bool {
+        self.element.id == const { TypeId::of::<T>() }
+    }
+
     /// Panics if the elements are of another type.
     #[inline]
     pub fn typed<T: 'static>(self) -> &'a [T] {
-        assert!(self.element.id == const { TypeId::of::<T>() }, "a slice has its domain's type");
+        assert!(self.holds::<T>(), "a slice has its domain's type");
         // SAFETY: this is a part of the `&'a [T]` that it was made from.
         unsafe { std::slice::from_raw_parts(self.start.cast(), self.len) }
     }
@@ -107,7 +112,7 @@ impl<'a> SliceMut<'a> {
     /// Panics if the elements are of another type.
     #[inline]
     pub fn typed<T: 'static>(self) -> &'a mut [T] {
-        assert!(self.0.element.id == const { TypeId::of::<T>() }, "a slice has its domain's type");
+        assert!(self.0.holds::<T>(), "a slice has its domain's type");
         // SAFETY: this is a part of the `&'a mut [T]` that it was made from, and no other has it.
         unsafe { std::slice::from_raw_parts_mut(self.0.start.cast_mut().cast(), self.0.len) }
     }
@@ -147,20 +152,25 @@ impl<'a> SliceMut<'a> {
     }
 
     /// Makes `moves` from `from` into the elements from `start` on.
-    pub fn copy(&mut self, start: usize, from: Slice, moves: &Moves) {
-        if moves.shape[0] * moves.shape[1] > 0 {
-            (self.0.element.copy)(&mut SliceMut(self.0.skip(start)), &from, moves);
+    pub fn copy(&mut self, start: usize, from: Slice, mut moves: Moves) {
+        if moves.shape[1] == 1 && moves.between.is_none() {
+            [&mut moves.shape, &mut moves.from, &mut moves.to]
+                .into_iter()
+                .for_each(|x| x.swap(0, 1));
+        }
+        if moves.shape[0] > 0 && moves.shape[1] > 0 {
+            (self.0.element.copy)(&mut SliceMut(self.0.skip(start)), &from, &moves);
         }
     }
 
     /// Overwrites the elements from `start` on with all of `from`.
     pub fn write(&mut self, start: usize, from: Slice) {
-        self.copy(start, from, &Moves::grid([1, from.len], [0, 1], [0, 1]));
+        self.copy(start, from, Moves::grid([1, from.len], [0, 1], [0, 1]));
     }
 
     /// Overwrites every element with the first of `from`.
     pub fn fill(&mut self, from: Slice) {
-        self.copy(0, from, &Moves::grid([1, self.0.len], [0, 0], [0, 1]));
+        self.copy(0, from, Moves::grid([1, self.0.len], [0, 0], [0, 1]));
     }
 }
 
@@ -195,8 +205,14 @@ fn copy<T: Element>(to: &mut SliceMut, from: &Slice, moves: &Moves) {
             }
             to[cols - 1].clone_from(last);
         } else {
+            let last = |step: usize| (cols - 1).saturating_mul(step);
+            assert!(last(steps.0) < from.len() && last(steps.1) < to.len());
             for col in 0..cols {
-                to[col * steps.1].clone_from(&from[col * steps.0]);
+                // SAFETY: the last column was checked above.
+                unsafe {
+                    to.get_unchecked_mut(col * steps.1)
+                        .clone_from(from.get_unchecked(col * steps.0))
+                }
             }
         }
     }
@@ -212,7 +228,7 @@ mod tests {
         let mut to = vec![String::new(); 5];
         let mut rest = SliceMut::new(&mut to);
         rest.take(1).fill(Slice::new(&from).skip(3));
-        rest.copy(0, Slice::new(&from), &Moves::grid([2, 2], [1, 2], [2, 1]));
+        rest.copy(0, Slice::new(&from), Moves::grid([2, 2], [1, 2], [2, 1]));
         assert_eq!(to, ["d", "a", "c", "b", "d"]);
     }
 

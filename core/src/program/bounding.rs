@@ -140,7 +140,7 @@ impl Program {
         }?;
         if let Some(shortfall) = outcome.shortfall.filter(|_| steps > 1) {
             let horizon = steps as f64 / number as f64;
-            if search.climb(Shortfall { horizon, ..shortfall }, |bits| request.memory(bits)) {
+            if search.raise(Shortfall { horizon, ..shortfall }, |bits| request.memory(bits)) {
                 return Ok(None);
             }
         }

@@ -72,7 +72,7 @@ impl View<'_> {
                 worst[index] = excluded.filter(|_| is_impossible).unwrap_or(worst[index]);
             }
             let (worst, mut value) = (worst[index], [0.0]);
-            self.given[index].data.read(worst, &mut value, |x| x, |x| x.to_f64());
+            self.given[index].data.read(worst, &mut value);
             let allowance =
                 at.map(|at| tested[at].element_limit / usual.deviations[at].weights[worst]);
             let exact = self.exact[index][worst];

@@ -1,10 +1,10 @@
 //! Lends the interpreter's layout and its tree of additions to spans and to sums.
 
 use crate::execution::{Domain, Site, Source};
-use crate::graph::{Elementwise, StandIn};
-use crate::kernel::Matrix;
-use crate::numbers::data::{Element, Shared};
+use crate::graph::Elementwise;
+use crate::numbers::data::Element;
 use crate::numbers::float::BinaryFormat;
+use crate::numbers::precise::Factor;
 use crate::numbers::real::Real;
 
 /// A domain for the nodes that only move elements or fold them pairwise.
@@ -29,19 +29,11 @@ impl<E: Element> Domain for Moving<'_, E> {
         out.iter_mut().zip(pairs).for_each(|(out, (a, b))| *out = (self.fold)(op, a, b));
     }
 
-    fn share(&self, _: Option<BinaryFormat>, _: Source) -> Option<Shared<E>> {
-        None
-    }
-
     fn load(&self, _: Option<BinaryFormat>, _: Source, _: usize, _: &mut [E]) {
         unreachable!("the walk loads sources itself")
     }
 
-    fn matmul(&self, _: Option<BinaryFormat>, _: Matrix<E>, _: Matrix<E>, _: &mut [E]) {
+    fn matmul(&self, _: Option<BinaryFormat>, _: [Factor<E>; 2], _: &mut [E]) {
         unreachable!("products have a rule of their own")
-    }
-
-    fn stand_in(&self, _: &dyn StandIn, _: &[&[E]], _: &mut [E]) {
-        unreachable!("stand-ins have a rule of their own")
     }
 }

@@ -64,7 +64,7 @@ pub(super) fn load(run: &Run, boxes: &Boxes, profile: &Profile, id: NodeId) -> H
     let mut spans = Buffer::scratch(node.len());
     match &node.op {
         Op::Source(key, _) if boxes.contains_key(key) => spans.copy_from_slice(&boxes[key]),
-        _ => stored.data.read(0, &mut spans, Span::point, |x| Span::within(Ball::around(x))),
+        _ => stored.data.read_with(0, &mut spans, &Span::point, &|x| Span::within(Ball::around(x))),
     }
     let floor = if let Op::Source(_, known) = node.op { known.low } else { f64::NEG_INFINITY };
     let declared = stored.error.iter().flat_map(|errors| errors.iter());

@@ -6,6 +6,7 @@ use super::rounding::Rounder;
 use super::style::{Grouping, Style};
 use crate::graph::primitive::window::Lines;
 use crate::graph::{NodeId, Window};
+use crate::kernel::{Slice, SliceMut};
 use crate::numbers::data::{Buffer, update_with};
 
 /// The terms that PyTorch's losses add in turn.
@@ -35,7 +36,8 @@ impl Adder<'_> {
         let lines = Lines::new(window, dims);
         self.sums(window.taps, dims.iter().product(), |tap, row| {
             for (block, whole) in row.chunks_mut(lines.whole_size()).enumerate() {
-                lines.spread(&seen[(block * window.taps + tap) * lines.tap_size()..], tap, whole);
+                let seen = Slice::new(&seen[(block * window.taps + tap) * lines.tap_size()..]);
+                lines.spread(seen, tap, Slice::new(&[0.0]), SliceMut::new(whole));
             }
         })
     }

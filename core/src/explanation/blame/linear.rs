@@ -7,7 +7,7 @@ use super::{Origin, slope};
 use crate::graph::primitive::secant::{middle, ramp};
 use crate::graph::primitive::{IndexMap, Reversible, Structure};
 use crate::graph::{NodeId, Op, Reduction};
-use crate::kernel::{Accumulation, Matrix, gemm_f64};
+use crate::kernel::{Accumulation, Matrix, Slice, SliceMut, gemm_f64};
 use crate::numbers::data::{Buffer, Shared};
 use crate::support::error::Result;
 
@@ -71,9 +71,8 @@ impl Sweep<'_> {
                 self.to_peaks(node.args[0], &*map, influence, &mut back);
             }
             // What a window sees beyond the ends has no influence.
-            Structure::Folded(map) => {
-                (&*map as &dyn IndexMap).copy(&[influence, &[0.0]], &mut back)
-            }
+            Structure::Folded(map) => (&*map as &dyn IndexMap)
+                .copy(&[influence, &[0.0]].map(Slice::new), SliceMut::new(&mut back)),
             Structure::InPlace | Structure::Leaf => back.copy_from_slice(influence),
         }
         back

@@ -6,7 +6,6 @@ use super::sweep::Sweep;
 use crate::bounds::{Bound, Bounded};
 use crate::execution::KeptStep;
 use crate::graph::NodeId;
-use crate::numbers::real::Real;
 use crate::numbers::scalar::Engine;
 use crate::support::error::Result;
 
@@ -27,7 +26,7 @@ impl Question<'_> {
     pub fn answer(&self) -> Result<Blame> {
         let Self { subject, bits, tensor, node, element, .. } = *self;
         let mut computed = [0.0];
-        tensor.computed.data.read(element, &mut computed, |x| x, Real::to_f64);
+        tensor.computed.data.read(element, &mut computed);
         let mut blame = Blame {
             key: self.key.into(),
             index: subject.graph[node].position(element),

@@ -6,14 +6,13 @@
 use std::sync::Arc;
 
 use crate::execution::{Domain, Run, Site, Source, Values};
-use crate::graph::{Elementwise, NodeId, StandIn};
-use crate::kernel::Matrix;
+use crate::graph::{Elementwise, NodeId};
+use crate::kernel::Slice;
 use crate::numbers::data::{Buffer, Shared};
 use crate::numbers::float::BinaryFormat;
-use crate::numbers::precise::{Arithmetic, Precise};
+use crate::numbers::precise::{Arithmetic, Factor, LongBall, Precise, with_capacity};
 use crate::numbers::real::Real;
 use crate::support::error::Result;
-use crate::with_capacity;
 
 pub(super) trait Reference: Domain + LocalErrors + Sized {
     fn rounded(exact: Shared<Self::Element>) -> Shared<f64>;
@@ -75,12 +74,8 @@ impl Domain for Double {
         Values::default().map(op, &Site { format: None, ..*site }, args, out);
     }
 
-    fn matmul(&self, _: Option<BinaryFormat>, a: Matrix<f64>, b: Matrix<f64>, out: &mut [f64]) {
-        Values::default().matmul(None, a, b, out);
-    }
-
-    fn stand_in(&self, _: &dyn StandIn, args: &[&[f64]], out: &mut [f64]) {
-        out.copy_from_slice(args[0]);
+    fn matmul(&self, _: Option<BinaryFormat>, [a, b]: [Factor<f64>; 2], out: &mut [f64]) {
+        Values::default().matmul(None, [a, b], out);
     }
 }
 
@@ -148,17 +143,16 @@ impl Domain for Fine {
     const COST: usize = Arithmetic::<LIMBS>::COST;
     const ENCLOSES: bool = false;
 
-    fn share(&self, _: Option<BinaryFormat>, _: Source) -> Option<Shared<Long>> {
-        None
-    }
-
     fn load(&self, _: Option<BinaryFormat>, source: Source, start: usize, out: &mut [Long]) {
         self.arithmetic.load(None, source, start, out);
-        if let Some(finer) = source.carried.and_then(|carried| carried.precise.as_ref()) {
-            with_capacity!(self.carried_bits, N => {
-                let finer = finer.downcast_ref::<Buffer<Precise<N>>>().map_or(&[][..], |x| &x[start..]);
-                out.iter_mut().zip(finer).for_each(|(to, x)| *to = self.arithmetic.convert(x));
-            });
+        if let Some(finer) = source.carried.and_then(|carried| carried.precise.as_ref())
+            && with_capacity!(self.carried_bits, N => finer.all().holds::<Precise<N>>())
+        {
+            let ball: fn(Slice<'_>, usize) -> &LongBall =
+                with_capacity!(self.carried_bits, N => |all, i| &all.typed::<Precise<N>>()[i]);
+            for (index, to) in out.iter_mut().enumerate() {
+                *to = self.arithmetic.convert(ball(finer.all(), start + index));
+            }
         }
         drop_radii(out);
     }
@@ -172,13 +166,9 @@ impl Domain for Fine {
         drop_radii(out);
     }
 
-    fn matmul(&self, _: Option<BinaryFormat>, a: Matrix<Long>, b: Matrix<Long>, out: &mut [Long]) {
-        Domain::matmul(&self.arithmetic, None, a, b, out);
+    fn matmul(&self, _: Option<BinaryFormat>, [a, b]: [Factor<Long>; 2], out: &mut [Long]) {
+        self.arithmetic.product(a, b, out);
         drop_radii(out);
-    }
-
-    fn stand_in(&self, _: &dyn StandIn, args: &[&[Long]], out: &mut [Long]) {
-        out.copy_from_slice(args[0]);
     }
 }
 

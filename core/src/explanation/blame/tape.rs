@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::reference::{Double, Reference};
-use crate::execution::{Domain, Machine, Run, Values, with_machine};
+use crate::execution::{Domain, Run};
 use crate::graph::primitive::layout::Strided;
 use crate::graph::{Graph, NodeId};
+use crate::kernel::{Slice, SliceMut};
 use crate::numbers::data::{Buffer, Data, Shared};
-use crate::numbers::real::Real;
 use crate::numbers::scalar::Engine;
 use crate::support::error::Result;
 
@@ -45,9 +45,7 @@ pub(super) fn computed(run: &Run, engine: Engine, nodes: &[NodeId]) -> Result<Ve
     if engine == Engine::Real {
         return Ok(evaluate(run, &Double, nodes)?.into_iter().map(Data::F64).collect());
     }
-    Ok(with_machine!(engine, S => {
-        evaluate(run, &Values::<S>::default(), nodes)?.into_iter().map(S::into_data).collect()
-    }))
+    run.values(engine, nodes)
 }
 
 pub(super) struct Tape<'a> {
@@ -103,13 +101,13 @@ impl Reader {
     /// Fills `out`, which is at most a tile, with the elements from `start` on.
     pub fn read(&self, start: usize, out: &mut [f64]) {
         match (&self.view, &self.data) {
-            (Some(view), Data::F64(all)) => view.copy(all, start, out),
+            (Some(view), Data::F64(all)) => view.copy(Slice::new(all), start, SliceMut::new(out)),
             (Some(view), Data::F32(all)) => {
                 let narrow = &mut [0.0; TILE][..out.len()];
-                view.copy(all, start, narrow);
+                view.copy(Slice::new(all), start, SliceMut::new(narrow));
                 out.iter_mut().zip(narrow).for_each(|(to, x)| *to = (*x).into());
             }
-            (_, data) => data.read(start, out, |x| x, Real::to_f64),
+            (_, data) => data.read(start, out),
         }
     }
 

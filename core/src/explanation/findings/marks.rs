@@ -1,10 +1,10 @@
 //! The domain of dependence: each element is the set of marked elements that it comes from.
 
 use crate::execution::{Domain, Site, Source};
-use crate::graph::{Elementwise, StandIn};
+use crate::graph::Elementwise;
 use crate::kernel::Matrix;
-use crate::numbers::data::Shared;
 use crate::numbers::float::BinaryFormat;
+use crate::numbers::precise::Factor;
 use crate::numbers::real::Real;
 
 /// An element has one bit for each mark.
@@ -15,10 +15,6 @@ impl Domain for Marks {
 
     const COST: usize = 4;
     const ENCLOSES: bool = false;
-
-    fn share(&self, _: Option<BinaryFormat>, _: Source) -> Option<Shared<u64>> {
-        None
-    }
 
     fn load(&self, _: Option<BinaryFormat>, _: Source, _: usize, out: &mut [u64]) {
         out.fill(0);
@@ -34,17 +30,14 @@ impl Domain for Marks {
         }
     }
 
-    fn matmul(&self, _: Option<BinaryFormat>, a: Matrix<u64>, b: Matrix<u64>, out: &mut [u64]) {
+    fn matmul(&self, _: Option<BinaryFormat>, [a, b]: [Factor<u64>; 2], out: &mut [u64]) {
+        let (a, b) = (a.elements(), b.elements());
         let of_row = |m: Matrix<u64>, row| union((0..m.cols).map(|k| *m.at(row, k)));
         let columns: Vec<u64> = (0..b.cols).map(|col| of_row(b.transposed(), col)).collect();
         for (row, out) in out.chunks_mut(b.cols).enumerate() {
             let own = of_row(a, row);
             out.iter_mut().zip(&columns).for_each(|(out, column)| *out = own | column);
         }
-    }
-
-    fn stand_in(&self, _: &dyn StandIn, args: &[&[u64]], out: &mut [u64]) {
-        out.copy_from_slice(args[0]);
     }
 }
 

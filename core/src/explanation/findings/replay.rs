@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::digits::{Digits, grid};
 use crate::bounds::{enclose, enclosure_size};
-use crate::execution::{Machine, Position, Run, Values, with_machine};
+use crate::execution::{Position, Run, with_machine};
 use crate::graph::{Graph, Node, NodeId};
 use crate::numbers::ball::{Ball, power_of_two};
 use crate::numbers::data::{Data, Shared};
@@ -49,10 +49,7 @@ impl<'a> Replay<'a> {
         let memory = elements * each as u64;
         check_memory(memory)?;
 
-        let computed: Vec<Data> = with_machine!(engine, S => {
-            let values = run.watch(&Values::<S>::default(), &held, &[], &|_, _, _| {})?;
-            values.into_iter().map(S::into_data).collect()
-        });
+        let computed = run.values(engine, &held)?;
         let mut tensors = vec![None; graph.nodes.len()];
         for ((&id, computed), balls) in held.iter().zip(computed).zip(enclose(run, bits, &held)?) {
             let computed = match computed {

@@ -6,6 +6,7 @@
 use super::layout::Strided;
 use super::window::Lines;
 use crate::graph::{Few, Graph, Node, NodeId, Op};
+use crate::kernel::{Moves, Slice, SliceMut};
 
 /// Consecutive elements of a copy, which are evenly spaced in one of its operands.
 pub(crate) struct Stretch {
@@ -27,15 +28,11 @@ pub(crate) trait Reversible: IndexMap {
 
 impl dyn IndexMap + '_ {
     /// Fills `out` with the copy of the operands `from`.
-    pub fn copy<T: Clone>(&self, from: &[&[T]], out: &mut [T]) {
+    pub fn copy(&self, from: &[Slice], mut out: SliceMut) {
         let mut at = 0;
         while at < out.len() {
             let Stretch { operand, start, stride, len } = self.stretch(at);
-            let (from, to) = (&from[operand][start..], &mut out[at..at + len]);
-            match stride {
-                1 => to.clone_from_slice(&from[..len]),
-                _ => (0..len).for_each(|i| to[i].clone_from(&from[i * stride])),
-            }
+            out.copy(at, from[operand].skip(start), Moves::grid([1, len], [0, stride], [0, 1]));
             at += len;
         }
     }

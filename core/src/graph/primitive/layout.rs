@@ -2,6 +2,7 @@
 
 use super::index_map::{IndexMap, Stretch};
 use crate::graph::{Graph, Node, Op, Var};
+use crate::kernel::{Moves, Slice, SliceMut};
 
 /// Where each element of a broadcast or a permutation comes from.
 pub(crate) struct Strided {
@@ -45,28 +46,17 @@ impl Strided {
     }
 
     /// Fills `out` with the result's elements from `start` on.
-    pub fn copy<T: Clone>(&self, from: &[T], start: usize, mut out: &mut [T]) {
+    pub fn copy(&self, from: Slice, mut start: usize, mut out: SliceMut) {
         let (length, stride) = self.axes[self.axes.len() - 1];
         let (lines, line_stride) = self.axes.iter().rev().nth(1).copied().unwrap_or((1, 0));
-        let (mut line, mut skipped) = (start / length, start % length);
         // Finding a line takes divisions, so the following ones are reached by steps.
-        while !out.is_empty() {
-            let first = self.source(line * length);
-            for step in 0..lines - line % lines {
-                let (run, rest) = out.split_at_mut(out.len().min(length - skipped));
-                let from = &from[first + step * line_stride + skipped * stride..];
-                match stride {
-                    0 => run.fill(from[0].clone()),
-                    1 => run.clone_from_slice(&from[..run.len()]),
-                    _ => run.iter_mut().zip(from.iter().step_by(stride)).for_each(|(to, x)| {
-                        to.clone_from(x);
-                    }),
-                }
-                (out, line, skipped) = (rest, line + 1, 0);
-                if out.is_empty() {
-                    return;
-                }
-            }
+        while out.len() > 0 {
+            let cols = out.len().min(length - start % length);
+            let rows = (lines - start / length % lines).min(out.len() / length);
+            let rows = if cols < length { 1 } else { rows };
+            let moves = Moves::grid([rows, cols], [line_stride, stride], [cols, 1]);
+            out.take(rows * cols).copy(0, from.skip(self.source(start)), moves);
+            start += rows * cols;
         }
     }
 }

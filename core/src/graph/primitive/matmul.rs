@@ -53,7 +53,7 @@ pub(crate) fn enclose<S: Scalar>(
     a: Factor<Ball>,
     b: Factor<Ball>,
     (grid, order): (Grid, Accumulation),
-    multiply: impl Fn(Matrix<S>, Matrix<S>, &mut [S]),
+    multiply: &dyn Fn(Matrix<S>, Matrix<S>, &mut [S]),
     out: &mut [Ball],
 ) {
     let radii = Radii::new(a, b, grid, order);

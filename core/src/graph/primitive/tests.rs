@@ -9,7 +9,7 @@ use super::sizes::{Entry, ProductBound, Sizes};
 use super::window::Lines;
 use super::{IndexMap, Reversible, Rule, matmul, with_rule};
 use crate::graph::{Elementwise, Window};
-use crate::kernel::{Accumulation, Matrix};
+use crate::kernel::{Accumulation, Matrix, Slice, SliceMut};
 use crate::numbers::ball::{Ball, Grid, Known, power_of_two};
 use crate::numbers::precise::Factor;
 use crate::numbers::real::Real;
@@ -143,7 +143,7 @@ fn each_term_of_a_product_is_charged_its_own_roundings() {
         });
         let (left, right) = (Factor::Elements(left), Factor::Elements(right.transposed()));
         let mut out = [Ball::default(); LINES * LINES];
-        matmul::enclose::<f64>(left, right, (grid, order), |_, _, out| out.fill(0.0), &mut out);
+        matmul::enclose::<f64>(left, right, (grid, order), &|_, _, out| out.fill(0.0), &mut out);
 
         let (each, all) = roundings(order, TERMS);
         let gammas = chosen.map(|k| exact(grid.unit()).times(each[k]));
@@ -196,16 +196,17 @@ fn a_window_and_its_reverse_follow_the_index_map() {
             Window { taps, dilation, count, stride, offset: rng.random_range(-3..3_i32) as isize };
         let map = Lines::new(window, &[1, 1, lines, length, inner]);
         let whole: Vec<f64> = (1..=lines * length * inner).map(|i| i as f64).collect();
+        let [all, fill, zero] = [&whole[..], &[-1.0], &[0.0]].map(Slice::new);
         let mut seen = vec![0.0; taps * lines * count * inner];
-        (&map as &dyn IndexMap).copy(&[&whole, &[-1.0]], &mut seen);
+        (&map as &dyn IndexMap).copy(&[all, fill], SliceMut::new(&mut seen));
 
         let (mut sums, mut tuned_sums) = (vec![0.0; whole.len()], vec![0.0; whole.len()]);
         (&map as &dyn IndexMap).add_back(&seen, 0, 0, &mut sums);
         for (tap, own) in seen.chunks(seen.len() / taps).enumerate() {
-            let (mut tuned, mut spread) = (vec![0.0; own.len()], vec![0.0; whole.len()]);
-            map.window(&whole, tap, &-1.0, &mut tuned);
+            let (mut tuned, mut spread) = (vec![0.0; own.len()], vec![0.5; whole.len()]);
+            map.window(all, tap, fill, SliceMut::new(&mut tuned));
             assert_eq!(tuned, own, "{window:?}");
-            map.spread(own, tap, &mut spread);
+            map.spread(Slice::new(own), tap, zero, SliceMut::new(&mut spread));
             tuned_sums.iter_mut().zip(spread).for_each(|(sum, term)| *sum += term);
         }
         assert_eq!(sums, tuned_sums, "{window:?}");

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::index_map::{IndexMap, Reversible, Stretch};
 use crate::graph::{Var, Window};
+use crate::kernel::{Moves, Slice, SliceMut};
 
 /// About this many elements are moved at a time, so that filling and copying meet in the cache.
 const GROUP: usize = 2048;
@@ -39,95 +40,76 @@ impl Lines {
     }
 
     /// Fills `out` with what `tap` sees of the lines that `whole` starts with.
-    pub fn window<T: Clone>(self, whole: &[T], tap: usize, fill: &T, out: &mut [T]) {
+    pub fn window(self, whole: Slice, tap: usize, fill: Slice, mut out: SliceMut) {
         let Window { count, stride, .. } = self.window;
-        let (inside, start) = self.window.overlap(tap, self.length);
         let lines = out.len() / (count * self.inner);
-        for (line, runs) in self.passes(lines, &inside, count * stride == self.length) {
-            let from = &whole[(line * self.length + start) * self.inner..];
-            let to = &mut out[(line * count + inside.start) * self.inner..][..runs * self.inner];
-            match (stride, self.inner) {
-                (1, _) => to.clone_from_slice(&from[..to.len()]),
-                (2, 1) => {
-                    to.iter_mut()
-                        .zip(from.as_chunks::<2>().0)
-                        .for_each(|(to, [x, _])| to.clone_from(x));
-                    to[runs - 1] = from[2 * (runs - 1)].clone();
-                }
-                (_, 1) => to
-                    .iter_mut()
-                    .zip(from.iter().step_by(stride))
-                    .for_each(|(to, x)| to.clone_from(x)),
-                (_, run) => {
-                    let pairs = to.chunks_exact_mut(run).zip(from.chunks(stride * run));
-                    pairs.for_each(|(to, from)| to.clone_from_slice(&from[..run]));
-                }
-            }
-        }
-        self.fill_outside(out, count, inside, fill);
+        self.for_each_move(tap, lines, count * stride == self.length, &mut |from, to, moves| {
+            out.copy(to, whole.skip(from), moves);
+        });
+        self.fill_outside(out, count, self.window.overlap(tap, self.length).0, fill);
     }
 
-    /// Puts what `tap` saw, which `seen` starts with, back on the lines of `out`, with 0 elsewhere.
-    pub fn spread<T: Clone + Default>(self, seen: &[T], tap: usize, out: &mut [T]) {
+    /// Puts what `tap` saw, which `seen` starts with, back on the lines of `out`, and `zero` elsewhere.
+    pub fn spread(self, seen: Slice, tap: usize, zero: Slice, mut out: SliceMut) {
         let Window { count, stride, .. } = self.window;
         let (inside, start) = self.window.overlap(tap, self.length);
         let lines = out.len() / (self.length * self.inner);
         let joined = count * stride == self.length && (stride == 1 || inside.len() == count);
         if (stride, self.inner, joined) == (2, 1, true) {
-            // The taps start at 0 or 1, and the pairs below cover the rest.
-            out[0] = T::default();
-        } else if stride > 1 {
-            out.fill(T::default());
+            // The taps start at 0 or 1. Pairs cover all but the ends, in one pass.
+            let last = lines * count - 1;
+            let pairs = Moves::grid([1, last + 1 - start], [0, 1], [0, 2]);
+            out.write(0, zero);
+            out.copy(start, seen, Moves { between: Some(zero), ..pairs });
+            return out.write(2 * last + start, seen.part(last..last + 1));
         }
-        for (line, runs) in self.passes(lines, &inside, joined) {
-            let from = &seen[(line * count + inside.start) * self.inner..][..runs * self.inner];
-            let to = &mut out[(line * self.length + start) * self.inner..];
-            match (stride, self.inner) {
-                (1, _) => to[..from.len()].clone_from_slice(from),
-                (2, 1) => {
-                    let pairs = to.as_chunks_mut::<2>().0.iter_mut().zip(from);
-                    pairs.for_each(|(to, x)| *to = [x.clone(), T::default()]);
-                    to[2 * (runs - 1)] = from[runs - 1].clone();
-                }
-                (_, 1) => {
-                    to.iter_mut().step_by(stride).zip(from).for_each(|(to, x)| to.clone_from(x))
-                }
-                (_, run) => {
-                    let pairs = to.chunks_mut(stride * run).zip(from.chunks_exact(run));
-                    pairs.for_each(|(to, from)| to[..run].clone_from_slice(from));
-                }
-            }
+        if stride > 1 {
+            out.fill(zero);
         }
+        self.for_each_move(tap, lines, joined, &mut |to, from, moves| {
+            out.copy(to, seen.skip(from), Moves::grid(moves.shape, moves.to, moves.from));
+        });
         if stride == 1 {
-            self.fill_outside(out, self.length, start..start + inside.len(), &T::default());
+            self.fill_outside(out, self.length, start..start + inside.len(), zero);
         }
     }
 
-    /// The first line and the number of positions of each copy. Lines that keep in step on both
-    /// sides are `joined` into one long copy, whose strays at the line ends are overwritten after.
-    fn passes(
+    /// The moves from `lines` of the whole to what `tap` sees, each with its start in both. Lines
+    /// that keep in step on both sides are `joined` into one long copy, whose strays at the line
+    /// ends are overwritten after.
+    fn for_each_move(
         self,
+        tap: usize,
         lines: usize,
-        inside: &Range<usize>,
         joined: bool,
-    ) -> impl Iterator<Item = (usize, usize)> + use<> {
-        let (passes, between) =
-            if joined { (1, (lines - 1) * self.window.count) } else { (lines, 0) };
-        let runs = between + inside.len();
-        (0..if inside.is_empty() { 0 } else { passes }).map(move |line| (line, runs))
+        make: &mut dyn FnMut(usize, usize, Moves),
+    ) {
+        let (Window { count, stride, .. }, inner) = (self.window, self.inner);
+        let (inside, start) = self.window.overlap(tap, self.length);
+        let (lines, between) = if joined { (1, (lines - 1) * count) } else { (lines, 0) };
+        let (runs, from, to) = (between + inside.len(), start * inner, inside.start * inner);
+        let (from_line, to_line) = (self.length * inner, count * inner);
+        if inside.is_empty() {
+            return;
+        }
+        if stride == 1 || inner == 1 {
+            return make(
+                from,
+                to,
+                Moves::grid([lines, runs * inner], [from_line, stride], [to_line, 1]),
+            );
+        }
+        for line in 0..lines {
+            let moves = Moves::grid([runs, inner], [stride * inner, 1], [inner, 1]);
+            make(from + line * from_line, to + line * to_line, moves);
+        }
     }
 
-    fn fill_outside<T: Clone>(self, out: &mut [T], length: usize, inside: Range<usize>, fill: &T) {
+    fn fill_outside(self, mut out: SliceMut, length: usize, inside: Range<usize>, fill: Slice) {
         let line = length * self.inner;
         for outside in [0..inside.start, inside.end.max(inside.start)..length] {
-            let (start, end) = (outside.start * self.inner, outside.end * self.inner);
-            match end - start {
-                0 => {}
-                1 => out[start..].iter_mut().step_by(line).for_each(|x| x.clone_from(fill)),
-                _ => {
-                    out.chunks_exact_mut(line).for_each(|line| line[start..end].fill(fill.clone()))
-                }
-            }
+            let shape = [out.len() / line, outside.len() * self.inner];
+            out.copy(outside.start * self.inner, fill, Moves::grid(shape, [0, 0], [line, 1]));
         }
     }
 

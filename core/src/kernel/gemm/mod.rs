@@ -36,16 +36,6 @@ pub enum Accumulation {
 /// [`SimdLevel`](super::SimdLevel), the number of threads or the layout of the operands. A sum of no
 /// terms is +0. Large products run on the caller's rayon pool.
 ///
-/// ```
-/// use ulpine::kernel::{Accumulation, Matrix, gemm_f32};
-///
-/// let inputs = Matrix::row_major(&[1.0, 2.0, 3.0], 1, 3);
-/// let weights = Matrix::row_major(&[1.0, 0.0, 1.0, 0.5, 0.5, 0.5], 2, 3);
-/// let mut out = [0.0; 2];
-/// gemm_f32(inputs, weights.transposed(), &mut out, Accumulation::Chain);
-/// assert_eq!(out, [4.0, 3.0]);
-/// ```
-///
 /// # Panics
 ///
 /// If the shapes do not match, an operand reaches beyond its data, or `order` is `Blocks(0)`.

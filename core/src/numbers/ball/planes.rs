@@ -35,7 +35,7 @@ impl<'a> Planes<'a> {
     }
 
     /// Shows `balls` a tile at a time, each with its offset.
-    pub fn in_tiles(balls: &[Ball], mut see: impl FnMut(usize, Planes)) {
+    pub fn in_tiles(balls: &[Ball], see: &mut dyn FnMut(usize, Planes)) {
         with_buffers([Self::TILE; 2], |[mid, rad]| {
             let mut room = PlanesMut { mid, rad };
             for (offset, tile) in (0..).step_by(Self::TILE).zip(balls.chunks(Self::TILE)) {

@@ -9,6 +9,7 @@ use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use super::{Element, Signs};
+use crate::kernel::{Slice, SliceMut};
 
 const CACHE_LINE: usize = 64;
 const SMALLEST_POOLED_BYTES: usize = 16 << 10;
@@ -28,10 +29,17 @@ pub struct Buffer<T: Element> {
 
 impl<T: Element> Buffer<T> {
     /// `len` elements of unspecified value, to be overwritten.
+    #[inline(never)]
     pub(crate) fn scratch(len: usize) -> Self {
         let slack = CACHE_LINE / size_of::<T>();
-        let reused = if is_pooled::<T>(len + slack) { pool().take(len + slack) } else { None };
-        let memory = reused.unwrap_or_else(|| vec![T::default(); len + slack]);
+        let memory = if is_pooled::<T>(len + slack)
+            && let Some(mut idle) =
+                take_idle((len + slack) * size_of::<T>(), TypeId::of::<Vec<T>>())
+        {
+            std::mem::take(idle.downcast_mut().expect("it has that type"))
+        } else {
+            vec![T::default(); len + slack]
+        };
         let start = memory.as_ptr().align_offset(CACHE_LINE).min(slack);
         Self { memory, start, len, signs: OnceLock::new() }
     }
@@ -47,7 +55,11 @@ impl<T: Element> Buffer<T> {
     /// The first `len` of `items`, which must have that many.
     pub(crate) fn collect(len: usize, items: impl IntoIterator<Item = T>) -> Self {
         let mut buffer = Self::scratch(len);
-        buffer.iter_mut().zip(items).for_each(|(to, item)| *to = item);
+        let mut items = items.into_iter();
+        for to in &mut *buffer {
+            let Some(item) = items.next() else { break };
+            *to = item;
+        }
         buffer
     }
 }
@@ -82,10 +94,55 @@ impl<T: Element> DerefMut for Buffer<T> {
 }
 
 impl<T: Element> Drop for Buffer<T> {
+    #[inline(never)]
     fn drop(&mut self) {
         if is_pooled::<T>(self.memory.len()) {
-            pool().put(size_of_val(&self.memory[..]), Box::new(std::mem::take(&mut self.memory)));
+            keep_idle(size_of_val(&self.memory[..]), Box::new(std::mem::take(&mut self.memory)));
         }
+    }
+}
+
+/// A [`Shared`] of any element type.
+#[derive(Clone)]
+pub(crate) struct AnyBuffer(Arc<dyn Elements>);
+
+trait Elements: Any + Send + Sync {
+    fn all(&self) -> Slice<'_>;
+    fn all_mut(&mut self) -> SliceMut<'_>;
+}
+
+impl<T: Element> Elements for Buffer<T> {
+    fn all(&self) -> Slice<'_> {
+        Slice::new(self)
+    }
+
+    fn all_mut(&mut self) -> SliceMut<'_> {
+        SliceMut::new(self)
+    }
+}
+
+impl AnyBuffer {
+    pub fn of<T: Element>(buffer: Buffer<T>) -> Self {
+        Self(Arc::new(buffer))
+    }
+
+    pub fn shared<T: Element>(buffer: Shared<T>) -> Self {
+        Self(buffer)
+    }
+
+    pub fn all(&self) -> Slice<'_> {
+        self.0.all()
+    }
+
+    pub fn all_mut(&mut self) -> SliceMut<'_> {
+        Arc::get_mut(&mut self.0).expect("a tensor is shared only once it is finished").all_mut()
+    }
+
+    /// Panics if the elements are of another type.
+    pub fn typed<T: Element>(self) -> Shared<T> {
+        let any: Arc<dyn Any + Send + Sync> = self.0;
+        let Ok(typed) = any.downcast() else { panic!("a tensor has its domain's type") };
+        typed
     }
 }
 
@@ -112,29 +169,23 @@ fn pool() -> MutexGuard<'static, Pool> {
     POOL.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-impl Pool {
-    fn take<T: Element>(&mut self, len: usize) -> Option<Vec<T>> {
-        let memory = self.take_any(len * size_of::<T>(), TypeId::of::<Vec<T>>())?;
-        Some(*memory.downcast().ok()?)
-    }
+fn take_idle(bytes: usize, kind: TypeId) -> Option<Box<dyn Any + Send>> {
+    let fits = |idle: &Idle| idle.bytes == bytes && (*idle.memory).type_id() == kind;
+    // Writing to what another core has cached is slow, so failing its own a thread takes the oldest.
+    let (mut pool, thread) = (pool(), rayon::current_thread_index());
+    let own = pool.idle.iter().rposition(|idle| idle.thread == thread && fits(idle));
+    let found = own.or_else(|| pool.idle.iter().position(fits))?;
+    pool.bytes -= bytes;
+    Some(pool.idle.remove(found)?.memory)
+}
 
-    fn take_any(&mut self, wanted: usize, kind: TypeId) -> Option<Box<dyn Any + Send>> {
-        let fits = |idle: &Idle| idle.bytes == wanted && (*idle.memory).type_id() == kind;
-        // Writing to what another core has cached is slow, so failing its own a thread takes the oldest.
-        let thread = rayon::current_thread_index();
-        let own = self.idle.iter().rposition(|idle| idle.thread == thread && fits(idle));
-        let found = own.or_else(|| self.idle.iter().position(fits))?;
-        self.bytes -= wanted;
-        Some(self.idle.remove(found)?.memory)
-    }
-
-    fn put(&mut self, bytes: usize, memory: Box<dyn Any + Send>) {
-        self.bytes += bytes;
-        self.idle.push_back(Idle { bytes, thread: rayon::current_thread_index(), memory });
-        while self.bytes > POOL_BYTES
-            && let Some(oldest) = self.idle.pop_front()
-        {
-            self.bytes -= oldest.bytes;
-        }
+fn keep_idle(bytes: usize, memory: Box<dyn Any + Send>) {
+    let mut pool = pool();
+    pool.bytes += bytes;
+    pool.idle.push_back(Idle { bytes, thread: rayon::current_thread_index(), memory });
+    while pool.bytes > POOL_BYTES
+        && let Some(oldest) = pool.idle.pop_front()
+    {
+        pool.bytes -= oldest.bytes;
     }
 }

@@ -10,7 +10,7 @@ use super::{Buffer, Element, Shared, Signs};
 use crate::kernel::Prefetch;
 use crate::numbers::float::{FP32, IEEE32Exec};
 use crate::numbers::real::Real;
-use crate::numbers::scalar::{Emulated, Policy, Scalar};
+use crate::numbers::scalar::{Emulated, Engine, Policy, Scalar};
 
 /// A tensor's elements in row-major order, in the format that they were given or computed in.
 #[doc(hidden)]
@@ -38,33 +38,61 @@ impl Data {
         if values.iter().any(is_too_large) {
             Self::Real(Arc::new(Buffer::collect(values.len(), values.iter().map(S::to_real))))
         } else {
-            Self::F32(Arc::new(Buffer::mapped(values, |x| x.to_f64() as f32)))
+            Self::F32(Arc::new(Buffer::collect(
+                values.len(),
+                values.iter().map(|x| x.to_f64() as f32),
+            )))
         }
     }
 
     /// Each element rounded once to `S`.
     pub(crate) fn rounded<S: Scalar>(&self) -> Buffer<S> {
         let mut rounded = Buffer::scratch(self.len());
-        self.read(0, &mut rounded, S::from_f64, S::from_real);
+        self.read(0, &mut rounded);
         rounded
     }
 
+    /// The same for the elements from `start` on.
+    #[inline(never)]
+    pub(crate) fn read<S: Scalar>(&self, start: usize, out: &mut [S]) {
+        if const { matches!(S::ENGINE, Engine::F32 | Engine::F64 | Engine::Emulated(_)) } {
+            self.read_in_vectors(start, out, S::from_f64, &S::from_real);
+        } else {
+            self.read_with(start, out, &S::from_f64, &S::from_real);
+        }
+    }
+
     /// Converts the elements from `start` on, through whichever type holds them exactly.
+    pub(crate) fn read_with<T>(
+        &self,
+        start: usize,
+        out: &mut [T],
+        binary: &dyn Fn(f64) -> T,
+        real: &dyn Fn(&Real) -> T,
+    ) {
+        for (index, to) in out.iter_mut().enumerate() {
+            *to = match self {
+                Self::F32(x) => binary(x[start + index].into()),
+                Self::F64(x) => binary(x[start + index]),
+                Self::Real(x) => real(&x[start + index]),
+                Self::Int(x) => real(&x[start + index].into()),
+            };
+        }
+    }
+
+    /// The same, for a `binary` that vectorises.
     #[inline(always)]
-    pub(crate) fn read<T>(
+    pub(crate) fn read_in_vectors<T>(
         &self,
         start: usize,
         out: &mut [T],
         binary: impl Fn(f64) -> T,
-        real: impl Fn(&Real) -> T,
+        real: &dyn Fn(&Real) -> T,
     ) {
         match self {
             Self::F32(x) => map_into(&x[start..], out, |&x| binary(x.into())),
             Self::F64(x) => map_into(&x[start..], out, |&x| binary(x)),
-            Self::Real(x) => out.iter_mut().zip(&x[start..]).for_each(|(to, x)| *to = real(x)),
-            Self::Int(x) => {
-                out.iter_mut().zip(&x[start..]).for_each(|(to, &x)| *to = real(&x.into()));
-            }
+            Self::Real(_) | Self::Int(_) => self.read_with(start, out, &binary, real),
         }
     }
 

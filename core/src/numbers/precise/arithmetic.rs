@@ -34,6 +34,7 @@ impl LongBall {
 ///
 /// The sum has a spare limb at each end. The lower one holds all of the smaller operand whenever
 /// the two can cancel, so the rounding is relative to the result.
+#[allow(clippy::manual_memcpy)]
 #[inline(always)]
 fn sum<'a>([a, b]: [&LongBall; 2], subtract: bool, limbs: usize, room: Room<'a>) -> Unrounded<'a> {
     let b_negative = b.negative != subtract;
@@ -48,7 +49,10 @@ fn sum<'a>([a, b]: [&LongBall; 2], subtract: bool, limbs: usize, room: Room<'a>)
     let width = a.looped_limbs(meaningful.max(large.digits().0.len()));
     let (total, addend) = (&mut room.0[..width + 2], &mut room.1[..width + 2]);
     let unit = large.exponent() - 64 * (width as i64 + 1);
-    total[1..width + 1].copy_from_slice(large.top_limbs(width).0);
+    let larger = large.top_limbs(width).0;
+    for i in 0..width {
+        total[i + 1] = larger[i];
+    }
     let (digits, digits_unit) = small.operand();
     natural::shift_down(digits, unit - digits_unit, &mut addend[..width + 1]);
 
@@ -136,7 +140,8 @@ impl<const N: usize> Precise<N> {
         } else if self.is_centred() {
             if subtract { -*other } else { *other }.widened(self.rad)
         } else if const { N <= UNROLLED } {
-            sum([self, other], subtract, limbs, (room!(), room!())).rounded_inline(limbs)
+            sum([self, other], subtract, limbs, (&mut [0; UNROLLED + 2], &mut [0; UNROLLED + 2]))
+                .rounded_inline(limbs)
         } else {
             long_sum([self, other], subtract, limbs, (room!(), room!())).rounded_inline(limbs)
         }
@@ -173,7 +178,7 @@ impl<const N: usize> Arithmetic<N> {
         } else if a.is_zero() || b.is_zero() {
             Precise::ZERO
         } else if const { N <= UNROLLED } {
-            product(a, b, room!()).rounded_inline(self.limbs)
+            product(a, b, &mut [0; 2 * UNROLLED]).rounded_inline(self.limbs)
         } else {
             long_product(a, b, room!()).rounded_inline(self.limbs)
         }

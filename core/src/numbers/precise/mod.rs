@@ -65,21 +65,31 @@ impl<const N: usize> Arithmetic<N> {
 ///
 /// Each capacity is one more copy of the rules, so there are few.
 #[doc(hidden)]
-#[macro_export]
+#[cfg_attr(feature = "internals", macro_export)]
 macro_rules! with_capacity {
     ($bits:expr, $N:ident => $body:expr) => {
-        $crate::with_capacity!($bits, $N => $body, among 2 4 8 16)
-    };
-    ($bits:expr, $N:ident => $body:expr, among $($limbs:literal)*) => {
         match $bits {
-            $(bits if bits <= 64 * $limbs => {
-                const $N: usize = $limbs;
+            ..=128 => {
+                const $N: usize = 2;
                 $body
-            })*
+            }
+            129..=256 => {
+                const $N: usize = 4;
+                $body
+            }
+            257..=512 => {
+                const $N: usize = 8;
+                $body
+            }
+            513..=1024 => {
+                const $N: usize = 16;
+                $body
+            }
             _ => {
-                const $N: usize = $crate::precise::MAX_BITS as usize / 64;
+                const $N: usize = 64;
                 $body
             }
         }
     };
 }
+pub(crate) use with_capacity;

@@ -1,6 +1,9 @@
 //! Natural numbers as slices of 64-bit limbs, the least significant first.
 //!
-//! The short loops are inlined, so that they unroll where the caller's lengths are constants.
+//! The short loops are inlined, so that they unroll where the caller's lengths are constants. They
+//! index, since `zip` stays a call in a build without link-time optimisation.
+
+#![allow(clippy::needless_range_loop)]
 
 /// The position above the highest set bit, which is 0 for 0.
 #[inline(always)]
@@ -45,9 +48,9 @@ pub(super) fn has_bits_below(x: &[u64], position: i64) -> bool {
 #[inline(always)]
 pub(super) fn shift_down(x: &[u64], shift: i64, out: &mut [u64]) {
     let mut low = limb(x, shift >> 6);
-    for (out, index) in out.iter_mut().zip((shift >> 6) + 1..) {
-        let high = limb(x, index);
-        (*out, low) = ((join(high, low) >> (shift & 63)) as u64, high);
+    for i in 0..out.len() {
+        let high = limb(x, (shift >> 6) + 1 + i as i64);
+        (out[i], low) = ((join(high, low) >> (shift & 63)) as u64, high);
     }
 }
 
@@ -56,9 +59,9 @@ pub(super) fn shift_down(x: &[u64], shift: i64, out: &mut [u64]) {
 #[inline(always)]
 pub(super) fn add_or_subtract(x: &mut [u64], y: &[u64], subtract: bool) -> bool {
     let flip = u64::from(subtract).wrapping_neg();
-    let mut carry = subtract;
-    for (x, &y) in x.iter_mut().zip(y) {
-        (*x, carry) = x.carrying_add(y ^ flip, carry);
+    let (mut carry, x) = (subtract, &mut x[..y.len()]);
+    for i in 0..y.len() {
+        (x[i], carry) = x[i].carrying_add(y[i] ^ flip, carry);
     }
     carry
 }
@@ -76,12 +79,12 @@ pub(super) fn negate_if(condition: bool, x: &mut [u64]) {
 /// Sets `out`, which is all zeros and as long as both together, to `x` · `y`.
 #[inline(always)]
 pub(super) fn multiply(x: &[u64], y: &[u64], out: &mut [u64]) {
-    for (index, &factor) in x.iter().enumerate() {
-        let mut carry = 0;
-        for (out, &y) in out[index..][..y.len()].iter_mut().zip(y) {
-            (*out, carry) = factor.carrying_mul_add(y, *out, carry);
+    for index in 0..x.len() {
+        let (mut carry, out) = (0, &mut out[index..][..y.len() + 1]);
+        for i in 0..y.len() {
+            (out[i], carry) = x[index].carrying_mul_add(y[i], out[i], carry);
         }
-        out[index + y.len()] = carry;
+        out[y.len()] = carry;
     }
 }
 
@@ -137,11 +140,11 @@ fn digit_at_most(dividend: u128, divisor: u64) -> u64 {
 /// Takes `factor` · `y` from `x`, which has one more limb, and returns whether that is negative.
 #[inline(always)]
 fn subtract_multiple(x: &mut [u64], y: &[u64], factor: u64) -> bool {
-    let mut owed = 0;
-    for (x, &y) in x.iter_mut().zip(y) {
-        let (low, high) = factor.carrying_mul(y, owed);
+    let (mut owed, x) = (0, &mut x[..y.len() + 1]);
+    for i in 0..y.len() {
+        let (low, high) = factor.carrying_mul(y[i], owed);
         let borrow;
-        (*x, borrow) = x.overflowing_sub(low);
+        (x[i], borrow) = x[i].overflowing_sub(low);
         owed = high + u64::from(borrow);
     }
     let negative;

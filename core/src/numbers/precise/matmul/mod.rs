@@ -65,7 +65,13 @@ impl Side {
     }
 }
 
-impl<T> Factor<'_, T> {
+impl<'a, T> Factor<'a, T> {
+    /// For a domain that reads no stored floats in place.
+    pub(crate) fn elements(self) -> Matrix<'a, T> {
+        let Self::Elements(matrix) = self else { unreachable!("its factors are loaded") };
+        matrix
+    }
+
     pub(crate) fn shape(self) -> (usize, usize) {
         match self {
             Self::Elements(x) => (x.rows, x.cols),
@@ -148,7 +154,7 @@ fn block_of_balls<const N: usize>(layout: Matrix<()>, balls: Slice, format: Form
     while start < cols {
         let moves =
             Moves::grid([rows, band.min(cols - start)], [row_stride, col_stride], [cols, 1]);
-        SliceMut::new(&mut lines).copy(start, balls.skip(start * col_stride), &moves);
+        SliceMut::new(&mut lines).copy(start, balls.skip(start * col_stride), moves);
         start += band;
     }
     Block::new(&lines, format)

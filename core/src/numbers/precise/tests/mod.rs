@@ -22,7 +22,7 @@ use crate::numbers::real::Real;
 macro_rules! at_each_precision {
     ($check:ident) => {
         for bits in [64, 128, 192, 256, 448, 1024, 4096] {
-            crate::with_capacity!(bits, N => $check(&mut super::Draw::<N>::new(bits)));
+            crate::numbers::precise::with_capacity!(bits, N => $check(&mut super::Draw::<N>::new(bits)));
         }
     };
 }

@@ -76,7 +76,7 @@ impl Disturber<'_> {
         let (len, mut tile) = (stored.data.len(), [false; 1024]);
         (0..len).step_by(tile.len()).any(|start| {
             let found = &mut tile[..1024.min(len - start)];
-            stored.data.read(start, found, &test, |_| true);
+            stored.data.read_in_vectors(start, found, &test, &|_| true);
             found.iter().fold(false, |any, own| any | own)
         })
     }
