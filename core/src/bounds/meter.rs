@@ -54,10 +54,7 @@ pub(super) struct ErrorMeter {
 impl ErrorMeter {
     /// `computed` lies on `grid`. Reals are rounded to f64.
     pub fn new(computed: &Approx, grid: Grid) -> Self {
-        let data = match &computed.data {
-            binary @ (Data::F32(_) | Data::F64(_)) => binary.clone(),
-            other => Data::F64(Arc::new(other.rounded())),
-        };
+        let data = computed.data.clone().into_native();
         let bounds = Buffer::scratch(data.len());
         Self {
             computed: Approx::exact(computed.dims.clone(), data),

@@ -71,15 +71,14 @@ impl View<'_> {
                 let is_impossible = self.is_strict || evidence.is_unusual();
                 worst[index] = excluded.filter(|_| is_impossible).unwrap_or(worst[index]);
             }
-            let (worst, mut value) = (worst[index], [0.0]);
-            self.given[index].data.read(worst, &mut value);
+            let worst = worst[index];
             let allowance =
                 at.map(|at| tested[at].element_limit / usual.deviations[at].weights[worst]);
             let exact = self.exact[index][worst];
             evidence.worst_element =
                 self.question.graph[self.question.results[index]].position(worst);
             evidence.worst = Element {
-                value: value[0],
+                value: self.given[index].data.at(worst),
                 exact: exact.mid,
                 allowance: allowance.unwrap_or(f64::INFINITY),
                 allowed_error: spans.map_or(f64::INFINITY, |spans| reach(spans[worst], exact)),

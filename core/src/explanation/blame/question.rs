@@ -25,12 +25,10 @@ pub(crate) struct Question<'a> {
 impl Question<'_> {
     pub fn answer(&self) -> Result<Blame> {
         let Self { subject, bits, tensor, node, element, .. } = *self;
-        let mut computed = [0.0];
-        tensor.computed.data.read(element, &mut computed);
         let mut blame = Blame {
             key: self.key.into(),
             index: subject.graph[node].position(element),
-            computed: computed[0],
+            computed: tensor.computed.data.at(element),
             bound: tensor.bounds[element],
             cause: tensor.cause_at(element, subject, node, self.method)?,
             error: None,

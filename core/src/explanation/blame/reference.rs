@@ -14,7 +14,11 @@ use crate::numbers::precise::{Arithmetic, Factor, LongBall, Precise, with_capaci
 use crate::numbers::real::Real;
 use crate::support::error::Result;
 
-pub(super) trait Reference: Domain + LocalErrors + Sized {
+type Operands<'a, T = f64> = &'a [&'a [T]];
+
+pub(super) trait Reference: Domain + Sized {
+    /// Calls `f` with the same numbers as elements of this domain.
+    fn lifted<T>(args: Operands, f: impl FnOnce(Operands<Self::Element>) -> T) -> T;
     fn rounded(exact: Shared<Self::Element>) -> Shared<f64>;
     /// `computed` − `exact`, accurate however small it is.
     fn error(computed: f64, exact: &Self::Element) -> f64;
@@ -26,7 +30,7 @@ pub(super) trait LocalErrors {
         &self,
         run: &Run,
         id: NodeId,
-        args: &[&[f64]],
+        args: Operands,
         computed: &[f64],
     ) -> Result<Buffer<f64>>;
     /// Fills `out`, for some elements of an elementwise node.
@@ -34,14 +38,39 @@ pub(super) trait LocalErrors {
         &self,
         op: Elementwise,
         site: &Site,
-        args: &[&[f64]],
+        args: Operands,
         computed: &[f64],
         out: &mut [f64],
     );
 }
 
-fn errors<R: Reference>(computed: &[f64], exact: &[R::Element]) -> Buffer<f64> {
-    Buffer::collect(computed.len(), computed.iter().zip(exact).map(|(&c, x)| R::error(c, x)))
+impl<R: Reference> LocalErrors for R {
+    fn of_node(
+        &self,
+        run: &Run,
+        id: NodeId,
+        args: Operands,
+        computed: &[f64],
+    ) -> Result<Buffer<f64>> {
+        let exact = R::lifted(args, |args| run.apply(self, id, args))?;
+        let errors = computed.iter().zip(&*exact).map(|(&c, x)| R::error(c, x));
+        Ok(Buffer::collect(computed.len(), errors))
+    }
+
+    fn of_tile(
+        &self,
+        op: Elementwise,
+        site: &Site,
+        args: Operands,
+        computed: &[f64],
+        out: &mut [f64],
+    ) {
+        let mut exact = Buffer::scratch(out.len());
+        R::lifted(args, |args| self.map(op, site, args, &mut exact));
+        for (out, (&c, x)) in out.iter_mut().zip(computed.iter().zip(&*exact)) {
+            *out = R::error(c, x);
+        }
+    }
 }
 
 /// f64, for every scalar that is narrower.
@@ -79,31 +108,11 @@ impl Domain for Double {
     }
 }
 
-impl LocalErrors for Double {
-    fn of_node(
-        &self,
-        run: &Run,
-        id: NodeId,
-        args: &[&[f64]],
-        computed: &[f64],
-    ) -> Result<Buffer<f64>> {
-        Ok(errors::<Self>(computed, &run.apply(self, id, args)?))
-    }
-
-    fn of_tile(
-        &self,
-        op: Elementwise,
-        site: &Site,
-        args: &[&[f64]],
-        computed: &[f64],
-        out: &mut [f64],
-    ) {
-        self.map(op, site, args, out);
-        out.iter_mut().zip(computed).for_each(|(x, &computed)| *x = Self::error(computed, x));
-    }
-}
-
 impl Reference for Double {
+    fn lifted<T>(args: Operands, f: impl FnOnce(Operands) -> T) -> T {
+        f(args)
+    }
+
     fn rounded(exact: Shared<f64>) -> Shared<f64> {
         exact
     }
@@ -172,39 +181,13 @@ impl Domain for Fine {
     }
 }
 
-/// Calls `f` with the same numbers as long floats.
-fn lifted<T>(args: &[&[f64]], f: impl FnOnce(&[&[Long]]) -> T) -> T {
-    let lift = |arg: &&[f64]| Buffer::collect(arg.len(), arg.iter().map(|&x| x.into()));
-    let args: Vec<Buffer<Long>> = args.iter().map(lift).collect();
-    f(&args.iter().map(|arg| &arg[..]).collect::<Vec<_>>())
-}
-
-impl LocalErrors for Fine {
-    fn of_node(
-        &self,
-        run: &Run,
-        id: NodeId,
-        args: &[&[f64]],
-        computed: &[f64],
-    ) -> Result<Buffer<f64>> {
-        Ok(errors::<Self>(computed, &lifted(args, |args| run.apply(self, id, args))?))
-    }
-
-    fn of_tile(
-        &self,
-        op: Elementwise,
-        site: &Site,
-        args: &[&[f64]],
-        computed: &[f64],
-        out: &mut [f64],
-    ) {
-        let mut exact = Buffer::scratch(out.len());
-        lifted(args, |args| self.map(op, site, args, &mut exact));
-        out.copy_from_slice(&errors::<Self>(computed, &exact));
-    }
-}
-
 impl Reference for Fine {
+    fn lifted<T>(args: Operands, f: impl FnOnce(Operands<Long>) -> T) -> T {
+        let lift = |arg: &&[f64]| Buffer::collect(arg.len(), arg.iter().map(|&x| x.into()));
+        let args: Vec<Buffer<Long>> = args.iter().map(lift).collect();
+        f(&args.iter().map(|arg| &arg[..]).collect::<Vec<_>>())
+    }
+
     fn rounded(exact: Shared<Long>) -> Shared<f64> {
         Arc::new(Buffer::collect(exact.len(), exact.iter().map(|x| x.to_ball().mid)))
     }

@@ -65,8 +65,7 @@ impl<'a> Tape<'a> {
     pub fn new(graph: &'a Graph, homes: &[NodeId], values: Vec<Data>) -> Self {
         let mut held = vec![None; graph.nodes.len()];
         for (&id, data) in homes.iter().zip(values) {
-            let is_long = matches!(data, Data::Real(_));
-            held[id] = Some(if is_long { Data::F64(Arc::new(data.rounded())) } else { data });
+            held[id] = Some(data.into_native());
         }
         Self { graph, held }
     }

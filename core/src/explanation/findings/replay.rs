@@ -1,7 +1,5 @@
 //! Every intermediate of a step, as it was computed and as it is exactly.
 
-use std::sync::Arc;
-
 use super::digits::{Digits, grid};
 use crate::bounds::{enclose, enclosure_size};
 use crate::execution::{Position, Run, with_machine};
@@ -52,11 +50,7 @@ impl<'a> Replay<'a> {
         let computed = run.values(engine, &held)?;
         let mut tensors = vec![None; graph.nodes.len()];
         for ((&id, computed), balls) in held.iter().zip(computed).zip(enclose(run, bits, &held)?) {
-            let computed = match computed {
-                Data::F32(_) | Data::F64(_) => computed,
-                other => Data::F64(Arc::new(other.rounded())),
-            };
-            tensors[id] = Some(Pair { computed, balls });
+            tensors[id] = Some(Pair { computed: computed.into_native(), balls });
         }
         nodes.iter().for_each(|&id| tensors[id] = tensors[graph.holder(id)].clone());
         Ok(Self { run, graph, engine, nodes, digits, memory, tensors })
@@ -85,12 +79,7 @@ impl<'a> Replay<'a> {
 
 impl Pair {
     pub fn at(&self, index: usize) -> Value {
-        let computed = match &self.computed {
-            Data::F32(x) => x[index].into(),
-            Data::F64(x) => x[index],
-            _ => unreachable!("a pair holds binary floats"),
-        };
-        Value { computed, exact: self.balls[index].mid }
+        Value { computed: self.computed.at(index), exact: self.balls[index].mid }
     }
 
     pub fn values(&self) -> impl Iterator<Item = Value> {

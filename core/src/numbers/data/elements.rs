@@ -45,6 +45,25 @@ impl Data {
         }
     }
 
+    /// The element at `index`, rounded to f64.
+    #[inline]
+    pub(crate) fn at(&self, index: usize) -> f64 {
+        match self {
+            Self::F32(x) => x[index].into(),
+            Self::F64(x) => x[index],
+            Self::Real(x) => x[index].to_f64(),
+            Self::Int(x) => x[index] as f64,
+        }
+    }
+
+    /// The same if it has f32s or f64s, and otherwise rounded to f64s.
+    pub(crate) fn into_native(self) -> Self {
+        match self {
+            Self::F32(_) | Self::F64(_) => self,
+            other => Self::F64(Arc::new(other.rounded())),
+        }
+    }
+
     /// Each element rounded once to `S`.
     pub(crate) fn rounded<S: Scalar>(&self) -> Buffer<S> {
         let mut rounded = Buffer::scratch(self.len());
