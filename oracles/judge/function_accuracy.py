@@ -93,6 +93,7 @@ CASES = [
     Case("erfc", "erfc", torch.erfc, torch.erfc),
     Case("sin", "sin", torch.sin, torch.sin, "Sin"),
     Case("cos", "cos", torch.cos, torch.cos, "Cos"),
+    Case("atan", "atan", torch.atan, torch.atan, "Atan"),
     Case("sigmoid", "sigmoid", torch.sigmoid, torch.sigmoid, "Sigmoid", formula=1),
     Case("SiLU", "sigmoid", torch.sigmoid, F.silu, "Swish", same, formula=1),
     Case("GELU, tanh form", "sigmoid", tanh_form, lambda x: F.gelu(x, approximate="tanh"),

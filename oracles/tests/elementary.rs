@@ -23,6 +23,7 @@ fn mpfr_bounds(name: &str, x: &Float) -> [Float; 2] {
         "erfc" => Float::erfc_round,
         "sin" => Float::sin_round,
         "cos" => Float::cos_round,
+        "atan" => Float::atan_round,
         _ => unreachable!("{name} is not one of the functions"),
     };
     let mut lower = x.clone();

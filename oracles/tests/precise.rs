@@ -114,6 +114,7 @@ fn operations_hold_mpfrs_results() {
                 ("erfc", with.function("erfc", &a, ANY), of(Float::erfc)),
                 ("sin", with.function("sin", &a, ANY), of(Float::sin)),
                 ("cos", with.function("cos", &a, ANY), of(Float::cos)),
+                ("atan", with.function("atan", &a, ANY), of(Float::atan)),
             ];
             for (name, ball, value) in results {
                 assert!(!ball.is_bounded() || holds(&ball, &value), "{name} of {a:x?}, {b:x?}");

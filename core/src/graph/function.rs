@@ -2,8 +2,8 @@
 
 /// What a profile can state the accuracy of.
 ///
-/// For a primitive, the accuracy replaces correct rounding. For a composite, from `Sigmoid` on, it
-/// is added to what the composite's formula can lose.
+/// For a primitive, the accuracy replaces correct rounding. For a composite, such as `Sigmoid`,
+/// it is added to what the composite's formula can lose.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
 #[cfg_attr(
     feature = "files",
@@ -56,4 +56,6 @@ pub enum Function {
     Normalisation,
     /// g·σ′(x), whose factors backends multiply one at a time.
     SigmoidGradient,
+    /// atan x.
+    Atan,
 }

@@ -26,7 +26,7 @@ macro_rules! functions {
     };
 }
 
-const FUNCTIONS: [Function; 9] = functions![
+const FUNCTIONS: [Function; 10] = functions![
     exp exp_slice expf,
     exp_m1 exp_m1_slice expm1f,
     tanh tanh_slice tanhf,
@@ -36,6 +36,7 @@ const FUNCTIONS: [Function; 9] = functions![
     erfc erfc_slice erfcf,
     sin sin_slice sinf,
     cos cos_slice cosf,
+    atan atan_slice atanf,
 ];
 
 const BLOCK: usize = 4096;

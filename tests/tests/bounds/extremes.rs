@@ -56,7 +56,7 @@ impl Balls {
 
 #[test]
 fn every_primitive_encloses_the_corners_of_its_operands() {
-    let primitives: [fn(Any, Any) -> Any; 20] = [
+    let primitives: [fn(Any, Any) -> Any; _] = [
         |a, b| a + b,
         |a, b| a - b,
         |a, b| a * b,
@@ -75,6 +75,7 @@ fn every_primitive_encloses_the_corners_of_its_operands() {
         |a, _| a.erf(),
         |a, _| a.erfc(),
         |a, _| a.sin(),
+        |a, _| a.atan(),
         |a, _| a.cos(),
         |a, _| a.ln_1p(),
     ];

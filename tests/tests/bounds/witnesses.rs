@@ -132,6 +132,7 @@ witnesses! {
     tanh_spread: spread(|a, _| a.tanh(), (1.0, 0.0625), UNUSED);
     erf_spread: spread(|a, _| a.erf(), (-1.0, 0.0625), UNUSED);
     erfc_spread: spread(|a, _| a.erfc(), (2.0, 0.0625), UNUSED);
+    atan_spread: spread(|a, _| a.atan(), (-2.0, 0.0625), UNUSED);
     sin_spread: spread(|a, _| a.sin(), (0.0, 0.0625), UNUSED);
     cos_spread: spread(|a, _| a.cos(), (1.5, 0.0625), UNUSED);
     spread_over_a_whole_range: spread(|a, _| a.tanh(), (3.0, 8.0), UNUSED);
@@ -198,6 +199,7 @@ witnesses! {
     tanh_rounding: rounding::<f64>(Bound::Tight, |a, _| a.tanh(), assorted::<f64>());
     erf_rounding: rounding::<f64>(Bound::Tight, |a, _| a.erf(), assorted::<f64>());
     erfc_rounding: rounding::<f64>(Bound::Tight, |a, _| a.erfc(), assorted::<f64>());
+    atan_rounding: rounding::<f64>(Bound::Tight, |a, _| a.atan(), assorted::<f64>());
     sin_rounding: rounding::<f64>(Bound::Tight, |a, _| a.sin(), assorted::<f64>());
     cos_rounding: rounding::<f64>(Bound::Tight, |a, _| a.cos(), assorted::<f64>());
 

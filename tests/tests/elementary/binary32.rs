@@ -27,7 +27,7 @@ macro_rules! functions {
     };
 }
 
-const FUNCTIONS: [Function; 9] = functions![
+const FUNCTIONS: [Function; 10] = functions![
     exp exp_slice
         0xc16912cd 0xbbf0edf1 0x377eff81 0x38e69cc1 0x39c6be5b 0xb3000000 0xbae0e25c 0x383a3ef1,
     exp_m1 exp_m1_slice
@@ -46,6 +46,8 @@ const FUNCTIONS: [Function; 9] = functions![
         0x46199998 0x73243f06 0x4371ade3 0x55cafb2a 0x5f208d82 0x67a9242b 0x3ef3830f 0x45a8abb3,
     cos cos_slice
         0x59443c0a 0x5f18b878 0x6115cb11 0x7a4b1a27 0x39800000 0x3c107fe6 0x55e5235d 0x5922aa80,
+    atan atan_slice
+        0x3d8d6b23 0x3ad637fa 0x3b7c1bc9 0x40357f1d 0x4c700517 0x4c700518 0x3a27ba3b 0x3aac434b,
 ];
 
 /// Where a result saturates, turns subnormal, underflows or overflows, or the method changes.
@@ -135,6 +137,7 @@ fn every_simd_level_gives_the_same_bits() {
 
 #[test]
 fn zeros_infinities_and_poles_follow_ieee_754() {
+    use std::f32::consts::FRAC_PI_2;
     const INF: f32 = f32::INFINITY;
     const NAN: f32 = f32::from_bits(0x7FC0_0000);
     let table = [
@@ -147,6 +150,7 @@ fn zeros_infinities_and_poles_follow_ieee_754() {
         ("erfc", [2.0, 1.0, 1.0, 0.0]),
         ("sin", [NAN, -0.0, 0.0, NAN]),
         ("cos", [NAN, 1.0, 1.0, NAN]),
+        ("atan", [-FRAC_PI_2, -0.0, 0.0, FRAC_PI_2]),
     ];
     for (function, (name, expected)) in FUNCTIONS.iter().zip(table) {
         assert_eq!(function.results(&[-INF, -0.0, 0.0, INF]), expected.map(f32::to_bits), "{name}");

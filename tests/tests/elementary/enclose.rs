@@ -73,7 +73,9 @@ fn the_error_is_zero_exactly_where_the_value_is_exact() {
 
 #[test]
 fn odd_functions_keep_the_sign_of_zero() {
-    for function in [enclose::exp_m1, enclose::tanh, enclose::ln_1p, enclose::erf, enclose::sin] {
+    for function in
+        [enclose::exp_m1, enclose::tanh, enclose::ln_1p, enclose::erf, enclose::sin, enclose::atan]
+    {
         for zero in [0.0f64, -0.0] {
             assert_eq!(function(zero).0.to_bits(), zero.to_bits());
         }

@@ -1,4 +1,4 @@
-//! The nine functions in each of their forms, and arguments that are likely to break them.
+//! The functions in each of their forms, and arguments that are likely to break them.
 
 use std::f64::consts::{FRAC_PI_2, FRAC_PI_4, LN_2, SQRT_2};
 
@@ -22,10 +22,10 @@ macro_rules! functions {
     };
 }
 
-pub const FUNCTIONS: [Function; 9] = functions![exp 2.0, exp_m1 2.0, tanh 2.0, ln 2.0, ln_1p 2.0, erf 3.0, erfc 3.0, sin 2.0, cos 2.0];
+pub const FUNCTIONS: [Function; 10] = functions![exp 2.0, exp_m1 2.0, tanh 2.0, ln 2.0, ln_1p 2.0, erf 3.0, erfc 3.0, sin 2.0, cos 2.0, atan 2.0];
 
 /// Magnitudes at which a function changes its method, saturates, underflows or overflows.
-pub const EDGES: [f64; 26] = [
+pub const EDGES: [f64; 28] = [
     0.0,
     f64::MIN_POSITIVE,
     1e-154,
@@ -38,6 +38,7 @@ pub const EDGES: [f64; 26] = [
     FRAC_PI_4,
     1.0,
     SQRT_2,
+    SQRT_2 + 1.0,
     26.54,
     27.23,
     27.5,
@@ -49,6 +50,7 @@ pub const EDGES: [f64; 26] = [
     746.0,
     (1u64 << 30) as f64,
     (1u64 << 53) as f64,
+    1.6069380442589903e60,
     // 6381956970095103 · 2^797 is within 2^−60 of a multiple of π/2.
     5.319372648326541e255,
     f64::MAX,

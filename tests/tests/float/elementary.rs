@@ -26,7 +26,7 @@ macro_rules! functions {
     };
 }
 
-const FUNCTIONS: [Function; 9] = functions!(exp exp_m1 ln ln_1p tanh erf erfc sin cos);
+const FUNCTIONS: [Function; 10] = functions!(exp exp_m1 ln ln_1p tanh erf erfc sin cos atan);
 
 #[test]
 fn all_three_binary32_types_give_the_same_bits() {

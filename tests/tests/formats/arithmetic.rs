@@ -77,14 +77,14 @@ fn check_operators<S: Scalar>(format: BinaryFormat, count: u64) {
 /// A function in a model, of the scalar, and enclosed.
 type Unary<S> = (&'static str, Function, fn(&S) -> S, fn(f64) -> (f64, f64));
 
-fn unary<S: Scalar>() -> [Unary<S>; 10] {
+fn unary<S: Scalar>() -> [Unary<S>; 11] {
     macro_rules! table {
         ($($name:ident),*) => {[
             ("sqrt", |a, _| a.sqrt(), S::sqrt, |x| (x.sqrt(), 0.0)),
             $((stringify!($name), |a, _| a.$name(), S::$name, enclose::$name)),*
         ]};
     }
-    table!(exp, exp_m1, ln, ln_1p, tanh, erf, erfc, sin, cos)
+    table!(exp, exp_m1, ln, ln_1p, tanh, erf, erfc, sin, cos, atan)
 }
 
 fn check_functions<S: Scalar>(format: BinaryFormat) {

@@ -4,7 +4,7 @@ use ndarray::{Array1, array};
 use ulpine::Result;
 use ulpine::prelude::*;
 use ulpine_tests::BOUNDS;
-use ulpine_tests::formula::{Any, Formula, only};
+use ulpine_tests::formula::{Any, Formula, only, vector};
 
 use crate::{Norms, as_row};
 
@@ -74,4 +74,26 @@ fn an_ignored_label_need_not_be_a_class_and_ignoring_all_gives_zero() -> Result<
 fn a_nan_is_not_clamped_away() {
     let clamped = Formula::new(|x, _| x.clamp(0.0, 1.0)).predict::<f32>(&only(&[f64::NAN]));
     assert!(clamped.unwrap()[0].is_nan());
+}
+
+#[test]
+fn atan2_is_accurate_on_the_axes_at_the_origin_and_at_any_scale() {
+    let sizes = [0.0, 1e-44, 1e-20, 0.7, 1.0, 3e38].map(|x: f32| f64::from(x));
+    // Adding 0 makes −0 into +0, since the reals have only one.
+    let all: Vec<f64> = sizes.iter().flat_map(|&x| [x, -x + 0.0]).collect();
+    let (y, x): (Vec<f64>, Vec<f64>) =
+        all.iter().flat_map(|&y| all.iter().map(move |&x| (y, x))).unzip();
+    for method in BOUNDS {
+        let found = Formula::new(|y, x| y.atan2(x)).bound::<f32>(method, &(vector(&y), vector(&x)));
+        for (i, &angle) in found.values().iter().enumerate() {
+            let expected = y[i].atan2(x[i]);
+            assert!(
+                (angle - expected).abs() <= 2e-7 * expected.abs() + 2e-45,
+                "({}, {})",
+                x[i],
+                y[i]
+            );
+        }
+        assert!(found.error() < 1e-6, "{}", found.error());
+    }
 }

@@ -10,7 +10,7 @@ use crate::text::{File, bytes, context, integer, refusal};
 
 #[test]
 fn all_that_is_unsupported_is_listed_at_once() {
-    let text = "in x f32[1,1,4]; in s string[1]; let e f8[1]; a = Acos x; b = Acos a; c = com.example.Relu b;
+    let text = "in x f32[1,1,4]; in s string[1]; let e f8[1]; a = Det x; b = Det a; c = com.example.Relu b;
         d = Relu c leak=0.1; f = Pad d mode=mirror; g = Cast f to=f8; y,at = MaxPool g kernel_shape=[2]";
     let Err(Error::Unsupported(list)) = File::new(text).load() else { panic!("it is not refused") };
     let expected = [
@@ -19,7 +19,7 @@ fn all_that_is_unsupported_is_listed_at_once() {
         "the element type float8e4m3fn, in initializer `e`",
         "the element type float8e4m3fn for `to` of `Cast`, in node `make_g`",
         "the element type string, in input `s`",
-        "the operator `Acos`, in node `make_a` and 1 more",
+        "the operator `Det`, in node `make_a` and 1 more",
         "the operator `com.example.Relu`, in node `make_c`",
         "the value `mirror` for `mode` of `Pad`, in node `make_f`",
     ];

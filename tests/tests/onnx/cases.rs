@@ -12,6 +12,7 @@ pub const CASES: &[&str] = &[
     "in a f32[2,2,3]; let b f32[2,3]; y = Einsum a b equation=...ij,kj->...ki",
     "in x f32[2,3]; let c f32[3] {+}; a = Add x c; s = Sub a x; m = Mul s a; d = Div m c; y = Mean d x a",
     "in x f32[5] {+}; a = Sqrt x; b = Log a; c = Erf b; d = Tan c; e = Sinh d; f = Asinh e; y = Cosh f",
+    "in x f32[5] {+}; a = Atan x; b = Tanh a; c = Asin b; d = Tanh c; y = Acos d",
     "in x f32[5]; let n i64[] {-3}; let h f32[] {1.5}; a = Pow x n; b = Abs a; c = Pow b h; y = Pow c x",
     "in x f32[6]; let s f32[1]; a = PRelu x s; b = Selu a; c = Celu b alpha=2.0; d = Softsign c; y = Mish d",
     "in x f32[6]; a = Gelu x approximate=tanh; b = HardSwish x; c = Swish x alpha=0.7; y = Sum a b c",

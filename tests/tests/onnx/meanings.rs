@@ -216,6 +216,26 @@ fn causal_queries_end_where_the_padding_starts() {
 }
 
 #[test]
+fn inverse_trigonometric_functions_keep_their_digits_up_to_the_ends() {
+    let cases = [("Asin", f64::asin as fn(f64) -> f64), ("Acos", f64::acos), ("Atan", f64::atan)];
+    for (name, function) in cases {
+        for x in
+            [-1.0, -0.999_999_9, -0.5, 0.0, 1e-20, 0.7, 0.999_999_9, 1.0].map(|x: f32| f64::from(x))
+        {
+            let bounds = context(&format!("in x f32[1] {{{x}}}; y = {name} x"))
+                .bounds::<f32>(Bound::Tight)
+                .unwrap();
+            let (found, allowed) = (&bounds["output/y"], 3e-7 * function(x).abs());
+            assert!((found.values()[0] - function(x)).abs() <= allowed, "{name} {x}: {bounds}");
+            assert!(found.error() <= allowed, "{name} {x}: {bounds}");
+        }
+        let inner = InputBox::new().range("x", -0.99..=0.99).cells(1);
+        let model = context(&format!("in x f32[1]; y = {name} x"));
+        assert!(model.ranges(&inner, &Profile::any_order()).is_ok(), "{name}");
+    }
+}
+
+#[test]
 fn hyperbolic_functions_overflow_only_if_their_results_do() {
     let cases = [
         ("Sinh", f64::sinh as fn(f64) -> f64, f64::cosh as fn(f64) -> f64, 89.25),

@@ -53,6 +53,7 @@ fn every_rule_needs_what_it_carries_over_from_its_operands() {
         ("tanh", |a, _| a.tanh(), &[0.5], &[-E], 0.0),
         ("erf", |a, _| a.erf(), &[0.5], &[-E], 0.0),
         ("erfc", |a, _| a.erfc(), &[0.5], &[-E], 0.0),
+        ("atan", |a, _| a.atan(), &[0.5], &[-E], 0.0),
         ("sin", |a, _| a.sin(), &[0.5], &[-E], 0.0),
         ("cos", |a, _| a.cos(), &[0.5], &[E], 0.0),
         ("a branch", |a, b| a.greater(b).select(b, 0.0), &[3.0], &[E], 3.0),

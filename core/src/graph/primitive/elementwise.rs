@@ -42,7 +42,7 @@ macro_rules! primitives {
 primitives! { $
     Neg Add Sub Mul Div Square Sqrt
     Abs RoundEven Floor Relu Max Greater Select
-    Exp ExpM1 Ln Ln1p Tanh Erf Erfc Sin Cos
+    Exp ExpM1 Ln Ln1p Tanh Erf Erfc Sin Cos Atan
 }
 
 impl Elementwise {

@@ -3,7 +3,7 @@
 //! The accuracies are what is assumed of SLEEF, oneDNN, MLAS, Eigen and CUDA's math library.
 //! `docs/figures.md` has the measurements.
 
-use std::f64::consts::FRAC_2_SQRT_PI;
+use std::f64::consts::{FRAC_2_SQRT_PI, FRAC_PI_2};
 
 use super::Library;
 use super::smooth::{Pair, Smooth, numerics};
@@ -181,6 +181,28 @@ impl Smooth for Erfc {
 
     fn scale(a: f64) -> f64 {
         Erf::scale(a)
+    }
+}
+
+numerics!(Atan, atan, atan_slice);
+
+impl Smooth for Atan {
+    const LIBRARY: Library = library(Function::Atan, 4.0, 0.0);
+    const RANGE: [f64; 2] = [-FRAC_PI_2.next_up(), FRAC_PI_2.next_up()];
+
+    // The slope is 1 / (1 + a²).
+    fn gradient(a: Var, _: Var, g: Var) -> Var {
+        g / (a.apply(Elementwise::Square) + 1.0)
+    }
+
+    // That slope is largest where |a| is least.
+    #[inline(always)]
+    fn steepest<P: Pair>(a: P) -> P::Size {
+        P::Size::ONE / P::Size::ONE.sum_below(a.least_size().square_below())
+    }
+
+    fn scale(a: f64) -> f64 {
+        1.0 + a.abs()
     }
 }
 

@@ -1,9 +1,11 @@
-//! The primitives of one operand.
+//! The primitives of one operand, and the inverse trigonometric functions that are built on them.
 
 use super::Tensor;
-use crate::graph::Elementwise;
+use crate::graph::primitive::operands;
+use crate::graph::trace::Scope;
+use crate::graph::{Composite, Constant, Elementwise, Property, Var};
 use crate::numbers::float::BinaryFormat;
-use crate::shape::Shape;
+use crate::shape::{Broadcast, Shape};
 
 macro_rules! functions {
     ($($(#[$doc:meta])* $method:ident: $op:ident;)*) => {$(
@@ -43,6 +45,43 @@ impl<S: Shape> Tensor<S> {
         sin: Sin;
         /// The cosine.
         cos: Cos;
+        /// The arctangent, from −π/2 to π/2.
+        atan: Atan;
+    }
+
+    /// The arcsine, from −π/2 to π/2. It is undefined outside \[−1, 1\].
+    #[track_caller]
+    pub fn asin(self) -> Self {
+        static ASIN: Composite = Composite::PLAIN.derived_by(|saved, g| vec![Some(g / saved[1])]);
+        let _scope = Scope::built_in("asin", &[Property::GradientInOtherSteps]);
+        // Half of the angle has the tangent x / (1 + cos), in which nothing cancels.
+        let cosine = ((1.0 - self) * (1.0 + self)).sqrt();
+        let angle = (self / (cosine + 1.0)).atan() * 2.0;
+        Self::new(angle.var.composite(&ASIN, &[self.var, cosine.var]))
+    }
+
+    /// The arccosine, from 0 to π. It is undefined outside \[−1, 1\].
+    #[track_caller]
+    pub fn acos(self) -> Self {
+        static ACOS: Composite =
+            Composite::PLAIN.derived_by(|saved, g| vec![Some(-(g / (saved[1] * saved[2])))]);
+        let _scope = Scope::built_in("acos", &[Property::GradientInOtherSteps]);
+        // These are √2 times the sine and the cosine of half of the angle, which is halved once more.
+        let (sine, cosine) = ((1.0 - self).sqrt(), (1.0 + self).sqrt());
+        let angle = (sine / (cosine + Constant::from(2.0).sqrt())).atan() * 4.0;
+        Self::new(angle.var.composite(&ACOS, &[self.var, sine.var, cosine.var]))
+    }
+
+    /// The angle of the point (`x`, `self`), from −π to π.
+    ///
+    /// As in the reals, a zero has no sign: the angle is π on the negative x axis. At the origin it is
+    /// 0, and so is its gradient. It is undefined where both coordinates are infinite.
+    #[track_caller]
+    pub fn atan2<R, O>(self, x: Tensor<R>) -> Tensor<O>
+    where
+        S: Broadcast<R, Out = O>,
+    {
+        Tensor::new(atan2(self.var, x.var))
     }
 
     /// Rounds each element to `format`, and its gradient too. What follows is in the run's scalar.
@@ -52,4 +91,30 @@ impl<S: Shape> Tensor<S> {
     pub fn cast(self, format: BinaryFormat) -> Self {
         Self::new(self.var.apply(Elementwise::Cast(format)))
     }
+}
+
+/// Both coordinates are divided by the larger, so that nothing overflows or divides by 0.
+#[track_caller]
+fn atan2(y: Var, x: Var) -> Var {
+    use Elementwise::{Abs, Atan, Max, Square};
+    static ATAN2: Composite = Composite::PLAIN.derived_by(|saved, g| {
+        let [_, _, v, u, scale] = operands(saved);
+        // The sum is at least 1, except at the origin.
+        let share = g / scale / Var::map(Max, [u.apply(Square) + v.apply(Square), 1.0.into()]);
+        vec![Some(share * u), Some(-(share * v))]
+    });
+    let _scope = Scope::built_in("atan2", &[Property::GradientInOtherSteps]);
+    let (height, width) = (y.apply(Abs), x.apply(Abs));
+    let larger = Var::map(Max, [height, width]);
+    let scale = larger.greater(0.0).select(larger, 1.0);
+    let (v, u, is_below) = (y / scale, x / scale, (-y).greater(0.0));
+    let half_turn = Var::constant(Constant::pi());
+
+    let rise = v.apply(Atan);
+    let flat = (-x).greater(0.0).select(is_below.select(-half_turn, half_turn) - rise, rise);
+    let upright = half_turn * 0.5 - u.apply(Atan);
+    // The sides differ only at the origin, and no range is bounded near that, where `scale` nears 0.
+    let angle = height.greater(width).select_seamless(is_below.select(-upright, upright), flat);
+    let [y, x] = [y, x].map(|own| own.broadcast(&angle.dims()));
+    angle.composite(&ATAN2, &[y, x, v, u, scale])
 }

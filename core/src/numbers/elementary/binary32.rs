@@ -17,7 +17,7 @@
 //! ```
 
 use super::estimate::{Enclosure, power_of_two};
-use super::{enclose, error_function, exponential, logarithm, trigonometric};
+use super::{arctangent, enclose, error_function, exponential, logarithm, trigonometric};
 use crate::kernel::vectorized;
 use crate::numbers::real::Real;
 
@@ -157,4 +157,5 @@ functions! {
     "1 − erf x": Erfc, erfc, erfc_slice, error_function::quick_erfc, error_function::quick_erfc_block::<BLOCK>;
     "The sine": Sin, sin, sin_slice, trigonometric::quick_sin;
     "The cosine": Cos, cos, cos_slice, trigonometric::quick_cos;
+    "The arctangent": Atan, atan, atan_slice, arctangent::quick_atan;
 }

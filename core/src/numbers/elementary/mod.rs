@@ -6,6 +6,7 @@
 // Derivations in this module write u for 2^−53: rounding y to `f64` moves it by at most u·|y|, and
 // by at most u·2^k if |y| < 2^(k+1). They leave out what `estimate::NEGLIGIBLE` covers.
 
+mod arctangent;
 pub mod binary32;
 #[rustfmt::skip]
 mod constants;
@@ -20,7 +21,7 @@ mod wide;
 /// Functions that return a value and a bound on its error: |value − f(x)| ≤ error, for every x.
 ///
 /// The error is at most 2 ulps of the value (3 for `erf` and `erfc`), in the tails too. It is 0
-/// where the value is exact: f(0), ln 1, and finite limits at infinity. It is infinite exactly when
+/// where the value is exact: f(0), ln 1, and rational limits at infinity. It is infinite exactly when
 /// the value is not finite: on overflow, at a pole, and outside the domain.
 ///
 /// Except for `sin` and `cos` they have no branches, and vectorise inside a caller's loop.
@@ -34,6 +35,7 @@ mod wide;
 /// assert_eq!(enclose::exp(f64::NEG_INFINITY), (0.0, 0.0));
 /// ```
 pub mod enclose {
+    pub use super::arctangent::atan;
     pub use super::error_function::{erf, erfc};
     pub use super::exponential::{exp, exp_m1, tanh};
     pub use super::logarithm::{ln, ln_1p};
@@ -52,6 +54,7 @@ macro_rules! for_each_function {
         $define!($($prefix)* erfc, "1 − erf x");
         $define!($($prefix)* sin, "The sine");
         $define!($($prefix)* cos, "The cosine");
+        $define!($($prefix)* atan, "The arctangent");
     };
 }
 pub(crate) use for_each_function;

@@ -57,6 +57,32 @@ impl<const N: usize> Arithmetic<N> {
         }
     }
 
+    /// atan x = 2 atan(x / (1 + √(1 + x²))), until x − x³/3 + x⁵/5 − … is short. Its terms shrink
+    /// and alternate, so those left out add up to less than the first of them.
+    pub(crate) fn atan(&self, x: &Precise<N>) -> Precise<N> {
+        // atan x is within 2^−L of its limit from 2^L on, where x² might be out of range.
+        if x.exponent() > EXPONENT_LIMIT / 4 {
+            let far = Precise::ONE.scaled(EXPONENT_LIMIT / 4 - 1);
+            let beyond = Magnitude::power_of_two(1 - EXPONENT_LIMIT / 4);
+            return self.atan(&if x.negative { -far } else { far }).widened(beyond);
+        }
+        let short = Magnitude::power_of_two(-2 - i64::from(self.bits().isqrt() / 4));
+        let (mut x, mut halvings) = (*x, 0);
+        while x.mid_above() > short {
+            let root = self.sqrt(&self.add(&self.mul(&x, &x), &Precise::ONE), Known::NOTHING);
+            x = self.div(&x, &self.add(&root, &Precise::ONE), Known::NOTHING);
+            halvings += 1;
+        }
+        let (ratio, negligible) = (-self.mul(&x, &x), self.negligible_beside(x.greatest_size()));
+        let (mut sum, mut power, mut index) = (Precise::ZERO, x, 1);
+        // Near the end of the exponent range, the powers stop shrinking.
+        while power.greatest_size() > negligible && index < self.bits() as usize {
+            sum = self.add(&sum, &self.div_integer(&power, index));
+            (power, index) = (self.mul(&power, &ratio), index + 2);
+        }
+        sum.widened(power.greatest_size()).scaled(halvings)
+    }
+
     /// The precision at which a `Real`'s own width adds next to nothing.
     pub(crate) fn real_bits(&self) -> u32 {
         self.bits() + 32

@@ -77,6 +77,16 @@ impl Real {
         self.apply([f64::NAN; 2], |x| Some(trigonometric::turned_sine(x, 1)))
     }
 
+    /// The arctangent.
+    pub fn atan(&self) -> Self {
+        if let Value::Infinite { negative } = self.value {
+            let limit =
+                Self::enclosed(Some(trigonometric::pi(self.precision).scaled(-1)), self.precision);
+            return if negative { -limit } else { limit };
+        }
+        self.apply([f64::NAN; 2], |x| Some(x.map_increasing(trigonometric::atan)))
+    }
+
     /// Applies a function, given its limits at −∞ and +∞ and its image of an interval.
     fn apply(&self, limits: [f64; 2], image: impl Fn(&Interval) -> Option<Interval>) -> Self {
         if let Value::Infinite { negative } = self.value {

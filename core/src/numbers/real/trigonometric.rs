@@ -1,4 +1,4 @@
-//! Enclosures of π, the sine and the cosine.
+//! Enclosures of π, the sine, the cosine and the arctangent.
 
 use num_bigint::BigInt;
 
@@ -14,6 +14,18 @@ pub fn pi(precision: u32) -> Interval {
         series::sum(&one / n, |k| &one * (1 - 2 * k) / ((2 * k + 1) * n * n))
     };
     arctan_of_reciprocal(5) * 16 - arctan_of_reciprocal(239) * 4
+}
+
+/// atan x = 2 atan(x / (1 + √(1 + x²))), until x − x³/3 + x⁵/5 − … is short.
+pub fn atan(x: &Dyadic, precision: u32) -> Interval {
+    let depth = precision.isqrt() / 4 + 2;
+    let (mut x, mut halvings) = (Interval::point(x.clone(), precision + GUARD_BITS), 0);
+    while x.order() > -i64::from(depth) {
+        x = &x / ((x.square() + 1).sqrt() + 1);
+        halvings += 1;
+    }
+    let minus_square = -&x.square();
+    series::sum(x, |k| &minus_square * (2 * k - 1) / (2 * k + 1)).scaled(halvings)
 }
 
 /// sin(x + `quarter_turns` · π/2).

@@ -47,6 +47,7 @@ const OPERATIONS: &[Operation] = &[
     (Erfc, 1, |x| x[0].erfc()),
     (Sin, 1, |x| x[0].sin()),
     (Cos, 1, |x| x[0].cos()),
+    (Atan, 1, |x| x[0].atan()),
 ];
 
 fn check(operations: &[Operation], cases: usize) {

@@ -6,13 +6,15 @@ use super::logic::{equal, not};
 use super::{Call, Operator, Outcome, Value, op};
 use crate::files::onnx::arrange::common_shape;
 use crate::graph::Elementwise::{
-    self, Abs, Cos, Erf, Exp, ExpM1, Ln, Ln1p, Relu, Sin, Sqrt, Square, Tanh,
+    self, Abs, Atan, Cos, Erf, Exp, ExpM1, Ln, Ln1p, Relu, Sin, Sqrt, Square, Tanh,
 };
 use crate::graph::Property::{
     ForwardInSteps, GradientInOtherSteps, GradientInSteps, GradientRecomputes, Power,
 };
 use crate::graph::primitive::operands;
 use crate::graph::{Assertion, Composite, Var};
+use crate::models::tensor::Tensor;
+use crate::shape::Dyn;
 
 pub(super) const OPERATORS: &[Operator] = &[
     op("Sqrt", 1, |c| primitive(c, Sqrt)),
@@ -21,6 +23,11 @@ pub(super) const OPERATORS: &[Operator] = &[
     op("Erf", 1, |c| primitive(c, Erf)).having(&[GradientInSteps]),
     op("Sin", 1, |c| primitive(c, Sin)).having(&[GradientInSteps]),
     op("Cos", 1, |c| primitive(c, Cos)).having(&[GradientInSteps]),
+    op("Atan", 1, |c| primitive(c, Atan)).having(&[GradientInSteps]),
+    op("Asin", 1, |c| each_float(c.input(0)?, |x| Tensor::<Dyn>::new(x).asin().var))
+        .having(&[GradientInOtherSteps]),
+    op("Acos", 1, |c| each_float(c.input(0)?, |x| Tensor::<Dyn>::new(x).acos().var))
+        .having(&[GradientInOtherSteps]),
     op("Tanh", 1, |c| primitive(c, Tanh)),
     op("Reciprocal", 1, |c| each_float(c.input(0)?, reciprocal)).having(&[GradientInOtherSteps]),
     op("Tan", 1, |c| each_float(c.input(0)?, |x| x.apply(Sin) / x.apply(Cos)))

@@ -169,6 +169,7 @@ fn functions_hold_and_are_attained() {
             "erfc": |with, a, _| with.function("erfc", a, ANY), a.erfc();
             "sin": |with, a, _| with.function("sin", a, ANY), a.sin();
             "cos": |with, a, _| with.function("cos", a, ANY), a.cos();
+            "atan": |with, a, _| with.function("atan", a, ANY), a.atan();
         };
         let exponents: [Range<i64>; _] = [-2..3, -2..3, 2..6, -12..-2, -2 * draw.bits()..0];
         let rounds =
