@@ -65,6 +65,7 @@ mod manual {
         models: "docs/models.md",
         onnx: "docs/onnx.md",
         operations: "docs/operations.md",
+        programs: "docs/programs.md",
         training: "docs/training.md",
     }
 }
