@@ -79,17 +79,18 @@ impl Computation<'_> {
     pub fn check(&self, certificate: &Certificate) -> Result<Checked> {
         let stated = &certificate.0;
         let older_rule_set = Some(stated.rule_set).filter(|&stated| stated < RULE_SET);
-        let found = self.recompute(stated, &stated.profile.honestly_named())?;
+        let mut found = self.recompute(stated, &stated.profile.honestly_named())?;
         let mut differences = Differences::default();
         if older_rule_set.is_none() {
             differences.compare("", stated, &found);
         } else {
             follows_from(stated, &found, &mut differences);
-            // A reader may go by the name alone.
+            // A reader may go by the name alone, so that is the profile to confirm and to show.
             if let Ok(shipped) = Profile::named(&stated.profile.name)
                 && shipped != stated.profile
             {
-                follows_from(stated, &self.recompute(stated, &shipped)?, &mut differences);
+                found = self.recompute(stated, &shipped)?;
+                follows_from(stated, &found, &mut differences);
             }
             if !differences.is_empty() {
                 differences.note(|| {
