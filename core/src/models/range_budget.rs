@@ -15,15 +15,10 @@ use crate::support::key::Role;
 use crate::support::mirror::Mirrored;
 
 /// What the `case` function of a range budget on the model `M` may return.
-#[diagnostic::on_unimplemented(
-    message = "a range budget's `case` must return `({M}, an example input)`, or a `Result` of \
-               that, not `{Self}`"
-)]
 pub trait RangeCase<M> {
     fn ranges(self, inputs: &InputBox, profile: &Profile) -> Result<Ranges<()>, String>;
 }
 
-#[diagnostic::do_not_recommend]
 impl<M: Forward, X: Feed<M::Input>> RangeCase<M> for (M, X) {
     fn ranges(self, inputs: &InputBox, profile: &Profile) -> Result<Ranges<()>, String> {
         let text = |error: Error| error.to_string();
@@ -37,7 +32,6 @@ impl<M: Forward, X: Feed<M::Input>> RangeCase<M> for (M, X) {
     }
 }
 
-#[diagnostic::do_not_recommend]
 impl<M, C: RangeCase<M>, E: Display> RangeCase<M> for Result<C, E> {
     fn ranges(self, inputs: &InputBox, profile: &Profile) -> Result<Ranges<()>, String> {
         self.map_err(|error| error.to_string())?.ranges(inputs, profile)

@@ -10,16 +10,12 @@ use crate::models::session::{Gradients, Nodes, Stepped};
 use crate::program::Bounds;
 
 /// What a `case` function of the model `M` may return.
-#[diagnostic::on_unimplemented(
-    message = "a budget's `case` must return `Step<{M}>`, or a `Result` of it, not `{Self}`"
-)]
 pub trait Case<M> {
     fn into_report(self) -> Result<Report, String>;
 }
 
 macro_rules! cases {
     ($($view:ident),*) => {$(
-        #[diagnostic::do_not_recommend]
         impl<M: Forward> Case<M> for Bounds<$view<M, Bounded>> {
             fn into_report(self) -> Result<Report, String> {
                 Ok(self.report)
@@ -30,7 +26,6 @@ macro_rules! cases {
 
 cases!(Stepped, Gradients, Nodes);
 
-#[diagnostic::do_not_recommend]
 impl<M, C: Case<M>, E: Display> Case<M> for Result<C, E> {
     fn into_report(self) -> Result<Report, String> {
         self.map_err(|error| error.to_string())?.into_report()

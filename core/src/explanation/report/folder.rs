@@ -23,11 +23,8 @@ impl Report {
 
     /// The same, with `summary` as `report.json`.
     pub(crate) fn save_as(&self, folder: &Path, summary: &Value) -> Result<()> {
-        in_file(folder, self.write(folder, summary))
-    }
-
-    fn write(&self, folder: &Path, summary: &Value) -> Result<(), Failure> {
-        self.filing.save_run(folder, self.tensor_file()?, &printable_json(summary))
+        let write = |tensors| self.filing.save_run(folder, tensors, &printable_json(summary));
+        in_file(folder, self.tensor_file().and_then(write))
     }
 
     /// What [`save`](Self::save) writes as `report.json`.

@@ -18,7 +18,7 @@ type Entries<'a> = [(String, &'a mut Entry)];
 impl Checkpoint {
     /// Replaces the parameters and buffers of `model`. What is frozen stays frozen.
     pub fn load(&self, model: &mut impl Model) -> Result<()> {
-        in_file(&self.path, load(self, entries_mut(model), None))
+        in_file(&self.path, load(self, entries_mut(model), None)).map(drop)
     }
 
     /// Like [`Checkpoint::load`], and replaces the state and the step counts of `optimizer` too.
@@ -28,21 +28,21 @@ impl Checkpoint {
         model: &mut impl Model,
         optimizer: &mut Optimizer<impl Contract>,
     ) -> Result<()> {
-        let (entries, mut memory) = (entries_mut(model), Default::default());
-        in_file(&self.path, load(self, entries, Some((optimizer.recipe(), &mut memory))))?;
-        optimizer.memory = memory;
+        let loaded = load(self, entries_mut(model), Some(optimizer.recipe()));
+        optimizer.memory = in_file(&self.path, loaded)?;
         Ok(())
     }
 }
 
+/// Gives the state for `recipe`, which is empty if there is none.
 fn load(
     checkpoint: &Checkpoint,
     mut entries: Vec<(String, &mut Entry)>,
-    training: Option<(Recipe, &mut OptimizerState)>,
-) -> Result<(), Failure> {
+    recipe: Option<Recipe>,
+) -> Result<OptimizerState, Failure> {
     let reader = Reader::open(&checkpoint.path)?;
     // In a file of ours, state is known for what it is, and a model alone can do without it.
-    let mut matching = Matching::new(&reader, checkpoint, training.is_some() || !reader.is_ours());
+    let mut matching = Matching::new(&reader, checkpoint, recipe.is_some() || !reader.is_ours());
     let names = || entries.iter().map(|(name, _)| name.as_str());
     matching.problems.extend(checkpoint.misplaced_ties(&names().collect::<Vec<_>>()));
     for pattern in &checkpoint.kept {
@@ -57,9 +57,8 @@ fn load(
         matching.claim(Wanted { key, dims, integer, optional })
     };
     let found: Vec<Option<Found>> = entries.iter().map(claim).collect();
-    let state = (training.as_ref())
-        .map(|(recipe, _)| State::claim(&mut matching, &reader, recipe, &entries, &found))
-        .transpose()?;
+    let state = recipe.map(|own| State::claim(&mut matching, &reader, &own, &entries, &found));
+    let state = state.transpose()?;
     matching.finish()?;
 
     let mut loaded = Vec::new();
@@ -71,15 +70,13 @@ fn load(
         };
         loaded.push(found.map(|found| found.read(&reader, accept)).transpose()?);
     }
-    if let Some((state, (_, memory))) = state.zip(training) {
-        *memory = state.read(&reader)?;
-    }
+    let memory = state.map(|state| state.read(&reader)).transpose()?;
     for ((_, entry), tensor) in entries.iter_mut().zip(loaded) {
         if let Some(tensor) = tensor {
             entry.stored = tensor;
         }
     }
-    Ok(())
+    Ok(memory.unwrap_or_default())
 }
 
 /// An optimizer's state, found but not yet read.

@@ -7,7 +7,6 @@ use crate::models::model::{Inventory, Model};
 use crate::models::optim::{Contract, Optimizer, Recipe};
 use crate::numbers::data::stored::format;
 use crate::numbers::data::{Approx, Data, TensorFile};
-use crate::program::training::OptimizerState;
 use crate::support::error::{Failure, Result, in_file};
 use crate::support::mirror::join;
 
@@ -24,16 +23,11 @@ impl Checkpoint {
         model: &impl Model,
         optimizer: &Optimizer<impl Contract>,
     ) -> Result<()> {
-        let training = Some((optimizer.recipe(), &optimizer.memory));
-        in_file(&self.path, save(self, Inventory::of(model), training))
+        in_file(&self.path, save(self, Inventory::of(model), Some(optimizer.recipe())))
     }
 }
 
-fn save(
-    checkpoint: &Checkpoint,
-    model: Inventory,
-    training: Option<(Recipe, &OptimizerState)>,
-) -> Result<(), Failure> {
+fn save(checkpoint: &Checkpoint, model: Inventory, recipe: Option<Recipe>) -> Result<(), Failure> {
     if !checkpoint.rules.is_empty() || !checkpoint.kept.is_empty() {
         return Err("`tie` is the only option that applies to saving".into());
     }
@@ -41,67 +35,56 @@ fn save(
     if let Some(problem) = checkpoint.misplaced_ties(&names).next() {
         return Err(problem.into());
     }
-    let mut contents = Contents::default();
+    let mut file = TensorFile::default();
     // Hugging Face's loaders ask for "format".
-    contents.0.note("format", "pt");
-    contents.0.note(format::VERSION.0, format::VERSION.1);
+    file.note("format", "pt");
+    file.note(format::VERSION.0, format::VERSION.1);
     for (name, entry) in &model.entries {
         let aliases = checkpoint.ties.iter().filter(|tie| tie.1 == *name).map(|tie| &tie.0);
-        aliases.chain([name]).try_for_each(|key| contents.add(key, &entry.stored))?;
+        aliases.chain([name]).try_for_each(|key| add(&mut file, key, &entry.stored))?;
     }
-    if let Some((recipe, memory)) = training {
-        contents.add_state(&model, &recipe, memory)?;
+    if let Some(recipe) = recipe {
+        add_state(&mut file, &model, &recipe)?;
     }
     let folder = checkpoint.path.parent().ok_or("this is not a file's name")?;
-    contents.0.stage(folder)?.persist(&checkpoint.path)?;
+    file.stage(folder)?.persist(&checkpoint.path)?;
     Ok(())
 }
 
-#[derive(Default)]
-struct Contents(TensorFile);
-
-impl Contents {
-    fn add(&mut self, key: &str, tensor: &Approx) -> Result<(), Failure> {
-        let Approx { dims, data, error } = tensor.in_binary();
-        if let Some(errors) = error {
-            if !errors.iter().all(|error| error.is_finite()) {
-                return Err(format!("{key:?} has a value that is undefined or beyond f64").into());
-            }
-            let key = format!("{key}{}", format::DECLARED_SUFFIX);
-            self.add(&key, &Approx::exact(dims.clone(), Data::F64(errors)))?;
+fn add(file: &mut TensorFile, key: &str, tensor: &Approx) -> Result<(), Failure> {
+    let Approx { dims, data, error } = tensor.in_binary();
+    if let Some(errors) = error {
+        if !errors.iter().all(|error| error.is_finite()) {
+            return Err(format!("{key:?} has a value that is undefined or beyond f64").into());
         }
-        Ok(self.0.add(key, &dims, data)?)
+        let key = format!("{key}{}", format::DECLARED_SUFFIX);
+        add(file, &key, &Approx::exact(dims.clone(), Data::F64(errors)))?;
     }
+    Ok(file.add(key, &dims, data)?)
+}
 
-    fn add_state(
-        &mut self,
-        model: &Inventory,
-        recipe: &Recipe,
-        memory: &OptimizerState,
-    ) -> Result<(), Failure> {
-        let params = || model.entries.iter().filter(|(_, entry)| entry.upkeep.is_param());
-        recipe.check(&params().map(|(name, _)| name.as_str()).collect::<Vec<_>>(), memory)?;
-        if memory.updates > format::MAX_STEPS {
-            return Err(format!("a float cannot hold the step count {}", memory.updates).into());
-        }
-        self.0.note(format::OPTIMIZER, recipe.rule.name());
-        self.0.note(format::UPDATES, memory.updates);
-        for (name, entry) in params() {
-            let (steps, dims) = (memory.updates_of(name), &entry.stored.dims);
-            let step = Approx::new(&arr0(steps as f64));
-            self.add(&format::state_key(name, format::STEP_SLOT), &step)?;
-            for slot in recipe.rule_for(name).slots() {
-                let zeros = || (steps > 0).then(|| Approx::from_f32(dims.clone(), || 0.0));
-                if let Some(state) =
-                    memory.state.get(&join(name, slot.name)).cloned().or_else(zeros)
-                {
-                    let key = format::state_key(name, slot.name);
-                    state.expect_floats(&key, dims)?;
-                    state.expect_sign(&key, slot.nonnegative)?;
-                    self.add(&key, &state)?;
-                }
+fn add_state(file: &mut TensorFile, model: &Inventory, recipe: &Recipe) -> Result<(), Failure> {
+    let memory = recipe.memory;
+    let params = || model.entries.iter().filter(|(_, entry)| entry.upkeep.is_param());
+    recipe.check(&params().map(|(name, _)| name.as_str()).collect::<Vec<_>>())?;
+    if memory.updates > format::MAX_STEPS {
+        return Err(format!("a float cannot hold the step count {}", memory.updates).into());
+    }
+    file.note(format::OPTIMIZER, recipe.rule.name());
+    file.note(format::UPDATES, memory.updates);
+    for (name, entry) in params() {
+        let (steps, dims) = (memory.updates_of(name), &entry.stored.dims);
+        let step = Approx::new(&arr0(steps as f64));
+        add(file, &format::state_key(name, format::STEP_SLOT), &step)?;
+        for slot in recipe.rule_for(name).slots() {
+            let zeros = || (steps > 0).then(|| Approx::from_f32(dims.clone(), || 0.0));
+            if let Some(state) = memory.state.get(&join(name, slot.name)).cloned().or_else(zeros) {
+                let key = format::state_key(name, slot.name);
+                state.expect_floats(&key, dims)?;
+                state.expect_sign(&key, slot.nonnegative)?;
+                add(file, &key, &state)?;
             }
         }
-        Ok(())
     }
+    Ok(())
 }

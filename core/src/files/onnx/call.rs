@@ -1,6 +1,7 @@
 //! One node as its operator sees it: the operands and the attributes.
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 
 use super::attribute::Attribute;
 use super::value::{Origin, Value, stored_number};
@@ -14,10 +15,15 @@ pub(super) struct Call<'a> {
     pub inputs: Vec<Option<&'a Value>>,
     pub input_names: &'a [String],
     pub output_names: &'a [String],
-    /// The initializers that the operator has read as constants.
-    pub constants: RefCell<Vec<String>>,
-    /// What the operator has to tell the user.
-    pub notes: RefCell<Vec<&'static str>>,
+    pub remarks: &'a Remarks,
+}
+
+/// What the operators of one import have done that the user must know.
+#[derive(Default)]
+pub(super) struct Remarks {
+    /// The initializers that they have read as constants.
+    pub constants: RefCell<BTreeSet<String>>,
+    pub notes: RefCell<BTreeSet<&'static str>>,
 }
 
 /// Defines the getter of an attribute that may be absent. Loading has checked its type.
@@ -45,7 +51,7 @@ impl<'a> Call<'a> {
 
     /// Adds a note to the model's, once however many nodes give it.
     pub fn note(&self, note: &'static str) {
-        self.notes.borrow_mut().push(note);
+        self.remarks.notes.borrow_mut().insert(note);
     }
 
     /// Whether the node names the output at `index`.
@@ -68,6 +74,11 @@ impl<'a> Call<'a> {
     /// Whether an attribute that is 0 by default is set.
     pub fn flag(&self, name: &str) -> bool {
         self.int(name).is_some_and(|x| x != 0)
+    }
+
+    /// The axis of the first input that the attribute `axis` names.
+    pub fn axis(&self, default: i64) -> Outcome<usize> {
+        self.input(0)?.axis(self.int("axis").unwrap_or(default))
     }
 
     /// An attribute that has no default, and counts something.
@@ -94,7 +105,7 @@ impl<'a> Call<'a> {
         let Some(data) = value.data() else { return Ok(None) };
         allowance::spend(&value.dims)?;
         if let Some(Origin::Initializer(name, _)) = value.origin.as_deref() {
-            self.constants.borrow_mut().push(name.clone());
+            self.remarks.constants.borrow_mut().insert(name.clone());
         }
         Ok(Some(data.rounded()))
     }

@@ -4,12 +4,11 @@ use std::collections::BTreeMap;
 use std::ops::{Deref, DerefMut};
 
 use super::bind::bind;
-use super::import::{Byproducts, Import};
-use super::{ElementType, OnnxModel, all_quoted, quoted};
-use crate::backends::profile::Format;
+use super::import::import;
+use super::{ElementType, OnnxModel, quoted};
 use crate::models::session::{Evaluate, Leaf};
 use crate::numbers::data::Approx;
-use crate::program::{Imported, Program};
+use crate::program::Program;
 use crate::support::error::{Error, Result};
 use crate::support::key::{Key, Role};
 
@@ -32,60 +31,13 @@ impl OnnxModel {
     pub fn context(&self, inputs: BTreeMap<String, Approx>) -> Result<OnnxContext> {
         let mut notes = Vec::new();
         let inputs = bind(&self.inputs, inputs, &mut notes)?;
-        let import = |scalar| {
-            let (mut program, mut byproducts) = (Program::default(), Byproducts::default());
-            program.extend(&mut |program| {
-                Import::record(program, self, &inputs, scalar).map(|done| byproducts = done)
-            })?;
-            Ok::<_, Error>((program, byproducts))
-        };
-        let (mut program, byproducts) = match import(ElementType::F32)? {
-            (_, byproducts) if byproducts.needs_f64 => import(ElementType::F64)?,
-            done => done,
-        };
-        program.notes = [notes, byproducts.notes()].concat();
-        let has_f32 = byproducts.computes_f32 || !byproducts.partly_f32.is_empty();
-        let widest = if byproducts.needs_f64 && !has_f32 { Format::F64 } else { Format::F32 };
-        program.imported = Imported {
-            is_import: true,
-            built_in: byproducts.constants.iter().map(|name| Role::Param.key(name)).collect(),
-            folded: byproducts.folded,
-            has_f64: byproducts.needs_f64,
-            narrowest: byproducts.narrow.or(Some(widest)),
-            ..program.imported
-        };
+        let mut program = import(self, &inputs, ElementType::F32)?;
+        if program.imported.has_f64 {
+            program = import(self, &inputs, ElementType::F64)?;
+        }
+        program.notes = [notes, program.notes].concat();
         program.select_outputs_and_gradients();
         Ok(OnnxContext { program, first: Role::Output.key(&self.outputs[0].name) })
-    }
-}
-
-impl Byproducts {
-    fn notes(&self) -> Vec<String> {
-        let mut notes = Vec::new();
-        if let Some(format) = self.narrow {
-            let element = ElementType::Float(format);
-            notes.push(format!("Each {element} operator is computed in the run's scalar, then rounded to {element}."));
-        }
-        if self.needs_f64 && self.computes_f32 {
-            notes.push("The model mixes float64 and float32. Each float32 operator is computed in the run's scalar, then rounded to float32.".into());
-        }
-        notes.extend(self.partly_f32.iter().map(|name| {
-            format!("Runtimes may compute a float64 {name} partly in float32, so a profile must allow that.")
-        }));
-        notes.extend(self.of_operators.iter().map(|&note| note.into()));
-        if !self.constants.is_empty() {
-            let names = all_quoted(&self.constants);
-            notes.push(format!(
-                "Read as constants where they give an exponent, a size or an integer: {names}."
-            ));
-        }
-        if !self.folded.is_empty() {
-            let names = all_quoted(self.folded.keys());
-            notes.push(format!(
-                "Outputs that are empty or exact integers, and so have no bound: {names}."
-            ));
-        }
-        notes
     }
 }
 

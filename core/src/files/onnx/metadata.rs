@@ -1,12 +1,13 @@
-//! What PyTorch's exporter notes on a node.
+//! What PyTorch's exporter notes on a node, and what that says about the weights.
 //!
 //! The notes change no result. So whatever is malformed or too long is passed over, not refused.
 
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use prost::bytes::Bytes;
 
-use super::proto;
+use super::{OnnxModel, proto};
 use crate::graph::Provenance;
 
 /// The most bytes of a module's path, a file's path or a weight's name.
@@ -39,6 +40,33 @@ impl Metadata {
             }
         }
         Self { provenance: Arc::new(provenance), ..metadata }
+    }
+}
+
+impl OnnxModel {
+    /// The initializers into which PyTorch's exporter folded a batch norm or merged an equal weight,
+    /// as far as its notes show. Their gradients are not those of PyTorch's weights of the same name.
+    pub fn rewritten_initializers(&self) -> BTreeSet<String> {
+        let keys: HashMap<&str, String> =
+            self.initializers.iter().map(|(name, _)| (&**name, weight_key(name))).collect();
+        let kept: HashSet<&String> = keys.values().collect();
+        let (mut folded, mut as_itself, mut as_another) =
+            (HashSet::new(), HashSet::new(), HashSet::new());
+        for node in &self.nodes {
+            let meant = &node.metadata.weights;
+            let lost_a_weight = meant.iter().any(|own| !kept.contains(own));
+            for (&name, key) in node.inputs.iter().filter_map(|own| keys.get_key_value(&**own)) {
+                if node.metadata.has_folded_norm {
+                    folded.insert(name);
+                } else if meant.contains(key) {
+                    as_itself.insert(name);
+                } else if lost_a_weight {
+                    as_another.insert(name);
+                }
+            }
+        }
+        let merged = as_itself.intersection(&as_another);
+        folded.iter().chain(merged).map(|&name| name.into()).collect()
     }
 }
 
@@ -95,6 +123,6 @@ fn weights(call: &str) -> Vec<String> {
 }
 
 /// What a weight's name and PyTorch's identifier for it share: `fc1weight` for `FC1.weight`.
-pub(super) fn weight_key(name: &str) -> String {
+fn weight_key(name: &str) -> String {
     name.chars().filter(char::is_ascii_alphanumeric).map(|c| c.to_ascii_lowercase()).collect()
 }

@@ -27,7 +27,6 @@ mod ops;
 mod order;
 mod port;
 mod proto;
-mod rewritten;
 mod stored;
 mod value;
 

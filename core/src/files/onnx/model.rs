@@ -34,14 +34,13 @@ impl OnnxModel {
     /// [`Error::Unsupported`] lists all the operators, attributes and types that cannot be imported.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let (path, mut unsupported) = (path.as_ref(), Unsupported::default());
-        let model =
-            Self::read(path, &mut unsupported).and_then(|model| match unsupported.0.len() {
-                0 => model.ordered().map(Some),
-                _ => Ok(None),
-            });
-        let model =
-            model.map_err(|cause| Error::File { path: path.into(), source: cause.into() })?;
-        model.ok_or_else(|| Error::Unsupported(unsupported.lines()))
+        let broken = |cause: String| Error::File { path: path.into(), source: cause.into() };
+        let mut model = Self::read(path, &mut unsupported).map_err(broken)?;
+        if !unsupported.0.is_empty() {
+            return Err(Error::Unsupported(unsupported.lines()));
+        }
+        model.nodes = in_order(std::mem::take(&mut model.nodes), &model).map_err(broken)?;
+        Ok(model)
     }
 
     /// The inputs that [`OnnxModel::context`] needs, in the file's order.
@@ -111,13 +110,6 @@ impl OnnxModel {
         inputs.retain(|input| !weights.contains(&*input.name));
         let (elements, external_files) = (reader.elements, reader.folder.files());
         Ok(Self { opset, inputs, outputs, initializers, nodes, elements, external_files })
-    }
-
-    fn ordered(mut self) -> Outcome<Self> {
-        let weights = self.initializers.iter().map(|(name, _)| &**name);
-        let given = self.inputs.iter().map(|input| &*input.name).chain(weights);
-        self.nodes = in_order(self.nodes, given, self.outputs.iter().map(|output| &*output.name))?;
-        Ok(self)
     }
 }
 

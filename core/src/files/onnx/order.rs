@@ -4,28 +4,23 @@ use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap};
 
 use super::node::Node;
-use super::{Outcome, quoted};
+use super::{OnnxModel, Outcome, quoted};
 
-/// `nodes` with each after those that it reads, and otherwise in the file's order.
-///
-/// `given` are the names of the inputs and initializers, and `wanted` those of the outputs.
-pub(super) fn in_order<'a>(
-    nodes: Vec<Node>,
-    given: impl Iterator<Item = &'a str>,
-    mut wanted: impl Iterator<Item = &'a str>,
-) -> Outcome<Vec<Node>> {
+/// The `nodes` of `model`, with each after those that it reads, and otherwise in the file's order.
+pub(super) fn in_order(nodes: Vec<Node>, model: &OnnxModel) -> Outcome<Vec<Node>> {
+    let weights = model.initializers.iter().map(|(name, _)| name);
+    let given = model.inputs.iter().map(|input| &input.name).chain(weights);
     let mut makers: HashMap<&str, Option<usize>> = HashMap::new();
     let made = nodes.iter().enumerate().flat_map(|(index, node)| {
         node.outputs.iter().filter(|name| !name.is_empty()).map(move |name| (&**name, Some(index)))
     });
-    for (name, maker) in given.map(|name| (name, None)).collect::<Vec<_>>().into_iter().chain(made)
-    {
+    for (name, maker) in given.map(|name| (&**name, None)).chain(made) {
         if makers.insert(name, maker).is_some() {
             return Err(format!("two values are called {}", quoted(name)));
         }
     }
-    if let Some(name) = wanted.find(|name| !makers.contains_key(name)) {
-        return Err(format!("nothing gives the output {}", quoted(name)));
+    if let Some(output) = model.outputs.iter().find(|own| !makers.contains_key(&*own.name)) {
+        return Err(format!("nothing gives the output {}", quoted(&output.name)));
     }
 
     let (mut readers, mut waits) = (vec![Vec::new(); nodes.len()], vec![0_usize; nodes.len()]);

@@ -38,7 +38,7 @@ pub(super) enum Origin {
     /// Where that softmax, whose origin this is, is NaN, because a row's largest score is infinite.
     MaskedRows(Rc<Origin>),
     /// The codes of `exact`, with the scale and the zero point as their operator was given them.
-    Quantized { exact: Var, scale: Value, zero: Option<Value>, layout: (i64, i64) },
+    Quantized { exact: Var, scale: Value, zero: Option<Value>, layout: (usize, i64) },
 }
 
 /// `len` floats of type `element`, which holds each of them.

@@ -11,19 +11,22 @@ const MOST_GRID_LINES: i32 = 8;
 /// One line. A 0 lies on the lower edge, and an infinity on the upper one.
 pub(super) struct Series {
     pub name: &'static str,
-    pub points: Vec<Point>,
+    /// Each value, after its place along the horizontal axis.
+    pub points: Vec<(usize, f64)>,
+    /// Writes a value for its tooltip.
+    pub print: fn(f64) -> String,
 }
 
-pub(super) struct Point {
-    /// Its place among all places along the horizontal axis.
-    pub at: usize,
-    pub value: f64,
-    pub tooltip: String,
-}
-
-/// `labels` has one for each place, of which about `shown` are shown.
-pub(super) fn chart(title: &str, series: &[Series], labels: &[String], shown: usize) -> Value {
-    let values = || series.iter().flat_map(|own| &own.points).map(|point| point.value);
+/// `labels` has one for each place, of which about `shown` are shown. Tooltips have `noun`
+/// before the label.
+pub(super) fn chart(
+    title: &str,
+    series: &[Series],
+    noun: &str,
+    labels: &[String],
+    shown: usize,
+) -> Value {
+    let values = || series.iter().flat_map(|own| &own.points).map(|&(_, value)| value);
     let exponents = || values().filter(|&x| x > 0.0 && x.is_finite()).map(log10);
     let low = exponents().reduce(f64::min).map_or(-8, |x| x.floor() as i32);
     let high = exponents().reduce(f64::max).map_or(-7, |x| x.ceil() as i32).max(low + 1);
@@ -45,15 +48,15 @@ pub(super) fn chart(title: &str, series: &[Series], labels: &[String], shown: us
     };
     let x = |at: usize| percent((at as f64 + 0.5) / labels.len() as f64);
 
-    let lines =
-        series.iter().filter(|own| !own.points.is_empty()).map(|Series { name, points }| {
-            let path: Vec<String> =
-                points.iter().map(|point| format!("{},{}", x(point.at), y(point.value))).collect();
-            let marks = points.iter().filter(|_| labels.len() <= MARKED).map(
-                |point| json!({ "x": x(point.at), "y": y(point.value), "tooltip": point.tooltip }),
-            );
-            json!({ "name": name, "path": path.join(" "), "marks": marks.collect::<Value>() })
+    let lines = series.iter().filter(|own| !own.points.is_empty()).map(|line| {
+        let points = || line.points.iter().copied();
+        let path = Vec::from_iter(points().map(|(at, value)| format!("{},{}", x(at), y(value))));
+        let marks = points().filter(|_| labels.len() <= MARKED).map(|(at, value)| {
+            let tooltip = format!("{noun}{}: {}", labels[at], (line.print)(value));
+            json!({ "x": x(at), "y": y(value), "tooltip": tooltip })
         });
+        json!({ "name": line.name, "path": path.join(" "), "marks": marks.collect::<Value>() })
+    });
     let spacing = round_spacing(labels.len().div_ceil(shown));
     let ticks = labels.iter().enumerate().filter(|(at, _)| (at + 1) % spacing == 0);
     let longest = ticks.clone().map(|(_, label)| shortened(label).chars().count()).max();

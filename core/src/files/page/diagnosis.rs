@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::chart::{Point, Series, bar, chart, percent};
+use super::chart::{Series, bar, chart, percent};
 use super::tables::{Noise, worst};
 use super::template::{badge, number, or_why, prose, row};
 use crate::explanation::blame::{Blame, LayerError, Origin};
@@ -55,24 +55,19 @@ pub(super) fn layers(layers: &[LayerError]) -> Value {
         |own: &LayerError| if own.error == 0.0 { 0.0 } else { own.error / own.magnitude };
     let pass =
         |own: &LayerError| if own.place.pass == Pass::Backward { "backward" } else { "forward" };
-    let series = [("forward pass", Pass::Forward), ("backward pass", Pass::Backward)].map(
-        |(title, pass)| {
-            let point = |(at, own): (usize, &&LayerError)| Point {
-                at,
-                value: relative(own),
-                tooltip: format!("{}: {}", labels[at], figure::nearest(relative(own))),
-            };
-            let own = layers.iter().enumerate().filter(|(_, own)| own.place.pass == pass);
-            Series { name: title, points: own.map(point).collect() }
-        },
-    );
+    let series = |name, pass| {
+        let own = layers.iter().enumerate().filter(|(_, own)| own.place.pass == pass);
+        let points = own.map(|(at, own)| (at, relative(own))).collect();
+        Series { name, points, print: figure::nearest }
+    };
+    let series = [series("forward pass", Pass::Forward), series("backward pass", Pass::Backward)];
     let rows = layers.iter().zip(&labels).map(|(own, label)| {
         let share = json!({ "text": figure::nearest(relative(own)), "bar": bar(relative(own)) });
         let [largest, error] = [own.magnitude, own.error].map(|x| number(figure::nearest(x)));
         row(label, vec![largest, error, share, badge(pass(own), "")])
     });
     json!({
-        "chart": chart("Relative error by layer", &series, &labels, 20),
+        "chart": chart("Relative error by layer", &series, "", &labels, 20),
         "table": {
             "header": ["layer", "largest", "error", "relative", "pass"],
             "rows": rows.collect::<Value>(),
@@ -103,20 +98,17 @@ pub(super) fn curve(curve: &[Drift]) -> Value {
     if curve.len() < 2 {
         return Value::Null;
     }
-    let series = |name, of: fn(&Drift) -> f64, print: fn(f64) -> String| {
-        let point = |(at, drift): (usize, &Drift)| Point {
-            at,
-            value: of(drift),
-            tooltip: format!("step {}: {}", at + 1, print(of(drift))),
-        };
-        Series { name, points: curve.iter().enumerate().map(point).collect() }
+    let series = |name, of: fn(&Drift) -> f64, print: fn(f64) -> String| Series {
+        name,
+        points: curve.iter().map(of).enumerate().collect(),
+        print,
     };
     let mut all = vec![series("upper bound", |drift| drift.error, figure::up)];
     if curve.iter().any(|drift| drift.error_lower > 0.0) {
         all.push(series("lower bound", |drift| drift.error_lower, figure::down));
     }
     let labels: Vec<String> = (1..=curve.len()).map(|step| step.to_string()).collect();
-    chart("Largest error of a parameter after each step", &all, &labels, 10)
+    chart("Largest error of a parameter after each step", &all, "step ", &labels, 10)
 }
 
 pub(super) fn blame(report: &Report, noise: &Noise) -> Vec<Value> {

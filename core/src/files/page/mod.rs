@@ -14,7 +14,6 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use self::tables::Noise;
 use self::template::{or_why, prose, render};
 use crate::explanation::report::Report;
 use crate::support::error::{Result, in_file};
@@ -30,9 +29,7 @@ impl Report {
     /// It evaluates the last step several times more. A part that would go over
     /// [`Limits::memory`](crate::Limits::memory) says so, and leaves the others as they are.
     pub fn to_html(&self) -> String {
-        let mut page = Page::with_findings(self);
-        page.add_layers_and_blame();
-        render(&page.data)
+        self.page(Some(u64::MAX))
     }
 
     /// Writes [`to_html`](Self::to_html) to the file `path`, whose folder is made if need be.
@@ -49,48 +46,37 @@ impl Report {
     /// The same, with at most `memory` bytes for the error by layer and for blame. The findings
     /// still have all of [`Limits::memory`](crate::Limits::memory).
     pub fn save_html_within(&self, path: impl AsRef<Path>, memory: u64) -> Result<()> {
-        let mut page = Page::with_findings(self);
-        self.save_page(path.as_ref(), &render(&page.data))?;
-        let all = Limits::current();
-        Limits { memory: all.memory.min(memory), ..all }.apply(|| page.add_layers_and_blame());
-        self.save_page(path.as_ref(), &render(&page.data))
+        self.save_page(path.as_ref(), &self.page(None))?;
+        self.save_page(path.as_ref(), &self.page(Some(memory)))
     }
 
     /// Writes `html` as a page of this run.
     fn save_page(&self, path: &Path, html: &str) -> Result<()> {
         in_file(path, self.filing.save_page(path, html))
     }
-}
 
-/// What the template is given for a report.
-struct Page<'a> {
-    report: &'a Report,
-    noise: Noise,
-    data: Value,
-}
-
-impl<'a> Page<'a> {
-    fn with_findings(report: &'a Report) -> Self {
-        let findings = report.findings();
+    /// The page, with its slower parts only if there is `memory` for them.
+    fn page(&self, memory: Option<u64>) -> String {
+        let findings = self.findings();
         let noise = diagnosis::noise(findings.as_ref().ok());
-        let data = json!({
+        let mut data = json!({
             "title": "Rounding error report",
-            "heading": prose(&report.heading()),
-            "cards": tables::cards(report, findings.as_ref().ok(), &noise),
-            "lead": [prose(UNFINISHED)],
+            "heading": prose(&self.heading()),
+            "cards": tables::cards(self, findings.as_ref().ok(), &noise),
+            "lead": Vec::from_iter(memory.is_none().then(|| prose(UNFINISHED))),
             "findings": or_why(findings.as_ref().map(diagnosis::findings)),
-            "tables": tables::of_report(report, &noise),
-            "curve": diagnosis::curve(report.curve()),
-            "notes": report.remarks().iter().map(|note| prose(note)).collect::<Value>(),
-            "margins": report.margin_lines(),
+            "tables": tables::of_report(self, &noise),
+            "curve": diagnosis::curve(self.curve()),
+            "notes": self.remarks().iter().map(|note| prose(note)).collect::<Value>(),
+            "margins": self.margin_lines(),
         });
-        Self { report, noise, data }
-    }
-
-    fn add_layers_and_blame(&mut self) {
-        let layers = self.report.error_by_layer();
-        self.data["layers"] = or_why(layers.map(|layers| diagnosis::layers(&layers)));
-        self.data["blame"] = diagnosis::blame(self.report, &self.noise).into();
-        self.data["lead"] = json!([]);
+        if let Some(memory) = memory {
+            let all = Limits::current();
+            Limits { memory: all.memory.min(memory), ..all }.apply(|| {
+                data["layers"] = or_why(self.error_by_layer().map(|own| diagnosis::layers(&own)));
+                data["blame"] = diagnosis::blame(self, &noise).into();
+            });
+        }
+        render(&data)
     }
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::chart::{Point, Series, chart};
+use super::chart::{Series, chart};
 use super::template::{badge, card, number, prose, render, row};
 use crate::backends::judge::{Judged, Judgement, Verdict, table};
 use crate::numbers::figure;
@@ -68,11 +68,8 @@ fn errors(tensors: &[Judged]) -> Value {
     if tensors.len() < 2 {
         return Value::Null;
     }
-    let point = |(at, own): (usize, &Judged)| {
-        let value = own.measured.relative_error();
-        Point { at, value, tooltip: format!("{}: {}", own.key, figure::up(value)) }
-    };
-    let points = tensors.iter().enumerate().map(point).collect();
+    let points = tensors.iter().map(|own| own.measured.relative_error()).enumerate().collect();
+    let series = Series { name: "relative error", points, print: figure::up };
     let labels: Vec<String> = tensors.iter().map(|own| own.key.clone()).collect();
-    chart("Relative error by tensor", &[Series { name: "relative error", points }], &labels, 20)
+    chart("Relative error by tensor", &[series], "", &labels, 20)
 }

@@ -26,53 +26,19 @@ impl<S: Shape> Tensor<S> {
     /// ln(1 + eˣ). It does not overflow, and has no threshold above which it is x.
     #[track_caller]
     pub fn softplus(self) -> Self {
-        static SOFTPLUS: Composite =
-            Composite::asserting(Assertion::Softplus).derived_by(|saved, g| {
-                let [x, decay] = operands(saved);
-                vec![Some(g * logistic(x, decay))]
-            });
-        let _scope = Scope::built_in("softplus", &[]);
-        let (x, decay) = (self.var, decay(self.var));
-        let y = x.apply(Elementwise::Relu) + decay.apply(Elementwise::Ln1p);
-        let y = y.playing(Role::Approximated(Function::Softplus), &[]);
-        Self::new(y.composite(&SOFTPLUS, &[x, decay]))
+        Self::new(softplus(self.var))
     }
 
     /// x Φ(x), where Φ is the normal distribution function.
     #[track_caller]
     pub fn gelu(self) -> Self {
-        static GELU: Composite = Composite::PLAIN.derived_by(|saved, g| {
-            let [x, share] = operands(saved);
-            let bell = (x * (x * -0.5)).asserting(Assertion::BellExponent).apply(Elementwise::Exp);
-            let density = bell * Var::constant(1.0 / (2.0 * Constant::pi()).sqrt());
-            vec![Some(g * (share + x * density))]
-        });
-        let _scope = Scope::built_in("gelu", &[]);
-        let x = self.var;
-        // 1 + erf would cancel for negative x.
-        let share = (x * Var::constant(-Constant::from(0.5).sqrt())).apply(Elementwise::Erfc) * 0.5;
-        let share = share.playing(Role::Approximated(Function::NormalCdf), &[]);
-        Self::new((x * share).composite(&GELU, &[x, share]))
+        Self::new(gelu(self.var))
     }
 
     /// x/2 · (1 + tanh(√(2/π) (x + 0.044715 x³))), the approximation of GELU that GPT-2 uses.
     #[track_caller]
     pub fn gelu_tanh(self) -> Self {
-        /// √(8/π) (1 + 0.044715 `times` x²).
-        fn quadratic(square: Var, times: f64) -> Var {
-            let scale = (8.0 / Constant::pi()).sqrt();
-            square * Var::constant(&scale * 0.044715 * times) + Var::constant(scale)
-        }
-        static GELU_TANH: Composite = Composite::PLAIN.derived_by(|saved, g| {
-            let [x, square, decay, share] = operands(saved);
-            vec![Some(g * (share + x * logistic_slope(decay) * quadratic(square, 3.0)))]
-        });
-        let _scope = Scope::built_in("gelu_tanh", &[]);
-        let (x, square) = (self.var, self.var.apply(Elementwise::Square));
-        // (1 + tanh u) / 2 would cancel for negative u. It is σ(2u), and u has the sign of x.
-        let decay = decay(x * quadratic(square, 1.0));
-        let share = logistic(x, decay);
-        Self::new((x * share).composite(&GELU_TANH, &[x, square, decay, share]))
+        Self::new(gelu_tanh(self.var))
     }
 
     /// x where it is positive, and `slope` · x elsewhere. Its slope at 0 is `slope`.
@@ -111,7 +77,55 @@ impl<S: Shape> Tensor<S> {
 }
 
 #[track_caller]
-fn sigmoid(x: Var) -> Var {
+pub(crate) fn softplus(x: Var) -> Var {
+    static SOFTPLUS: Composite =
+        Composite::asserting(Assertion::Softplus).derived_by(|saved, g| {
+            let [x, decay] = operands(saved);
+            vec![Some(g * logistic(x, decay))]
+        });
+    let _scope = Scope::built_in("softplus", &[]);
+    let decay = decay(x);
+    let y = x.apply(Elementwise::Relu) + decay.apply(Elementwise::Ln1p);
+    let y = y.playing(Role::Approximated(Function::Softplus), &[]);
+    y.composite(&SOFTPLUS, &[x, decay])
+}
+
+#[track_caller]
+pub(crate) fn gelu(x: Var) -> Var {
+    static GELU: Composite = Composite::PLAIN.derived_by(|saved, g| {
+        let [x, share] = operands(saved);
+        let bell = (x * (x * -0.5)).asserting(Assertion::BellExponent).apply(Elementwise::Exp);
+        let density = bell * Var::constant(1.0 / (2.0 * Constant::pi()).sqrt());
+        vec![Some(g * (share + x * density))]
+    });
+    let _scope = Scope::built_in("gelu", &[]);
+    // 1 + erf would cancel for negative x.
+    let share = (x * Var::constant(-Constant::from(0.5).sqrt())).apply(Elementwise::Erfc) * 0.5;
+    let share = share.playing(Role::Approximated(Function::NormalCdf), &[]);
+    (x * share).composite(&GELU, &[x, share])
+}
+
+#[track_caller]
+pub(crate) fn gelu_tanh(x: Var) -> Var {
+    /// √(8/π) (1 + 0.044715 `times` x²).
+    fn quadratic(square: Var, times: f64) -> Var {
+        let scale = (8.0 / Constant::pi()).sqrt();
+        square * Var::constant(&scale * 0.044715 * times) + Var::constant(scale)
+    }
+    static GELU_TANH: Composite = Composite::PLAIN.derived_by(|saved, g| {
+        let [x, square, decay, share] = operands(saved);
+        vec![Some(g * (share + x * logistic_slope(decay) * quadratic(square, 3.0)))]
+    });
+    let _scope = Scope::built_in("gelu_tanh", &[]);
+    let square = x.apply(Elementwise::Square);
+    // (1 + tanh u) / 2 would cancel for negative u. It is σ(2u), and u has the sign of x.
+    let decay = decay(x * quadratic(square, 1.0));
+    let share = logistic(x, decay);
+    (x * share).composite(&GELU_TANH, &[x, square, decay, share])
+}
+
+#[track_caller]
+pub(crate) fn sigmoid(x: Var) -> Var {
     static SIGMOID: Composite = Composite::asserting(Assertion::Sigmoid).derived_by(|saved, g| {
         let [_, decay] = operands(saved);
         let gradient = g * logistic_slope(decay);

@@ -109,7 +109,7 @@ impl<const C: usize> BatchNorm<C> {
         if count < 2.0 {
             return Var::fail("training needs more than 1 value per channel".into());
         }
-        let (Normalised { y, variance, deviation }, mean) =
+        let Normalised { y, mean, variance, deviation } =
             about_mean(x, channel_mean, Var::constant(self.epsilon));
 
         let share = Constant::from(self.momentum);

@@ -1,11 +1,8 @@
-//! Layer normalisation.
+//! The normalisations along the last axis: about the mean, and about 0.
 
-use std::ops::Range;
-
-use super::normalise::{Normalised, about_mean, checked_epsilon, gradient, mean_like};
-use crate::graph::primitive::operands;
+use super::normalise::{checked_epsilon, rescale, standardize};
+use crate::graph::Property;
 use crate::graph::trace::Scope;
-use crate::graph::{Composite, Property, Var};
 use crate::models::model::{Init, Param, Rng};
 use crate::models::tensor::Tensor;
 use crate::shape::{Features, Last, Size};
@@ -59,13 +56,37 @@ impl<S: Last> Tensor<S> {
     }
 }
 
-/// (x − mean) / √(variance + `epsilon`) over `axes`.
-#[track_caller]
-pub(crate) fn standardize(x: Var, axes: Range<usize>, epsilon: Var) -> Var {
-    static STANDARDIZE: Composite = Composite::PLAIN.derived_by(|saved, g| {
-        let [_, y, deviation] = operands(saved);
-        vec![Some(gradient(g, [y, deviation], |x| mean_like(deviation, x)))]
-    });
-    let (Normalised { y, deviation, .. }, _) = about_mean(x, |x| x.mean(axes.clone()), epsilon);
-    y.composite(&STANDARDIZE, &[x, y, deviation])
+/// x / √(mean(x²) + ε) · weight along the last axis, with PyTorch's names.
+#[derive(Model, Clone, Debug)]
+pub struct RmsNorm<const D: usize> {
+    /// The scale, which starts at 1.
+    pub weight: Param<(Size<D>,)>,
+    /// ε, which must be finite and at least 0. [`Init`] makes it 2⁻²³, as PyTorch does in f32.
+    #[model(skip)]
+    pub epsilon: f64,
+}
+
+impl<const D: usize> RmsNorm<D> {
+    /// A new layer with this ε.
+    pub fn new(epsilon: f64) -> Self {
+        Self { weight: Param::filled(1.0), epsilon }
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<const D: usize> Init for RmsNorm<D> {
+    fn init(_: &mut Rng) -> Self {
+        Self::new(f32::EPSILON.into())
+    }
+}
+
+#[forward]
+impl<const D: usize> RmsNorm<D> {
+    /// Applies the layer.
+    #[track_caller]
+    pub fn forward<S: Features<D>>(&self, x: Tensor<S>) -> Tensor<S> {
+        let _scope = Scope::built_in("rms_norm", &[]);
+        let y = rescale(x.var, x.var.last_axis(), checked_epsilon(self.epsilon));
+        Tensor::new(y * self.weight.tensor().var)
+    }
 }

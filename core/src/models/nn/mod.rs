@@ -1,9 +1,9 @@
 //! Layers and losses, built from the primitives and so bounded with no analysis of their own.
 
-mod activation;
+pub(crate) mod activation;
 mod attention;
 mod batch_norm;
-mod conv;
+pub(crate) mod conv;
 mod cross_entropy;
 mod dropout;
 mod embedding;
@@ -11,15 +11,13 @@ mod heads;
 mod int8_linear;
 mod layer_norm;
 mod linear;
-mod linear_no_bias;
 mod loss;
 mod multi_head_attention;
-mod normalise;
+pub(crate) mod normalise;
 mod pool;
 mod quantize;
-mod rms_norm;
 mod rotary;
-mod sliding;
+pub(crate) mod sliding;
 pub(crate) mod softmax;
 mod transformer;
 
@@ -31,20 +29,13 @@ pub use dropout::Dropout;
 pub use embedding::Embedding;
 pub use heads::Heads;
 pub use int8_linear::Int8Linear;
-pub use layer_norm::LayerNorm;
-pub use linear::Linear;
-pub use linear_no_bias::LinearNoBias;
+pub use layer_norm::{LayerNorm, RmsNorm};
+pub use linear::{Linear, LinearNoBias};
 pub use loss::{binary_cross_entropy_with_logits, huber, l1, mse};
 pub use multi_head_attention::MultiHeadAttention;
 pub use pool::{AvgPool1d, AvgPool2d, MaxPool1d, MaxPool2d};
 pub use quantize::QuantizeDequantize;
-pub use rms_norm::RmsNorm;
 pub use transformer::{Activation, TransformerBlock};
-#[cfg(feature = "onnx")]
-pub(crate) use {
-    conv::convolve, layer_norm::standardize, normalise::by_running_statistics, rms_norm::rescale,
-    sliding::unfold,
-};
 
 use crate::graph::Var;
 

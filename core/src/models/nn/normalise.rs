@@ -1,20 +1,23 @@
 //! The division by a deviation that layer, RMS and batch norms share.
 
+use std::ops::Range;
+
 use super::refuse;
 use super::softmax::sum_like;
-use crate::graph::{Elementwise, Role, Var};
+use crate::graph::primitive::operands;
+use crate::graph::{Composite, Elementwise, Role, Var};
 
 /// Values over their deviation, with the statistics that gave it.
 pub(super) struct Normalised {
     pub y: Var,
-    /// The mean of the squares that the deviation is taken from.
+    pub mean: Var,
     pub variance: Var,
     pub deviation: Var,
 }
 
-/// (x − mean) / √(variance + `epsilon`), and the mean. `average` takes a mean over the right axes.
+/// (x − mean) / √(variance + `epsilon`). `average` takes a mean over the right axes.
 #[track_caller]
-pub(super) fn about_mean(x: Var, average: impl Fn(Var) -> Var, epsilon: Var) -> (Normalised, Var) {
+pub(super) fn about_mean(x: Var, average: impl Fn(Var) -> Var, epsilon: Var) -> Normalised {
     // Two passes: the mean of the squares minus the square of the mean would cancel.
     let mean = average(x).playing(Role::Mean, &[x]);
     let centred = x - mean;
@@ -23,16 +26,30 @@ pub(super) fn about_mean(x: Var, average: impl Fn(Var) -> Var, epsilon: Var) -> 
     let deviation = (variance + epsilon).apply(Elementwise::Sqrt);
 
     let y = (centred / deviation).playing(Role::Normalised, &[x, deviation, epsilon, mean]);
-    (Normalised { y, variance, deviation }, mean)
+    Normalised { y, mean, variance, deviation }
 }
 
-/// x / √(mean(x²) + `epsilon`).
+/// (x − mean) / √(variance + `epsilon`) over `axes`.
 #[track_caller]
-pub(super) fn about_zero(x: Var, average: impl Fn(Var) -> Var, epsilon: Var) -> Normalised {
-    let variance = average(x.apply(Elementwise::Square));
-    let deviation = (variance + epsilon).apply(Elementwise::Sqrt);
+pub(crate) fn standardize(x: Var, axes: Range<usize>, epsilon: Var) -> Var {
+    static STANDARDIZE: Composite = Composite::PLAIN.derived_by(|saved, g| {
+        let [_, y, deviation] = operands(saved);
+        vec![Some(gradient(g, [y, deviation], |x| mean_like(deviation, x)))]
+    });
+    let Normalised { y, deviation, .. } = about_mean(x, |x| x.mean(axes.clone()), epsilon);
+    y.composite(&STANDARDIZE, &[x, y, deviation])
+}
+
+/// x / √(mean(x²) + `epsilon`) over `axes`.
+#[track_caller]
+pub(crate) fn rescale(x: Var, axes: Range<usize>, epsilon: Var) -> Var {
+    static RESCALE: Composite = Composite::PLAIN.derived_by(|saved, g| {
+        let [_, y, size] = operands(saved);
+        vec![Some((g - y * mean_like(size, g * y)) / size)]
+    });
+    let deviation = (x.apply(Elementwise::Square).mean(axes) + epsilon).apply(Elementwise::Sqrt);
     let y = (x / deviation).playing(Role::Normalised, &[x, deviation, epsilon]);
-    Normalised { y, variance, deviation }
+    y.composite(&RESCALE, &[x, y, deviation])
 }
 
 /// (x − mean) · weight / √(variance + `epsilon`), by statistics that are given.
@@ -64,7 +81,7 @@ pub(super) fn checked_epsilon(epsilon: f64) -> Var {
 }
 
 /// The mean of `x` over the axes along which `reduced` has length 1.
-pub(super) fn mean_like(reduced: Var, x: Var) -> Var {
+fn mean_like(reduced: Var, x: Var) -> Var {
     let len = |x: Var| x.dims().iter().product::<usize>();
     sum_like(reduced, x) / (len(x) / len(reduced)) as f64
 }

@@ -86,21 +86,11 @@ pub struct Update {
     pub(crate) state: Vec<(Slot, Var)>,
     pub(crate) margins: Vec<(&'static str, Var)>,
     /// The schedule's factor for this step, if there is a schedule.
-    factor: Option<Constant>,
-    asked_for_rate: Cell<bool>,
+    pub(super) factor: Option<Constant>,
+    pub(super) asked_for_rate: Cell<bool>,
 }
 
 impl Update {
-    pub(crate) fn new(
-        [param, grad]: [Var; 2],
-        number: u64,
-        state: Vec<(Slot, Var)>,
-        factor: Option<Constant>,
-    ) -> Self {
-        let (param, grad) = (Tensor::new(param), Tensor::new(grad));
-        Self { param, grad, number, state, margins: vec![], factor, asked_for_rate: false.into() }
-    }
-
     /// The learning rate of this step: `base`, times the factor of the optimizer's
     /// [`Schedule`](super::Schedule) if it has one.
     pub fn rate(&self, base: f64) -> Constant {
@@ -108,17 +98,10 @@ impl Update {
         self.factor.as_ref().map_or_else(|| base.into(), |factor| base * factor)
     }
 
-    pub(crate) fn ignored_schedule(&self) -> bool {
-        self.factor.is_some() && !self.asked_for_rate.get()
-    }
-
     /// The state in `slot`.
     #[track_caller]
     pub fn state(&self, slot: &str) -> Tensor<Dyn> {
-        Tensor::new(match self.position(slot) {
-            Some(index) => self.state[index].1,
-            None => Var::DEAD,
-        })
+        Tensor::new(self.position(slot).map_or(Var::DEAD, |index| self.state[index].1))
     }
 
     /// Replaces the state in `slot`.

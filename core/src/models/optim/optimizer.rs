@@ -66,6 +66,7 @@ impl<C: Contract> Optimizer<C> {
             groups: groups.collect(),
             clipping: self.clipping,
             schedule: self.schedule.as_ref(),
+            memory: &self.memory,
         }
     }
 

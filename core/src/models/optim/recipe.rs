@@ -7,12 +7,13 @@ use crate::program::training::OptimizerState;
 use crate::support::error::{Error, Result};
 use crate::support::pattern::covers;
 
-/// An [`Optimizer`](super::Optimizer) without its state.
+/// A borrowed [`Optimizer`](super::Optimizer).
 pub(crate) struct Recipe<'a> {
     pub rule: &'a dyn Contract,
     pub groups: Vec<(&'a [String], &'a dyn Contract)>,
     pub clipping: Option<Clipping>,
     pub schedule: Option<&'a Schedule>,
+    pub memory: &'a OptimizerState,
 }
 
 impl<'a> Recipe<'a> {
@@ -26,8 +27,8 @@ impl<'a> Recipe<'a> {
         self.groups.iter().filter(move |group| holds(group.0)).map(|group| group.1)
     }
 
-    /// Checks the hyperparameters, and that the groups and `memory` fit a model with `params`.
-    pub fn check(&self, params: &[&str], memory: &OptimizerState) -> Result<()> {
+    /// Checks the hyperparameters, and that the groups and the state fit a model with `params`.
+    pub fn check(&self, params: &[&str]) -> Result<()> {
         self.rule.check()?;
         for (members, rule) in &self.groups {
             rule.check()?;
@@ -44,9 +45,8 @@ impl<'a> Recipe<'a> {
         let fits = |(param, slot): (&str, &str)| {
             params.contains(param) && self.rule_for(param).slots().iter().any(|s| s.name == slot)
         };
-        if let Some(name) =
-            memory.state.keys().find(|name| !name.rsplit_once('.').is_some_and(fits))
-        {
+        let is_stray = |name: &&String| !name.rsplit_once('.').is_some_and(fits);
+        if let Some(name) = self.memory.state.keys().find(is_stray) {
             let problem = "fits no parameter of this model and slot of this optimizer";
             return Err(Error::Invalid(format!("the optimizer's state {name:?} {problem}")));
         }

@@ -5,8 +5,9 @@ use std::collections::HashMap;
 use super::{Contract, Optimizer, Recipe, Update};
 use crate::graph::trace::Scope;
 use crate::graph::{Constant, NodeId, Var};
+use crate::models::tensor::Tensor;
 use crate::numbers::data::Approx;
-use crate::program::training::{GRAD_NORM, OptimizerState, is_step_result};
+use crate::program::training::{GRAD_NORM, is_step_result};
 use crate::program::{Program, Upkeep};
 use crate::support::error::{Error, Result};
 use crate::support::key::{Of, Role};
@@ -17,22 +18,23 @@ impl Program {
     /// is not changed.
     #[track_caller]
     pub fn update(&self, optimizer: &Optimizer<impl Contract>) -> Result<Self> {
-        self.clone().with_update(&optimizer.recipe(), &optimizer.memory)
+        self.clone().with_update(&optimizer.recipe())
     }
 
     #[track_caller]
-    pub(crate) fn with_update(mut self, recipe: &Recipe, memory: &OptimizerState) -> Result<Self> {
+    pub(crate) fn with_update(mut self, recipe: &Recipe) -> Result<Self> {
         if self.no_gradient.is_none() || self.optimizer.is_some() {
             return Err(Error::Invalid("an update needs a backward pass that has none yet".into()));
         }
         let (names, nodes): (Vec<&str>, Vec<NodeId>) = self.weights(Upkeep::is_param).unzip();
-        recipe.check(&names, memory)?;
-        let factor = recipe.schedule.map(|own| own.checked_factor(memory.updates)).transpose()?;
+        recipe.check(&names)?;
+        let taken = recipe.memory.updates;
+        let factor = recipe.schedule.map(|own| own.checked_factor(taken)).transpose()?;
         let grads: HashMap<&str, NodeId> = self.under(Role::Grad(Of::Param)).collect();
         let (params, grads): (Vec<(String, NodeId)>, Vec<NodeId>) = std::iter::zip(names, nodes)
             .filter_map(|(name, id)| Some(((name.into(), id), *grads.get(name)?)))
             .unzip();
-        self.optimizer = Some((recipe.rule.name().into(), memory.updates));
+        self.optimizer = Some((recipe.rule.name().into(), taken));
         self.extend(&mut |program| {
             let mut grads: Vec<Var> = grads.iter().copied().map(Var::of).collect();
             if let Some(clipping) = recipe.clipping {
@@ -41,8 +43,7 @@ impl Program {
                 program.keyed.extend(norm.map(|norm| (Role::Clipping.key(GRAD_NORM), norm.id())));
             }
             params.iter().zip(grads).try_for_each(|((name, param), grad)| {
-                let rule = recipe.rule_for(name);
-                program.update_one(name, [Var::of(*param), grad], (rule, factor.clone()), memory)
+                program.update_one(name, [Var::of(*param), grad], recipe, factor.clone())
             })
         })?;
         self.select(is_step_result);
@@ -53,9 +54,10 @@ impl Program {
         &mut self,
         name: &str,
         [param, grad]: [Var; 2],
-        (rule, factor): (&dyn Contract, Option<Constant>),
-        memory: &OptimizerState,
+        recipe: &Recipe,
+        factor: Option<Constant>,
     ) -> Result<()> {
+        let (rule, memory) = (recipe.rule_for(name), recipe.memory);
         let _scope = Scope::update(name);
         let dims = self.sources.stored[&Role::Param.key(name)].dims.clone();
         let mut state = Vec::new();
@@ -68,9 +70,11 @@ impl Program {
             state.push((slot, self.source(key, stored, slot.nonnegative)?));
         }
         let number = memory.updates_of(name).saturating_add(1);
-        let mut step = Update::new([param, grad], number, state, factor);
+        let (param, grad, asked_for_rate) = (Tensor::new(param), Tensor::new(grad), false.into());
+        let mut step =
+            Update { param, grad, number, state, margins: vec![], factor, asked_for_rate };
         let updated = rule.update(&mut step).var;
-        if step.ignored_schedule() {
+        if step.factor.is_some() && !step.asked_for_rate.get() {
             let (name, problem) = (rule.name(), "does not take its rate from `Update::rate`");
             return Err(Error::Invalid(format!("there is a schedule, but {name:?} {problem}")));
         }

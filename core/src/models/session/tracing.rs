@@ -6,8 +6,7 @@ use std::sync::Arc;
 use crate::graph::trace::Addresses;
 use crate::graph::{Effects, Var};
 use crate::models::model::{Forward, Inventory};
-use crate::models::tensor::{Feed, Signature, Tensor, Tensors};
-use crate::numbers::data::Approx;
+use crate::models::tensor::{Argument, Feed, Tensor, Tensors};
 use crate::program::Program;
 use crate::program::training::LOSS;
 use crate::shape::Extent;
@@ -16,22 +15,6 @@ use crate::support::key::{Key, Role};
 use crate::support::mirror::{join, names};
 
 pub(super) const PREDICTION: &str = "prediction";
-
-/// Arrays for some tensors, with the tensors' names and types.
-struct Arguments {
-    names: Vec<String>,
-    signatures: Vec<Signature>,
-    values: Vec<Approx>,
-}
-
-impl Arguments {
-    fn new<T: Tensors>(names: Vec<String>, feed: &impl Feed<T>) -> Self {
-        let mut arguments = Self { names, signatures: Vec::new(), values: Vec::new() };
-        T::signatures(&mut arguments.signatures);
-        feed.feed(&mut arguments.values);
-        arguments
-    }
-}
 
 /// The length of each run-time axis, and the input that set it.
 #[derive(Clone, Default)]
@@ -42,6 +25,12 @@ pub(super) struct Axes(BTreeMap<&'static str, (usize, Key)>);
 pub(super) struct Traced {
     pub program: Program,
     pub axes: Axes,
+}
+
+fn arguments<T>(feed: &impl Feed<T>) -> Vec<Argument> {
+    let mut found = Vec::new();
+    feed.feed(&mut found);
+    found
 }
 
 fn handles<T: Tensors>(vars: Vec<Var>) -> T {
@@ -56,9 +45,9 @@ impl Traced {
         input: &impl Feed<M::Input>,
         effects: Effects,
     ) -> Result<Self> {
-        let inputs = Arguments::new(names::<M::Arguments>(""), input);
+        let inputs = (names::<M::Arguments>(""), arguments(input));
         let outputs = names::<M::Output>(PREDICTION);
-        Self::record(Inventory::of(model), effects, &inputs, &outputs, &mut |inputs| {
+        Self::record(Inventory::of(model), effects, inputs, &outputs, &mut |inputs| {
             let mut outputs = Vec::new();
             model.trace(handles(inputs)).into_vars(&mut outputs);
             outputs
@@ -72,7 +61,7 @@ impl Traced {
         loss: &impl Fn(O, T) -> Tensor<()>,
         target: &impl Feed<T>,
     ) -> Result<Program> {
-        let targets = Arguments::new(names::<T>(""), target);
+        let targets = (names::<T>(""), arguments(target));
         self.record_loss(targets, &mut |outputs, own| loss(handles(outputs), handles(own)).var)
     }
 
@@ -80,7 +69,7 @@ impl Traced {
     fn record(
         model: Inventory,
         effects: Effects,
-        inputs: &Arguments,
+        (names, inputs): (Vec<String>, Vec<Argument>),
         outputs: &[String],
         forward: &mut dyn FnMut(Vec<Var>) -> Vec<Var>,
     ) -> Result<Self> {
@@ -92,18 +81,15 @@ impl Traced {
         addresses.layers.extend(model.layers);
         program.extend(&mut |program| {
             for &(ref name, entry) in &model.entries {
-                let var = program.store(
-                    Role::Param.key(name),
-                    entry.stored.clone(),
-                    Some(entry.upkeep),
-                )?;
+                let key = Role::Param.key(name);
+                let var = program.store(key, entry.stored.clone(), Some(entry.upkeep))?;
                 addresses.params.insert(std::ptr::from_ref(entry).addr(), var.id());
             }
             Ok(())
         })?;
         program.addresses = Arc::new(addresses);
         program.extend(&mut |program| {
-            let results = forward(axes.bind(program, inputs)?);
+            let results = forward(axes.bind(program, &names, &inputs)?);
             // An output may be a parameter or another output, and still takes its own seed.
             let keyed = |(name, y): (&String, Var)| (Role::Output.key(name), y.alias().id());
             program.keyed.extend(outputs.iter().zip(results).map(keyed));
@@ -117,13 +103,12 @@ impl Traced {
     #[track_caller]
     fn record_loss(
         self,
-        mut targets: Arguments,
+        (mut names, targets): (Vec<String>, Vec<Argument>),
         loss: &mut dyn FnMut(Vec<Var>, Vec<Var>) -> Var,
     ) -> Result<Program> {
         let Self { mut program, mut axes } = self;
-        let stem =
-            if targets.signatures.iter().all(|own| own.integer) { "labels" } else { "target" };
-        for name in &mut targets.names {
+        let stem = if targets.iter().all(|own| own.integer) { "labels" } else { "target" };
+        for name in &mut names {
             *name = if name.is_empty() { stem.into() } else { join(stem, name) };
             if program.stored().contains_key(&Role::Input.key(name)) {
                 *name = join(LOSS, name);
@@ -131,7 +116,7 @@ impl Traced {
         }
         program.extend(&mut |program| {
             let outputs = program.under(Role::Output).map(|(_, id)| Var::of(id)).collect();
-            let loss = loss(outputs, axes.bind(program, &targets)?).id();
+            let loss = loss(outputs, axes.bind(program, &names, &targets)?).id();
             program.differentiate(&[(loss, Var::constant(1.0))]);
             program.keyed.push((Role::Output.key(LOSS), loss));
             Ok(())
@@ -143,16 +128,20 @@ impl Traced {
 
 impl Axes {
     /// Checks each array against its type and the run-time axes seen so far, and stores it.
-    fn bind(&mut self, program: &mut Program, arguments: &Arguments) -> Result<Vec<Var>> {
-        let Arguments { names, signatures, values } = arguments;
+    fn bind(
+        &mut self,
+        program: &mut Program,
+        names: &[String],
+        given: &[Argument],
+    ) -> Result<Vec<Var>> {
         let mut vars = Vec::new();
-        for ((name, signature), value) in names.iter().zip(signatures).zip(values) {
+        for (name, Argument { values, axes, integer }) in names.iter().zip(given) {
             let key = Role::Input.key(name);
-            value.expect_integer(&key, signature.integer)?;
-            if let Some(axes) = signature.axes {
-                self.check(&key, axes, &value.dims)?;
+            values.expect_integer(&key, *integer)?;
+            if let Some(axes) = axes {
+                self.check(&key, axes, &values.dims)?;
             }
-            vars.push(program.store(key, value.clone(), None)?);
+            vars.push(program.store(key, values.clone(), None)?);
         }
         Ok(vars)
     }

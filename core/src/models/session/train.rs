@@ -8,7 +8,7 @@ use crate::models::model::{Forward, entries_mut};
 use crate::models::optim::{Contract, Optimizer, Recipe};
 use crate::models::tensor::{Feed, Tensor, Tensors};
 use crate::numbers::scalar::Scalar;
-use crate::program::training::{BoundedRun, Changes, OptimizerState, Progress, plain_step};
+use crate::program::training::{BoundedRun, Changes, Progress, plain_step};
 use crate::program::{Bounds, Program};
 use crate::support::error::Result;
 
@@ -30,7 +30,7 @@ pub trait Train<T: Tensors>: Forward {
         loss: impl Fn(Self::Output, T) -> Tensor<()>,
         optimizer: &mut Optimizer<impl Contract>,
     ) -> Result<Progress> {
-        let program = trace(self, batch, &loss, &optimizer.recipe(), &optimizer.memory)?;
+        let program = trace(self, batch, &loss, &optimizer.recipe())?;
         let (progress, changes) = plain_step(program, S::ENGINE, &optimizer.memory)?;
         apply(changes, self, optimizer);
         Ok(progress)
@@ -66,7 +66,8 @@ pub trait Train<T: Tensors>: Forward {
     ) -> Result<Step<Self>> {
         let mut run = BoundedRun::new(S::ENGINE, method, &optimizer.memory, batches.len());
         while let Some(index) = run.next_batch() {
-            run.step(trace(self, &batches[index], &loss, &optimizer.recipe(), run.memory())?)?;
+            let recipe = Recipe { memory: run.memory(), ..optimizer.recipe() };
+            run.step(trace(self, &batches[index], &loss, &recipe)?)?;
         }
         let (report, changes) = run.finish()?;
         if !report.refused {
@@ -85,10 +86,9 @@ fn trace<M: Forward, T: Tensors>(
     (input, target): &(impl Feed<M::Input>, impl Feed<T>),
     loss: &impl Fn(M::Output, T) -> Tensor<()>,
     recipe: &Recipe,
-    memory: &OptimizerState,
 ) -> Result<Program> {
-    let forward = Traced::new(model, input, Effects::training(memory.updates))?;
-    forward.loss(loss, target)?.with_update(recipe, memory)
+    let forward = Traced::new(model, input, Effects::training(recipe.memory.updates))?;
+    forward.loss(loss, target)?.with_update(recipe)
 }
 
 fn apply<C>(mut changes: Changes, model: &mut impl Forward, optimizer: &mut Optimizer<C>) {

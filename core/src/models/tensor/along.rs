@@ -57,15 +57,17 @@ impl<S: Shape> Tensor<S> {
 }
 
 /// The first maximum along `axis`, which stays with length 1.
+pub(crate) fn largest_along(x: Var, axis: usize) -> Var {
+    tournament(x, axis, f64::NEG_INFINITY, first_maximum)
+}
+
+/// Lets pairs `meet` until `axis` has length 1. The odd one out meets `neutral`.
 ///
-/// Only neighbours meet in this tournament, so the left one of a pair is always the earlier.
-pub(crate) fn largest_along(mut x: Var, axis: usize) -> Var {
+/// Only neighbours meet, so the left one of a pair is always the earlier.
+pub(crate) fn tournament(mut x: Var, axis: usize, neutral: f64, meet: fn(Var, Var) -> Var) -> Var {
     while let Some(&length @ 2..) = x.dims().get(axis) {
-        let [left, right] = [0, 1].map(|offset| {
-            let every_other = Window { stride: 2, ..Window::span(offset, length.div_ceil(2)) };
-            x.pick(axis, every_other, f64::NEG_INFINITY)
-        });
-        x = first_maximum(left, right);
+        let every_other = |offset| Window { stride: 2, ..Window::span(offset, length.div_ceil(2)) };
+        x = meet(x.pick(axis, every_other(0), neutral), x.pick(axis, every_other(1), neutral));
     }
     x
 }

@@ -74,7 +74,7 @@ impl<S: Shape> Tensor<S> {
         /// Where this is less than `other`, or equal to it.
         at_most(a, b) = not(a.greater(b));
         /// Where this is equal to `other`.
-        equals(a, b) = a.greater(b).select(0.0, not(b.greater(a)));
+        equals(a, b) = equal(a, b);
     }
 }
 
@@ -99,8 +99,13 @@ impl<S: Shape> Mask<S> {
 }
 
 #[track_caller]
-fn not(truth: Var) -> Var {
+pub(crate) fn not(truth: Var) -> Var {
     truth.select(0.0, 1.0)
+}
+
+#[track_caller]
+pub(crate) fn equal(a: Var, b: Var) -> Var {
+    a.greater(b).select(0.0, not(b.greater(a)))
 }
 
 impl<S: Shape> Not for Mask<S> {

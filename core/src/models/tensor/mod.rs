@@ -12,13 +12,14 @@ mod tensors;
 
 use std::marker::PhantomData;
 
-pub(crate) use along::{first_maximum, largest_along};
-pub use feed::Feed;
+pub(crate) use along::{first_maximum, largest_along, tournament};
+pub use feed::{Argument, Feed};
 pub use layout::Length;
 pub(crate) use literal::causal;
 pub use mask::{Mask, Operand};
+pub(crate) use mask::{equal, not};
 pub use reshape::Shaped;
-pub use tensors::{Handle, Signature, Tensors};
+pub use tensors::{Handle, Tensors};
 
 use crate::graph::{Composite, Constant, Elementwise, Var, trace};
 use crate::shape::{Broadcast, Last, MatMul, Matrices, Shape};

@@ -4,16 +4,8 @@ use ndarray::{Array, ArrayD};
 
 use super::{Indices, Tensor};
 use crate::graph::Var;
-use crate::shape::{Extent, Shape};
+use crate::shape::Shape;
 use crate::support::mirror::{Fields, Mirrored, join};
-
-/// What a handle's type says about the array that fills it.
-#[doc(hidden)]
-#[derive(Clone, Copy)]
-pub struct Signature {
-    pub(crate) axes: Option<&'static [Extent]>,
-    pub(crate) integer: bool,
-}
 
 /// A [`Tensor`] or [`Indices`].
 #[diagnostic::on_unimplemented(message = "`{Self}` is not a `Tensor` or `Indices`")]
@@ -26,8 +18,6 @@ pub trait Tensors: Fields + Sized {
     type Arrays<S>;
 
     #[doc(hidden)]
-    fn signatures(found: &mut Vec<Signature>);
-    #[doc(hidden)]
     fn from_vars(next: &mut dyn FnMut() -> Var) -> Self;
     #[doc(hidden)]
     fn into_vars(self, found: &mut Vec<Var>);
@@ -36,7 +26,7 @@ pub trait Tensors: Fields + Sized {
 }
 
 macro_rules! single {
-    ($($handle:ident: $integer:literal),*) => {$(
+    ($($handle:ident),*) => {$(
         #[diagnostic::do_not_recommend]
         impl<H> Mirrored for $handle<H> {
             type Mirror<T> = T;
@@ -59,10 +49,6 @@ macro_rules! single {
         impl<H: Shape> Tensors for $handle<H> {
             type Arrays<S> = Array<S, H::Dim>;
 
-            fn signatures(found: &mut Vec<Signature>) {
-                found.push(Signature { axes: H::AXES, integer: $integer });
-            }
-
             fn from_vars(next: &mut dyn FnMut() -> Var) -> Self {
                 Self::new(next())
             }
@@ -78,7 +64,7 @@ macro_rules! single {
     )*};
 }
 
-single!(Tensor: false, Indices: true);
+single!(Tensor, Indices);
 
 #[diagnostic::do_not_recommend]
 impl Mirrored for () {
@@ -96,7 +82,6 @@ impl Fields for () {
 impl Tensors for () {
     type Arrays<S> = ();
 
-    fn signatures(_: &mut Vec<Signature>) {}
     fn from_vars(_: &mut dyn FnMut() -> Var) {}
     fn into_vars(self, _: &mut Vec<Var>) {}
     fn arrays<S>(_: ()) {}
@@ -113,10 +98,6 @@ macro_rules! tuples {
         #[diagnostic::do_not_recommend]
         impl<$($item: Tensors),*> Tensors for ($($item,)*) {
             type Arrays<S> = ($($item::Arrays<S>,)*);
-
-            fn signatures(found: &mut Vec<Signature>) {
-                $($item::signatures(found);)*
-            }
 
             fn from_vars(next: &mut dyn FnMut() -> Var) -> Self {
                 ($($item::from_vars(next),)*)

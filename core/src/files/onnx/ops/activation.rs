@@ -1,15 +1,15 @@
 //! Activations. Each is the library's own wherever that means the same.
 
 use super::Takes::{Float, Word};
-use super::arithmetic::{at_least, at_most, each_float};
+use super::arithmetic::{at_least, at_most, each_float, signed};
 use super::{Call, Operator, Outcome, Value, op};
 use crate::graph::Elementwise::{Abs, Exp, ExpM1, Relu, Square, Tanh};
 use crate::graph::primitive::operands;
 use crate::graph::{Assertion, Composite, Var};
-use crate::models::tensor::Tensor;
+use crate::models::nn::activation::{gelu, gelu_tanh, sigmoid, softplus};
 
 pub(super) const OPERATORS: &[Operator] = &[
-    op("Relu", 1, relu),
+    op("Relu", 1, |c| signed(c.input(0)?, |x| x.max(0), |x| x.apply(Relu))),
     op("LeakyRelu", 1, |c| each(c, |x| leaky(x, c.number("alpha", 0.01)))).with(ALPHA),
     op("PRelu", 2, prelu),
     op("Elu", 1, |c| each(c, |x| elu(x, c.number("alpha", 1.0)))).with(ALPHA),
@@ -28,39 +28,17 @@ pub(super) const OPERATORS: &[Operator] = &[
     op("Softplus", 1, |c| each(c, softplus)),
     op("Mish", 1, |c| each(c, |x| x * softplus(x).apply(Tanh))),
     op("Softsign", 1, |c| each(c, softsign)),
-    op("Gelu", 1, gelu).with(&[Word("approximate", &["none", "tanh"])]).partly_f32(),
+    op("Gelu", 1, |c| {
+        each(c, if c.text("approximate") == Some("tanh") { gelu_tanh } else { gelu })
+    })
+    .with(&[Word("approximate", &["none", "tanh"])])
+    .partly_f32(),
 ];
 
 const ALPHA: &[super::Takes] = &[Float("alpha")];
 
-/// A tensor whose shape its activations never look at.
-type Elements = Tensor<()>;
-
 fn each(call: &Call, function: impl FnOnce(Var) -> Var) -> Outcome<Value> {
     each_float(call.input(0)?, function)
-}
-
-fn relu(call: &Call) -> Outcome<Value> {
-    let x = call.input(0)?;
-    match x.folded() {
-        Some(integers) => Value::integers(x.element, &x.dims, |i| Ok(integers[i].max(0).into())),
-        None => each(call, |x| x.apply(Relu)),
-    }
-}
-
-fn sigmoid(x: Var) -> Var {
-    Elements::new(x).sigmoid().var
-}
-
-fn softplus(x: Var) -> Var {
-    Elements::new(x).softplus().var
-}
-
-fn gelu(call: &Call) -> Outcome<Value> {
-    match call.text("approximate") {
-        Some("tanh") => each(call, |x| Elements::new(x).gelu_tanh().var),
-        _ => each(call, |x| Elements::new(x).gelu().var),
-    }
 }
 
 /// `x` where it is positive, and elsewhere `below`, which is 0 at 0.

@@ -1,7 +1,7 @@
 //! Arithmetic of floats, in the graph, and of integers, folded exactly.
 
 use super::Takes::{Float, Int, Word};
-use super::cast::cast;
+use super::cast::float_as;
 use super::{ANY, Call, ElementType, Operator, Outcome, Value, op};
 use crate::files::onnx::arrange::common_shape;
 use crate::files::onnx::value::Body;
@@ -139,7 +139,11 @@ fn each_integer(x: &Value, function: fn(i128) -> i128) -> Outcome<Value> {
     Value::integers(x.element, &x.dims, |i| Ok(function(integers[i].into())))
 }
 
-fn signed(x: &Value, integers: fn(i128) -> i128, floats: fn(Var) -> Var) -> Outcome<Value> {
+pub(super) fn signed(
+    x: &Value,
+    integers: fn(i128) -> i128,
+    floats: fn(Var) -> Var,
+) -> Outcome<Value> {
     if x.folded().is_some() { each_integer(x, integers) } else { each_float(x, floats) }
 }
 
@@ -177,9 +181,7 @@ pub(super) fn at_most(x: Var, high: Var) -> Var {
 fn clip(call: &Call) -> Outcome<Value> {
     let mut x = call.input(0)?.clone();
     let limit = |index, name| match call.float(name) {
-        Some(limit) => Value::number(ElementType::F32, limit.into())
-            .and_then(|limit| cast(call, &limit, call.input(0)?.element))
-            .map(Some),
+        Some(limit) => float_as(call, limit, call.input(0)?.element).map(Some),
         None => call.optional(index).map(|limit| limit.reshape(&[])).transpose(),
     };
     if let Some(low) = limit(1, "min")? {

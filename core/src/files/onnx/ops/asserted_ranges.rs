@@ -74,8 +74,7 @@ fn apply(operator: &Operator, x: Var) -> Option<Var> {
         inputs: [&x, &one, &one].into_iter().take(operator.inputs).map(Some).collect(),
         input_names: &names,
         output_names: &names[..1],
-        constants: Default::default(),
-        notes: Default::default(),
+        remarks: &Default::default(),
     };
     operator.apply(&call).ok()?.first()?.float().ok()
 }

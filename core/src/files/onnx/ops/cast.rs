@@ -5,6 +5,7 @@ use super::{Call, ElementType, Operator, Outcome, Takes, Value, allowance, op};
 use crate::files::onnx::value::{Body, stored_number};
 use crate::graph::{Elementwise, Var};
 use crate::numbers::data::Approx;
+use crate::numbers::float::BinaryFormat;
 
 pub(super) const OPERATORS: &[Operator] = &[
     op("Cast", 1, |c| cast(c, c.input(0)?, c.element("to").ok_or("it has no type `to`")?))
@@ -56,6 +57,11 @@ pub(super) fn cast(call: &Call, x: &Value, to: ElementType) -> Outcome<Value> {
     }
 }
 
+/// The value `x` of a float attribute, in the type `to`.
+pub(super) fn float_as(call: &Call, x: f32, to: ElementType) -> Outcome<Value> {
+    cast(call, &Value::number(ElementType::F32, x.into())?, to)
+}
+
 /// The same exact values. What the type cannot hold is rounded in the graph, and counts as error.
 fn to_float(x: &Value, to: ElementType) -> Outcome<Value> {
     if let Body::Known(data) = &x.body {
@@ -66,9 +72,7 @@ fn to_float(x: &Value, to: ElementType) -> Outcome<Value> {
             return Value::numbers(to, &x.dims, |i| floats[i]);
         }
     }
-    let holds = |to: crate::numbers::float::BinaryFormat| {
-        x.element.binary().is_some_and(|own| to.holds(own))
-    };
+    let holds = |to: BinaryFormat| x.element.binary().is_some_and(|own| to.holds(own));
     match x.element {
         ElementType::Bool => Value::graph(to, x.var()?.select(1.0, 0.0)),
         _ if to.binary().is_none_or(holds) => {

@@ -1,10 +1,10 @@
 //! Tests for NaN and for infinity.
 
 use super::Takes::Int;
-use super::logic::not;
 use super::{Call, ElementType, Operator, Outcome, Value, op};
 use crate::files::onnx::value::{Body, Origin};
 use crate::graph::{Elementwise, Reduction, StandIn, Var};
+use crate::models::tensor::not;
 
 pub(super) const OPERATORS: &[Operator] = &[
     op("IsNaN", 1, is_nan),

@@ -6,7 +6,7 @@ use super::{Call, Operator, Outcome, Value, allowance, op};
 use crate::files::onnx::arrange::with_length;
 use crate::graph::Property::{Convolution, StoresBatchSums};
 use crate::graph::Var;
-use crate::models::nn::convolve;
+use crate::models::nn::conv::convolve;
 
 pub(super) const OPERATORS: &[Operator] = &[
     op("Conv", 3, conv).having(&[Convolution, StoresBatchSums]).with(window_and!(Int("group"))),
@@ -27,13 +27,8 @@ fn bias(call: &Call, channels: usize) -> Outcome<Option<Var>> {
 fn conv(call: &Call) -> Outcome<Value> {
     let (x, weights) = (call.input(0)?, call.input(1)?);
     let (_, windows) = windows(call, Some(weights))?;
-    x.like(convolve(
-        x.float()?,
-        weights.float()?,
-        bias(call, weights.dims[0])?,
-        &windows,
-        groups(call)?,
-    ))
+    let (images, kernels) = (x.float()?, weights.float()?);
+    x.like(convolve(images, kernels, bias(call, weights.dims[0])?, &windows, groups(call)?))
 }
 
 /// The derivative of a convolution by its input: a matrix product, then each window in reverse.
@@ -64,11 +59,8 @@ fn conv_transpose(call: &Call) -> Outcome<Value> {
     let mut lengths = x.dims[2..].to_vec();
     for (axis, mut along) in axes.into_iter().enumerate().rev() {
         let full = (along.length - 1) * along.stride + along.span() + extra[axis];
-        if let Some(length) = asked
-            .as_ref()
-            .map(|asked| asked[axis])
-            .or(is_same(call).then(|| along.length * along.stride))
-        {
+        let same = is_same(call).then(|| along.length * along.stride);
+        if let Some(length) = asked.as_ref().map(|asked| asked[axis]).or(same) {
             along = along.padded(call, full - length);
             // An `output_shape` beyond the last window only adds to the end.
             if asked.is_some() && length > full {
@@ -76,15 +68,9 @@ fn conv_transpose(call: &Call) -> Outcome<Value> {
             }
         }
         let length = allowance::shape(&[full - along.pads[0] - along.pads[1]])?[0];
-        let size = |dims: &[usize]| allowance::count(dims);
-        let outer = size(&[&[batch, out], &weights.dims[2..2 + axis]].concat())?;
-        let parts = [
-            outer,
-            along.taps as usize,
-            size(&lengths[..axis])?,
-            lengths[axis],
-            size(&lengths[axis + 1..])?,
-        ];
+        let outer = allowance::count(&[&[batch, out], &weights.dims[2..2 + axis]].concat())?;
+        let [before, after] = [&lengths[..axis], &lengths[axis + 1..]].map(allowance::count);
+        let parts = [outer, along.taps as usize, before?, lengths[axis], after?];
         y = x.like(y.reshape(&parts))?.float()?.fold(along.window(along.length), length);
         lengths[axis] = length;
     }

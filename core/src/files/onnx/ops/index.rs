@@ -7,11 +7,7 @@ use crate::files::onnx::arrange::strides;
 use crate::files::onnx::value::position;
 
 pub(super) const OPERATORS: &[Operator] = &[
-    op("Gather", 2, |c| {
-        gather(c.input(0)?, c.input(0)?.axis(c.int("axis").unwrap_or(0))?, c.input(1)?)
-    })
-    .with(&[Int("axis")])
-    .moving(),
+    op("Gather", 2, |c| gather(c.input(0)?, c.axis(0)?, c.input(1)?)).with(&[Int("axis")]).moving(),
     op("GatherElements", 2, |c| c.input(0)?.pick(&c.input(1)?.dims, element_sources(c)?))
         .with(&[Int("axis")])
         .moving(),
@@ -39,7 +35,7 @@ pub(super) fn gather(x: &Value, axis: usize, indices: &Value) -> Outcome<Value> 
 /// For each index of `GatherElements` or `ScatterElements`, the element of the data that it names.
 fn element_sources<'a>(call: &Call<'a>) -> Outcome<impl Fn(usize) -> Outcome<usize> + use<'a>> {
     let (x, indices) = (call.input(0)?, call.input(1)?);
-    let (along, strides) = (x.axis(call.int("axis").unwrap_or(0))?, strides(&x.dims));
+    let (along, strides) = (call.axis(0)?, strides(&x.dims));
     let fits = |axis| axis == along || indices.dims[axis] <= x.dims[axis];
     if indices.rank() != x.rank() || !(0..x.rank()).all(fits) {
         return Err(format!("indices of shape {:?} do not fit shape {:?}", indices.dims, x.dims));

@@ -7,7 +7,7 @@ use super::softmax::masked_softmax;
 use super::{Call, ElementType, Operator, Outcome, Value, op};
 use crate::files::onnx::arrange::common_shape;
 use crate::files::onnx::value::Origin;
-use crate::graph::Var;
+pub(super) use crate::models::tensor::{equal, not};
 
 pub(super) const OPERATORS: &[Operator] = &[
     op("Greater", 2, |c| test(c, |a, b| truth(a > b), |a, b| a.greater(b))),
@@ -24,14 +24,6 @@ pub(super) const OPERATORS: &[Operator] = &[
 
 fn truth(holds: bool) -> Option<i128> {
     Some(holds.into())
-}
-
-pub(super) fn not(truth: Var) -> Var {
-    truth.select(0.0, 1.0)
-}
-
-pub(super) fn equal(a: Var, b: Var) -> Var {
-    a.greater(b).select(0.0, not(b.greater(a)))
 }
 
 fn test(call: &Call, integers: OfIntegers, in_graph: OfVars) -> Outcome<Value> {

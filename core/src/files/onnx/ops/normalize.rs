@@ -9,7 +9,7 @@ use crate::files::onnx::value::{distinct_axes, stored_number};
 use crate::graph::Elementwise::{Abs, Sqrt, Square};
 use crate::graph::Property::{BatchNorm, StoresBatchSums};
 use crate::graph::{Assertion, Composite, Role, Var};
-use crate::models::nn::{by_running_statistics, rescale, standardize};
+use crate::models::nn::normalise::{by_running_statistics, rescale, standardize};
 
 pub(super) const OPERATORS: &[Operator] = &[
     ops("LayerNormalization", [3, 3], layer)
@@ -58,7 +58,7 @@ fn statistics(x: Var, axes: &[usize]) -> [Var; 2] {
 
 fn layer(call: &Call) -> Outcome<Vec<Value>> {
     let (x, epsilon) = (call.input(0)?, epsilon(call)?);
-    let axes = x.axis(call.int("axis").unwrap_or(-1))?..x.rank();
+    let axes = call.axis(-1)?..x.rank();
     let mut y = standardize(x.float()?, axes.clone(), epsilon) * against_first(call, 1)?;
     if call.optional(2).is_some() {
         y = y + against_first(call, 2)?;
@@ -75,7 +75,7 @@ fn layer(call: &Call) -> Outcome<Vec<Value>> {
 
 fn rms(call: &Call) -> Outcome<Value> {
     let x = call.input(0)?;
-    let axes = x.axis(call.int("axis").unwrap_or(-1))?..x.rank();
+    let axes = call.axis(-1)?..x.rank();
     call.input(1)?.like(rescale(x.float()?, axes, epsilon(call)?) * against_first(call, 1)?)
 }
 
@@ -139,8 +139,7 @@ fn or_elsewhere(own: Var, other: Var) -> Var {
 
 /// A vector of zeros stays as it is.
 fn lp(call: &Call) -> Outcome<Value> {
-    let x = call.input(0)?;
-    let axis = [x.axis(call.int("axis").unwrap_or(-1))?];
+    let (x, axis) = (call.input(0)?, [call.axis(-1)?]);
     let norm = match call.int("p").unwrap_or(2) {
         1 => sum(x.float()?.apply(Abs), &axis),
         2 => length(x.float()?, &axis),

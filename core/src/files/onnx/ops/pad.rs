@@ -1,8 +1,8 @@
 //! Padding.
 
 use super::Takes::{Float, Ints, Word};
-use super::cast::cast;
-use super::{Call, ElementType, Operator, Outcome, Value, allowance, op};
+use super::cast::float_as;
+use super::{Call, Operator, Outcome, Value, allowance, op};
 use crate::files::onnx::arrange::with_length;
 use crate::files::onnx::value::distinct_axes;
 
@@ -21,10 +21,7 @@ fn pad(call: &Call) -> Outcome<Value> {
     }
     let fill = match call.optional(2).filter(|fill| !fill.is_empty()) {
         Some(fill) => fill.reshape(&[])?,
-        None => {
-            let fill = Value::number(ElementType::F32, call.float("value").unwrap_or(0.0).into())?;
-            cast(call, &fill, x.element)?
-        }
+        None => float_as(call, call.float("value").unwrap_or(0.0), x.element)?,
     };
     for (i, &axis) in axes.iter().enumerate() {
         let sides = [pads[i], pads[i + axes.len()]];
@@ -35,10 +32,8 @@ fn pad(call: &Call) -> Outcome<Value> {
         })?;
         x = x.span(axis, cut, kept, 1)?;
         if sides.iter().any(|&pad| pad > 0) {
-            let sides = [
-                allowance::count(&[sides[0].max(0) as usize])?,
-                allowance::count(&[sides[1].max(0) as usize])?,
-            ];
+            let [before, after] = sides.map(|pad| allowance::count(&[pad.max(0) as usize]));
+            let sides = [before?, after?];
             x = extend(&x, axis, sides, call.text("mode").unwrap_or("constant"), &fill)?;
         }
     }

@@ -8,7 +8,7 @@ use super::{Call, ElementType, Operator, Outcome, Value, op};
 use crate::graph::Elementwise::{Abs, Exp, Ln};
 use crate::graph::Property::MaxPool;
 use crate::graph::{Var, Window};
-use crate::models::nn::unfold;
+use crate::models::nn::sliding::unfold;
 
 pub(super) const OPERATORS: &[Operator] = &[
     // `storage_order` concerns only the output of indices, which is refused.

@@ -35,18 +35,16 @@ const QUANTIZED_KERNELS: &str = "The model dequantizes. By default ONNX Runtime 
     optimisations off.";
 
 /// The axis and the block size, where a scale of several elements needs them.
-fn layout(call: &Call) -> Outcome<(i64, i64)> {
+fn layout(call: &Call) -> Outcome<(usize, i64)> {
     if call.input(1)?.len() == 1 {
         return Ok((0, 0));
     }
-    let axis = call.input(0)?.axis(call.int("axis").unwrap_or(1))?;
-    Ok((axis as i64, call.int("block_size").unwrap_or(0)))
+    Ok((call.axis(1)?, call.int("block_size").unwrap_or(0)))
 }
 
 /// Scales or zero points, ready to broadcast against the first input.
 fn spread(call: &Call, each: &Value) -> Outcome<Value> {
     let (x, (axis, block)) = (call.input(0)?, layout(call)?);
-    let axis = axis as usize;
     if call.input(1)?.len() == 1 {
         return each.reshape(&[]);
     }
@@ -116,10 +114,8 @@ fn dequantize(call: &Call) -> Outcome<Value> {
         return Err(format!("codes of type {} are not supported", codes.element));
     }
     call.note(QUANTIZED_KERNELS);
-    let steps = match zero
-        .map(|zero| codes.expect_like(zero).and_then(|()| spread(call, zero)))
-        .transpose()?
-    {
+    zero.map_or(Ok(()), |zero| codes.expect_like(zero))?;
+    let steps = match zero.map(|zero| spread(call, zero)).transpose()? {
         None => codes.var()?,
         Some(zero) if codes.folded().is_some() && zero.folded().is_some() => {
             fold(codes, &zero, ElementType::I64, i128::checked_sub)?.var()?
@@ -164,7 +160,7 @@ fn own_layer(call: &Call) -> Outcome<Option<QuantizeDequantize>> {
         scales.iter().zip(zeros.iter().cycle()).map(quantizer).collect();
     Ok(quantizers.map(|all| match all[..] {
         [only] => QuantizeDequantize::per_tensor(only),
-        _ => QuantizeDequantize::per_channel(&all, axis as usize),
+        _ => QuantizeDequantize::per_channel(&all, axis),
     }))
 }
 

@@ -8,8 +8,8 @@ use crate::graph::Property::{
     ForwardInSteps, GradientInOtherSteps, GradientInSteps, GradientRecomputes,
 };
 use crate::graph::primitive::operands;
-use crate::graph::{Assertion, Composite, Reduction, Role, Var, Window};
-use crate::models::tensor::largest_along;
+use crate::graph::{Assertion, Composite, Reduction, Role, Var};
+use crate::models::tensor::{largest_along, tournament};
 
 pub(super) const OPERATORS: &[Operator] = &[
     op("ReduceSum", 2, |c| reduce(c, 0.0, Some(|sum, x| sum + x), sum)).with(AXES),
@@ -35,6 +35,7 @@ pub(super) const OPERATORS: &[Operator] = &[
 ];
 
 const AXES: &[Takes] = &[Ints("axes"), Int("keepdims"), Int("noop_with_empty_axes")];
+
 /// `of_nothing` is the result for no elements, and `floats` leaves each axis with length 1.
 fn reduce(
     call: &Call,
@@ -116,14 +117,7 @@ pub(super) fn largest(x: Var, axes: &[usize]) -> Var {
 }
 
 fn product(factors: Var, axes: &[usize]) -> Var {
-    let mut x = factors;
-    for &axis in axes.iter().rev() {
-        while let Some(&length @ 2..) = x.dims().get(axis) {
-            let every_other =
-                |offset| Window { stride: 2, ..Window::span(offset, length.div_ceil(2)) };
-            x = x.pick(axis, every_other(0), 1.0) * x.pick(axis, every_other(1), 1.0);
-        }
-    }
+    let x = axes.iter().rev().fold(factors, |x, &axis| tournament(x, axis, 1.0, |a, b| a * b));
     x.playing(Role::Product, &[factors])
 }
 

@@ -112,7 +112,7 @@ fn concat(call: &Call) -> Outcome<Value> {
 
 fn split(call: &Call) -> Outcome<Vec<Value>> {
     let (x, parts) = (call.input(0)?, call.output_names.len());
-    let axis = x.axis(call.int("axis").unwrap_or(0))?;
+    let axis = call.axis(0)?;
     let whole = x.dims[axis];
     let lengths: Vec<i64> = match call.list("split", 1)? {
         Some(lengths) => lengths.iter().copied().take(parts + 1).collect(),

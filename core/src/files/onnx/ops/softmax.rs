@@ -25,8 +25,7 @@ pub(super) fn along_rows(
     call: &Call,
     function: fn(&Value, usize) -> Outcome<Value>,
 ) -> Outcome<Value> {
-    let x = call.input(0)?;
-    let axis = x.axis(call.int("axis").unwrap_or(if call.opset < 13 { 1 } else { -1 }))?;
+    let (x, axis) = (call.input(0)?, call.axis(if call.opset < 13 { 1 } else { -1 })?);
     if x.is_empty() {
         return Ok(x.clone());
     }
