@@ -146,10 +146,11 @@ pub mod internals {
 /// What the macros' output refers to.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::explanation::report::BudgetGroup;
     pub use crate::graph::trace::Scope;
     pub use crate::models::model::{Entry, Inventory};
     #[cfg(feature = "backends")]
     pub use crate::models::range_budget::assert_range_budget;
-    pub use crate::models::testing::{Attribute, CaseCache, CaseFn, assert_budgets};
+    pub use crate::models::testing::{CaseCache, CaseFn, assert_budgets};
     pub use crate::support::mirror::join;
 }

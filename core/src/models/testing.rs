@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::sync::OnceLock;
 
 use crate::bounds::Bounded;
-use crate::explanation::report::{Quantity, Report};
+use crate::explanation::report::{BudgetGroup, Report};
 use crate::models::model::Forward;
 use crate::models::session::{Gradients, Nodes, Stepped};
 use crate::program::Bounds;
@@ -52,9 +52,6 @@ impl<M, C: Case<M>, F: FnOnce() -> C> CaseFn<M> for F {
 /// Lets a model's tests share one run of its case.
 pub type CaseCache = OnceLock<Result<Report, String>>;
 
-/// One `#[budget]` attribute: its budgets, and the names that are exempt from them.
-pub type Attribute<'a> = (&'a [(Quantity, f64)], &'a [&'a str]);
-
 /// Panics, as a failed test should, unless `budgets` hold under `path`. The names in `exempt` are
 /// the whole model's.
 #[track_caller]
@@ -62,7 +59,7 @@ pub fn assert_budgets<M>(
     cache: &CaseCache,
     case: impl CaseFn<M>,
     path: &str,
-    budgets: &[Attribute],
+    budgets: &[BudgetGroup],
     exempt: &[&str],
 ) {
     assert_within(cache.get_or_init(|| case.run()), path, budgets, exempt);
@@ -72,17 +69,13 @@ pub fn assert_budgets<M>(
 fn assert_within(
     report: &Result<Report, String>,
     path: &str,
-    budgets: &[Attribute],
+    budgets: &[BudgetGroup],
     exempt: &[&str],
 ) {
     let report = match report {
         Ok(report) => report,
         Err(error) => panic!("the budgets' case failed: {error}"),
     };
-    let mut failures = report.idle_exemptions("", exempt);
-    for &(budgets, own) in budgets {
-        failures.extend(report.idle_exemptions(path, own));
-        failures.extend(report.budget_failures(path, budgets, &[own, exempt].concat()));
-    }
+    let failures = report.unmet(path, budgets, exempt);
     assert!(failures.is_empty(), "{}\n\n{report}", failures.join("\n"));
 }

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::bounding::Errors;
 use super::{Bounds, Options, Program};
 use crate::backends::certificate::{
     Certificate, Checked, Computation, InputBox, Policy, Ranged, Ranges, RealExecution, Replay,
@@ -72,7 +71,7 @@ impl Program {
         // The scalar only says how small an error is too small to measure.
         let engine = if profile.storage == Format::F64 { Engine::F64 } else { Engine::F32 };
         let mut judgement = options.limited(|| {
-            let (mut report, measured) = program.bound_once(engine, Errors::Given(&given))?;
+            let (mut report, measured) = program.bound_once(engine, Bound::Tight, Some(&given))?;
             report.scalar = "the candidate".into();
             program.question().judge((&candidate, measured), report, (profile, options.strict))
         })?;
@@ -119,7 +118,7 @@ impl Program {
         let hazard = analysis.hazard.map(|(_, cause)| Arc::new(cause));
         // Even where the profile covers the scalar, this pass gives the values, the kinks and the
         // margins.
-        let (mut report, own) = self.bound_once(engine, Errors::Own(Bound::Running))?;
+        let (mut report, own) = self.bound_once(engine, Bound::Running, None)?;
         let is_allowed = matches!(engine, Engine::F32 | Engine::IEEE32Exec)
             && profile.leaves_out_ulpine().is_none();
         let raised = own.iter().zip(&analysis.results).map(|((_, own), spans)| {

@@ -15,14 +15,8 @@ use crate::numbers::scalar::Engine;
 use crate::support::error::{Error, Result};
 use crate::support::key::{Key, Role};
 
-/// Whose errors are bounded.
-#[derive(Clone, Copy)]
-pub(super) enum Errors<'a> {
-    /// The scalar's own.
-    Own(Bound),
-    /// Those of results that were computed elsewhere.
-    Given(&'a BTreeMap<Key, Approx>),
-}
+/// Results that were computed elsewhere, whose errors are to be bounded in place of the scalar's.
+type Given<'a> = Option<&'a BTreeMap<Key, Approx>>;
 
 /// A report, and its results in the forms that a following step needs.
 type Reported = (Report, Vec<(Key, Enclosed)>);
@@ -45,8 +39,8 @@ impl Program {
             }
             return options.limited(|| self.bound_under(engine, profile));
         }
-        let errors = Errors::Own(options.bound.unwrap_or_default());
-        let (report, results) = options.limited(|| self.bound_once(engine, errors))?;
+        let bound = options.bound.unwrap_or_default();
+        let (report, results) = options.limited(|| self.bound_once(engine, bound, None))?;
         let values = results.into_iter().map(|(key, result)| (key, result.bounded)).collect();
         Ok(Bounds { values, report })
     }
@@ -98,8 +92,13 @@ impl Program {
         }
     }
 
-    pub(super) fn bound_once(&self, engine: Engine, errors: Errors) -> Result<Reported> {
-        let only = self.bound_step(engine, errors, &mut PrecisionSearch::new(), (1, 1))?;
+    pub(super) fn bound_once(
+        &self,
+        engine: Engine,
+        bound: Bound,
+        given: Given,
+    ) -> Result<Reported> {
+        let only = self.bound_step(engine, bound, given, &mut PrecisionSearch::new(), (1, 1))?;
         Ok(only.expect("a single step raises its own precision"))
     }
 
@@ -108,14 +107,11 @@ impl Program {
     pub(super) fn bound_step(
         &self,
         engine: Engine,
-        errors: Errors,
+        bound: Bound,
+        given: Given,
         search: &mut PrecisionSearch,
         (number, steps): (usize, usize),
     ) -> Result<Option<Reported>> {
-        let (bound, given) = match errors {
-            Errors::Own(bound) => (bound, None),
-            Errors::Given(given) => (Bound::Tight, Some(given)),
-        };
         let lowered = self.lowered(engine);
         let run = lowered.prepared()?;
         lowered.check_invariants(&run)?;

@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use ndarray::arr0;
+
 use super::Program;
-use super::bounding::Errors;
 use crate::bounds::{Bound, Cause, Enclosed, PrecisionSearch};
 use crate::explanation::report::Report;
-use crate::numbers::data::Approx;
+use crate::numbers::data::{Approx, Data};
 use crate::numbers::scalar::Engine;
 use crate::support::error::{Error, Result};
 use crate::support::key::{Key, Of, Role};
@@ -47,16 +48,14 @@ pub struct Progress {
 
 /// The model's and the optimizer's next values, kept apart until nothing can fail.
 pub(crate) struct Changes {
-    /// Parameters and buffers.
+    /// Parameters, buffers and counters.
     pub tensors: HashMap<String, Approx>,
-    /// What to add to each counter.
-    pub counters: HashMap<String, i64>,
     pub memory: OptimizerState,
 }
 
 impl Changes {
     fn new(memory: &OptimizerState) -> Self {
-        Self { tensors: HashMap::new(), counters: HashMap::new(), memory: memory.clone() }
+        Self { tensors: HashMap::new(), memory: memory.clone() }
     }
 
     fn store(&mut self, key: &Key, value: &Approx) {
@@ -75,9 +74,18 @@ impl Changes {
             *skipped = skipped.saturating_add(1);
         }
         for &counter in &program.graph.effects.counted {
-            *self.counters.entry(program.weights[&counter].0.name().into()).or_default() += 1;
+            let key = &program.weights[&counter].0;
+            let count = self.tensors.get(key.name()).unwrap_or(&program.stored()[key]);
+            let next = Approx::new(&arr0(count_in(count).saturating_add(1)));
+            self.tensors.insert(key.name().into(), next);
         }
     }
+}
+
+/// The value of a [`Counter`](crate::Counter) that stores this.
+pub(crate) fn count_in(stored: &Approx) -> i64 {
+    let Data::Int(count) = &stored.data else { unreachable!("a counter holds an integer") };
+    count[0]
 }
 
 /// Whether a step is refused if this result is not finite.
@@ -101,7 +109,7 @@ pub(crate) fn plain_step(
     program.select(must_be_finite);
     for (key, value) in program.compute(engine)? {
         if !value.data.is_finite() {
-            let (report, _) = program.bound_once(engine, Errors::Own(Bound::Running))?;
+            let (report, _) = program.bound_once(engine, Bound::Running, None)?;
             let cause = report.get(&key).and_then(|result| result.cause()).map(Cause::to_string);
             let cause = cause.unwrap_or_else(|| "a stored value is infinite".into());
             return Err(Error::NotFinite { name: key.to_string(), cause });
@@ -176,13 +184,10 @@ impl BoundedRun {
             }
         }
         let position = (self.taken() + 1, self.steps);
-        let Some((mut report, results)) =
-            program.bound_step(self.engine, Errors::Own(self.bound), &mut self.search, position)?
-        else {
-            *self = Self {
-                search: self.search.clone(),
-                ..Self::new(self.engine, self.bound, &self.start, self.steps)
-            };
+        let bounded = program.bound_step(self.engine, self.bound, None, &mut self.search, position);
+        let Some((mut report, results)) = bounded? else {
+            let afresh = Self::new(self.engine, self.bound, &self.start, self.steps);
+            *self = Self { search: self.search.clone(), ..afresh };
             return Ok(());
         };
         for (_, result) in &mut report.tensors {
@@ -203,15 +208,7 @@ impl BoundedRun {
             self.carried.insert(replaced, Enclosed { computed, carried, bounded: result.clone() });
         }
         self.changes.count_step(&program);
-
-        report.extend_curve();
-        self.report = Some(match self.report.take() {
-            Some(mut earlier) => {
-                report.count_losses_of(&mut earlier)?;
-                report.after(earlier)
-            }
-            None => report,
-        });
+        self.report = Some(report.after(self.report.take())?);
         self.progress.reach(position.0, || format!("bounding steps at {} bits", self.search.bits));
         Ok(())
     }

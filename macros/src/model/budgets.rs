@@ -171,7 +171,7 @@ fn emit(model: &Struct, case: &Expr, tests: &[Test], exempt: &[LitStr]) -> Token
         (name.clone(), quote!(#path, &[#(#groups),*]))
     });
     let definition = quote! {
-        (#path: &str, #budgets: &[::ulpine::__private::Attribute<'_>]) {
+        (#path: &str, #budgets: &[::ulpine::__private::BudgetGroup<'_>]) {
             static __CACHE: ::ulpine::__private::CaseCache = ::ulpine::__private::CaseCache::new();
             #call;
         }

@@ -20,7 +20,7 @@ fn sigmoid(x: Any) -> Any {
 fn attention<const N: usize>(scores: Tensor![Batch; N], values: Any) -> Any {
     let powers = scores.exp();
     let weighted: Tensor![Batch; N] = (values * powers).reshape_dyn();
-    (weighted.sum_last() / powers.sum_last()).reshape_dyn()
+    (weighted.sum_along::<1>() / powers.sum_along::<1>()).reshape_dyn()
 }
 
 fn adam(case: &Case) -> Result<Optimizer<AdamW>> {

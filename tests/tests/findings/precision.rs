@@ -85,7 +85,8 @@ struct OnePass {
 #[forward]
 impl OnePass {
     fn forward(&self, x: Tensor![Batch; 16]) -> Tensor![Batch; 16] {
-        let mean_of = |x: Tensor![Batch; 16]| (x.sum_last() / 16.0).reshape::<Tensor![Batch; 1]>();
+        let mean_of =
+            |x: Tensor![Batch; 16]| (x.sum_along::<1>() / 16.0).reshape::<Tensor![Batch; 1]>();
         let mean = mean_of(x);
         let variance = mean_of(x.square()) - mean.square();
         self.out.forward((x - mean) / (variance + 1e-5).sqrt())

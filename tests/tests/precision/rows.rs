@@ -42,7 +42,7 @@ struct Sums;
 #[forward]
 impl Sums {
     fn forward(&self, x: Tensor![Batch, Seq]) -> (Tensor![Seq], Tensor![Batch]) {
-        (x.sum_along::<0>(), x.sum_last())
+        (x.sum_along::<0>(), x.sum_along::<1>())
     }
 }
 

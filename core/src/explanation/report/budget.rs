@@ -109,6 +109,9 @@ impl Quantity {
     }
 }
 
+/// Some budgets, and the names that are exempt from them.
+pub type BudgetGroup<'a> = (&'a [(Quantity, f64)], &'a [&'a str]);
+
 /// Budgets that were not shown to hold: one line for each tensor, with its bound and its budget.
 #[derive(Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{}", .0.join("\n"))]
@@ -139,13 +142,23 @@ impl Report {
         budgets: &[(Quantity, f64)],
         exempt: &[&str],
     ) -> Result<(), BudgetError> {
-        let mut failures = self.idle_exemptions(path, exempt);
-        failures.extend(self.budget_failures(path, budgets, exempt));
+        let failures = self.unmet(path, &[(budgets, exempt)], &[]);
         if failures.is_empty() { Ok(()) } else { Err(BudgetError(failures)) }
     }
 
+    /// A line for each failure of `groups` under `path`. The names in `exempt` are the whole model's.
+    pub(crate) fn unmet(&self, path: &str, groups: &[BudgetGroup], exempt: &[&str]) -> Vec<String> {
+        let mut lines = self.idle_exemptions("", exempt);
+        for &(budgets, own) in groups {
+            lines.extend(self.idle_exemptions(path, own));
+            let exempt = [own, exempt].concat();
+            lines.extend(budgets.iter().flat_map(|&budget| self.failures(path, budget, &exempt)));
+        }
+        lines
+    }
+
     /// A line for each of `exempt` that names no parameter under `path`.
-    pub(crate) fn idle_exemptions(&self, path: &str, exempt: &[&str]) -> Vec<String> {
+    fn idle_exemptions(&self, path: &str, exempt: &[&str]) -> Vec<String> {
         let names = || self.start.keys().filter_map(|key| key.name_as(Role::Param));
         let is_idle = |pattern: &&&str| {
             !names().any(|name| (path.is_empty() || covers(path, name)) && covers(pattern, name))
@@ -154,15 +167,6 @@ impl Report {
         let advice = "write its full name, as in the table";
         let line = |name| format!("the exemption {name:?} names no parameter{scope}: {advice}");
         exempt.iter().filter(is_idle).map(line).collect()
-    }
-
-    pub(crate) fn budget_failures(
-        &self,
-        path: &str,
-        budgets: &[(Quantity, f64)],
-        exempt: &[&str],
-    ) -> Vec<String> {
-        budgets.iter().flat_map(|&budget| self.failures(path, budget, exempt)).collect()
     }
 
     fn failures(

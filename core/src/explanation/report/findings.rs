@@ -19,12 +19,6 @@ impl Report {
         Ok(self.found.get_or_init(|| findings).clone())
     }
 
-    /// Counts what the `earlier` steps lost, before their report is merged into this one.
-    pub(crate) fn count_losses_of(&mut self, earlier: &mut Self) -> Result<()> {
-        self.lost = std::mem::take(&mut earlier.lost).and(&earlier.step_results())?;
-        Ok(())
-    }
-
     /// For the table: the alarming findings, if the bounds show that a finite result is badly wrong.
     pub(super) fn warnings(&self) -> Vec<String> {
         const SHOWN: usize = 5;
@@ -45,7 +39,7 @@ impl Report {
         }
     }
 
-    fn step_results(&self) -> StepResults<'_> {
+    pub(super) fn step_results(&self) -> StepResults<'_> {
         let results = self.keyed().filter_map(|(key, bounded)| {
             let node = *self.nodes.get(key)?;
             (self.last_step.graph[node].kind != Kind::Int).then_some(Outcome { key, node, bounded })

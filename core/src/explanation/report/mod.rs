@@ -12,8 +12,8 @@ mod table;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, OnceLock};
 
-pub use budget::{Assessed, Budget, BudgetError, Measure, Quantity};
-pub(crate) use table::{PARAMETER_COLUMNS, Rows, TENSOR_COLUMNS, table};
+pub use budget::{Assessed, Budget, BudgetError, BudgetGroup, Measure, Quantity};
+pub(crate) use table::{Figure, PARAMETER_COLUMNS, Rows, TENSOR_COLUMNS, figures, table};
 
 use crate::bounds::{Bound, Bounded, Kink, Looseness, Status};
 use crate::execution::KeptStep;
@@ -151,8 +151,8 @@ impl Report {
         &self.curve
     }
 
-    /// Adds this step's point to the curve.
-    pub(crate) fn extend_curve(&mut self) {
+    /// The report of a training run that ends with this step, after any `earlier` ones.
+    pub(crate) fn after(mut self, earlier: Option<Self>) -> Result<Self> {
         let none = Drift { error: 0.0, error_lower: 0.0, status: Status::Tight };
         let updated = self.keyed().filter(|(key, _)| key.role() == Role::Updated);
         self.curve.push(updated.fold(none, |worst, (_, tensor)| Drift {
@@ -160,17 +160,14 @@ impl Report {
             error_lower: worst.error_lower.max(tensor.error_lower()),
             status: worst.status.max(tensor.status()),
         }));
-    }
-
-    /// The report of the `earlier` steps and then this one.
-    pub(crate) fn after(mut self, earlier: Self) -> Self {
+        let Some(mut earlier) = earlier else { return Ok(self) };
+        self.lost = std::mem::take(&mut earlier.lost).and(&earlier.step_results())?;
         self.found = Arc::default();
         self.optimizer = earlier.optimizer;
         self.steps += earlier.steps;
         self.start.extend(earlier.start);
-        let mut curve = earlier.curve;
-        curve.append(&mut self.curve);
-        self.curve = curve;
+        earlier.curve.append(&mut self.curve);
+        self.curve = earlier.curve;
         let mut updates: BTreeMap<Key, Bounded> =
             earlier.tensors.into_iter().filter(|(key, _)| key.role().is_update()).collect();
         for (key, tensor) in &mut self.tensors {
@@ -184,7 +181,7 @@ impl Report {
             *margin = margins.get(name).map_or(*margin, |earlier| earlier.min(*margin));
         }
         self.kinks = Kink::merged(self.kinks.into_iter().chain(earlier.kinks));
-        self
+        Ok(self)
     }
 }
 

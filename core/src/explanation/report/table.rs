@@ -33,9 +33,8 @@ impl fmt::Display for Report {
         }
         let state = condensed(state, |tensor| (tensor.status(), tensor.error()));
         let others = others.into_iter().map(|(key, tensor)| (printable(key), tensor));
-        let rows = others.chain(state).map(|(label, tensor)| {
-            [&[label], &figures(tensor)[..], &[tensor.status().to_string()]].concat()
-        });
+        let rows =
+            others.chain(state).map(|(label, own)| row(label, figures(own, None), own.status()));
         write!(f, "\n\n{}", table(&TENSOR_COLUMNS, rows))?;
         if self.curve.len() > 1 {
             write!(f, "\n\n{}", self.curve_table())?;
@@ -83,19 +82,11 @@ impl Report {
 
     fn parameter_table(&self, parameters: &[(&str, &Bounded, &Bounded)]) -> String {
         let updated = parameters.iter().map(|&(name, grad, updated)| {
-            let update = [
-                figure::up(updated.error()),
-                updated.error_relative_to_step().map_or_else(String::new, figure::up),
-                grad.status().max(updated.status()).to_string(),
-            ];
-            [&[printable(name)], &figures(grad)[..], &update].concat()
+            row(printable(name), figures(grad, Some(updated)), grad.status().max(updated.status()))
         });
-        let left_alone = self.no_gradient.iter().map(|name| {
-            let mut row = vec![String::new(); 7];
-            (row[0], row[6]) = (printable(name), Status::NoGradient.to_string());
-            row
-        });
-        table(&PARAMETER_COLUMNS, updated.chain(left_alone))
+        let blank =
+            |name: &String| row(printable(name), vec![Figure::default(); 5], Status::NoGradient);
+        table(&PARAMETER_COLUMNS, updated.chain(self.no_gradient.iter().map(blank)))
     }
 
     /// About ten of the steps, the last among them.
@@ -174,12 +165,24 @@ fn condensed<T: Copy, B: PartialOrd>(
     worst.into_values().map(labelled).collect()
 }
 
-fn figures(tensor: &Bounded) -> [String; 3] {
-    [
-        figure::nearest(tensor.magnitude()),
-        figure::up(tensor.error()),
-        figure::up(tensor.relative_error()),
-    ]
+/// A cell's text, and its value if it is a relative error.
+pub(crate) type Figure = (String, Option<f64>);
+
+/// The columns between the name and the status: of a tensor, or of a gradient and its update.
+pub(crate) fn figures(tensor: &Bounded, updated: Option<&Bounded>) -> Vec<Figure> {
+    let error = |own: &Bounded| (figure::up(own.error()), None);
+    let relative = |share| (figure::up(share), Some(share));
+    let largest = (figure::nearest(tensor.magnitude()), None);
+    let mut all = vec![largest, error(tensor), relative(tensor.relative_error())];
+    if let Some(own) = updated {
+        all.extend([error(own), own.error_relative_to_step().map(relative).unwrap_or_default()]);
+    }
+    all
+}
+
+fn row(label: String, figures: Vec<Figure>, status: Status) -> Vec<String> {
+    let figures = figures.into_iter().map(|(text, _)| text);
+    [label].into_iter().chain(figures).chain([status.to_string()]).collect()
 }
 
 pub(crate) fn table(header: &[&str], rows: impl Iterator<Item = Vec<String>>) -> String {

@@ -8,7 +8,9 @@ use super::chart::bar;
 use super::template::{card, number, row};
 use crate::bounds::{Bounded, Status};
 use crate::explanation::findings::Findings;
-use crate::explanation::report::{PARAMETER_COLUMNS, Report, Rows, TENSOR_COLUMNS};
+use crate::explanation::report::{
+    Figure, PARAMETER_COLUMNS, Report, Rows, TENSOR_COLUMNS, figures,
+};
 use crate::numbers::figure;
 use crate::support::key::{Key, Of, Role};
 
@@ -53,23 +55,17 @@ pub(super) fn worst<'a>(
 pub(super) fn of_report(report: &Report, noise: &Noise) -> Vec<Value> {
     let Rows { parameters, state, others } = report.rows();
     let parameters = parameters.into_iter().map(|(name, grad, updated)| {
-        let update = [
-            number(figure::up(updated.error())),
-            updated.error_relative_to_step().map_or_else(|| json!({}), relative),
-            status(
-                grad.status().max(updated.status()),
-                noise.contains(&*Role::Grad(Of::Param).key(name)),
-            ),
-        ];
-        row(name, [&figures(grad)[..], &update].concat())
+        let is_noise = noise.contains(&*Role::Grad(Of::Param).key(name));
+        line(name, figures(grad, Some(updated)), grad.status().max(updated.status()), is_noise)
     });
     let mut parameters: Vec<Value> = parameters.collect();
     if !parameters.is_empty() {
-        let blank = [vec![json!({}); 5], vec![status(Status::NoGradient, false)]].concat();
-        parameters.extend(report.no_gradient().iter().map(|name| row(name, blank.clone())));
+        let blank =
+            |name: &String| line(name, vec![Figure::default(); 5], Status::NoGradient, false);
+        parameters.extend(report.no_gradient().iter().map(blank));
     }
     let of_tensor = |(key, tensor): (&str, &Bounded)| {
-        row(key, [&figures(tensor)[..], &[status(tensor.status(), noise.contains(key))]].concat())
+        line(key, figures(tensor, None), tensor.status(), noise.contains(key))
     };
     let table = |title: &str, header: &[&str], rows: Vec<Value>, is_folded: bool| {
         (!rows.is_empty()).then(
@@ -84,22 +80,14 @@ pub(super) fn of_report(report: &Report, noise: &Noise) -> Vec<Value> {
     tables.into_iter().flatten().collect()
 }
 
-fn relative(error: f64) -> Value {
-    json!({ "text": figure::up(error), "bar": bar(error) })
-}
-
-fn figures(tensor: &Bounded) -> [Value; 3] {
-    [
-        number(figure::nearest(tensor.magnitude())),
-        number(figure::up(tensor.error())),
-        relative(tensor.relative_error()),
-    ]
-}
-
-fn status(status: Status, is_noise: bool) -> Value {
-    let own = json!({ "text": status.to_string(), "tone": tone(status) });
-    let noise = is_noise.then(|| json!({ "text": "noise", "tone": "" }));
-    json!({ "badges": Vec::from_iter([own].into_iter().chain(noise)) })
+fn line(name: &str, figures: Vec<Figure>, status: Status, is_noise: bool) -> Value {
+    let cells = figures.into_iter().map(|(text, relative)| match relative {
+        Some(error) => json!({ "text": text, "bar": bar(error) }),
+        None => number(text),
+    });
+    let mut badges = vec![json!({ "text": status.to_string(), "tone": tone(status) })];
+    badges.extend(is_noise.then(|| json!({ "text": "noise", "tone": "" })));
+    row(name, cells.chain([json!({ "badges": badges })]).collect())
 }
 
 fn tone(status: Status) -> &'static str {

@@ -4,8 +4,9 @@ use ndarray::arr0;
 
 use super::entry::{Entry, leaf};
 use crate::graph::trace;
-use crate::numbers::data::{Approx, Data};
+use crate::numbers::data::Approx;
 use crate::program::Upkeep;
+use crate::program::training::count_in;
 
 /// An integer that is saved with a model, such as the number of batches seen. It starts at 0.
 #[derive(Clone)]
@@ -25,7 +26,7 @@ impl Default for Counter {
 impl Counter {
     /// The stored count. It changes only when a call that takes steps returns.
     pub fn count(&self) -> i64 {
-        count(&self.entry)
+        count_in(&self.entry.stored)
     }
 
     /// In training mode, adds 1 if the step succeeds. In evaluation mode, does nothing.
@@ -34,17 +35,5 @@ impl Counter {
         if let Some(source) = self.entry.source_in_training() {
             trace::with(|trace| trace.graph.effects.counted.push(source));
         }
-    }
-}
-
-fn count(counter: &Entry) -> i64 {
-    let Data::Int(count) = &counter.stored.data else { unreachable!("a counter holds an integer") };
-    count[0]
-}
-
-impl Entry {
-    /// Adds to the entry of a [`Counter`].
-    pub(crate) fn count_up(&mut self, by: i64) {
-        self.stored = Approx::new(&arr0(count(self).saturating_add(by)));
     }
 }

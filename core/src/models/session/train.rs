@@ -96,9 +96,6 @@ fn apply<C>(mut changes: Changes, model: &mut impl Forward, optimizer: &mut Opti
         if let Some(updated) = changes.tensors.remove(&name) {
             entry.stored = updated;
         }
-        if let Some(&increments) = changes.counters.get(&name) {
-            entry.count_up(increments);
-        }
     }
     optimizer.memory = changes.memory;
 }
