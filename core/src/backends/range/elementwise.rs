@@ -79,8 +79,9 @@ fn at_infinity(op: Elementwise, a: Span, b: Span) -> Span {
 /// A selection whose sides are equal wherever its condition changes.
 ///
 /// If the executions choose differently, the condition changes at some point between their
-/// operands. The exact side moves by at most its own error on the way to that point, where it
-/// equals the other side, which moves by at most its own from there.
+/// operands. A side's error holds for every pair of points on the straight path between those. So
+/// the exact side moves by at most its own error on the way to that point, where it equals the
+/// other side, which moves by at most its own from there.
 pub(super) fn seamless(selected: Span, yes: Span, no: Span) -> Span {
     Span::new(selected.low, selected.high, selected.error.min(outward::sum(yes.error, no.error)[1]))
 }

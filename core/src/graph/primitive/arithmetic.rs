@@ -164,9 +164,13 @@ impl Rule<2> for Sub {
     precise!(2, |with, [a, b], _| with.sub(a, b));
 }
 
-pub(crate) struct Mul;
+pub(crate) type Mul = Product<false>;
+/// [`Mul`] by a ball whose radius is not 0, as that of most constants is. It takes less work.
+pub(crate) type Scale = Product<true>;
 
-impl Rule<2> for Mul {
+pub(crate) struct Product<const HAS_RADIUS: bool>;
+
+impl<const HAS_RADIUS: bool> Rule<2> for Product<HAS_RADIUS> {
     const NAME: &'static str = "multiplication";
     const KERNEL: Kernel = Kernel::Product;
 
@@ -179,6 +183,8 @@ impl Rule<2> for Mul {
         [Some(g * b), Some(g * a)]
     }
 
+    // The residual is exact unless it underflows. It then loses 2^-1075 at most, which a spread that
+    // is not 0 covers.
     #[inline(always)]
     fn enclose([a, b]: [Ball; 2], _: [Known; 2]) -> Enclosure {
         let value = a.mid * b.mid;
@@ -186,7 +192,7 @@ impl Rule<2> for Mul {
         let underflows = (value.abs() < EXACT_RESIDUALS) & (a.mid != 0.0) & (b.mid != 0.0);
         Enclosure {
             value,
-            rounding: if underflows { TINY } else { residual },
+            rounding: if underflows & !HAS_RADIUS { TINY } else { residual },
             spread: spread::product_of_balls(a, b),
         }
     }
@@ -201,41 +207,6 @@ impl Rule<2> for Mul {
 
     fn secants(arg: usize, c: [&[f64]; 2], x: [&[f64]; 2], out: &mut [f64]) {
         each([c[1 - arg], x[1 - arg]], out, |[c, x]| middle(c, x));
-    }
-
-    precise!(2, |with, [a, b], _| with.mul(a, b));
-}
-
-/// [`Mul`] by a ball whose radius is not 0, as that of most constants is. It takes half the work.
-pub(crate) struct Scale;
-
-impl Rule<2> for Scale {
-    const NAME: &'static str = Mul::NAME;
-    const KERNEL: Kernel = Kernel::Product;
-
-    #[inline(always)]
-    fn value<S: Scalar>(x: [&S; 2]) -> S {
-        Mul::value(x)
-    }
-
-    fn derivative(x: [Var; 2], y: Var, g: Var) -> [Option<Var>; 2] {
-        Mul::derivative(x, y, g)
-    }
-
-    // The residual is exact, or underflows and loses 2^-1075 at most, which the spread covers.
-    #[inline(always)]
-    fn enclose([a, b]: [Ball; 2], _: [Known; 2]) -> Enclosure {
-        let value = a.mid * b.mid;
-        let rounding = a.mid.mul_add(b.mid, -value).abs();
-        Enclosure { value, rounding, spread: spread::product_of_balls(a, b) }
-    }
-
-    fn range(x: [Span; 2]) -> Span {
-        Mul::range(x)
-    }
-
-    fn secants(arg: usize, c: [&[f64]; 2], x: [&[f64]; 2], out: &mut [f64]) {
-        Mul::secants(arg, c, x, out);
     }
 
     precise!(2, |with, [a, b], _| with.mul(a, b));

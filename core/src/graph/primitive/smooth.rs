@@ -43,7 +43,7 @@ pub(crate) trait Smooth: Numerics {
         Span::finite(
             ends(Self::enclosed(first))[0],
             ends(Self::enclosed(last))[1],
-            Self::spread(a).0,
+            Self::spread(a).0 + taint(a.error),
         )
     }
 
@@ -122,7 +122,12 @@ impl<F: Smooth> Rule<1> for F {
             let end = a.sign_or(f64::NAN);
             return limit(with, end, F::enclosed(end), F::rounded);
         }
-        let a = if <F as Smooth>::POLE.is_some() { a.raised_to(known) } else { *a };
+        // Moving the midpoint up to a known lower end only brings it nearer to the exact value.
+        let is_outside = |pole| known.low > pole && a.clearance(pole, known).is_zero();
+        let a = match <F as Smooth>::POLE.is_some_and(is_outside) {
+            true => Precise::from(known.low).widened(a.rad),
+            false => *a,
+        };
         let spread = F::spread((&a, known));
         if spread.is_infinite() {
             return Precise::UNBOUNDED;
@@ -130,10 +135,11 @@ impl<F: Smooth> Rule<1> for F {
         F::at_point(with, &a.midpoint()).widened(spread)
     });
 
-    // Outside the domain the enclosure is NaN, which `max` ignores.
+    // An enclosure that overflows or leaves the domain has the lower end NaN, which `max` ignores.
+    // The one at 0 is exact, where one just above 0 may reach below it.
     fn known([a]: [Known; 1]) -> Known {
-        let lowest = if F::RISES { ends(F::enclosed(a.low))[0] } else { f64::NEG_INFINITY };
-        Known::at_least(lowest.max(F::RANGE[0]))
+        let from = |x: f64| if F::RISES { ends(F::enclosed(x))[0] } else { f64::NAN };
+        Known::at_least(F::RANGE[0].max(from(a.low)).max(from(a.low.min(0.0))))
     }
 
     fn range([a]: [Span; 1]) -> Span {

@@ -4,16 +4,17 @@ use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 
 use super::arithmetic::Div;
-use super::function::Exp;
+use super::function::{Exp, ExpM1, Ln1p};
 use super::sizes::{Entry, ProductBound, Sizes};
 use super::window::Lines;
-use super::{IndexMap, Reversible, Rule, matmul, with_rule};
+use super::{IndexMap, Kernel, Reversible, Rule, matmul, operands, with_rule};
 use crate::graph::{Elementwise, Window};
 use crate::kernel::{Accumulation, Matrix, Slice, SliceMut};
 use crate::numbers::ball::{Ball, Grid, Known, power_of_two};
 use crate::numbers::precise::Factor;
 use crate::numbers::real::Real;
 use crate::numbers::real::exact::{assert_ordered, exact};
+use crate::numbers::span::Span;
 
 #[test]
 fn an_enclosure_holds_the_result_at_the_ends_of_its_operands() {
@@ -214,5 +215,23 @@ fn a_window_and_its_reverse_follow_the_index_map() {
             let showing: Vec<usize> = (0..seen.len()).filter(|&i| seen[i] == x).collect();
             assert_eq!(map.showing(index), showing, "{window:?}");
         }
+    }
+}
+
+#[test]
+fn a_rising_function_keeps_what_is_known_to_be_nonnegative() {
+    for low in [0.0, 5e-324, 710.0] {
+        let known = [ExpM1::known, Ln1p::known].map(|rule| rule([Known::at_least(low)]));
+        assert!(known.iter().all(|own| own.is_nonnegative()), "{low}");
+    }
+}
+
+#[test]
+fn no_function_makes_an_unbounded_span_bounded() {
+    for &op in Elementwise::ALL.iter().filter(|op| matches!(op.kernel(), Kernel::Library(_))) {
+        assert!(
+            !with_rule!(op, R => R::range(operands(&[Span::UNBOUNDED]))).is_bounded(),
+            "{op:?}"
+        );
     }
 }

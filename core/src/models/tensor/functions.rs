@@ -75,7 +75,8 @@ impl<S: Shape> Tensor<S> {
     /// The angle of the point (`x`, `self`), from −π to π.
     ///
     /// As in the reals, a zero has no sign: the angle is π on the negative x axis. At the origin it is
-    /// 0, and so is its gradient. It is undefined where both coordinates are infinite.
+    /// 0, and so is its gradient. It is undefined where both coordinates are infinite, and its
+    /// gradient is undefined where either is.
     #[track_caller]
     pub fn atan2<R, O>(self, x: Tensor<R>) -> Tensor<O>
     where
@@ -113,7 +114,7 @@ fn atan2(y: Var, x: Var) -> Var {
     let rise = v.apply(Atan);
     let flat = (-x).greater(0.0).select(is_below.select(-half_turn, half_turn) - rise, rise);
     let upright = half_turn * 0.5 - u.apply(Atan);
-    // The sides differ only at the origin, and no range is bounded near that, where `scale` nears 0.
+    // Where the sides meet, they differ only at the origin. A box about that has no bounded `v`.
     let angle = height.greater(width).select_seamless(is_below.select(-upright, upright), flat);
     let [y, x] = [y, x].map(|own| own.broadcast(&angle.dims()));
     angle.composite(&ATAN2, &[y, x, v, u, scale])

@@ -149,7 +149,7 @@ impl<const N: usize> Precise<N> {
 
     /// The same ball, moved up to a known lower end that is not negative if its midpoint is not
     /// positive. That only brings the midpoint nearer to the exact value.
-    pub(crate) fn raised_to(&self, known: Known) -> Self {
+    fn raised_to(&self, known: Known) -> Self {
         if known.is_nonnegative() && self.is_finite() && (self.negative || self.is_centred()) {
             return Self::from(known.low).widened(self.rad);
         }

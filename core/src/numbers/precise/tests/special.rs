@@ -85,6 +85,9 @@ fn known_ends_keep_roots_quotients_and_logarithms_bounded() {
     attains(with.sqrt(&wide, quarter), Real::decimal(0.5));
     attains(with.div(&Number::ONE, &wide, quarter), 4.into());
     attains(with.function("ln", &wide, Known::at_least(1e-9)), Real::from_f64(1e-9).ln());
+    let below_the_pole = with.function("ln_1p", &ball(-2.0, 1.5), Known::at_least(-0.75));
+    assert_holds(&below_the_pole, &Real::from_f64(-0.5).ln_1p(), &String::new);
+    assert!(below_the_pole.is_bounded());
     attains(with.function("exp", &ball(-50.0, 1e3), Known { high: 0.0, ..ANY }), 1.into());
 }
 
