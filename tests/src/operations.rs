@@ -54,7 +54,7 @@ pub const OPERATIONS: &[Operation] = &[
     ("linear", |net, a, _| net.layer.forward(a)),
     ("sum", |_, a, b| b + a.sum()),
     ("mean", |_, a, _| a - a.mean()),
-    ("sum_last", |_, a, b| b * a.sum_along::<1>().reshape::<Tensor![Batch; 1]>()),
+    ("sum_last", |_, a, b| b * a.sum_last().reshape::<Tensor![Batch; 1]>()),
     ("outer", |net, a, _| {
         (a.reshape::<Tensor![Batch; 3, 1]>() * net.weight.tensor()).sum_along::<2>()
     }),

@@ -13,6 +13,7 @@ fn f64_conversions_match_the_hardware() {
         assert!(same(IEEE32Exec::from_f64(wide).into(), wide as f32), "{wide:e}");
         if !a.is_nan() {
             assert_eq!(IEEE32Exec::from(a).to_f64().to_bits(), f64::from(a).to_bits());
+            assert_eq!(IEEE32Exec::from(a).classify(), a.classify());
         }
     }
     assert_eq!(IEEE32Exec::from_f64_with(5e-324, Rounding::Up).value.to_bits(), 1);

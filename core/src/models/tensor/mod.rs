@@ -22,7 +22,7 @@ pub use reshape::Shaped;
 pub use tensors::{Handle, Tensors};
 
 use crate::graph::{Composite, Constant, Elementwise, Var, trace};
-use crate::shape::{Broadcast, MatMul, Matrices, Shape};
+use crate::shape::{Broadcast, Last, MatMul, Matrices, Shape};
 use crate::support::mirror::join;
 
 /// A tensor of floats with shape `S`, while a model is being traced.
@@ -123,6 +123,16 @@ impl<S: Shape> Tensor<S> {
     #[track_caller]
     pub fn mean(self) -> Tensor<()> {
         Tensor::new(self.var.mean(self.var.all_axes()).reshape(&[]))
+    }
+
+    /// The sum along the last axis.
+    #[track_caller]
+    pub fn sum_last<O>(self) -> Tensor<O>
+    where
+        S: Last<Leading = O>,
+    {
+        let axis = self.var.last_axis();
+        Tensor::new(self.var.sum(axis.clone()).reshape(&self.var.dims()[..axis.start]))
     }
 
     /// The same values, through which no gradient flows.

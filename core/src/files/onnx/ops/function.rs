@@ -2,7 +2,6 @@
 
 use super::arithmetic::{at_least, at_most, each_float, fold};
 use super::cast::round_even;
-use super::logic::{equal, not};
 use super::{Call, Operator, Outcome, Value, op};
 use crate::files::onnx::arrange::common_shape;
 use crate::graph::Elementwise::{
@@ -13,7 +12,7 @@ use crate::graph::Property::{
 };
 use crate::graph::primitive::operands;
 use crate::graph::{Assertion, Composite, Var};
-use crate::models::tensor::Tensor;
+use crate::models::tensor::{Tensor, equal, not};
 use crate::shape::Dyn;
 
 pub(super) const OPERATORS: &[Operator] = &[

@@ -7,7 +7,7 @@ use super::softmax::masked_softmax;
 use super::{Call, ElementType, Operator, Outcome, Value, op};
 use crate::files::onnx::arrange::common_shape;
 use crate::files::onnx::value::Origin;
-pub(super) use crate::models::tensor::{equal, not};
+use crate::models::tensor::{equal, not};
 
 pub(super) const OPERATORS: &[Operator] = &[
     op("Greater", 2, |c| test(c, |a, b| truth(a > b), |a, b| a.greater(b))),

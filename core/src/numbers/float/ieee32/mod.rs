@@ -9,6 +9,7 @@ mod round;
 mod status;
 
 use std::fmt;
+use std::num::FpCategory;
 use std::ops::Neg;
 
 pub use compare::NanPolicy;
@@ -105,6 +106,17 @@ impl IEEE32Exec {
     #[inline]
     pub const fn is_sign_negative(self) -> bool {
         self.0 & SIGN != 0
+    }
+
+    /// Which kind of number this is.
+    pub const fn classify(self) -> FpCategory {
+        match (self.0 & EXPONENT, self.0 & FRACTION) {
+            (0, 0) => FpCategory::Zero,
+            (0, _) => FpCategory::Subnormal,
+            (EXPONENT, 0) => FpCategory::Infinite,
+            (EXPONENT, _) => FpCategory::Nan,
+            _ => FpCategory::Normal,
+        }
     }
 
     /// Clears the sign bit. Like negation, this never signals and never quiets a NaN.
