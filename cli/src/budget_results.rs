@@ -20,17 +20,21 @@ struct BudgetResult {
     /// Those of them whose bounds say nothing.
     untested: Vec<String>,
     blame: Vec<String>,
+    /// Prints a bound.
+    figure: fn(f64) -> String,
 }
 
 impl BudgetResults {
     pub fn on_report(budgets: &Budgets, report: &Report) -> Self {
-        Self::new(budgets, |budget| {
+        Self::new(budgets, round_up, |budget| {
             report.keyed().filter_map(|(key, own)| budget.assess(key, own)).collect()
         })
     }
 
     pub fn on_claims(budgets: &Budgets, claims: &[Claim]) -> Self {
-        Self::new(budgets, |budget| {
+        // A claim is a decimal that was rounded up already. Its f64 may lie just above it.
+        let as_claimed = |x: f64| if x == 0.0 { "0".into() } else { format!("{x:.2e}") };
+        Self::new(budgets, as_claimed, |budget| {
             claims
                 .iter()
                 .filter_map(|own| budget.assess_error(&own.key().into(), own.error()))
@@ -38,11 +42,15 @@ impl BudgetResults {
         })
     }
 
-    fn new(budgets: &Budgets, assess: impl Fn(&Budget) -> Vec<Assessed>) -> Self {
+    fn new(
+        budgets: &Budgets,
+        figure: fn(f64) -> String,
+        assess: impl Fn(&Budget) -> Vec<Assessed>,
+    ) -> Self {
         let result = |budget| {
             let mut covered = assess(&budget);
             covered.sort_by(|a, b| b.bound.total_cmp(&a.bound));
-            BudgetResult { budget, covered, untested: Vec::new(), blame: Vec::new() }
+            BudgetResult { budget, covered, untested: Vec::new(), blame: Vec::new(), figure }
         };
         Self(budgets.all().map(result).collect())
     }
@@ -103,11 +111,16 @@ impl BudgetResult {
             )];
         }
         if over.is_empty() {
-            let largest = round_up(self.covered.first().map_or(0.0, |own| own.bound));
+            let mut largest = (self.figure)(self.covered.first().map_or(0.0, |own| own.bound));
+            // A limit of more than three digits can lie between the bound and its figure.
+            if largest.parse().is_ok_and(|printed: f64| printed > *limit) {
+                largest = "within 1% of it".into();
+            }
             return vec![format!("Within {name}: the largest bound is {largest}.")];
         }
         let heading = format!("FAILED: {name}, by {} of {covered} results:", over.len());
-        let line = |own: &&Assessed| format!("  {}: {}", quoted(&own.key), round_up(own.bound));
+        let line =
+            |own: &&Assessed| format!("  {}: {}", quoted(&own.key), (self.figure)(own.bound));
         let more = (over.len() > SHOWN).then(|| format!("  and {} more", over.len() - SHOWN));
         let results = over.iter().take(SHOWN).map(line).chain(more);
         [heading].into_iter().chain(results).chain(self.blame.iter().cloned()).collect()

@@ -33,6 +33,21 @@ fn a_certificate_checks_until_anything_changes() {
 }
 
 #[test]
+fn a_budget_that_holds_prints_no_bound_above_its_limit() {
+    let desk = Desk::with(MLP);
+    // About half of all decimals lie below their f64, so it takes several to meet one.
+    for high in 1..=8 {
+        let made = desk.json(0, &format!("{CERTIFY} --range x=0:{high} --cells 1"));
+        let error = made["results"][0]["error"].as_f64().unwrap();
+        desk.run(0, &format!("{CHECK} --budget {error:e}")).says(&format!("bound is {error:.2e}."));
+        desk.run(1, &format!("{CHECK} --budget 1e-30")).says(&format!("`: {error:.2e}"));
+    }
+    let bound = "bound m.onnx --input x=x.npy";
+    let limit = desk.json(0, bound)["tensors"][0]["error_upper"].as_f64().unwrap() * (1.0 + 1e-12);
+    desk.run(0, &format!("{bound} --budget {limit:e}")).says("bound is within 1% of it");
+}
+
+#[test]
 fn symbolic_axes_come_from_flags_or_inputs_or_are_said_to_be_one() {
     let desk = Desk::with(MLP);
     for (flags, batch) in
