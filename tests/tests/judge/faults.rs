@@ -71,6 +71,12 @@ fn an_error_in_one_region_is_found_there() {
 }
 
 #[test]
+fn a_note_says_that_its_figure_is_an_average() {
+    let judgement = judge_product(|y| *y *= 1.5, to_nearest);
+    assert_mentions(judgement, &["the root mean square of the errors", "times what is usual"]);
+}
+
+#[test]
 fn a_bias_below_one_rounding_is_seen() {
     failed(&judge_product(|y| *y += 0.3 * ROUNDING, to_nearest), Statistic::Offset);
     let scaled = judge_product(|y| *y *= 1.0015, to_nearest);

@@ -208,10 +208,10 @@ fn symptom(&Test { statistic, ref region, score, limit }: &Test) -> String {
     let (region, size) = (along.collect::<Vec<_>>().join(", "), times(score.abs()));
     let lean = |up: &'static str, down: &'static str| if score > 0.0 { up } else { down };
     let what = match statistic {
-        Statistic::Tensor => "the errors are".into(),
+        Statistic::Tensor => "the root mean square of the errors is".into(),
         Statistic::Element => format!("the error at [{region}] is"),
         Statistic::Row | Statistic::Column | Statistic::Tile => {
-            format!("the errors in [{region}] are")
+            format!("the root mean square of the errors in [{region}] is")
         }
         Statistic::RegionScale => format!("the errors in [{region}] follow the values by"),
         Statistic::RegionScales => format!("the scales of regions such as [{region}] vary by"),
