@@ -1,6 +1,5 @@
 //! Finds the operation that made an element unbounded.
 
-use std::collections::HashMap;
 use std::fmt;
 
 use super::survey::{Balls, survey};
@@ -10,6 +9,7 @@ use crate::numbers::ball::Ball;
 use crate::numbers::data::Shared;
 use crate::numbers::scalar::Engine;
 use crate::support::error::Result;
+use crate::support::order::Map;
 use crate::support::text::printable;
 
 /// What went wrong in an operation.
@@ -72,7 +72,7 @@ impl fmt::Display for Cause {
 pub(super) struct Search<'a> {
     run: &'a Run<'a>,
     graph: &'a Graph,
-    balls: HashMap<NodeId, Shared<Ball>>,
+    balls: Map<NodeId, Shared<Ball>>,
 }
 
 impl<'a> Search<'a> {
@@ -91,7 +91,8 @@ impl<'a> Search<'a> {
 
     /// Walks back through unbounded operands, to an operation that had none.
     pub fn cause_of(&self, id: NodeId, index: usize) -> Cause {
-        let ball = |(id, index): Position| self.balls[&id][index];
+        let ball =
+            |(id, index): Position| self.balls.get(&id).expect("the search enclosed it")[index];
         let first = self.run.walk_back((id, index), &|here, operands| {
             // A selection that is decided reads one side.
             let read = match self.graph[here.0].op {

@@ -1,7 +1,5 @@
 //! Settles comparisons between elements that are equal by construction.
 
-use std::collections::HashMap;
-
 use crate::execution::{Classes, Run};
 use crate::graph::{Elementwise, Few, Graph, Node, NodeId, Op};
 use crate::numbers::data::Approx;
@@ -24,19 +22,19 @@ pub(super) fn untie(run: &Run, comparisons: &[NodeId]) -> Result<Option<Untied>>
     let operands: Vec<NodeId> = suspects.iter().flat_map(|&id| graph[id].args.clone()).collect();
     let classed = run.watch(&Classes::default(), &operands, &[], &|_, _, _| {})?;
 
-    let mut masks = HashMap::new();
+    let mut masks = vec![None; graph.nodes.len()];
     for (&id, [a, b]) in suspects.iter().zip(classed.as_chunks().0) {
         let mut tied = a.iter().zip(b.iter()).map(|(a, &b)| a.ties_with(b));
         if tied.clone().any(|tied| tied) {
             let keep = || if tied.next() == Some(true) { 0.0 } else { 1.0 };
-            masks.insert(id, Approx::from_f32(graph[id].dims.to_vec(), keep));
+            masks[id] = Some(Approx::from_f32(graph[id].dims.to_vec(), keep));
         }
     }
-    Ok((!masks.is_empty()).then(|| masked(graph, masks)))
+    Ok(masks.iter().any(Option::is_some).then(|| masked(graph, masks)))
 }
 
 /// x > x and x − x are 0 if x is defined, and so is anything defined times an exact 0.
-fn masked(old: &Graph, mut masks: HashMap<NodeId, Approx>) -> Untied {
+fn masked(old: &Graph, mut masks: Vec<Option<Approx>>) -> Untied {
     let mut graph = Graph { constants: old.constants.clone(), ..Graph::default() };
     let mut nodes: Vec<NodeId> = Vec::with_capacity(old.nodes.len());
     for (id, node) in old.nodes.iter().enumerate() {
@@ -44,7 +42,7 @@ fn masked(old: &Graph, mut masks: HashMap<NodeId, Approx>) -> Untied {
         graph
             .nodes
             .push(Node { args: node.args.iter().map(|&arg| nodes[arg]).collect(), ..node.clone() });
-        if let Some(mask) = masks.remove(&id) {
+        if let Some(mask) = masks[id].take() {
             graph.nodes.push(Node { op: Op::Literal(mask), args: Few::new(), ..node.clone() });
             graph.nodes.push(Node {
                 op: Op::Map(Elementwise::Mul),

@@ -3,12 +3,11 @@
 //! A batch of activations is often far larger than the cache, and a few rows of it are not. No
 //! primitive rounds differently for that, so the bits stay the same.
 
-use std::collections::BTreeMap;
-
 use smallvec::smallvec;
 
 use crate::graph::{Few, Graph, Kind, Node, NodeId, Op};
 use crate::support::key::Role;
+use crate::support::order::Map;
 
 /// The batch is cut so that its largest tensor has at least this many bytes in each part.
 const PART_BYTES: usize = 288 << 10;
@@ -23,7 +22,7 @@ pub(super) struct Region {
     /// Its nodes that are given: the outer node that each is, and whether only one part of it.
     pub inputs: Vec<(NodeId, NodeId, bool)>,
     /// Its node for each outer node that it computes.
-    pub members: BTreeMap<NodeId, NodeId>,
+    pub members: Map<NodeId, NodeId>,
 }
 
 /// Regions in order. The other nodes are evaluated whole, when a region or the caller needs them.
@@ -69,7 +68,7 @@ impl Regions {
                 found.regions.resize_with(found.regions.len().max(after[id] + 1), Region::default);
                 let region = &mut found.regions[after[id]];
                 let (known, member) = (region.inputs.len(), region.add(graph, node, &cuts, parts));
-                region.members.insert(id, member);
+                region.members.entry(id, || member);
                 let whole = region.inputs[known..].iter().filter(|input| !input.2);
                 weights += whole.map(|input| graph[input.1].len() * element_size).sum::<usize>();
             }

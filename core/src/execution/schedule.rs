@@ -234,7 +234,8 @@ impl Run<'_> {
         results: &mut [AnyBuffer],
     ) -> Result<()> {
         let run = self.of_part(&region.graph);
-        let own: Vec<NodeId> = outputs.iter().map(|id| region.members[id]).collect();
+        let own: Vec<NodeId> =
+            outputs.iter().filter_map(|id| region.members.get(id).copied()).collect();
         let ready = |id: NodeId| run.graph[id].args.is_empty();
         let plan = Plan::new(run.graph, &own, &[], &ready, &|_| false, domain.traits().reads_exact);
         let (schedule, unwatched) =

@@ -1,5 +1,8 @@
 //! Names from models and files, made safe to show, and sizes in words.
 
+use std::ops::Range;
+
+use unicode_width::UnicodeWidthStr;
 use unit_prefix::NumberPrefix;
 
 /// `text` with its control characters, line breaks and invisible or reordering characters spelled
@@ -73,4 +76,25 @@ pub fn printable_json(value: &serde_json::Value) -> String {
         }
     }
     json
+}
+
+/// A table whose columns line up as text too. Those in `to_the_right` are aligned so.
+pub(crate) fn markdown_table(
+    header: &[&str],
+    to_the_right: Range<usize>,
+    mut rows: Vec<Vec<String>>,
+) -> String {
+    rows.insert(0, header.iter().map(|&name| name.into()).collect());
+    let mut lines = vec![String::from("|"); rows.len() + 1];
+    for column in 0..header.len() {
+        let width = rows.iter().fold(0, |width, row| row[column].width().max(width));
+        lines[1] += &format!("{}|", "-".repeat(width + 2));
+        for (index, row) in rows.iter().enumerate() {
+            let (cell, gap) = (&row[column], &" ".repeat(width - row[column].width()));
+            let [left, right] =
+                if to_the_right.contains(&column) { [gap, cell] } else { [cell, gap] };
+            lines[index + usize::from(index > 0)] += &format!(" {left}{right} |");
+        }
+    }
+    lines.join("\n")
 }

@@ -2,11 +2,10 @@
 
 use std::fmt;
 
-use comfy_table::{CellAlignment, Table, presets};
-
 use super::{Blame, Branch, Cancellation, LayerShare, Origin, Share};
 use crate::graph::Pass;
-use crate::support::text::quoted;
+use crate::support::order::{largest_first, sort};
+use crate::support::text::{markdown_table, quoted};
 
 /// The most rows that are printed of each list.
 const SHOWN: usize = 8;
@@ -54,7 +53,7 @@ impl Blame {
         let jumps = self.branches.iter().filter(|branch| branch.jumps);
         let mut all: Vec<_> =
             shares.chain(jumps.map(|jump| (jump.effect, jump.to_string()))).collect();
-        all.sort_by(|a, b| b.0.abs().total_cmp(&a.0.abs()));
+        sort(&mut all, |own| largest_first(own.0));
         let heading = format!("  most to blame for {} (estimates):", self.element());
         let lines = all.iter().take(count).map(|(_, line)| format!("    {line}"));
         (!all.is_empty()).then_some(heading).into_iter().chain(lines).collect()
@@ -138,15 +137,12 @@ fn table<T>(
     if items.is_empty() {
         return Ok(());
     }
-    let mut table = Table::new();
-    table.load_style(presets::ASCII_MARKDOWN).set_header(["effect", "of error", title]);
-    table.add_rows(items.iter().take(SHOWN).map(row));
-    if items.len() > SHOWN {
-        table.add_row(["", "", &format!("and {} more", items.len() - SHOWN)]);
+    let mut rows = Vec::new();
+    for item in items.iter().take(SHOWN) {
+        rows.push(Vec::from(row(item)));
     }
-    table
-        .column_iter_mut()
-        .take(2)
-        .for_each(|column| column.set_cell_alignment(CellAlignment::Right));
-    write!(f, "\n\n{table}")
+    if items.len() > SHOWN {
+        rows.push(vec![String::new(), String::new(), format!("and {} more", items.len() - SHOWN)]);
+    }
+    write!(f, "\n\n{}", markdown_table(&["effect", "of error", title], 0..2, rows))
 }

@@ -6,6 +6,7 @@ use crate::execution::{KeptStep, Run};
 use crate::graph::{Graph, Kind, NodeId, Pass, Place};
 use crate::numbers::scalar::Engine;
 use crate::support::error::Result;
+use crate::support::order::sort;
 
 /// The error in what a layer hands on. These are *estimates*, not bounds.
 ///
@@ -101,7 +102,7 @@ fn handed_on(graph: &Graph, results: &[NodeId]) -> Vec<Vec<NodeId>> {
         }
     }
     for nodes in &mut read {
-        nodes.sort_unstable();
+        sort(nodes, |&id| id as i64);
         nodes.dedup();
     }
     read

@@ -1,12 +1,11 @@
 //! Collects what each node did to the element, and groups it as users think of it.
 
-use std::collections::BTreeMap;
-
 use super::exposure::Cancelling;
 use super::{Blame, Branch, Cancellation, LayerShare, Origin, Share};
 use crate::graph::primitive::describe;
 use crate::graph::{Graph, Node, NodeId};
 use crate::numbers::ball::power_of_two;
+use crate::support::order::{Map, largest_first, sort};
 
 /// A share below this part of the largest is of the size of the estimate's own error.
 const NEGLIGIBLE: f64 = power_of_two(-20);
@@ -16,7 +15,7 @@ pub(super) struct Ledger {
     pub error: f64,
     charges: Vec<Charge>,
     /// The number of elements and their effect, by node and whether the result jumps.
-    branches: BTreeMap<(NodeId, bool), (usize, f64)>,
+    branches: Map<(NodeId, bool), (usize, f64)>,
 }
 
 struct Charge {
@@ -28,7 +27,7 @@ struct Charge {
 
 impl Ledger {
     pub fn new(error: f64) -> Self {
-        Self { error, charges: Vec::new(), branches: BTreeMap::new() }
+        Self { error, charges: Vec::new(), branches: Map::default() }
     }
 
     pub fn charge(&mut self, node: NodeId, origin: Origin, effect: f64, by: Option<Cancelling>) {
@@ -39,7 +38,7 @@ impl Ledger {
 
     /// Counts one element that took the other side.
     pub fn branch(&mut self, node: NodeId, effect: f64, jumps: bool) {
-        let (count, sum) = self.branches.entry((node, jumps)).or_default();
+        let (count, sum) = self.branches.entry((node, jumps), Default::default);
         (*count, *sum) = (*count + 1, *sum + effect);
     }
 
@@ -59,12 +58,12 @@ impl Ledger {
 
     fn shares(&mut self, graph: &Graph) -> Vec<Share> {
         // A group takes the cancellation of its largest member.
-        rank(&mut self.charges, |charge| charge.effect);
-        let mut groups = BTreeMap::new();
+        sort(&mut self.charges, |charge| largest_first(charge.effect));
+        let mut groups = Map::default();
         for &Charge { node, origin, effect, exposed_by } in &self.charges {
             let node = &graph[node];
             let (operation, place) = node.name_and_place();
-            let share = groups.entry((identity(node), origin)).or_insert_with(|| Share {
+            let share = groups.entry((identity(node), origin), || Share {
                 operation: operation.into(),
                 place: place.cloned(),
                 origin,
@@ -77,8 +76,8 @@ impl Ledger {
             });
             share.effect += effect;
         }
-        let mut shares: Vec<Share> = groups.into_values().collect();
-        rank(&mut shares, |share| share.effect);
+        let mut shares: Vec<Share> = values(groups);
+        sort(&mut shares, |share| largest_first(share.effect));
         let signed = shares.iter().find(|share| share.origin != Origin::Declared);
         let least = signed.map_or(0.0, |largest| NEGLIGIBLE * largest.effect.abs());
         shares.retain(|share| share.effect.abs() > least);
@@ -86,8 +85,8 @@ impl Ledger {
     }
 
     fn branches(&self, graph: &Graph) -> Vec<Branch> {
-        let mut groups = BTreeMap::new();
-        for (&(node, jumps), &(count, effect)) in &self.branches {
+        let mut groups = Map::default();
+        for &((node, jumps), (count, effect)) in self.branches.iter() {
             let Node { op, place, .. } = &graph[node];
             let none = || Branch {
                 operation: describe(op),
@@ -96,27 +95,26 @@ impl Ledger {
                 effect: 0.0,
                 jumps,
             };
-            let branch = groups.entry(identity(&graph[node])).or_insert_with(none);
+            let branch = groups.entry(identity(&graph[node]), none);
             (branch.count, branch.effect) = (branch.count + count, branch.effect + effect);
         }
-        let mut branches: Vec<Branch> = groups.into_values().collect();
-        rank(&mut branches, |branch| branch.effect);
+        let mut branches: Vec<Branch> = values(groups);
+        sort(&mut branches, |branch| largest_first(branch.effect));
         branches
     }
 }
 
 fn layers(shares: &[Share]) -> Vec<LayerShare> {
-    let mut groups = BTreeMap::new();
+    let mut groups = Map::default();
     for share in shares.iter().filter(|share| share.origin != Origin::Declared) {
         let place = share.place.as_ref();
         let layer = place.map_or(&*share.operation, |own| own.module().unwrap_or(&own.layer));
         let pass = place.map(|own| own.pass);
         let none = || LayerShare { layer: layer.into(), pass, effect: 0.0 };
-        groups.entry((layer, pass.map(|pass| pass as u8))).or_insert_with(none).effect +=
-            share.effect;
+        groups.entry((layer, pass.map(|pass| pass as u8)), none).effect += share.effect;
     }
-    let mut layers: Vec<LayerShare> = groups.into_values().collect();
-    rank(&mut layers, |layer| layer.effect);
+    let mut layers: Vec<LayerShare> = values(groups);
+    sort(&mut layers, |layer| largest_first(layer.effect));
     layers
 }
 
@@ -127,6 +125,10 @@ fn identity(node: &Node) -> impl Ord {
     (node.name_and_place().0, &*place.layer, place.within, line, place.pass as u8)
 }
 
-fn rank<T>(items: &mut [T], effect: impl Fn(&T) -> f64) {
-    items.sort_by(|a, b| effect(b).abs().total_cmp(&effect(a).abs()));
+fn values<K: Ord, V>(groups: Map<K, V>) -> Vec<V> {
+    let mut values = Vec::new();
+    for (_, value) in groups.into_entries() {
+        values.push(value);
+    }
+    values
 }

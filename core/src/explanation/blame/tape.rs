@@ -10,6 +10,7 @@ use crate::kernel::{Slice, SliceMut};
 use crate::numbers::data::{Buffer, Data, Shared};
 use crate::numbers::scalar::Engine;
 use crate::support::error::Result;
+use crate::support::order::sort;
 
 /// The elements that are worked on at a time, so that they stay in the cache.
 pub(super) const TILE: usize = 512;
@@ -57,7 +58,7 @@ impl<'a> Tape<'a> {
     /// The homes of `nodes`, each once.
     pub fn homes(graph: &Graph, nodes: impl IntoIterator<Item = NodeId>) -> Vec<NodeId> {
         let mut homes: Vec<NodeId> = nodes.into_iter().map(|id| Home::of(graph, id).node).collect();
-        homes.sort_unstable();
+        sort(&mut homes, |&id| id as i64);
         homes.dedup();
         homes
     }

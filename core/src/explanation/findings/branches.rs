@@ -1,6 +1,5 @@
 //! ReLUs, maxima and comparisons that went the other way, or stood exactly on their kink.
 
-use std::collections::{HashMap, HashSet};
 use std::panic::Location;
 
 use super::finding::{Finding, FindingKind};
@@ -10,6 +9,7 @@ use crate::bounds::Kink;
 use crate::graph::{Elementwise, NodeId, Op, Pass, Place};
 use crate::numbers::ball::{Ball, down, up};
 use crate::numbers::figure::nearest;
+use crate::support::order::Map;
 
 /// What an operation shares with its derivative, and with the rest of its built-in.
 type Site<'a> = (&'a str, &'static Location<'static>, Option<usize>);
@@ -28,17 +28,17 @@ struct Flips {
 pub(super) fn find(replay: &Replay, trails: &Trails) -> Vec<Finding> {
     let graph = replay.graph;
     // A built-in with an exponential, such as the sigmoid, branches only between equal formulas.
-    let smooth: HashSet<Site> = (graph.nodes.iter())
+    let smooth: Map<Site, ()> = (graph.nodes.iter())
         .filter(|node| matches!(node.op, Op::Map(Elementwise::Exp)) && node.place.within.is_some())
-        .map(|node| site(&node.place))
+        .map(|node| (site(&node.place), ()))
         .collect();
     // The backward pass only repeats the choices of the forward pass.
     let choices = replay.nodes.iter().filter(|&&id| {
-        graph[id].place.pass != Pass::Backward && !smooth.contains(&site(&graph[id].place))
+        graph[id].place.pass != Pass::Backward && smooth.get(&site(&graph[id].place)).is_none()
     });
-    let (mut sites, mut all) = (HashMap::new(), Vec::<Flips>::new());
+    let (mut sites, mut all) = (Map::default(), Vec::<Flips>::new());
     for flips in choices.filter_map(|&id| flips(replay, id)) {
-        let at = *sites.entry(site(&graph[flips.example.0].place)).or_insert(all.len());
+        let at = *sites.entry(site(&graph[flips.example.0].place), || all.len());
         if let Some(known) = all.get_mut(at) {
             known.count += flips.count;
             known.are_certain &= flips.are_certain;
@@ -47,12 +47,16 @@ pub(super) fn find(replay: &Replay, trails: &Trails) -> Vec<Finding> {
         }
     }
     let mut findings: Vec<Finding> = all.iter().map(|flips| describe(replay, flips)).collect();
-    for (&(_, id), culprit) in trails.iter().filter(|(key, _)| key.0 == FindingKind::Branch) {
+    for &((_, id), ref culprit) in trails.iter().filter(|(key, _)| key.0 == FindingKind::Branch) {
         let Some(&index) = sites.get(&site(&graph[id].place)) else { continue };
         let finding = &mut findings[index];
-        finding.affects.extend(culprit.affects.iter().map(|&key| key.into()));
-        finding.affects.sort();
-        finding.affects.dedup();
+        for key in &culprit.affects {
+            if let Err(place) =
+                finding.affects.binary_search_by(|own| own.as_str().cmp(key.as_ref()))
+            {
+                finding.affects.insert(place, (*key).into());
+            }
+        }
         finding.is_alarming |= culprit.is_alarming;
     }
     findings

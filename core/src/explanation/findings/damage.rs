@@ -1,11 +1,10 @@
 //! How wrong each result is.
 
-use std::collections::HashSet;
-
 use super::digits::Digits;
 use super::replay::{Replay, Value, share};
 use super::step_results::Outcome;
 use crate::numbers::ball::power_of_two;
+use crate::support::order::Map;
 
 /// A result is cut into this many parts, and the worst element of each is looked into.
 const PARTS: usize = 8;
@@ -26,13 +25,18 @@ pub(super) struct Damage<'a> {
 }
 
 impl<'a> Damage<'a> {
+    /// The parameters whose gradients are noise.
+    pub fn noise(all: &[Self]) -> Map<&'a str, ()> {
+        let noise = all.iter().filter(|own| own.is_noise);
+        noise.filter_map(|own| Some((own.result.gradient_of()?, ()))).collect()
+    }
+
     pub fn of_all(replay: &Replay, results: &[Outcome<'a>]) -> Vec<Self> {
         let mut all: Vec<Self> = results.iter().map(|&result| Self::of(replay, result)).collect();
-        let noise = all.iter().filter(|own| own.is_noise);
-        let noise: HashSet<&str> = noise.filter_map(|own| own.result.gradient_of()).collect();
+        let noise = Self::noise(&all);
         for own in &mut all {
             let name = own.result.gradient_of().or(own.result.updates());
-            own.is_explained = name.is_some_and(|name| noise.contains(name));
+            own.is_explained = name.is_some_and(|name| noise.get(name).is_some());
         }
         all
     }

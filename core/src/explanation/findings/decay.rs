@@ -1,12 +1,11 @@
 //! Recognises weight decay in the graph of any optimizer.
 
-use std::collections::HashMap;
-
 use super::digits::grid;
 use crate::graph::{Elementwise, Graph, Node, NodeId, Op, Pass};
 use crate::numbers::real::Real;
 use crate::numbers::scalar::Engine;
 use crate::support::key::Role;
+use crate::support::order::Map;
 
 /// How an update multiplies its parameter by a constant.
 #[derive(Clone, Copy, PartialEq)]
@@ -17,9 +16,9 @@ pub(super) enum Decay {
 }
 
 /// By parameter.
-pub(super) fn decays(graph: &Graph, engine: Engine) -> HashMap<&str, Decay> {
+pub(super) fn decays(graph: &Graph, engine: Engine) -> Map<&str, Decay> {
     const BITS: u32 = 128;
-    let mut factors: HashMap<usize, Real> = HashMap::new();
+    let mut factors: Map<usize, Real> = Map::default();
     let origin = |mut id: NodeId| {
         while matches!(graph[id].op, Op::Reshape | Op::Broadcast | Op::Map(Elementwise::Cast(_))) {
             id = graph[id].args[0];
@@ -36,7 +35,7 @@ pub(super) fn decays(graph: &Graph, engine: Engine) -> HashMap<&str, Decay> {
             _ => return None,
         };
         let name = key.name_as(Role::Param)?;
-        let factor = factors.entry(index).or_insert_with(|| graph.constants[index].enclosed(BITS));
+        let factor = factors.entry(index, || graph.constants[index].enclosed(BITS));
         let below_one = (Real::from(1) - factor.clone()).to_f64();
         let rounds_to_one = below_one > 0.0 && below_one <= grid(node, engine).unit() / 2.0;
         let decay = if rounds_to_one { Decay::RoundsToOne } else { Decay::Present };

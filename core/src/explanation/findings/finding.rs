@@ -4,6 +4,7 @@ use std::fmt;
 use std::ops::Deref;
 
 use crate::graph::{Node, Place};
+use crate::support::order::sort;
 use crate::support::text::{first_few, quoted};
 
 /// What a [`Finding`] is about.
@@ -143,7 +144,7 @@ pub struct Findings(Vec<Finding>);
 
 impl Findings {
     pub(super) fn new(mut all: Vec<Finding>) -> Self {
-        all.sort_by_key(|finding| (!finding.is_alarming, finding.kind));
+        sort(&mut all, |finding| i64::from(!finding.is_alarming) << 32 | finding.kind as i64);
         Self(all)
     }
 

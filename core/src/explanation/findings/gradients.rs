@@ -1,7 +1,5 @@
 //! Gradients that are only noise, or point the wrong way.
 
-use std::collections::HashMap;
-
 use super::damage::Damage;
 use super::finding::{Finding, FindingKind};
 use super::replay::{Replay, Value};
@@ -11,13 +9,14 @@ use crate::graph::{Elementwise, Node, Op};
 use crate::numbers::ball::Known;
 use crate::numbers::figure::nearest;
 use crate::support::key::Role;
+use crate::support::order::Map;
 use crate::support::text::quoted;
 
 /// A wrong sign is alarming if it comes with an error of this share of the largest gradient.
 const ALARMING_SIGN: f64 = 0.5;
 
 pub(super) fn find(replay: &Replay, damage: &[Damage], results: &[Outcome]) -> Vec<Finding> {
-    let updated: HashMap<&str, &Outcome> =
+    let updated: Map<&str, &Outcome> =
         results.iter().filter_map(|own| Some((own.key.name_as(Role::Updated)?, own))).collect();
     let finding = |own: &Damage| {
         let name = own.result.gradient_of()?;

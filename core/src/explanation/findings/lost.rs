@@ -1,7 +1,5 @@
 //! Updates and weight decay that rounding lost, counted step by step.
 
-use std::collections::{BTreeMap, HashSet};
-
 use super::decay::{Decay, decays};
 use super::finding::{Finding, FindingKind};
 use super::step_results::{Outcome, StepResults};
@@ -13,6 +11,7 @@ use crate::numbers::data::{Approx, Buffer, Data};
 use crate::numbers::scalar::Engine;
 use crate::support::error::Result;
 use crate::support::key::Role;
+use crate::support::order::Map;
 use crate::support::text::quoted;
 
 /// In a healthy step a few elements stand still. A parameter is looked into if 1 in this many do.
@@ -24,7 +23,7 @@ const ALARMING: f64 = 0.1;
 #[derive(Clone, Default)]
 pub(crate) struct Lost {
     steps: usize,
-    tallies: BTreeMap<(FindingKind, String), LostSoFar>,
+    tallies: Map<(FindingKind, String), LostSoFar>,
 }
 
 #[derive(Clone)]
@@ -100,7 +99,7 @@ impl Lost {
             if elements > 0 {
                 let place = graph[own.after.node].place.clone();
                 let none = LostSoFar { place, elements: 0, steps: 0, shares: 0.0 };
-                let tally = self.tallies.entry((kind, own.name.into())).or_insert(none);
+                let tally = self.tallies.entry((kind, own.name.into()), || none);
                 tally.elements += elements;
                 tally.steps += 1;
                 tally.shares += share;
@@ -109,12 +108,12 @@ impl Lost {
     }
 
     /// Nothing is lost with the update of a parameter whose gradient is `noise`.
-    pub(super) fn findings(self, noise: &HashSet<&str>) -> Vec<Finding> {
+    pub(super) fn findings(self, noise: &Map<&str, ()>) -> Vec<Finding> {
         let all = self.steps;
         let describe = |((kind, name), tally): ((FindingKind, String), LostSoFar)| {
             let (share, key) = (tally.shares / all as f64, Role::Updated.key(&name).to_string());
             let (what, of) = match kind {
-                FindingKind::LostUpdate if noise.contains(&*name) => return None,
+                FindingKind::LostUpdate if noise.get(&*name).is_some() => return None,
                 FindingKind::LostUpdate => ("update", "of its movement"),
                 _ => ("weight decay", "of its elements"),
             };
@@ -135,7 +134,7 @@ impl Lost {
             finding.affects = vec![key];
             Some(finding)
         };
-        self.tallies.into_iter().filter_map(describe).collect()
+        self.tallies.into_entries().into_iter().filter_map(describe).collect()
     }
 }
 

@@ -55,9 +55,7 @@ impl StepResults<'_> {
         all.extend(branches::find(&replay, &trails));
         all.extend(branches::kinks(kinks));
         all.extend(gradients::find(&replay, &damage, &self.results));
-        let noise = damage.iter().filter(|own| own.is_noise);
-        let noise = noise.filter_map(|own| own.result.gradient_of()).collect();
-        all.extend(earlier.clone().and(self)?.findings(&noise));
+        all.extend(earlier.clone().and(self)?.findings(&Damage::noise(&damage)));
         Ok(Findings::new(all))
     }
 

@@ -12,7 +12,7 @@ use crate::support::limits::check_memory;
 
 pub(super) fn find(replay: &Replay, trails: &Trails) -> Result<Vec<Finding>> {
     let mut findings = Vec::new();
-    for (&(kind, id), culprit) in trails {
+    for &((kind, id), ref culprit) in trails.iter() {
         let mut finding = match kind {
             FindingKind::Underflow => underflow(replay, id, culprit),
             FindingKind::Cancellation => cancellation(replay, id, culprit)?,

@@ -1,11 +1,10 @@
 //! A step and its results.
 
-use std::collections::HashMap;
-
 use crate::bounds::Bounded;
 use crate::execution::{KeptStep, Sources};
 use crate::graph::NodeId;
 use crate::support::key::{Key, Of, Role};
+use crate::support::order::Map;
 
 /// A step to look into.
 pub(crate) struct StepResults<'a> {
@@ -15,7 +14,7 @@ pub(crate) struct StepResults<'a> {
 
 impl<'a> StepResults<'a> {
     /// Those of the parameters, by name.
-    pub(super) fn gradients(&self) -> HashMap<&'a str, Outcome<'a>> {
+    pub(super) fn gradients(&self) -> Map<&'a str, Outcome<'a>> {
         self.results
             .iter()
             .filter_map(|&own| Some((own.key.name_as(Role::Grad(Of::Param))?, own)))

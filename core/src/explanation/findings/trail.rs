@@ -1,6 +1,6 @@
 //! Follows the error of a result back to where it began, always by its largest part.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 use super::damage::Damage;
 use super::finding::FindingKind;
@@ -8,6 +8,7 @@ use super::link::{Link, link};
 use super::replay::{Replay, share};
 use crate::execution::Position;
 use crate::graph::{Elementwise, NodeId, Op, Pass};
+use crate::support::order::Map;
 
 /// By this factor an operation must raise the relative error, to be named.
 const JUMP: f64 = 16.0;
@@ -25,15 +26,15 @@ pub(super) struct Culprit<'a> {
     pub is_alarming: bool,
 }
 
-pub(super) type Trails<'a> = BTreeMap<(FindingKind, NodeId), Culprit<'a>>;
+pub(super) type Trails<'a> = Map<(FindingKind, NodeId), Culprit<'a>>;
 
 pub(super) fn follow<'a>(replay: &Replay, damage: &[Damage<'a>]) -> Trails<'a> {
-    let mut walker = Walker { replay, links: HashMap::new(), scales: HashMap::new() };
-    let mut trails = Trails::new();
+    let mut walker = Walker { replay, links: HashMap::new(), scales: Map::default() };
+    let mut trails = Trails::default();
     for own in damage.iter().filter(|own| !own.is_explained) {
         for &index in &own.worst {
             for (kind, (id, index), level) in walker.walk(own, index) {
-                let culprit = trails.entry((kind, id)).or_default();
+                let culprit = trails.entry((kind, id), Culprit::default);
                 if level > culprit.level {
                     (culprit.index, culprit.level) = (index, level);
                 }
@@ -53,7 +54,7 @@ struct Walker<'a> {
     replay: &'a Replay<'a>,
     /// Trails soon merge, so each link is worked out once.
     links: HashMap<Position, Link>,
-    scales: HashMap<NodeId, f64>,
+    scales: Map<NodeId, f64>,
 }
 
 impl Walker<'_> {
@@ -113,8 +114,7 @@ impl Walker<'_> {
     }
 
     fn share_of_tensor(&mut self, element: Position) -> f64 {
-        let scale =
-            self.scales.entry(element.0).or_insert_with(|| self.replay.of(element.0).scale());
+        let scale = self.scales.entry(element.0, || self.replay.of(element.0).scale());
         share(self.replay.at(element).error(), *scale)
     }
 }

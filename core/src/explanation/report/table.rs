@@ -1,15 +1,14 @@
 //! The report as text.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::fmt;
-
-use comfy_table::{CellAlignment, Table, presets};
 
 use super::Report;
 use crate::bounds::{Bounded, Status};
 use crate::numbers::figure;
 use crate::support::key::{Of, Role};
-use crate::support::text::printable;
+use crate::support::order::Map;
+use crate::support::text::{markdown_table, printable};
 
 pub(crate) const PARAMETER_COLUMNS: [&str; 7] =
     ["parameter", "largest grad", "grad error", "relative", "update error", "of step", "status"];
@@ -111,10 +110,10 @@ impl Report {
         if self.refused {
             notes.push("Not finite: the model and the optimizer were left as they were.".into());
         }
-        let mut causes: BTreeMap<String, Vec<&str>> = BTreeMap::new();
+        let mut causes: Map<String, Vec<&str>> = Map::default();
         for (key, tensor) in self.tensors() {
             if let Some(cause) = tensor.cause() {
-                causes.entry(cause.to_string()).or_default().push(key);
+                causes.entry(cause.to_string(), Vec::new).push(key);
             }
         }
         notes.extend(causes.iter().map(|(cause, keys)| match keys.len() {
@@ -151,9 +150,9 @@ fn condensed<T: Copy, B: PartialOrd>(
     if items.len() <= MANY {
         return items.into_iter().map(|(name, item)| (printable(name), item)).collect();
     }
-    let mut worst: BTreeMap<Option<&str>, (&str, T, usize)> = BTreeMap::new();
+    let mut worst: Map<Option<&str>, (&str, T, usize)> = Map::default();
     for (name, item) in items {
-        let group = worst.entry(name.rsplit('.').next()).or_insert((name, item, 0));
+        let group = worst.entry(name.rsplit('.').next(), || (name, item, 0));
         if badness(item) > badness(group.1) {
             (group.0, group.1) = (name, item);
         }
@@ -162,7 +161,7 @@ fn condensed<T: Copy, B: PartialOrd>(
     let labelled = |(name, item, count): (&str, T, usize)| {
         (format!("{} (worst of {count})", printable(name)), item)
     };
-    worst.into_values().map(labelled).collect()
+    worst.iter().map(|group| labelled(group.1)).collect()
 }
 
 /// A cell's text, and its value if it is a relative error.
@@ -186,10 +185,5 @@ fn row(label: String, figures: Vec<Figure>, status: Status) -> Vec<String> {
 }
 
 pub(crate) fn table(header: &[&str], rows: impl Iterator<Item = Vec<String>>) -> String {
-    let mut table = Table::new();
-    table.load_style(presets::ASCII_MARKDOWN).set_header(header).add_rows(rows);
-    for column in table.column_iter_mut().take(header.len() - 1).skip(1) {
-        column.set_cell_alignment(CellAlignment::Right);
-    }
-    table.to_string()
+    markdown_table(header, 1..header.len() - 1, rows.collect())
 }
