@@ -114,37 +114,32 @@ fn zip<const N: usize, T: Clone>(args: [&[T]; N], out: &mut [T], f: impl Fn([&T;
 }
 
 /// The loop of [`Domain::map`].
-// Plain indexing over slices of one known length is what the vectoriser understands best.
-#[allow(clippy::needless_range_loop)]
+// Plain indexing over slices of one known length is what the vectoriser understands best. There are
+// hundreds of copies, so this has no inner loop or iterator for the compiler to take apart.
 #[inline(always)]
-fn zip_loop<const N: usize, T: Clone>(
-    mut args: [&[T]; N],
-    out: &mut [T],
-    f: impl Fn([&T; N]) -> T,
-) {
-    let len = out.len();
-    if N > 1 && args[N - 1].len() < len {
-        let same = args[N - 1][0].clone();
-        for arg in &mut args[..N - 1] {
-            *arg = &arg[..len];
-        }
-        for i in 0..len {
-            let mut x = [&same; N];
-            for k in 0..N - 1 {
-                x[k] = &args[k][i];
-            }
-            out[i] = f(x);
+fn zip_loop<const N: usize, T: Clone>(args: [&[T]; N], out: &mut [T], f: impl Fn([&T; N]) -> T) {
+    let (len, mut i) = (out.len(), 0);
+    let (a, b, c) = (&args[0][..len], &args[(N - 1) / 2][..len], args[N - 1]);
+    if const { N > 1 } && c.len() < len {
+        let same = &c[0].clone();
+        while i < len {
+            out[i] = f(of_three([&a[i], &b[i], same]));
+            i += 1;
         }
     } else {
-        for arg in &mut args {
-            *arg = &arg[..len];
-        }
-        for i in 0..len {
-            let mut x = [&args[0][i]; N];
-            for k in 1..N {
-                x[k] = &args[k][i];
-            }
-            out[i] = f(x);
+        let c = &c[..len];
+        while i < len {
+            out[i] = f(of_three([&a[i], &b[i], &c[i]]));
+            i += 1;
         }
     }
+}
+
+/// `N` operands, of which `b` is the middle one of three, and `c` the last one.
+#[inline(always)]
+fn of_three<const N: usize, T: Copy>([a, b, c]: [T; 3]) -> [T; N] {
+    const { assert!(N <= 3) };
+    let mut x = [b; N];
+    (x[0], x[N - 1]) = (a, c);
+    x
 }

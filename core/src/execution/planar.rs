@@ -2,7 +2,7 @@
 
 use super::chain::{Action, Operand, Task};
 use super::fused::Share;
-use super::{Site, Source};
+use super::{Site, Source, of_three};
 use crate::graph::Elementwise;
 use crate::kernel::{Prefetch, SliceMut, vectorized, with_buffers};
 use crate::numbers::ball::{Ball, Planes, PlanesMut};
@@ -153,30 +153,27 @@ pub(super) fn zip<const N: usize>(
 }
 
 /// The loop of [`Planar::map_planes`].
-// Plain indexing over slices of one known length is what the vectoriser understands best.
-#[allow(clippy::needless_range_loop)]
+// It is as plain as the loop over values, for the same reasons.
 #[inline(always)]
 pub(super) fn zip_loop<const N: usize>(
-    mut args: [Planes; N],
+    args: [Planes; N],
     out: PlanesMut,
     f: impl Fn([Ball; N]) -> Ball,
 ) {
-    let len = out.mid.len();
+    let (len, mut i) = (out.mid.len(), 0);
     let (mid, rad) = (out.mid, &mut out.rad[..len]);
-    let last = args[N - 1].get(0);
-    macro_rules! reading {
-        ($count:expr) => {{
-            for k in 0..$count {
-                args[k] = args[k].part(0..len);
-            }
-            for i in 0..len {
-                let mut x = [last; N];
-                for k in 0..$count {
-                    x[k] = args[k].get(i);
-                }
-                Ball { mid: mid[i], rad: rad[i] } = f(x);
-            }
-        }};
+    let (a, b, c) = (args[0].part(0..len), args[(N - 1) / 2].part(0..len), args[N - 1]);
+    if const { N > 1 } && c.len() < len {
+        let same = c.get(0);
+        while i < len {
+            Ball { mid: mid[i], rad: rad[i] } = f(of_three([a.get(i), b.get(i), same]));
+            i += 1;
+        }
+    } else {
+        let c = c.part(0..len);
+        while i < len {
+            Ball { mid: mid[i], rad: rad[i] } = f(of_three([a.get(i), b.get(i), c.get(i)]));
+            i += 1;
+        }
     }
-    if N > 1 && args[N - 1].len() < len { reading!(N - 1) } else { reading!(N) }
 }

@@ -14,6 +14,7 @@ use crate::numbers::data::Approx;
 use crate::numbers::scalar::Engine;
 use crate::support::error::{Error, Result};
 use crate::support::key::{Key, Role};
+use crate::support::order::tree_of;
 
 /// Results that were computed elsewhere, whose errors are to be bounded in place of the scalar's.
 type Given<'a> = Option<&'a BTreeMap<Key, Approx>>;
@@ -24,7 +25,7 @@ type Reported = (Report, Vec<(Key, Enclosed)>);
 impl Program {
     /// Computes the results.
     pub fn run(&self, options: &Options) -> Result<BTreeMap<Key, Approx>> {
-        Ok(options.limited(|| self.compute(self.engine(options)))?.into_iter().collect())
+        options.limited(|| self.compute(self.engine(options))).map(tree_of)
     }
 
     /// Computes the results, and bounds their distance from the exact ones. The bounds hold for all
@@ -41,7 +42,7 @@ impl Program {
         }
         let bound = options.bound.unwrap_or_default();
         let (report, results) = options.limited(|| self.bound_once(engine, bound, None))?;
-        let values = results.into_iter().map(|(key, result)| (key, result.bounded)).collect();
+        let values = tree_of(results.into_iter().map(|(key, result)| (key, result.bounded)));
         Ok(Bounds { values, report })
     }
 
@@ -178,7 +179,7 @@ impl Program {
             #[cfg(feature = "files")]
             filing: Default::default(),
             last_step: Arc::new(last_step),
-            nodes: results.iter().map(|(key, _)| key.clone()).zip(nodes).collect(),
+            nodes: tree_of(results.iter().map(|(key, _)| key.clone()).zip(nodes)),
         };
         Ok(Some((report, results)))
     }

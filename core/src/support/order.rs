@@ -5,6 +5,7 @@
 
 use std::borrow::Borrow;
 use std::cmp::Ordering;
+use std::collections::BTreeMap;
 
 /// The numbers below `len`, in the order of their keys. Equal keys keep the order of the numbers.
 pub(crate) fn stable_order(len: usize, key: &dyn Fn(usize) -> i64) -> Vec<usize> {
@@ -33,6 +34,13 @@ fn arrange(mut order: Vec<usize>, swap: &mut dyn FnMut(usize, usize)) {
         }
         order[place] = place;
     }
+}
+
+/// For a standard map in the public API. Collecting into one would compile a sort for each use.
+pub(crate) fn tree_of<K: Ord, V>(entries: impl IntoIterator<Item = (K, V)>) -> BTreeMap<K, V> {
+    let mut tree = BTreeMap::new();
+    tree.extend(entries);
+    tree
 }
 
 /// A map in the order of its keys. A new key moves a word for each later one, so this is for
@@ -97,8 +105,6 @@ impl<K: Ord, V: Clone> FromIterator<(K, V)> for Map<K, V> {
 
 #[cfg(test)]
 mod tests {
-    use std::collections::BTreeMap;
-
     use super::*;
 
     #[test]

@@ -23,6 +23,7 @@ use crate::graph::NodeId;
 use crate::numbers::data::Approx;
 use crate::support::error::{Error, Result};
 use crate::support::key::{Key, Role};
+use crate::support::order::tree_of;
 
 /// Everything that one bounded evaluation or training run found. It prints as a table.
 ///
@@ -169,7 +170,7 @@ impl Report {
         earlier.curve.append(&mut self.curve);
         self.curve = earlier.curve;
         let mut updates: BTreeMap<Key, Bounded> =
-            earlier.tensors.into_iter().filter(|(key, _)| key.role().is_update()).collect();
+            tree_of(earlier.tensors.into_iter().filter(|(key, _)| key.role().is_update()));
         for (key, tensor) in &mut self.tensors {
             if let Some(earlier) = updates.remove(key) {
                 tensor.before = earlier.before;

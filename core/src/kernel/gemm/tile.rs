@@ -115,17 +115,18 @@ unsafe fn multiply_strip<V: Vector, const ROWS: usize, const VECTORS: usize>(
     let share = (a.cols * size_of::<V::Element>()).div_ceil(b.cols / (VECTORS * V::LANES));
     let (mut asked, mut due) = (0, 0);
 
-    for left in (0..b.cols).step_by(VECTORS * V::LANES) {
+    for tile in 0..b.cols / (VECTORS * V::LANES) {
+        let left = tile * VECTORS * V::LANES;
         due += share;
         while asked < due {
-            for row in a_rows {
-                request(row.wrapping_add(a_below).wrapping_byte_add(asked).addr());
+            for i in 0..ROWS {
+                request(a_rows[i].wrapping_add(a_below).wrapping_byte_add(asked).addr());
             }
             asked += CACHE_LINE;
         }
-        for row in out_rows {
+        for i in 0..ROWS {
             for line in 0..size_of::<[V; VECTORS]>().div_ceil(CACHE_LINE) {
-                let tile = row.wrapping_offset(out_below).wrapping_add(left);
+                let tile = out_rows[i].wrapping_offset(out_below).wrapping_add(left);
                 request(tile.wrapping_byte_add(line * CACHE_LINE).addr());
             }
         }

@@ -69,8 +69,11 @@ pub(crate) fn map_into<T, U>(from: &[T], out: &mut [U], f: impl Fn(&T) -> U) {
     crate::kernel::vectorized(
         #[inline(always)]
         move || {
-            for (to, from) in out.iter_mut().zip(from) {
-                *to = f(from);
+            let (len, mut i) = (out.len().min(from.len()), 0);
+            let (out, from) = (&mut out[..len], &from[..len]);
+            while i < len {
+                out[i] = f(&from[i]);
+                i += 1;
             }
         },
     );
