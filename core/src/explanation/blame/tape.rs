@@ -103,7 +103,7 @@ impl Reader {
         match (&self.view, &self.data) {
             (Some(view), Data::F64(all)) => view.copy(Slice::new(all), start, SliceMut::new(out)),
             (Some(view), Data::F32(all)) => {
-                let narrow = &mut [0.0; TILE][..out.len()];
+                let narrow = &mut [0.0_f32; TILE][..out.len()];
                 view.copy(Slice::new(all), start, SliceMut::new(narrow));
                 out.iter_mut().zip(narrow).for_each(|(to, x)| *to = (*x).into());
             }
