@@ -57,5 +57,7 @@ impl<const N: usize> Domain for Arithmetic<N> {
 /// These operations cost far more than a call, so they share one loop.
 #[inline(never)]
 fn each<const K: usize, T: Clone>(args: &[&[T]], out: &mut [T], f: &dyn Fn([&T; K]) -> T) {
-    zip_loop(operands(args), out, f);
+    // `&dyn Fn` would itself be called through one more function.
+    #[allow(clippy::redundant_closure)]
+    zip_loop(operands(args), out, |x| f(x));
 }

@@ -145,7 +145,8 @@ impl Call<'_> {
 
     #[inline(never)]
     fn settle<const N: usize>(self, value: fn([&f64; N]) -> f64) {
-        if self.site.infinities && N <= 2 {
+        let bounded = || self.out.rad.iter().filter(|&&rad| rad < f64::INFINITY).count();
+        if self.site.infinities && N <= 2 && bounded() < self.out.rad.len() {
             settle_infinities(value, operands(self.args), self.out);
         }
     }

@@ -74,16 +74,6 @@ fn product<'a>(a: &LongBall, b: &LongBall, room: &'a mut [u64]) -> Unrounded<'a>
     Unrounded { negative: a.negative != b.negative, digits: (product, x_unit + y_unit), rad }
 }
 
-#[inline(never)]
-fn long_sum<'a>(x: [&LongBall; 2], subtract: bool, limbs: usize, room: Room<'a>) -> Unrounded<'a> {
-    sum(x, subtract, limbs, room)
-}
-
-#[inline(never)]
-fn long_product<'a>(a: &LongBall, b: &LongBall, room: &'a mut [u64]) -> Unrounded<'a> {
-    product(a, b, room)
-}
-
 /// a / b.
 fn quotient<'a>(
     [a, b]: [&LongBall; 2],
@@ -143,7 +133,7 @@ impl<const N: usize> Precise<N> {
             sum([self, other], subtract, limbs, (&mut [0; UNROLLED + 2], &mut [0; UNROLLED + 2]))
                 .rounded_inline(limbs)
         } else {
-            long_sum([self, other], subtract, limbs, (room!(), room!())).rounded_inline(limbs)
+            sum([self, other], subtract, limbs, (room!(), room!())).rounded_inline(limbs)
         }
     }
 
@@ -180,7 +170,7 @@ impl<const N: usize> Arithmetic<N> {
         } else if const { N <= UNROLLED } {
             product(a, b, &mut [0; 2 * UNROLLED]).rounded_inline(self.limbs)
         } else {
-            long_product(a, b, room!()).rounded_inline(self.limbs)
+            product(a, b, room!()).rounded_inline(self.limbs)
         }
     }
 

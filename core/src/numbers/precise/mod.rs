@@ -6,7 +6,8 @@
 //! the rules of the primitives.
 //!
 //! A tensor's balls have one of five capacities. Whatever is generic in that is compiled five
-//! times, so it only makes calls. The work is done on [`LongBall`], whose length is a run-time one.
+//! times, so only sums, products and rounding are, which gain a quarter by it. The rest only makes
+//! calls, and the work is done on [`LongBall`], whose length is a run-time one.
 //!
 //! The inequalities are those of f64 balls. But these rules branch to skip work, and find the radius
 //! before the midpoint, to compute no bits below it.

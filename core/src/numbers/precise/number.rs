@@ -14,8 +14,8 @@ const INFINITE: i32 = i32::MAX;
 /// radius's own rounding.
 const GUARD_BITS: i64 = 32;
 
-/// Up to this capacity, the loops of sums, products and rounding are compiled for it. They then
-/// unroll and stay in registers, which beats skipping any limb.
+/// Up to this capacity, sums, products and rounding loop over all limbs. The loops then unroll and
+/// stay in registers, which beats skipping any.
 pub(super) const UNROLLED: usize = 4;
 
 /// A ball whose midpoint has up to `N` limbs of 64 bits. The default is an exact 0.
@@ -25,7 +25,7 @@ pub type Precise<const N: usize> = LongBall<[u64; N]>;
 ///
 /// It may also be an exact infinity, or *unbounded*, which says nothing, not even that the value
 /// is defined. `==` and `Hash` compare representations, and each ball has only one.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+#[derive(PartialEq, Eq, Hash, Debug)]
 pub struct LongBall<Limbs: ?Sized = [u64]> {
     pub(crate) rad: Magnitude,
     exponent: i32,
@@ -57,17 +57,8 @@ impl Unrounded<'_> {
     #[inline(always)]
     pub fn rounded_inline<const N: usize>(&self, limbs: usize) -> Precise<N> {
         let mut ball = Precise::ZERO;
-        if const { N <= UNROLLED } {
-            self.round(limbs, &mut ball);
-        } else {
-            self.round_long(limbs, &mut ball);
-        }
+        self.round(limbs, &mut ball);
         ball
-    }
-
-    #[inline(never)]
-    fn round_long(&self, limbs: usize, out: &mut LongBall) {
-        self.round(limbs, out);
     }
 
     /// Overwrites an exact 0. The midpoint is cut toward 0. If that loses anything, it is less than
@@ -131,7 +122,7 @@ impl<const N: usize> Precise<N> {
     /// The same midpoint, with `extra` more radius. An infinity must get none.
     #[inline(never)]
     pub(crate) fn widened(&self, extra: Magnitude) -> Self {
-        let rad = self.rad + extra;
+        let rad = self.rad.plus(extra);
         if rad.is_infinite() { Self::UNBOUNDED } else { Self { rad, ..*self } }
     }
 
@@ -276,6 +267,16 @@ impl LongBall {
 pub(super) fn meaningful_limbs(exponent: i64, rad: Magnitude, limit: usize) -> usize {
     let bits = exponent - rad.exponent() + GUARD_BITS;
     if rad.is_zero() { limit } else { (bits.max(0) as usize / 64 + 1).min(limit) }
+}
+
+impl<const N: usize> Copy for Precise<N> {}
+
+// A derived one would copy field by field.
+impl<const N: usize> Clone for Precise<N> {
+    #[inline(always)]
+    fn clone(&self) -> Self {
+        *self
+    }
 }
 
 impl<const N: usize> Deref for Precise<N> {
