@@ -108,8 +108,12 @@ impl<'a> Lowering<'a> {
                 } else {
                     let op = Op::Map(Elementwise::Cast(format));
                     // An imported operator rounds its own result, so its module is the one to name.
-                    let is_its_result = node.place.is_imported()
-                        && node.place.within.is_some()
+                    let is_operator = node.place.is_imported() && node.place.within.is_some();
+                    // A gradient is stored before the optimizer reads it.
+                    let is_before_update = place.pass == Pass::Update
+                        && node.place.pass != Pass::Update
+                        && !node.args.is_empty();
+                    let is_its_result = (is_operator || is_before_update)
                         && earlier.is_empty()
                         && !node.place.is_in_same_built_in(place);
                     let place = if is_its_result { &node.place } else { place }.clone();

@@ -7,7 +7,7 @@ use ulpine::formats::{Accumulated, BF16, F16, Mixed};
 use ulpine::judge::{Candidate, Verdict};
 use ulpine::prelude::*;
 use ulpine::profile::Profile;
-use ulpine::{Pass, Quantity, Result};
+use ulpine::{Pass, Place, Quantity, Result};
 use ulpine_tests::case::Case;
 use ulpine_tests::formula::{Formula, Trainable, vector};
 use ulpine_tests::{BOUNDS, assert_mentions};
@@ -117,6 +117,37 @@ fn adam_f16_eps() -> Result<()> {
     operations.sort();
     assert_eq!(operations, ["a constant", "square"], "{findings}");
     assert!(descend::<Mixed<F16>, 2>([1.0; 2], run, adam(&case))?.findings()?.is_empty());
+    Ok(())
+}
+
+#[derive(Model, Init)]
+struct Probe {
+    out: Linear<1, 1>,
+}
+
+#[forward]
+impl Probe {
+    fn forward(&self, x: Tensor![Batch; 1]) -> Tensor![Batch; 1] {
+        self.out.forward(x)
+    }
+}
+
+#[test]
+fn a_gradient_underflows_in_its_own_layer_and_not_in_the_optimizer() -> Result<()> {
+    // The weight's gradient is 1e-8, which f16 rounds to 0.
+    let batch = (array![[1e-4_f32]], array![[0.0_f32]]);
+    let loss = |y: Tensor![Batch; 1], _: Tensor![Batch; 1]| y.sum() * 1e-4;
+    let mut optimizer = Optimizer::new(Sgd::default())?;
+    let step = Probe::seeded(0).bound_step::<Mixed<F16>>(&batch, loss, &mut optimizer)?;
+    let findings = step.report().findings()?;
+    let mut underflows = findings.of_kind(Underflow);
+    let underflow = underflows.find(|own| own.affects.iter().any(|key| key == "grad/out.weight"));
+    let place = underflow.and_then(|own| own.place.as_ref());
+    let is_its_own = |place: &Place| &*place.layer == "out" && place.pass == Pass::Backward;
+    assert!(place.is_some_and(is_its_own), "{findings}");
+
+    let layers = step.report().error_by_layer()?;
+    assert_eq!(layers.iter().filter(|own| is_its_own(&own.place)).count(), 1, "{layers:?}");
     Ok(())
 }
 

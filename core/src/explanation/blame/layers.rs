@@ -3,7 +3,7 @@
 use super::reference::{Double, Fine, Reference};
 use super::tape;
 use crate::execution::{KeptStep, Run};
-use crate::graph::{Graph, Kind, NodeId, Pass, Place};
+use crate::graph::{Elementwise, Graph, Kind, NodeId, Op, Pass, Place};
 use crate::numbers::scalar::Engine;
 use crate::support::error::Result;
 use crate::support::order::sort;
@@ -80,6 +80,13 @@ fn handed_on(graph: &Graph, results: &[NodeId]) -> Vec<Vec<NodeId>> {
         let (node, place) = (&graph[id], &graph[id].place);
         if node.is_view() {
             maker[id] = maker[node.args[0]];
+        } else if matches!(node.op, Op::Map(Elementwise::Cast(_)))
+            && let stored = maker[node.args[0]]
+            && stretch[stored].is_some()
+            && graph[stored].place == *place
+        {
+            // A cast that stores a result is made only when it is needed, which may be far later.
+            stretch[id] = stretch[stored];
         } else if node.kind == Kind::Float && !node.args.is_empty() && place.pass != Pass::Update {
             if current.is_none_or(|own| (&own.layer, own.pass) != (&place.layer, place.pass)) {
                 read.push(Vec::new());
