@@ -50,6 +50,7 @@ unsafe impl Send for Slice<'_> {}
 unsafe impl Sync for Slice<'_> {}
 
 /// A `&mut [T]`. Its field was made from one, and is never handed out for longer than a borrow.
+#[derive(Default)]
 pub(crate) struct SliceMut<'a>(Slice<'a>);
 
 impl<'a> Slice<'a> {
@@ -171,12 +172,6 @@ impl<'a> SliceMut<'a> {
     /// Overwrites every element with the first of `from`.
     pub fn fill(&mut self, from: Slice) {
         self.copy(0, from, Moves::grid([1, self.0.len], [0, 0], [0, 1]));
-    }
-}
-
-impl Default for SliceMut<'_> {
-    fn default() -> Self {
-        Self(Slice::default())
     }
 }
 

@@ -36,6 +36,8 @@ fn roundings(order: Accumulation, terms: usize) -> usize {
     }
 }
 
+type Multiply<'a, S> = &'a dyn Fn(Matrix<S>, Matrix<S>, &mut [S]);
+
 /// Encloses `a · b`. Its midpoints are those that `multiply` gives for theirs, which it accumulates
 /// on `grid` in `order`.
 ///
@@ -53,7 +55,7 @@ pub(crate) fn enclose<S: Scalar>(
     a: Factor<Ball>,
     b: Factor<Ball>,
     (grid, order): (Grid, Accumulation),
-    multiply: &dyn Fn(Matrix<S>, Matrix<S>, &mut [S]),
+    multiply: Multiply<S>,
     out: &mut [Ball],
 ) {
     let radii = Radii::new(a, b, grid, order);
