@@ -85,8 +85,8 @@ fn operations<const N: usize>(bits: u32) -> Vec<(String, f64)> {
     time("sqrt", &|a, _| with.sqrt(&a.abs(), Known::NOTHING));
     time("exp", &|a, _| with.function("exp", a, Known::NOTHING));
     time("ln", &|a, _| with.function("ln", &a.abs(), Known::NOTHING));
-    time("tanh", &|a, _| with.function("tanh", a, ANY));
-    time("erfc", &|a, _| with.function("erfc", a, ANY));
+    time("tanh", &|a, _| with.function("tanh", a, Known::NOTHING));
+    time("erfc", &|a, _| with.function("erfc", a, Known::NOTHING));
 
     // A transformer's linear layer, its weight gradient, and one attention head.
     for (m, k, n, stored) in [(24, 384, 1536, true), (384, 24, 384, false), (24, 32, 24, false)] {
