@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::panic::Location;
+use std::path::Path;
 use std::sync::Arc;
 
 use super::{BuiltIn, Property};
@@ -43,8 +44,8 @@ pub struct Place {
     pub(crate) properties: &'static [Property],
     /// Tells apart the calls of built-ins.
     pub(crate) call: usize,
-    /// The user's file and line. It means nothing if the place [is imported](Self::is_imported):
-    /// [`source_line`](Self::source_line) serves both kinds.
+    /// The user's file and line, or in an update the optimizer's. It means nothing if the place
+    /// [is imported](Self::is_imported): [`source_line`](Self::source_line) serves both kinds.
     pub location: &'static Location<'static>,
     /// The pass.
     pub pass: Pass,
@@ -84,6 +85,13 @@ impl Place {
             Some(provenance) => provenance.line.as_ref().map(|(file, line)| (&**file, *line)),
             None => Some((self.location.file(), self.location.line())),
         }
+    }
+
+    /// The name of its file, if it is in an optimizer of this crate, whose path says nothing to users.
+    fn built_in_optimizer_file(&self) -> Option<&str> {
+        let (file, source) =
+            (Path::new(self.location.file()), Path::new(file!()).ancestors().nth(2)?);
+        file.file_name()?.to_str().filter(|_| self.pass == Pass::Update && file.starts_with(source))
     }
 
     /// Whether it is inside a built-in that declares `property`, in any pass.
@@ -146,7 +154,11 @@ impl fmt::Display for Place {
             }
             return f.write_str(")");
         }
-        write!(f, "{}:{} (", self.location.file(), self.location.line())?;
+        match self.built_in_optimizer_file() {
+            Some(name) => write!(f, "Ulpine's {name}")?,
+            None => f.write_str(self.location.file())?,
+        }
+        write!(f, ":{} (", self.location.line())?;
         if let Some(within) = self.within {
             write!(f, "{within}, ")?;
         }

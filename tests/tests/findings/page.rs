@@ -165,6 +165,6 @@ fn a_judgement_shows_its_verdicts() -> Result<()> {
         section(&page, "Verdicts"),
         &["good\">consistent", "bad\">impossible", "5.01e-1"],
     );
-    assert_mentions(&page, &["First wrong", "The worst element", "Error by tensor"]);
+    assert_mentions(&page, &["First wrong", "The most unusual element", "Error by tensor"]);
     Ok(())
 }

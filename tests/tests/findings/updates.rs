@@ -34,6 +34,18 @@ fn losing_little_of_the_movement_is_not_alarming() -> Result<()> {
 }
 
 #[test]
+fn a_printed_report_shows_an_alarming_loss_although_the_parameter_moved() -> Result<()> {
+    // A step of 2^-10 moves the first element exactly, and is lost on the second.
+    let rule = Sgd { rate: 2_f64.powi(-10), weight_decay: 0.0 };
+    for (steps, count) in [(1, "1 element."), (3, "3 elements, summed over those steps")] {
+        let report = descend::<BF16, 2>([0.0, 1.0], (&[1.0; 2], steps), rule)?;
+        assert_mentions(&report, &["Alarming: lost update at Ulpine's sgd.rs:", count]);
+        assert_mentions(&report, &[the(&report.findings()?, LostUpdate).to_string().as_str()]);
+    }
+    Ok(())
+}
+
+#[test]
 fn a_step_of_zero_is_not_lost_and_one_below_f64_is() -> Result<()> {
     let still = AdamW { rate: 0.0, ..AdamW::default() };
     assert!(descend::<BF16, 1>([1.0], (&[1.0], 2), still)?.findings()?.is_empty());
@@ -63,6 +75,7 @@ impl Contract for Shrinking {
 fn a_factor_that_rounds_to_one_loses_the_decay_while_the_parameter_moves() -> Result<()> {
     let findings = descend::<f32, 2>([1.0, 2.0], (&[1.0; 2], 3), Shrinking(1e-8))?.findings()?;
     assert_eq!((alarms(&findings), findings[0].count), (vec![LostDecay], 6));
+    assert_mentions(&findings[0], &[file!()]);
     assert!(descend::<f32, 2>([1.0, 2.0], (&[1.0; 2], 3), Shrinking(1e-5))?.findings()?.is_empty());
     Ok(())
 }

@@ -230,7 +230,7 @@ fn worst_element(key: &str, evidence: &Evidence) -> String {
     // Enough digits to tell two f32s apart, or two f64s if it takes that.
     let digits = if worst.value as f32 == worst.exact as f32 { 16 } else { 8 };
     let mut sentence = format!(
-        "The worst element of {key}, at {at:?}, is {:.digits$e}, and its exact value is {:.digits$e}.",
+        "The most unusual element of {key}, at {at:?}, is {:.digits$e}, and its exact value is {:.digits$e}.",
         worst.value, worst.exact
     );
     if worst.allowance.is_finite() {
@@ -238,7 +238,10 @@ fn worst_element(key: &str, evidence: &Evidence) -> String {
             &format!(" Sound runs stay within {} of that.", figure::nearest(worst.allowance));
     }
     if evidence.verdict() == Verdict::Impossible {
-        sentence += &format!(" The profile allows {}.", figure::up(worst.allowed_error));
+        sentence += &format!(
+            " The profile allows this element an error of {}.",
+            figure::up(worst.allowed_error)
+        );
     }
     sentence
 }

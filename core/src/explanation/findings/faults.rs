@@ -174,7 +174,8 @@ fn describe(replay: &Replay, origin: &Origin, affects: Vec<String>, looks_finite
         FindingKind::SingularDerivative => {
             format!("A derivative is infinite at 0, in {operation}, in {elements}.")
         }
-        _ => format!("The operand of {operation} is at its pole, in {elements}."),
+        _ if node.args.len() > 1 => format!("The computed divisor is 0 in {elements}."),
+        _ => format!("The computed argument of {operation} makes it infinite in {elements}."),
     };
     let outcome = match (affects.is_empty(), looks_finite) {
         (true, _) => " No result was harmed.",

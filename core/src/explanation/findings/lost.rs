@@ -124,10 +124,11 @@ impl Lost {
             };
             let mut finding = Finding::new(kind, tally.elements);
             finding.summary = format!(
-                "Rounding lost the {what} of {} {extent}: {}, in {} of {all} steps.",
+                "Rounding lost the {what} of {} {extent}, in {} of {all} steps: {}{}.",
                 quoted(&name),
-                finding.elements(),
                 tally.steps,
+                finding.elements(),
+                if tally.steps > 1 { ", summed over those steps" } else { "" },
             );
             (finding.operation, finding.place) = (key.clone(), Some(tally.place));
             (finding.is_alarming, finding.is_certain) = (share >= ALARMING, true);

@@ -59,6 +59,15 @@ impl StepResults<'_> {
         Ok(Findings::new(all))
     }
 
+    /// The lost updates and decay among those findings, for which only the update is evaluated.
+    /// Without a replay, any gradient that its bound does not tell from noise counts as noise.
+    pub fn losses(&self, earlier: &Lost) -> Result<Findings> {
+        let noise =
+            self.results.iter().filter(|own| 2.0 * own.bounded.error() >= own.bounded.magnitude());
+        let noise = noise.filter_map(|own| Some((own.gradient_of()?, ()))).collect();
+        Ok(Findings::new(earlier.clone().and(self)?.findings(&noise)))
+    }
+
     /// Whether the bounds alone show a finite result that is badly wrong, or a parameter that did
     /// not move and should have. It evaluates nothing.
     pub fn looks_harmed(&self) -> bool {

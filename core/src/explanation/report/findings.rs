@@ -19,13 +19,16 @@ impl Report {
         Ok(self.found.get_or_init(|| findings).clone())
     }
 
-    /// For the table: the alarming findings, if the bounds show that a finite result is badly wrong.
+    /// For the table: the alarming findings. All are looked for if the bounds show that a finite
+    /// result is badly wrong, and otherwise only the lost updates and decay, which cost little.
     pub(super) fn warnings(&self) -> Vec<String> {
         const SHOWN: usize = 5;
-        if self.last_step.is_foreign || !self.step_results().looks_harmed() {
+        if self.last_step.is_foreign {
             return Vec::new();
         }
-        match self.findings() {
+        let results = self.step_results();
+        let looks_harmed = results.looks_harmed();
+        match if looks_harmed { self.findings() } else { results.losses(&self.lost) } {
             Ok(findings) => {
                 let alarming = findings.alarming();
                 let shown = alarming.iter().take(SHOWN).map(|own| format!("Alarming: {own}"));
@@ -33,9 +36,10 @@ impl Report {
                 let rest = (more > 0).then(|| format!("Alarming: {more} more in `findings()`."));
                 shown.chain(rest).collect()
             }
-            Err(error) => {
+            Err(error) if looks_harmed => {
                 vec![format!("A result is badly wrong, but was not looked into: {error}.")]
             }
+            Err(error) => vec![format!("Lost updates were not looked for: {error}.")],
         }
     }
 

@@ -108,7 +108,8 @@ impl Report {
         }
         notes.extend(self.looseness.map(|why| format!("Not all bounds are tight: {why}.")));
         if self.refused {
-            notes.push("Not finite: the model and the optimizer were left as they were.".into());
+            let outcome = "The model and the optimizer were left as they were";
+            notes.push(format!("Refused, because a result is not finite. {outcome}."));
         }
         let mut causes: Map<String, Vec<&str>> = Map::default();
         for (key, tensor) in self.tensors() {
@@ -136,7 +137,7 @@ impl Report {
         let margins = self.margins.iter().map(|(name, margin)| (name.as_str(), *margin));
         let margins = condensed(margins.collect(), |margin| -margin).into_iter();
         margins
-            .map(|(label, margin)| format!("Margin: {label} ≥ {}", figure::down(margin)))
+            .map(|(label, margin)| format!("Margin: the exact {label} ≥ {}", figure::down(margin)))
             .collect()
     }
 }
