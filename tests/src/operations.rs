@@ -8,6 +8,9 @@ use crate::network::{Network, Rows};
 /// A name, and a function of the model's parameters and two earlier values.
 pub type Operation = (&'static str, fn(&Network, Rows, Rows) -> Rows);
 
+/// The operations that are undefined for some finite operands.
+pub const PARTIAL: &[&str] = &["div", "sqrt", "ln"];
+
 /// The arithmetic and the elementary functions of tensors; a test binary may add layers and casts.
 /// Those with a domain also appear guarded, as models use them.
 pub const OPERATIONS: &[Operation] = &[

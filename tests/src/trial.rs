@@ -9,9 +9,11 @@ use ulpine::{Backward, Context, Descent, Report, Result, Scalar};
 
 use crate::BOUNDS;
 use crate::audit::{Audit, Exact, gradients_by_key, step_by_key};
-use crate::draw::{Draw, Side};
-use crate::network::{AnyRule, Example, LOSSES, Loss, Network, random_example, random_optimizer};
-use crate::operations::Operation;
+use crate::draw::{Draw, Regime, Side};
+use crate::network::{
+    AnyRule, Example, Instruction, LOSSES, Loss, Network, random_example, random_optimizer,
+};
+use crate::operations::{Operation, PARTIAL};
 
 /// The side that is bounded, and the exact points that its bounds must hold for.
 pub type Sides = (Side, &'static [Side]);
@@ -51,8 +53,9 @@ impl Suite {
         for seed in seeds {
             let trial = |side| Trial::new(Draw::new(seed, side), &operations, stage);
             let exact = points.iter().filter_map(|&point| trial(point).exact().unwrap());
-            let exact: Vec<Exact> = exact.filter(is_conclusive).collect();
+            let mut exact: Vec<Exact> = exact.filter(is_conclusive).collect();
             let trial = trial(side);
+            exact.iter_mut().for_each(|exact| trial.mark_unknown(exact));
             let name = format!("seed {seed}, {}", trial.name);
             for method in BOUNDS {
                 for report in self.scalars.iter().filter_map(|run| run(&trial, method).unwrap()) {
@@ -89,6 +92,7 @@ pub struct Trial {
     seed: Option<Approx>,
     loss: Loss,
     optimizer: Optimizer<AnyRule>,
+    regime: Regime,
     name: String,
 }
 
@@ -108,6 +112,7 @@ impl Trial {
             batches: (0..2 + draw.below(2)).map(|_| random_example(&mut draw, rows)).collect(),
             seed: (draw.below(3) == 0).then(|| draw.tensor(&[rows, 3])),
             optimizer: random_optimizer(&mut draw, &network),
+            regime: draw.regime,
             stage,
             network,
             loss,
@@ -130,6 +135,21 @@ impl Trial {
 
     fn descent(&self) -> Result<Descent<'_, Network>> {
         self.backward()?.descend(&self.optimizer)
+    }
+
+    /// `Real` calls a value undefined if it passes 2^(2^20), or if an exponent is enclosed too widely.
+    /// Balls reach further. So where huge, finite numbers meet only operations that are defined
+    /// everywhere, an undefined result is one that `Real` does not know.
+    fn mark_unknown(&self, exact: &mut Exact) {
+        let is_partial = |line: &Instruction| PARTIAL.contains(&line.operation.0);
+        if self.regime == Regime::Overflowing && !self.network.program.iter().any(is_partial) {
+            let unknown = Real::from_f64(f64::MIN).hull(&Real::from_f64(f64::MAX));
+            exact
+                .values_mut()
+                .flatten()
+                .filter(|x| x.is_undefined())
+                .for_each(|x| *x = unknown.clone());
+        }
     }
 
     /// The results in the reals, unless a step before the last is refused.

@@ -79,7 +79,7 @@ fn gradient_bounds_hold() {
 #[test]
 fn update_bounds_hold() {
     FORMATS.audit(Stage::Update, seeds(305, 30), STORED).assert_shares(15_000, 0.75, 0.25);
-    FORMATS.audit(Stage::Update, seeds(306, 20), DECLARED).assert_shares(25_000, 0.75, 0.25);
+    FORMATS.audit(Stage::Update, seeds(306, 26), DECLARED).assert_shares(25_000, 0.75, 0.25);
 }
 
 #[test]

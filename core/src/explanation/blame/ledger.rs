@@ -79,7 +79,10 @@ impl Ledger {
         let mut shares: Vec<Share> = values(groups);
         sort(&mut shares, |share| largest_first(share.effect));
         let signed = shares.iter().find(|share| share.origin != Origin::Declared);
-        let least = signed.map_or(0.0, |largest| NEGLIGIBLE * largest.effect.abs());
+        let largest = signed.map_or(0.0, |share| share.effect.abs());
+        // Where large shares cancel, the small ones make up the error.
+        let least =
+            NEGLIGIBLE * if self.error == 0.0 { largest } else { largest.min(self.error.abs()) };
         shares.retain(|share| share.effect.abs() > least);
         shares
     }
