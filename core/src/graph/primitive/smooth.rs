@@ -41,8 +41,8 @@ pub(crate) trait Smooth: Numerics {
     fn image(a: Span) -> Span {
         let [first, last] = if Self::RISES { [a.low, a.high] } else { [a.high, a.low] };
         Span::finite(
-            ends(Self::enclosed(first))[0],
-            ends(Self::enclosed(last))[1],
+            ends(Self::at(first))[0],
+            ends(Self::at(last))[1],
             Self::spread(a).0 + taint(a.error),
         )
     }
@@ -68,6 +68,12 @@ pub(crate) trait Numerics {
     fn rounded<S: Scalar>(a: &S) -> S;
     fn enclosed(a: f64) -> (f64, f64);
     fn at_point<const L: usize>(with: &Arithmetic<L>, a: &Precise<L>) -> Precise<L>;
+
+    /// [`Numerics::enclosed`] outside a hot loop, so that it is not compiled again.
+    #[inline(never)]
+    fn at(a: f64) -> (f64, f64) {
+        Self::enclosed(a)
+    }
 }
 
 /// Declares the type of the function that has these names in [`crate::numbers`].
@@ -120,7 +126,7 @@ impl<F: Smooth> Rule<1> for F {
     precise!(1, |with, [a], [known]| {
         if !a.is_finite() {
             let end = a.sign_or(f64::NAN);
-            return limit(with, end, F::enclosed(end), F::rounded);
+            return limit(with, end, F::at(end), F::rounded);
         }
         // Moving the midpoint up to a known lower end only brings it nearer to the exact value.
         let is_outside = |pole| known.low > pole && a.clearance(pole, known).is_zero();
@@ -138,7 +144,7 @@ impl<F: Smooth> Rule<1> for F {
     // An enclosure that overflows or leaves the domain has the lower end NaN, which `max` ignores.
     // The one at 0 is exact, where one just above 0 may reach below it.
     fn known([a]: [Known; 1]) -> Known {
-        let from = |x: f64| if F::RISES { ends(F::enclosed(x))[0] } else { f64::NAN };
+        let from = |x: f64| if F::RISES { ends(F::at(x))[0] } else { f64::NAN };
         Known::at_least(F::RANGE[0].max(from(a.low)).max(from(a.low.min(0.0))))
     }
 
@@ -156,10 +162,9 @@ impl<F: Smooth> Rule<1> for F {
             #[inline(always)]
             |[c, x]| F::slope(middle(c, x)),
         );
-        let value: fn(f64) -> (f64, f64) = F::enclosed;
         for ((slope, &c), &x) in out.iter_mut().zip(c).zip(x) {
             if (c - x).abs() > SHORT_STEP * F::scale(x) {
-                *slope = (value(c).0 - value(x).0) / (c - x);
+                *slope = (F::at(c).0 - F::at(x).0) / (c - x);
             }
         }
     }
