@@ -71,12 +71,15 @@ fn a_derivative_may_store_each_of_its_steps() {
     type Step = fn(f64, f64) -> f64;
     let erf: Step =
         |x, g| g * round(std::f64::consts::FRAC_2_SQRT_PI * round((-round(x * x)).exp()));
-    let cases: [(&str, [f64; 2], Step); 8] = [
+    let cases: [(&str, [f64; 2], Step); 11] = [
         ("Sin", [-3.0, 3.0], |x, g| g * round(x.cos())),
         ("Cos", [-3.0, 3.0], |x, g| -g * round(x.sin())),
         ("Sinh", [-3.0, 3.0], |x, g| g * round(x.cosh())),
         ("Erf", [-3.0, 3.0], erf),
         ("Reciprocal", [1.0, 4.0], |x, g| -g * round(round(1.0 / x).powi(2))),
+        ("Atan", [0.5, 4.0], |x, g| g / round(round(x * x) + 1.0)),
+        ("Asin", [0.7, 0.98], |x, g| g * round(1.0 / round(1.0 - round(x * x)).sqrt())),
+        ("Acos", [0.7, 0.98], |x, g| -g * round(1.0 / round(1.0 - round(x * x)).sqrt())),
         ("Asinh", [0.5, 4.0], |x, g| g * round(1.0 / round(round(x * x) + 1.0).sqrt())),
         ("Acosh", [1.03, 1.3], |x, g| g * round(1.0 / round(round(x * x) - 1.0).sqrt())),
         ("Atanh", [0.7, 0.98], |x, g| g / round(1.0 - round(x * x))),
@@ -86,6 +89,30 @@ fn a_derivative_may_store_each_of_its_steps() {
         g.sort_by(f64::total_cmp);
         let values = x.iter().zip(&g).map(|(&x, &g)| round(gradient(x, g))).collect();
         assert_needed(&format!("{}; y = {operator} x", input("128", &x)), &g, GRADIENT, values);
+    }
+}
+
+#[test]
+fn a_slope_that_cancels_in_one_minus_a_rounded_square_is_not_accused_in_f32() {
+    let slopes = [
+        ("Asin", (|x| 1.0 / (1.0 - x * x).sqrt()) as fn(f32) -> f32),
+        ("Acos", |x| -1.0 / (1.0 - x * x).sqrt()),
+        ("Atanh", |x| 1.0 / (1.0 - x * x)),
+    ];
+    let x = Vec::from_iter((1..=128).map(|at| f64::from(1.0 - (at * at) as f32 * 3.1e-5)));
+    for (operator, slope) in slopes {
+        let model = context(&format!("{}; y = {operator} x", input("128", &x)));
+        let backward = model.backward(&Approx::new(&ArrayD::<f32>::ones(vec![128]))).unwrap();
+        for (gain, is_sound) in [(1.0, true), (1.0001, false)] {
+            let values = ndarray::Array1::from_iter(x.iter().map(|&x| gain * slope(x as f32)));
+            let candidate = Candidate::new().with(GRADIENT, &values).allow_missing("output/y");
+            let judgement = backward.judge(&candidate, &Profile::any_order()).unwrap();
+            assert_eq!(
+                judgement.verdict() == Verdict::Consistent,
+                is_sound,
+                "{operator}: {judgement}"
+            );
+        }
     }
 }
 

@@ -52,24 +52,24 @@ impl<S: Shape> Tensor<S> {
     /// The arcsine, from −π/2 to π/2. It is undefined outside \[−1, 1\].
     #[track_caller]
     pub fn asin(self) -> Self {
-        static ASIN: Composite = Composite::PLAIN.derived_by(|saved, g| vec![Some(g / saved[1])]);
+        static ASIN: Composite =
+            Composite::PLAIN.derived_by(|x, g| vec![Some(g / cosine_of_asin(x[0]))]);
         let _scope = Scope::built_in("asin", &[Property::GradientInOtherSteps]);
         // Half of the angle has the tangent x / (1 + cos), in which nothing cancels.
-        let cosine = ((1.0 - self) * (1.0 + self)).sqrt();
-        let angle = (self / (cosine + 1.0)).atan() * 2.0;
-        Self::new(angle.var.composite(&ASIN, &[self.var, cosine.var]))
+        let angle = (self / (Self::new(cosine_of_asin(self.var)) + 1.0)).atan() * 2.0;
+        Self::new(angle.var.composite(&ASIN, &[self.var]))
     }
 
     /// The arccosine, from 0 to π. It is undefined outside \[−1, 1\].
     #[track_caller]
     pub fn acos(self) -> Self {
         static ACOS: Composite =
-            Composite::PLAIN.derived_by(|saved, g| vec![Some(-(g / (saved[1] * saved[2])))]);
+            Composite::PLAIN.derived_by(|x, g| vec![Some(-(g / cosine_of_asin(x[0])))]);
         let _scope = Scope::built_in("acos", &[Property::GradientInOtherSteps]);
         // These are √2 times the sine and the cosine of half of the angle, which is halved once more.
         let (sine, cosine) = ((1.0 - self).sqrt(), (1.0 + self).sqrt());
         let angle = (sine / (cosine + Constant::from(2.0).sqrt())).atan() * 4.0;
-        Self::new(angle.var.composite(&ACOS, &[self.var, sine.var, cosine.var]))
+        Self::new(angle.var.composite(&ACOS, &[self.var]))
     }
 
     /// The angle of the point (`x`, `self`), from −π to π.
@@ -92,6 +92,13 @@ impl<S: Shape> Tensor<S> {
     pub fn cast(self, format: BinaryFormat) -> Self {
         Self::new(self.var.apply(Elementwise::Cast(format)))
     }
+}
+
+/// √(1 − x²), in a form that does not cancel. The derivatives take it anew from x, because other
+/// runtimes do, and a profile can then cover their rounding of x².
+#[track_caller]
+fn cosine_of_asin(x: Var) -> Var {
+    ((Var::constant(1.0) - x) * (x + 1.0)).apply(Elementwise::Sqrt)
 }
 
 /// Both coordinates are divided by the larger, so that nothing overflows or divides by 0.

@@ -5,7 +5,7 @@ use super::{
 };
 use crate::backends::judge::usual::carrier::Carrier;
 use crate::backends::profile::{Direction, Saved};
-use crate::graph::{Elementwise, Node, NodeId, Op, Pass};
+use crate::graph::{Elementwise, Node, NodeId, Op, Pass, Property};
 use crate::numbers::elementary::enclose::ln;
 
 impl Disturber<'_> {
@@ -68,6 +68,13 @@ impl Disturber<'_> {
             // Another formula for a slope, such as 1 − x², may round before it cancels.
             (Op::Map(Add | Sub), _) if is_backward && self.is_stored_for(id, operand) => {
                 self.jitter(ONE_ROUNDING * self.formats.unit(self.profile.storage.binary()), 0)
+            }
+            // It may do so in the carrier too. A smaller jitter leaves some numbers unmoved in every run.
+            (Op::Map(Add | Sub), _)
+                if node.place.is_gradient_with(Property::GradientInOtherSteps)
+                    && !self.varies[node.args[1 - arg]] =>
+            {
+                self.jitter(2.0 * ONE_ROUNDING * unit, 0)
             }
             // A backward pass may start from stored results, so that equal terms need not cancel.
             (Op::Map(Sub), _) if is_backward => self.jitter(
