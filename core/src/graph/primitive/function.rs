@@ -187,7 +187,7 @@ impl Smooth for Erfc {
 numerics!(Atan, atan, atan_slice);
 
 impl Smooth for Atan {
-    const LIBRARY: Library = library(Function::Atan, 4.0, 0.0);
+    const LIBRARY: Library = library(Function::Atan, 8.0, 0.0);
     const RANGE: [f64; 2] = [-FRAC_PI_2.next_up(), FRAC_PI_2.next_up()];
 
     // The slope is 1 / (1 + a²).
