@@ -11,7 +11,7 @@ use ulpine::profile::Format;
 use ulpine::{Approx, Bound, Bounded, Error, Evaluate};
 
 /// Fewer than this means that an operator has been lost.
-const LEAST_PASSED: usize = 1250;
+const LEAST_PASSED: usize = 1280;
 
 /// Of a difference, relative to the element or to 1.
 const STEP: f64 = 1e-6;

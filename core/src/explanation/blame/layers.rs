@@ -28,14 +28,14 @@ pub struct LayerError {
 /// In the order of execution, for the layers that `results` depend on. `bits` is the precision
 /// that the report needed.
 pub(crate) fn error_by_layer(
-    subject: &KeptStep,
+    kept_step: &KeptStep,
     bits: u32,
     results: &[NodeId],
 ) -> Result<Vec<LayerError>> {
-    let run = subject.run(Fine::LEAST_BITS)?;
+    let run = kept_step.run(Fine::LEAST_BITS)?;
     let stretches = handed_on(run.graph, results);
     let nodes = stretches.concat();
-    let mut each = match subject.engine {
+    let mut each = match kept_step.engine {
         Engine::F64 => measure(&run, Engine::F64, &Fine::new(Fine::LEAST_BITS, bits), &nodes)?,
         engine => measure(&run, engine, &Double, &nodes)?,
     }

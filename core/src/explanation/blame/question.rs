@@ -11,7 +11,7 @@ use crate::support::error::Result;
 
 /// An element of a result.
 pub(crate) struct Question<'a> {
-    pub subject: &'a KeptStep,
+    pub kept_step: &'a KeptStep,
     pub method: Bound,
     /// The precision that the report needed.
     pub bits: u32,
@@ -24,13 +24,13 @@ pub(crate) struct Question<'a> {
 
 impl Question<'_> {
     pub fn answer(&self) -> Result<Blame> {
-        let Self { subject, bits, tensor, node, element, .. } = *self;
+        let Self { kept_step, bits, tensor, node, element, .. } = *self;
         let mut blame = Blame {
             key: self.key.into(),
-            index: subject.graph[node].position(element),
+            index: kept_step.graph[node].position(element),
             computed: tensor.computed.data.at(element),
             bound: tensor.bounds[element],
-            cause: tensor.cause_at(element, subject, node, self.method)?,
+            cause: tensor.cause_at(element, kept_step, node, self.method)?,
             error: None,
             shares: Vec::new(),
             layers: Vec::new(),
@@ -41,19 +41,23 @@ impl Question<'_> {
             return Ok(blame);
         }
         let fine = |fine_bits| {
-            let (run, reference) = (subject.run(fine_bits)?, Fine::new(fine_bits, bits));
-            Sweep::account(&run, subject.engine, &reference, node, element)
+            let (run, reference) = (kept_step.run(fine_bits)?, Fine::new(fine_bits, bits));
+            Sweep::account(&run, kept_step.engine, &reference, node, element)
         };
-        let mut ledger = match subject.engine {
+        let mut ledger = match kept_step.engine {
             Engine::F64 => fine(Fine::LEAST_BITS)?,
-            engine => {
-                Sweep::account(&subject.run(f64::MANTISSA_DIGITS)?, engine, &Double, node, element)?
-            }
+            engine => Sweep::account(
+                &kept_step.run(f64::MANTISSA_DIGITS)?,
+                engine,
+                &Double,
+                node,
+                element,
+            )?,
         };
         if self.contradicts(ledger.error) {
             ledger = fine(Fine::MOST_BITS)?;
         }
-        ledger.close(&subject.graph, &mut blame);
+        ledger.close(&kept_step.graph, &mut blame);
         Ok(blame)
     }
 
@@ -63,6 +67,6 @@ impl Question<'_> {
         let is_pinned = self.tensor.error_lower() > 0.99 * largest;
         let is_found =
             error.abs() <= 1.01 * bound && (!is_pinned || bound - error.abs() <= 0.02 * largest);
-        self.subject.engine != Engine::Real && bound.is_finite() && !is_found
+        self.kept_step.engine != Engine::Real && bound.is_finite() && !is_found
     }
 }

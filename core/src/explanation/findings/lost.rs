@@ -23,7 +23,7 @@ const ALARMING: f64 = 0.1;
 #[derive(Clone, Default)]
 pub(crate) struct Lost {
     steps: usize,
-    tallies: Map<(FindingKind, String), LostSoFar>,
+    so_far: Map<(FindingKind, String), LostSoFar>,
 }
 
 #[derive(Clone)]
@@ -45,10 +45,10 @@ struct Moved<'a> {
 
 impl Lost {
     /// These steps and one more. If all parameters moved, it costs one comparison of each.
-    pub fn and(mut self, scene: &StepResults) -> Result<Self> {
-        let (graph, engine) = (&scene.subject.graph, scene.subject.engine);
+    pub fn and(mut self, step_results: &StepResults) -> Result<Self> {
+        let (graph, engine) = (&step_results.kept_step.graph, step_results.kept_step.engine);
         self.steps += 1;
-        let parameters = parameters(scene);
+        let parameters = parameters(step_results);
         if parameters.is_empty() || engine == Engine::Real {
             return Ok(self);
         }
@@ -62,7 +62,7 @@ impl Lost {
         }
         if !stalled.is_empty() {
             let (graph, sources) =
-                (from_computed_gradients(graph, &parameters), scene.stored_as_exact());
+                (from_computed_gradients(graph, &parameters), step_results.stored_as_exact());
             let run = Run::new(&graph, &sources, f64::MANTISSA_DIGITS)?;
             let nodes: Vec<NodeId> = stalled.iter().map(|own| own.after.node).collect();
             for (own, exact) in stalled.iter().zip(enclose(&run, f64::MANTISSA_DIGITS, &nodes)?) {
@@ -99,10 +99,10 @@ impl Lost {
             if elements > 0 {
                 let place = graph[own.after.node].place.clone();
                 let none = LostSoFar { place, elements: 0, steps: 0, shares: 0.0 };
-                let tally = self.tallies.entry((kind, own.name.into()), || none);
-                tally.elements += elements;
-                tally.steps += 1;
-                tally.shares += share;
+                let so_far = self.so_far.entry((kind, own.name.into()), || none);
+                so_far.elements += elements;
+                so_far.steps += 1;
+                so_far.shares += share;
             }
         }
     }
@@ -110,8 +110,8 @@ impl Lost {
     /// Nothing is lost with the update of a parameter whose gradient is `noise`.
     pub(super) fn findings(self, noise: &Map<&str, ()>) -> Vec<Finding> {
         let all = self.steps;
-        let describe = |((kind, name), tally): ((FindingKind, String), LostSoFar)| {
-            let (share, key) = (tally.shares / all as f64, Role::Updated.key(&name).to_string());
+        let describe = |((kind, name), so_far): ((FindingKind, String), LostSoFar)| {
+            let (share, key) = (so_far.shares / all as f64, Role::Updated.key(&name).to_string());
             let (what, of) = match kind {
                 FindingKind::LostUpdate if noise.get(&*name).is_some() => return None,
                 FindingKind::LostUpdate => ("update", "of its movement"),
@@ -122,20 +122,20 @@ impl Lost {
                 ..0.01 => format!("for under 1% {of}"),
                 _ => format!("for {:.0}% {of}", (100.0 * share).min(99.0)),
             };
-            let mut finding = Finding::new(kind, tally.elements);
+            let mut finding = Finding::new(kind, so_far.elements);
             finding.summary = format!(
                 "Rounding lost the {what} of {} {extent}, in {} of {all} steps: {}{}.",
                 quoted(&name),
-                tally.steps,
+                so_far.steps,
                 finding.elements(),
-                if tally.steps > 1 { ", summed over those steps" } else { "" },
+                if so_far.steps > 1 { ", summed over those steps" } else { "" },
             );
-            (finding.operation, finding.place) = (key.clone(), Some(tally.place));
+            (finding.operation, finding.place) = (key.clone(), Some(so_far.place));
             (finding.is_alarming, finding.is_certain) = (share >= ALARMING, true);
             finding.affects = vec![key];
             Some(finding)
         };
-        self.tallies.into_entries().into_iter().filter_map(describe).collect()
+        self.so_far.into_entries().into_iter().filter_map(describe).collect()
     }
 }
 
@@ -155,14 +155,14 @@ impl Moved<'_> {
     }
 }
 
-fn parameters<'a>(scene: &StepResults<'a>) -> Vec<Moved<'a>> {
-    let gradients = scene.gradients();
+fn parameters<'a>(step_results: &StepResults<'a>) -> Vec<Moved<'a>> {
+    let gradients = step_results.gradients();
     let moved = |&after: &Outcome<'a>| {
         let name = after.key.name_as(Role::Updated)?;
-        let before = scene.subject.sources.stored.get(&after.key.replaced()?)?;
+        let before = step_results.kept_step.sources.stored.get(&after.key.replaced()?)?;
         Some(Moved { name, before, after, gradient: *gradients.get(name)? })
     };
-    scene.results.iter().filter_map(moved).collect()
+    step_results.results.iter().filter_map(moved).collect()
 }
 
 /// The same graph with its gradients given, so that an update is evaluated alone.

@@ -36,8 +36,8 @@ impl StepResults<'_> {
     /// lost. The report's enclosures had `bits` bits.
     pub fn findings(&self, bits: u32, kinks: &[Kink], earlier: &Lost) -> Result<Findings> {
         let (sources, bits) = (self.stored_as_exact(), self.reference_bits(bits));
-        let run = Run::new(&self.subject.graph, &sources, bits)?;
-        let digits = digits::of_nodes(run.graph, self.subject.engine);
+        let run = Run::new(&self.kept_step.graph, &sources, bits)?;
+        let digits = digits::of_nodes(run.graph, self.kept_step.engine);
         // The optimizer has most of a step's elements, and is seldom at fault.
         let examined: Vec<Outcome> = (self.results.iter().copied())
             .filter(|result| {
@@ -46,7 +46,7 @@ impl StepResults<'_> {
             })
             .collect();
         let nodes = examined.iter().map(|result| result.node);
-        let replay = Replay::new(&run, self.subject.engine, bits, nodes, digits)?;
+        let replay = Replay::new(&run, self.kept_step.engine, bits, nodes, digits)?;
         let damage = Damage::of_all(&replay, &examined);
 
         let trails = trail::follow(&replay, &damage);
@@ -89,7 +89,7 @@ impl StepResults<'_> {
     /// f64 shows the errors of any narrower scalar, but not its own.
     fn reference_bits(&self, bits: u32) -> u32 {
         const RAISED: u32 = 128;
-        let is_wide = matches!(self.subject.engine, Engine::F64 | Engine::Real);
+        let is_wide = matches!(self.kept_step.engine, Engine::F64 | Engine::Real);
         if is_wide && Limits::current().bits >= RAISED {
             bits.max(RAISED)
         } else {

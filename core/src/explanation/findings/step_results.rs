@@ -8,7 +8,7 @@ use crate::support::order::Map;
 
 /// A step to look into.
 pub(crate) struct StepResults<'a> {
-    pub subject: &'a KeptStep,
+    pub kept_step: &'a KeptStep,
     pub results: Vec<Outcome<'a>>,
 }
 
@@ -23,7 +23,7 @@ impl<'a> StepResults<'a> {
 
     /// What earlier steps and declared errors leave uncertain is no fault of this step.
     pub(super) fn stored_as_exact(&self) -> Sources {
-        let mut stored = self.subject.sources.stored.clone();
+        let mut stored = self.kept_step.sources.stored.clone();
         stored.values_mut().for_each(|tensor| tensor.error = None);
         Sources { stored, ..Sources::default() }
     }

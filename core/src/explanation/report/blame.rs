@@ -63,7 +63,7 @@ impl Report {
     fn blame_at(&self, key: &str, tensor: &Bounded, element: usize) -> Result<Blame> {
         let earlier = || Error::Invalid(format!("{key:?} was not computed by the last step"));
         let node = *self.nodes.get(key).ok_or_else(earlier)?;
-        let (subject, method, bits) = (&*self.last_step, self.bound, self.bits);
-        Question { subject, method, bits, key, node, tensor, element }.answer()
+        let (kept_step, method, bits) = (&*self.last_step, self.bound, self.bits);
+        Question { kept_step, method, bits, key, node, tensor, element }.answer()
     }
 }

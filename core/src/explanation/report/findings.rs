@@ -48,6 +48,6 @@ impl Report {
             let node = *self.nodes.get(key)?;
             (self.last_step.graph[node].kind != Kind::Int).then_some(Outcome { key, node, bounded })
         });
-        StepResults { subject: &self.last_step, results: results.collect() }
+        StepResults { kept_step: &self.last_step, results: results.collect() }
     }
 }

@@ -1,4 +1,4 @@
-//! Operations that choose, and never round. `primitive/branch.rs` derives their spreads.
+//! Operations that choose, and never round. `graph/primitive/branch.rs` derives their spreads.
 
 use std::cmp::Ordering;
 
