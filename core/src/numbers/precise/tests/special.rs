@@ -85,6 +85,17 @@ fn known_ends_keep_roots_quotients_and_logarithms_bounded() {
     attains(with.sqrt(&wide, quarter), Real::decimal(0.5));
     attains(with.div(&Number::ONE, &wide, quarter), 4.into());
     attains(with.function("ln", &wide, Known::at_least(1e-9)), Real::from_f64(1e-9).ln());
+    let above_what_is_known = with.function("exp", &ball(1.0, 1.5), Known { high: 0.0, ..ANY });
+    assert_holds(&above_what_is_known, &Real::from_f64(-0.5).exp(), &String::new);
+    for end in [Number::ONE.scaled(200_000_000), f64::INFINITY.into()] {
+        let angle = with.function("atan", &end, ANY);
+        assert_holds(
+            &angle,
+            &Real::from_f64(f64::INFINITY).with_precision(1024).atan(),
+            &String::new,
+        );
+        assert!(angle.rad.exponent() < -100);
+    }
     let below_the_pole = with.function("ln_1p", &ball(-2.0, 1.5), Known::at_least(-0.75));
     assert_holds(&below_the_pole, &Real::from_f64(-0.5).ln_1p(), &String::new);
     assert!(below_the_pole.is_bounded());
