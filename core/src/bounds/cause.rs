@@ -122,7 +122,7 @@ impl<'a> Search<'a> {
 
     fn describe(&self, id: NodeId, result: Ball, operands: Vec<Ball>) -> Cause {
         let node = &self.graph[id];
-        let pole = if let Op::Map(op) = node.op { op.pole() } else { None };
+        let pole = node.pole();
         let fault = if result.mid.is_finite() {
             Fault::MaybeUndefined
         } else if operands.last().is_some_and(|x| Some(x.mid) == pole) {

@@ -154,6 +154,11 @@ impl Node {
         matches!(self.op, Op::Reshape | Op::Composite(_) | Op::Broadcast | Op::Permute(_))
     }
 
+    /// The value of its last operand at which it is infinite, if there is one.
+    pub fn pole(&self) -> Option<f64> {
+        if let Op::Map(op) = self.op { op.pole() } else { None }
+    }
+
     /// Its format, if that takes a rounding of its own.
     pub fn rounds_to(&self) -> Option<BinaryFormat> {
         let is_cast = matches!(self.op, Op::Map(Elementwise::Cast(_)));

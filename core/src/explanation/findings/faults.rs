@@ -91,7 +91,7 @@ fn origins_at(replay: &Replay, id: NodeId) -> Result<Vec<Origin>> {
 fn kind_of(replay: &Replay, (id, index): Position) -> Option<FindingKind> {
     let (node, value) = (&replay.graph[id], replay.at((id, index)));
     let last = || replay.at((node.args[node.args.len() - 1], index));
-    let pole = if let Op::Map(op) = node.op { op.pole() } else { None };
+    let pole = node.pole();
     Some(match node.op {
         _ if node.args.is_empty() && value.exact.is_infinite() => return None,
         _ if node.args.is_empty() && value.exact.is_nan() => FindingKind::NaN,

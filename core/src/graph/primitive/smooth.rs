@@ -2,7 +2,7 @@
 
 use super::rule::precise;
 use super::secant::{each, middle};
-use super::{Elementwise, Enclosure, Kernel, Library, Rule, SliceFn, operands, with_rule};
+use super::{Enclosure, Kernel, Library, Rule, SliceFn};
 use crate::graph::Var;
 use crate::numbers::ball::{Ball, Known, down, larger, power_of_two, smaller, taint};
 use crate::numbers::elementary::enclose;
@@ -145,7 +145,8 @@ impl<F: Smooth> Rule<1> for F {
     // The one at 0 is exact, where one just above 0 may reach below it.
     fn known([a]: [Known; 1]) -> Known {
         let from = |x: f64| if F::RISES { ends(F::at(x))[0] } else { f64::NAN };
-        Known::at_least(F::RANGE[0].max(from(a.low)).max(from(a.low.min(0.0))))
+        let lowest = F::RANGE[0].max(from(a.low));
+        Known::at_least(if a.low > 0.0 { lowest.max(from(0.0)) } else { lowest })
     }
 
     fn range([a]: [Span; 1]) -> Span {
@@ -184,9 +185,11 @@ fn limit<const L: usize>(
     with.real(&function(&Real::from_f64(end).with_precision(with.real_bits())))
 }
 
+#[cfg(any(test, feature = "internals"))]
 impl<const L: usize> Arithmetic<L> {
     /// The primitive of one operand that has this name in messages.
     pub fn function(&self, name: &str, a: &Precise<L>, known: Known) -> Precise<L> {
+        use super::{Elementwise, operands, with_rule};
         let is_named = |op: &&Elementwise| op.name() == name;
         let op = Elementwise::ALL.iter().find(is_named).expect("a primitive has that name");
         with_rule!(*op, R => R::precise(self, operands(&[a]), operands(&[known])))
