@@ -96,6 +96,9 @@ fn known_ends_keep_roots_quotients_and_logarithms_bounded() {
         );
         assert!(angle.rad.exponent() < -100);
     }
+    // Beyond this, atan reuses its value here, and must add what that can be off by.
+    let [far, beyond] = [(1 << 26) - 1, 1 << 27].map(|power| Number::ONE.scaled(power));
+    assert!(with.function("atan", &beyond, ANY).rad > with.function("atan", &far, ANY).rad);
     let below_the_pole = with.function("ln_1p", &ball(-2.0, 1.5), Known::at_least(-0.75));
     assert_holds(&below_the_pole, &Real::from_f64(-0.5).ln_1p(), &String::new);
     assert!(below_the_pole.is_bounded());
