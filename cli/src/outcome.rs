@@ -1,7 +1,6 @@
 //! Prints what a command found, as text or as JSON, and gives the exit code.
 
 use std::io::{self, Write};
-use std::process::ExitCode;
 
 use serde_json::{Value, json};
 use ulpine::{printable, printable_json};
@@ -25,7 +24,7 @@ pub struct Outcome {
     pub page: Option<Page>,
 }
 
-pub fn print(outcome: Result<Outcome>, as_json: bool) -> ExitCode {
+pub fn print(outcome: Result<Outcome>, as_json: bool) -> u8 {
     let Outcome { passes, text, mut json, page } = match outcome {
         Ok(outcome) => outcome,
         Err(failure) => return print_failure(&failure, as_json),
@@ -33,28 +32,28 @@ pub fn print(outcome: Result<Outcome>, as_json: bool) -> ExitCode {
     json["passes"] = passes.into();
     let printed = to_stdout(&if as_json { printable_json(&json) } else { for_terminal(&text) });
     match page.map_or(Ok(()), Page::write).and(printed) {
-        Ok(()) => ExitCode::from(u8::from(!passes)),
+        Ok(()) => u8::from(!passes),
         // Standard output has had its one document.
         Err(failure) => print_failure(&failure, false),
     }
 }
 
 /// Prints the help, the version, or what is wrong with the arguments.
-pub fn of_usage(error: &clap::Error) -> ExitCode {
+pub fn of_usage(error: &clap::Error, as_json: bool) -> u8 {
     if !error.use_stderr() {
         let _ = error.print();
-        return ExitCode::SUCCESS;
+        return 0;
     }
     let message = error.to_string();
-    if std::env::args_os().any(|argument| argument == "--json") {
+    if as_json {
         let message = message.trim_start_matches("error: ").trim_end();
         return print_failure(&Failure::bad_input(message), true);
     }
     let _ = write!(io::stderr(), "{}", for_terminal(&message));
-    ExitCode::from(2)
+    2
 }
 
-fn print_failure(failure: &Failure, as_json: bool) -> ExitCode {
+fn print_failure(failure: &Failure, as_json: bool) -> u8 {
     let message = for_terminal(&failure.message);
     // There is nowhere left to say that these writes failed.
     if as_json {
@@ -62,7 +61,7 @@ fn print_failure(failure: &Failure, as_json: bool) -> ExitCode {
     }
     let (label, code) = if failure.is_verdict { ("FAILED", 1) } else { ("error", 2) };
     let _ = writeln!(io::stderr(), "{label}: {message}");
-    ExitCode::from(code)
+    code
 }
 
 fn for_terminal(text: &str) -> String {

@@ -96,6 +96,7 @@ pub use support::error::{Error, Result};
 pub use support::key::{Key, Of, Role};
 pub use support::limits::Limits;
 pub use support::mirror::{Fields, Mirrored, Tree};
+pub use support::monitor::Monitor;
 pub use support::text::printable;
 #[cfg(feature = "files")]
 pub use support::text::printable_json;

@@ -11,12 +11,15 @@ use crate::numbers::ball::{Ball, Known};
 use crate::numbers::data::{AnyBuffer, Data};
 use crate::numbers::real::Real;
 use crate::support::error::{Error, Result};
+use crate::support::monitor::Monitor;
 
 /// A graph with its sources and constants, ready to be evaluated in any domain.
 pub(crate) struct Run<'a> {
     pub graph: &'a Graph,
     pub sources: &'a Sources,
     constants: Vec<Real>,
+    /// That of the thread that asked, which may not be the one that evaluates.
+    pub(super) monitor: Option<Monitor>,
     /// What only enclosures need: each node's [`Known`], and whether anything stored is infinite.
     analysis: OnceLock<(Vec<Known>, bool)>,
 }
@@ -41,12 +44,19 @@ impl<'a> Run<'a> {
             return Err(Error::FloatMode);
         }
         let constants = graph.constants.values(bits);
-        Ok(Self { graph, sources, constants, analysis: OnceLock::new() })
+        Ok(Self {
+            graph,
+            sources,
+            constants,
+            monitor: Monitor::current(),
+            analysis: OnceLock::new(),
+        })
     }
 
     /// A run of a `graph` that is given all that it reads.
     pub(super) fn of_part(&self, graph: &'a Graph) -> Self {
-        Self { graph, sources: self.sources, constants: Vec::new(), analysis: OnceLock::new() }
+        let (sources, monitor) = (self.sources, self.monitor.clone());
+        Self { graph, sources, constants: Vec::new(), monitor, analysis: OnceLock::new() }
     }
 
     /// The most bytes that evaluating `watched` would hold at once, at `element_size` bytes each.

@@ -65,7 +65,10 @@ impl Schedule {
             for operand in plan.last_read_by(index) {
                 slots.0[operand] = None;
             }
-            progress.reach(index + 1, || activity.into());
+            match &run.monitor {
+                Some(monitor) => monitor.count_step()?,
+                None => progress.reach(index + 1, || activity.into()),
+            }
         }
         Ok(())
     }

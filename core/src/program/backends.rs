@@ -7,17 +7,26 @@ use super::{Bounds, Options, Program};
 use crate::backends::certificate::{
     Certificate, Checked, Computation, InputBox, Policy, Ranged, Ranges, RealExecution, Replay,
 };
-use crate::backends::judge::{Candidate, Judgement, Question, Tolerance};
+use crate::backends::judge::{Candidate, Judgement, Label, Question, Tolerance};
 use crate::backends::profile::{Format, Profile};
 use crate::backends::range::{Boxes, Span, analyse};
 use crate::backends::simulate::simulate;
-use crate::bounds::{Bound, Bounded};
+use crate::bounds::{Bound, Bounded, Enclosed};
 use crate::explanation::report::Report;
 use crate::graph::NodeId;
 use crate::numbers::data::{Approx, Data};
 use crate::numbers::scalar::Engine;
 use crate::support::error::Result;
 use crate::support::key::Key;
+
+/// The true errors of a candidate's `results`, which are those of the `question`.
+struct Measured {
+    question: Question,
+    profile: Profile,
+    report: Report,
+    results: Vec<(Key, Enclosed)>,
+    wrong_integers: Vec<String>,
+}
 
 impl Program {
     /// The model's own format: f64 if it computes in that, or else the 16-bit type that it uses,
@@ -55,28 +64,58 @@ impl Program {
     /// Measures the true errors of results that were computed elsewhere, and says whether they are
     /// what sound implementations give in the formats of the profile.
     pub fn judge(&self, candidate: &Candidate, options: &Options) -> Result<Judgement> {
+        options.limited(|| Ok(self.trial(candidate, options)?.0))
+    }
+
+    /// [`judge`](Self::judge) for one piece of a larger computation, whose inputs and seeds are the
+    /// candidate's own values. `labels` say, by key, what its tensors are in that computation.
+    ///
+    /// [`Summary::join`](crate::judge::Summary::join) then gives the verdict on all pieces.
+    pub fn judge_piece(
+        &self,
+        candidate: &Candidate,
+        labels: &BTreeMap<String, Label>,
+        options: &Options,
+    ) -> Result<Judgement> {
+        options.limited(|| {
+            let (judgement, question) = self.trial(candidate, options)?;
+            judgement.of_piece(&question, labels)
+        })
+    }
+
+    /// Measures the true errors of results that were computed elsewhere, and gives no verdict.
+    pub fn measure(&self, candidate: &Candidate, options: &Options) -> Result<Report> {
+        options.limited(|| Ok(self.measured(candidate, options)?.report))
+    }
+
+    fn trial(&self, candidate: &Candidate, options: &Options) -> Result<(Judgement, Question)> {
+        let Measured { question, profile, report, results, wrong_integers } =
+            self.measured(candidate, options)?;
+        let mut judgement =
+            question.judge((candidate, results), report, (&profile, options.strict))?;
+        judgement.wrong_integers = wrong_integers;
+        Ok((judgement, question))
+    }
+
+    fn measured(&self, candidate: &Candidate, options: &Options) -> Result<Measured> {
         let profile = self.profile(options, Some(candidate));
         profile.validate()?;
-        let (profile, mut candidate) = (&profile.honestly_named(), candidate.clone());
+        let (profile, mut candidate) = (profile.honestly_named(), candidate.clone());
         let wrong_integers = candidate.take_exact(&self.imported.folded);
         let given = candidate.results(
             (&self.graph, &self.sources),
             &self.keyed,
             (&self.imported.integer_outputs, self.imported.has_f64),
             &self.keys_and_nodes().0.into_iter().collect(),
-            profile,
+            &profile,
         )?;
         let mut program = self.clone();
         program.select(|key| given.contains_key(key));
         // The scalar only says how small an error is too small to measure.
         let engine = if profile.storage == Format::F64 { Engine::F64 } else { Engine::F32 };
-        let mut judgement = options.limited(|| {
-            let (mut report, measured) = program.bound_once(engine, Bound::Tight, Some(&given))?;
-            report.scalar = "the candidate".into();
-            program.question().judge((&candidate, measured), report, (profile, options.strict))
-        })?;
-        judgement.wrong_integers = wrong_integers;
-        Ok(judgement)
+        let (mut report, results) = program.bound_once(engine, Bound::Tight, Some(&given))?;
+        report.scalar = "the candidate".into();
+        Ok(Measured { question: program.question(), profile, report, results, wrong_integers })
     }
 
     /// See [`Evaluate::tolerances`](crate::Evaluate::tolerances).

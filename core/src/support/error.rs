@@ -120,6 +120,9 @@ pub enum Error {
     /// Other code has changed the CPU's floating-point mode.
     #[error("this thread flushes subnormals or does not round to nearest, so no bound would hold")]
     FloatMode,
+    /// A [`Monitor`](crate::Monitor) stopped the work.
+    #[error("the work was stopped before it was done")]
+    Stopped,
     /// A file could not be read or written.
     #[error("{path:?}: {}", printable_lines(&source.to_string()))]
     File {

@@ -6,6 +6,7 @@ pub mod error;
 pub mod key;
 pub mod limits;
 pub mod mirror;
+pub mod monitor;
 pub mod order;
 pub mod pattern;
 pub mod progress;

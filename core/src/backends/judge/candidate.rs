@@ -55,15 +55,23 @@ impl Candidate {
         self
     }
 
+    /// Like [`with_stored`](Self::with_stored), for a tensor that was kept in `format`.
+    #[must_use]
+    pub fn with_format(self, key: &str, tensor: &Approx, format: Format) -> Self {
+        let mut candidate = self.with_stored(key, tensor);
+        candidate.entries.entry(key.into()).and_modify(|own| match format {
+            Format::F16 => own.dtype = Dtype::F16,
+            Format::BF16 => own.dtype = Dtype::BF16,
+            Format::F64 | Format::F32 | Format::TF32 => {}
+        });
+        candidate
+    }
+
     /// Like [`with_stored`](Self::with_stored), for the `.npy` file in the next `length` bytes of
     /// `source`. An array of f16 keeps that type.
     pub fn with_npy(self, key: &str, source: &mut dyn Read, length: u64) -> Result<Self> {
         let (array, is_f16) = read_npy_with_width(source, length)?;
-        let mut candidate = self.with_stored(key, &array);
-        if is_f16 {
-            candidate.entries.entry(key.into()).and_modify(|own| own.dtype = Dtype::F16);
-        }
-        Ok(candidate)
+        Ok(self.with_format(key, &array, if is_f16 { Format::F16 } else { Format::F64 }))
     }
 
     /// The same with only the tensors whose keys `keep` accepts.

@@ -4,7 +4,7 @@ use super::evidence::Doubt;
 use super::question::Question;
 use crate::numbers::Rng;
 use crate::numbers::ball::{Ball, TINY, larger};
-use crate::numbers::data::{Approx, Shared};
+use crate::numbers::data::{Approx, Data, Shared};
 use crate::support::error::Result;
 use crate::support::key::Role;
 
@@ -50,11 +50,8 @@ impl Question {
         /// What f64 leaves of a gradient that cancels is far below this share of a true one.
         const NOISE: f64 = 1e-9;
         let (given, mut rng) = (self.without_casts(), Rng::new(0));
-        let mut random = given.clone();
-        let seeds =
-            random.sources.stored.iter_mut().filter(|(key, _)| matches!(key.role(), Role::Seed(_)));
-        let mut has_seeds = false;
-        for (_, seed) in seeds {
+        let (mut random, mut has_seeds) = (given.clone(), false);
+        for seed in random.seeds() {
             let largest = seed.data.rounded::<f64>().iter().fold(0.0, |most, x| x.abs().max(most));
             let size = if largest > 0.0 { largest } else { 1.0 };
             (*seed, has_seeds) = (Approx::from_f32(seed.dims.clone(), || rng.uniform(size)), true);
@@ -72,5 +69,22 @@ impl Question {
         };
         let wide = std::iter::zip(given.values()?, random.values()?);
         Ok(wide.zip(random.values()?).map(is_hidden).collect())
+    }
+
+    /// The largest element of the gradient at `index`, if each element of the cotangents had a
+    /// random sign.
+    pub(super) fn size_without_cancelling(&self, index: usize) -> Result<f64> {
+        let (mut random, mut rng) = (self.about(&[index]).without_casts(), Rng::new(0));
+        for seed in random.seeds() {
+            let mut values = seed.data.rounded::<f64>();
+            values.iter_mut().for_each(|x| *x = x.copysign(rng.uniform(1.0).into()));
+            seed.data = Data::F64(values.into());
+        }
+        Ok(random.values::<f64>()?[0].iter().fold(0.0, |most, x| x.abs().max(most)))
+    }
+
+    fn seeds(&mut self) -> impl Iterator<Item = &mut Approx> {
+        let stored = self.sources.stored.iter_mut();
+        stored.filter(|(key, _)| matches!(key.role(), Role::Seed(_))).map(|(_, seed)| seed)
     }
 }

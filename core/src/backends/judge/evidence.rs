@@ -4,7 +4,9 @@ use std::fmt;
 use std::ops::Range;
 
 /// What is to be thought of a tensor, from the best to the worst. Only the first passes.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug, serde::Serialize)]
+#[derive(
+    Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug, serde::Serialize, serde::Deserialize,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     /// The error is what sound implementations give, and small enough to show that the result is right.

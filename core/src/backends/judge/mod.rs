@@ -12,17 +12,23 @@ mod json;
 mod matching;
 mod notes;
 mod overflow;
+mod piece;
 mod question;
 mod statistics;
+mod summary;
 pub(crate) mod table;
 mod tolerance;
 mod trial;
 mod usual;
 mod view;
 
+use std::collections::BTreeMap;
+
 pub use candidate::Candidate;
 pub use evidence::{Doubt, Element, Evidence, Sensitivity, Statistic, Test, Verdict};
+pub use piece::Label;
 pub(crate) use question::Question;
+pub use summary::{Entry, Summary, Wrong};
 pub use tolerance::Tolerance;
 
 use crate::backends::profile::Profile;
@@ -62,6 +68,11 @@ impl Judged {
     pub fn sensitivity(&self) -> Option<Sensitivity> {
         let both = self.whole.sensitivity.into_iter().chain(self.given_inputs.sensitivity);
         both.min_by(|a, b| a.scale.total_cmp(&b.scale))
+    }
+
+    fn times_honest(&self) -> f64 {
+        let both = self.whole.times_honest.into_iter().chain(self.given_inputs.times_honest);
+        both.fold(0.0, f64::max)
     }
 
     /// Whether the profile allows errors as large as the values, in both views of the tensor.
@@ -118,6 +129,8 @@ pub struct Judgement {
     pub(crate) wrong_integers: Vec<String>,
     /// Whether the first wrong tensor comes from a convolution.
     has_convolution: bool,
+    /// By key, if it is about a piece of a larger computation.
+    labels: BTreeMap<String, Label>,
 }
 
 impl Judgement {

@@ -3,25 +3,58 @@
 use std::fmt;
 
 use super::table::{percent, times};
-use super::{Culprit, Doubt, Evidence, Gain, Judged, Judgement, Statistic, Test, Verdict};
+use super::{Culprit, Doubt, Evidence, Gain, Judged, Judgement, Label, Statistic, Test, Verdict};
 use crate::backends::profile::Format;
+use crate::graph::Pass;
 use crate::numbers::figure;
 use crate::support::text::{first_few, printable, quoted};
 
 impl Judgement {
     /// The sentences under the table: what is wrong and where, and what the verdict means.
     pub fn notes(&self) -> Vec<String> {
+        [self.problems(), self.other_notes()].concat()
+    }
+
+    pub(super) fn problems(&self) -> Vec<String> {
         let integers = self.wrong_integers.iter();
         let integers = integers.map(|key| format!("{} differs from its exact value.", quoted(key)));
+        integers
+            .chain(self.on_fault())
+            .chain(self.on_non_finite())
+            .chain(self.on_doubts())
+            .collect()
+    }
+
+    /// Those of one piece must hold for the whole model, so they count no tensors.
+    pub(super) fn other_notes(&self) -> Vec<String> {
+        if !self.labels.is_empty() {
+            return Vec::from_iter(self.on_sensitivity().filter(|_| self.passes()));
+        }
         let looseness = self
             .report
             .looseness()
             .map(|why| format!("Not all errors are known within 1%: {why}."));
-        (integers.chain(self.on_fault()).chain(self.on_non_finite()).chain(self.on_doubts()))
-            .chain(self.on_profile())
-            .chain(self.on_sensitivity())
-            .chain(looseness)
-            .collect()
+        let branches = self.count(|own| own.given_inputs.branch_allowance > 0.0).map(|tensors| {
+            format!("Ties or close comparisons may go either way, which hides larger faults in {tensors}.")
+        });
+        let profile = self.on_profile().into_iter();
+        profile.chain(self.on_sensitivity()).chain(branches).chain(looseness).collect()
+    }
+
+    /// Where the first wrong `tensor` is computed.
+    fn on_place(&self, tensor: &Judged) -> Option<String> {
+        let Some(Label { key, module, .. }) = self.labels.get(&tensor.key) else {
+            return self.first_wrong.as_ref().map(ToString::to_string);
+        };
+        let pass = if tensor.role.is_gradient() { Pass::Backward } else { Pass::Forward }.name();
+        let module = if module.is_empty() { "the model itself".into() } else { quoted(module) };
+        let culprit = self.first_wrong.as_ref().filter(|own| own.key == *key);
+        Some(format!(
+            "First wrong: the {pass} of {module}, where {} is {} given that module's own inputs.{}",
+            quoted(key),
+            tensor.verdict(),
+            culprit.map(Culprit::on_operation).unwrap_or_default(),
+        ))
     }
 
     fn count(&self, test: impl Fn(&Judged) -> bool) -> Option<String> {
@@ -30,7 +63,7 @@ impl Judgement {
     }
 
     /// The first tensor that is wrong given its own inputs, or else as a whole.
-    fn wrong(&self) -> Option<(&Judged, &Evidence)> {
+    pub(super) fn wrong(&self) -> Option<(&Judged, &Evidence)> {
         let pieces = self.tensors.iter().map(|own| (own, &own.given_inputs));
         let wholes = self.tensors.iter().map(|own| (own, &own.whole));
         pieces.chain(wholes).find(|(_, evidence)| evidence.verdict() >= Verdict::Suspicious)
@@ -45,7 +78,7 @@ impl Judgement {
             |test: &Test| matches!(test.statistic, Tensor | Row | Column | Tile | Element);
         let failing = evidence.tests.iter().filter(|test| test.excess() > 1.0);
         let failed = failing.max_by_key(|test| (is_size(test), test.excess().to_bits()));
-        let mut notes = Vec::from_iter(self.first_wrong.iter().map(ToString::to_string));
+        let mut notes = Vec::from_iter(self.on_place(tensor));
         notes.extend(
             failed
                 .filter(|_| evidence.worst.value.is_finite())
@@ -78,7 +111,7 @@ impl Judgement {
                     .into(),
             );
         }
-        if self.first_wrong.is_none() {
+        if self.first_wrong.is_none() && self.labels.is_empty() {
             notes.push(
                 "To find the operation that is at fault, give intermediates as `named/…`.".into(),
             );
@@ -175,12 +208,12 @@ impl Judgement {
         leaves.into_iter().chain(out_of_reach).collect()
     }
 
-    fn on_sensitivity(&self) -> Vec<String> {
+    fn on_sensitivity(&self) -> Option<String> {
         let each = self.tensors.iter().filter_map(|own| Some((&own.key, own.sensitivity()?)));
         let bluntest = each
             .filter(|own| own.1.scale.is_finite())
             .max_by(|a, b| a.1.scale.total_cmp(&b.1.scale));
-        let sensitivity = bluntest.map(|(key, own)| {
+        bluntest.map(|(key, own)| {
             format!(
                 "Estimate: a fault would show if it changed the scale of {} by {}, or one typical element by {}.{}",
                 quoted(key),
@@ -188,11 +221,7 @@ impl Judgement {
                 figure::nearest(own.element),
                 if self.tensors.len() > 1 { " The other tensors show smaller changes of scale." } else { "" }
             )
-        });
-        let branches = self.count(|own| own.given_inputs.branch_allowance > 0.0).map(|tensors| {
-            format!("Ties or close comparisons may go either way, which hides larger faults in {tensors}.")
-        });
-        sensitivity.into_iter().chain(branches).collect()
+        })
     }
 }
 
@@ -253,12 +282,17 @@ impl fmt::Display for Gain {
     }
 }
 
+impl Culprit {
+    fn on_operation(&self) -> String {
+        let verb = if self.is_estimate { "errors point to" } else { "last operation is" };
+        format!(" Its {verb} {}, at {}.", printable(&self.operation), self.place)
+    }
+}
+
 impl fmt::Display for Culprit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { key, verdict, operation, place, inputs, is_estimate } = self;
+        let Self { key, verdict, inputs, .. } = self;
         let given = first_few(inputs.iter().rev()).unwrap_or("the model's weights".into());
-        write!(f, "First wrong: {} is {verdict} given {given}", quoted(key))?;
-        let verb = if *is_estimate { "errors point to" } else { "last operation is" };
-        write!(f, ". Its {verb} {}, at {place}.", printable(operation))
+        write!(f, "First wrong: {} is {verdict} given {given}.{}", quoted(key), self.on_operation())
     }
 }

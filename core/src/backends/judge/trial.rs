@@ -66,6 +66,7 @@ impl Question {
             non_finite: None,
             wrong_integers: Vec::new(),
             has_convolution: false,
+            labels: Default::default(),
         };
 
         let pieces = view.question;

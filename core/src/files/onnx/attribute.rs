@@ -33,10 +33,25 @@ impl Takes {
     }
 }
 
+/// The value of an attribute.
+#[derive(Clone, Debug)]
+pub enum Setting {
+    /// An integer.
+    Int(i64),
+    /// A list of integers.
+    Ints(Vec<i64>),
+    /// A number.
+    Float(f64),
+    /// A word or a text.
+    Text(String),
+    /// An element type.
+    Element(ElementType),
+}
+
 pub(super) enum Attribute {
     Int(i64),
     Ints(Vec<i64>),
-    Float(f32),
+    Float(f64),
     Floats(Vec<f32>),
     Text(String),
     Element(ElementType),
@@ -50,28 +65,43 @@ impl Attribute {
         takes: &Takes,
         reader: &mut Reader,
     ) -> Outcome<Outcome<Self>> {
-        let text = || String::from_utf8_lossy(&given.s).into_owned();
-        Ok(match (takes, given.kind, given.t) {
-            (Takes::Int(_), kind::INT, _) => Ok(Self::Int(given.i)),
-            (Takes::Only(_, only), kind::INT, _) if given.i == *only => Ok(Self::Int(given.i)),
-            (Takes::Only(..), kind::INT, _) => Err(format!("the value {}", given.i)),
-            // 0 is the default of such attributes, and leaves the type to the inputs.
-            (Takes::Element(_), kind::INT, _) if given.i == 0 => Ok(Self::Int(0)),
-            (Takes::Element(_), kind::INT, _) => ElementType::numbered(given.i).map(Self::Element),
-            (Takes::Ints(_), kind::INTS, _) => Ok(Self::Ints(given.ints)),
-            (Takes::Float(_), kind::FLOAT, _) => Ok(Self::Float(given.f)),
-            (Takes::Floats(_), kind::FLOATS, _) => Ok(Self::Floats(given.floats)),
-            (Takes::Word(_, words), kind::STRING, _) if !words.contains(&&*text()) => {
-                Err(format!("the value {}", quoted(&text())))
-            }
-            (Takes::Word(..) | Takes::Text(_), kind::STRING, _) => Ok(Self::Text(text())),
+        let setting = match (takes, given.kind, given.t) {
+            (Takes::Floats(_), kind::FLOATS, _) => return Ok(Ok(Self::Floats(given.floats))),
             (Takes::Tensor(_), kind::TENSOR, Some(tensor)) => {
-                match ElementType::numbered(tensor.data_type.into()) {
+                return Ok(match ElementType::numbered(tensor.data_type.into()) {
                     Ok(_) => Ok(Self::Tensor(reader.read(tensor)?)),
                     Err(what) => Err(what),
-                }
+                });
             }
-            _ => return Err(format!("its attribute `{}` has the wrong type", takes.name())),
+            (_, kind::INT, _) => Setting::Int(given.i),
+            (_, kind::INTS, _) => Setting::Ints(given.ints),
+            (_, kind::FLOAT, _) => Setting::Float(given.f.into()),
+            (_, kind::STRING, _) => Setting::Text(String::from_utf8_lossy(&given.s).into_owned()),
+            _ => return Err(wrong_type(takes)),
+        };
+        Self::of_setting(setting, takes)
+    }
+
+    /// The errors are those of [`new`](Self::new).
+    pub fn of_setting(given: Setting, takes: &Takes) -> Outcome<Outcome<Self>> {
+        Ok(match (takes, given) {
+            (Takes::Only(_, only), Setting::Int(x)) if x != *only => Err(format!("the value {x}")),
+            (Takes::Int(_) | Takes::Only(..), Setting::Int(x)) => Ok(Self::Int(x)),
+            // 0 is the default of such attributes, and leaves the type to the inputs.
+            (Takes::Element(_), Setting::Int(0)) => Ok(Self::Int(0)),
+            (Takes::Element(_), Setting::Int(x)) => ElementType::numbered(x).map(Self::Element),
+            (Takes::Element(_), Setting::Element(element)) => Ok(Self::Element(element)),
+            (Takes::Ints(_), Setting::Ints(all)) => Ok(Self::Ints(all)),
+            (Takes::Float(_), Setting::Float(x)) => Ok(Self::Float(x)),
+            (Takes::Word(_, words), Setting::Text(text)) if !words.contains(&&*text) => {
+                Err(format!("the value {}", quoted(&text)))
+            }
+            (Takes::Word(..) | Takes::Text(_), Setting::Text(text)) => Ok(Self::Text(text)),
+            _ => return Err(wrong_type(takes)),
         })
     }
+}
+
+fn wrong_type(takes: &Takes) -> String {
+    format!("its attribute `{}` has the wrong type", takes.name())
 }

@@ -66,7 +66,7 @@ impl<'a> Call<'a> {
     getter! {
         int: Int(x) => *x, i64;
         ints: Ints(x) => x, &'a [i64];
-        float: Float(x) => *x, f32;
+        float: Float(x) => *x, f64;
         text: Text(x) => x, &'a str;
         element: Element(x) => *x, ElementType;
     }
@@ -90,7 +90,7 @@ impl<'a> Call<'a> {
 
     /// A float attribute in the graph, as the value stored.
     pub fn number(&self, name: &str, default: f32) -> Var {
-        stored_number(self.float(name).unwrap_or(default))
+        stored_number(self.float(name).unwrap_or(default.into()))
     }
 
     /// Integers that older opsets give as the attribute `name`, and newer ones as input `index`.

@@ -60,6 +60,8 @@ impl<'a> Import<'a> {
             };
             self.values.insert(name, value);
         }
+        let constants = self.model.constants.iter();
+        self.values.extend(constants.map(|(name, stored)| (&**name, Value::stored(stored))));
         for (port, stored) in self.model.inputs.iter().zip(inputs) {
             let value = self.source(Role::Input, &port.name, stored)?;
             self.values.insert(&port.name, value);
@@ -127,7 +129,7 @@ impl<'a> Import<'a> {
                 self.program.imported.has_f64 |=
                     is_wide(&value) || (reads_f64 && !value.element.is_float());
                 self.observed.computes_f32 |= value.element == ElementType::F32;
-                if is_wide(&value) && node.operator.is_partly_f32 {
+                if is_wide(&value) && node.operator.is_partly_f32 && self.model.is_file {
                     self.observed.partly_f32.insert(node.operator.built_in.name);
                 }
             }

@@ -15,6 +15,7 @@ mod allowance;
 mod arrange;
 mod attribute;
 mod bind;
+mod builder;
 mod call;
 mod context;
 mod element;
@@ -30,6 +31,8 @@ mod proto;
 mod stored;
 mod value;
 
+pub use attribute::Setting;
+pub use builder::{OnnxBuilder, Operation};
 pub use context::OnnxContext;
 pub use element::ElementType;
 pub use model::OnnxModel;

@@ -21,10 +21,14 @@ pub struct OnnxModel {
     pub(super) inputs: Vec<Port>,
     pub(super) outputs: Vec<Port>,
     pub(super) initializers: Vec<(String, Stored)>,
+    /// Only a model that was [built](super::OnnxBuilder) has these.
+    pub(super) constants: Vec<(String, Stored)>,
     /// Each after those that it reads.
     pub(super) nodes: Vec<Node>,
     /// The elements of the initializers and the constants.
     pub(super) elements: usize,
+    /// Whether it came from a file, which ONNX's runtimes may run.
+    pub(super) is_file: bool,
     external_files: Vec<PathBuf>,
 }
 
@@ -35,12 +39,43 @@ impl OnnxModel {
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let (path, mut unsupported) = (path.as_ref(), Unsupported::default());
         let broken = |cause: String| Error::File { path: path.into(), source: cause.into() };
-        let mut model = Self::read(path, &mut unsupported).map_err(broken)?;
+        Self::read(path, &mut unsupported).map_err(broken)?.completed(unsupported, broken)
+    }
+
+    pub(super) fn empty(opset: i64) -> Self {
+        let (inputs, outputs, initializers, constants, nodes, external_files) = Default::default();
+        let (elements, is_file) = (0, false);
+        Self {
+            opset,
+            inputs,
+            outputs,
+            initializers,
+            constants,
+            nodes,
+            elements,
+            is_file,
+            external_files,
+        }
+    }
+
+    /// The same with its nodes in order, unless something is `unsupported`.
+    pub(super) fn completed(
+        mut self,
+        mut unsupported: Unsupported,
+        broken: impl Fn(String) -> Error,
+    ) -> Result<Self> {
+        if self.outputs.is_empty() && unsupported.0.is_empty() {
+            return Err(broken("it has no outputs".into()));
+        }
+        if !OPSETS.contains(&self.opset) {
+            let (opset, (first, last)) = (self.opset, OPSETS.into_inner());
+            unsupported.add(format!("opset {opset}: export with one from {first} to {last}"), None);
+        }
         if !unsupported.0.is_empty() {
             return Err(Error::Unsupported(unsupported.lines()));
         }
-        model.nodes = in_order(std::mem::take(&mut model.nodes), &model).map_err(broken)?;
-        Ok(model)
+        self.nodes = in_order(std::mem::take(&mut self.nodes), &self).map_err(broken)?;
+        Ok(self)
     }
 
     /// The inputs that [`OnnxModel::context`] needs, in the file's order.
@@ -73,15 +108,8 @@ impl OnnxModel {
         if graph.node.len() > MAX_NODES {
             return Err(format!("{} nodes are over the limit of {MAX_NODES}", graph.node.len()));
         }
-        if graph.output.is_empty() {
-            return Err("it has no outputs".into());
-        }
         let standard = model.opset_import.iter().find(|set| matches!(&*set.domain, "" | "ai.onnx"));
         let opset = standard.map_or(0, |set| set.version);
-        if !OPSETS.contains(&opset) {
-            let (first, last) = OPSETS.into_inner();
-            unsupported.add(format!("opset {opset}: export with one from {first} to {last}"), None);
-        }
         if graph.sparse_initializer.is_some() {
             unsupported.add("sparse initializers".into(), None);
         }
@@ -109,7 +137,8 @@ impl OnnxModel {
         let weights: HashSet<&str> = initializers.iter().map(|(name, _)| &**name).collect();
         inputs.retain(|input| !weights.contains(&*input.name));
         let (elements, external_files) = (reader.elements, reader.folder.files());
-        Ok(Self { opset, inputs, outputs, initializers, nodes, elements, external_files })
+        let file = Self { is_file: true, external_files, ..Self::empty(opset) };
+        Ok(Self { inputs, outputs, initializers, nodes, elements, ..file })
     }
 }
 
@@ -136,10 +165,10 @@ fn ports(
 
 /// Each thing that is not supported, with where it first occurs and how often it does.
 #[derive(Default)]
-struct Unsupported(BTreeMap<String, (String, usize)>);
+pub(super) struct Unsupported(BTreeMap<String, (String, usize)>);
 
 impl Unsupported {
-    fn add(&mut self, what: String, place: Option<(&str, &str)>) {
+    pub fn add(&mut self, what: String, place: Option<(&str, &str)>) {
         let first = || {
             place.map_or_else(String::new, |(kind, name)| format!(", in {kind} {}", quoted(name)))
         };

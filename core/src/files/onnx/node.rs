@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::attribute::Attribute;
+use super::attribute::{Attribute, Takes};
 use super::metadata::Metadata;
 use super::ops::{self, Operator};
 use super::stored::Reader;
@@ -36,9 +36,27 @@ impl Node {
         }
         let name = if name.is_empty() { format!("{op_type}#{index}") } else { name };
         let is_standard = matches!(&*domain, "" | "ai.onnx");
-        let Some(operator) = ops::find(&op_type).filter(|_| is_standard) else {
-            let full = if is_standard { op_type } else { format!("{domain}.{op_type}") };
-            unsupported(format!("the operator {}", quoted(&full)), &name);
+        let op_type = if is_standard { op_type } else { format!("{domain}.{op_type}") };
+        let given = attribute.iter().map(|bytes| {
+            proto::decode(bytes).map(|given: proto::Attribute| (given.name.clone(), given))
+        });
+        let read = |given, takes: &Takes| Attribute::new(given, takes, reader);
+        Self::checked((name, op_type), [inputs, outputs], (given, read), metadata, unsupported)
+    }
+
+    /// The same from its parts. `read` makes an attribute from each of those that are `given`.
+    pub fn checked<A>(
+        (name, op_type): (String, String),
+        [inputs, outputs]: [Vec<String>; 2],
+        (given, mut read): (
+            impl Iterator<Item = Outcome<(String, A)>>,
+            impl FnMut(A, &Takes) -> Outcome<Outcome<Attribute>>,
+        ),
+        metadata: Metadata,
+        unsupported: &mut dyn FnMut(String, &str),
+    ) -> Outcome<Option<Self>> {
+        let Some(operator) = ops::find(&op_type) else {
+            unsupported(format!("the operator {}", quoted(&op_type)), &name);
             return Ok(None);
         };
 
@@ -50,17 +68,16 @@ impl Node {
         }
         let mut attributes = Vec::new();
         let broken = |cause: String| format!("node {}: {cause}", quoted(&name));
-        for bytes in &attribute {
-            let given: proto::Attribute = proto::decode(bytes)?;
-            let Some(takes) = operator.attributes.iter().find(|own| own.name() == given.name)
-            else {
-                refused.push(format!("the attribute {}", quoted(&given.name)));
+        for attribute in given {
+            let (key, given) = attribute?;
+            let Some(takes) = operator.attributes.iter().find(|own| own.name() == key) else {
+                refused.push(format!("the attribute {}", quoted(&key)));
                 continue;
             };
             if attributes.iter().any(|(own, _)| *own == takes.name()) {
                 return Err(broken(format!("it has two attributes `{}`", takes.name())));
             }
-            match Attribute::new(given, takes, reader).map_err(broken)? {
+            match read(given, takes).map_err(broken)? {
                 Ok(attribute) => attributes.push((takes.name(), attribute)),
                 Err(what) => refused.push(format!("{what} for `{}`", takes.name())),
             }

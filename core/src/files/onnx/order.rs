@@ -8,7 +8,7 @@ use super::{OnnxModel, Outcome, quoted};
 
 /// The `nodes` of `model`, with each after those that it reads, and otherwise in the file's order.
 pub(super) fn in_order(nodes: Vec<Node>, model: &OnnxModel) -> Outcome<Vec<Node>> {
-    let weights = model.initializers.iter().map(|(name, _)| name);
+    let weights = model.initializers.iter().chain(&model.constants).map(|(name, _)| name);
     let given = model.inputs.iter().map(|input| &input.name).chain(weights);
     let mut makers: HashMap<&str, Option<usize>> = HashMap::new();
     let made = nodes.iter().enumerate().flat_map(|(index, node)| {

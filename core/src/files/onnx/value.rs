@@ -23,7 +23,8 @@ pub(super) struct Value {
 
 #[derive(Clone)]
 pub(super) enum Body {
-    /// A constant, or any empty tensor. Floats are in [`float_data`]'s type for their own.
+    /// A constant, or any empty tensor. Floats are in [`float_data`]'s type for their own, unless
+    /// they were [built](super::OnnxBuilder::constant) finer.
     Known(Data),
     /// Integers and truth values are held as floats here.
     Graph(Var),
@@ -54,8 +55,9 @@ pub(super) fn float_data(
 }
 
 /// The binary value `x` in the graph. An `f64` operand of a [`Var`] would mean a decimal.
-pub(super) fn stored_number(x: f32) -> Var {
-    Var::literal(Approx::from_f32(Vec::new(), || x))
+pub(super) fn stored_number(x: impl Into<f64>) -> Var {
+    let data = Data::F64(Buffer::collect(1, [x.into()]).into());
+    Var::literal(Approx::exact(Vec::new(), data.narrowest()))
 }
 
 impl Value {

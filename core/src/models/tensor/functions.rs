@@ -103,7 +103,7 @@ fn cosine_of_asin(x: Var) -> Var {
 
 /// Both coordinates are divided by the larger, so that nothing overflows or divides by 0.
 #[track_caller]
-fn atan2(y: Var, x: Var) -> Var {
+pub(crate) fn atan2(y: Var, x: Var) -> Var {
     use Elementwise::{Abs, Atan, Max, Square};
     static ATAN2: Composite = Composite::PLAIN.derived_by(|saved, g| {
         let [_, _, v, u, scale] = operands(saved);

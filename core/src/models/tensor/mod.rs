@@ -14,6 +14,7 @@ use std::marker::PhantomData;
 
 pub(crate) use along::{first_maximum, largest_along, tournament};
 pub use feed::{Argument, Feed};
+pub(crate) use functions::atan2;
 pub use layout::Length;
 pub(crate) use literal::causal;
 pub use mask::{Mask, Operand};

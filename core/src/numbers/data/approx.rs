@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use ndarray::{ArrayD, ArrayRef, Dimension, IxDyn};
 
+use super::elements::convert;
 use super::{Buffer, Data, Element, Shared, Storable};
+use crate::numbers::float::BinaryFormat;
 use crate::numbers::scalar::Scalar;
 use crate::support::error::{Error, Result};
 
@@ -32,6 +34,18 @@ impl Approx {
     /// A copy of `array`, taken as exact.
     pub fn new<A: Storable, D: Dimension>(array: &ArrayRef<A, D>) -> Self {
         Self::exact(array.shape().to_vec(), A::store(array.view().into_dyn()))
+    }
+
+    /// The bf16s with these bits, taken as exact.
+    pub fn from_bf16_bits<D: Dimension>(bits: &ArrayRef<u16, D>) -> Self {
+        let values = convert(bits.view().into_dyn(), |&x| f32::from_bits(u32::from(x) << 16));
+        Self::exact(bits.shape().to_vec(), Data::F32(values))
+    }
+
+    /// The f16s with these bits, taken as exact.
+    pub fn from_f16_bits<D: Dimension>(bits: &ArrayRef<u16, D>) -> Self {
+        let values = convert(bits.view().into_dyn(), |&x| BinaryFormat::F16.decode(x.into()));
+        Self::exact(bits.shape().to_vec(), Data::F32(values))
     }
 
     pub(crate) fn exact(dims: Vec<usize>, data: Data) -> Self {

@@ -196,7 +196,7 @@ pub trait FloatElement: Storable {}
 )]
 pub trait IntElement: Storable {}
 
-fn convert<A, B: Element>(array: ArrayViewD<'_, A>, f: impl Fn(&A) -> B) -> Shared<B> {
+pub(super) fn convert<A, B: Element>(array: ArrayViewD<'_, A>, f: impl Fn(&A) -> B) -> Shared<B> {
     Arc::new(match array.as_slice() {
         Some(contiguous) => Buffer::mapped(contiguous, f),
         None => Buffer::collect(array.len(), array.iter().map(f)),

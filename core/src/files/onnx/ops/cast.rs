@@ -58,8 +58,9 @@ pub(super) fn cast(call: &Call, x: &Value, to: ElementType) -> Outcome<Value> {
 }
 
 /// The value `x` of a float attribute, in the type `to`.
-pub(super) fn float_as(call: &Call, x: f32, to: ElementType) -> Outcome<Value> {
-    cast(call, &Value::number(ElementType::F32, x.into())?, to)
+pub(super) fn float_as(call: &Call, x: f64, to: ElementType) -> Outcome<Value> {
+    let own = if ElementType::F32.round(x) == x { ElementType::F32 } else { ElementType::F64 };
+    cast(call, &Value::number(own, x)?, to)
 }
 
 /// The same exact values. What the type cannot hold is rounded in the graph, and counts as error.

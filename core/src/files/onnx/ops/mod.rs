@@ -16,6 +16,7 @@ mod linear;
 mod logic;
 mod loss;
 mod normalize;
+mod own;
 mod pad;
 mod pool;
 mod quantize;
@@ -58,6 +59,7 @@ fn all() -> impl Iterator<Item = &'static Operator> {
         logic::OPERATORS,
         loss::OPERATORS,
         normalize::OPERATORS,
+        own::OPERATORS,
         pad::OPERATORS,
         pool::OPERATORS,
         quantize::OPERATORS,

@@ -33,9 +33,11 @@ const EPSILON: Takes = Float("epsilon");
 const STASH: Takes = Only("stash_type", 1);
 
 fn epsilon(call: &Call) -> Outcome<Var> {
-    match call.float("epsilon").unwrap_or(1e-5) {
-        epsilon @ 0.0..f32::INFINITY => Ok(stored_number(epsilon)),
-        epsilon => Err(format!("`epsilon` is {epsilon:?}, but it must be finite and at least 0")),
+    match call.float("epsilon").unwrap_or(1e-5_f32.into()) {
+        epsilon @ 0.0..f64::INFINITY => Ok(stored_number(epsilon)),
+        epsilon => {
+            Err(format!("`epsilon` is {:?}, but it must be finite and at least 0", epsilon as f32))
+        }
     }
 }
 
