@@ -15,9 +15,21 @@ import torch
 import ulpine
 from torch.testing._internal.common_methods_invocations import op_db
 
-# Their results are not a function of their arguments.
-UNSPECIFIED = ("empty", "new_empty", "resize", "jiterator", "as_strided")
-KNOWN: dict[str, str] = {}
+# Their results depend on more than the values of their arguments, or they need sparse tensors.
+SKIPPED = ("empty", "new_empty", "resize", "jiterator", "as_strided", "sparse.")
+SIXTEEN_BITS = ("bfloat16", "float16")
+EVERY_TYPE = (*SIXTEEN_BITS, "float32", "float64")
+# The types in which PyTorch fails on some sample, and why.
+KNOWN = {
+    "_native_batch_norm_legit": (EVERY_TYPE, "its statistics take no gradient"),
+    **dict.fromkeys(
+        ["max_unpool1d", "max_unpool2d", "max_unpool3d"],
+        (EVERY_TYPE, "it sends a gradient to elements that were overwritten"),
+    ),
+    "hardsigmoid": (["float64"], "its gradient has 1/6 in f32"),
+    "logsumexp": (["float64"], "its gradient starts from a result near 2,000"),
+    "scaled_dot_product_attention": (SIXTEEN_BITS, "a false alarm on a saturated softmax"),
+}
 
 
 def outcome(op: Any, sample: Any, backward: bool) -> tuple[str, str]:
@@ -47,25 +59,25 @@ def main() -> int:
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     is_fine = True
-    for dtype in (getattr(torch, name) for name in arguments.types):
+    for name_of_type in arguments.types:
+        dtype = getattr(torch, name_of_type)
         counts, covered = Counter[str](), 0
-        for op in op_db:
+        operators: list[Any] = op_db
+        for op in operators:
             is_wanted = op.name in arguments.names or not arguments.names
-            if (
-                not is_wanted
-                or op.name.startswith(UNSPECIFIED)
-                or not op.supports_dtype(dtype, "cpu")
-            ):
+            if not is_wanted or op.name.startswith(SKIPPED) or not op.supports_dtype(dtype, "cpu"):
                 continue
             backward = op.supports_autograd and dtype in op.supported_backward_dtypes("cpu")
             found: dict[str, str] = {}
+            torch.manual_seed(0)
             for sample in islice(op.sample_inputs("cpu", dtype, backward), arguments.samples):
                 kind, text = outcome(op, sample, backward)
                 counts[kind] += 1
                 found.setdefault(kind, f"{text[:400]} <- {sample.summary()[12:300]}")
+            is_known = name_of_type in KNOWN.get(op.name.rpartition(".")[2], ((), ""))[0]
             covered += "consistent" in found
             for kind, text in found.items():
-                is_bad = kind in ("crashed", "suspicious", "impossible") and op.name not in KNOWN
+                is_bad = kind in ("crashed", "suspicious", "impossible") and not is_known
                 is_fine &= not is_bad
                 if is_bad or arguments.verbose and kind not in ("consistent", "skipped"):
                     print(f"{kind} {op.full_name} {dtype}: {text}", flush=True)

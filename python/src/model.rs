@@ -1,6 +1,6 @@
 //! A model from an ONNX file, or from the operations that Python has recorded.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
@@ -62,6 +62,7 @@ impl Model {
         inputs: Vec<(String, String)>,
         outputs: Vec<(String, String)>,
         weights: Vec<(String, String, Array)>,
+        trained: HashSet<String>,
         constants: Vec<(String, String, Array)>,
         steps: Vec<Step>,
     ) -> PyResult<Self> {
@@ -73,7 +74,9 @@ impl Model {
             builder.output(&name, element_type(&dtype)?);
         }
         for (name, dtype, array) in weights {
-            builder.weight(&name, element_type(&dtype)?, array.values);
+            let add =
+                if trained.contains(&name) { OnnxBuilder::weight } else { OnnxBuilder::frozen };
+            add(&mut builder, &name, element_type(&dtype)?, array.values);
         }
         for (name, dtype, array) in constants {
             builder.constant(&name, element_type(&dtype)?, array.values);

@@ -67,10 +67,6 @@ impl Program {
         self.0.results().map(|(key, shape)| (key.to_string(), shape.into())).collect()
     }
 
-    fn freeze(&mut self, name: &str) -> PyResult<()> {
-        self.0.freeze(name).map_err(raised)
-    }
-
     fn backward(&mut self, seeds: Vec<(String, Array)>) -> PyResult<()> {
         let seeds = Vec::from_iter(seeds.iter().map(|(key, seed)| (&**key, seed.values.clone())));
         self.0 = self.0.backward(&seeds).map_err(raised)?;
@@ -86,9 +82,15 @@ impl Program {
         self.0.select(|key| keys.contains(key.as_str()));
     }
 
-    fn bound(&self, py: Python, choices: Choices) -> PyResult<Report> {
+    /// The report, and the gradients that say nothing because the cotangent makes them 0.
+    fn bound(&self, py: Python, choices: Choices) -> PyResult<(Report, Vec<String>)> {
         let options = choices.options()?;
-        py.detach(|| self.0.bound(&options)).map(|own| Report(own.into_report())).map_err(raised)
+        let bound = || {
+            let report = self.0.bound(&options)?.into_report();
+            let untested = self.0.hidden_gradients(&report)?;
+            Ok((Report(report), untested.iter().map(String::from).collect()))
+        };
+        py.detach(bound).map_err(raised)
     }
 
     fn measure(

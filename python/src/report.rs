@@ -109,6 +109,10 @@ impl Tensor {
         self.0.cause().map(ToString::to_string)
     }
 
+    fn __repr__(&self) -> String {
+        format!("<error ≤ {} ({})>", ulpine::round_up(self.0.error()), self.0.status())
+    }
+
     #[getter]
     fn values<'py>(&self, py: Python<'py>) -> Bound<'py, PyArrayDyn<f64>> {
         self.0.values().into_pyarray(py)

@@ -65,7 +65,7 @@ def judge(
     choices = Choices(profile=_as_text(profile), strict=strict, memory=memory)
     given = {**(kwargs or {}), **more_kwargs}
     question = Question(args, given, choices, backward, cotangent, by_module, executor)
-    return _prepared(reference, question).judge(candidate)
+    return _prepared(reference, question, True).judge(candidate)
 
 
 def bound(
@@ -93,7 +93,7 @@ def bound(
     """
     choices = Choices(profile=_as_text(profile), scalar=scalar, bound=bound, memory=memory)
     question = Question(args, {**(kwargs or {}), **more_kwargs}, choices, backward, cotangent)
-    return _prepared(reference, question).bound()
+    return _prepared(reference, question, False).bound()
 
 
 def bound_step(
@@ -130,7 +130,9 @@ def judge_step(
     return TrainingStep(model, loss, batch, optimizer, choices).judge()
 
 
-def _prepared(reference: Reference, question: Question) -> "OnnxFile | TorchReference":
+def _prepared(
+    reference: Reference, question: Question, is_judging: bool
+) -> "OnnxFile | TorchReference":
     if isinstance(reference, (str, os.PathLike)):
         return OnnxFile(reference, question)
     if not callable(reference):
@@ -142,7 +144,7 @@ def _prepared(reference: Reference, question: Question) -> "OnnxFile | TorchRefe
         from ._torch.reference import TorchReference
     except ModuleNotFoundError as missing:
         raise Error(f"a reference that is not an ONNX file needs PyTorch: {missing}") from missing
-    return TorchReference(reference, question)
+    return TorchReference(reference, question, is_judging)
 
 
 def _as_text(profile: Profile) -> str | None:

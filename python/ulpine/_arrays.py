@@ -50,7 +50,7 @@ def array_of(tensor: Any) -> Array:
         tensor = tensor.detach().to_dense()
         bits = tensor.resolve_neg().view(sys.modules["torch"].int16) if dtype in NARROW else tensor
         tensor = bits.numpy(force=True)
-    data = np.require(tensor, tensor.dtype.newbyteorder("="), "AE")
+    data = np.require(np.asarray(tensor), tensor.dtype.newbyteorder("="), "A")
     if dtype in NARROW:
         return Array(dtype, data.view(np.uint16))
     return Array(dtype, data if dtype in SIGNIFICANT_BITS else data.astype(np.int64, copy=False))

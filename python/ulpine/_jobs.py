@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from . import _native
 from ._arrays import Array
+from ._errors import Error
 
 Setting = int | float | str | list[int]
 
@@ -48,6 +49,16 @@ class Choices:
     memory: int | None = None
 
 
+def bounded(program: _native.Program, choices: Choices) -> _native.Report:
+    report, untested = program.bound(choices)
+    if untested:
+        raise Error(
+            f"the cotangent makes `{untested[0]}` 0, as one of all ones does before a softmax, so its "
+            "error says nothing: leave `cotangent` out, and a random one is used"
+        )
+    return report
+
+
 @dataclass
 class Graph:
     """`types` has the type of each input, weight and output. An array may have a narrower one."""
@@ -59,11 +70,12 @@ class Graph:
     steps: list[Step] = field(default_factory=list)
     outputs: list[str] = field(default_factory=list)
 
-    def program(self, memory: int | None) -> _native.Program:
+    def program(self, trained: set[str], memory: int | None) -> _native.Program:
         model = _native.Model(
             [(name, self.types[name]) for name in self.inputs],
             [(name, self.types[name]) for name in self.outputs],
             [(name, self.types[name], array) for name, array in self.weights.items()],
+            trained,
             [(name, self.types[name], array) for name, array in self.constants.items()],
             self.steps,
         )
@@ -84,10 +96,8 @@ class Job:
     labels: dict[str, Label] = field(default_factory=dict)
 
     def program(self) -> _native.Program:
-        program = self.graph.program(self.choices.memory)
+        program = self.graph.program(self.trained, self.choices.memory)
         if self.seeds:
-            for name in self.graph.weights.keys() - self.trained:
-                program.freeze(name)
             program.backward(list(self.seeds.items()))
         return program
 
@@ -121,7 +131,7 @@ class Job:
     def bound(self, keys: set[str]) -> _native.Report:
         program = self.program()
         program.select(keys)
-        return program.bound(self.choices)
+        return bounded(program, self.choices)
 
     def judge(self) -> _native.Judgement:
         program, results = self.fitted()

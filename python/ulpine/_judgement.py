@@ -27,6 +27,7 @@ class Wrong:
     module: str | None = None
     """The module's path, as in `named_modules()`. It is empty for the model itself."""
     operation: str | None = None
+    """The name of PyTorch's operator, or of the node in an ONNX file."""
     line: tuple[str, int] | None = None
     """The file and the line of that operation in the reference."""
 
@@ -85,7 +86,12 @@ class Judgement(Keyed[Judged]):
 
     def _first_wrong(self, placed: dict[str, Any] | None) -> Wrong | None:
         if placed is not None:
-            return Wrong(**placed | {"line": placed["line"] and tuple(placed["line"])})
+            key, verdict, module, line = (
+                placed[own] for own in ("key", "verdict", "module", "line")
+            )
+            return Wrong(
+                key, verdict, placed["is_backward"], module, placed["node"], line and tuple(line)
+            )
         wrong = (own for own in self.values() if own.verdict in ("suspicious", "impossible"))
         return next(
             (Wrong(own.key, own.verdict, own.key.startswith("grad/")) for own in wrong), None

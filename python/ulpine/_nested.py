@@ -30,13 +30,13 @@ def tensors_in(value: object, name: str = "") -> dict[str, Any]:
 
 
 def by_name(function: Callable[..., Any], args: Sequence[object]) -> dict[str, object]:
-    """Positional arguments under the names of their parameters, or else under their positions."""
+    """Positional arguments under the names of their parameters, or else `arg0` and so on."""
     try:
         parameters = list(inspect.signature(function).parameters.values())
     except (TypeError, ValueError):
         parameters = []
     names = [own.name for own in parameters if own.kind <= own.POSITIONAL_OR_KEYWORD]
-    return {names[at] if at < len(names) else str(at): arg for at, arg in enumerate(args)}
+    return {names[at] if at < len(names) else f"arg{at}": arg for at, arg in enumerate(args)}
 
 
 def unused(name: str, taken: Any) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from . import _native
 from ._arrays import SIGNIFICANT_BITS, array_of, is_tensor
 from ._errors import Error
+from ._jobs import bounded
 from ._judgement import Judgement
 from ._keyed import by_position
 from ._nested import paired
@@ -36,8 +37,8 @@ class OnnxFile:
 
     def _arguments(self, inputs: list[str]) -> dict[str, object]:
         args, kwargs = self.question.args, self.question.kwargs
-        if len(args) == 1 and isinstance(args[0], Mapping):
-            args, kwargs = (), {**args[0], **kwargs}
+        if len(args) == 1 and isinstance(named := args[0], Mapping):
+            args, kwargs = (), {**named, **kwargs}
         if len(args) > len(inputs) or kwargs.keys() & inputs[: len(args)]:
             raise Error(f"the model takes each of {inputs} once, but was given more")
         given = dict(zip(inputs, args, strict=False)) | kwargs
@@ -47,7 +48,7 @@ class OnnxFile:
         return given
 
     def bound(self) -> Report:
-        report = wait_for("Bounding", lambda: self.program.bound(self.question.choices))
+        report = wait_for("Bounding", lambda: bounded(self.program, self.question.choices))
         return Report(report, self.positions)
 
     def judge(self, candidate: object) -> Judgement:

@@ -54,6 +54,8 @@ class Question:
             raise Error(
                 "gradients that are computed already need the `cotangent` that they came from"
             )
+        if self.backward and not any(key.startswith("grad/") for key in candidate):
+            raise Error("`backward=True`, but the candidate has no key such as `grad/input/0`")
         names = set(positions.values())
         return {
             key if key in names else positions.get(key, key): array_of(own)

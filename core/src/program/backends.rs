@@ -7,7 +7,7 @@ use super::{Bounds, Options, Program};
 use crate::backends::certificate::{
     Certificate, Checked, Computation, InputBox, Policy, Ranged, Ranges, RealExecution, Replay,
 };
-use crate::backends::judge::{Candidate, Judgement, Label, Question, Tolerance};
+use crate::backends::judge::{Candidate, Judgement, Label, Question, Reach, Tolerance};
 use crate::backends::profile::{Format, Profile};
 use crate::backends::range::{Boxes, Span, analyse};
 use crate::backends::simulate::simulate;
@@ -64,7 +64,7 @@ impl Program {
     /// Measures the true errors of results that were computed elsewhere, and says whether they are
     /// what sound implementations give in the formats of the profile.
     pub fn judge(&self, candidate: &Candidate, options: &Options) -> Result<Judgement> {
-        options.limited(|| Ok(self.trial(candidate, options)?.0))
+        options.limited(|| Ok(self.trial(candidate, options, Reach::Cheap)?.0))
     }
 
     /// [`judge`](Self::judge) for one piece of a larger computation, whose inputs and seeds are the
@@ -78,7 +78,7 @@ impl Program {
         options: &Options,
     ) -> Result<Judgement> {
         options.limited(|| {
-            let (judgement, question) = self.trial(candidate, options)?;
+            let (judgement, question) = self.trial(candidate, options, Reach::Needed)?;
             judgement.of_piece(&question, labels)
         })
     }
@@ -88,11 +88,16 @@ impl Program {
         options.limited(|| Ok(self.measured(candidate, options)?.report))
     }
 
-    fn trial(&self, candidate: &Candidate, options: &Options) -> Result<(Judgement, Question)> {
+    fn trial(
+        &self,
+        candidate: &Candidate,
+        options: &Options,
+        reach: Reach,
+    ) -> Result<(Judgement, Question)> {
         let Measured { question, profile, report, results, wrong_integers } =
             self.measured(candidate, options)?;
-        let mut judgement =
-            question.judge((candidate, results), report, (&profile, options.strict))?;
+        let reach = if options.strict { Reach::Strict } else { reach };
+        let mut judgement = question.judge((candidate, results), report, (&profile, reach))?;
         judgement.wrong_integers = wrong_integers;
         Ok((judgement, question))
     }

@@ -15,7 +15,7 @@ from .._arrays import Array, is_torch, name_of
 from .._errors import Error
 from .._nested import paired
 from .calls import Call, Calls
-from .recorder import autocast_device
+from .operators import autocast_device
 from .state import as_torch, random_state, same_layout, undone
 from .subject import Subject
 from .trace import Arguments, Trace, eagerly, with_gradients
@@ -54,7 +54,7 @@ class CandidateCalls(Calls[Given]):
 
     def switched(self) -> None:
         self.autocast = self.autocast or autocast_type()
-        self._times.append(torch.autograd._get_sequence_nr())
+        self._times.append(torch._C._autograd._get_sequence_nr())
         self._calls.append(self.current)
 
     def forget_rewritten_views(self) -> None:
@@ -114,9 +114,10 @@ class Candidate:
 
     def autocast_inside(self) -> str | None:
         """The type of any autocast that it turns on itself. That takes one more run."""
-        with undone(self.subject.modules.values(), self.trace.saved), eagerly():
-            call = self.arguments.call(self.function, self._copies({}))
-            with _AutocastProbe() as probe:
+        modules, backward = self.subject.modules.values(), self.trace.backward
+        with with_gradients(backward), undone(modules, self.trace.saved), eagerly():
+            call = self.arguments.call(self.function, self._copies(self._leaves()))
+            with (probe := _AutocastProbe()):
                 call()
         return probe.found
 
@@ -166,7 +167,7 @@ class Candidate:
     def _go_back(
         self, run: "Run", cotangents: Mapping[str, Array], leaves: dict[str, torch.Tensor]
     ) -> None:
-        seeds = {}
+        seeds: dict[torch.Tensor, torch.Tensor] = {}
         for name, cotangent in cotangents.items():
             if not is_torch(output := run.outputs[name]):
                 raise Error("`backward=True` needs a candidate that gives tensors of PyTorch")
@@ -191,14 +192,7 @@ class Candidate:
         try:
             found: Any = [None] * len(targets)
             if seeds and targets:
-                keeps = not callable(self.function)
-                found = torch.autograd.grad(
-                    list(seeds),
-                    list(targets.values()),
-                    list(seeds.values()),
-                    keeps,
-                    allow_unused=True,
-                )
+                found = _gradients(seeds, list(targets.values()), not callable(self.function))
         finally:
             for hook in hooks:
                 hook.remove()
@@ -241,6 +235,14 @@ class Run:
     gradients: dict[Value, torch.Tensor | None] = field(default_factory=dict)
     """For each input and weight whose gradient is judged."""
     has_same_draws: bool = True
+
+
+def _gradients(
+    seeds: dict[torch.Tensor, torch.Tensor], of: list[torch.Tensor], keeps_graph: bool
+) -> Any:
+    # PyTorch asks for the backward pass to run outside autocast.
+    with torch.autocast(autocast_device() or "cpu", enabled=False):
+        return torch.autograd.grad([*seeds], of, [*seeds.values()], keeps_graph, allow_unused=True)
 
 
 def _leaf(given: Any) -> torch.Tensor:

@@ -49,7 +49,12 @@ class Cutting:
         self._first_cuts: dict[Value, Given] = {}
         self._pieces = {own: Piece([own]) for own in self.twins}
         for producer, reader, name, value, given in self._crossings():
-            if given not in uncut and value.varies and value not in trace.weights:
+            if (
+                given not in uncut
+                and value.varies
+                and not value.refusal
+                and value not in trace.weights
+            ):
                 self._cross(producer, reader, name, value, given)
         self._add_outputs()
         while self._merge():
@@ -82,10 +87,11 @@ class Cutting:
         result = self.results[given]
         if self._pieces[result.owner] is not piece:
             return Cut(given, self.port(reader, given), given.data)
-        return value if result.owner is reader else self.read(piece, result.owner, value)
+        is_own = result.owner is reader and result.value is value
+        return value if is_own else self.read(piece, result.owner, result.value)
 
     def operand(self, piece: Piece, of: Value, operand: Value) -> Read:
-        return self.read(piece, self.owner(of.site and of.site.call), operand)
+        return self.read(piece, self.owner(of.site.call if of.site else None), operand)
 
     def port(self, reader: Owner, given: Given) -> str:
         return (
@@ -130,7 +136,7 @@ class Cutting:
             self.results[given] = Result(f"named/{name}", producer, value, given, len(self.results))
             self._pieces[producer].results.append(self.results[given])
         result = self.results[given]
-        if result.value is value and self.can_cut(result) and result.owner is not reader:
+        if _is_copy(value, result.value) and self.can_cut(result):
             self._starts[reader].setdefault(value, given)
             self._first_cuts.setdefault(value, given)
             self.ports.setdefault((reader, given), name)
@@ -144,7 +150,7 @@ class Cutting:
         for at, (name, value) in enumerate(self.trace.outputs.items()):
             given = self.run.calls.root.outputs.get(name)
             result = self.results.get(given) if given else None
-            is_free = result and result.key.startswith("named/") and result.value is value
+            is_free = result and result.key.startswith("named/") and _is_copy(value, result.value)
             if result and is_free and self.can_cut(result):
                 result.key = f"output/{name}"
                 continue
@@ -179,7 +185,7 @@ class Cutting:
                         )
                 elif read.has_gradient and read.site:
                     pairs.append((piece.owners[0], self.owner(read.site.call)))
-        return any([self._join(self._pieces[a], self._pieces[b]) for a, b in pairs])
+        return sum(self._join(self._pieces[a], self._pieces[b]) for a, b in pairs) > 0
 
     def _find_strays(self) -> None:
         for given, result in self.results.items():
@@ -215,6 +221,12 @@ class Cutting:
         piece.results += other.results
         self._pieces.update(dict.fromkeys(other.owners, piece))
         return True
+
+
+def _is_copy(value: Value | None, original: Value) -> bool:
+    while value is not None and value is not original and value.operator == "Identity":
+        value = value.operands[0]
+    return value is original
 
 
 def _shared(ours: dict[str, Value], theirs: dict[str, Given]) -> list[tuple[str, Value, Given]]:

@@ -1,13 +1,12 @@
 """Writes the values that some results depend on as a graph for Rust."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from itertools import filterfalse
 from typing import Any, NamedTuple
 
 from .._arrays import NARROW, SIGNIFICANT_BITS, array_of, name_of
-from .._errors import UnsupportedError
 from .._jobs import Graph, Step
 from .._nested import unused
-from .recorder import described
 from .values import Value
 
 
@@ -31,6 +30,10 @@ def as_computed(_: Value, operand: Value) -> Read:
 
 def _identity(read: Read) -> Hashable:
     return read.identity if isinstance(read, Cut) else read
+
+
+def _is_weight(source: Read) -> bool:
+    return isinstance(source, Value) and not str(source.key).startswith("input/")
 
 
 def behind(results: Iterable[Read], reading: Reading) -> Iterator[Read]:
@@ -62,19 +65,19 @@ class Export:
         self.names: dict[Hashable, str] = {}
         needed = list(behind([*(read for read, _ in results.values()), *more], reading))
         values = [own for own in needed if isinstance(own, Value)]
-        for value in values:
-            if value.refusal and value.site:
-                raise UnsupportedError(f"{described(value.site)} {value.refusal}")
         self.rounded_to = {name_of(own.dtype) for own in values if own.rounds and own.is_float}
         # One that only widens 16-bit inputs says what is meant, and not in which types to compute it.
         self._keeps_narrow = not self.rounded_to.isdisjoint(NARROW)
         self._reading = reading
-        self.sources = [own for own in needed if isinstance(own, Cut) or own.key]
-        for source in sorted(self.sources, key=lambda own: isinstance(own, Cut)):
+        # Where names clash, a weight keeps its own, and then an output.
+        sources = [own for own in needed if isinstance(own, Cut) or own.key]
+        for weight in filter(_is_weight, sources):
+            self._add_source(weight)
+        self.outputs = {
+            name: self._declare(name, self._type(own)) for name, (_, own) in results.items()
+        }
+        for source in filterfalse(_is_weight, sources):
             self._add_source(source)
-        self.outputs: dict[str, str] = {}
-        for name, (_, value) in results.items():
-            self.outputs[name] = self._declare(name, self._type(value))
         for value in values:
             if not value.key:
                 self._add_value(value)
@@ -97,11 +100,10 @@ class Export:
         return name
 
     def _add_source(self, source: Read) -> None:
-        key = f"input/{source.name}" if isinstance(source, Cut) else str(source.key)
-        # A cut's type is settled when it is read.
-        name = self._declare(key.removeprefix("input/"), self._type(source.data))
+        name = source.name if isinstance(source, Cut) else str(source.key).removeprefix("input/")
+        name = self._declare(name, self._type(source.data))
         self.names[_identity(source)] = name
-        stored = self.graph.inputs if key.startswith("input/") else self.graph.weights
+        stored = self.graph.weights if _is_weight(source) else self.graph.inputs
         stored[name] = array_of(source.data)
 
     def _operand(self, read: Read, value: Value) -> str:
@@ -125,7 +127,7 @@ class Export:
         operands = [
             self._operand(self._reading(value, own), own) if own else "" for own in value.operands
         ]
-        settings = {"to": self._type(value)} if value.operator == "Cast" else value.settings
+        settings = value.settings | ({"to": self._type(value)} if value.operator == "Cast" else {})
         site = value.site
         step = Step(site.name, value.operator, operands, name, settings, site.call.path, site.line)
         self.graph.steps.append(step)

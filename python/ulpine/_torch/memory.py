@@ -60,10 +60,16 @@ class Binding:
 
 
 class Tensors:
-    """`outside` gives the value of a tensor that the run has not made."""
+    """`outside` gives the value of a tensor that the run has not made.
 
-    def __init__(self, outside: Callable[[torch.Tensor], Value]) -> None:
-        self._bindings: Any = WeakIdKeyDictionary()  # type: ignore[no-untyped-call]
+    `keep` is told of each value before the memory that holds it is written to.
+    """
+
+    def __init__(
+        self, outside: Callable[[torch.Tensor], Value], keep: Callable[[Value], None]
+    ) -> None:
+        self._keep = keep
+        self._bindings: Any = WeakIdKeyDictionary()
         self._outside = outside
 
     def bind(self, tensor: torch.Tensor, value: Value) -> None:
@@ -84,7 +90,7 @@ class Tensors:
         """What `view` shows of the memory of `base`."""
         of, layout = self._binding(base), Layout.of(view)
         content = of.memory.content
-        if view.dtype != content.dtype:
+        if view.dtype != base.dtype:
             return emit.refuse(view, "reads the bits of one type as another")
         if not content.is_float and content.data is not None:
             return constant(view.clone(), view.dtype)
@@ -118,9 +124,8 @@ class Tensors:
                 memory.content = constant(whole.clone(), tensor.dtype)
         own.value, own.content = emit.detach(value) if own.is_detached else value, memory.content
 
-    def source_of(self, tensor: torch.Tensor) -> Value:
-        """What the memory of `tensor` holds as a whole."""
-        return self._binding(tensor).memory.content
+    def before_write(self, tensor: torch.Tensor) -> None:
+        self._keep(self._binding(tensor).memory.content)
 
     def _binding(self, tensor: torch.Tensor) -> Binding:
         if tensor not in self._bindings:
@@ -138,4 +143,5 @@ def _part(memory: Memory, layout: Layout, emit: Emitter) -> Value | None:
 
 def base_among(result: torch.Tensor, operands: Iterable[torch.Tensor]) -> torch.Tensor | None:
     """The operand that `result` is a view of."""
-    return next((own for own in operands if torch._C._is_alias_of(result, own)), None)
+    is_alias = torch._C._is_alias_of  # type: ignore[attr-defined]
+    return next((own for own in operands if is_alias(result, own)), None)

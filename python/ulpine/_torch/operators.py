@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -26,7 +26,8 @@ class Traits:
     is_composite: bool
     """Whether its kernel only calls other operators."""
     is_random: bool
-    reads_only_shapes: bool
+    reads_no_values: bool
+    """Whether it reads only shapes, or else makes a tensor of Python's numbers."""
 
 
 @cache
@@ -42,12 +43,63 @@ def traits(operator: Operator) -> Traits:
         torch._C._dispatch_has_kernel(operator.name())
         and torch._C._dispatch_has_kernel_for_dispatch_key(operator.name(), COMPOSITE),
         torch.Tag.nondeterministic_seeded in operator.tags,
-        name.endswith("_like") or name.startswith("new_") or name == "zero",
+        name.endswith("_like") or name.startswith(("new_", "lift_fresh")) or name == "zero",
     )
 
 
+@dataclass
+class Invocation:
+    """An operator with its arguments."""
+
+    operator: Operator
+    args: Sequence[Any]
+    kwargs: dict[str, Any]
+
+    @property
+    def traits(self) -> Traits:
+        return traits(self.operator)
+
+    def run(self) -> Any:
+        return self.operator(*self.args, **self.kwargs)
+
+    def tensors(self) -> list[torch.Tensor]:
+        return tensors_among([*self.args, *self.kwargs.values()])
+
+    def targets(self) -> list[torch.Tensor]:
+        """The tensors that it writes to."""
+        args, written = self.args, self.traits.written
+        return tensors_among(
+            [args[at] if at < len(args) else self.kwargs.get(name) for at, name in written]
+        )
+
+    def mapped(self, of_tensor: Callable[[torch.Tensor], object]) -> "Invocation":
+        def mapped(own: object) -> object:
+            if isinstance(own, (tuple, list)):
+                return [mapped(part) for part in own]
+            return of_tensor(own) if isinstance(own, torch.Tensor) else own
+
+        kwargs = {name: mapped(own) for name, own in self.kwargs.items()}
+        return Invocation(self.operator, [mapped(own) for own in self.args], kwargs)
+
+    def without_writes(self) -> "Invocation | None":
+        plain, written = _without_writes(self.operator), {name for _, name in self.traits.written}
+        kwargs = {name: own for name, own in self.kwargs.items() if name not in written}
+        return plain and Invocation(plain, self.args, kwargs)
+
+    def has_shape_from(self, is_computed: Callable[[torch.Tensor], bool]) -> bool:
+        """Whether the shape of its result depends on the values of such a tensor."""
+        if torch.Tag.dynamic_output_shape not in self.operator.tags:
+            return False
+        masks = [own for own in self.tensors() if own.dtype == torch.bool]
+        is_selection = self.traits.name in ("index", "masked_select")
+        return any(map(is_computed, masks if is_selection else self.tensors()))
+
+    def no_meaning(self) -> str:
+        return f"needs the operator `{self.operator}`, which is not supported"
+
+
 @cache
-def without_writes(operator: Operator) -> Operator | None:
+def _without_writes(operator: Operator) -> Operator | None:
     """The operator that gives as its result what this one writes: `add` for `add_`."""
     name = traits(operator).name
     name = f"__{name[3:]}" if name.startswith("__i") else name.removesuffix("_")
@@ -73,6 +125,23 @@ def decomposition(operator: Operator) -> Callable[..., Any] | None:
 def has_own_autocast(operator: Operator, device: str) -> bool:
     key = getattr(torch._C.DispatchKey, f"Autocast{device.upper()}", None)
     return key is None or torch._C._dispatch_has_kernel_for_dispatch_key(operator.name(), key)
+
+
+def autocast_device() -> str | None:
+    devices = ("cuda", "cpu", "xpu", "mps") if torch._C._is_any_autocast_enabled() else ()
+    return next(filter(torch.is_autocast_enabled, devices), None)
+
+
+def stops_gradients() -> bool:
+    """In the `forward` of an `autograd.Function` both modes are off, and its formula is meant."""
+    is_in_function = not torch._C._is_fwd_grad_enabled() and not torch.is_inference_mode_enabled()
+    return not torch.is_grad_enabled() and not is_in_function
+
+
+def tensors_among(nested: object) -> list[torch.Tensor]:
+    if isinstance(nested, (tuple, list)):
+        return [tensor for own in nested for tensor in tensors_among(own)]
+    return [nested] if isinstance(nested, torch.Tensor) else []
 
 
 def users_line() -> tuple[str, int] | None:

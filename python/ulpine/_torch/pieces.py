@@ -113,6 +113,8 @@ class Pieces:
     def _total(self, given: Given, counts: Callable[[Owner | None], bool]) -> torch.Tensor:
         """Added as PyTorch adds them, so that it is the very cotangent that the producer got."""
         parts = [
-            own for by, own in given.gradients if counts(by and self.cutting.owner_of_twin(by))
+            own
+            for by, own in given.gradients
+            if counts(self.cutting.owner_of_twin(by) if by else None)
         ]
         return reduce(torch.add, parts) if parts else torch.zeros_like(given.data)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
 
@@ -23,12 +24,12 @@ class Backend:
         narrowest = min(
             types & SIGNIFICANT_BITS.keys(), key=SIGNIFICANT_BITS.__getitem__, default="float32"
         )
-        profile = job.choices.profile or self._profile(narrowest, bool(job.seeds))
+        profile = job.choices.profile or self.profile(narrowest, bool(job.seeds))
         has_narrow_weights = any(own.dtype in NARROW for own in job.graph.weights.values())
         job.choices = replace(job.choices, profile=profile, has_narrow_weights=has_narrow_weights)
         return job
 
-    def _profile(self, dtype: str, backward: bool) -> str:
+    def profile(self, dtype: str, backward: bool) -> str:
         is_on_gpu = "cuda" in self.devices
         if dtype == "float64":
             return "f64"
@@ -43,10 +44,8 @@ class Backend:
         if is_on_gpu:
             return "tf32" if torch.backends.cuda.matmul.fp32_precision == "tf32" else "cuda"
         # On a CPU these flags count only where it has the instructions.
-        flags = {
-            torch.backends.mkldnn.matmul.fp32_precision,
-            torch.backends.mkldnn.conv.fp32_precision,
-        }
+        one_dnn: Any = torch.backends.mkldnn
+        flags = {one_dnn.matmul.fp32_precision, one_dnn.conv.fp32_precision}
         if "bf16" in flags and torch.ops.mkldnn._is_mkldnn_bf16_supported():
             return "bf16"
         return "tf32" if "tf32" in flags and torch.cpu._is_amx_fp16_supported() else "any-order"

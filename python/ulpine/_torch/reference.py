@@ -20,10 +20,10 @@ from .whole import Whole
 
 
 class TorchReference:
-    def __init__(self, reference: Callable[..., Any], question: Question) -> None:
+    def __init__(self, reference: Callable[..., Any], question: Question, is_judging: bool) -> None:
         self.question = question
         self.arguments = Arguments(reference, question.args, question.kwargs)
-        self.trace = Trace(reference, self.arguments, question.backward)
+        self.trace = Trace(reference, self.arguments, question.backward, stores_steps=is_judging)
         self.cotangents = question.cotangents(self.trace.seeded())
 
     def bound(self) -> Report:
@@ -109,6 +109,10 @@ class TorchReference:
             own for own in (*self.trace.inputs.values(), *self.trace.weights) if own.has_gradient
         ]
         notes = []
+        if self.trace.random_state and not found:
+            notes.append(
+                "The reference draws random numbers, so the candidate must use the same ones."
+            )
         if left_out := [f"`{own.key}`" for own in sources if own not in run.gradients]:
             names = ", ".join(left_out[:3]) + (
                 f" and {len(left_out) - 3} more" if left_out[3:] else ""
@@ -116,12 +120,11 @@ class TorchReference:
             notes.append(
                 f"The candidate trains nothing that stands for {names}, so those gradients are not judged."
             )
-        for source, gradient in run.gradients.items():
-            key = f"grad/{source.key}"
-            if gradient is None and key in found and found[key].verdict != "consistent":
-                return [
-                    *notes,
-                    f"The candidate gives `{source.key}` no gradient. If none is meant, set "
-                    "`requires_grad` on just the tensors that need one.",
-                ]
+        failing = {key for key, own in found.items() if own.verdict != "consistent"}
+        missing = (own.key for own, gradient in run.gradients.items() if gradient is None)
+        if key := next((own for own in missing if f"grad/{own}" in failing), None):
+            notes.append(
+                f"The candidate gives `{key}` no gradient. If none is meant, set `requires_grad` on "
+                "just the tensors that need one."
+            )
         return notes

@@ -35,7 +35,7 @@ class Saved:
 
 
 def _have_same_bits(a: torch.Tensor, b: torch.Tensor) -> bool:
-    return a.shape == b.shape and (a.is_meta or bool(((a == b) | (a != a) & (b != b)).all()))
+    return a.shape == b.shape and (a.is_meta or bool(((a == b) | a.isnan() & b.isnan()).all()))
 
 
 @contextmanager
@@ -84,7 +84,7 @@ class _SameLayout(torch.autograd.Function):
 
 def same_layout(tensor: torch.Tensor) -> torch.Tensor:
     """A copy that passes its gradient back, and may be written to."""
-    copied: torch.Tensor = _SameLayout.apply(tensor.resolve_neg())  # type: ignore[no-untyped-call]
+    copied: torch.Tensor = _SameLayout.apply(tensor.resolve_neg())
     return copied
 
 

@@ -60,7 +60,12 @@ class TrainingStep:
         }
         arguments = Arguments(losses, (batch,), {})
         trace = Trace(
-            losses, arguments, True, lambda own: id(own) in trained, differentiates_inputs=False
+            losses,
+            arguments,
+            True,
+            True,
+            lambda own: id(own) in trained,
+            differentiates_inputs=False,
         )
         if [shape for shape, _ in trace.seeded().values()] != [()]:
             raise Error("the loss must be one number, which depends on the optimizer's parameters")

@@ -96,9 +96,10 @@ def _held(holder: Any, name: str, depth: int) -> Iterator[tuple[str, object]]:
     for key, part in _variables(holder):
         yield from _held(part, key, depth - 1)
     members = holder if isinstance(holder, Mapping) else getattr(holder, "__dict__", {})
-    for key, part in enumerate(holder) if isinstance(holder, (list, tuple)) else members.items():
-        if isinstance(part, Module):
-            yield f"{name}.{key}".removeprefix("."), part
+    items = enumerate(holder) if isinstance(holder, (list, tuple)) else members.items()
+    yield from (
+        (f"{name}.{at}".removeprefix("."), own) for at, own in items if isinstance(own, Module)
+    )
 
 
 def _variables(function: Any) -> Iterator[tuple[str, object]]:

@@ -8,8 +8,9 @@ from typing import Any
 import torch
 
 from .._arrays import is_torch, name_of
-from .._errors import Error
+from .._errors import Error, UnsupportedError
 from .._nested import by_name, tensors_in, unused
+from .memory import Tensors
 from .recorder import Recorder
 from .state import Saved, as_torch, copied, random_state, same_layout, undone
 from .subject import Subject
@@ -59,23 +60,28 @@ class Arguments:
 
 
 class Trace:
-    """`is_trained` says which weights get a gradient, if there is a `backward` pass."""
+    """`is_trained` says which weights get a gradient, if there is a `backward` pass.
+
+    With `stores_steps`, an operator that is defined in f32 steps has them in its own type, as the
+    least accurate sound kernel has.
+    """
 
     def __init__(
         self,
         reference: Callable[..., Any],
         arguments: Arguments,
         backward: bool,
+        stores_steps: bool,
         is_trained: Callable[[torch.Tensor], bool] = lambda weight: weight.requires_grad,
         differentiates_inputs: bool = True,
     ) -> None:
-        self.subject, self.saved = Subject(reference), Saved()
+        self.subject, self.saved, self.backward = Subject(reference), Saved(), backward
         self.inputs: dict[str, Value] = {}
         self.weights: dict[Value, torch.Tensor] = {}
         self._is_trained = is_trained if backward else lambda _: False
         self._names = {id(own): name for name, own in self.subject.tensors.items()}
         self._keys = {str(name) for name in arguments.tensors}
-        recorder = Recorder(self._outside, self._keep)
+        recorder = Recorder(Tensors(self._outside, self._keep), stores_steps)
 
         differentiated = arguments.differentiated() if backward and differentiates_inputs else []
         with with_gradients(backward), undone(self.subject.modules.values(), self.saved):
@@ -99,6 +105,9 @@ class Trace:
             raise Error(
                 f"the reference gives no tensor of PyTorch, but a {type(returned).__name__}"
             )
+        for output in self.outputs.values():
+            if output.refusal:
+                raise UnsupportedError(f"the reference's {output.site} {output.refusal}")
         self.calls, self.devices = recorder.calls, recorder.devices
         self.calls.root.inputs = {name: own for name, own in self.inputs.items() if own.varies}
 

@@ -1,7 +1,7 @@
 """The exact meaning of a run of the reference, as ONNX operators on values that never change."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,14 @@ class Site:
     number: int
     call: Call["Value"]
     line: tuple[str, int] | None
+    steps_in: torch.dtype | None = None
+    """A 16-bit type that stands for f32 here, since kernels may store any step of the operator."""
+
+    def __str__(self) -> str:
+        module = f" in `{self.call.path}`" if self.call.path else ""
+        return f"`{self.name}`{module}" + (
+            f", at {self.line[0]}:{self.line[1]}," if self.line else ""
+        )
 
 
 @dataclass(eq=False)
@@ -91,7 +99,10 @@ class Emitter:
 
     @property
     def dtype(self) -> torch.dtype:
-        return self.results[0].dtype
+        return self.kept_in(self.results[0].dtype)
+
+    def kept_in(self, dtype: torch.dtype) -> torch.dtype:
+        return self.site.steps_in or dtype if dtype == torch.float32 else dtype
 
     @property
     def shape(self) -> Shape:
@@ -108,6 +119,8 @@ class Emitter:
         """Its type is that of the first operand, unless one is given."""
         given = [own for own in operands if own is not None]
         dims = None if shape is None else tuple(shape)
+        if refused := next((own for own in given if own.refusal), None):
+            return replace(refused, dtype=dtype or given[0].dtype, shape=dims)
         value = Value(
             dtype or given[0].dtype, dims, None, None, operator, operands, settings, self.site
         )
@@ -123,7 +136,7 @@ class Emitter:
 
     def cast(self, x: Operand, dtype: torch.dtype | None = None) -> Value:
         """A number keeps all of its digits, as it does in PyTorch's arithmetic."""
-        dtype = dtype or self.dtype
+        dtype = self.kept_in(dtype) if dtype else self.dtype
         if not isinstance(x, Value):
             if not dtype.is_floating_point:
                 return constant(np.asarray(x, np.int64), dtype)

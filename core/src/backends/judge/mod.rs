@@ -30,6 +30,7 @@ pub use piece::Label;
 pub(crate) use question::Question;
 pub use summary::{Entry, Summary, Wrong};
 pub use tolerance::Tolerance;
+pub(crate) use view::Reach;
 
 use crate::backends::profile::Profile;
 use crate::bounds::{Bounded, Cause};

@@ -48,12 +48,13 @@ impl Judgement {
         };
         let pass = if tensor.role.is_gradient() { Pass::Backward } else { Pass::Forward }.name();
         let module = if module.is_empty() { "the model itself".into() } else { quoted(module) };
-        let culprit = self.first_wrong.as_ref().filter(|own| own.key == *key);
+        let culprit =
+            self.first_wrong.as_ref().filter(|own| own.key == *key && own.place.within.is_some());
         Some(format!(
             "First wrong: the {pass} of {module}, where {} is {} given that module's own inputs.{}",
             quoted(key),
             tensor.verdict(),
-            culprit.map(Culprit::on_operation).unwrap_or_default(),
+            culprit.map(|own| format!(" Its {} {}.", own.verb(), own.place)).unwrap_or_default(),
         ))
     }
 
@@ -283,16 +284,16 @@ impl fmt::Display for Gain {
 }
 
 impl Culprit {
-    fn on_operation(&self) -> String {
-        let verb = if self.is_estimate { "errors point to" } else { "last operation is" };
-        format!(" Its {verb} {}, at {}.", printable(&self.operation), self.place)
+    fn verb(&self) -> &'static str {
+        if self.is_estimate { "errors point to" } else { "last operation is" }
     }
 }
 
 impl fmt::Display for Culprit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { key, verdict, inputs, .. } = self;
+        let Self { key, verdict, operation, place, inputs, .. } = self;
         let given = first_few(inputs.iter().rev()).unwrap_or("the model's weights".into());
-        write!(f, "First wrong: {} is {verdict} given {given}.{}", quoted(key), self.on_operation())
+        write!(f, "First wrong: {} is {verdict} given {given}", quoted(key))?;
+        write!(f, ". Its {} {}, at {place}.", self.verb(), printable(operation))
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::table::row;
-use super::{Judged, Judgement, Verdict};
+use super::{Culprit, Judged, Judgement, Verdict};
 use crate::support::key::Role;
 
 /// The verdicts, figures and sentences of a [`Judgement`]. It prints as the same table, and is small
@@ -70,6 +70,8 @@ pub struct Wrong {
     pub is_backward: bool,
     /// The operation that is at fault, if one stands out.
     pub operation: Option<String>,
+    /// In an imported model, the name of its node. Otherwise the path of its layer.
+    pub node: Option<String>,
     /// That operation's file and line.
     pub line: Option<(String, u32)>,
 }
@@ -104,8 +106,10 @@ impl Judgement {
 
     fn placed_fault(&self) -> Option<Wrong> {
         let labelled = self.wrong().and_then(|(own, _)| Some((own, self.labels.get(&own.key)?)));
-        let culprit = (self.first_wrong.as_ref())
-            .filter(|own| labelled.is_none_or(|(tensor, _)| tensor.key == own.key));
+        let is_telling = |own: &&Culprit| {
+            labelled.is_none_or(|(tensor, _)| tensor.key == own.key && own.place.within.is_some())
+        };
+        let culprit = self.first_wrong.as_ref().filter(is_telling);
         let (key, verdict, module) = match (labelled, culprit) {
             (Some((tensor, label)), _) => (&tensor.key, tensor.verdict(), Some(&*label.module)),
             (None, Some(own)) => (&own.key, own.verdict, own.place.module()),
@@ -118,6 +122,7 @@ impl Judgement {
             module: module.map(String::from),
             is_backward: Role::parse(key).0.is_gradient(),
             operation: culprit.map(|own| own.operation.clone()),
+            node: culprit.map(|own| own.place.layer.to_string()),
             line: line.map(|(file, line)| (file.into(), line)),
         })
     }

@@ -3,7 +3,7 @@
 use super::evidence::{Doubt, Verdict};
 use super::hint::explanation;
 use super::statistics::Rescaled;
-use super::view::View;
+use super::view::{Reach, View};
 use super::{Candidate, Culprit, Gain, Judged, Judgement, Question, overflow};
 use crate::backends::profile::{Profile, is_convolution};
 use crate::bounds::{Bound, Enclosed, PrecisionSearch, Request};
@@ -22,14 +22,14 @@ impl Question {
         &self,
         (candidate, measured): (&Candidate, Vec<(Key, Enclosed)>),
         report: Report,
-        (profile, is_strict): (&Profile, bool),
+        (profile, reach): (&Profile, Reach),
     ) -> Result<Judgement> {
         let (keys, measured): (Vec<Key>, Vec<Enclosed>) = measured.into_iter().unzip();
         let given: &[Approx] = &Vec::from_iter(measured.iter().map(|own| own.computed.clone()));
         let bounded: Vec<_> = measured.iter().map(|own| own.bounded.clone()).collect();
         let saved = &Vec::from_iter(keys.iter().map(|key| candidate.sixteen_bits_of(key)));
         let mut view =
-            View { question: self, given, saved, exact: enclosures(measured), profile, is_strict };
+            View { question: self, given, saved, exact: enclosures(measured), profile, reach };
         let cut = self.cut(&keys, given, &view.exact);
         let all = Vec::from_iter(0..keys.len());
         let is_compared = |&index: &usize| cut.is_none() || !self.is_update(index);

@@ -28,7 +28,18 @@ pub(super) struct View<'a> {
     pub saved: &'a [Option<BinaryFormat>],
     pub exact: Vec<Shared<Ball>>,
     pub profile: &'a Profile,
-    pub is_strict: bool,
+    pub reach: Reach,
+}
+
+/// Which results are held to the profile's bound, which costs far more than the other tests.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Reach {
+    /// All, and to leave it is a fault.
+    Strict,
+    /// All if that is cheap, for the table's sake. Otherwise the first one that is unusual.
+    Cheap,
+    /// Only those whose verdict it may change. What is cheap once is not so for each piece of a model.
+    Needed,
 }
 
 impl View<'_> {
@@ -57,7 +68,7 @@ impl View<'_> {
         }
         self.find_doubts(&mut all, &by_ties)?;
 
-        let spans = self.spans(&all)?;
+        let spans = self.spans(&all, !usual.without_ties.is_empty())?;
         for (index, evidence) in all.iter_mut().enumerate() {
             let at = compared.binary_search(&index).ok();
             let spans = spans[index].as_deref().map(|own| &own[..]);
@@ -68,7 +79,7 @@ impl View<'_> {
                 evidence.tests.extend(beyond);
                 let excluded =
                     self.hold_to_profile(index, spans, at.map(|at| &scores[at]), evidence);
-                let is_impossible = self.is_strict || evidence.is_unusual();
+                let is_impossible = self.is_strict() || evidence.is_unusual();
                 worst[index] = excluded.filter(|_| is_impossible).unwrap_or(worst[index]);
             }
             let worst = worst[index];
@@ -85,6 +96,10 @@ impl View<'_> {
             };
         }
         Ok((all, rescaled))
+    }
+
+    fn is_strict(&self) -> bool {
+        self.reach == Reach::Strict
     }
 
     fn untested(&self, index: usize) -> Evidence {
@@ -107,7 +122,7 @@ impl View<'_> {
             impossible_elements: 0,
             worst_element: Vec::new(),
             worst: Element { value: 0.0, exact: 0.0, allowance: infinite, allowed_error: infinite },
-            is_strict: self.is_strict,
+            is_strict: self.is_strict(),
         }
     }
 
@@ -141,19 +156,22 @@ impl View<'_> {
         Ok(())
     }
 
-    /// What the profile allows of each result, where that is cheap or is asked for. Failing that,
-    /// of the first unusual one, whose bound is the narrowest.
-    fn spans(&self, all: &[Evidence]) -> Result<Vec<Option<Shared<Span>>>> {
+    /// What the profile allows of each result within [`Reach`]. The first unusual one has the
+    /// narrowest bound.
+    fn spans(&self, all: &[Evidence], has_ties: bool) -> Result<Vec<Option<Shared<Span>>>> {
         let unusual = (0..all.len()).filter(|&index| all[index].is_unusual());
         let first = unusual.min_by_key(|&index| self.question.results[index]);
-        let mut choices = [Vec::from_iter(0..all.len()), Vec::from_iter(first)].into_iter();
+        let wants_all = self.reach != Reach::Needed || has_ties || first.is_some();
+        let mut choices = [Vec::from_iter(0..all.len()), Vec::from_iter(first)]
+            .into_iter()
+            .skip(usize::from(!wants_all));
         let wanted = choices
-            .find(|own| self.is_strict || self.cost_of_spans(own) <= CHEAP)
+            .find(|own| self.is_strict() || self.cost_of_spans(own) <= CHEAP)
             .unwrap_or_default();
         let mut found = vec![None; all.len()];
         match (!wanted.is_empty()).then(|| spans(&self.question.about(&wanted), self.profile)) {
             // The candidate fails or passes all the same.
-            Some(Err(Error::Memory { .. })) if !self.is_strict => {}
+            Some(Err(Error::Memory { .. })) if !self.is_strict() => {}
             Some(spans) => {
                 wanted.into_iter().zip(spans?).for_each(|(at, own)| found[at] = Some(own))
             }

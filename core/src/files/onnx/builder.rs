@@ -80,6 +80,12 @@ impl OnnxBuilder {
         self
     }
 
+    /// Adds an initializer that gets no gradient. Products can then read it in place, whatever its type.
+    pub fn frozen(&mut self, name: &str, element: ElementType, values: Approx) -> &mut Self {
+        self.model.frozen.insert(name.into());
+        self.weight(name, element, values)
+    }
+
     /// Adds a tensor that has no key and no gradient. A float may be finer than its type, as a number
     /// in PyTorch's `x * 0.1` is. That is then its exact value.
     pub fn constant(&mut self, name: &str, element: ElementType, values: Approx) -> &mut Self {

@@ -89,12 +89,14 @@ impl<'a> Import<'a> {
             return Ok(known);
         }
         let _scope = Scope::imported(name.into(), None, Default::default());
-        let (key, upkeep) = (role.key(name), (role == Role::Param).then_some(Upkeep::Trainable));
+        let is_frozen = self.model.frozen.contains(name);
+        let upkeep = if is_frozen { Upkeep::Frozen } else { Upkeep::Trainable };
+        let (key, upkeep) = (role.key(name), (role == Role::Param).then_some(upkeep));
         self.program.imported.formats.extend(stored.element.binary().map(|own| (key.clone(), own)));
         let var = self.program.store(key, stored.values.clone(), upkeep)?;
         // The cast changes no value, and gives the gradient the tensor's own type.
         Ok(if stored.element.is_float() {
-            self.settled(Value { body: Body::Graph(var), ..known }, true)
+            self.settled(Value { body: Body::Graph(var), ..known }, !is_frozen)
         } else {
             known
         })

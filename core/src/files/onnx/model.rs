@@ -23,6 +23,8 @@ pub struct OnnxModel {
     pub(super) initializers: Vec<(String, Stored)>,
     /// Only a model that was [built](super::OnnxBuilder) has these.
     pub(super) constants: Vec<(String, Stored)>,
+    /// Nor has any other these: the initializers that get no gradient.
+    pub(super) frozen: HashSet<String>,
     /// Each after those that it reads.
     pub(super) nodes: Vec<Node>,
     /// The elements of the initializers and the constants.
@@ -44,13 +46,14 @@ impl OnnxModel {
 
     pub(super) fn empty(opset: i64) -> Self {
         let (inputs, outputs, initializers, constants, nodes, external_files) = Default::default();
-        let (elements, is_file) = (0, false);
+        let (frozen, elements, is_file) = (HashSet::new(), 0, false);
         Self {
             opset,
             inputs,
             outputs,
             initializers,
             constants,
+            frozen,
             nodes,
             elements,
             is_file,

@@ -14,6 +14,8 @@ SAME_NAME = (
     "ulpine.Atan2"
 )
 OTHER_NAME = {"sgn": "Sign", "silu": "Swish", "maximum": "Max", "minimum": "Min"}
+# These differ only at a NaN, which has no exact value.
+OTHER_NAME |= {"fmax": "Max", "fmin": "Min"}
 COMPARISONS = {
     "eq": "Equal",
     "gt": "Greater",
@@ -28,7 +30,7 @@ def _direct(operator: str, emit: Emitter, *operands: Operand) -> Value:
 
 
 def _compare(operator: str, emit: Emitter, x: Value, y: Operand) -> Value:
-    stand_ins = (
+    stand_ins: Any = (
         torch.empty(own.dims and 0, dtype=own.dtype) if isinstance(own, Value) else own
         for own in (x, y)
     )
@@ -123,6 +125,16 @@ def _round(emit: Emitter, x: Value) -> Value:
 @rule("rsqrt")
 def _reciprocal_root(emit: Emitter, x: Value) -> Value:
     return emit.each("Pow", x, -0.5)
+
+
+@rule("lerp")
+def _between(emit: Emitter, start: Value, end: Value, share: Operand) -> Value:
+    return emit.each("Add", start, emit.each("Mul", emit.each("Sub", end, start), share))
+
+
+@rule("hypot")
+def _hypotenuse(emit: Emitter, x: Value, y: Value) -> Value:
+    return emit.each("Sqrt", emit.each("Add", emit.each("Pow", x, 2), emit.each("Pow", y, 2)))
 
 
 @rule("exp2")

@@ -11,19 +11,17 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from ..operators import Operator
 from ..values import Emitter, Operand, Value, constant, integers
 from .elementwise import masked_fill, scaled
-from .table import rule
+from .table import RULES, rule
 
 # Each element of their results is 0 or an element of an operand.
-REARRANGING = set(
-    """
+REARRANGING = """
     gather take flip rev roll rot90 im2col diag_embed masked_select masked_scatter index_copy
     slice_scatter select_scatter diagonal_scatter as_strided_scatter unfold_copy diagonal_copy
     pixel_shuffle pixel_unshuffle channel_shuffle upsample_nearest1d upsample_nearest2d
     upsample_nearest3d _upsample_nearest_exact1d _upsample_nearest_exact2d
     _upsample_nearest_exact3d reflection_pad1d reflection_pad2d reflection_pad3d
     replication_pad1d replication_pad2d replication_pad3d
-    """.split()
-)
+"""
 aten = torch.ops.aten
 
 
@@ -202,15 +200,20 @@ def _embedding(
     return masked_fill(emit, rows, constant(is_padding[..., None], torch.bool), emit.detach(rows))
 
 
-@rule("topk sort")
-def _ordered(emit: Emitter, x: Value, *args: Any, dim: int = -1, **_: Any) -> Value:
+def _in_order(emit: Emitter, x: Value, axis: int) -> Value | None:
+    """For an operator whose second result says which elements along `axis` its first one has."""
     if not x.is_settled:
-        return emit.refuse(
-            emit.results[0], "orders values that rounding can change, which is not supported"
-        )
-    given = args[1:2] if emit.site.name == "topk" else args[:1]
-    indices = constant(emit.results[1].clone(), torch.int64)
-    return rearranged(aten.gather, emit, x, given[0] if given else dim, indices) or x
+        return emit.refuse(emit.results[0], "orders computed floats, which is not supported")
+    indices = emit.results[1].clone()
+    indices = indices if indices.dim() == len(x.dims) else indices.unsqueeze(axis)
+    return rearranged(aten.gather, emit, x, axis, constant(indices, torch.int64))
+
+
+RULES["sort"] = lambda emit, x, dim=-1, *_, **__: _in_order(emit, x, dim)
+for _name in ("topk", "kthvalue"):
+    RULES[_name] = lambda emit, x, _k, dim=-1, *_: _in_order(emit, x, dim)
+for _name in ("median.dim", "mode", "cummax", "cummin"):
+    RULES[_name] = lambda emit, x, dim=-1, *_: _in_order(emit, x, dim)
 
 
 def _added(emit: Emitter, x: Value, terms: Value, targets: torch.Tensor) -> Value:

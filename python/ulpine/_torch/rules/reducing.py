@@ -88,6 +88,26 @@ def _running_sum(emit: Emitter, x: Value, axis: int, **_: Any) -> Value:
     return emit.op("CumSum", emit.cast(x), integers(axis)) if x.dims else x
 
 
+@rule("logcumsumexp")
+def _running_log_sum(emit: Emitter, x: Value, axis: int) -> Value:
+    if not x.dims:
+        return x
+    peak = emit.detach(emit.op("ReduceMax", x, integers([axis])))
+    sums = _running_sum(emit, emit.op("Exp", emit.each("Sub", x, peak), shape=x.dims), axis)
+    return emit.each("Add", emit.each("Log", sums), peak)
+
+
+@rule("_cdist_forward")
+def _distances(emit: Emitter, x: Value, y: Value, order: float, _: object) -> Value | None:
+    if order not in (1, 2):
+        return None
+    rows = emit.reshape(x, (*x.dims[:-1], 1, x.dims[-1]))
+    columns = emit.reshape(y, (*y.dims[:-2], 1, *y.dims[-2:]))
+    return emit.reshape(
+        emit.op(f"ReduceL{int(order)}", emit.each("Sub", rows, columns), integers([-1]))
+    )
+
+
 @rule("cumprod")
 def _running_product(emit: Emitter, x: Value, axis: int, **_: Any) -> Value:
     x = emit.cast(x)

@@ -5,6 +5,7 @@ use std::f64::consts::SQRT_2;
 
 use super::carrier::Carrier;
 use super::habits::Habits;
+use crate::numbers::ball::larger;
 use crate::numbers::data::{map_into, zip_into};
 use crate::numbers::elementary::enclose::ln;
 use crate::numbers::float::{BinaryFormat, power_of_two};
@@ -186,19 +187,30 @@ impl Cancelling {
     }
 }
 
-/// Gives `sums` the errors of partial sums that were stored, which are up to `relative` times the
-/// size of a typical sum however small one has come out.
-pub(super) fn store_parts<S: Carrier>(relative: f64, habits: &Habits, sums: &[S], out: &mut [S]) {
-    let sizes = sums.iter().map(|&sum| sum.into()).filter(|sum: &f64| sum.is_normal());
-    let (count, total) =
-        sizes.fold((0.0_f64, 0.0), |(count, total), sum| (count + 1.0, total + sum.abs()));
-    let ([zero, relative, typical], salt) =
-        ([0.0, relative, total / count.max(1.0)].map(S::from_f64), habits.salt(0));
-    map_into(sums, out, move |&sum| match sum.abs() {
-        size if size > typical => sum + relative * size * sum.hashed(salt),
-        size if size > zero => sum + relative * typical * sum.hashed(salt),
-        _ => sum,
-    });
+/// The errors of partial sums that were stored.
+#[derive(Clone, Copy)]
+pub(super) struct StoredParts {
+    /// They are up to this share of a part's size.
+    pub relative: f64,
+    /// Below this, errors shrink no further.
+    pub min_normal: f64,
+}
+
+impl StoredParts {
+    /// However small a sum has come out, its parts are as large as a typical sum, and as the root of
+    /// the `squares` of its terms.
+    pub fn apply<S: Carrier>(self, habits: &Habits, [sums, squares]: [&[S]; 2], out: &mut [S]) {
+        let sizes = sums.iter().map(|&sum| sum.into()).filter(|sum: &f64| sum.is_normal());
+        let (count, total) =
+            sizes.fold((0.0_f64, 0.0), |(count, total), sum| (count + 1.0, total + sum.abs()));
+        let (least, salt) = (larger(total / count.max(1.0), self.min_normal), habits.salt(0));
+        zip_into(sums, squares, out, move |sum, squares| {
+            let (own, of_terms) = (sum.abs().into(), Into::<f64>::into(squares).sqrt());
+            let size =
+                larger(larger(own, least), if of_terms.is_finite() { of_terms } else { 0.0 });
+            if own > 0.0 { sum + S::from_f64(self.relative * size) * sum.hashed(salt) } else { sum }
+        });
+    }
 }
 
 /// The bases of a power whose exponent is off by up to `most`, alike for all of them.

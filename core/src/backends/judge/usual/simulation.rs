@@ -9,7 +9,7 @@ use super::corrections::Correction;
 use super::decisions::Flips;
 use super::disturb::{Disturbance, disturb};
 use super::habits::Habits;
-use super::noise::{raise, store_parts};
+use super::noise::raise;
 use super::{ExactPass, difference, sums};
 use crate::backends::judge::question::Question;
 use crate::backends::profile::{Format, Profile};
@@ -137,8 +137,8 @@ impl<S: Carrier> Substitute<S> for Execution<'_> {
             &Disturbance::Constant { group, raised } if habits.raised_constant == Some(group) => {
                 map_into(args[0], out, |&x| x * S::from_f64(raised));
             }
-            &Disturbance::StoreParts(relative) if habits.jitters => {
-                store_parts(relative, habits, args[0], out)
+            Disturbance::StoreParts(own) if habits.jitters => {
+                own.apply(habits, [args[0], args[1]], out)
             }
             &Disturbance::Raise(most) if habits.jitters => raise(most, habits, args[0], out),
             Disturbance::Correct(Correction::Refining) if habits.jitters => out.fill(S::default()),

@@ -9,7 +9,8 @@ use super::{Call, Operator, Outcome, Value, allowance, op};
 use crate::files::onnx::value::{distinct_axes, position};
 use crate::graph::Elementwise::{Erfc, ExpM1, Ln1p, Square};
 use crate::graph::Property::{GradientInOtherSteps, GradientInSteps, GradientRecomputes};
-use crate::graph::Var;
+use crate::graph::primitive::operands;
+use crate::graph::{Composite, Var};
 use crate::models::tensor::{Tensor, atan2};
 use crate::numbers::data::{Approx, Buffer, Data};
 use crate::shape::Dyn;
@@ -18,8 +19,7 @@ pub(super) const OPERATORS: &[Operator] = &[
     op("ulpine.Detach", 1, |c| each_float(c.input(0)?, |x| Tensor::<Dyn>::new(x).detach().var))
         .moving(),
     op("ulpine.Log1p", 1, |c| each_float(c.input(0)?, |x| x.apply(Ln1p))),
-    op("ulpine.Expm1", 1, |c| each_float(c.input(0)?, |x| x.apply(ExpM1)))
-        .having(&[GradientInOtherSteps]),
+    op("ulpine.Expm1", 1, |c| each_float(c.input(0)?, exp_m1)).having(&[GradientInOtherSteps]),
     op("ulpine.Erfc", 1, |c| each_float(c.input(0)?, |x| x.apply(Erfc))).having(&[GradientInSteps]),
     op("ulpine.Atan2", 2, |c| combine(c.input(0)?, c.input(1)?, |_, _| None, atan2))
         .having(&[GradientInOtherSteps]),
@@ -30,6 +30,16 @@ pub(super) const OPERATORS: &[Operator] = &[
     ]),
     op("ulpine.SumByIndex", 2, sum_by_index).with(&[Int("length")]),
 ];
+
+/// Its slope is taken from its result, as PyTorch's is. Far below 0, that leaves it no digits.
+fn exp_m1(x: Var) -> Var {
+    static EXP_M1: Composite = Composite::PLAIN.derived_by(|saved, g| {
+        let [_, y] = operands(saved);
+        vec![Some(g * (y + 1.0))]
+    });
+    let y = x.apply(ExpM1);
+    y.composite(&EXP_M1, &[x, y])
+}
 
 fn variance(call: &Call) -> Outcome<Value> {
     let x = call.input(0)?;

@@ -14,7 +14,7 @@ use super::ExactPass;
 use super::corrections::Correction;
 use super::decisions::Decision;
 use super::formats::Formats;
-use super::noise::{Cancelling, Jitter, ONE_ROUNDING, Rounding, Tail};
+use super::noise::{Cancelling, Jitter, ONE_ROUNDING, Rounding, StoredParts, Tail};
 use super::numbers::FixedNumber;
 use crate::backends::judge::question::Question;
 use crate::backends::operations::{copying, loading, terms_of};
@@ -40,8 +40,7 @@ pub(super) enum Disturbance {
         group: usize,
         raised: f64,
     },
-    /// See [`store_parts`](super::noise::store_parts).
-    StoreParts(f64),
+    StoreParts(StoredParts),
     /// See [`raise`](super::noise::raise).
     Raise(f64),
     /// Takes a [correction](super::corrections) as often as the run's habit is.

@@ -1,8 +1,10 @@
 //! How the result of an operation is rounded.
 
-use super::{Disturbance, Disturber, Jitter, ONE_ROUNDING, Question, Rounding, terms_of};
+use super::{
+    Disturbance, Disturber, Jitter, ONE_ROUNDING, Question, Rounding, StoredParts, terms_of,
+};
 use crate::backends::profile::{Direction, image_size};
-use crate::graph::{Elementwise, Function, NodeId, Op, Pass};
+use crate::graph::{Elementwise, Function, Kind, Node, NodeId, Op, Pass};
 
 /// A result with no more significant bits than this is exact.
 const FEW_DIGITS: u32 = 12;
@@ -17,9 +19,13 @@ impl Disturber<'_> {
         let (node, readers) = (&self.graph[id], self.readers[id].clone());
         if let parts @ 2.. = self.stored_parts(id) {
             // On average, half of the sum is there when a part of it is rounded.
-            let unit = self.formats.unit(self.profile.storage.binary());
-            let relative = unit * (parts as f64 / 2.0).sqrt();
-            value = self.after_whole(to, value, Disturbance::StoreParts(relative));
+            let storage = self.profile.storage.binary();
+            let relative = self.formats.unit(storage) * (parts as f64 / 2.0).sqrt();
+            let min_normal = storage.map_or(0.0, |own| own.min_normal());
+            let args = [value, of_squares(to, value)][..].into();
+            let whole = Node { op: Op::Concat(0), args, format: None, ..to.graph[value].clone() };
+            value =
+                self.push(to, whole, Disturbance::StoreParts(StoredParts { relative, min_normal }));
         }
         let Some(format) = self.formats.of(node) else {
             let function = if let Op::Map(op) = node.op { op.kernel().function() } else { None };
@@ -109,4 +115,16 @@ impl Disturber<'_> {
         indices.sort_by(f64::total_cmp);
         indices.chunk_by(|a, b| a == b).map(<[f64]>::len).max().unwrap_or(0)
     }
+}
+
+/// The new node `sum` again, with the square of each term.
+fn of_squares(to: &mut Question, sum: NodeId) -> NodeId {
+    let mut node = to.graph[sum].clone();
+    for arg in &mut node.args {
+        let operand = to.graph[*arg].clone();
+        if operand.kind == Kind::Float {
+            *arg = to.push_like(&operand, Op::Map(Elementwise::Square), &[*arg]);
+        }
+    }
+    to.push(node)
 }
