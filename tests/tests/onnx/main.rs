@@ -2,6 +2,7 @@
 
 mod bad_files;
 mod bad_input;
+mod built;
 mod cases;
 mod folded_shifts;
 mod fuzz;
@@ -9,6 +10,7 @@ mod judging;
 mod masks;
 mod meanings;
 mod metadata;
+mod pieces;
 mod profiles;
 mod program;
 mod regrouped;

@@ -7,9 +7,9 @@ use super::metadata::Metadata;
 use super::model::Unsupported;
 use super::node::Node;
 use super::stored::Stored;
-use super::{ElementType, OnnxModel, Port};
+use super::{ElementType, OnnxModel, Port, allowance, quoted};
 use crate::graph::Provenance;
-use crate::numbers::data::Approx;
+use crate::numbers::data::{Approx, Data};
 use crate::support::error::{Error, Result};
 
 /// Makes an [`OnnxModel`] from its parts. Unlike a file, it keeps every number in f64.
@@ -106,6 +106,11 @@ impl OnnxBuilder {
         for (name, Stored { element, values }) in model.initializers.iter().chain(&model.constants)
         {
             values.expect_integer(name, !element.is_float())?;
+            let refuse = |why: String| Error::Invalid(format!("{}: {why}", quoted(name)));
+            allowance::count(&values.dims).map_err(refuse)?;
+            if values.error.is_some() || matches!(values.data, Data::Real(_)) {
+                return Err(refuse("it must be binary numbers with no declared error".into()));
+            }
         }
         for Operation { name, operator, inputs, outputs, settings, module, line } in operations {
             let provenance = Arc::new(Provenance { module, line });

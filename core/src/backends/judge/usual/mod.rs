@@ -88,12 +88,11 @@ impl Usual {
         };
 
         let (mut all, mut flipping, mut ties) = (empty(room), Vec::new(), false);
-        for number in 0..RUNS {
-            let (results, flips) = simulation.run_with_flips(Habits::of_run(number))?;
+        simulation.each_run(RUNS, &mut |number, results, flips| {
             add(&mut all, &results);
             flipping.extend(flips.any.then_some(number));
             ties |= flips.ties;
-        }
+        })?;
         let mut branches = vec![BranchEffect::default(); centres.len()];
         let mut smooth = (!flipping.is_empty()).then(|| empty(0));
         if let Some(smooth) = &mut smooth {

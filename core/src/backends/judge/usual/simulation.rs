@@ -15,8 +15,14 @@ use crate::backends::judge::question::Question;
 use crate::backends::profile::{Format, Profile};
 use crate::execution::{Run, Substitute, Values};
 use crate::graph::NodeId;
+use crate::kernel::{share_out, worth_splitting};
 use crate::numbers::data::{Buffer, Data, Signs, map_into};
 use crate::support::error::Result;
+use crate::support::limits::Limits;
+use crate::support::monitor::Monitor;
+
+/// The most bytes that the runs which go side by side may hold together.
+const SIDE_BY_SIDE: u64 = 128 << 20;
 
 /// Gives the results of a question as sound implementations of a profile might.
 pub(in crate::backends::judge) struct Simulation {
@@ -61,11 +67,34 @@ impl Simulation {
     }
 
     pub fn run(&self, habits: Habits) -> Result<Vec<Data>> {
-        Ok(self.run_with_flips(habits)?.0)
+        Ok(self.watch(habits, &[], &|_, _| {})?.0)
     }
 
-    pub(super) fn run_with_flips(&self, habits: Habits) -> Result<(Vec<Data>, Flips)> {
-        self.watch(habits, &[], &|_, _| {})
+    /// Shows `see` the first `count` of the [usual runs](Habits::of_run), in order.
+    ///
+    /// The loops of a small graph are too short to share among threads, so its runs go side by side.
+    pub(super) fn each_run(
+        &self,
+        count: usize,
+        see: &mut dyn FnMut(usize, Vec<Data>, Flips),
+    ) -> Result<()> {
+        let Question { graph, results, .. } = &self.disturbed;
+        let work: usize = graph.nodes.iter().map(|node| node.len()).sum();
+        let room = SIDE_BY_SIDE.min(Limits::current().memory / 8);
+        let bytes = self.disturbed.run()?.memory(results, size_of::<f64>());
+        let width = worth_splitting(work * count).min((room / bytes.max(1)) as usize).max(1);
+        let monitor = Monitor::current();
+        for first in (0..count).step_by(width) {
+            let mut done = Vec::from_iter((first..count.min(first + width)).map(|_| None));
+            share_out(Vec::from_iter((first..).zip(&mut done)), |(number, done)| {
+                let run = || self.watch(Habits::of_run(number), &[], &|_, _| {});
+                *done = Some(monitor.as_ref().map_or_else(run, |own| own.apply(run)));
+            });
+            for (number, done) in (first..).zip(done.into_iter().flatten()) {
+                done.map(|(results, flips)| see(number, results, flips))?;
+            }
+        }
+        Ok(())
     }
 
     /// For each of the disturbed graph's `nodes`, whether it has a NaN or an infinity.
