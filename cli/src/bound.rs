@@ -46,6 +46,8 @@ pub struct Bound {
     input_error: Vec<(String, f64)>,
     #[command(flatten)]
     budgets: Budgets,
+    #[arg(from_global)]
+    json: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -93,8 +95,9 @@ impl Bound {
         let is_telling = untested.is_empty() || self.run.gradients.cotangent.is_some();
         let mut json = report.to_json();
         json["budgets"] = budgets.to_json();
-        let table = progress::during("Looking into the results", || report.to_string());
-        let text = paragraphs([table, budgets.to_text()]);
+        // The table's findings may run the model again.
+        let table = || progress::during("Looking into the results", || report.to_string());
+        let text = if self.json { String::new() } else { paragraphs([table(), budgets.to_text()]) };
         Ok(Outcome { passes: is_bounded && is_telling && budgets.all_hold(), text, json, page })
     }
 

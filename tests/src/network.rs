@@ -65,6 +65,19 @@ impl Network {
         }
     }
 
+    /// Multiplies each difference of a value and itself by 0, which changes no exact value. `Real`
+    /// would only enclose it, and so could not take its root.
+    pub fn spell_out_zeros(&mut self) {
+        for (done, line) in self.program.iter_mut().enumerate() {
+            match line.operation.0 {
+                _ if line.other != done + 1 => {}
+                "sub" => line.operation.1 = |_, a, b| (a - b) * 0.0,
+                "named" => line.operation.1 = |_, a, b| (a.named("value") - b) * 0.0,
+                _ => {}
+            }
+        }
+    }
+
     /// The program, for a failure's message.
     pub fn listing(&self) -> String {
         let lines = self.program.iter().map(|line| format!("{}({})", line.operation.0, line.other));

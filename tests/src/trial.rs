@@ -154,6 +154,9 @@ impl Trial {
 
     /// The results in the reals, unless a step before the last is refused.
     fn exact(mut self) -> Result<Option<Exact>> {
+        if matches!(self.stage, Stage::Forward) {
+            self.network.spell_out_zeros();
+        }
         Ok(Some(match self.stage {
             Stage::Forward => (self.forward()?.exact()?.iter())
                 .filter(|(key, _)| !key.starts_with("input/") && !key.starts_with("param/"))

@@ -1,17 +1,19 @@
 //! Sets up one survey for a request, and reads what it found.
 
 use super::precision::F64_BITS;
+use super::probe::{Forecast, Probe, probed};
 use super::survey::{Balls, Watch, survey};
 use super::ties::Untied;
 use super::{Bounded, Kink, Request};
 use crate::execution::{Carried, Run, Sources};
-use crate::graph::{Elementwise, Graph, Kind, NodeId, Op};
+use crate::graph::{Elementwise, Graph, NodeId, Op};
 use crate::numbers::data::Approx;
 use crate::support::error::Result;
 
 /// A graph shallower than this is not probed in f64: the probes would cost more than they save.
 const DEEP: usize = 100;
-const PROBES: usize = 64;
+/// Most elements of a tensor are within this many bits of its largest.
+const USUAL_RANGE: i64 = 12;
 
 /// What one survey found.
 #[derive(Default)]
@@ -23,19 +25,35 @@ pub(super) struct Measurements {
     /// The comparisons that have undecided elements, and how many there are in all.
     pub doubtful: Vec<NodeId>,
     pub undecided: usize,
+    /// Those with far more than the width of their operands explains.
+    pub suspects: Vec<NodeId>,
     /// The share of the graph's depth that the precision lasted for.
     pub reached: f64,
 }
 
+/// How to enclose.
+#[derive(Clone, Copy)]
+pub(super) struct Attempt<'a> {
+    pub sources: &'a Sources,
+    pub untied: Option<&'a Untied>,
+    pub bits: u32,
+    pub may_give_up: bool,
+}
+
+pub(super) enum Ending {
+    Finished(Measurements),
+    /// The graph would lose about this many bits, which is more than there were.
+    GaveUp(u32),
+}
+
 impl Request<'_> {
-    /// Encloses the results at the places `open`, to `bits` bits.
+    /// Encloses the results at the places `open`.
     pub(super) fn attempt(
         &self,
-        (sources, untied): (&Sources, Option<&Untied>),
-        bits: u32,
+        Attempt { sources, untied, bits, may_give_up }: Attempt,
         computed: &[Approx],
         open: &[usize],
-    ) -> Result<Measurements> {
+    ) -> Result<Ending> {
         let graph = self.run.graph;
         let mut watches = self.side_watches();
         // The margins' own ancestors would be most of the graph.
@@ -46,12 +64,11 @@ impl Request<'_> {
             open.iter().map(|&i| (self.results[i], Watch::Result(self.meter(i, &computed[i])))),
         );
         let needed = graph.ancestors(open.iter().map(|&index| self.results[index]));
-        let comparisons =
-            needed.iter().filter(|&&id| matches!(graph[id].op, Op::Map(Elementwise::Greater)));
-        watches.extend(comparisons.map(|&id| (id, Watch::Comparison { node: id, undecided: 0 })));
-        let probes = probes(graph, &needed, if bits == F64_BITS { DEEP } else { 0 });
-        watches
-            .extend(probes.into_iter().map(|id| (id, Watch::Probe { widest: 0.0, largest: 0.0 })));
+        needed.iter().for_each(|&id| watch_comparison(graph, id, &mut watches));
+        let (first_probe, least_depth) = (watches.len(), if bits == F64_BITS { DEEP } else { 0 });
+        let probes = probed(graph, &needed, least_depth).into_iter();
+        watches.extend(probes.map(|id| (id, Watch::Depth(Probe::default()))));
+        let mut forecast = Forecast::new(bits, first_probe..watches.len()).filter(|_| may_give_up);
 
         let moved = |id: NodeId| untied.map_or(id, |untied| untied.nodes[id]);
         watches.iter_mut().for_each(|watch| watch.0 = moved(watch.0));
@@ -66,8 +83,11 @@ impl Request<'_> {
             own = Run::new(untied.map_or(graph, |untied| &untied.graph), sources, bits)?;
             &own
         };
-        let kept = survey(run, Balls::Tight(bits), &mut watches, &kept)?;
-        Ok(Measurements { kept, ..self.collect(watches) })
+        let kept = survey(run, Balls::Tight(bits), (&mut watches, forecast.as_mut()), &kept)?;
+        Ok(match forecast.and_then(|forecast| forecast.excessive_loss) {
+            Some(loss) => Ending::GaveUp(loss),
+            None => Ending::Finished(Measurements { kept, ..self.collect(watches) }),
+        })
     }
 
     /// For the margins and the kinks.
@@ -82,9 +102,8 @@ impl Request<'_> {
     pub(super) fn collect(&self, watches: Vec<(NodeId, Watch)>) -> Measurements {
         let mut found = Measurements::default();
         let mut kinks = self.run.graph.kinks.iter();
-        let (mut probes, mut exhausted) = (0, 0);
+        let (mut probes, mut exhausted, mut operands) = (0, 0, Vec::new());
         for (_, watch) in watches {
-            exhausted += u32::from(watch.is_exhausted());
             match watch {
                 Watch::Result(meter) => found.bounded.push(meter.finish()),
                 Watch::Margin { low, .. } => found.margins.push(low),
@@ -93,11 +112,21 @@ impl Request<'_> {
                         found.kinks.push(Kink { place: place.clone(), hit, undecided });
                     }
                 }
+                Watch::Operand(probe) => operands.push(probe),
                 Watch::Comparison { node, undecided } => {
+                    let left = operands.drain(..).filter_map(Probe::bits_left).min();
+                    // Balls with that many bits left meet by chance in one case of 2^left.
+                    let one_in = (self.run.graph[node].len() / undecided.max(1)).max(1);
+                    let is_chance =
+                        left.is_none_or(|left| left < USUAL_RANGE + one_in.ilog2() as i64);
+                    found.suspects.extend((undecided > 0 && !is_chance).then_some(node));
                     found.doubtful.extend((undecided > 0).then_some(node));
                     found.undecided += undecided;
                 }
-                Watch::Probe { .. } => probes += 1,
+                Watch::Depth(probe) => {
+                    probes += 1;
+                    exhausted += u32::from(probe.is_exhausted());
+                }
             }
         }
         found.kinks = Kink::merged(found.kinks);
@@ -106,21 +135,11 @@ impl Request<'_> {
     }
 }
 
-/// Some of `nodes`, evenly spaced in depth; none if the graph is not deeper than `least_depth`.
-fn probes(graph: &Graph, nodes: &[NodeId], least_depth: usize) -> Vec<NodeId> {
-    let mut depth = vec![0; graph.nodes.len()];
-    let mut first_at_depth = Vec::new();
-    for &id in nodes {
-        let node = &graph[id];
-        let computes = node.kind == Kind::Float && matches!(node.op, Op::Map(_) | Op::MatMul(_));
-        depth[id] =
-            node.args.iter().map(|&arg| depth[arg]).max().unwrap_or(0) + usize::from(computes);
-        if depth[id] > first_at_depth.len() {
-            first_at_depth.push(id);
-        }
+/// If `id` is a comparison, watches its operands and then the comparison itself.
+fn watch_comparison(graph: &Graph, id: NodeId, watches: &mut Vec<(NodeId, Watch)>) {
+    if matches!(graph[id].op, Op::Map(Elementwise::Greater)) {
+        let operands = graph.operands(id).map(|arg| graph.origin(arg));
+        watches.extend(operands.map(|arg| (arg, Watch::Operand(Probe::default()))));
+        watches.push((id, Watch::Comparison { node: id, undecided: 0 }));
     }
-    if first_at_depth.len() <= least_depth {
-        return Vec::new();
-    }
-    first_at_depth.iter().copied().step_by(first_at_depth.len().div_ceil(PROBES)).collect()
 }

@@ -84,7 +84,7 @@ impl<'a> Search<'a> {
     ) -> Result<Self> {
         let graph = run.graph;
         let nodes = graph.ancestors(results);
-        let kept = survey(run, Balls::Running(engine), &mut [], &nodes)?;
+        let kept = survey(run, Balls::Running(engine), (&mut [], None), &nodes)?;
         let balls = kept.into_iter().map(|kept| kept.balls);
         Ok(Self { run, graph, balls: nodes.into_iter().zip(balls).collect() })
     }

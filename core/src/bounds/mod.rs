@@ -7,6 +7,7 @@ mod leader;
 mod measure;
 mod meter;
 mod precision;
+mod probe;
 mod request;
 mod survey;
 mod ties;

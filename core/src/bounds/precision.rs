@@ -7,6 +7,8 @@ use crate::support::limits::Limits;
 pub(super) const F64_BITS: u32 = f64::MANTISSA_DIGITS;
 /// Higher precisions are multiples of this.
 const LIMB: u32 = 64;
+/// Those that a forecast chooses need only be multiples of this, which is about a slice of a product.
+const SLICE: u32 = 16;
 /// The least precision above f64.
 const FIRST_RAISED: u32 = 128;
 /// Up to here, precision is raised even when the last step showed no gain.
@@ -63,6 +65,14 @@ pub(crate) struct Shortfall {
     pub declared: bool,
 }
 
+fn most_bits() -> u32 {
+    Limits::current().bits / LIMB * LIMB
+}
+
+fn fits(bytes: u64) -> bool {
+    bytes <= Limits::current().memory
+}
+
 /// The precisions tried so far.
 #[derive(Clone)]
 pub(crate) struct PrecisionSearch {
@@ -86,14 +96,13 @@ impl PrecisionSearch {
                 self.looseness.or(shortfall.declared.then_some(Looseness::DeclaredErrors));
             return false;
         }
-        let limits = Limits::current();
-        let next = self.predict(shortfall).min(limits.bits / LIMB * LIMB);
+        let next = self.predict(shortfall).min(most_bits());
         self.looseness = if next <= self.bits {
             Some(Looseness::PrecisionLimit)
         } else if self.bits >= ALWAYS_TRIED && !self.gained(shortfall) {
             Some(if self.carries_declared { Looseness::DeclaredErrors } else { Looseness::NoGain })
         } else {
-            Some(memory(next)).filter(|&bytes| bytes > limits.memory).map(Looseness::MemoryLimit)
+            Some(memory(next)).filter(|&bytes| !fits(bytes)).map(Looseness::MemoryLimit)
         };
         if self.looseness.is_none() {
             (self.bits, self.last) = (next, Some(shortfall));
@@ -101,7 +110,25 @@ impl PrecisionSearch {
         self.looseness.is_none()
     }
 
-    fn gained(&self, now: Shortfall) -> bool {
+    /// Moves to a precision that leaves results of `result_bits` bits tight after a `loss`, or as
+    /// near to that as it may, unless that is no higher or would not fit.
+    pub fn skip(&mut self, loss: u32, result_bits: u32, memory: impl FnOnce(u32) -> u64) -> bool {
+        // Falling short costs a whole attempt, and a few bits too many cost little.
+        // The guard bits of the products make up the last 1%.
+        let needed = loss.saturating_add(loss / 16 + result_bits).min(most_bits());
+        let next = needed.max(FIRST_RAISED).next_multiple_of(SLICE).min(most_bits());
+        let moves = next > self.bits && self.looseness.is_none() && fits(memory(next));
+        self.bits = if moves { next } else { self.bits };
+        moves
+    }
+
+    /// Whether a higher precision is allowed.
+    pub fn may_rise(&self) -> bool {
+        self.bits < most_bits()
+    }
+
+    /// Whether the last step of precision showed any gain.
+    pub fn gained(&self, now: Shortfall) -> bool {
         self.last.is_none_or(|last| {
             now.pending < last.pending
                 || now.missing_bits < last.missing_bits - 4.0

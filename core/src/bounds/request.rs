@@ -93,7 +93,7 @@ impl Request<'_> {
         ErrorMeter::new(computed, self.grid(index))
     }
 
-    fn grid(&self, index: usize) -> Grid {
+    pub(super) fn grid(&self, index: usize) -> Grid {
         let own = with_machine!(self.engine, S => S::GRID);
         self.run.graph[self.results[index]].format.map_or(own, Grid::of)
     }
@@ -113,7 +113,7 @@ impl Request<'_> {
         let mut watches = self.side_watches();
         watches.extend((0..).zip(self.results).map(|(i, &id)| (id, Watch::Result(meter(i)))));
         let carried: Vec<NodeId> = self.carried.iter().map(|&index| self.results[index]).collect();
-        let kept = survey(self.run, Balls::Running(self.engine), &mut watches, &carried)?;
+        let kept = survey(self.run, Balls::Running(self.engine), (&mut watches, None), &carried)?;
         let Measurements { bounded, margins, kinks, .. } = self.collect(watches);
         let centres = || bounded.iter().map(|result| result.computed.clone()).collect();
         let computed = apart.unwrap_or_else(centres);

@@ -4,12 +4,11 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::meter::ErrorMeter;
 use super::precision::F64_BITS;
+use super::probe::{Forecast, Probe};
 use crate::execution::{Carried, Masked, Run, Running, SeePlanes, Tight};
 use crate::graph::NodeId;
 use crate::kernel::{Prefetch, vectorized};
-use crate::numbers::ball::{
-    Ball, Known, LANES, Planes, down, larger, power_of_two, smaller, taint,
-};
+use crate::numbers::ball::{Ball, Known, LANES, Planes, down, larger, smaller, taint};
 use crate::numbers::data::{AnyBuffer, Buffer, Shared};
 use crate::numbers::float::IEEE32Exec;
 use crate::numbers::precise::{Arithmetic, Precise, with_capacity};
@@ -34,24 +33,19 @@ pub(super) enum Watch {
         node: NodeId,
         undecided: usize,
     },
+    /// An operand of the next comparison.
+    Operand(Probe),
     /// Shows how far into the graph the precision lasts.
-    Probe {
-        widest: f64,
-        largest: f64,
-    },
+    Depth(Probe),
 }
 
 impl Watch {
-    /// Whether this is a probe whose radii have caught up with its values.
-    pub fn is_exhausted(&self) -> bool {
-        matches!(*self, Self::Probe { widest, largest } if widest > largest * power_of_two(-8))
-    }
-
     fn add_precise(&mut self, start: usize, balls: &dyn LongBalls) {
         match self {
             Self::Result(meter) => {
                 meter.add_finer(start, balls.count(), &|i, from| balls.offset(i, from))
             }
+            Self::Operand(probe) | Self::Depth(probe) => balls.probe(probe),
             _ => {
                 Planes::in_tiles(&in_f64(balls), &mut |offset, tile| self.add(start + offset, tile))
             }
@@ -68,12 +62,7 @@ impl Watch {
                     count(balls, |x| (x.mid.abs() <= x.rad) & (x.rad > 0.0) & x.is_bounded());
             }
             Self::Comparison { undecided, .. } => *undecided += count(balls, |x| x.rad != 0.0),
-            Self::Probe { widest, largest } => {
-                for ball in balls.iter().filter(|ball| ball.rad != 0.0) {
-                    *widest = larger(*widest, smaller(ball.rad, f64::INFINITY));
-                    *largest = larger(smaller(ball.mid.abs(), f64::MAX), *largest);
-                }
-            }
+            Self::Operand(probe) | Self::Depth(probe) => probe.add(balls),
         }
     }
 }
@@ -84,6 +73,7 @@ trait LongBalls {
     fn to_ball(&self, index: usize) -> Ball;
     /// See [`Precise::offset_from`].
     fn offset(&self, index: usize, from: f64) -> Ball;
+    fn probe(&self, probe: &mut Probe);
 }
 
 impl<const N: usize> LongBalls for &[Precise<N>] {
@@ -97,6 +87,10 @@ impl<const N: usize> LongBalls for &[Precise<N>] {
 
     fn offset(&self, index: usize, from: f64) -> Ball {
         self[index].offset_from(from)
+    }
+
+    fn probe(&self, probe: &mut Probe) {
+        self.iter().for_each(|ball| probe.add_long(ball));
     }
 }
 
@@ -135,11 +129,14 @@ fn least(balls: Planes, known: Known) -> f64 {
 }
 
 /// The watches of one survey, which its threads share.
-struct Watches<'a>(Vec<Mutex<&'a mut Watch>>);
+struct Watches<'a> {
+    all: Vec<Mutex<&'a mut Watch>>,
+    forecast: Option<Mutex<&'a mut Forecast>>,
+}
 
 impl<'a> Watches<'a> {
     fn get(&self, index: usize) -> MutexGuard<'_, &'a mut Watch> {
-        self.0[index].lock().unwrap_or_else(PoisonError::into_inner)
+        self.all[index].lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -153,6 +150,18 @@ impl SeePlanes for Watches<'_> {
             meter.announce(start, prefetch);
         }
     }
+
+    fn has_seen_enough(&self) -> bool {
+        let Some(forecast) = &self.forecast else { return false };
+        let mut forecast = forecast.lock().unwrap_or_else(PoisonError::into_inner);
+        while forecast.excessive_loss.is_none()
+            && let Some(next) = forecast.awaited.clone().next()
+            && let Watch::Depth(probe @ Probe { is_seen: true, .. }) = **self.get(next)
+        {
+            forecast.take(probe);
+        }
+        forecast.excessive_loss.is_some()
+    }
 }
 
 /// Which balls a survey uses.
@@ -164,24 +173,26 @@ pub(super) enum Balls {
     Running(Engine),
 }
 
-/// Fills each watch from its node, and returns the enclosures of `kept`.
+/// Fills each watch from its node, and returns the enclosures of `kept`. If a forecast finds an
+/// excessive loss, it stops there, and returns none.
 pub(super) fn survey(
     run: &Run,
     balls: Balls,
-    watches: &mut [(NodeId, Watch)],
+    (watches, forecast): (&mut [(NodeId, Watch)], Option<&mut Forecast>),
     kept: &[NodeId],
 ) -> Result<Vec<Carried>> {
-    let (watched, watches): (Vec<NodeId>, _) =
+    let (watched, all): (Vec<NodeId>, _) =
         watches.iter_mut().map(|(id, watch)| (*id, Mutex::new(watch))).unzip();
-    let watches = Watches(watches);
+    let watches = Watches { all, forecast: forecast.map(Mutex::new) };
     let kept = match balls {
         Balls::Tight(bits) if bits > F64_BITS => {
             let see =
                 |index, start, balls: &dyn LongBalls| watches.get(index).add_precise(start, balls);
-            let mut carried = Vec::new();
+            let (mut carried, enough) = (Vec::new(), || watches.has_seen_enough());
             with_capacity!(bits, N => {
                 let see = |index, start, balls: &[Precise<N>]| see(index, start, &balls);
-                for all in run.watch(&Arithmetic::<N>::new(bits), kept, &watched, &see)? {
+                let domain = Arithmetic::<N>::new(bits);
+                for all in run.watch_until(&domain, kept, &watched, (&see, &enough))? {
                     let balls = Arc::new(in_f64(&&all[..]));
                     carried.push(Carried { balls, precise: Some(AnyBuffer::shared(all)) });
                 }
@@ -219,7 +230,7 @@ pub(super) fn ball_size(bits: u32) -> usize {
 
 /// Encloses each of `nodes` to `bits` bits, and widens the enclosures to f64 balls.
 pub(crate) fn enclose(run: &Run, bits: u32, nodes: &[NodeId]) -> Result<Vec<Shared<Ball>>> {
-    let kept = survey(run, Balls::Tight(bits), &mut [], nodes)?;
+    let kept = survey(run, Balls::Tight(bits), (&mut [], None), nodes)?;
     Ok(kept.into_iter().map(|kept| kept.balls).collect())
 }
 

@@ -1,7 +1,7 @@
 //! Encloses a request's results again and again, until they are tight or nothing more would help.
 
 use super::Request;
-use super::attempt::Measurements;
+use super::attempt::{Attempt, Ending, Measurements};
 use super::meter::Extremes;
 use super::precision::{PrecisionSearch, Shortfall};
 use super::ties::{Untied, untie};
@@ -15,13 +15,15 @@ pub(super) struct Tightening<'a> {
     computed: &'a [Approx],
     /// The narrowest bound so far of every result, and the rest of the latest findings.
     best: Measurements,
-    /// `None` until ties have been sought, and then the graph without them if there are any.
-    untied: Option<Option<Untied>>,
+    /// The nodes behind which ties have been sought, and the graph without any that were found.
+    searched: Vec<NodeId>,
+    untied: Option<Untied>,
 }
 
 impl<'a> Tightening<'a> {
     pub fn new(request: &'a Request<'a>, computed: &'a [Approx]) -> Self {
-        Self { request, computed, best: Measurements::default(), untied: None }
+        let (best, searched) = Default::default();
+        Self { request, computed, best, searched, untied: None }
     }
 
     /// Stays at the search's precision unless it `may_raise`.
@@ -34,13 +36,10 @@ impl<'a> Tightening<'a> {
         loop {
             // Each attempt encloses the carried results anew.
             self.best.kept.clear();
-            let found = self.attempt(self.request.run.sources, search.bits, &open)?;
+            let found = self.enclose(self.request.run.sources, (search, may_raise), &open)?;
             self.keep_the_best(found, &open);
             let mut pending = self.not_tight(&open);
-            let declared = self.set_aside_declared(&mut pending, search.bits)?;
-            if !pending.is_empty() && self.finds_ties()? {
-                continue;
-            }
+            let declared = self.set_aside_declared(&mut pending, search)?;
             let missing_bits = pending.iter().map(|&index| self.extremes(index).missing_bits());
             let shortfall = Shortfall {
                 pending: pending.len(),
@@ -50,6 +49,9 @@ impl<'a> Tightening<'a> {
                 horizon: 1.0,
                 declared,
             };
+            if !pending.is_empty() && self.finds_ties(self.may_tie(search, shortfall, &pending))? {
+                continue;
+            }
             if !(may_raise && search.raise(shortfall, |bits| self.request.memory(bits))) {
                 return Ok((self.best, shortfall));
             }
@@ -57,9 +59,27 @@ impl<'a> Tightening<'a> {
         }
     }
 
-    fn attempt(&self, sources: &Sources, bits: u32, open: &[usize]) -> Result<Measurements> {
-        let untied = self.untied.as_ref().and_then(Option::as_ref);
-        self.request.attempt((sources, untied), bits, self.computed, open)
+    /// One whole attempt. If it `may_raise` the precision, it skips those that cannot suffice.
+    fn enclose(
+        &self,
+        sources: &Sources,
+        (search, may_raise): (&mut PrecisionSearch, bool),
+        open: &[usize],
+    ) -> Result<Measurements> {
+        let (request, untied) = (self.request, self.untied.as_ref());
+        // Declared errors grow as radii do, at any precision.
+        let mut may_give_up = may_raise && !sources.declare_errors();
+        loop {
+            may_give_up &= search.may_rise();
+            let attempt = Attempt { sources, untied, bits: search.bits, may_give_up };
+            match request.attempt(attempt, self.computed, open)? {
+                Ending::Finished(found) => return Ok(found),
+                Ending::GaveUp(loss) => {
+                    let grids = open.iter().map(|&index| request.grid(index).precision as u32);
+                    may_give_up = search.skip(loss, grids.fold(0, u32::max), |b| request.memory(b));
+                }
+            }
+        }
     }
 
     fn extremes(&self, index: usize) -> Extremes {
@@ -78,7 +98,10 @@ impl<'a> Tightening<'a> {
         if !earlier.bounded.is_empty() {
             let latest = std::mem::replace(&mut self.best.bounded, earlier.bounded);
             for (&index, bounded) in open.iter().zip(latest) {
-                if bounded.extremes.upper_of_finite <= self.extremes(index).upper_of_finite {
+                // An undecided comparison can have the same upper bound as the decided one.
+                let (new, old) = (bounded.extremes, self.extremes(index));
+                let turns_tight = new.finite_part_is_tight() && !old.finite_part_is_tight();
+                if turns_tight || new.upper_of_finite <= old.upper_of_finite {
                     self.best.bounded[index] = bounded;
                 }
             }
@@ -94,14 +117,19 @@ impl<'a> Tightening<'a> {
     }
 
     /// Drops the results whose width comes from declared errors, and says whether there were any.
-    fn set_aside_declared(&self, pending: &mut Vec<usize>, bits: u32) -> Result<bool> {
+    fn set_aside_declared(
+        &self,
+        pending: &mut Vec<usize>,
+        search: &mut PrecisionSearch,
+    ) -> Result<bool> {
         let (sources, count) = (self.request.run.sources, pending.len());
         if count == 0 || !sources.declare_errors() {
             return Ok(false);
         }
         let mut exact = sources.clone();
         exact.stored.values_mut().for_each(|stored| stored.error = None);
-        let mut rounding_alone = self.attempt(&exact, bits, pending)?.bounded.into_iter();
+        let mut rounding_alone =
+            self.enclose(&exact, (search, false), pending)?.bounded.into_iter();
         pending.retain(|&index| {
             let own = rounding_alone.next();
             own.is_some_and(|own| 100.0 * own.extremes.width() >= self.extremes(index).width())
@@ -109,12 +137,28 @@ impl<'a> Tightening<'a> {
         Ok(pending.len() < count)
     }
 
-    /// Looks once for ties among the undecided comparisons.
-    fn finds_ties(&mut self) -> Result<bool> {
-        let doubtful: &[NodeId] = &self.best.doubtful;
-        if doubtful.is_empty() || self.untied.is_some() {
+    /// The nodes behind which ties are worth seeking. That costs more than an attempt, so it is not
+    /// done where more precision is likely to help.
+    fn may_tie(&self, search: &PrecisionSearch, now: Shortfall, pending: &[usize]) -> Vec<NodeId> {
+        if search.looseness.is_none() && !search.gained(now) {
+            pending.iter().map(|&index| self.request.results[index]).collect()
+        } else if search.carries_declared || self.request.run.sources.declare_errors() {
+            self.best.doubtful.clone()
+        } else {
+            self.best.suspects.clone()
+        }
+    }
+
+    /// Whether there are more ties than were known, behind `roots`.
+    fn finds_ties(&mut self, mut roots: Vec<NodeId>) -> Result<bool> {
+        roots.retain(|root| !self.searched.contains(root));
+        if roots.is_empty() {
             return Ok(false);
         }
-        Ok(self.untied.insert(untie(self.request.run, doubtful)?).is_some())
+        self.searched.extend(roots);
+        let count = |untied: &Option<Untied>| untied.as_ref().map_or(0, |untied| untied.count);
+        let known = count(&self.untied);
+        self.untied = untie(self.request.run, &self.searched)?;
+        Ok(count(&self.untied) > known)
     }
 }

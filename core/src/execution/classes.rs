@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::{Domain, Site, Source, Tight};
-use crate::graph::Elementwise;
+use crate::graph::{Elementwise, Node};
 use crate::kernel::Matrix;
 use crate::numbers::ball::{Ball, Known};
 use crate::numbers::data::Buffer;
@@ -20,15 +20,20 @@ use crate::numbers::real::Real;
 pub(crate) struct Classed {
     ball: Ball,
     class: Class,
+    /// For an operation that has a [`result_of_tie`]: whether its operands are equal, for a reason
+    /// that their balls do not show.
+    pub is_tie: bool,
 }
 
 /// An exact f64's bits, or a number from the table in the bits of a NaN, which is never exact.
 type Class = u64;
 
-impl Classed {
-    /// Whether the two are equal for a reason that their balls do not show.
-    pub fn ties_with(self, other: Self) -> bool {
-        self.class == other.class && self.ball.rad != 0.0
+/// x > x and x − x are 0, and x / x is 1, if they are defined.
+pub(crate) fn result_of_tie(op: Elementwise) -> Option<f32> {
+    match op {
+        Elementwise::Greater | Elementwise::Sub => Some(0.0),
+        Elementwise::Div => Some(1.0),
+        _ => None,
     }
 }
 
@@ -55,7 +60,7 @@ impl Table {
     fn classed(&mut self, ball: Ball, origin: Origin) -> Classed {
         // Adding 0 makes −0 into +0.
         let class = if ball.rad == 0.0 { (ball.mid + 0.0).to_bits() } else { self.number(origin) };
-        Classed { ball, class }
+        Classed { ball, class, is_tie: false }
     }
 
     fn rows(&mut self, matrix: Matrix<Classed>) -> Vec<Class> {
@@ -68,6 +73,13 @@ impl Table {
 pub(crate) struct Classes(Mutex<Table>);
 
 impl Classes {
+    /// The most that `node` adds to the table, which may be half empty. Exact elements have no
+    /// entries of their own, but are listed in the lines of products.
+    pub fn table_bytes(node: &Node) -> u64 {
+        let entry = if node.is_stored() { 0 } else { 2 * size_of::<(Origin, Class)>() };
+        if node.is_view() { 0 } else { node.len() as u64 * (entry + size_of::<Class>()) as u64 }
+    }
+
     fn table(&self) -> MutexGuard<'_, Table> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -126,8 +138,12 @@ impl Domain for Classes {
             let x = [0, 1, 2].map(|k| {
                 args.get(k).map_or_else(Classed::default, |arg| arg[i.min(arg.len() - 1)])
             });
+            let tie =
+                result_of_tie(op).filter(|_| x[0].class == x[1].class && x[0].ball.rad != 0.0);
+            let ball = tie.filter(|_| ball.is_bounded()).map_or(ball, |x| Ball::exact(x.into()));
             *out = chosen(op, x)
                 .unwrap_or_else(|| table.classed(ball, Origin::Map(op, x.map(|x| x.class))));
+            out.is_tie = tie.is_some();
         }
     }
 

@@ -30,7 +30,7 @@ mod whole;
 
 use std::collections::BTreeMap;
 
-pub(crate) use classes::Classes;
+pub(crate) use classes::{Classed, Classes, result_of_tie};
 use domain::AnyDomain;
 pub(crate) use domain::Domain;
 pub(crate) use kept_step::KeptStep;

@@ -1,6 +1,11 @@
 //! Decides which nodes are evaluated, which share a loop, and when each value is freed.
 
-use crate::graph::{Few, Graph, Kind, NodeId, Op};
+use crate::graph::primitive::layout::Strided;
+use crate::graph::{Few, Graph, Kind, NodeId, Op, Pass};
+use crate::support::order::stable_order;
+
+/// A tensor with this many elements does not stay in the cache.
+const UNCACHED: usize = 1 << 20;
 
 /// How a node reads an operand.
 #[derive(Clone, Copy, PartialEq)]
@@ -11,6 +16,24 @@ pub(super) enum Access {
     Whole,
     /// It converts what it needs of a stored tensor, which is then never held in the domain.
     Stored,
+}
+
+/// What a run can do without.
+#[derive(Clone, Copy)]
+pub(super) struct Shortcuts<'a> {
+    /// Whether a matrix product reads this stored tensor without converting it.
+    pub in_place: &'a dyn Fn(NodeId) -> bool,
+    /// Whether it reads a stored tensor that is transposed or repeated where that lies.
+    pub skips_views: bool,
+    /// Whether a stand-in's exact expression is left out.
+    pub skips_exact: bool,
+}
+
+impl Shortcuts<'_> {
+    /// Every operand of a product is held in the domain.
+    pub fn without_products(reads_exact: bool) -> Self {
+        Self { in_place: &|_| false, skips_views: false, skips_exact: !reads_exact }
+    }
 }
 
 /// Nodes that are evaluated together.
@@ -42,16 +65,13 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    /// Plans the `kept` and the `watched` nodes, given those that are `ready` from the start, and
-    /// those that a matrix product reads `in_place`. A stand-in's exact expression is left out,
-    /// unless the domain `reads_exact`.
+    /// Plans the `kept` and the `watched` nodes, given those that are `ready` from the start.
     pub fn new(
         graph: &Graph,
         kept: &[NodeId],
         watched: &[NodeId],
         ready: &dyn Fn(NodeId) -> bool,
-        in_place: &dyn Fn(NodeId) -> bool,
-        reads_exact: bool,
+        shortcuts: Shortcuts,
     ) -> Self {
         let count = graph.nodes.len();
         let mut plan = Self {
@@ -68,8 +88,8 @@ impl Plan {
         wanted.iter().for_each(|&id| is_used[id] = true);
         for id in (0..count).rev() {
             if is_used[id] && !ready(id) {
-                plan.reads[id] = plan.reads_of(graph, id, ready, in_place);
-                if !reads_exact && matches!(graph[id].op, Op::StandIn(_)) {
+                plan.reads[id] = plan.reads_of(graph, id, ready, shortcuts);
+                if shortcuts.skips_exact && matches!(graph[id].op, Op::StandIn(_)) {
                     plan.reads[id][0] = plan.reads[id][1];
                 }
                 for &(operand, access) in &plan.reads[id] {
@@ -80,7 +100,8 @@ impl Plan {
 
         // A stored tensor is converted just before its first reader.
         let is_computed = |&id: &NodeId| is_used[id] && !graph[id].is_stored();
-        let roots = (0..count).filter(is_computed).chain(wanted.iter().copied());
+        let computed = plan.with_updates_early(graph, (0..count).filter(is_computed).collect());
+        let roots = computed.into_iter().chain(wanted.iter().copied());
         let order: Vec<NodeId> = roots.flat_map(|id| plan.held_operands(id).chain([id])).collect();
         for id in order {
             if plan.step_of[id].is_none() && !ready(id) {
@@ -89,6 +110,29 @@ impl Plan {
         }
         wanted[..kept.len()].iter().for_each(|&id| plan.last_read[id] = usize::MAX);
         plan
+    }
+
+    /// Moves each parameter's update up to its gradient, which can then be freed.
+    fn with_updates_early(&self, graph: &Graph, nodes: Vec<NodeId>) -> Vec<NodeId> {
+        let is_update = |id: NodeId| graph[id].place.pass == Pass::Update;
+        if !nodes.iter().any(|&id| is_update(id)) {
+            return nodes;
+        }
+        // The last node before the updates that each node waits for.
+        let mut awaits: Vec<Option<NodeId>> = vec![None; graph.nodes.len()];
+        for &id in &nodes {
+            let operands = self.held_operands(id).map(|operand| awaits[operand]);
+            awaits[id] = if is_update(id) { operands.max().flatten() } else { Some(id) };
+        }
+        // One that waits for none goes just before its first reader.
+        let mut turn: Vec<NodeId> = (0..).zip(&awaits).map(|(id, own)| own.unwrap_or(id)).collect();
+        for &id in nodes.iter().rev() {
+            for operand in self.held_operands(id) {
+                turn[operand] = turn[operand].min(turn[id]);
+            }
+        }
+        let order = stable_order(nodes.len(), &|index| turn[nodes[index]] as i64);
+        order.into_iter().map(|index| nodes[index]).collect()
     }
 
     /// The operands of `id` that must exist in the domain.
@@ -102,8 +146,9 @@ impl Plan {
         operands.filter(move |&operand| self.last_read[operand] == step)
     }
 
-    /// The most elements that are held at once.
-    pub fn peak(&self, graph: &Graph) -> u64 {
+    /// The most elements that are held at once. A product that `encloses` takes each of its
+    /// matrices apart, which needs about as much again.
+    pub fn peak(&self, graph: &Graph, encloses: bool) -> u64 {
         let mut freed = vec![0; self.steps.len()];
         let (mut held, mut peak) = (0, 0);
         for (index, step) in self.steps.iter().enumerate() {
@@ -115,10 +160,23 @@ impl Plan {
                     *freed += graph[id].len() as u64;
                 }
             }
-            peak = peak.max(held);
+            let room = match *step {
+                Step::Alone(id) if encloses => self.matrices_of(graph, id),
+                _ => 0,
+            };
+            peak = peak.max(held + room);
             held -= freed[index];
         }
         peak
+    }
+
+    /// If `id` is a product, the elements in one matrix of it and of each factor that is held.
+    fn matrices_of(&self, graph: &Graph, id: NodeId) -> u64 {
+        let Op::MatMul(_) = graph[id].op else { return 0 };
+        let factors = graph[id].args.iter().zip(&self.reads[id]);
+        let held = factors.filter(|(_, read)| read.1 != Access::Stored).map(|(&arg, _)| arg);
+        let matrix = |id: NodeId| graph[id].dims.iter().rev().take(2).product::<usize>() as u64;
+        held.chain([id]).map(matrix).sum()
     }
 
     fn reads_of(
@@ -126,11 +184,14 @@ impl Plan {
         graph: &Graph,
         id: NodeId,
         ready: &dyn Fn(NodeId) -> bool,
-        in_place: &dyn Fn(NodeId) -> bool,
+        Shortcuts { in_place, skips_views, .. }: Shortcuts,
     ) -> Few<(NodeId, Access)> {
         let node = &graph[id];
         let read = |&arg: &NodeId| {
-            let holder = self.holder[arg];
+            let mut holder = self.holder[arg];
+            if skips_views && matches!(node.op, Op::MatMul(_)) && !ready(holder) {
+                holder = stored_behind(graph, arg).unwrap_or(holder);
+            }
             let converts = graph[holder].is_stored() && !ready(holder);
             match node.op {
                 Op::Map(_) | Op::Gather if converts => (holder, Access::Stored),
@@ -158,8 +219,11 @@ impl Plan {
         let must_wait = self.reads[id]
             .iter()
             .any(|&(operand, access)| access == Access::Whole && self.step_of[operand] == last);
-        let streams = graph[id].is_stored()
-            || matches!(graph[id].op, Op::Map(_) | Op::Broadcast | Op::Permute(_));
+        let streams = match graph[id].op {
+            // A tile of transposed weights would read one element of each cache line.
+            Op::Permute(_) => !graph[self.reads[id][0].0].is_stored() || graph[id].len() < UNCACHED,
+            _ => graph[id].is_stored() || matches!(graph[id].op, Op::Map(_) | Op::Broadcast),
+        };
         match self.steps.last_mut() {
             Some(Step::Fused(members))
                 if streams && !must_wait && graph[members[0]].len() == graph[id].len() =>
@@ -174,4 +238,11 @@ impl Plan {
         }
         self.step_of[id] = Some(step);
     }
+}
+
+/// The stored tensor that `factor` is a view of, if a product can read each matrix there.
+fn stored_behind(graph: &Graph, factor: NodeId) -> Option<NodeId> {
+    let view = &graph[graph.holder(factor)];
+    Strided::of(view, graph)?.lies_by_columns(*graph[factor].dims.last_chunk()?)?;
+    Some(graph.holder(view.args[0])).filter(|&source| graph[source].is_stored())
 }

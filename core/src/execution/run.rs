@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use super::plan::Plan;
+use super::plan::{Plan, Shortcuts};
 use super::{AnyDomain, Site, Source, Sources};
 use crate::graph::primitive::known_of_nodes;
 use crate::graph::{Graph, Node, NodeId, Op};
@@ -50,12 +50,21 @@ impl<'a> Run<'a> {
     }
 
     /// The most bytes that evaluating `watched` would hold at once, at `element_size` bytes each.
+    /// That includes the stored tensors.
     pub fn memory(&self, watched: &[NodeId], element_size: usize) -> u64 {
         let ready = |id| matches!(self.graph[id].op, Op::Constant(_));
-        // Only the domains of balls read in place.
-        let in_place = |id| element_size >= size_of::<Ball>() && self.exact_floats(id).is_some();
-        let plan = Plan::new(self.graph, &[], watched, &ready, &in_place, true);
-        plan.peak(self.graph) * element_size as u64
+        let encloses = element_size >= size_of::<Ball>();
+        let in_place = |id| encloses && self.exact_floats(id).is_some();
+        let shortcuts = Shortcuts { in_place: &in_place, skips_views: true, skips_exact: false };
+        let peak =
+            Plan::new(self.graph, &[], watched, &ready, shortcuts).peak(self.graph, encloses);
+        peak * element_size as u64 + self.stored_bytes()
+    }
+
+    /// What the sources and the literals take.
+    pub fn stored_bytes(&self) -> u64 {
+        let stored = (0..self.graph.nodes.len()).filter(|&id| self.graph[id].is_stored());
+        stored.map(|id| self.source(id).stored.bytes()).sum()
     }
 
     /// The constants, and the stored tensors that need no conversion.

@@ -4,10 +4,10 @@ use std::sync::{Mutex, PoisonError};
 
 use super::chain::{Chain, Layout};
 use super::fused::in_parts;
-use super::plan::Plan;
+use super::plan::{Plan, Shortcuts};
 use super::rows::{Region, Regions};
 use super::run::Slots;
-use super::watcher::SeeAny;
+use super::watcher::{Enough, SeeAny};
 use super::{AnyDomain, Run, See, SeePlanes, Substitute, Watcher, whole};
 use crate::graph::{Few, NodeId};
 use crate::kernel::{Slice, SliceMut, for_each_part, in_pool, worth_splitting};
@@ -44,6 +44,9 @@ impl Schedule {
         let mut progress = Progress::new(plan.steps.len());
         let activity = if domain.traits().encloses { "enclosing" } else { "computing" };
         for (index, step) in plan.steps.iter().enumerate() {
+            if (watcher.has_seen_enough)() {
+                break;
+            }
             if let Some(chain) = &self.chains[index] {
                 for (k, values) in
                     chain.evaluate(domain, run, slots, watcher).into_iter().enumerate()
@@ -55,7 +58,8 @@ impl Schedule {
                 let args: Vec<Slice> = plan.held_operands(id).map(|arg| slots.get(arg)).collect();
                 let mut out = domain.scratch(run.graph[id].len());
                 if !watcher.computes(id, 0, &args, out.all_mut()) {
-                    whole::evaluate(domain, run, &run.graph[id], &args, out.all_mut())?;
+                    let operands = (&args[..], &plan.reads[id][..]);
+                    whole::evaluate(domain, run, &run.graph[id], operands, out.all_mut())?;
                 }
                 if !self.shown[id] {
                     watcher.show_whole(id, out.all());
@@ -80,8 +84,21 @@ impl Run<'_> {
         watched: &[NodeId],
         see: See<D::Element>,
     ) -> Result<Vec<Shared<D::Element>>> {
+        self.watch_until(domain, kept, watched, (see, &|| false))
+    }
+
+    /// [`Run::watch`], which may end early.
+    pub fn watch_until<D: super::Domain>(
+        &self,
+        domain: &D,
+        kept: &[NodeId],
+        watched: &[NodeId],
+        (see, has_seen_enough): (See<D::Element>, Enough),
+    ) -> Result<Vec<Shared<D::Element>>> {
         let see = |index, start, elements: Slice| see(index, start, elements.typed());
-        typed(self.watch_any(domain, kept, watched, &see))
+        let mut watcher = Watcher::new(self.graph, watched, &see);
+        watcher.has_seen_enough = has_seen_enough;
+        typed(self.watch_from(domain, kept, &watcher, self.ready(domain)))
     }
 
     /// [`Run::watch`], where `substitute` computes some of the nodes.
@@ -126,7 +143,8 @@ impl Run<'_> {
             });
         };
         let mut watcher = Watcher::new(self.graph, watched, &split);
-        watcher.see_planes = Some(see);
+        let has_seen_enough = || see.has_seen_enough();
+        (watcher.see_planes, watcher.has_seen_enough) = (Some(see), &has_seen_enough);
         self.watch_from(domain, kept, &watcher, self.ready(domain))
     }
 
@@ -171,7 +189,8 @@ impl Run<'_> {
             }
             roots.extend_from_slice(kept);
             let is_made = |id: NodeId| slots.0[id].is_some() || region_of[id].is_some();
-            let rest = Plan::new(self.graph, &roots, &[], &is_made, &|_| false, traits.reads_exact);
+            let shortcuts = Shortcuts::without_products(traits.reads_exact);
+            let rest = Plan::new(self.graph, &roots, &[], &is_made, shortcuts);
             let mut is_wanted = vec![false; slots.0.len()];
             rest.reads.iter().flatten().for_each(|read| is_wanted[read.0] = true);
             roots.iter().for_each(|&id| is_wanted[rest.holder[id]] = true);
@@ -201,6 +220,7 @@ impl Run<'_> {
             values.iter().for_each(|values| watcher.show_whole(id, values.all()));
         }
         self.complete(domain, kept, &mut slots, watcher)?;
+        let kept = if (watcher.has_seen_enough)() { &[] } else { kept };
         Ok(kept.iter().map(|&id| slots.buffer(self.graph.holder(id)).clone()).collect())
     }
 
@@ -215,10 +235,12 @@ impl Run<'_> {
         let traits = domain.traits();
         let in_place = |id| self.factor_in_place(domain, id).is_some();
         let ready = |id: NodeId| slots.0[id].is_some();
-        let plan =
-            Plan::new(self.graph, kept, watcher.watched, &ready, &in_place, traits.reads_exact);
-        let peak = plan.peak(self.graph);
-        check_memory(peak * traits.element_size as u64)?;
+        // A substitute is given each operand as the graph has it.
+        let (skips_views, skips_exact) = (watcher.substitute.is_none(), !traits.reads_exact);
+        let shortcuts = Shortcuts { in_place: &in_place, skips_views, skips_exact };
+        let plan = Plan::new(self.graph, kept, watcher.watched, &ready, shortcuts);
+        let peak = plan.peak(self.graph, traits.encloses);
+        check_memory(peak * traits.element_size as u64 + self.stored_bytes())?;
         let schedule = Schedule::new(domain, self, plan);
         let work = (peak as usize).saturating_mul(traits.cost) / 8;
         in_pool(work, &mut || schedule.execute(domain, self, slots, watcher))
@@ -237,7 +259,8 @@ impl Run<'_> {
         let own: Vec<NodeId> =
             outputs.iter().filter_map(|id| region.members.get(id).copied()).collect();
         let ready = |id: NodeId| run.graph[id].args.is_empty();
-        let plan = Plan::new(run.graph, &own, &[], &ready, &|_| false, domain.traits().reads_exact);
+        let shortcuts = Shortcuts::without_products(domain.traits().reads_exact);
+        let plan = Plan::new(run.graph, &own, &[], &ready, shortcuts);
         let (schedule, unwatched) =
             (Schedule::new(domain, &run, plan), Watcher::of_nothing(run.graph));
         let jobs = Mutex::new((in_parts(results, parts, &|len| len / parts).into_iter(), Ok(())));

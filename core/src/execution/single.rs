@@ -44,7 +44,7 @@ impl Run<'_> {
             (Op::Map(op), _) => {
                 domain.map(*op, &self.site(node, &node.args, domain.traits().encloses), args, out);
             }
-            _ => whole::evaluate(domain, self, node, args, out)?,
+            _ => whole::evaluate(domain, self, node, (args, &[]), out)?,
         }
         Ok(())
     }

@@ -12,7 +12,12 @@ pub(crate) trait SeePlanes: Sync {
     fn see(&self, index: usize, start: usize, balls: Planes);
     /// Names the memory that it will use for the elements from `start` on.
     fn announce(&self, index: usize, start: usize, prefetch: &mut Prefetch);
+    /// See [`Enough`].
+    fn has_seen_enough(&self) -> bool;
 }
+
+/// Is asked between steps. Once it says yes, the evaluation ends and gives no kept tensors.
+pub(crate) type Enough<'a> = &'a (dyn Fn() -> bool + Sync);
 
 /// Computes some nodes in place of a scalar's domain. It is not asked about views, nor about
 /// elementwise arithmetic, which a formula may take in.
@@ -34,13 +39,22 @@ pub(super) struct Watcher<'a> {
     /// Whether a formula's summary may stand for its elements.
     pub wants_signs: bool,
     pub substitute: Option<SubstituteAny<'a>>,
+    pub has_seen_enough: Enough<'a>,
 }
 
 impl<'a> Watcher<'a> {
     pub fn new(graph: &Graph, watched: &'a [NodeId], see: SeeAny<'a>) -> Self {
         let mut by_node = vec![Vec::new(); graph.nodes.len()];
         watched.iter().enumerate().for_each(|(index, &id)| by_node[graph.holder(id)].push(index));
-        Self { watched, by_node, see, see_planes: None, wants_signs: false, substitute: None }
+        Self {
+            watched,
+            by_node,
+            see,
+            see_planes: None,
+            wants_signs: false,
+            substitute: None,
+            has_seen_enough: &|| false,
+        }
     }
 
     pub fn of_nothing(graph: &Graph) -> Self {

@@ -1,23 +1,28 @@
 //! Evaluates the nodes that need their operands whole.
 
 use super::domain::AnyFactor;
+use super::plan::Access;
 use super::reduce::{Room, Tree};
 use super::{AnyDomain, Run};
+use crate::graph::primitive::layout::Strided;
 use crate::graph::primitive::window::Lines;
 use crate::graph::primitive::{Repeats, Structure};
-use crate::graph::{Elementwise, Node, Op, Reduction};
+use crate::graph::{Elementwise, Node, NodeId, Op, Reduction};
 use crate::kernel::{Matrix, Slice, SliceMut, share_out, worth_splitting};
 use crate::numbers::data::Data;
 use crate::support::error::Result;
 use crate::support::order::stable_order;
 
-/// Fills `out` with the elements of `node`. `args` are its operands, less any integers and any
-/// that are read where they are stored.
+/// A node's operands, less any integers and any that are read where they are stored. Then what its
+/// plan reads for each; without a plan, they are all given as the graph has them.
+type Operands<'a> = (&'a [Slice<'a>], &'a [(NodeId, Access)]);
+
+/// Fills `out` with the elements of `node`.
 pub(super) fn evaluate(
     domain: &dyn AnyDomain,
     run: &Run,
     node: &Node,
-    args: &[Slice],
+    (args, reads): Operands,
     mut out: SliceMut,
 ) -> Result<()> {
     let traits = domain.traits();
@@ -26,7 +31,7 @@ pub(super) fn evaluate(
     let tree = |op| Tree { domain, op, site: run.site(node, &[], traits.encloses) };
     let copying = out.len() * traits.element_size / 8;
     match &node.op {
-        Op::MatMul(transpose) => multiply(domain, run, node, *transpose, args, out),
+        Op::MatMul(transpose) => multiply(domain, run, node, *transpose, (args, reads), out),
         Op::Reduce(reduction, axes) => {
             let tree = tree(match reduction {
                 Reduction::Sum => Elementwise::Add,
@@ -95,6 +100,7 @@ pub(super) fn evaluate(
                 out.write(i, truths[usize::from(index == value)].all());
             }
         }
+        Op::Permute(_) => Strided::of(node, run.graph).expect("it is a view").copy(args[0], 0, out),
         Op::StandIn(kernel) => domain.stand_in(&**kernel, args, out),
         _ => unreachable!("the other operations are fused or hold no elements"),
     }
@@ -107,18 +113,28 @@ fn multiply(
     run: &Run,
     node: &Node,
     transpose: [bool; 2],
-    args: &[Slice],
+    (args, reads): Operands,
     out: SliceMut,
 ) {
     let shape = |arg: usize| last_two(&run.graph[node.args[arg]].dims);
     let shapes = [shape(0), shape(1)];
-    let in_place = |arg: usize| run.factor_in_place(domain, run.graph.holder(node.args[arg]));
-    let stored = if args.len() < 2 { [in_place(0), in_place(1)] } else { [None; 2] };
+    let stored = [0, 1].map(|arg| match reads.get(arg) {
+        Some(&(id, Access::Stored)) => run.factor_in_place(domain, id),
+        _ => None,
+    });
+    let skipped_views = [0, 1].map(|arg| {
+        let holder = run.graph.holder(node.args[arg]);
+        reads.get(arg).filter(|read| read.0 != holder)?;
+        Strided::of(&run.graph[holder], run.graph)
+    });
     let factor = |arg: usize, index: usize| {
-        let [rows, cols] = shapes[arg];
-        let layout = Matrix { data: &[], rows, cols, row_stride: cols, col_stride: 1 };
+        let ([rows, cols], view) = (shapes[arg], skipped_views[arg].as_ref());
+        let by_columns = view.and_then(|view| view.lies_by_columns([rows, cols])) == Some(true);
+        let (row_stride, col_stride) = if by_columns { (1, rows) } else { (cols, 1) };
+        let layout = Matrix { data: &[], rows, cols, row_stride, col_stride };
         let layout = if transpose[arg] { layout.transposed() } else { layout };
-        let own = index * rows * cols..(index + 1) * rows * cols;
+        let start = view.map_or(index * rows * cols, |view| view.source(index * rows * cols));
+        let own = start..start + rows * cols;
         match stored[arg] {
             Some(Data::F32(all)) => AnyFactor::F32(layout.over(&all[own])),
             Some(Data::F64(all)) => AnyFactor::F64(layout.over(&all[own])),

@@ -20,7 +20,7 @@ thread_local! {
 pub struct Limits {
     /// The most bytes of tensors that an evaluation may hold at once; 16 GiB by default.
     ///
-    /// An evaluation that would need more is refused before it starts.
+    /// That includes the model's weights and inputs. An evaluation that would need more is refused before it starts.
     pub memory: u64,
     /// The most bits that enclosures are raised to; 4,096 by default, which is also the most there
     /// is. It counts in whole multiples of 64, and with less they stay in f64.
@@ -60,4 +60,16 @@ impl Default for Limits {
 pub(crate) fn check_memory(needed: u64) -> Result<()> {
     let limit = Limits::current().memory;
     if needed > limit { Err(Error::Memory { needed, limit }) } else { Ok(()) }
+}
+
+/// Runs `work` within what is left of the memory limit, while the caller holds `held` bytes.
+pub(crate) fn reserving<T>(held: u64, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let all = Limits::current();
+    check_memory(held)?;
+    Limits { memory: all.memory - held, ..all }.apply(work).map_err(|error| match error {
+        Error::Memory { needed, .. } => {
+            Error::Memory { needed: needed.saturating_add(held), limit: all.memory }
+        }
+        error => error,
+    })
 }

@@ -17,3 +17,5 @@ mod rule_set_3;
 mod saturation;
 mod stored_steps;
 mod text;
+mod ties;
+mod views;

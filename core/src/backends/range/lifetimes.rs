@@ -2,6 +2,7 @@
 
 use super::Span;
 use super::terms::Terms;
+use crate::backends::operations::summing;
 use crate::graph::{Graph, NodeId, Op, Role};
 
 /// A node's operands, and for a composite those that its role reads.
@@ -34,7 +35,12 @@ pub(super) fn peak_bytes(
         let own = bytes(id, size_of::<Span>());
         let operands: u64 = graph.operands(id).map(|arg| bytes(arg, size_of::<Span>())).sum();
         let sums = if graph[id].is_stored() { 0 } else { bytes(id, 2 * size_of::<Terms>()) };
-        peak = peak.max(held + own + 2 * operands + sums);
+        // A sum first makes a term of each element of its operand, and holds no copy of the spans.
+        let working = match graph[id].op {
+            summing!() => operands + bytes(graph[id].args[0], size_of::<Terms>()),
+            _ => 2 * operands,
+        };
+        peak = peak.max(held + own + working + sums);
         let is_loaded =
             |&arg: &NodeId| graph[arg].is_stored() && !std::mem::replace(&mut loaded[arg], true);
         for kept in

@@ -40,7 +40,9 @@ pub(crate) fn analyse(
     let saved = profile.saved(graph);
     let copies = nodes.iter().filter(|&&id| saved[id].is_some()).map(|&id| graph[id].len() as u64);
     let copies = copies.sum::<u64>() * size_of::<Span>() as u64;
-    check_memory(peak_bytes(graph, &nodes, &last_reader, wanted) + copies)?;
+    let boxed = boxes.values().map(|spans| size_of_val(&spans[..]) as u64).sum::<u64>();
+    let given = boxed + run.stored_bytes();
+    check_memory(peak_bytes(graph, &nodes, &last_reader, wanted) + copies + given)?;
     let mut results: Vec<Option<Shared<Span>>> = vec![None; graph.nodes.len()];
     wanted.iter().for_each(|&id| results[id] = Some(Arc::new(Buffer::scratch(0))));
 

@@ -44,7 +44,7 @@ impl<'a> Replay<'a> {
             nodes.iter().copied().filter(|&id| graph.holder(id) == id).collect();
         let elements: u64 = held.iter().map(|&id| graph[id].len() as u64).sum();
         let each = with_machine!(engine, S => size_of::<S>()) + enclosure_size(bits);
-        let memory = elements * each as u64;
+        let memory = elements * each as u64 + run.stored_bytes();
         check_memory(memory)?;
 
         let computed = run.values(engine, &held)?;

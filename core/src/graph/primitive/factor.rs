@@ -1,11 +1,35 @@
 //! The operands of a product of f64 balls.
 
-use crate::kernel::Matrix;
+use crate::kernel::{Matrix, copy_f32};
 use crate::numbers::ball::Ball;
 use crate::numbers::data::{Buffer, Element, map_into};
 use crate::numbers::precise::Factor;
 
+/// Stored weights are converted about this many at a time, in whole multiples of so many columns.
+const STRIP: usize = 1 << 20;
+const STRIP_COLS: usize = 64;
+
 impl Factor<'_, Ball> {
+    /// Has `multiply` fill `out` with a product whose right factor this is. Large weights are handed
+    /// to it a strip of columns at a time.
+    pub(super) fn in_strips(self, out: &mut [Ball], multiply: &dyn Fn(Factor<Ball>, &mut [Ball])) {
+        let width = (STRIP / self.shape().0).max(1).next_multiple_of(STRIP_COLS);
+        let all = match self {
+            Self::F32(all) if all.cols > width => all,
+            _ => return multiply(self, out),
+        };
+        for start in (0..all.cols).step_by(width) {
+            let cols = width.min(all.cols - start);
+            let mut strip = Buffer::scratch(all.rows * cols);
+            copy_f32(all.block(0..all.rows, start..start + cols), &mut strip);
+            let mut part = Buffer::scratch(out.len() / all.cols * cols);
+            multiply(Factor::F32(Matrix::row_major(&strip, all.rows, cols)), &mut part);
+            for (row, part) in out.chunks_mut(all.cols).zip(part.chunks(cols)) {
+                row[start..][..cols].copy_from_slice(part);
+            }
+        }
+    }
+
     /// The same matrix layout over `data`.
     pub(super) fn over<T>(self, data: &[T]) -> Matrix<'_, T> {
         match self {

@@ -4,6 +4,9 @@ use super::index_map::{IndexMap, Stretch};
 use crate::graph::{Graph, Node, Op, Var};
 use crate::kernel::{Moves, Slice, SliceMut};
 
+/// A transposition reads this many lines of its operand at a time, which stay in the cache.
+const BAND: usize = 64;
+
 /// Where each element of a broadcast or a permutation comes from.
 pub(crate) struct Strided {
     /// Lengths and strides, outermost first, with axes merged wherever they can be.
@@ -36,8 +39,17 @@ impl Strided {
         Some(Self { axes })
     }
 
+    /// If each `rows` × `cols` matrix of the result lies in one piece, whether it lies by columns.
+    pub fn lies_by_columns(&self, [rows, cols]: [usize; 2]) -> Option<bool> {
+        match self.axes[..] {
+            [.., (length, 1)] if length.is_multiple_of(rows * cols) => Some(false),
+            [.., down, across] if [down, across] == [(rows, 1), (cols, rows)] => Some(true),
+            _ => None,
+        }
+    }
+
     /// The operand's element that is the result's element `index`.
-    fn source(&self, mut index: usize) -> usize {
+    pub fn source(&self, mut index: usize) -> usize {
         self.axes.iter().rev().fold(0, |offset, &(length, stride)| {
             let position = index % length;
             index /= length;
@@ -54,8 +66,13 @@ impl Strided {
             let cols = out.len().min(length - start % length);
             let rows = (lines - start / length % lines).min(out.len() / length);
             let rows = if cols < length { 1 } else { rows };
-            let moves = Moves::grid([rows, cols], [line_stride, stride], [cols, 1]);
-            out.take(rows * cols).copy(0, from.skip(self.source(start)), moves);
+            let (from, mut lines) = (from.skip(self.source(start)), out.take(rows * cols));
+            let band = if rows > BAND && stride > BAND { BAND } else { cols };
+            for first in (0..cols).step_by(band) {
+                let shape = [rows, band.min(cols - first)];
+                let moves = Moves::grid(shape, [line_stride, stride], [cols, 1]);
+                lines.copy(first, from.skip(first * stride), moves);
+            }
             start += rows * cols;
         }
     }

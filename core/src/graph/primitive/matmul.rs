@@ -58,11 +58,13 @@ pub(crate) fn enclose<S: Scalar>(
     multiply: Multiply<S>,
     out: &mut [Ball],
 ) {
-    let radii = Radii::new(a, b, grid, order);
-    let [left, right] = [a, b].map(|factor| factor.mapped(|x| S::from_f64(x.mid)));
-    let mut midpoints = Buffer::scratch(out.len());
-    multiply(a.over(&left), b.over(&right), &mut midpoints);
-    radii.around(&|start, tile| map_into(&midpoints[start..], tile, S::to_f64), out);
+    b.in_strips(out, &|b, out| {
+        let radii = Radii::new(a, b, grid, order);
+        let [left, right] = [a, b].map(|factor| factor.mapped(|x| S::from_f64(x.mid)));
+        let mut midpoints = Buffer::scratch(out.len());
+        multiply(a.over(&left), b.over(&right), &mut midpoints);
+        radii.around(&|start, tile| map_into(&midpoints[start..], tile, S::to_f64), out);
+    });
 }
 
 /// The radius of [`enclose`]: its products, and its last term.

@@ -138,7 +138,7 @@ impl<F: Smooth> Rule<1> for F {
         if spread.is_infinite() {
             return Precise::UNBOUNDED;
         }
-        F::at_point(with, &a.midpoint()).widened(spread)
+        with.around(F::at_point, &a, spread)
     });
 
     // An enclosure that overflows or leaves the domain has the lower end NaN, which `max` ignores.

@@ -29,6 +29,12 @@ pub struct Approx {
 }
 
 impl Approx {
+    /// What its elements and their declared errors take, apart from the digits of reals.
+    pub(crate) fn bytes(&self) -> u64 {
+        let each = if matches!(self.data, Data::F32(_)) { 4 } else { 8 };
+        self.data.len() as u64 * (each + if self.error.is_some() { 8 } else { 0 })
+    }
+
     /// A copy of `array`, taken as exact.
     pub fn new<A: Storable, D: Dimension>(array: &ArrayRef<A, D>) -> Self {
         Self::exact(array.shape().to_vec(), A::store(array.view().into_dyn()))

@@ -9,7 +9,7 @@ use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use super::{Element, Signs};
-use crate::kernel::{Slice, SliceMut};
+use crate::kernel::{Slice, SliceMut, in_large_pages};
 
 const CACHE_LINE: usize = 64;
 const SMALLEST_POOLED_BYTES: usize = 16 << 10;
@@ -38,7 +38,7 @@ impl<T: Element> Buffer<T> {
         {
             std::mem::take(idle.downcast_mut().expect("it has that type"))
         } else {
-            vec![T::default(); len + slack]
+            in_large_pages(T::default(), len + slack)
         };
         let start = memory.as_ptr().align_offset(CACHE_LINE).min(slack);
         Self { memory, start, len, signs: OnceLock::new() }

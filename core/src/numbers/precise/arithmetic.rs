@@ -56,9 +56,7 @@ fn sum<'a>([a, b]: [&LongBall; 2], subtract: bool, limbs: usize, room: Room<'a>)
     let (digits, digits_unit) = small.operand();
     natural::shift_down(digits, unit - digits_unit, &mut addend[..width + 1]);
 
-    let opposed = a.negative != b_negative;
-    let flipped = !natural::add_or_subtract(total, addend, opposed) & opposed;
-    natural::negate_if(flipped, total);
+    let flipped = natural::add_signed(total, addend, a.negative != b_negative);
     let rad = rad.plus(Magnitude::lost(natural::has_bits_below(digits, unit - digits_unit), unit));
     Unrounded { negative: negative != flipped, digits: (total, unit), rad }
 }
@@ -196,19 +194,6 @@ impl<const N: usize> Arithmetic<N> {
     /// a / `divisor`, for a small positive integer.
     pub(super) fn div_integer(&self, a: &Precise<N>, divisor: usize) -> Precise<N> {
         self.div(a, &(divisor as f64).into(), Known::NOTHING)
-    }
-
-    /// Σ cₖ xᵏ + t xⁿ, for the n `coefficients` and every t with |t| ≤ `tail`.
-    ///
-    /// The partial results of Horner's rule start wide, so the early ones carry few limbs.
-    pub(super) fn polynomial(
-        &self,
-        coefficients: &[Precise<N>],
-        tail: Magnitude,
-        x: &Precise<N>,
-    ) -> Precise<N> {
-        let step = |sum, coefficient| self.add(&self.mul(&sum, x), coefficient);
-        coefficients.iter().rev().fold(Precise::around_zero(tail), step)
     }
 
     /// The size below which a term is lost in rounding a sum of size `size`.

@@ -4,11 +4,13 @@ use std::sync::OnceLock;
 
 use super::exponential::nearest_integer;
 use super::magnitude::Magnitude;
+use super::series::Series;
 use super::{Arithmetic, Known, Precise};
 use crate::numbers::real::Real;
 
 /// Grid points per unit. An estimate of the nearest one is within 1/63.
 const DENSITY: usize = 32;
+const INVERSE_REACH: Magnitude = Magnitude::above(63, 0);
 /// Where the grid ends. From there on, the continued fraction is short.
 const GRID_END: usize = 15;
 
@@ -24,12 +26,11 @@ impl<const N: usize> Default for Tables<N> {
     }
 }
 
-/// erf(x + h) − erf x = h · polynomial(h), about a grid point x.
-pub(super) struct Expansion<const N: usize> {
+/// erf(x + h) − erf x = h · series(h), about a grid point x.
+struct Expansion<const N: usize> {
     /// erf x and erfc x.
     values: [Precise<N>; 2],
-    pub coefficients: Vec<Precise<N>>,
-    pub tail: Magnitude,
+    series: Series,
 }
 
 impl<const N: usize> Arithmetic<N> {
@@ -40,22 +41,27 @@ impl<const N: usize> Arithmetic<N> {
         }
         let index = nearest_integer(x.estimate() * DENSITY as f64) as usize;
         let point = Precise::from(index as f64 / DENSITY as f64);
-        let Expansion { values: [erf, erfc], coefficients, tail } =
-            &**self.error_function.expansions[index].get_or_init(|| self.expand(&point).into());
+        let Expansion { values: [erf, erfc], series } = &**self.error_function.expansions[index]
+            .get_or_init(|| {
+                let (coefficients, tail) = self.expand(&point);
+                let series = self.series(&coefficients, tail, Magnitude::ONE / INVERSE_REACH);
+                Expansion { values: self.without_table(&point), series }.into()
+            });
         let step = self.sub(x, &point);
-        let change = self.mul(&step, &self.polynomial(coefficients, *tail, &step));
+        let change = self.mul(&step, &self.evaluate(series, &step));
         [self.add(erf, &change), self.sub(erfc, &change)]
     }
 
+    /// The coefficients of an [`Expansion`], and the bound on its tail.
+    ///
     /// The slope g of erf has g′ = −2xg, so its Taylor coefficients obey
     /// (k + 1) gₖ₊₁ = −2 (x gₖ + gₖ₋₁). Let tₖ = |gₖ| Hᵏ, with H = 1/63 and x ≤ 15. For k ≥ 1,
     /// tₖ₊₁ ≤ (xH + H²) max(tₖ, tₖ₋₁), and that factor is below 1/3. So the terms after any two
     /// add up to at most 2 (1/3 + 1/9 + …) = 1 times the larger of those. Integrating divides each
     /// by k + 1, which only shrinks them.
-    pub(super) fn expand(&self, x: &Precise<N>) -> Expansion<N> {
+    pub(super) fn expand(&self, x: &Precise<N>) -> (Vec<Precise<N>>, Magnitude) {
         let (mut before, mut last) = (Precise::ZERO, self.erf_slope(x));
         let negligible = self.negligible_beside(last.mid_above());
-        let inverse_reach = Magnitude::above(63, 0);
         let (mut coefficients, mut power) = (vec![last], Magnitude::ONE);
         loop {
             let count = coefficients.len();
@@ -63,11 +69,11 @@ impl<const N: usize> Arithmetic<N> {
             (before, last) = (last, self.div_integer(&-sum.scaled(1), count));
             coefficients.push(self.div_integer(&last, count + 1));
             // With k = `count`, this is max(tₖ, tₖ₋₁) / Hᵏ⁺¹, and `power` is about Hᵏ.
-            let larger = last.greatest_size().max(before.greatest_size() * inverse_reach);
-            let tail = larger * inverse_reach;
-            power = power / inverse_reach;
+            let larger = last.greatest_size().max(before.greatest_size() * INVERSE_REACH);
+            let tail = larger * INVERSE_REACH;
+            power = power / INVERSE_REACH;
             if larger * power <= negligible {
-                return Expansion { values: self.without_table(x), coefficients, tail };
+                return (coefficients, tail);
             }
         }
     }

@@ -1,11 +1,12 @@
 //! The exponential and the logarithm at an exact point.
 //!
-//! Every step is ball arithmetic, so only the tails of the series need an analysis.
+//! Every step is ball arithmetic or a [`Series`], so only the tails of the series need an analysis.
 
 use std::f64::consts::LOG2_E;
 use std::sync::OnceLock;
 
 use super::magnitude::{EXPONENT_LIMIT, Magnitude};
+use super::series::Series;
 use super::{Arithmetic, Precise};
 use crate::numbers::ball::power_of_two;
 use crate::numbers::elementary::enclose;
@@ -13,11 +14,15 @@ use crate::numbers::real::Real;
 
 /// The tables take this many bytes off an argument.
 const LEVELS: usize = 3;
+/// Down to minus this, e^x is within the range of exponents.
+const CUTOFF: i64 = EXPONENT_LIMIT / 2;
 
 pub(super) struct Tables<const N: usize> {
     ln_2: OnceLock<Precise<N>>,
     /// 1/1!, 1/2!, …, until they are negligible.
     inverse_factorials: OnceLock<Vec<Precise<N>>>,
+    /// (e^x − 1) / x, for |x| up to 1/2, up to 1/4, and so on down to what the levels leave.
+    series: [OnceLock<Series>; 8 * LEVELS],
     /// For each level l and each signed byte b, e^(b / 256^(l + 1)).
     powers: Vec<OnceLock<Box<Precise<N>>>>,
 }
@@ -25,19 +30,20 @@ pub(super) struct Tables<const N: usize> {
 impl<const N: usize> Default for Tables<N> {
     fn default() -> Self {
         let powers = vec![OnceLock::new(); 256 * LEVELS];
-        Self { ln_2: OnceLock::new(), inverse_factorials: OnceLock::new(), powers }
+        let series = Default::default();
+        Self { ln_2: OnceLock::new(), inverse_factorials: OnceLock::new(), series, powers }
     }
 }
 
 impl<const N: usize> Arithmetic<N> {
     /// e^x = 2^k · e^(b₀/256) · e^(b₁/256²) · e^(b₂/256³) · e^r, which holds however k and the
     /// bytes b are chosen. Estimates choose them so that |r| is about 2^-25. Where x is below about
-    /// −64 times the precision, the result is only said to be within 2^(that) of 0.
+    /// −[`CUTOFF`], the result is only said to be within 2^(that) of 0.
     pub(crate) fn exp(&self, x: &Precise<N>) -> Precise<N> {
-        let (estimate, cutoff) = (x.estimate(), 64 * i64::from(self.bits()));
-        if estimate <= -cutoff as f64 {
-            // The cutoff of `Real::exp`. Here x < −cutoff · ln 2, by a wide margin.
-            return Precise::around_zero(Magnitude::power_of_two(-cutoff));
+        let estimate = x.estimate();
+        if estimate <= -CUTOFF as f64 {
+            // Here x < −CUTOFF · ln 2, by a wide margin.
+            return Precise::around_zero(Magnitude::power_of_two(-CUTOFF));
         }
         if estimate >= EXPONENT_LIMIT as f64 {
             return Precise::UNBOUNDED;
@@ -94,21 +100,27 @@ impl<const N: usize> Arithmetic<N> {
         sum.widened(power.greatest_size().scaled(1))
     }
 
-    /// e^x − 1 = x (1/1! + x/2! + …). For |x| ≤ 1 the terms halve at least, so those left out add
-    /// up to no more than twice the first of them.
+    /// For |x| ≤ 1/2.
     fn exp_m1_series(&self, x: &Precise<N>) -> Precise<N> {
-        let (size, negligible) = (x.greatest_size(), self.negligible_beside(Magnitude::ONE));
-        assert!(size <= Magnitude::ONE, "the argument was reduced");
-        let coefficients = self.inverse_factorials();
-        let (mut count, mut power) = (1, size);
-        while power * coefficients[count].mid_below() > negligible {
-            (count, power) = (count + 1, power * size);
-        }
-        let tail = coefficients[count].greatest_size().scaled(1);
-        self.mul(x, &self.polynomial(&coefficients[..count], tail, x))
+        let halvings = (-x.greatest_size().exponent()).clamp(1, 8 * LEVELS as i64);
+        let series = self.exponential.series[halvings as usize - 1].get_or_init(|| {
+            let negligible = self.negligible_beside(Magnitude::ONE);
+            self.growth(Magnitude::power_of_two(-halvings), negligible)
+        });
+        self.mul(x, &self.evaluate(series, x))
     }
 
-    fn inverse_factorials(&self) -> &[Precise<N>] {
+    /// (e^x − 1) / x = 1/1! + x/2! + …, up to a term that is `negligible`. For |x| ≤ `reach` < 1
+    /// the terms halve at least, so those left out add up to no more than twice the first of them.
+    pub(super) fn growth(&self, reach: Magnitude, negligible: Magnitude) -> Series {
+        let (coefficients, mut count, mut power) = (self.inverse_factorials(), 1, reach);
+        while power * coefficients[count].mid_below() > negligible {
+            (count, power) = (count + 1, power * reach);
+        }
+        self.series(&coefficients[..count], coefficients[count].greatest_size().scaled(1), reach)
+    }
+
+    pub(super) fn inverse_factorials(&self) -> &[Precise<N>] {
         self.exponential.inverse_factorials.get_or_init(|| {
             let mut all = vec![Precise::ONE];
             while all[all.len() - 1].mid_below() > self.negligible_beside(Magnitude::ONE) {

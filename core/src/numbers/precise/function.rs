@@ -1,14 +1,32 @@
 //! Elementary functions at a finite, exact point, and what their inequalities read of a ball.
 
 use super::magnitude::{EXPONENT_LIMIT, Magnitude};
+use super::number::meaningful_limbs;
 use super::{Arithmetic, Known, LongBall, Precise};
 use crate::numbers::ball::down;
-use crate::numbers::real::Real;
 
-/// Past 2^this, erf and tanh are nearer to ±1 than the cutoff of exp can tell.
+/// Past 2^this, erf and tanh are nearer to ±1 than any precision can tell.
 const SATURATED: i64 = 20;
+/// A value whose own radius is this many bits below the spread gains nothing from more limbs.
+const BELOW_SPREAD: i64 = 10;
 
 impl<const N: usize> Arithmetic<N> {
+    /// `function` at the midpoint of `a`, widened by `spread`. It is tried first with only as many
+    /// limbs as mean something in `a`, which is enough unless the function is nearly flat there.
+    pub(crate) fn around(
+        &self,
+        function: fn(&Self, &Precise<N>) -> Precise<N>,
+        a: &Precise<N>,
+        spread: Magnitude,
+    ) -> Precise<N> {
+        let limbs = meaningful_limbs(a.exponent().max(0), a.rad, self.limbs);
+        let coarser = self.coarser.get(limbs - 1);
+        let coarser = coarser.map(|own| own.get_or_init(|| Self::new(64 * limbs as u32).into()));
+        let rough = coarser.map(|coarser| function(coarser, &a.midpoint()));
+        let enough = rough.filter(|rough| rough.rad <= spread.scaled(-BELOW_SPREAD));
+        enough.unwrap_or_else(|| function(self, &a.midpoint())).widened(spread)
+    }
+
     /// For x > −1.
     pub(crate) fn ln_1p(&self, x: &Precise<N>) -> Precise<N> {
         if x.greatest_size() > Magnitude::power_of_two(-1) {
@@ -35,26 +53,6 @@ impl<const N: usize> Arithmetic<N> {
         let (size, beyond) = unsaturated_size(x);
         let [erf, erfc] = self.erf_and_erfc_at(&size);
         if x.negative { self.add(&Precise::ONE, &erf) } else { erfc }.widened(beyond)
-    }
-
-    pub(crate) fn sin(&self, x: &Precise<N>) -> Precise<N> {
-        self.wave(x, Real::sin, x)
-    }
-
-    pub(crate) fn cos(&self, x: &Precise<N>) -> Precise<N> {
-        self.wave(x, Real::cos, &Precise::ONE)
-    }
-
-    /// These are rare, so `Real` computes them. Both are within x² of their `tangent` at 0.
-    fn wave(&self, x: &LongBall, function: fn(&Real) -> Real, tangent: &Precise<N>) -> Precise<N> {
-        let size = x.mid_above();
-        if size < self.negligible_beside(Magnitude::ONE) {
-            tangent.widened(size * size)
-        } else if x.exponent() > Real::MAX_PRECISION.into() {
-            Precise::around_zero(Magnitude::ONE)
-        } else {
-            self.real(&at_midpoint(function, x, self.real_bits()))
-        }
     }
 
     /// atan x = 2 atan(x / (1 + √(1 + x²))), until x − x³/3 + x⁵/5 − … is short. Its terms shrink
@@ -87,11 +85,6 @@ impl<const N: usize> Arithmetic<N> {
     pub(crate) fn real_bits(&self) -> u32 {
         self.bits() + 32
     }
-}
-
-fn at_midpoint(function: fn(&Real) -> Real, a: &LongBall, bits: u32) -> Real {
-    let (mid, _) = a.to_rationals().expect("it is finite");
-    function(&Real::from(mid).with_precision(bits))
 }
 
 /// min(|x|, L) for L = 2^`SATURATED`, and how far that can move erf or tanh: from L on, both are

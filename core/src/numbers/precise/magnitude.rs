@@ -43,12 +43,12 @@ impl Magnitude {
 
     /// At least `digits` · 2^`unit`.
     #[inline(always)]
-    pub fn above(digits: u64, unit: i64) -> Self {
+    pub const fn above(digits: u64, unit: i64) -> Self {
         if digits == 0 {
             return Self::ZERO;
         }
         let zeros = digits.leading_zeros();
-        Self::encode(shift_up(digits << zeros, 32), unit + 64 - i64::from(zeros))
+        Self::encode(shift_up(digits << zeros, 32), unit + 64 - zeros as i64)
     }
 
     /// At most `digits` · 2^`unit`, and finite.

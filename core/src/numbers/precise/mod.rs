@@ -2,8 +2,8 @@
 //!
 //! A [`Precise`] is a plain value, and an [`Arithmetic`] operates on it at a precision that is
 //! chosen at run time. From the bottom up: `natural` is integer arithmetic on limbs, `magnitude`
-//! is the radius, `number` is the ball and the one place that rounds it, and the other files are
-//! the rules of the primitives.
+//! is the radius, `number` is the ball and the one place that rounds it, `series` sums power
+//! series, and the other files are the rules of the primitives.
 //!
 //! A tensor's balls have one of five capacities. Whatever is generic in that is compiled five
 //! times, so only sums, products and rounding are, which gain a quarter by it. The rest only makes
@@ -22,8 +22,12 @@ mod magnitude;
 mod matmul;
 mod natural;
 mod number;
+mod series;
 #[cfg(test)]
 mod tests;
+mod trigonometric;
+
+use std::sync::OnceLock;
 
 pub(crate) use magnitude::Magnitude;
 pub use matmul::Factor;
@@ -39,12 +43,17 @@ pub const MAX_BITS: u32 = 4096;
 /// It fills tables for the elementary functions as they are needed, so keep it between calls.
 pub struct Arithmetic<const N: usize> {
     limbs: usize,
+    /// The precision of matrix products, whose cost grows in smaller steps than limbs.
+    product_bits: u32,
     exponential: exponential::Tables<N>,
     error_function: error_function::Tables<N>,
+    trigonometric: trigonometric::Tables<N>,
+    /// The same for each smaller number of limbs, for functions of wide balls.
+    coarser: Vec<OnceLock<Box<Self>>>,
 }
 
 impl<const N: usize> Arithmetic<N> {
-    /// The precision is `bits` rounded up to whole limbs of 64.
+    /// The precision is `bits` rounded up to whole limbs of 64, except in matrix products.
     ///
     /// # Panics
     ///
@@ -53,7 +62,14 @@ impl<const N: usize> Arithmetic<N> {
         const { assert!(2 <= N && N <= MAX_BITS as usize / 64) };
         let limbs = bits.div_ceil(64) as usize;
         assert!((1..=N).contains(&limbs), "a ball of {N} limbs cannot have {bits} bits");
-        Self { limbs, exponential: Default::default(), error_function: Default::default() }
+        Self {
+            limbs,
+            product_bits: bits,
+            exponential: Default::default(),
+            error_function: Default::default(),
+            trigonometric: Default::default(),
+            coarser: (1..limbs).map(|_| OnceLock::new()).collect(),
+        }
     }
 
     /// The precision.

@@ -57,7 +57,7 @@ pub(super) fn shift_down(x: &[u64], shift: i64, out: &mut [u64]) {
 /// Adds `y` to `x`, or subtracts it, and returns the carry out. A difference that is not negative
 /// carries, as in two's complement. Signs are unpredictable, so this does not branch on them.
 #[inline(always)]
-pub(super) fn add_or_subtract(x: &mut [u64], y: &[u64], subtract: bool) -> bool {
+fn add_or_subtract(x: &mut [u64], y: &[u64], subtract: bool) -> bool {
     let flip = u64::from(subtract).wrapping_neg();
     let (mut carry, x) = (subtract, &mut x[..y.len()]);
     for i in 0..y.len() {
@@ -66,9 +66,18 @@ pub(super) fn add_or_subtract(x: &mut [u64], y: &[u64], subtract: bool) -> bool 
     carry
 }
 
+/// Sets `x` to x + y, which must fit, or to |x − y| if they are `opposed`. Returns whether x − y
+/// was negative.
+#[inline(always)]
+pub(super) fn add_signed(x: &mut [u64], y: &[u64], opposed: bool) -> bool {
+    let flipped = !add_or_subtract(x, y, opposed) & opposed;
+    negate_if(flipped, x);
+    flipped
+}
+
 /// Takes the two's complement if `condition` holds.
 #[inline(always)]
-pub(super) fn negate_if(condition: bool, x: &mut [u64]) {
+fn negate_if(condition: bool, x: &mut [u64]) {
     let flip = u64::from(condition).wrapping_neg();
     let mut carry = condition;
     for x in x {
@@ -85,6 +94,22 @@ pub(super) fn multiply(x: &[u64], y: &[u64], out: &mut [u64]) {
             (out[i], carry) = x[index].carrying_mul_add(y[i], out[i], carry);
         }
         out[y.len()] = carry;
+    }
+}
+
+/// Sets `out[1..]` to the upper half of `x` · `y`, or a little less. All three have n limbs.
+///
+/// Each limb of `x` skips the limbs of `y` that are together worth less than a unit of the result,
+/// even if `y` was cut from a longer number. With `out[0]`, less than n + 1 units are lost.
+#[inline(always)]
+pub(super) fn multiply_high(x: &[u64], y: &[u64], out: &mut [u64]) {
+    out[0] = 0;
+    for index in 0..x.len() {
+        let (mut carry, y, out) = (0, &y[x.len() - 1 - index..][..=index], &mut out[..index + 2]);
+        for i in 0..index + 1 {
+            (out[i], carry) = x[index].carrying_mul_add(y[i], out[i], carry);
+        }
+        out[index + 1] = carry;
     }
 }
 

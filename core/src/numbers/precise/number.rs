@@ -224,7 +224,7 @@ impl LongBall {
 
     /// A lower bound on |midpoint|.
     #[inline(always)]
-    pub(super) fn mid_below(&self) -> Magnitude {
+    pub(crate) fn mid_below(&self) -> Magnitude {
         Magnitude::below(self.top_limbs(1).0[0], self.exponent() - 64)
     }
 

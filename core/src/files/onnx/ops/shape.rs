@@ -131,12 +131,21 @@ fn split(call: &Call) -> Outcome<Vec<Value>> {
             x.dims
         ));
     }
-    let mut end = 0;
-    let part = |length: i64| {
-        end += length as usize;
-        x.span(axis, end - length as usize, length as usize, 1)
-    };
-    lengths.into_iter().map(part).collect()
+    cut(x, axis, &lengths)
+}
+
+/// The gradient of each part is padded to the whole that it was cut from. So many parts are cut in
+/// halves first, or their cost would be quadratic.
+fn cut(x: &Value, axis: usize, lengths: &[i64]) -> Outcome<Vec<Value>> {
+    const FEW: usize = 8;
+    let (mut parts, mut start) = (Vec::new(), 0);
+    for group in lengths.chunks(if lengths.len() > FEW { lengths.len().div_ceil(2) } else { 1 }) {
+        let length = group.iter().sum::<i64>() as usize;
+        let own = x.span(axis, start, length, 1)?;
+        parts.extend(if group.len() > 1 { cut(&own, axis, group)? } else { vec![own] });
+        start += length;
+    }
+    Ok(parts)
 }
 
 fn slice(call: &Call) -> Outcome<Value> {

@@ -180,7 +180,7 @@ impl<const N: usize> Arithmetic<N> {
         // The first part of the terms overwrites `out`, and later ones add to it.
         while start < terms {
             let (part, out) = (start..terms.min(start + size), SliceMut::new(out));
-            multiply_lines(factors, part, self.bits(), (out, cols), &|row, col, sum| {
+            multiply_lines(factors, part, self.product_bits, (out, cols), &|row, col, sum| {
                 let out = &mut row.all().typed()[col];
                 if start == 0 {
                     *out = sum.rounded_inline(self.limbs);

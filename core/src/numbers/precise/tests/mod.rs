@@ -5,6 +5,7 @@ mod conversion;
 mod edges;
 mod elementwise;
 mod product;
+mod series;
 mod special;
 mod tails;
 

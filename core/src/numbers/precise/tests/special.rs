@@ -108,9 +108,12 @@ fn known_ends_keep_roots_quotients_and_logarithms_bounded() {
 #[test]
 fn masks_and_huge_arguments_saturate() {
     let with = Arithmetic::<4>::new(192);
-    let cutoff = 1 - 64 * 192;
+    let cutoff = 1 - EXPONENT_LIMIT / 2;
     assert_eq!(with.function("exp", &f64::from(f32::MIN).into(), ANY).rad.exponent(), cutoff);
     assert!(with.function("exp", &ball(-1e300, 1e200), ANY).rad.exponent() <= cutoff + 1);
+    let far = with.function("exp", &(-1e5).into(), ANY);
+    assert_holds(&with.mul(&far, &with.function("exp", &1e5.into(), ANY)), &1.into(), &String::new);
+    assert!(far.rad < far.mid_below().scaled(-160));
     assert_eq!(with.function("exp", &1e9.into(), ANY), Number::UNBOUNDED);
     for x in [1e3, 1e7, 1e300].map(Number::from) {
         for one in [

@@ -22,8 +22,16 @@ fn the_tail_of_each_series_is_needed() {
     let (mid, rad) = reals(&ours);
     // The true remainder is x²/2 and a little more.
     assert_ordered(exact(value.with_precision(1024).exp_m1()) - mid, rad, ours);
-    let ones = [Precise::ONE; 2];
-    assert_attained(with.polynomial(&ones, Magnitude::ONE, &2.0.into()), 7.into());
+    let (half, square) = (Magnitude::power_of_two(-1), Precise::<2>::from(0.75));
+    let ones = with.series(&[Precise::ONE; 2], Magnitude::ONE, half);
+    assert_attained(with.evaluate(&ones, &Precise::<2>::from(0.5)), Real::decimal(1.75));
+    let growth = with.evaluate(&with.growth(half, Magnitude::ONE), &Precise::<2>::from(0.5));
+    assert_attained(growth, Real::decimal(0.5).exp_m1() * Real::from(2));
+    let angle = Real::decimal(0.75).sqrt();
+    let [sine, _] = with.waves(&with.inverse_factorials()[..3]);
+    assert_attained(with.evaluate(&sine, &square), angle.sin() / &angle);
+    let [_, cosine] = with.waves(&with.inverse_factorials()[..4]);
+    assert_attained(with.evaluate(&cosine, &square), angle.cos());
 }
 
 #[test]
@@ -47,13 +55,13 @@ fn a_series_that_stops_early_still_holds() {
 #[test]
 fn the_tail_of_erfs_expansion_meets_its_formula() {
     for x in [0.0, 1.0 / 32.0, 1.5, 15.0] {
-        let expansion = Arithmetic::<2>::new(64).expand(&x.into());
+        let (coefficients, tail) = Arithmetic::<2>::new(64).expand(&x.into());
         let slope = (-exact(x) * x).exp() * 2.0 / exact(Real::pi(256)).sqrt();
         let (mut before, mut last) = (exact(0.0), slope);
-        for k in 1..expansion.coefficients.len() {
+        for k in 1..coefficients.len() {
             (before, last) = (last, (last * x + before) * -2.0 / k as f64);
         }
-        let tail = reals(&Precise::<2>::around_zero(expansion.tail)).1;
+        let tail = reals(&Precise::<2>::around_zero(tail)).1;
         assert_ordered(last.abs().max(before.abs() * 63.0) * 63.0, tail, x);
     }
 }
