@@ -1,5 +1,6 @@
 //! Moves the elements of a value: at once if it is a constant, and otherwise in the graph.
 
+use std::mem::discriminant;
 use std::sync::Arc;
 
 use super::value::{Body, Value};
@@ -101,6 +102,9 @@ impl Value {
         let len = allowance::count(&dims)?;
         let parts: Vec<&Self> = parts.iter().copied().filter(|part| !part.is_empty()).collect();
         let known: Option<Vec<&Data>> = parts.iter().map(|part| part.to_fold(len)).collect();
+        // A constant that was built finer than the others is joined to them in the graph.
+        let known = known
+            .filter(|all| all.windows(2).all(|own| discriminant(own[0]) == discriminant(own[1])));
         match (&parts[..], known) {
             ([], _) => Self::empty(first.element, &dims),
             ([only], _) => Ok((*only).clone()),
