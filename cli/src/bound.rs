@@ -56,6 +56,8 @@ enum Method {
     Tight,
     /// The worst case, node by node, in one pass. It grows fast with depth
     Running,
+    /// No bound: the distance from a plain pass in f64, which is quick. Budgets refuse it
+    Estimate,
 }
 
 fn arithmetic() -> impl TypedValueParser<Value = Arithmetic> {
@@ -70,11 +72,15 @@ fn declared(text: &str) -> Result<(String, f64), String> {
 
 impl Bound {
     pub fn run(&self) -> Result<Outcome> {
-        if self.profile.is_some() && self.bound == Some(Method::Tight) {
+        if self.profile.is_some() && self.bound.is_some_and(|own| own != Method::Running) {
             return Err(Failure::bad_input(
                 "`--profile` gives running bounds, since a tight bound is about one execution: \
                  to measure another runtime's results, use `ulpine judge`",
             ));
+        }
+        if self.bound == Some(Method::Estimate) && self.budgets.all().next().is_some() {
+            let why = "an estimate cannot show that a budget holds: leave out `--bound estimate`";
+            return Err(Failure::bad_input(why));
         }
         let Prepared { program, mut files, .. } = self.run.prepare(&self.input_error)?;
         let profile =
@@ -82,7 +88,11 @@ impl Bound {
         self.run.folder.check(&files)?;
         self.budgets.expect_use(program.results().map(|(key, _)| key.as_str()))?;
 
-        let bound = (self.bound == Some(Method::Running)).then_some(ulpine::Bound::Running);
+        let bound = self.bound.map(|method| match method {
+            Method::Tight => ulpine::Bound::Tight,
+            Method::Running => ulpine::Bound::Running,
+            Method::Estimate => ulpine::Bound::Estimate,
+        });
         let options = Options { arithmetic: self.scalar, bound, profile, ..Options::default() };
         let mut report = progress::during("Bounding", || program.bound(&options))?.into_report();
         let untested = self.run.gradients.untested(&program, &mut report)?;

@@ -68,7 +68,7 @@ impl Judge {
         self.run.folder.check(&files)?;
         let is_judged = |key: &&str| {
             matches!(Role::parse(key).0, Role::Output | Role::Named | Role::Grad(_))
-                && !key.ends_with(".bound")
+                && !candidate.is_companion(key)
         };
         self.budgets.expect_use(candidate.keys().filter(is_judged))?;
 

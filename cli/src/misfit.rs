@@ -28,11 +28,13 @@ impl Misfit {
         let keys: BTreeSet<&str> = candidate.keys().collect();
         let is_missing =
             |key: &&Key| !keys.contains(key.as_str()) && key.role() != Role::Grad(Of::Input);
+        // The library compares these.
+        let is_compared =
+            |role| matches!(role, Role::Input | Role::Param | Role::Seed(_) | Role::Named);
         let is_known = |key: &str| {
             results.contains_key(key)
-                || // The library compares these.
-matches!(Role::parse(key).0, Role::Input | Role::Param | Role::Seed(_) | Role::Named)
-                || key.strip_suffix(".bound").is_some_and(|stem| keys.contains(stem))
+                || is_compared(Role::parse(key).0)
+                || candidate.is_companion(key)
         };
         Self {
             missing: results.keys().filter(is_missing).map(String::from).collect(),

@@ -34,7 +34,10 @@ impl Choices {
         let bound = |name: &str| match name {
             "tight" => Ok(Bound::Tight),
             "running" => Ok(Bound::Running),
-            _ => Err(invalid(format!("there is no bound {name:?}: choose tight or running"))),
+            "estimate" => Ok(Bound::Estimate),
+            _ => Err(invalid(format!(
+                "there is no bound {name:?}: choose tight, running or estimate"
+            ))),
         };
         Ok(Options {
             arithmetic: self.scalar.as_deref().map(str::parse).transpose().map_err(raised)?,

@@ -90,6 +90,11 @@ impl Tensor {
     }
 
     #[getter]
+    fn rms_error(&self) -> f64 {
+        self.0.rms_error()
+    }
+
+    #[getter]
     fn relative_error(&self) -> f64 {
         self.0.relative_error()
     }
@@ -110,7 +115,7 @@ impl Tensor {
     }
 
     fn __repr__(&self) -> String {
-        format!("<error ≤ {} ({})>", ulpine::round_up(self.0.error()), self.0.status())
+        format!("<error {} ({})>", ulpine::round_up(self.0.error()), self.0.status())
     }
 
     #[getter]

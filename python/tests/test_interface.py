@@ -65,6 +65,11 @@ def test_other_arithmetics_and_kinds_of_bound():
     choices = [{}, {"bound": "running"}, {"scalar": "tf32"}, {"profile": "bf16"}]
     errors = [ulpine.bound(model, x, **own)["output/0"].error for own in choices]
     assert errors == sorted(set(errors))
+    estimate = ulpine.bound(model, x, bound="estimate")
+    assert estimate["output/0"].error == pytest.approx(errors[0], rel=0.01)
+    assert estimate["output/0"].status == "estimate" and estimate["output/0"].rms_error < errors[0]
+    with pytest.raises(AssertionError, match="an estimate cannot show"):
+        estimate.check(output=1.0)
 
 
 @pytest.fixture

@@ -107,13 +107,16 @@ class Tensor:
     def error_lower(self) -> float:
         """Some element has at least this error."""
     @property
+    def rms_error(self) -> float:
+        """A bound on the root mean square of the errors."""
+    @property
     def relative_error(self) -> float:
         """`error` over the largest value."""
     @property
     def error_relative_to_step(self) -> float | None:
         """For an updated parameter, `error` over the largest change that the step made."""
     @property
-    def status(self) -> Literal["tight", "loose", "unbounded"]: ...
+    def status(self) -> Literal["tight", "loose", "estimate", "unbounded"]: ...
     @property
     def cause(self) -> str | None:
         """Why it is unbounded."""

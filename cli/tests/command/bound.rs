@@ -23,6 +23,23 @@ fn bounds_are_the_true_errors_of_squares() {
 }
 
 #[test]
+fn an_estimate_is_called_that_everywhere_and_takes_no_budget() {
+    let desk = Desk::with(MLP);
+    let tight = desk.json(0, BOUND)["tensors"][0]["error_upper"].as_f64().unwrap();
+    let estimate = desk.json(0, &format!("{BOUND} --bound estimate --out run"));
+    let tensor = &estimate["tensors"][0];
+    assert!((tensor["error_estimate"].as_f64().unwrap() / tight - 1.0).abs() < 0.01);
+    assert!(tensor["error_upper"].is_null() && tensor["status"] == "estimate");
+    assert!(!desk.saved("output/y.estimate").shape().is_empty());
+    let page = String::from_utf8(desk.read("run/report.html")).unwrap();
+    assert!(page.contains("are no bounds") && !page.contains("guaranteed"));
+
+    let refusal = desk.json(2, &format!("{BOUND} --bound estimate --budget 1"));
+    assert!(refusal["error"].as_str().unwrap().contains("an estimate cannot show"));
+    desk.json(0, "judge m.onnx --input x=x.npy --candidate run/tensors.safetensors");
+}
+
+#[test]
 fn each_scalar_and_kind_of_bound_is_used() {
     let desk = Desk::with(MLP);
     let error = |flags: &str| {

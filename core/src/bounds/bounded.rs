@@ -10,7 +10,7 @@ use super::meter::Extremes;
 use super::{Bound, Cause};
 use crate::execution::KeptStep;
 use crate::graph::NodeId;
-use crate::numbers::ball::{down, up};
+use crate::numbers::ball::{LANES, down, up};
 use crate::numbers::data::{Approx, Buffer, Shared};
 use crate::numbers::real::Real;
 use crate::numbers::scalar::Engine;
@@ -24,6 +24,8 @@ pub enum Status {
     Tight,
     /// The bound holds, but may be far above the true error.
     Loose,
+    /// The figures are no bounds, but an [estimate](Bound::Estimate).
+    Estimate,
     /// Some elements have no finite bound. The others keep theirs.
     Unbounded,
     /// There is no such tensor: the loss or the seeds do not depend on this parameter or node.
@@ -35,6 +37,7 @@ impl fmt::Display for Status {
         f.write_str(match self {
             Self::Tight => "tight",
             Self::Loose => "loose",
+            Self::Estimate => "estimate",
             Self::Unbounded => "unbounded",
             Self::NoGradient => "no gradient",
         })
@@ -66,14 +69,34 @@ impl Bounded {
         }
     }
 
-    /// The largest bound of any element. It is infinite if the status is neither tight nor loose.
+    /// The largest bound of any element. It is infinite if there is none or no gradient, and is
+    /// only an estimate if the status says so.
     pub fn error(&self) -> f64 {
         self.extremes.upper
     }
 
-    /// Some element's error is at least this. A running bound always gives 0.
+    /// Some element's error is at least this. A running bound and an estimate give 0.
     pub fn error_lower(&self) -> f64 {
         self.extremes.lower
+    }
+
+    /// A bound on the root mean square of the elements' errors.
+    ///
+    /// With m the largest bound and n the count, it is m √(Σ (bᵢ/m)² / n). Each term has the error of
+    /// three roundings and at most n − 1 more in the sum, so the exact sum is at most 1 + (n + 2)·2⁻⁵² times
+    /// the computed one, for n < 2⁵⁰. That also covers underflow, since the largest term is 1.
+    pub fn rms_error(&self) -> f64 {
+        let (largest, count) = (self.error(), self.bounds.len() as f64);
+        if !largest.is_normal() {
+            return largest;
+        }
+        let mut lanes = [0.0; LANES];
+        for part in self.bounds.chunks(LANES) {
+            let squares = part.iter().map(|bound| bound / largest).map(|share| share * share);
+            lanes.iter_mut().zip(squares).for_each(|(sum, square)| *sum += square);
+        }
+        let sum = up::mul(lanes.iter().sum(), up::add(1.0, (count + 2.0) * f64::EPSILON));
+        up::mul(largest, up::sqrt(up::div(sum, count))).min(largest)
     }
 
     /// The largest finite computed value, in absolute terms.
@@ -136,6 +159,12 @@ impl Bounded {
         };
         let extremes = Extremes { upper, lower: 0.0, upper_of_finite: upper, ..self.extremes };
         Self { bounds: Arc::new(bounds), extremes, status, cause, ..self.clone() }
+    }
+
+    /// The same figures, which came from a reference with no radius.
+    pub(super) fn into_estimate(self) -> Self {
+        let extremes = Extremes { lower: 0.0, ..self.extremes };
+        Self { extremes, status: self.status.max(Status::Estimate), ..self }
     }
 
     /// Why the element `index` is unbounded, if it is, given that this is the node `id` of `step`.

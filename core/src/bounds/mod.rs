@@ -3,6 +3,7 @@
 mod attempt;
 mod bounded;
 mod cause;
+mod estimate;
 mod leader;
 mod measure;
 mod meter;
@@ -30,7 +31,7 @@ use crate::numbers::data::{Approx, Data};
 use crate::numbers::scalar::Engine;
 use crate::support::error::Result;
 
-/// How errors are bounded. Both ways give |computed − exact| ≤ bound for every element.
+/// How errors are found. All ways but the estimate give |computed − exact| ≤ bound for every element.
 #[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
 pub enum Bound {
     /// Encloses the exact value and measures how far the computed one is from it. This gives a
@@ -40,6 +41,9 @@ pub enum Bound {
     /// Carries the worst error that each operation could have made along with the computed
     /// values. It says that a computation is safe, not that it was lucky, and grows with depth.
     Running,
+    /// No bound, but the distance from a plain pass in f64. That is quick, and is wrong where f64
+    /// loses its digits too. Its results have [`Status::Estimate`], and fail every budget.
+    Estimate,
 }
 
 impl fmt::Display for Bound {
@@ -47,6 +51,7 @@ impl fmt::Display for Bound {
         f.write_str(match self {
             Self::Tight => "tight",
             Self::Running => "running",
+            Self::Estimate => "estimate",
         })
     }
 }

@@ -50,6 +50,10 @@ impl Request<'_> {
     /// Bounds the results, starting at the search's precision. If `may_raise`, it goes on until
     /// they are tight; otherwise the caller decides from the shortfall.
     pub fn bound(&self, search: &mut PrecisionSearch, may_raise: bool) -> Result<Outcome> {
+        if self.method == Bound::Estimate {
+            let mut outcome = self.estimate()?;
+            return self.explain(&mut outcome.results, false, &[true]).map(|()| outcome);
+        }
         self.check(search)?;
         search.carries_declared |= !self.carried.is_empty() && self.run.sources.declare_errors();
         let is_running = self.method == Bound::Running && self.engine != Engine::Real;

@@ -34,8 +34,9 @@ impl Program {
         let engine = self.engine(options);
         #[cfg(feature = "backends")]
         if let Some(profile) = &options.profile {
-            if options.bound == Some(Bound::Tight) {
-                let why = "a tight bound is about one execution, so it takes no profile";
+            if matches!(options.bound, Some(Bound::Tight | Bound::Estimate)) {
+                let why =
+                    "only a running bound takes a profile: the others are about one execution";
                 return Err(Error::Invalid(why.into()));
             }
             return options.limited(|| self.bound_under(engine, profile));

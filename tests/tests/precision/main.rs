@@ -1,6 +1,7 @@
 //! Tight bounds at any depth: automatic precision, ties, training runs and limits.
 
 mod depth;
+mod estimates;
 mod limits;
 mod rows;
 mod runs;

@@ -98,7 +98,7 @@ impl Candidate {
     pub fn narrowest_format(&self) -> Option<Format> {
         let is_result = |key: &str| {
             matches!(Role::parse(key).0, Role::Output | Role::Named | Role::Grad(_))
-                && !key.ends_with(".bound")
+                && !self.is_companion(key)
         };
         let results = self.entries.iter().filter(|(key, _)| is_result(key));
         results.filter_map(|(_, entry)| format_of(entry)).min_by_key(|format| format.precision())

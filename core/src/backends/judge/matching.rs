@@ -13,7 +13,7 @@ use crate::support::error::{Error, Result};
 use crate::support::key::{Key, Of, Role};
 
 /// What a run folder keeps beside a tensor.
-const COMPANIONS: [&str; 2] = [".bound", ".declared"];
+const COMPANIONS: [&str; 3] = [".bound", ".estimate", ".declared"];
 
 impl Candidate {
     /// Its values for the `keyed` nodes, of which it must have those that are `wanted`.
@@ -78,7 +78,8 @@ impl Candidate {
         keyed.filter(|own| differs(own)).map(|(key, _)| key).collect()
     }
 
-    fn is_companion(&self, key: &str) -> bool {
+    /// Whether `key` is what a run folder keeps beside another of its tensors.
+    pub fn is_companion(&self, key: &str) -> bool {
         let mut stems = COMPANIONS.iter().filter_map(|suffix| key.strip_suffix(suffix));
         stems.any(|stem| self.entries.contains_key(stem))
     }

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::Report;
-use crate::bounds::{Bounded, Status};
+use crate::bounds::{Bound, Bounded, Status};
 use crate::numbers::figure;
 use crate::support::key::{Key, Of, Role};
 use crate::support::pattern::covers;
@@ -40,7 +40,7 @@ pub struct Assessed {
     pub key: Key,
     /// Its bound, in the budget's measure.
     pub bound: f64,
-    /// Whether it fails the budget, as one that is unbounded always does.
+    /// Whether it fails the budget, as an estimate and one that is unbounded always do.
     pub is_over: bool,
 }
 
@@ -53,7 +53,7 @@ impl Budget {
     /// How the result `key` fares, if the budget is for it.
     pub fn assess(&self, key: &Key, tensor: &Bounded) -> Option<Assessed> {
         self.covers(key).then(|| match self.measure {
-            _ if tensor.status() == Status::Unbounded => self.compare(key, None),
+            _ if tensor.status() > Status::Loose => self.compare(key, None),
             Measure::Error => self.compare(key, Some(tensor.error())),
             Measure::Relative => self.compare(key, Some(tensor.relative_error())),
             Measure::OfStep => self.compare(key, tensor.error_relative_to_step()),
@@ -148,6 +148,11 @@ impl Report {
 
     /// A line for each failure of `groups` under `path`. The names in `exempt` are the whole model's.
     pub(crate) fn unmet(&self, path: &str, groups: &[BudgetGroup], exempt: &[&str]) -> Vec<String> {
+        if self.bound == Bound::Estimate {
+            return vec![
+                "an estimate cannot show that a budget holds: ask for a tight bound".into(),
+            ];
+        }
         let mut lines = self.idle_exemptions("", exempt);
         for &(budgets, own) in groups {
             lines.extend(self.idle_exemptions(path, own));

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::Report;
-use crate::bounds::Status;
+use crate::bounds::{Bound, Status};
 use crate::numbers::data::{Approx, Data, TensorFile};
 use crate::support::error::{Failure, Result, in_file};
 use crate::support::text::printable_json;
@@ -34,7 +34,9 @@ impl Report {
                 "name": name,
                 "status": tensor.status().to_string(),
                 "error_lower": tensor.error_lower(),
-                "error_upper": (tensor.status() != Status::Unbounded).then(|| tensor.error()),
+                "error_upper": (tensor.status() <= Status::Loose).then(|| tensor.error()),
+                "error_estimate": (tensor.status() == Status::Estimate).then(|| tensor.error()),
+                "rms_error": tensor.rms_error(),
                 "magnitude": tensor.magnitude(),
                 "relative_error": tensor.relative_error(),
                 "error_relative_to_step": tensor.error_relative_to_step(),
@@ -50,7 +52,7 @@ impl Report {
             json!({
                 "status": drift.status.to_string(),
                 "error_lower": drift.error_lower,
-                "error_upper": drift.error.is_finite().then_some(drift.error),
+                "error_upper": (drift.status <= Status::Loose).then_some(drift.error),
             })
         });
         json!({
@@ -85,7 +87,8 @@ impl Report {
         for (key, tensor) in self.tensors() {
             let Approx { dims, data, .. } = &tensor.computed;
             file.add(key, dims, data.clone().narrowest())?;
-            file.add(&format!("{key}.bound"), dims, Data::F64(tensor.bounds.clone()))?;
+            let suffix = if self.bound == Bound::Estimate { "estimate" } else { "bound" };
+            file.add(&format!("{key}.{suffix}"), dims, Data::F64(tensor.bounds.clone()))?;
         }
         Ok(file)
     }

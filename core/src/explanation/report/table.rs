@@ -4,15 +4,24 @@ use std::collections::HashMap;
 use std::fmt;
 
 use super::Report;
-use crate::bounds::{Bounded, Status};
+use crate::bounds::{Bound, Bounded, Status};
 use crate::numbers::figure;
 use crate::support::key::{Of, Role};
 use crate::support::order::Map;
 use crate::support::text::{markdown_table, printable};
 
-pub(crate) const PARAMETER_COLUMNS: [&str; 7] =
-    ["parameter", "largest grad", "grad error", "relative", "update error", "of step", "status"];
-pub(crate) const TENSOR_COLUMNS: [&str; 5] = ["tensor", "largest", "error", "relative", "status"];
+pub(crate) const PARAMETER_COLUMNS: [&str; 8] = [
+    "parameter",
+    "largest grad",
+    "grad error",
+    "rms",
+    "relative",
+    "update error",
+    "of step",
+    "status",
+];
+pub(crate) const TENSOR_COLUMNS: [&str; 6] =
+    ["tensor", "largest", "error", "rms", "relative", "status"];
 
 /// The results, as the text and the page group them.
 pub(crate) struct Rows<'a> {
@@ -49,7 +58,12 @@ impl fmt::Display for Report {
 impl Report {
     /// What was bounded, and how.
     pub(crate) fn heading(&self) -> String {
-        let mut heading = format!("{} bounds on |computed − exact| in {}", self.bound, self.scalar);
+        let mut heading = match self.bound {
+            Bound::Estimate => {
+                format!("estimates, not bounds, of |computed − exact| in {}", self.scalar)
+            }
+            bound => format!("{bound} bounds on |computed − exact| in {}", self.scalar),
+        };
         if let Some(profile) = &self.profile {
             heading += &format!(" and on every backend of profile `{}`", printable(profile));
         }
@@ -83,8 +97,13 @@ impl Report {
         let updated = parameters.iter().map(|&(name, grad, updated)| {
             row(printable(name), figures(grad, Some(updated)), grad.status().max(updated.status()))
         });
-        let blank =
-            |name: &String| row(printable(name), vec![Figure::default(); 5], Status::NoGradient);
+        let blank = |name: &String| {
+            row(
+                printable(name),
+                vec![Figure::default(); PARAMETER_COLUMNS.len() - 2],
+                Status::NoGradient,
+            )
+        };
         table(&PARAMETER_COLUMNS, updated.chain(self.no_gradient.iter().map(blank)))
     }
 
@@ -173,7 +192,12 @@ pub(crate) fn figures(tensor: &Bounded, updated: Option<&Bounded>) -> Vec<Figure
     let error = |own: &Bounded| (figure::up(own.error()), None);
     let relative = |share| (figure::up(share), Some(share));
     let largest = (figure::nearest(tensor.magnitude()), None);
-    let mut all = vec![largest, error(tensor), relative(tensor.relative_error())];
+    let mut all = vec![
+        largest,
+        error(tensor),
+        (figure::up(tensor.rms_error()), None),
+        relative(tensor.relative_error()),
+    ];
     if let Some(own) = updated {
         all.extend([error(own), own.error_relative_to_step().map(relative).unwrap_or_default()]);
     }

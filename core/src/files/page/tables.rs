@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::chart::bar;
 use super::template::{card, number, row};
-use crate::bounds::{Bounded, Status};
+use crate::bounds::{Bound, Bounded, Status};
 use crate::explanation::findings::Findings;
 use crate::explanation::report::{
     Figure, PARAMETER_COLUMNS, Report, Rows, TENSOR_COLUMNS, figures,
@@ -22,7 +22,12 @@ pub(super) fn cards(report: &Report, findings: Option<&Findings>, noise: &Noise)
     let status = report.tensors().map(|(_, tensor)| tensor.status()).max().unwrap_or(Status::Tight);
     let count = report.tensors().filter(|(_, tensor)| tensor.status() == status).count();
     let share = format!("{count} of {all} tensors");
-    let mut cards = vec![card("Bounds", status.to_string(), &share, tone(status))];
+    let mut cards = vec![card(
+        if report.bound == Bound::Estimate { "Errors" } else { "Bounds" },
+        status.to_string(),
+        &share,
+        tone(status),
+    )];
     cards.extend(findings.map(|findings| {
         let alarming = findings.alarming().len();
         let others = format!("{} informative", findings.len() - alarming);
@@ -60,17 +65,30 @@ pub(super) fn of_report(report: &Report, noise: &Noise) -> Vec<Value> {
     });
     let mut parameters: Vec<Value> = parameters.collect();
     if !parameters.is_empty() {
-        let blank =
-            |name: &String| line(name, vec![Figure::default(); 5], Status::NoGradient, false);
+        let blank = |name: &String| {
+            line(
+                name,
+                vec![Figure::default(); PARAMETER_COLUMNS.len() - 2],
+                Status::NoGradient,
+                false,
+            )
+        };
         parameters.extend(report.no_gradient().iter().map(blank));
     }
     let of_tensor = |(key, tensor): (&str, &Bounded)| {
         line(key, figures(tensor, None), tensor.status(), noise.contains(key))
     };
+    let about = match report.bound {
+        Bound::Estimate => "Errors are estimates from a pass in f64, and are no bounds.",
+        Bound::Tight | Bound::Running => "Errors are guaranteed bounds, rounded up.",
+    };
+    let about = format!(
+        "{about} A relative error is over the tensor's largest value. Bars run from 1e-9 to 1."
+    );
     let table = |title: &str, header: &[&str], rows: Vec<Value>, is_folded: bool| {
-        (!rows.is_empty()).then(
-            || json!({ "title": title, "header": header, "rows": rows, "is_folded": is_folded }),
-        )
+        (!rows.is_empty()).then(|| {
+            json!({ "title": title, "about": about, "header": header, "rows": rows, "is_folded": is_folded })
+        })
     };
     let tables = [
         table("Parameters", &PARAMETER_COLUMNS, parameters, false),
@@ -93,7 +111,7 @@ fn line(name: &str, figures: Vec<Figure>, status: Status, is_noise: bool) -> Val
 fn tone(status: Status) -> &'static str {
     match status {
         Status::Tight => "good",
-        Status::Loose => "fair",
+        Status::Loose | Status::Estimate => "fair",
         Status::Unbounded => "bad",
         Status::NoGradient => "",
     }
