@@ -25,7 +25,10 @@ FAMILIES: dict[str, tuple[Callable[..., torch.Tensor], Callable[[int], Shapes]]]
     "power": (lambda x: x.abs() ** 0.7, lambda n: [(100 * n, 130 * n)]),
     "softmax": (lambda x: x.softmax(-1), lambda n: [(100 * n, 130 * n)]),
     "layer norm": (lambda x: F.layer_norm(x, x.shape[-1:]), lambda n: [(100 * n, 130 * n)]),
-    "batch norm": (lambda x: F.batch_norm(x, None, None, training=True), lambda n: [(4, 24, 12 * n, 12 * n)]),
+    "batch norm": (
+        lambda x: F.batch_norm(x, None, None, training=True),
+        lambda n: [(4, 24, 12 * n, 12 * n)],
+    ),
     "sum": (lambda x: x.sum(0), lambda n: [(100 * n, 130 * n)]),
     "max": (lambda x: x.amax(-1), lambda n: [(100 * n, 130 * n)]),
     "running sum": (lambda x: x.cumsum(-1), lambda n: [(100 * n, 130 * n)]),
@@ -34,7 +37,10 @@ FAMILIES: dict[str, tuple[Callable[..., torch.Tensor], Callable[[int], Shapes]]]
     "product": (torch.matmul, lambda n: [(90 * n, 110 * n), (110 * n, 70 * n)]),
     "small products": (torch.matmul, lambda n: [(100 * n * n, 6, 6)] * 2),
     "attention": (F.scaled_dot_product_attention, lambda n: [(1, 4, 70 * n, 48)] * 3),
-    "convolution": (lambda x, w: F.conv2d(x, w, padding=1), lambda n: [(1, 48, 14 * n, 14 * n), (48, 48, 3, 3)]),
+    "convolution": (
+        lambda x, w: F.conv2d(x, w, padding=1),
+        lambda n: [(1, 48, 14 * n, 14 * n), (48, 48, 3, 3)],
+    ),
     "depthwise 7 x 7": (
         lambda x, w: F.conv2d(x, w, padding=3, groups=96),
         lambda n: [(1, 96, 12 * n, 12 * n), (96, 1, 7, 7)],
@@ -45,7 +51,10 @@ FAMILIES: dict[str, tuple[Callable[..., torch.Tensor], Callable[[int], Shapes]]]
     ),
     "max pool 3 x 3": (lambda x: F.max_pool2d(x, 3, 2), lambda n: [(1, 48, 17 * n, 17 * n)]),
     "average pool 9 x 9": (lambda x: F.avg_pool2d(x, 9, 1, 4), lambda n: [(1, 48, 17 * n, 17 * n)]),
-    "resize": (lambda x: F.interpolate(x, scale_factor=2, mode="bilinear"), lambda n: [(1, 24, 12 * n, 12 * n)]),
+    "resize": (
+        lambda x: F.interpolate(x, scale_factor=2, mode="bilinear"),
+        lambda n: [(1, 24, 12 * n, 12 * n)],
+    ),
 }
 
 
@@ -90,7 +99,10 @@ def main() -> None:
     for name, (function, shapes) in FAMILIES.items():
         if name.startswith(starts):
             cases = [(1, False), (8, False), (8, True)]
-            print(f"{name:24}" + "".join(measure(function, shapes(n), own) for n, own in cases), flush=True)
+            print(
+                f"{name:24}" + "".join(measure(function, shapes(n), own) for n, own in cases),
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

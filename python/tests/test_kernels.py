@@ -275,3 +275,18 @@ def test_gradients_are_judged_where_the_caller_has_turned_them_off(mode):
     with mode():
         judgement = ulpine.judge(softmax, softmax, torch.randn(4, 16), backward=True)
     assert judgement and "grad/input/x" in judgement
+
+
+def test_what_the_reference_writes_to_an_argument_is_judged():
+    def store(cache, keys):
+        cache[2:4] = keys * 0.1
+
+    cache, keys = torch.zeros(8, 16), torch.randn(2, 16)
+    assert ulpine.judge(store, store, cache, keys)["output/cache.written"].verdict == "consistent"
+    assert not ulpine.judge(lambda cache, keys: None, store, cache, keys) and not cache.any()
+    ulpine.assert_rounding(torch.relu, torch.relu_, keys, backward=True)
+
+
+def test_dictionaries_with_some_other_keys_are_not_paired_by_position():
+    with pytest.raises(ulpine.Error, match="has the tensors"):
+        ulpine.judge(lambda x: {"b": x, "c": -x}, lambda x: {"a": x, "b": -x}, torch.randn(4))

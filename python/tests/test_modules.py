@@ -165,8 +165,9 @@ def test_weights_that_the_candidate_lacks_are_named():
             return x @ self.transposed
 
     model, x = nn.Linear(16, 8, bias=False), torch.randn(8, 16)
-    judgement = ulpine.judge(Fused(model), model, x, backward=True)
-    assert judgement and "`weight`, so those gradients are not judged" in judgement.notes[-1]
+    with pytest.raises(ulpine.Error, match="no weight that equals `weight`"):
+        ulpine.judge(Fused(model), model, x, backward=True)
+    assert not ulpine.judge(copy.deepcopy(model).requires_grad_(False), model, x, backward=True)
     assert not ulpine.judge(lambda x: x @ model.weight.detach().T, model, x, backward=True)
 
 
@@ -243,3 +244,103 @@ def test_a_dask_cluster():
     }
     with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster) as client:
         expect_the_same_from(client.get_executor())
+
+
+def mlp():
+    return nn.Sequential(
+        nn.Linear(16, 16), nn.ReLU(), nn.Linear(16, 16), nn.LayerNorm(16)
+    ), torch.randn(8, 16)
+
+
+@pytest.mark.parametrize("mode", [torch.inference_mode, torch.enable_grad])
+def test_a_write_that_autograd_does_not_count_is_seen(mode):
+    def candidate(x):
+        y = model(x)
+        y.detach().numpy()[:] *= 1.01
+        return y
+
+    model, x = mlp()
+    with mode():
+        assert ulpine.judge(candidate, model, x).first_wrong.module == ""
+
+
+@pytest.mark.parametrize("backward", [False, True])
+def test_an_operation_that_is_left_out_is_blamed_where_it_belongs(backward):
+    model, x = mlp()
+    broken = copy.deepcopy(model)
+    broken[1] = nn.Identity()
+    assert ulpine.judge(broken, model, x, backward=backward).first_wrong.module == "1"
+    residual = lambda x: model[3](model[0](x) + x)
+    assert (
+        ulpine.judge(
+            lambda x: model[3](model[0](x)), residual, x, backward=backward
+        ).first_wrong.module
+        == ""
+    )
+
+
+def test_a_gradient_that_only_one_side_stops():
+    class Stop(nn.Module):
+        def forward(self, x):
+            return x.detach()
+
+    class Residual(nn.Sequential):
+        def forward(self, x):
+            return x + super().forward(x)
+
+    stopping, x = Residual(nn.Linear(16, 16), Stop()), torch.randn(8, 16)
+    passing = Residual(stopping[0], Wrapped(nn.Identity()))
+    assert ulpine.judge(passing, stopping, x, backward=True).first_wrong.module == "1"
+    assert ulpine.judge(stopping, passing, x, backward=True).first_wrong.module == "1"
+    model, x = mlp()
+    detaching = lambda x: model[3](model[0](x).detach())
+    assert (
+        ulpine.judge(
+            detaching, lambda x: model[3](model[0](x)), x, backward=True
+        ).first_wrong.module
+        == ""
+    )
+
+
+def test_fused_and_rescaled_neighbours_pass_and_hide_no_later_fault():
+    model, x = mlp()
+    model.append(nn.Linear(16, 4))
+    fused, rescaled = copy.deepcopy(model), copy.deepcopy(model)
+    fused[0].register_forward_hook(lambda _, __, y: y.relu())
+    fused[1] = nn.Identity()
+    for weight, factor in [
+        (rescaled[0].weight, 2),
+        (rescaled[0].bias, 2),
+        (rescaled[2].weight, 0.5),
+    ]:
+        weight.data *= factor
+    for sound in (fused, rescaled):
+        ulpine.assert_rounding(sound, model, x)
+        assert ulpine.judge(with_fault(sound, "4", False), model, x).first_wrong.module == "4"
+    ulpine.assert_rounding(fused, model, x, backward=True)
+
+
+def test_a_narrow_type_in_one_module_excuses_no_other():
+    class InAutocast(nn.Linear):
+        def forward(self, x):
+            with torch.autocast("cpu"):
+                return super().forward(x).float()
+
+    model, x = mlp()
+    mixed = copy.deepcopy(model)
+    mixed[0].__class__ = InAutocast
+    ulpine.assert_rounding(mixed, model, x, backward=True)
+    assert ulpine.judge(with_fault(mixed, "2", False, 1.0005), model, x).first_wrong.module == "2"
+
+
+def test_an_intermediate_that_underflows_is_no_doubt():
+    class Scaled(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.path = nn.Identity()
+
+        def forward(self, x):
+            return x + self.path(x * 1e-4 * 2e-4)
+
+    model, x = Scaled(), torch.randn(8, 16).half()
+    ulpine.assert_rounding(model, model, x)

@@ -53,6 +53,30 @@ def stops_gradients(x):
     return x / size + x * x.detach() + x.data.sin() * y + (x.round() - x).detach()
 
 
+class Detaching(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x):
+        ctx.save_for_backward(x)
+        ctx.mark_non_differentiable(size := x.abs())
+        return x.detach().sin(), size
+
+    @staticmethod
+    def backward(ctx, gradient, _):
+        return gradient * ctx.saved_tensors[0].cos()
+
+
+def calls_a_function(x):
+    with torch.no_grad():
+        stopped, _ = Detaching.apply(x)
+    sine, size = Detaching.apply(x * 2)
+    return stopped * x + sine * size + Detaching.apply(x.detach())[0]
+
+
+def differentiates(x):
+    x = x if x.requires_grad else x.detach().requires_grad_()
+    return torch.autograd.grad((x.sin() * x.tanh()).sum(), x, create_graph=True)[0]
+
+
 def picks(x):
     order = x.argsort(-1)
     rows = F.embedding(torch.tensor([0, 2, 2, 3]), x * x, padding_idx=2)
@@ -75,7 +99,17 @@ def decomposed(x):
 
 
 @pytest.mark.parametrize(
-    "reference", [writes_to_views, writes_in_other_ways, stops_gradients, picks, masks, decomposed]
+    "reference",
+    [
+        writes_to_views,
+        writes_in_other_ways,
+        stops_gradients,
+        calls_a_function,
+        differentiates,
+        picks,
+        masks,
+        decomposed,
+    ],
 )
 def test_values_and_gradients_are_those_of_pytorch(reference):
     x = torch.randn(4, 6)
@@ -173,8 +207,12 @@ class Stateful(nn.Module):
 
     def forward(self, x, cache):
         cache.append(x)
+        self.calls = getattr(self, "calls", 0) + 1
         self.mean = 0.9 * self.mean + 0.1 * x.mean(0).detach()
-        return self.layers(x) * (len(cache) + random.random() + np.random.rand()) + self.mean
+        return (
+            self.layers(x) * (len(cache) + self.calls + random.random() + np.random.rand())
+            + self.mean
+        )
 
 
 @pytest.mark.parametrize("wrap", [lambda model: model, lambda model: lambda *args: model(*args)])
@@ -217,6 +255,10 @@ def test_other_random_numbers_are_an_error_and_not_a_verdict():
         ulpine.judge(other, lambda x: F.dropout(x, 0.5), torch.randn(64))
 
 
+NORM, CACHE = nn.BatchNorm1d(4), torch.zeros(4, 4)
+CACHE_START = CACHE[:2]
+
+
 class Spectral(nn.Module):
     def forward(self, x):
         return torch.linalg.svdvals(x)
@@ -230,6 +272,11 @@ class Spectral(nn.Module):
             r"`linalg_svdvals` in `1`, at .*test_recording.py:\d+, .*svd",
         ),
         (torch.lgamma, "lgamma"),
+        (lambda x: (x.sin() * 10).long() // 3, "integers"),
+        (lambda x: setattr(x, "data", x * 3) or x, "`data`"),
+        (lambda x: NORM(x) + NORM.running_mean, "batch_norm.*statistics"),
+        (lambda x: CACHE[:2].copy_(x[:2]) + CACHE_START, "written to through another"),
+        (lambda x: F.interpolate(x[None, None], scale_factor=(1.1, 2), mode="bilinear"), "scale"),
         (lambda x: torch.fft.rfft(x).abs(), "fft_rfft.*complex"),
         (lambda x: x.sin().topk(2).values, "topk.*computed floats"),
         (lambda x: x[x.sin().argmax(0)], "indices that depend on computed floats"),
@@ -271,3 +318,25 @@ def test_an_operator_that_no_result_needs_is_no_obstacle():
 def test_a_question_that_does_not_fit_is_an_error(candidate, options, cause):
     with pytest.raises(ulpine.Error, match=cause):
         ulpine.judge(candidate, torch.exp, torch.randn(4, 4), **options)
+
+
+@pytest.mark.parametrize("layer", [nn.LSTM, nn.GRU, nn.RNN])
+def test_recurrent_layers(layer):
+    model = layer(8, 16, num_layers=2, bidirectional=True)
+    ulpine.assert_rounding(model, model, torch.randn(5, 3, 8), backward=True)
+
+
+def test_positions_that_are_rounded_down_agree_with_their_indices():
+    resize = lambda x: F.interpolate(x, scale_factor=3, mode="bicubic")
+    assert ulpine.bound(resize, torch.randn(1, 2, 5, 5))["output/0"].error < 1e-4
+
+
+def test_a_bound_is_refused_if_the_recording_has_missed_a_write():
+    def reference(x):
+        y = x * 2
+        with torch._C.DisableTorchFunction():
+            y.numpy()[:] = 1
+        return y
+
+    with pytest.raises(ulpine.UnsupportedError, match="far from"):
+        ulpine.bound(reference, torch.randn(8))

@@ -50,7 +50,8 @@ def paired(given: object, names: Sequence[str], what: str) -> dict[str, Any]:
     found = tensors_in(float_as_tensor(given))
     if set(names) <= set(found) and (len(names) == len(found) or isinstance(given, Mapping)):
         return {name: found[name] for name in names}
-    if len(found) != len(names):
+    is_renamed = isinstance(given, Mapping) and not found.keys().isdisjoint(names)
+    if len(found) != len(names) or is_renamed:
         raise Error(f"{what} has the tensors {list(found)}, but the reference gives {list(names)}")
     return dict(zip(names, found.values(), strict=True))
 

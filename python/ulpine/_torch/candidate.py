@@ -1,9 +1,7 @@
-"""One run of the candidate, with the tensors and the gradients that pass between its modules."""
+"""Runs the candidate, forward and backward."""
 
-from bisect import bisect_right
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,97 +9,32 @@ import torch
 from torch.autograd.graph import Node, get_gradient_edge
 from torch.overrides import TorchFunctionMode
 
-from .._arrays import Array, is_torch, name_of
+from .._arrays import NARROW, Array, is_torch, name_of
 from .._errors import Error
 from .._nested import paired
-from .calls import Call, Calls
+from .calls import Calls
+from .given import CandidateCalls
 from .operators import autocast_device
-from .state import as_torch, random_state, same_layout, undone
+from .state import as_torch, leaf, random_state, same_layout, undone
 from .subject import Subject
 from .trace import Arguments, Trace, eagerly, with_gradients
+from .twins import twins
 from .values import Value
-
-Edge = tuple[Node, int]
-
-
-@dataclass(eq=False)
-class Given:
-    """A tensor of the candidate, as it was when it entered or left a module."""
-
-    data: torch.Tensor
-    edge: Edge | None
-    gradients: list[tuple["Call[Given] | None", torch.Tensor]] = field(default_factory=list)
-    """What each reader sent back, in PyTorch's order of adding. A cotangent comes from no call."""
-
-
-class CandidateCalls(Calls[Given]):
-    def __init__(self, backward: bool) -> None:
-        super().__init__(self._see)
-        self.backward = backward
-        self.seen: dict[tuple[int, int], tuple[torch.Tensor, Given]] = {}
-        self.autocast: str | None = None
-        self._times: list[int] = []
-        self._calls = [self.root]
-
-    def _see(self, tensor: torch.Tensor) -> Given:
-        key = id(tensor), _version(tensor)
-        if key not in self.seen:
-            self.seen[key] = (
-                tensor,
-                Given(tensor.detach().clone(), _edge(tensor) if self.backward else None),
-            )
-        return self.seen[key][1]
-
-    def switched(self) -> None:
-        self.autocast = self.autocast or autocast_type()
-        self._times.append(torch._C._autograd._get_sequence_nr())
-        self._calls.append(self.current)
-
-    def forget_rewritten_views(self) -> None:
-        """A write to a view sends its gradient straight to the view's base, past the view's edge."""
-        for (_, version), (tensor, given) in self.seen.items():
-            if tensor._is_view() and _version(tensor) != version:
-                given.edge = None
-
-    def listen(self, nodes: list[Node]) -> Iterator[Any]:
-        """Hooks that note what each of the backward pass's `nodes` sends to a given tensor."""
-        by_edge = {given.edge: given for _, given in self.seen.values() if given.edge}
-        for node in nodes:
-            targets = [by_edge.get(edge) for edge in node.next_functions]  # type: ignore[arg-type]
-            if any(targets):
-                reader = self._calls[bisect_right(self._times, node._sequence_nr())]
-                yield node.register_hook(partial(_note, reader, targets))
-
-
-def _note(reader: Call[Given], targets: list[Given | None], gradients: Any, _: object) -> None:
-    for target, gradient in zip(targets, gradients, strict=True):
-        if target and gradient is not None:
-            target.gradients.append((reader, gradient.to_dense().clone()))
-
-
-def _version(tensor: torch.Tensor) -> int:
-    return 0 if tensor.is_inference() else tensor._version
-
-
-def _edge(tensor: torch.Tensor) -> Edge | None:
-    if not tensor.requires_grad or not torch.is_grad_enabled():
-        return None
-    edge = get_gradient_edge(tensor)
-    return edge.node, edge.output_nr
-
-
-def autocast_type() -> str | None:
-    return (device := autocast_device()) and name_of(torch.get_autocast_dtype(device))
 
 
 class _AutocastProbe(TorchFunctionMode):
-    found: str | None = None
+    def __init__(self) -> None:
+        super().__init__()
+        self.calls = Calls(lambda _: None)
+        self.found: dict[str, str] = {}
 
     def __torch_function__(
         self, func: Any, types: object, args: Any = (), kwargs: Any = None
     ) -> Any:
-        self.found = self.found or autocast_type()
-        return func(*args, **kwargs or {})
+        result = func(*args, **kwargs or {})
+        if autocast_device() and is_torch(result) and name_of(result.dtype) in NARROW:
+            self.found[self.calls.current.path] = name_of(result.dtype)
+        return result
 
 
 class Candidate:
@@ -112,14 +45,24 @@ class Candidate:
         self.subject = Subject(candidate if callable(candidate) else None)
         self.subject.align_with(trace.subject)
 
-    def autocast_inside(self) -> str | None:
-        """The type of any autocast that it turns on itself. That takes one more run."""
-        modules, backward = self.subject.modules.values(), self.trace.backward
-        with with_gradients(backward), undone(modules, self.trace.saved), eagerly():
+    def autocast_inside(self) -> dict[str, str]:
+        """The type of any autocast that it turns on itself, by module. That takes one more run."""
+        modules, probe = self.subject.modules.values(), _AutocastProbe()
+        with with_gradients(self.trace.backward), undone(modules, self.trace.saved), eagerly():
             call = self.arguments.call(self.function, self._copies(self._leaves()))
-            with (probe := _AutocastProbe()):
+            with probe.calls.watching(self.subject.watchable(True)), probe:
                 call()
         return probe.found
+
+    def other_types(self) -> dict[str, str]:
+        """Of each of its weights whose type is not the reference's."""
+        ours = {own.key: own.dtype for own in self.trace.weights}
+        tensors = self.subject.tensors.items()
+        return {
+            name: name_of(own.dtype)
+            for name, own in tensors
+            if ours.get(name, own.dtype) != own.dtype
+        }
 
     def run(
         self, cotangents: Mapping[str, Array], by_module: bool, is_eager: bool = False
@@ -130,14 +73,20 @@ class Candidate:
         watched = {path: own for path, own in watched.items() if trace.calls.counts[path]}
         with with_gradients(backward), undone(self.subject.modules.values(), trace.saved):
             leaves = self._leaves()
-            returned = self.function
+            returned, written = self.function, {}
             if callable(self.function):
                 tensors = self._copies(leaves)
                 call = self.arguments.call(self.function, tensors)
                 calls.root.inputs = calls.floats(tensors) if watched else {}
                 with calls.watching(watched):
                     returned = call()
-            run = Run(paired(returned, list(trace.outputs), "the candidate"), calls)
+                written = {f"{name}.written": tensors[name] for name in trace.written}
+            names = [name for name in trace.outputs if name not in written]
+            outputs = paired(returned, names, "the candidate") if names else {}
+            run = Run(
+                outputs | {name: own for name, own in written.items() if name in trace.outputs},
+                calls,
+            )
             run.has_same_draws = trace.random_state in (None, random_state())
             _expect_shapes(run.outputs, trace.outputs)
             if watched:
@@ -154,7 +103,7 @@ class Candidate:
             return {
                 name: own for name, own in wanted.items() if is_torch(own) and own.requires_grad
             }
-        return {name: _leaf(own) for name, own in wanted.items()}
+        return {name: leaf(own) for name, own in wanted.items()}
 
     def _copies(self, leaves: dict[str, torch.Tensor]) -> dict[str, Any]:
         def copy(name: str, own: Any) -> Any:
@@ -183,48 +132,20 @@ class Candidate:
             )
         nodes = _nodes_behind([own.grad_fn or get_gradient_edge(own).node for own in seeds])
         reached = [node.variable for node in nodes if hasattr(node, "variable")]
-        others = [own for own in reached if all(own is not leaf for leaf in leaves.values())]
-        targets = {self.trace.inputs[name]: leaf for name, leaf in leaves.items()} | self._twins(
-            others
-        )
+        others = [own for own in reached if all(own is not known for known in leaves.values())]
+        targets = {self.trace.inputs[name]: own for name, own in leaves.items()}
+        targets |= twins(self.trace, self.subject, others)
+        trained = {source: own for source, own in targets.items() if own.requires_grad}
+        run.gradients = dict.fromkeys(targets)
         run.calls.forget_rewritten_views()
         hooks = list(run.calls.listen(nodes))
         try:
-            found: Any = [None] * len(targets)
-            if seeds and targets:
-                found = _gradients(seeds, list(targets.values()), not callable(self.function))
+            if seeds and trained:
+                found = _gradients(seeds, list(trained.values()), not callable(self.function))
+                run.gradients.update(zip(trained, found, strict=True))
         finally:
             for hook in hooks:
                 hook.remove()
-        run.gradients = dict(zip(targets, found, strict=True))
-
-    def _twins(self, reached: list[torch.Tensor]) -> dict[Value, torch.Tensor]:
-        """For each trained weight, the candidate's: the same tensor, that of the same name, or an
-        equal one. Unless the candidate has other weights, one that it lacks gets no gradient."""
-        wanted = {value: own for value, own in self.trace.weights.items() if value.has_gradient}
-        named, left = self.subject.tensors, {id(own): own for own in reached}
-        twins: dict[Value, torch.Tensor] = {}
-        for value, own in wanted.items():
-            twin = own if id(own) in left or not own.is_leaf else named.get(str(value.key))
-            if twin is not None and twin.shape == own.shape:
-                twins[value] = twin
-                left.pop(id(twin), None)
-        # Equal weights, such as those of fresh norms, are told apart by the order of their names.
-        declared = {
-            id(own): at
-            for at, own in enumerate([*self.trace.subject.tensors.values(), *named.values()])
-        }
-        for value in sorted(
-            wanted.keys() - twins.keys(), key=lambda own: declared.get(id(wanted[own]), 0)
-        ):
-            equal = [own for own in left.values() if _is_copy(own, value.data)]
-            if len(equal) == 1 or equal and all(id(own) in declared for own in equal):
-                twins[value] = left.pop(id(min(equal, key=lambda own: declared.get(id(own), 0))))
-        return {
-            value: own
-            for value, own in (twins if left else wanted | twins).items()
-            if own.requires_grad
-        }
 
 
 @dataclass
@@ -243,15 +164,6 @@ def _gradients(
     # PyTorch asks for the backward pass to run outside autocast.
     with torch.autocast(autocast_device() or "cpu", enabled=False):
         return torch.autograd.grad([*seeds], of, [*seeds.values()], keeps_graph, allow_unused=True)
-
-
-def _leaf(given: Any) -> torch.Tensor:
-    tensor = as_torch(given).detach()
-    return (same_layout(tensor) if tensor.is_inference() else tensor).requires_grad_()
-
-
-def _is_copy(tensor: torch.Tensor, original: torch.Tensor) -> bool:
-    return tensor.shape == original.shape and torch.equal(tensor, original.to(tensor))
 
 
 def _expect_shapes(outputs: dict[str, Any], meant: dict[str, Value]) -> None:

@@ -5,8 +5,9 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 from .calls import Call
-from .candidate import Given, Run
+from .candidate import Run
 from .export import Cut, Read, behind
+from .given import Given
 from .trace import Trace
 from .values import Value
 
@@ -32,6 +33,10 @@ class Piece:
     """For each tensor and source that it starts from, who reads that first, and when."""
     strays: dict[Given | Value, tuple[Owner, int]] = field(default_factory=dict)
     """The same for what it does not read, and the candidate sends a gradient to all the same."""
+    stoppers: list[Owner] = field(default_factory=list)
+    """Those who gave it a tensor with no gradient, and so are at fault if its gradients lack that."""
+    hands_on: bool = False
+    """Whether the candidate's module gives back its input, where the reference's does not."""
 
 
 class Cutting:
@@ -42,10 +47,12 @@ class Cutting:
         self.trace, self.run = trace, run
         self.twins: dict[Owner, Call[Given]] = {trace.calls.root: run.calls.root} | self._twins()
         self._owners_of_twins = {twin: own for own, twin in self.twins.items()}
+        self._paths = {own.path for own in self.twins}
         self.results: dict[Given, Result] = {}
         self.outputs: list[Result] = []
         self.ports: dict[tuple[Owner, Given], str] = {}
         self._starts: dict[Owner, dict[Value, Given]] = defaultdict(dict)
+        self._repeats: dict[tuple[Given, Value], Given] = {}
         self._first_cuts: dict[Value, Given] = {}
         self._pieces = {own: Piece([own]) for own in self.twins}
         for producer, reader, name, value, given in self._crossings():
@@ -66,6 +73,12 @@ class Cutting:
 
     def piece_of(self, owner: Owner) -> Piece:
         return self._pieces[owner]
+
+    def owner_by_name(self, name: str) -> str:
+        """The path of the innermost module that both sides call, and that holds a module or a weight."""
+        while name not in self._paths:
+            name = name.rpartition(".")[0]
+        return name
 
     def owner(self, call: Call[Value] | None) -> Owner:
         while call is not None and call not in self.twins:
@@ -132,14 +145,20 @@ class Cutting:
                     yield producer, reader, port, value, given
 
     def _cross(self, producer: Owner, reader: Owner, name: str, value: Value, given: Given) -> None:
+        if given in self.results and not _is_copy(value, self.results[given].value):
+            # The candidate hands on a tensor where the reference computes one. That is a result too.
+            self._pieces[producer].hands_on |= self.owner(producer.parent) is reader
+            given = self._repeats.setdefault((given, value), Given(given.data, None))
         if given not in self.results:
             self.results[given] = Result(f"named/{name}", producer, value, given, len(self.results))
             self._pieces[producer].results.append(self.results[given])
         result = self.results[given]
-        if _is_copy(value, result.value) and self.can_cut(result):
+        if self.can_cut(result):
             self._starts[reader].setdefault(value, given)
             self._first_cuts.setdefault(value, given)
             self.ports.setdefault((reader, given), name)
+        elif given.is_detached:
+            self._pieces[reader].stoppers.append(result.owner)
 
     def can_cut(self, result: Result) -> bool:
         return result.given.edge is not None or not result.value.has_gradient
@@ -219,6 +238,7 @@ class Cutting:
             return False
         piece.owners += other.owners
         piece.results += other.results
+        piece.stoppers += other.stoppers
         self._pieces.update(dict.fromkeys(other.owners, piece))
         return True
 

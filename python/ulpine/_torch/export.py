@@ -110,6 +110,8 @@ class Export:
         """The candidate's tensor may have another type than the reference's `value`."""
         name, dtype = self.names[_identity(read)], self._type(value)
         own = self.graph.types[name]
+        if isinstance(read, Cut) and read.data.dtype != value.dtype:
+            self.rounded_to.add(name_of(read.data.dtype))
         if own == dtype:
             return name
         if own in NARROW and SIGNIFICANT_BITS[dtype] >= SIGNIFICANT_BITS["float32"]:

@@ -25,6 +25,9 @@ def _is_known(operator: Traits, result: torch.Tensor, operands: list[Value]) -> 
     is_settled = all(own.is_settled for own in operands)
     if not operands or result.numel() == 0 and is_settled:
         return True
+    if operator.name in ("floor", "ceil", "round", "trunc"):
+        # It must agree with the indices that are taken from the same numbers.
+        return not operands[0].varies
     if result.is_floating_point():
         is_drawn = operator.is_random and not operator.is_composite
         return is_drawn and not any(own.varies for own in operands)

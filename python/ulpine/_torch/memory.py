@@ -1,14 +1,16 @@
 """The value that each tensor has now, although views share memory and operators write to it."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch.multiprocessing.reductions import StorageWeakRef
 from torch.utils.weak import WeakIdKeyDictionary
 
+from .operators import is_in_function, stops_gradient
 from .values import Emitter, Value, constant
 
 
@@ -48,15 +50,16 @@ class Memory:
 
     content: Value
     layout: Layout
+    outside: StorageWeakRef | None = None
+    """Its storage, if that is older than the run, and so may have views that are not known."""
 
 
 @dataclass
 class Binding:
     memory: Memory
     value: Value
-    content: Value
+    content: Value | None
     """That of the memory when `value` was right."""
-    is_detached: bool = False
 
 
 class Tensors:
@@ -69,22 +72,28 @@ class Tensors:
         self, outside: Callable[[torch.Tensor], Value], keep: Callable[[Value], None]
     ) -> None:
         self._keep = keep
+        self._made: dict[StorageWeakRef | None, Memory] = {}
+        self._written: dict[StorageWeakRef | None, Memory] = {}
         self._bindings: Any = WeakIdKeyDictionary()
         self._outside = outside
 
     def bind(self, tensor: torch.Tensor, value: Value) -> None:
-        self._bindings[tensor] = Binding(Memory(value, Layout.of(tensor)), value, value)
+        memory = Memory(value, Layout.of(tensor))
+        self._bindings[tensor] = Binding(memory, value, value)
+        if tensor.layout == torch.strided:
+            self._made[StorageWeakRef(tensor.untyped_storage())] = memory
 
     def bind_view(self, view: torch.Tensor, base: torch.Tensor, value: Value) -> None:
         of = self._binding(base)
-        is_detached = of.is_detached or of.value.has_gradient and not value.has_gradient
-        self._bindings[view] = Binding(of.memory, value, of.memory.content, is_detached)
+        self._bindings[view] = Binding(of.memory, value, of.memory.content)
 
     def value(self, tensor: torch.Tensor, emit: Emitter) -> Value:
         own = self._binding(tensor)
+        if self._written.get(own.memory.outside, own.memory) is not own.memory:
+            return emit.refuse(tensor, "reads a tensor that was written to through another one")
         if own.content is not own.memory.content:
             own.value, own.content = self.seen_through(tensor, tensor, emit), own.memory.content
-        return own.value
+        return emit.detach(own.value) if stops_gradient(tensor) else own.value
 
     def seen_through(self, view: torch.Tensor, base: torch.Tensor, emit: Emitter) -> Value:
         """What `view` shows of the memory of `base`."""
@@ -97,15 +106,15 @@ class Tensors:
         seen = _part(of.memory, layout, emit)
         if seen is None:
             return emit.refuse(view, "reads memory outside its tensor")
-        return emit.detach(seen) if of.is_detached else seen
+        return seen
 
-    def write(
-        self, tensor: torch.Tensor, value: Value, emit: Emitter, keeps_gradient: bool
-    ) -> None:
-        """With `keeps_gradient`, PyTorch does not record the write, so the old gradient stays."""
+    def write(self, tensor: torch.Tensor, value: Value, emit: Emitter) -> None:
         own, layout = self._binding(tensor), Layout.of(tensor)
         memory, old = own.memory, own.memory.content
-        if (keeps_gradient or own.is_detached) and old.has_gradient:
+        is_unseen = stops_gradient(tensor) or not torch.is_grad_enabled() and not is_in_function()
+        value = emit.detach(value) if is_unseen else value
+        # Where autograd does not see a write, the gradient goes to what was there before.
+        if is_unseen and old.has_gradient:
             was = _part(memory, layout, emit)
             change = emit.detach(emit.op("Sub", value, was))
             value = emit.op("Add", was, change, shape=layout.shape)
@@ -122,14 +131,33 @@ class Tensors:
             else:
                 whole = tensor.as_strided(*memory.layout[:3])
                 memory.content = constant(whole.clone(), tensor.dtype)
-        own.value, own.content = emit.detach(value) if own.is_detached else value, memory.content
+        own.value, own.content = value, memory.content
 
     def before_write(self, tensor: torch.Tensor) -> None:
-        self._keep(self._binding(tensor).memory.content)
+        memory = self._binding(tensor).memory
+        self._keep(memory.content)
+        if memory.outside is not None:
+            self._written[memory.outside] = memory
+
+    def forget(self, tensor: torch.Tensor, refusal: Value) -> None:
+        """For a tensor that is about to get values which have no meaning here."""
+        self.before_write(tensor)
+        self._bindings[tensor].memory.content = replace(
+            refusal, shape=self._bindings[tensor].memory.layout.shape
+        )
 
     def _binding(self, tensor: torch.Tensor) -> Binding:
         if tensor not in self._bindings:
-            self.bind(tensor, self._outside(tensor))
+            is_dense = tensor.layout == torch.strided
+            storage = StorageWeakRef(tensor.untyped_storage()) if is_dense else None
+            # Autograd unpacks a saved result as a new tensor, without an operator.
+            if memory := self._made.get(storage):
+                self._bindings[tensor] = Binding(memory, memory.content, None)
+            else:
+                value = self._outside(tensor)
+                self._bindings[tensor] = Binding(
+                    Memory(value, Layout.of(tensor), storage), value, value
+                )
         binding: Binding = self._bindings[tensor]
         return binding
 

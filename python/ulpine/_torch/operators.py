@@ -2,9 +2,11 @@
 
 import os
 import sys
-from collections.abc import Callable, Sequence
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, reduce
 from pathlib import Path
 from types import FrameType
 from typing import Any
@@ -13,7 +15,13 @@ import torch
 from torch._decomp import decomposition_table
 
 Operator = Any
-COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
+_KEYS = torch._C.DispatchKey
+AUTOGRAD = reduce(
+    torch._C.DispatchKeySet.add,
+    (_KEYS.AutogradOther, _KEYS.AutogradNestedTensor, _KEYS.ADInplaceOrView),
+    torch._C.DispatchKeySet(_KEYS.AutogradFunctionality),
+)
+COMPOSITE = _KEYS.CompositeImplicitAutograd
 LIBRARIES = (f"{Path(torch.__file__).parent}{os.sep}", f"{Path(__file__).parents[1]}{os.sep}")
 
 
@@ -60,6 +68,10 @@ class Invocation:
         return traits(self.operator)
 
     def run(self) -> Any:
+        with with_autograd():
+            return self.dispatch()
+
+    def dispatch(self) -> Any:
         return self.operator(*self.args, **self.kwargs)
 
     def tensors(self) -> list[torch.Tensor]:
@@ -71,6 +83,11 @@ class Invocation:
         return tensors_among(
             [args[at] if at < len(args) else self.kwargs.get(name) for at, name in written]
         )
+
+    def statistics(self) -> list[torch.Tensor]:
+        """What a batch norm in training writes to without saying so. It does not read them."""
+        is_training = self.traits.name in ("batch_norm", "native_batch_norm") and self.args[5]
+        return tensors_among(self.args[3:5]) if is_training else []
 
     def mapped(self, of_tensor: Callable[[torch.Tensor], object]) -> "Invocation":
         def mapped(own: object) -> object:
@@ -132,10 +149,47 @@ def autocast_device() -> str | None:
     return next(filter(torch.is_autocast_enabled, devices), None)
 
 
-def stops_gradients() -> bool:
-    """In the `forward` of an `autograd.Function` both modes are off, and its formula is meant."""
-    is_in_function = not torch._C._is_fwd_grad_enabled() and not torch.is_inference_mode_enabled()
-    return not torch.is_grad_enabled() and not is_in_function
+def is_in_function() -> bool:
+    """Whether the `forward` of an `autograd.Function` is running, which turns both modes off."""
+    return not torch._C._is_fwd_grad_enabled() and not torch.is_inference_mode_enabled()
+
+
+def stops_gradient(tensor: torch.Tensor) -> bool:
+    """Autograd says where a gradient stops, except in a function's `forward`, whose formula is meant."""
+    return not tensor.requires_grad and not is_in_function()
+
+
+def without_autograd() -> AbstractContextManager[Any]:
+    """Autograd would take composite operators apart before a mode could see them."""
+    return torch._C._ExcludeDispatchKeyGuard(AUTOGRAD)
+
+
+@contextmanager
+def with_autograd() -> Iterator[None]:
+    excluded = torch._C._dispatch_tls_local_exclude_set() - AUTOGRAD
+    if torch.is_inference_mode_enabled():
+        excluded = torch._C._dispatch_tls_local_exclude_set()
+    with torch._C._ForceDispatchKeyGuard(torch._C._dispatch_tls_local_include_set(), excluded):
+        yield
+
+
+@contextmanager
+def without_fused_recurrences(call: Invocation) -> Iterator[None]:
+    """The kernels of oneDNN and cuDNN for a whole recurrent layer have no decomposition."""
+    is_recurrent = call.traits.name in ("lstm", "gru", "rnn_tanh", "rnn_relu")
+    backends: Any = (torch.backends.mkldnn, torch.backends.cudnn) if is_recurrent else ()
+    before = [own.enabled for own in backends]
+    try:
+        for own in backends:
+            own.enabled = False
+        yield
+    finally:
+        for own, enabled in zip(backends, before, strict=True):
+            own.enabled = enabled
+
+
+def is_running(function: Callable[..., Any]) -> bool:
+    return any(frame.f_code is function.__code__ for frame, _ in traceback.walk_stack(None))
 
 
 def tensors_among(nested: object) -> list[torch.Tensor]:

@@ -1,5 +1,6 @@
 """Judges a model piece by piece, each from the candidate's own inputs and cotangents."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
 from functools import partial, reduce
@@ -11,9 +12,9 @@ from .._arrays import array_of
 from .._jobs import Choices, Job, Label
 from .._judgement import Judgement
 from .._waiting import wait_for, wait_for_all
-from .candidate import Given
 from .cutting import Cutting, Owner, Piece
 from .export import Cut, Export, Read
+from .given import Given
 from .profiles import Backend
 from .values import Value
 
@@ -33,19 +34,44 @@ class Pieces:
         return Judgement(_native.Summary.join(summaries), self._measure, positions)
 
     def handed_on(self, judgement: Judgement) -> set[Given]:
-        """The wrong tensors that only wrong pieces read. One module may have taken over some work of
-        the next, as when a batch norm is folded into a convolution."""
+        """The wrong tensors whose readers may have taken over some work, or given it away.
+
+        Such readers are wrong too, as a batch norm is that was folded into a convolution, or they
+        hand their input on. One module with no weights, such as an activation, may lie in between.
+        """
         pieces = self.cutting.pieces()
-        wrong = {
+        readers: dict[object, list[Piece]] = defaultdict(list)
+        for piece in pieces:
+            for read in piece.readers:
+                readers[read].append(piece)
+        wrong = [
             own
             for piece in pieces
             for own in piece.results
-            if own.key in judgement and judgement[own.key].verdict != "consistent"
+            if judgement[own.key].verdict != "consistent"
+        ]
+        changed = {self.cutting.piece_of(own.owner) for own in wrong} | {
+            own for own in pieces if own.hands_on
         }
-        failing = [piece for piece in pieces if not wrong.isdisjoint(piece.results)]
-        read_by_sound = {own for piece in pieces if piece not in failing for own in piece.readers}
-        read_by_failing = {own for piece in failing for own in piece.readers}
-        return {own.given for own in wrong if own.given in read_by_failing - read_by_sound}
+
+        def is_absorbed(given: Given) -> bool:
+            return bool(readers[given]) and changed.issuperset(readers[given])
+
+        uncut = set()
+        for given in (own.given for own in wrong):
+            between = [own for own in readers[given] if own not in changed]
+            beyond = [result.given for own in between for result in own.results]
+            is_short = all(list(own.readers) == [given] for own in between) and all(
+                map(is_absorbed, beyond)
+            )
+            if is_short and readers[given]:
+                uncut |= {given, *beyond}
+        return uncut
+
+    def keys_behind(self, cuts: set[Given]) -> set[str]:
+        """Of the results that are computed from these tensors."""
+        pieces = (own for own in self.cutting.pieces() if not cuts.isdisjoint(own.readers))
+        return {result.key for own in pieces for result in own.results}
 
     def _measure(self, key: str) -> _native.Tensor | None:
         """No piece keeps its arrays, so that they do not add up."""
@@ -60,48 +86,40 @@ class Pieces:
             name: (cutting.read(piece, own.owner, own.value), own.value)
             for name, own in results.items()
         }
-        strays = piece.strays
-        export = Export(
-            reads,
-            partial(cutting.operand, piece),
-            [self._source(own, *by) for own, by in strays.items()],
-        )
+        strays = [self._source(own, *by) for own, by in piece.strays.items()]
+        export = Export(reads, partial(cutting.operand, piece), strays)
         job = Job(export.graph, self.choices)
-
-        def add(key: str, array: object, label: Label) -> None:
-            job.results[key], job.labels[key] = array_of(array), label
-            self._homes[label.key] = piece
-
         for name, result in results.items():
-            key = f"output/{export.outputs[name]}"
-            add(key, result.given.data, Label(result.key, result.owner.path, result.order))
+            key, label = (
+                f"output/{export.outputs[name]}",
+                Label(result.key, result.owner.path, result.order),
+            )
+            job.results[key], job.labels[key] = array_of(result.given.data), label
             if result.value.has_gradient and (cutting.can_cut(result) or result in cutting.outputs):
-                seed = self._total(
-                    result.given, lambda by: by is None or cutting.piece_of(by) is not piece
-                )
-                job.seeds[key] = array_of(seed)
-        for source, (reader, time) in (piece.readers | strays).items() if job.seeds else ():
-            key = export.gradient_key(read := self._source(source, reader, time))
+                job.seeds[key] = array_of(self._total(result.given, lambda by: by is not piece))
+        self._add_gradients(job, piece, export)
+        self._homes |= {label.key: piece for label in job.labels.values()}
+        paths = {own.path for own in piece.owners}
+        backend = self.backend.within(lambda name: cutting.owner_by_name(name) in paths)
+        return backend.settle(job, export.rounded_to)
+
+    def _add_gradients(self, job: Job, piece: Piece, export: Export) -> None:
+        cutting = self.cutting
+        for source, (reader, time) in (piece.readers | piece.strays).items():
             if isinstance(source, Given) and cutting.results[source].value.has_gradient:
-                own = self._total(
-                    source, lambda by: by is not None and cutting.piece_of(by) is piece
-                )
-                add(
-                    key,
-                    own,
-                    Label(
-                        f"grad/named/{cutting.port(reader, source)}", reader.path, BACKWARD - time
-                    ),
-                )
-            elif isinstance(read, Value) and read in cutting.run.gradients:
-                found = cutting.run.gradients[read]
-                add(
-                    key,
-                    torch.zeros_like(read.data) if found is None else found,
-                    Label(f"grad/{read.key}", reader.path, BACKWARD - time),
-                )
-                job.trained.add(export.names[read])
-        return self.backend.settle(job, export.rounded_to)
+                name = f"named/{cutting.port(reader, source)}"
+                gradient = self._total(source, lambda by: by is piece)
+            elif isinstance(source, Value) and source in cutting.run.gradients:
+                name, found = str(source.key), cutting.run.gradients[source]
+                gradient = torch.zeros_like(source.data) if found is None else found
+                job.trained.add(export.names[source])
+            else:
+                continue
+            key = export.gradient_key(self._source(source, reader, time))
+            job.results[key] = array_of(gradient)
+            job.labels[key] = Label(
+                f"grad/{name}", (*piece.stoppers, reader)[0].path, BACKWARD - time
+            )
 
     def _source(self, source: Given | Value, reader: Owner, _: int) -> Read:
         return (
@@ -110,11 +128,12 @@ class Pieces:
             else source
         )
 
-    def _total(self, given: Given, counts: Callable[[Owner | None], bool]) -> torch.Tensor:
+    def _total(self, given: Given, counts: Callable[[Piece | None], bool]) -> torch.Tensor:
         """Added as PyTorch adds them, so that it is the very cotangent that the producer got."""
-        parts = [
-            own
+        cutting = self.cutting
+        sent = (
+            (cutting.piece_of(cutting.owner_of_twin(by)) if by else None, own)
             for by, own in given.gradients
-            if counts(self.cutting.owner_of_twin(by) if by else None)
-        ]
+        )
+        parts = [own for by, own in sent if counts(by)]
         return reduce(torch.add, parts) if parts else torch.zeros_like(given.data)

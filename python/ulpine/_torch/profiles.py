@@ -1,7 +1,7 @@
 """How the candidate may round, from its types, its device and PyTorch's flags."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
@@ -13,14 +13,24 @@ from .._jobs import Job
 @dataclass(frozen=True)
 class Backend:
     devices: Collection[str]
-    hidden_types: frozenset[str] = frozenset()
-    """What the candidate computes in, although neither the reference nor its results show it."""
+    hidden_types: Mapping[str, str] = field(default_factory=dict)
+    """What a module or a weight of the candidate computes in, although the reference does not."""
+
+    def within(self, is_part: Callable[[str], bool]) -> "Backend":
+        return replace(
+            self,
+            hidden_types={name: own for name, own in self.hidden_types.items() if is_part(name)},
+        )
 
     def settle(self, job: Job, rounded_to: Collection[str]) -> Job:
         """Gives `job` its profile, unless it has the user's. Its reference is `rounded_to` some types."""
         if "float64" not in rounded_to and "float64" not in job.graph.types.values():
             job.results = {key: _at_most_f32(own) for key, own in job.results.items()}
-        types = {*rounded_to, *self.hidden_types, *(own.dtype for own in job.results.values())}
+        types = {
+            *rounded_to,
+            *self.hidden_types.values(),
+            *(own.dtype for own in job.results.values()),
+        }
         narrowest = min(
             types & SIGNIFICANT_BITS.keys(), key=SIGNIFICANT_BITS.__getitem__, default="float32"
         )

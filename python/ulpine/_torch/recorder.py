@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils.checkpoint import CheckpointFunction
 
 from .._errors import UnsupportedError
 from . import rules
@@ -22,9 +23,13 @@ from .operators import (
     autocast_device,
     decomposition,
     has_own_autocast,
-    stops_gradients,
+    is_in_function,
+    is_running,
+    stops_gradient,
     tensors_among,
     users_line,
+    without_autograd,
+    without_fused_recurrences,
 )
 from .values import Emitter, Site, Value
 from .writes import Writer
@@ -35,9 +40,9 @@ READING_METHODS = {"numpy", "tolist", "data_ptr", "__array__", "__dlpack__"}
 
 
 class Recorder(TorchDispatchMode):
-    def __init__(self, tensors: Tensors, stores_steps: bool) -> None:
+    def __init__(self, tensors: Tensors, backward: bool, stores_steps: bool) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
-        self.tensors, self.stores_steps = tensors, stores_steps
+        self.tensors, self.backward, self.stores_steps = tensors, backward, stores_steps
         self.calls = _ReferenceCalls(self.value)
         self.devices: set[str] = set()
         self.has_drawn = False
@@ -54,7 +59,7 @@ class Recorder(TorchDispatchMode):
 
     @contextmanager
     def recording(self) -> Iterator[None]:
-        with torch._C._AutoDispatchBelowAutograd(), _Methods(self), self:
+        with without_autograd(), _Methods(self), self:
             yield
 
     def value(self, tensor: torch.Tensor) -> Value:
@@ -80,7 +85,7 @@ class Recorder(TorchDispatchMode):
         elif not self._is_paused:
             with self._paused():
                 return self._record(call, self._site(call.traits.name))
-        return call.run()
+        return call.dispatch()
 
     @contextmanager
     def _paused(self, is_paused: bool = True) -> Iterator[None]:
@@ -98,10 +103,14 @@ class Recorder(TorchDispatchMode):
         return Site(name, self._count, self.calls.current, users_line())
 
     def _record(self, call: Invocation, site: Site) -> Any:
+        if is_in_function() and self.backward and is_running(CheckpointFunction.forward):
+            raise UnsupportedError(
+                f"the reference's {site} is in a checkpoint: give it `use_reentrant=False`"
+            )
         if call.traits.written:
             self.has_drawn |= call.traits.is_random and not call.traits.is_composite
             return Writer(
-                self.tensors, Emitter(site), lambda own: self._inside(site, own.run)
+                self.tensors, Emitter(site), lambda own: self._inside(site, own.dispatch)
             ).write(call)
         rule = rules.find(call)
         if rule is None and call.traits.is_composite:
@@ -109,6 +118,11 @@ class Recorder(TorchDispatchMode):
             is_kernel = call.traits.is_random and (operands := call.tensors())
             return self._decomposed(call, self._in_steps(site, operands[0]) if is_kernel else site)
         operands = [] if call.traits.reads_no_values else call.tensors()
+        for own in call.statistics():
+            operands = [other for other in operands if other is not own]
+            self.tensors.forget(
+                own, Emitter(site).refuse(own, "updates statistics that are then read")
+            )
         given = {id(own): self.tensors.value(own, Emitter(site)) for own in operands}
         if call.has_shape_from(lambda own: not given[id(own)].is_settled):
             self._refuse(site)
@@ -141,7 +155,7 @@ class Recorder(TorchDispatchMode):
         if value.shape is None:
             value.shape = tuple(tensor.shape)
         value = emit.reshape(emit.cast(value, tensor.dtype), tensor.shape)
-        value = emit.detach(value) if stops_gradients() else value
+        value = emit.detach(value) if stops_gradient(tensor) else value
         if base is None:
             self.tensors.bind(tensor, value)
         else:
@@ -170,7 +184,7 @@ class Recorder(TorchDispatchMode):
         """Records the operators that `work` calls."""
         outer, self._outer = self._outer, site
         try:
-            with self._paused(False), self:
+            with self._paused(False), without_autograd(), self:
                 return work()
         finally:
             self._outer = outer
@@ -184,7 +198,8 @@ class Recorder(TorchDispatchMode):
         if again := self.autocast:
             torch.set_autocast_enabled(again, True)
         try:
-            return self._inside(site, lambda: steps(*call.args, **call.kwargs))
+            with without_fused_recurrences(call):
+                return self._inside(site, lambda: steps(*call.args, **call.kwargs))
         finally:
             self.autocast = device
             if again:
@@ -203,6 +218,10 @@ class _Methods(TorchFunctionMode):
     ) -> Any:
         if (name := getattr(func, "__name__", "")) in READING_METHODS:
             self.recorder.refuse_reading(name, args[:1])
+        if name == "__set__" and getattr(func.__self__, "__name__", "") == "data":
+            raise UnsupportedError(
+                "the reference assigns to a tensor's `data`: write `data.copy_(…)`"
+            )
         self.recorder.autocast = autocast_device()
         return func(*args, **kwargs or {})
 

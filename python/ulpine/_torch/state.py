@@ -11,6 +11,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from .._arrays import array_of
+from .._errors import Error
 
 
 class Saved:
@@ -28,22 +29,29 @@ class Saved:
     def restore(self) -> None:
         for tensor, saved in self._copies.values():
             # A write that is not needed would spoil the user's own backward pass.
-            if tensor.layout == torch.strided and not _have_same_bits(tensor, saved):
+            if tensor.layout == torch.strided and not are_equal(tensor, saved):
                 tensor.data = (
                     saved.clone() if tensor.shape != saved.shape else tensor.data.copy_(saved)
                 )
 
 
-def _have_same_bits(a: torch.Tensor, b: torch.Tensor) -> bool:
-    return a.shape == b.shape and (a.is_meta or bool(((a == b) | a.isnan() & b.isnan()).all()))
+def are_equal(a: torch.Tensor, b: torch.Tensor) -> bool:
+    if a.shape != b.shape or a.is_meta:
+        return a.shape == b.shape
+    return torch.equal(a, b) or bool(((a == b) | a.isnan() & b.isnan()).all())
 
 
 @contextmanager
 def undone(modules: Iterable[torch.nn.Module], saved: Saved) -> Iterator[None]:
-    """Puts back the random state, the modules' buffers, and whatever else is `saved`."""
-    buffers = [(module, dict(module._buffers.items())) for module in modules]
-    for tensor in (own for _, held in buffers for own in held.values() if own is not None):
-        saved.save(tensor)
+    """Puts back the random state, the modules' buffers and attributes, and whatever else is `saved`."""
+    tables: list[Any] = []
+    for module in modules:
+        if any(map(torch.nn.parameter.is_lazy, module._parameters.values())):
+            raise Error(f"a {type(module).__name__} has no weights yet: call the model once first")
+        tables += [own for own in (vars(module), module._buffers) if isinstance(own, dict)]
+        for buffer in module.buffers(recurse=False):
+            saved.save(buffer)
+    before = [dict(own) for own in tables]
     python, numpy = random.getstate(), np.random.get_state()
     devices = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)  # type: ignore[no-untyped-call]
     # A weight that autocast has kept belongs to one run's backward pass.
@@ -55,9 +63,10 @@ def undone(modules: Iterable[torch.nn.Module], saved: Saved) -> Iterator[None]:
         torch.clear_autocast_cache()
         random.setstate(python)
         np.random.set_state(numpy)
-        for module, held in buffers:
-            for name, own in held.items():
-                module._buffers[name] = own
+        for table, held in zip(tables, before, strict=True):
+            table.update(held)
+            for added in table.keys() - held.keys():
+                del table[added]
         saved.restore()
 
 
@@ -86,6 +95,11 @@ def same_layout(tensor: torch.Tensor) -> torch.Tensor:
     """A copy that passes its gradient back, and may be written to."""
     copied: torch.Tensor = _SameLayout.apply(tensor.resolve_neg())
     return copied
+
+
+def leaf(given: Any) -> torch.Tensor:
+    tensor = as_torch(given).detach()
+    return (same_layout(tensor) if tensor.is_inference() else tensor).requires_grad_()
 
 
 def as_torch(array: Any) -> torch.Tensor:

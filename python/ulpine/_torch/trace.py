@@ -12,9 +12,9 @@ from .._errors import Error, UnsupportedError
 from .._nested import by_name, tensors_in, unused
 from .memory import Tensors
 from .recorder import Recorder
-from .state import Saved, as_torch, copied, random_state, same_layout, undone
+from .state import Saved, as_torch, copied, leaf, random_state, same_layout, undone
 from .subject import Subject
-from .values import Value, constant
+from .values import Emitter, Value, constant
 
 
 def eagerly() -> AbstractContextManager[Any]:
@@ -39,8 +39,7 @@ class Arguments:
         self.args, self.kwargs = args, kwargs
         forward = reference.forward if isinstance(reference, torch.nn.Module) else reference
         found = tensors_in(by_name(forward, args) | kwargs)
-        self.tensors = {name: own for name, own in reversed(found.items())}
-        firsts = {id(own): name for name, own in self.tensors.items()}
+        firsts = {id(own): name for name, own in reversed(found.items())}
         self.tensors = {name: own for name, own in found.items() if firsts[id(own)] == name}
         self._shared = [own for own in (*args, *kwargs.values()) if callable(own)]
 
@@ -81,15 +80,15 @@ class Trace:
         self._is_trained = is_trained if backward else lambda _: False
         self._names = {id(own): name for name, own in self.subject.tensors.items()}
         self._keys = {str(name) for name in arguments.tensors}
-        recorder = Recorder(Tensors(self._outside, self._keep), stores_steps)
+        recorder = Recorder(Tensors(self._outside, self._keep), backward, stores_steps)
 
         differentiated = arguments.differentiated() if backward and differentiates_inputs else []
         with with_gradients(backward), undone(self.subject.modules.values(), self.saved):
             tensors = {}
             for name, given in arguments.tensors.items():
                 data = as_torch(given).detach().to_dense()
-                tensors[name] = same_layout(data)
                 self.inputs[name] = self._source(data, f"input/{name}", name in differentiated)
+                tensors[name] = same_layout(leaf(data) if self.inputs[name].has_gradient else data)
                 recorder.tensors.bind(tensors[name], self.inputs[name])
             run = arguments.call(reference, tensors)
             with (
@@ -101,11 +100,19 @@ class Trace:
             self.random_state = random_state() if recorder.has_drawn else None
             found = tensors_in(returned).items()
             self.outputs = {name: recorder.value(own) for name, own in found if is_torch(own)}
-        if not self.outputs:
+            self.returned = {name: own.detach() for name, own in found if is_torch(own)}
+            written = {name: recorder.value(own) for name, own in tensors.items()}
+        # What it has written to an argument is a result too, unless it has returned just that.
+        self.written = {
+            name: Emitter(own.site).detach(own) if own.site else own
+            for name, own in written.items()
+            if own is not self.inputs[name] and own not in self.outputs.values()
+        }
+        if not self.outputs and not self.written:
             raise Error(
                 f"the reference gives no tensor of PyTorch, but a {type(returned).__name__}"
             )
-        for output in self.outputs.values():
+        for output in (*self.outputs.values(), *self.written.values()):
             if output.refusal:
                 raise UnsupportedError(f"the reference's {output.site} {output.refusal}")
         self.calls, self.devices = recorder.calls, recorder.devices
@@ -120,8 +127,7 @@ class Trace:
         )
 
     def _outside(self, tensor: torch.Tensor) -> Value:
-        """A parameter is read in place. Anything else is copied, since a batch norm writes to its
-        statistics without saying so."""
+        """A parameter is read in place. Anything else is copied, since the candidate may write to it."""
         is_parameter = isinstance(tensor, torch.nn.Parameter)
         data = tensor.detach() if is_parameter else self.saved.save(tensor)
         name = unused(self._names.get(id(tensor), f"captured.{len(self.weights)}"), self._keys)
@@ -133,6 +139,9 @@ class Trace:
     def _keep(self, value: Value) -> None:
         if value in self.weights:
             value.data = self.saved.save(self.weights[value])
+
+    def take_writes_as_outputs(self) -> None:
+        self.outputs |= {f"{name}.written": own for name, own in self.written.items()}
 
     def seeded(self) -> dict[str, tuple[tuple[int, ...], str]]:
         """The shape and the type of each output that has a gradient."""

@@ -156,6 +156,10 @@ class Emitter:
 
     def each(self, operator: str, *operands: Operand, **settings: Setting) -> Value:
         """An operator on each element, in the type of PyTorch's result."""
+        if not self.dtype.is_floating_point and self.dtype != torch.bool:
+            return self.refuse(
+                self.results[0], "computes with integers that depend on computed floats"
+            )
         return self.op(operator, *map(self.cast, operands), dtype=None, shape=None, **settings)
 
     def reshape(self, x: Value, shape: Sequence[int] | None = None) -> Value:

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from .memory import Tensors, base_among
-from .operators import Invocation, stops_gradients, tensors_among
+from .operators import Invocation, tensors_among, with_autograd
 from .values import Emitter, Value, constant
 
 
@@ -38,7 +38,8 @@ class Writer:
     def _copy(self, target: torch.Tensor, source: Any) -> torch.Tensor:
         emit = self.emit
         given = self.tensors.value(source, emit) if isinstance(source, torch.Tensor) else source
-        target.copy_(source)
+        with with_autograd():
+            target.copy_(source)
         if not target.is_floating_point() and (not isinstance(given, Value) or given.is_settled):
             value = constant(target.clone(), target.dtype)
         else:
@@ -50,10 +51,7 @@ class Writer:
 
     def _store(self, target: torch.Tensor, value: Value) -> None:
         if target.numel() > 0:
-            stops = stops_gradients()
-            self.tensors.write(
-                target, self.emit.detach(value) if stops else value, self.emit, stops
-            )
+            self.tensors.write(target, value, self.emit)
 
     def _draw_or_refuse(self, call: Invocation) -> Any:
         targets = call.targets()

@@ -58,6 +58,15 @@ fn constants_and_attributes_keep_their_digits_in_every_type() {
 }
 
 #[test]
+fn an_exponent_keeps_its_digits() {
+    let mut power = builder(F32, operation("Pow", &["x", "n"], &[]));
+    power.constant("n", F32, Approx::new(&arr0(1.0_f64 / 3.0)));
+    let found = context(power, Approx::new(&arr0(1e30_f32))).bound(&Options::default()).unwrap();
+    let exact = (Real::from_f64(1e30_f32.into()).ln() * Real::from_f64(1.0 / 3.0)).exp();
+    assert_tight(&found["output/y"], [exact]);
+}
+
+#[test]
 fn constants_of_two_widths_are_joined_whole() {
     let mut joined = builder(F32, operation("Concat", &["a", "b"], &[("axis", Setting::Int(0))]));
     joined.constant("a", F32, Approx::new(&array![0.5_f32]));

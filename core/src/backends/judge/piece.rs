@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::evidence::Doubt;
 use super::{Judgement, Question, Verdict};
 use crate::support::error::Result;
+use crate::support::key::Role;
 
 /// The errors of a gradient hide nothing if they are below this share of its usual size.
 const SMALL: f64 = 0.125;
@@ -36,8 +37,23 @@ impl Judgement {
             *key = labels.get(key).map_or(key.as_str(), |label| &label.key).into();
         }
         self.labels = labels.values().map(|label| (label.key.clone(), label.clone())).collect();
+        self.excuse_underflows();
         self.tensors.sort_by_key(|own| self.labels.get(&own.key).map(|label| label.order));
         Ok(self)
+    }
+
+    /// An intermediate may be too small for its format. It is then as right as it can be, and the
+    /// piece that reads it starts from whatever it is.
+    fn excuse_underflows(&mut self) {
+        let least_normal = self.profile.storage.binary().map_or(0.0, |own| own.min_normal());
+        for tensor in &mut self.tensors {
+            let is_subnormal = tensor.measured.magnitude() + tensor.measured.error() < least_normal;
+            if is_subnormal && Role::parse(&tensor.key).0.is_intermediate() {
+                for view in [&mut tensor.whole, &mut tensor.given_inputs] {
+                    view.doubt.take_if(|doubt| matches!(doubt, Doubt::LostDigits(_)));
+                }
+            }
+        }
     }
 
     /// A piece's cotangents are the model's own, and no other would do. They may cancel, as they do

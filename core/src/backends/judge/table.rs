@@ -35,10 +35,8 @@ impl Summary {
     /// The verdict, in a sentence or two.
     pub fn headline(&self) -> String {
         let (verdict, profiles) = (self.verdict, self.named_profiles());
-        let pieces = (self.pieces > 0).then(|| {
-            format!(" It was judged in {} pieces, each from its own inputs.", self.pieces)
-        });
-        format!("The candidate is {verdict} under {profiles}.{}", pieces.unwrap_or_default())
+        let how = if self.pieces > 0 { " Each module was judged from its own inputs." } else { "" };
+        format!("The candidate is {verdict} under {profiles}.{how}")
     }
 
     pub(crate) fn named_profiles(&self) -> String {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::stored::Stored;
 use super::value::float_data;
-use super::{Dimension, Outcome, Port, all_quoted, allowance, quoted};
+use super::{Dimension, ElementType, Outcome, Port, all_quoted, allowance, quoted};
 use crate::numbers::ball::up;
 use crate::numbers::data::{Approx, Buffer, Data};
 use crate::support::error::{Error, Result};
@@ -84,7 +84,14 @@ fn integers(port: &Port, values: Approx) -> Outcome<Approx> {
 fn floats(port: &Port, values: &Approx, notes: &mut Vec<String>) -> Outcome<Approx> {
     let values = values.to_floats().map_err(|cause| format!("cannot be read, since {cause}"))?;
     let Approx { dims, data, error } = values.in_binary();
-    let (element, given) = (port.element, data.rounded::<f64>());
+    let element = port.element;
+    if matches!(
+        (&data, element),
+        (Data::F32(_), ElementType::F32) | (Data::F64(_), ElementType::F64)
+    ) {
+        return Ok(Approx { dims, data, error });
+    }
+    let given = data.rounded::<f64>();
     if let Some(x) = given.iter().find(|&&x| x.is_finite() && !element.round(x).is_finite()) {
         return Err(format!("holds {x:e}, which overflows"));
     }

@@ -125,8 +125,12 @@ def _resize(
     *scales: float | None,
 ) -> Value | None:
     stated = zip(scales, x.dims[2:], lengths, strict=False)
-    if not align_corners and any(scale and scale * old != new for scale, old, new in stated):
-        return None
+    inexact = [(old, new) for scale, old, new in stated if scale and scale * old != new]
+    if inexact and not align_corners:
+        why = "has a scale that leaves a length as it is, which devices treat differently"
+        return (
+            emit.refuse(emit.results[0], why) if any(old == new for old, new in inexact) else None
+        )
     mode = "align_corners" if align_corners else "half_pixel"
     return emit.op(
         "Resize",

@@ -60,14 +60,9 @@ def rearranged(operator: Operator, emit: Emitter, *args: Any, **kwargs: Any) -> 
     )
 
 
-@rule("clone alias view_of _to_copy convert_element_type device_put")
+@rule("clone alias detach view_of _to_copy convert_element_type device_put")
 def _copy(emit: Emitter, x: Value, *_: Any, **__: Any) -> Value:
     return emit.cast(x) if x.dtype != emit.dtype else emit.op("Identity", x)
-
-
-@rule("detach")
-def _detach(emit: Emitter, x: Value) -> Value:
-    return emit.detach(x)
 
 
 @rule(

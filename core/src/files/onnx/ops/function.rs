@@ -2,7 +2,7 @@
 
 use super::arithmetic::{at_least, at_most, each_float, fold};
 use super::cast::round_even;
-use super::{Call, Operator, Outcome, Value, op};
+use super::{Call, ElementType, Operator, Outcome, Value, op};
 use crate::files::onnx::arrange::common_shape;
 use crate::graph::Elementwise::{
     self, Abs, Atan, Cos, Erf, Exp, ExpM1, Ln, Ln1p, Relu, Sin, Sqrt, Square, Tanh,
@@ -102,17 +102,23 @@ fn pow(call: &Call) -> Outcome<Value> {
     }
     let x = base.broadcast(&dims)?.float()?;
     let known = if exponent.len() == 1 { call.read(exponent)? } else { None };
+    // A constant that was built may be finer than its type.
+    let number = |n: f64| {
+        let element =
+            if exponent.element.round(n) == n { exponent.element } else { ElementType::F64 };
+        Value::number(element, n)?.inner_var()
+    };
     base.like(match known.map(|only| only[0]) {
         Some(0.5) => x.apply(Sqrt),
         Some(-0.5) => reciprocal(x.apply(Sqrt)),
         Some(n) if n.fract() == 0.0 && n.abs() <= MAX_BY_SQUARING => integer_power(x, n as i32),
         Some(n) if n.fract() != 0.0 && n.is_finite() => {
-            let y = Value::number(exponent.element, n)?.inner_var()?;
+            let y = number(n)?;
             // A profile tells the base that the gradient reads from the operand, so it is a node.
             let power = |x: Var| (x.composite(&Composite::PLAIN, &[]).apply(Ln) * y).apply(Exp);
             if n > 1.0 { keeping_zero(x, power) } else { power(x) }
         }
-        Some(n) => general_power(x, Value::number(exponent.element, n)?.inner_var()?),
+        Some(n) => general_power(x, number(n)?),
         None => general_power(x, exponent.var()?),
     })
 }
