@@ -118,9 +118,14 @@ fn root<'a>(a: &LongBall, known: Known, limbs: usize, room: Room<'a>) -> Unround
 }
 
 impl<const N: usize> Precise<N> {
-    /// `self` ± `other`, in at most `limbs` limbs.
+    /// `self` ± `other`, to `limbs` limbs or more.
     #[inline(never)]
     pub(super) fn sum(&self, other: &Self, subtract: bool, limbs: usize) -> Self {
+        self.inexact_sum(other, subtract).unwrap_or_else(|| self.any_sum(other, subtract, limbs))
+    }
+
+    #[inline(never)]
+    fn any_sum(&self, other: &Self, subtract: bool, limbs: usize) -> Self {
         if !(self.is_finite() && other.is_finite()) {
             LongBall::at_infinity(self, other, if subtract { f64::sub } else { f64::add }).into()
         } else if other.is_centred() {
@@ -161,6 +166,11 @@ impl<const N: usize> Arithmetic<N> {
     /// a · b.
     #[inline(never)]
     pub fn mul(&self, a: &Precise<N>, b: &Precise<N>) -> Precise<N> {
+        a.inexact_product(b).unwrap_or_else(|| self.any_product(a, b))
+    }
+
+    #[inline(never)]
+    fn any_product(&self, a: &Precise<N>, b: &Precise<N>) -> Precise<N> {
         if !(a.is_finite() && b.is_finite()) {
             LongBall::at_infinity(a, b, f64::mul).into()
         } else if a.is_zero() || b.is_zero() {

@@ -22,7 +22,7 @@ impl<const N: usize> Precise<N> {
         if loser.rad <= winner.rad || !winner.is_finite() {
             return *winner;
         }
-        let overtaking = loser.rad.excess_above(winner.least_gap(loser));
+        let overtaking = loser.rad.excess_above(winner.least_gap(loser, loser.rad));
         winner.midpoint().widened(overtaking.max(winner.rad))
     }
 
@@ -82,7 +82,7 @@ impl<const N: usize> Precise<N> {
         let reach = self.rad + other.rad;
         let decided = reach.is_zero()
             || !(self.is_finite() && other.is_finite())
-            || self.least_gap(other) > reach;
+            || self.least_gap(other, reach) > reach;
         if decided { answer } else { answer.widened(Magnitude::ONE) }
     }
 
@@ -105,10 +105,13 @@ impl<const N: usize> Precise<N> {
         centre.widened(other.sum(&centre, true, N).greatest_size().max(self.rad))
     }
 
-    /// A lower bound on the distance between two finite midpoints.
-    fn least_gap(&self, other: &Self) -> Magnitude {
-        if self.is_centred() || other.is_centred() {
-            return self.mid_below().max(other.mid_below());
+    /// A lower bound on the distance between two finite midpoints. It is sharp, or above `enough`.
+    fn least_gap(&self, other: &Self, enough: Magnitude) -> Magnitude {
+        // The distance is at least the difference of the sizes.
+        let beyond = |a: &Self, b: &Self| a.mid_below().excess_below(b.mid_above());
+        let rough = beyond(self, other).max(beyond(other, self));
+        if rough > enough || self.is_centred() || other.is_centred() {
+            return rough;
         }
         self.midpoint().sum(&other.midpoint(), true, N).least_size()
     }

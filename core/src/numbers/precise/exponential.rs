@@ -14,6 +14,8 @@ use crate::numbers::real::Real;
 
 /// The tables take this many bytes off an argument.
 const LEVELS: usize = 3;
+/// Twice the most that they leave of it.
+const LEFT_OVER: Magnitude = Magnitude::power_of_two(-8 * LEVELS as i64);
 /// Down to minus this, e^x is within the range of exponents.
 const CUTOFF: i64 = EXPONENT_LIMIT / 2;
 
@@ -23,6 +25,8 @@ pub(super) struct Tables<const N: usize> {
     inverse_factorials: OnceLock<Vec<Precise<N>>>,
     /// (e^x − 1) / x, for |x| up to 1/2, up to 1/4, and so on down to what the levels leave.
     series: [OnceLock<Series>; 8 * LEVELS],
+    /// e^r, for what the levels leave.
+    of_rest: OnceLock<Series>,
     /// For each level l and each signed byte b, e^(b / 256^(l + 1)).
     powers: Vec<OnceLock<Box<Precise<N>>>>,
 }
@@ -30,8 +34,8 @@ pub(super) struct Tables<const N: usize> {
 impl<const N: usize> Default for Tables<N> {
     fn default() -> Self {
         let powers = vec![OnceLock::new(); 256 * LEVELS];
-        let series = Default::default();
-        Self { ln_2: OnceLock::new(), inverse_factorials: OnceLock::new(), series, powers }
+        let (ln_2, inverse_factorials, series, of_rest) = Default::default();
+        Self { ln_2, inverse_factorials, series, of_rest, powers }
     }
 }
 
@@ -53,7 +57,12 @@ impl<const N: usize> Arithmetic<N> {
         let step = power_of_two(-8 * LEVELS as i32);
         let mut steps = nearest_integer(reduced.estimate() / step);
         let rest = self.sub(&reduced, &(steps as f64 * step).into());
-        let mut power = self.add(&Precise::ONE, &self.exp_m1_series(&rest));
+        let series = self.exponential.of_rest.get_or_init(|| {
+            let (coefficients, tail) =
+                self.growth(LEFT_OVER, self.negligible_beside(Magnitude::ONE));
+            self.series(&[&[Precise::ONE], coefficients].concat(), tail, LEFT_OVER)
+        });
+        let mut power = if rest.is_zero() { Precise::ONE } else { self.evaluate(series, &rest) };
         for level in (0..LEVELS).rev() {
             let byte = steps as i8;
             steps = (steps - i64::from(byte)) >> 8;
@@ -104,20 +113,26 @@ impl<const N: usize> Arithmetic<N> {
     fn exp_m1_series(&self, x: &Precise<N>) -> Precise<N> {
         let halvings = (-x.greatest_size().exponent()).clamp(1, 8 * LEVELS as i64);
         let series = self.exponential.series[halvings as usize - 1].get_or_init(|| {
-            let negligible = self.negligible_beside(Magnitude::ONE);
-            self.growth(Magnitude::power_of_two(-halvings), negligible)
+            let reach = Magnitude::power_of_two(-halvings);
+            let (coefficients, tail) = self.growth(reach, self.negligible_beside(Magnitude::ONE));
+            self.series(coefficients, tail, reach)
         });
         self.mul(x, &self.evaluate(series, x))
     }
 
-    /// (e^x − 1) / x = 1/1! + x/2! + …, up to a term that is `negligible`. For |x| ≤ `reach` < 1
-    /// the terms halve at least, so those left out add up to no more than twice the first of them.
-    pub(super) fn growth(&self, reach: Magnitude, negligible: Magnitude) -> Series {
+    /// The coefficients of (e^x − 1) / x = 1/1! + x/2! + …, up to a term that is `negligible`, and
+    /// a bound on its tail. For |x| ≤ `reach` < 1 the terms halve at least, so those left out add up
+    /// to no more than twice the first of them.
+    pub(super) fn growth(
+        &self,
+        reach: Magnitude,
+        negligible: Magnitude,
+    ) -> (&[Precise<N>], Magnitude) {
         let (coefficients, mut count, mut power) = (self.inverse_factorials(), 1, reach);
         while power * coefficients[count].mid_below() > negligible {
             (count, power) = (count + 1, power * reach);
         }
-        self.series(&coefficients[..count], coefficients[count].greatest_size().scaled(1), reach)
+        (&coefficients[..count], coefficients[count].greatest_size().scaled(1))
     }
 
     pub(super) fn inverse_factorials(&self) -> &[Precise<N>] {

@@ -94,6 +94,21 @@ impl Magnitude {
         }
     }
 
+    /// At least `self` / 2^`exponent`, unless that is 2^500 or more. The exponent is within a
+    /// quarter of the limit. The two encodings differ only in their bias and their length.
+    #[inline(always)]
+    pub fn over(self, exponent: i64) -> Option<Up> {
+        let (least, most) = ((1023 - 500) << FRACTION_BITS, (1023 + 500) << FRACTION_BITS);
+        let encoded = (self.0 as i64 - bias(exponent)).max(least);
+        (encoded < most).then(|| Up(f64::from_bits((encoded as u64) << (52 - FRACTION_BITS))))
+    }
+
+    /// At least `x` · 2^`exponent`, for a normal `x` and a product that is in range.
+    #[inline(always)]
+    pub fn in_units(Up(x): Up, exponent: i64) -> Self {
+        Self((shift_up(x.to_bits(), (52 - FRACTION_BITS).into()) as i64 + bias(exponent)) as u64)
+    }
+
     /// The number in [1, 2) that has the same digits.
     #[inline(always)]
     pub fn leading(self) -> f64 {
@@ -271,6 +286,12 @@ impl Mul for Magnitude {
     fn mul(self, other: Self) -> Self {
         self.times(other)
     }
+}
+
+/// By how much the encoding of 2^`exponent` exceeds that of the f64 1, cut to the same fraction.
+#[inline(always)]
+fn bias(exponent: i64) -> i64 {
+    (exponent + EXPONENT_LIMIT + 2 - 1023) << FRACTION_BITS
 }
 
 /// ⌈`digits` / 2^`shift`⌉, for digits that are not 0.

@@ -18,6 +18,7 @@ mod convert;
 mod error_function;
 mod exponential;
 mod function;
+mod inexact;
 mod magnitude;
 mod matmul;
 mod natural;

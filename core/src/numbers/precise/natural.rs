@@ -54,6 +54,16 @@ pub(super) fn shift_down(x: &[u64], shift: i64, out: &mut [u64]) {
     }
 }
 
+/// The upper `N` of the N + 1 limbs of `x` · 2^`shift`, which must fit. The shift is below 64.
+#[inline(always)]
+pub(super) fn shifted_up<const N: usize>(x: &[u64], shift: u32) -> [u64; N] {
+    let mut out = [0; N];
+    for i in 0..N {
+        out[i] = x[i + 1] << shift | x[i] >> 1 >> (63 - shift);
+    }
+    out
+}
+
 /// Adds `y` to `x`, or subtracts it, and returns the carry out. A difference that is not negative
 /// carries, as in two's complement. Signs are unpredictable, so this does not branch on them.
 #[inline(always)]

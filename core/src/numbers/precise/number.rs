@@ -107,6 +107,16 @@ impl<const N: usize> Precise<N> {
         Self { limbs: [0; N], rad, exponent: 0, len: 0, negative: false }
     }
 
+    /// ±0.`limbs` · 2^`exponent`, whose top bit is set and whose exponent is in range.
+    #[inline(always)]
+    pub(super) fn normal(negative: bool, exponent: i64, limbs: [u64; N], rad: Magnitude) -> Self {
+        let mut len = 1;
+        for count in 2..N + 1 {
+            len = if limbs[N - count] != 0 { count as u8 } else { len };
+        }
+        Self { limbs, rad, exponent: exponent as i32, len, negative }
+    }
+
     /// ±2^(`exponent` − 1).
     const fn power_of_two(negative: bool, exponent: i32) -> Self {
         let mut limbs = [0; N];

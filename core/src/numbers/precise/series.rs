@@ -81,6 +81,7 @@ impl Series {
                 2 => in_registers::<2>(sum, x, terms),
                 3 => in_registers::<3>(sum, x, terms),
                 4 => in_registers::<4>(sum, x, terms),
+                5 => in_registers::<5>(sum, x, terms),
                 _ => steps(sum, x, terms, &mut product[..=width]),
             };
         }

@@ -4,6 +4,7 @@
 mod conversion;
 mod edges;
 mod elementwise;
+mod inexact;
 mod product;
 mod series;
 mod special;

@@ -25,7 +25,8 @@ fn the_tail_of_each_series_is_needed() {
     let (half, square) = (Magnitude::power_of_two(-1), Precise::<2>::from(0.75));
     let ones = with.series(&[Precise::ONE; 2], Magnitude::ONE, half);
     assert_attained(with.evaluate(&ones, &Precise::<2>::from(0.5)), Real::decimal(1.75));
-    let growth = with.evaluate(&with.growth(half, Magnitude::ONE), &Precise::<2>::from(0.5));
+    let (coefficients, tail) = with.growth(half, Magnitude::ONE);
+    let growth = with.evaluate(&with.series(coefficients, tail, half), &Precise::<2>::from(0.5));
     assert_attained(growth, Real::decimal(0.5).exp_m1() * Real::from(2));
     let angle = Real::decimal(0.75).sqrt();
     let [sine, _] = with.waves(&with.inverse_factorials()[..3]);
