@@ -3,10 +3,10 @@
 use std::fmt;
 
 use super::survey::{Balls, survey};
-use crate::execution::{Position, Run};
+use crate::execution::{Position, Run, Source};
 use crate::graph::{Elementwise, Graph, Node, NodeId, Op, Place};
 use crate::numbers::ball::Ball;
-use crate::numbers::data::Shared;
+use crate::numbers::data::{Data, Shared};
 use crate::numbers::scalar::Engine;
 use crate::support::error::Result;
 use crate::support::order::Map;
@@ -68,7 +68,7 @@ impl fmt::Display for Cause {
     }
 }
 
-/// The balls of every node that some unbounded results depend on.
+/// The balls of every node that some unbounded results depend on, apart from plain weights.
 pub(super) struct Search<'a> {
     run: &'a Run<'a>,
     graph: &'a Graph,
@@ -83,16 +83,24 @@ impl<'a> Search<'a> {
         results: impl Iterator<Item = NodeId>,
     ) -> Result<Self> {
         let graph = run.graph;
-        let nodes = graph.ancestors(results);
+        let mut nodes = graph.ancestors(results);
+        nodes.retain(|&id| !is_plain(run, graph.origin(id)));
         let kept = survey(run, Balls::Running(engine), (&mut [], None), &nodes)?;
         let balls = kept.into_iter().map(|kept| kept.balls);
         Ok(Self { run, graph, balls: nodes.into_iter().zip(balls).collect() })
     }
 
+    fn ball(&self, (id, index): Position) -> Ball {
+        let stored = || {
+            let (id, index) = self.run.walk_back((id, index), &|_, shown| shown.first().copied());
+            Ball::exact(self.run.source(id).stored.data.at(index))
+        };
+        self.balls.get(&id).map_or_else(stored, |balls| balls[index])
+    }
+
     /// Walks back through unbounded operands, to an operation that had none.
     pub fn cause_of(&self, id: NodeId, index: usize) -> Cause {
-        let ball =
-            |(id, index): Position| self.balls.get(&id).expect("the search enclosed it")[index];
+        let ball = |position| self.ball(position);
         let first = self.run.walk_back((id, index), &|here, operands| {
             // A selection that is decided reads one side.
             let read = match self.graph[here.0].op {
@@ -136,5 +144,15 @@ impl<'a> Search<'a> {
             Fault::Overflow
         };
         Cause::at(node, fault)
+    }
+}
+
+/// Whether `id` is stored as finite f32s that every scalar takes as they are.
+fn is_plain(run: &Run, id: NodeId) -> bool {
+    let node = &run.graph[id];
+    node.is_stored() && node.rounds_to().is_none() && {
+        let Source { stored, carried } = run.source(id);
+        let is_exact = carried.is_none() && stored.error.is_none();
+        is_exact && matches!(stored.data, Data::F32(_)) && stored.data.is_finite()
     }
 }

@@ -13,6 +13,8 @@ const SLICE: u32 = 16;
 const FIRST_RAISED: u32 = 128;
 /// Up to here, precision is raised even when the last step showed no gain.
 const ALWAYS_TRIED: u32 = 256;
+/// A small graph is tried once more with this many, which span the numbers up to the largest f64.
+const LAST_TRIED: u32 = 1024;
 /// What a tight f32 result needs to have left: its own 24 bits, 16 below them, and some to spare.
 const BITS_TO_SPARE: f64 = 56.0;
 
@@ -120,6 +122,14 @@ impl PrecisionSearch {
         let moves = next > self.bits && self.looseness.is_none() && fits(memory(next));
         self.bits = if moves { next } else { self.bits };
         moves
+    }
+
+    /// If the search has ended for lack of gain, a far higher precision to try if that is cheap.
+    /// A term that a sum absorbs shows no gain until it is reached.
+    pub fn last_try(&self, memory: impl FnOnce(u32) -> u64) -> Option<Self> {
+        let bits = LAST_TRIED.min(most_bits());
+        let is_open = self.looseness == Some(Looseness::NoGain) && self.bits < bits;
+        (is_open && fits(memory(bits))).then_some(Self { bits, looseness: None, ..*self })
     }
 
     /// Whether a higher precision is allowed.

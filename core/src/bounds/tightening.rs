@@ -6,9 +6,12 @@ use super::meter::Extremes;
 use super::precision::{PrecisionSearch, Shortfall};
 use super::ties::{Untied, untie};
 use crate::execution::Sources;
-use crate::graph::NodeId;
+use crate::graph::{Node, NodeId};
 use crate::numbers::data::Approx;
 use crate::support::error::Result;
+
+/// A graph with no more elements than this is quick to enclose at any usual precision.
+const SMALL: usize = 1 << 14;
 
 pub(super) struct Tightening<'a> {
     request: &'a Request<'a>,
@@ -52,7 +55,10 @@ impl<'a> Tightening<'a> {
             if !pending.is_empty() && self.finds_ties(self.may_tie(search, shortfall, &pending))? {
                 continue;
             }
-            if !(may_raise && search.raise(shortfall, |bits| self.request.memory(bits))) {
+            let is_raised = may_raise
+                && (search.raise(shortfall, |bits| self.request.memory(bits))
+                    || self.gains_far_higher(search, &pending)?);
+            if !is_raised {
                 return Ok((self.best, shortfall));
             }
             open = pending;
@@ -80,6 +86,23 @@ impl<'a> Tightening<'a> {
                 }
             }
         }
+    }
+
+    /// Moves to the search's last try, if the graph is small and that makes some of `pending` tight.
+    fn gains_far_higher(&self, search: &mut PrecisionSearch, pending: &[usize]) -> Result<bool> {
+        let Request { run, .. } = self.request;
+        let Some(mut last) = search.last_try(|bits| self.request.memory(bits)) else {
+            return Ok(false);
+        };
+        if run.graph.nodes.iter().map(Node::len).sum::<usize>() > SMALL {
+            return Ok(false);
+        }
+        let found = self.enclose(run.sources, (&mut last, false), pending)?.bounded;
+        let gains = found.iter().any(|result| result.extremes.finite_part_is_tight());
+        if gains {
+            *search = last;
+        }
+        Ok(gains)
     }
 
     fn extremes(&self, index: usize) -> Extremes {

@@ -47,3 +47,11 @@ fn a_comparison_that_more_bits_decide_is_tight() {
     let vanished = output("-1e5,-1e7", "t = Sigmoid x; y = Sign t");
     assert!(vanished.status() == Status::Tight && (1.0..1.01).contains(&vanished.error()));
 }
+
+#[test]
+fn a_term_that_is_absorbed_for_hundreds_of_bits_is_reached() {
+    let y = output("300,320", "let one f32[] {1}; t = Sigmoid x; d = Sub one t; y = Sqrt d");
+    assert_eq!(y.status(), Status::Tight);
+    // The exact value is about e^-150, and the computed one is 0.
+    assert!((7.17e-66..7.25e-66).contains(&y.error()), "{}", y.error());
+}
