@@ -239,6 +239,7 @@ class Cutting:
         piece.owners += other.owners
         piece.results += other.results
         piece.stoppers += other.stoppers
+        piece.hands_on |= other.hands_on
         self._pieces.update(dict.fromkeys(other.owners, piece))
         return True
 

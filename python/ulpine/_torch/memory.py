@@ -60,6 +60,8 @@ class Binding:
     value: Value
     content: Value | None
     """That of the memory when `value` was right."""
+    was_stopped: bool = False
+    """Whether a view had no gradient when it was made."""
 
 
 class Tensors:
@@ -85,12 +87,15 @@ class Tensors:
 
     def bind_view(self, view: torch.Tensor, base: torch.Tensor, value: Value) -> None:
         of = self._binding(base)
-        self._bindings[view] = Binding(of.memory, value, of.memory.content)
+        self._bindings[view] = Binding(of.memory, value, of.memory.content, stops_gradient(view))
 
     def value(self, tensor: torch.Tensor, emit: Emitter) -> Value:
         own = self._binding(tensor)
         if self._written.get(own.memory.outside, own.memory) is not own.memory:
             return emit.refuse(tensor, "reads a tensor that was written to through another one")
+        # Autograd unpacks a saved result by detaching it, and then gives it its history back.
+        if own.was_stopped and tensor.grad_fn is not None:
+            own.content, own.was_stopped = None, False
         if own.content is not own.memory.content:
             own.value, own.content = self.seen_through(tensor, tensor, emit), own.memory.content
         return emit.detach(own.value) if stops_gradient(tensor) else own.value
@@ -150,7 +155,7 @@ class Tensors:
         if tensor not in self._bindings:
             is_dense = tensor.layout == torch.strided
             storage = StorageWeakRef(tensor.untyped_storage()) if is_dense else None
-            # Autograd unpacks a saved result as a new tensor, without an operator.
+            # Autograd saves a result as a new tensor, without an operator.
             if memory := self._made.get(storage):
                 self._bindings[tensor] = Binding(memory, memory.content, None)
             else:

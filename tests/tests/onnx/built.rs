@@ -67,6 +67,19 @@ fn an_exponent_keeps_its_digits() {
 }
 
 #[test]
+fn a_folded_constant_keeps_its_digits() {
+    let whole = 16_777_217.0;
+    let given = operation("Constant", &[], &[("value_float", Setting::Float(whole))]);
+    let rounded = ["Floor", "Ceil", "Round"].map(|operator| operation(operator, &["c"], &[]));
+    for operation in rounded.into_iter().chain([given]) {
+        let mut builder = builder(F32, operation);
+        builder.constant("c", F32, Approx::new(&arr0(whole)));
+        let found = context(builder, Approx::new(&arr0(0.0_f32))).bound(&Options::default());
+        assert_tight(&found.unwrap()["output/y"], [Real::from_f64(whole)]);
+    }
+}
+
+#[test]
 fn constants_of_two_widths_are_joined_whole() {
     let mut joined = builder(F32, operation("Concat", &["a", "b"], &[("axis", Setting::Int(0))]));
     joined.constant("a", F32, Approx::new(&array![0.5_f32]));

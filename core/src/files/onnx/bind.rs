@@ -109,6 +109,6 @@ fn floats(port: &Port, values: &Approx, notes: &mut Vec<String>) -> Outcome<Appr
         let grown = errors.iter().zip(&*given).map(|(&error, &x)| up::add(error, moved(x)));
         Arc::new(Buffer::collect(errors.len(), grown))
     });
-    let data = float_data(element, given.len(), given.iter().map(|&x| element.round(x)));
-    Ok(Approx { dims, data, error })
+    let rounded = Buffer::mapped(&given, |&x| element.round(x));
+    Ok(Approx { dims, data: float_data(element, Data::F64(rounded.into())), error })
 }

@@ -7,6 +7,7 @@ use super::metadata::Metadata;
 use super::model::Unsupported;
 use super::node::Node;
 use super::stored::Stored;
+use super::value::float_data;
 use super::{ElementType, OnnxModel, Port, allowance, quoted};
 use crate::graph::Provenance;
 use crate::numbers::data::{Approx, Data};
@@ -76,7 +77,7 @@ impl OnnxBuilder {
     /// Adds an initializer.
     pub fn weight(&mut self, name: &str, element: ElementType, values: Approx) -> &mut Self {
         self.model.elements += values.data.len();
-        self.model.initializers.push((name.into(), Stored { element, values }));
+        self.model.initializers.push((name.into(), stored(element, values)));
         self
     }
 
@@ -90,7 +91,7 @@ impl OnnxBuilder {
     /// in PyTorch's `x * 0.1` is. That is then its exact value.
     pub fn constant(&mut self, name: &str, element: ElementType, values: Approx) -> &mut Self {
         self.model.elements += values.data.len();
-        self.model.constants.push((name.into(), Stored { element, values }));
+        self.model.constants.push((name.into(), stored(element, values)));
         self
     }
 
@@ -123,4 +124,9 @@ impl OnnxBuilder {
         }
         model.completed(unsupported, Error::Invalid)
     }
+}
+
+/// Held as a file holds it, so that equal numbers mean the same in whichever array they came.
+fn stored(element: ElementType, values: Approx) -> Stored {
+    Stored { element, values: Approx { data: float_data(element, values.data), ..values } }
 }

@@ -23,8 +23,8 @@ pub(super) struct Value {
 
 #[derive(Clone)]
 pub(super) enum Body {
-    /// A constant, or any empty tensor. Floats are in [`float_data`]'s type for their own, unless
-    /// they were [built](super::OnnxBuilder::constant) finer.
+    /// A constant, or any empty tensor. Floats are as [`float_data`] holds them. They may be
+    /// [built](super::OnnxBuilder::constant) finer than their type.
     Known(Data),
     /// Integers and truth values are held as floats here.
     Graph(Var),
@@ -42,16 +42,9 @@ pub(super) enum Origin {
     Quantized { exact: Var, scale: Value, zero: Option<Value>, layout: (usize, i64) },
 }
 
-/// `len` floats of type `element`, which holds each of them.
-pub(super) fn float_data(
-    element: ElementType,
-    len: usize,
-    floats: impl Iterator<Item = f64>,
-) -> Data {
-    match element {
-        ElementType::F64 => Data::F64(Arc::new(Buffer::collect(len, floats))),
-        _ => Data::F32(Arc::new(Buffer::collect(len, floats.map(|x| x as f32)))),
-    }
+/// The same floats, as f32s unless their type or their digits need more.
+pub(super) fn float_data(element: ElementType, floats: Data) -> Data {
+    if element == ElementType::F64 { floats } else { floats.narrowest() }
 }
 
 /// The binary value `x` in the graph. An `f64` operand of a [`Var`] would mean a decimal.
@@ -95,7 +88,7 @@ impl Value {
         Ok(Self::known(element, dims, Data::Int(Arc::new(integers))))
     }
 
-    /// A constant of any type, which holds the element at each position.
+    /// A constant of any type, from the element at each position. Floats keep their digits.
     pub fn numbers(
         element: ElementType,
         dims: &[usize],
@@ -105,7 +98,8 @@ impl Value {
             return Self::integers(element, dims, |index| Ok(at(index) as i128));
         }
         let len = allowance::spend(dims)?;
-        Ok(Self::known(element, dims, float_data(element, len, (0..len).map(at))))
+        let floats = Data::F64(Buffer::collect(len, (0..len).map(at)).into());
+        Ok(Self::known(element, dims, float_data(element, floats)))
     }
 
     pub fn number(element: ElementType, x: f64) -> Outcome<Self> {

@@ -32,8 +32,8 @@ impl LongBall {
 
 /// a ± b, for midpoints that are not 0.
 ///
-/// The sum has a spare limb at each end. The lower one holds all of the smaller operand whenever
-/// the two can cancel, so the rounding is relative to the result.
+/// The sum has a spare limb at each end. If the two can cancel, and are no longer than the
+/// precision, the lower one holds all of the smaller. Whatever falls off it is charged as lost.
 #[allow(clippy::manual_memcpy)]
 #[inline(always)]
 fn sum<'a>([a, b]: [&LongBall; 2], subtract: bool, limbs: usize, room: Room<'a>) -> Unrounded<'a> {

@@ -68,7 +68,7 @@ impl<const N: usize> Arithmetic<N> {
             let sum = self.add(&self.mul(x, &last), &before);
             (before, last) = (last, self.div_integer(&-sum.scaled(1), count));
             coefficients.push(self.div_integer(&last, count + 1));
-            // With k = `count`, this is max(tₖ, tₖ₋₁) / Hᵏ⁺¹, and `power` is about Hᵏ.
+            // With k = `count`, `tail` is max(tₖ, tₖ₋₁) / Hᵏ⁺¹, and `power` is about Hᵏ.
             let larger = last.greatest_size().max(before.greatest_size() * INVERSE_REACH);
             let tail = larger * INVERSE_REACH;
             power = power / INVERSE_REACH;

@@ -2,8 +2,9 @@
 //!
 //! A [`Precise`] is a plain value, and an [`Arithmetic`] operates on it at a precision that is
 //! chosen at run time. From the bottom up: `natural` is integer arithmetic on limbs, `magnitude`
-//! is the radius, `number` is the ball and the one place that rounds it, `series` sums power
-//! series, and the other files are the rules of the primitives.
+//! is the radius, `number` is the ball and its rounding, `inexact` shortens sums and products of
+//! balls that have a radius, `series` sums power series, and the other files are the rules of the
+//! primitives.
 //!
 //! A tensor's balls have one of five capacities. Whatever is generic in that is compiled five
 //! times, so only sums, products and rounding are, which gain a quarter by it. The rest only makes

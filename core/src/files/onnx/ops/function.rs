@@ -2,7 +2,7 @@
 
 use super::arithmetic::{at_least, at_most, each_float, fold};
 use super::cast::round_even;
-use super::{Call, ElementType, Operator, Outcome, Value, op};
+use super::{Call, Operator, Outcome, Value, op};
 use crate::files::onnx::arrange::common_shape;
 use crate::graph::Elementwise::{
     self, Abs, Atan, Cos, Erf, Exp, ExpM1, Ln, Ln1p, Relu, Sin, Sqrt, Square, Tanh,
@@ -102,12 +102,7 @@ fn pow(call: &Call) -> Outcome<Value> {
     }
     let x = base.broadcast(&dims)?.float()?;
     let known = if exponent.len() == 1 { call.read(exponent)? } else { None };
-    // A constant that was built may be finer than its type.
-    let number = |n: f64| {
-        let element =
-            if exponent.element.round(n) == n { exponent.element } else { ElementType::F64 };
-        Value::number(element, n)?.inner_var()
-    };
+    let number = |n: f64| Value::number(exponent.element, n)?.inner_var();
     base.like(match known.map(|only| only[0]) {
         Some(0.5) => x.apply(Sqrt),
         Some(-0.5) => reciprocal(x.apply(Sqrt)),

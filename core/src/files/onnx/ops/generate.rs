@@ -31,7 +31,7 @@ pub(super) const OPERATORS: &[Operator] = &[
 fn constant(call: &Call) -> Outcome<Value> {
     match call.attributes {
         [(_, Attribute::Tensor(stored))] => Ok(Value::stored(stored)),
-        [(_, Attribute::Float(x))] => Value::number(ElementType::F32, ElementType::F32.round(*x)),
+        [(_, Attribute::Float(x))] => Value::number(ElementType::F32, *x),
         [(_, Attribute::Floats(x))] => {
             Value::numbers(ElementType::F32, &[x.len()], |i| x[i].into())
         }
