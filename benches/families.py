@@ -14,6 +14,7 @@ os.environ["RAYON_NUM_THREADS"] = "1"
 import torch
 import torch.nn.functional as F
 import ulpine
+from measuring import cpu_seconds, with_extra_bytes
 
 Shapes = list[tuple[int, ...]]
 # Each has a function, and its inputs' shapes at a scale of 1 and of 8.
@@ -58,20 +59,6 @@ FAMILIES: dict[str, tuple[Callable[..., torch.Tensor], Callable[[int], Shapes]]]
 }
 
 
-def resident_bytes(field: str) -> int:
-    lines = Path("/proc/self/status").read_text().splitlines()
-    return 1024 * int(next(own for own in lines if own.startswith(field)).split()[1])
-
-
-def seconds(work: Callable[[], object], rounds: int) -> float:
-    def once() -> float:
-        start = time.process_time()
-        work()
-        return time.process_time() - start
-
-    return min(once() for _ in range(rounds))
-
-
 def measure(function: Callable[..., torch.Tensor], shapes: Shapes, backward: bool) -> str:
     inputs = [torch.randn(own) for own in shapes]
     wide = [own.double().requires_grad_(backward) for own in inputs]
@@ -81,11 +68,12 @@ def measure(function: Callable[..., torch.Tensor], shapes: Shapes, backward: boo
         if backward:
             torch.autograd.grad(output, wide, output.detach())
 
-    Path("/proc/self/clear_refs").write_text("5")
-    before = resident_bytes("VmRSS")
-    ours = seconds(lambda: ulpine.bound(function, *inputs, backward=backward), 2)
-    memory = (resident_bytes("VmHWM") - before) / sum(own.nbytes for own in inputs)
-    return f"{1e3 * ours:9.1f}{ours / seconds(in_f64, 5):7.0f}{memory:7.0f}"
+    def bound() -> None:
+        ulpine.bound(function, *inputs, backward=backward)
+
+    ours, extra = with_extra_bytes(lambda: cpu_seconds(bound, 2))
+    memory = extra / sum(own.nbytes for own in inputs)
+    return f"{1e3 * ours:9.1f}{ours / cpu_seconds(in_f64, 5):7.0f}{memory:7.0f}"
 
 
 def main() -> None:

@@ -1,143 +1,119 @@
-"""Times the command on pretrained models, beside PyTorch's forward pass in f64.
+"""Times Ulpine on pretrained models, through Rust, the command and Python, beside PyTorch.
 
-Both run on one thread. The command's time is CPU time, user and system, and includes loading.
-The models come from Hugging Face, and are exported with PyTorch's default settings.
-Exits with 1 if a bound is not tight, or if the judge does not pass PyTorch's own f32 result.
+All run on one thread, and all times are CPU times. Rust and the command read an ONNX file, and
+their times include loading it. Python is given the module, and its memory is what comes on top of
+that. The peer of a training step is Ulpine's own plain step, and that of the rest is PyTorch's
+forward pass in f64. Exits with 1 if a bound is not tight, or if the judge does not pass PyTorch.
 """
 
 import argparse
 import json
-import logging
 import os
 import subprocess
 import sys
 import tempfile
-import time
-import warnings
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any, NamedTuple
 
-import numpy as np
+os.environ["RAYON_NUM_THREADS"] = "1"
+
 import torch
 import transformers
+import ulpine
+from measuring import cpu_seconds, with_extra_bytes
+from workloads import WORKLOADS, export, load
 from torch import Tensor, nn
 
 PYTORCH_PASSES = 3
+INTERFACES = ("rust", "command", "python")
 
 
-@dataclass(frozen=True)
-class Workload:
-    repository: str
-    architecture: str
-    draw: Callable[[], Tensor]
-    verbs: tuple[str, ...] = ("bound",)
+class Cost(NamedTuple):
+    seconds: float
+    gib: float
+    passes: bool
+    peer: float | None = None
 
 
-def image() -> Tensor:
-    return torch.randn(1, 3, 224, 224)
-
-
-def tokens(count: int) -> Callable[[], Tensor]:
-    return lambda: torch.randint(1000, 20000, (1, count))
-
-
-IMAGES, TEXT = "AutoModelForImageClassification", "AutoModelForCausalLM"
-WORKLOADS = {
-    "resnet-50": Workload("microsoft/resnet-50", IMAGES, image),
-    "distilbert-128": Workload("distilbert/distilbert-base-uncased", "AutoModel", tokens(128)),
-    "gpt2-8": Workload("openai-community/gpt2", TEXT, tokens(8), ("bound", "judge")),
-    "smollm2-8": Workload("HuggingFaceTB/SmolLM2-135M", TEXT, tokens(8)),
-    "vit-base": Workload("google/vit-base-patch16-224", IMAGES, image),
-    "minilm-512": Workload("sentence-transformers/all-MiniLM-L6-v2", "AutoModel", tokens(512)),
-}
-
-
-class FirstResult(nn.Module):
-    def __init__(self, model: nn.Module) -> None:
-        super().__init__()
-        self.model = model
-
-    def forward(self, x: Tensor) -> Tensor:
-        result: Tensor = self.model(x)[0]
-        return result
-
-
-def load(workload: Workload) -> nn.Module:
-    architecture = getattr(transformers, workload.architecture)
-    model = architecture.from_pretrained(workload.repository, dtype=torch.float32)
-    model.config.use_cache = False
-    return FirstResult(model).eval()
-
-
-def write_files(module: nn.Module, x: Tensor, folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    np.save(folder / "x.npy", x.numpy())
-    np.save(folder / "y.npy", module(x).numpy())
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore"):
-        torch.onnx.export(module, (x,), folder / "model.onnx", verbose=False)
-
-
-def f64_seconds(module: nn.Module, x: Tensor) -> float:
-    """The fastest of a few passes."""
-    module, x = module.double(), x.double() if x.is_floating_point() else x
-    seconds = []
-    for _ in range(PYTORCH_PASSES):
-        start = time.process_time()
-        module(x)
-        seconds.append(time.process_time() - start)
-    return min(seconds)
-
-
-def run(ulpine: str, verb: str, folder: Path) -> tuple[float, float, str | None]:
-    """The CPU seconds, the peak resident GiB, and what went wrong."""
-    usage = folder / "usage.txt"
+def run(command: list[str | Path], usage: Path) -> tuple[Cost, dict[str, Any]]:
     # A child of this process would start with the peak memory of PyTorch.
-    timed = ["/usr/bin/time", "--output", str(usage), "--format", "%U %S %M"]
-    command = [ulpine, verb, str(folder / "model.onnx"), "--input", str(folder / "x.npy"), "--json"]
-    if verb == "judge":
-        command += ["--candidate", str(folder / "y.npy")]
-    environment = dict(os.environ) | {"RAYON_NUM_THREADS": "1"}
-    done = subprocess.run(timed + command, capture_output=True, env=environment, check=False)
+    timed: list[str | Path] = ["/usr/bin/time", "--output", usage, "--format", "%U %S %M"]
+    answer = json.loads(subprocess.run(timed + command, stdout=subprocess.PIPE, check=False).stdout)
     user, system, kib = map(float, usage.read_text().split()[-3:])
-    answer = json.loads(done.stdout)
-    fault = None if answer["passes"] else answer.get("error", "it does not pass")
-    if verb == "bound" and any(own["status"] != "tight" for own in answer.get("tensors", [])):
-        fault = "not tight"
-    return user + system, kib / 2**20, fault
+    return Cost(user + system, kib / 2**20, answer["passes"]), answer
 
 
-def measure(ulpine: str, name: str, folder: Path) -> bool:
-    workload = WORKLOADS[name]
-    torch.manual_seed(0)
-    module, x = load(workload), workload.draw()
+def through_rust(binaries: Path, verb: str, folder: Path) -> Cost:
+    cost, answer = run([binaries / "network", verb, folder], folder / "usage.txt")
+    if verb in ("estimate", "step"):
+        return cost._replace(seconds=answer["seconds"], peer=answer.get("plain_seconds"))
+    return cost
+
+
+def through_the_command(binaries: Path, verb: str, folder: Path) -> Cost:
+    flags: list[str | Path] = [folder / "model.onnx", "--input", folder / "x.npy", "--json"]
+    flags += ["--candidate", folder / "y.npy"] if verb == "judge" else []
+    cost, answer = run([binaries / "ulpine", verb, *flags], folder / "usage.txt")
+    is_tight = verb == "judge" or all(own["status"] == "tight" for own in answer["tensors"])
+    return cost._replace(passes=cost.passes and is_tight)
+
+
+def through_python(verb: str, module: nn.Module, x: Tensor) -> Cost:
+    with torch.no_grad():
+        y, passes = module(x), []
+
+    def work() -> None:
+        if verb == "judge":
+            passes.append(ulpine.judge(y, module, x).passes)
+        else:
+            passes.extend(own.status == "tight" for own in ulpine.bound(module, x).values())
+
+    seconds, extra = with_extra_bytes(lambda: cpu_seconds(work))
+    return Cost(seconds, extra / 2**30, all(passes))
+
+
+def costs(
+    name: str, interfaces: list[str], binaries: Path, folder: Path
+) -> Iterator[tuple[str, str, Cost]]:
+    module, x = load(WORKLOADS[name])
     if not (folder / "model.onnx").exists():
-        write_files(module, x, folder)
-    theirs = f64_seconds(module, x)
-    del module
-    fine = True
-    for verb in workload.verbs:
-        ours, gib, fault = run(ulpine, verb, folder)
-        figures = f"{ours:10.2f}{theirs:12.3f}{ours / theirs:8.1f}{gib:11.2f}"
-        print(f"{name:16}{verb:6}{figures}  {fault or ''}".rstrip(), flush=True)
-        fine &= fault is None
-    return fine
+        export(module, x, folder)
+    found = []
+    for verb in WORKLOADS[name].verbs:
+        if "rust" in interfaces:
+            found.append((verb, "rust", through_rust(binaries, verb, folder)))
+        if "command" in interfaces and verb in ("bound", "judge"):
+            found.append((verb, "command", through_the_command(binaries, verb, folder)))
+        if "python" in interfaces and verb in ("bound", "judge"):
+            found.append((verb, "python", through_python(verb, module, x)))
+    module, x = module.double(), x.double() if x.is_floating_point() else x
+    with torch.no_grad():
+        in_f64 = cpu_seconds(lambda: module(x), PYTORCH_PASSES)
+    return ((verb, by, own._replace(peer=own.peer or in_f64)) for verb, by, own in found)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("ulpine", help="the command")
+    parser.add_argument("binaries", type=Path, help="the folder of `ulpine` and `network`")
     parser.add_argument("--only", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
+    parser.add_argument("--through", nargs="+", choices=INTERFACES, default=list(INTERFACES))
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="keep the exports here")
     arguments = parser.parse_args()
     torch.set_num_threads(1)
-    torch.set_grad_enabled(False)
-    print(f"{'':22}{'Ulpine, s':>10}{'PyTorch, s':>12}{'ratio':>8}{'peak, GiB':>11}")
+    transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    print(f"{'':33}{'Ulpine, s':>10}{'peer, s':>10}{'ratio':>8}{'peak, GiB':>11}")
+    is_fine = True
     with tempfile.TemporaryDirectory() as scratch:
-        folder = arguments.keep or Path(scratch)
-        fine = [measure(arguments.ulpine, name, folder / name) for name in arguments.only]
-    return 0 if all(fine) else 1
+        for name in arguments.only:
+            folder = (arguments.keep or Path(scratch)) / name
+            for verb, by, own in costs(name, arguments.through, arguments.binaries, folder):
+                assert own.peer
+                figures = f"{own.seconds:10.2f}{own.peer:10.3f}{own.seconds / own.peer:8.1f}"
+                fault = "" if own.passes else "  FAILS"
+                print(f"{name:16}{verb:9}{by:8}{figures}{own.gib:11.2f}{fault}", flush=True)
+                is_fine &= own.passes
+    return 0 if is_fine else 1
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import torch
 import ulpine
+from measuring import with_extra_bytes
 from torch.nn.functional import scaled_dot_product_attention
 
 
@@ -68,11 +69,6 @@ def attention() -> None:
             )
 
 
-def resident_bytes(field: str) -> int:
-    lines = Path("/proc/self/status").read_text().splitlines()
-    return 1024 * int(next(own for own in lines if own.startswith(field)).split()[1])
-
-
 def language_model(name: str) -> None:
     from transformers import AutoModelForCausalLM
 
@@ -80,14 +76,13 @@ def language_model(name: str) -> None:
     candidate, tokens = copy.deepcopy(reference), torch.randint(1000, (1, 32))
     with torch.no_grad():
         reference(tokens)  # Its weights are mapped from the file, and must all be resident.
-    Path("/proc/self/clear_refs").write_text("5")
-    before = resident_bytes("VmRSS")
-    ours = seconds(lambda: ulpine.assert_rounding(candidate, reference, tokens))
-    extra = (resident_bytes("VmHWM") - before) / 2**30
+    ours, extra = with_extra_bytes(
+        lambda: seconds(lambda: ulpine.assert_rounding(candidate, reference, tokens))
+    )
     wide = candidate.double()
     with torch.no_grad():
         theirs = seconds(lambda: wide(tokens), 5)
-    show(f"{name.partition('/')[2]}, by module", ours, theirs, f"{extra:.2f} GiB beyond the models")
+    show(f"{name.partition('/')[2]}, by module", ours, theirs, f"{extra / 2**30:.2f} GiB beyond the models")
 
 
 def main() -> None:

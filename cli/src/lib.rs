@@ -37,11 +37,14 @@ pub fn run(words: &[OsString]) -> u8 {
         Ok(arguments) => arguments,
         Err(error) => return outcome::of_usage(&error, words.iter().any(|word| word == "--json")),
     };
-    let outcome = arguments.limits().apply(|| match &arguments.command {
-        Command::Bound(bound) => bound.run(),
-        Command::Judge(judge) => judge.run(),
-        Command::Certify(certify) => certify.run(),
-        Command::Check(check) => check.run(),
-    });
-    outcome::print(outcome, arguments.json)
+    // The page is made after the verdict is printed, and is held to the limits too.
+    arguments.limits().apply(|| {
+        let outcome = match &arguments.command {
+            Command::Bound(bound) => bound.run(),
+            Command::Judge(judge) => judge.run(),
+            Command::Certify(certify) => certify.run(),
+            Command::Check(check) => check.run(),
+        };
+        outcome::print(outcome, arguments.json)
+    })
 }

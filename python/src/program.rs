@@ -87,13 +87,13 @@ impl Program {
 
     /// The report, and the gradients that say nothing because the cotangent makes them 0.
     fn bound(&self, py: Python, choices: Choices) -> PyResult<(Report, Vec<String>)> {
-        let options = choices.options()?;
+        let (options, limits) = (choices.options()?, limits(choices.memory));
         let bound = || {
             let report = self.0.bound(&options)?.into_report();
             let untested = self.0.hidden_gradients(&report)?;
-            Ok((Report(report), untested.iter().map(String::from).collect()))
+            Ok((Report(report, limits), untested.iter().map(String::from).collect()))
         };
-        py.detach(bound).map_err(raised)
+        py.detach(|| limits.apply(bound)).map_err(raised)
     }
 
     fn measure(
@@ -103,7 +103,8 @@ impl Program {
         choices: Choices,
     ) -> PyResult<Report> {
         let (candidate, options) = (candidate(results), choices.options()?);
-        py.detach(|| self.0.measure(&candidate, &options)).map(Report).map_err(raised)
+        let report = py.detach(|| self.0.measure(&candidate, &options)).map_err(raised)?;
+        Ok(Report(report, limits(choices.memory)))
     }
 
     /// With `labels`, the program is one piece of a model.

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use numpy::{IntoPyArray, PyArrayDyn};
 use pyo3::prelude::*;
-use ulpine::{Bounded, Quantity};
+use ulpine::{Bounded, Limits, Quantity};
 
 use crate::failure::{invalid, raised, reworded};
 
@@ -19,7 +19,14 @@ const QUANTITIES: [(&str, Quantity); 7] = [
 ];
 
 #[pyclass(frozen, module = "ulpine._native")]
-pub struct Report(pub ulpine::Report);
+pub struct Report(pub ulpine::Report, pub Limits);
+
+impl Report {
+    /// For whatever may evaluate the step again.
+    fn look<T: Send>(&self, py: Python, work: impl FnOnce() -> T + Send) -> T {
+        py.detach(|| self.1.apply(work))
+    }
+}
 
 #[pymethods]
 impl Report {
@@ -44,21 +51,21 @@ impl Report {
         };
         let budgets = budgets.iter().map(budget).collect::<PyResult<Vec<_>>>()?;
         let exempt = Vec::from_iter(exempt.iter().map(String::as_str));
-        Ok(py.detach(|| self.0.check_except(path, &budgets, &exempt).err().map(reworded)))
+        Ok(self.look(py, || self.0.check_except(path, &budgets, &exempt).err().map(reworded)))
     }
 
     fn blame(&self, py: Python, key: &str) -> PyResult<String> {
-        py.detach(|| self.0.blame(key).map(reworded)).map_err(raised)
+        self.look(py, || self.0.blame(key).map(reworded)).map_err(raised)
     }
 
     fn findings(&self, py: Python) -> PyResult<String> {
-        py.detach(|| self.0.findings().map(reworded)).map_err(raised)
+        self.look(py, || self.0.findings().map(reworded)).map_err(raised)
     }
 
     fn save(&self, py: Python, folder: PathBuf) -> PyResult<()> {
         let save =
             || self.0.save(&folder).and_then(|()| self.0.save_html(folder.join("report.html")));
-        py.detach(save).map_err(raised)
+        self.look(py, save).map_err(raised)
     }
 
     fn to_json(&self) -> String {
@@ -66,11 +73,11 @@ impl Report {
     }
 
     fn to_html(&self, py: Python) -> String {
-        py.detach(|| reworded(self.0.to_html()))
+        self.look(py, || reworded(self.0.to_html()))
     }
 
     fn to_text(&self, py: Python) -> String {
-        py.detach(|| reworded(&self.0))
+        self.look(py, || reworded(&self.0))
     }
 }
 

@@ -1,13 +1,15 @@
 //! Sets up one survey for a request, and reads what it found.
 
+use super::handover::Handover;
 use super::precision::F64_BITS;
 use super::probe::{Forecast, Probe, probed};
-use super::survey::{Balls, Watch, survey};
+use super::survey::{Balls, Watch, survey, survey_from};
 use super::ties::Untied;
 use super::{Bounded, Kink, Request};
 use crate::execution::{Carried, Run, Sources};
 use crate::graph::{Elementwise, Graph, NodeId, Op};
 use crate::numbers::data::Approx;
+use crate::numbers::scalar::Engine;
 use crate::support::error::Result;
 
 /// A graph shallower than this is not probed in f64: the probes would cost more than they save.
@@ -38,6 +40,8 @@ pub(super) struct Attempt<'a> {
     pub untied: Option<&'a Untied>,
     pub bits: u32,
     pub may_give_up: bool,
+    /// Whether an update may be [handed over](Handover) to f64.
+    pub may_hand_over: bool,
 }
 
 pub(super) enum Ending {
@@ -50,7 +54,7 @@ impl Request<'_> {
     /// Encloses the results at the places `open`.
     pub(super) fn attempt(
         &self,
-        Attempt { sources, untied, bits, may_give_up }: Attempt,
+        Attempt { sources, untied, bits, may_give_up, may_hand_over }: Attempt,
         computed: &[Approx],
         open: &[usize],
     ) -> Result<Ending> {
@@ -63,8 +67,14 @@ impl Request<'_> {
         watches.extend(
             open.iter().map(|&i| (self.results[i], Watch::Result(self.meter(i, &computed[i])))),
         );
-        let needed = graph.ancestors(open.iter().map(|&index| self.results[index]));
+        let mut needed = graph.ancestors(open.iter().map(|&index| self.results[index]));
         needed.iter().for_each(|&id| watch_comparison(graph, id, &mut watches));
+        let mut handover =
+            self.handover(bits, &needed).filter(|_| may_hand_over && untied.is_none());
+        if let Some(handover) = &mut handover {
+            handover.prepare(graph, &mut watches);
+            needed.retain(|&id| !handover.is_late(graph, id));
+        }
         let (first_probe, least_depth) = (watches.len(), if bits == F64_BITS { DEEP } else { 0 });
         let probes = probed(graph, &needed, least_depth).into_iter();
         watches.extend(probes.map(|id| (id, Watch::Depth(Probe::default()))));
@@ -84,10 +94,21 @@ impl Request<'_> {
             &own
         };
         let kept = survey(run, Balls::Tight(bits), (&mut watches, forecast.as_mut()), &kept)?;
-        Ok(match forecast.and_then(|forecast| forecast.excessive_loss) {
-            Some(loss) => Ending::GaveUp(loss),
-            None => Ending::Finished(Measurements { kept, ..self.collect(watches) }),
-        })
+        if let Some(loss) = forecast.and_then(|forecast| forecast.excessive_loss) {
+            return Ok(Ending::GaveUp(loss));
+        }
+        if let Some(mut handover) = handover {
+            survey_from(run, Handover::given(&mut watches), &mut handover.late)?;
+            watches = handover.joined(watches);
+        }
+        Ok(Ending::Finished(Measurements { kept, ..self.collect(watches) }))
+    }
+
+    /// `None` if the results are as fine as f64, or if a following step needs all their bits.
+    pub(super) fn handover(&self, bits: u32, needed: &[NodeId]) -> Option<Handover> {
+        let is_narrow = !matches!(self.engine, Engine::F64 | Engine::Real);
+        let may = bits > F64_BITS && is_narrow && self.carried.is_empty();
+        may.then(|| Handover::of(self.run.graph, needed))?
     }
 
     /// For the margins and the kinks.
@@ -112,6 +133,7 @@ impl Request<'_> {
                         found.kinks.push(Kink { place: place.clone(), hit, undecided });
                     }
                 }
+                Watch::Kept(_) => {}
                 Watch::Operand(probe) => operands.push(probe),
                 Watch::Comparison { node, undecided } => {
                     let left = operands.drain(..).filter_map(Probe::bits_left).min();

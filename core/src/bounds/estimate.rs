@@ -8,6 +8,7 @@ use crate::numbers::ball::Planes;
 use crate::numbers::data::Approx;
 use crate::numbers::scalar::Engine;
 use crate::support::error::{Error, Result};
+use crate::support::limits::check_memory;
 
 impl Request<'_> {
     pub(super) fn estimate(&self) -> Result<Outcome> {
@@ -22,6 +23,9 @@ impl Request<'_> {
                 format!("an estimate compares with f64, and {why}: ask for a tight bound");
             return Err(Error::Invalid(message));
         }
+        // Each result has its values, its reference and its errors.
+        let elements: usize = self.results.iter().map(|&id| self.run.graph[id].len()).sum();
+        check_memory(self.run.memory(self.results, size_of::<f64>()) + 20 * elements as u64)?;
         let (computed, plain) =
             (compute(self.run, self.engine, self.results)?, unrounded(self.run.graph));
         let wide = Run::new(&plain, self.run.sources, f64::MANTISSA_DIGITS)?;

@@ -4,6 +4,7 @@ mod attempt;
 mod bounded;
 mod cause;
 mod estimate;
+mod handover;
 mod leader;
 mod measure;
 mod meter;

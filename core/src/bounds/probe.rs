@@ -21,7 +21,9 @@ pub(super) fn probed(graph: &Graph, nodes: &[NodeId], least_depth: usize) -> Vec
         let computes = node.kind == Kind::Float && matches!(node.op, Op::Map(_) | Op::MatMul(_));
         depth[id] =
             node.args.iter().map(|&arg| depth[arg]).max().unwrap_or(0) + usize::from(computes);
-        if depth[id] > first_at_depth.len() {
+        // A product that is far larger than its factors is best left to the plan, which may defer it.
+        let swells = node.args.iter().all(|&arg| 2 * graph[arg].len() < node.len());
+        if depth[id] > first_at_depth.len() && !swells {
             first_at_depth.push(id);
         }
     }

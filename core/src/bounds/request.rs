@@ -5,14 +5,14 @@ use std::sync::Arc;
 use super::attempt::Measurements;
 use super::cause::Search;
 use super::meter::ErrorMeter;
-use super::precision::{PrecisionSearch, Shortfall};
+use super::precision::{F64_BITS, PrecisionSearch, Shortfall};
 use super::survey::{Balls, Watch, ball_size, survey};
 use super::tightening::Tightening;
 use super::{Bound, Bounded, Kink, compute};
 use crate::execution::{Carried, Machine, Run, with_machine};
 use crate::graph::NodeId;
 use crate::kernel::default_float_mode;
-use crate::numbers::ball::Grid;
+use crate::numbers::ball::{Ball, Grid};
 use crate::numbers::data::Approx;
 use crate::numbers::scalar::Engine;
 use crate::support::error::{Error, Result};
@@ -88,8 +88,13 @@ impl Request<'_> {
         let elements = |id: NodeId| self.run.graph[id].len() as u64;
         let results: u64 = self.results.iter().map(|&id| elements(id)).sum();
         let carried: u64 = self.carried.iter().map(|&index| elements(self.results[index])).sum();
+        let value = if matches!(self.engine, Engine::F64 | Engine::Real) { 8 } else { 4 };
+        let handed = (bits > F64_BITS)
+            .then(|| self.handover(bits, &self.run.graph.ancestors(self.results.iter().copied())))
+            .and_then(|own| Some(own?.elements(self.run.graph) * size_of::<Ball>()));
         self.run.memory(self.results, ball_size(bits))
-            + results * 16
+            + results * (value + size_of::<f64>() as u64)
+            + handed.unwrap_or(0) as u64
             + 2 * carried * ball_size(bits) as u64
     }
 

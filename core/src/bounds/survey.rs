@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use super::meter::ErrorMeter;
 use super::precision::F64_BITS;
 use super::probe::{Forecast, Probe};
-use crate::execution::{Carried, Masked, Run, Running, SeePlanes, Tight};
+use crate::execution::{Carried, Given, Masked, Run, Running, SeePlanes, Tight};
 use crate::graph::NodeId;
 use crate::kernel::{Prefetch, vectorized};
 use crate::numbers::ball::{Ball, Known, LANES, Planes, down, larger, smaller, taint};
@@ -37,6 +37,8 @@ pub(super) enum Watch {
     Operand(Probe),
     /// Shows how far into the graph the precision lasts.
     Depth(Probe),
+    /// All of it, widened to f64.
+    Kept(Buffer<Ball>),
 }
 
 impl Watch {
@@ -46,6 +48,7 @@ impl Watch {
                 meter.add_finer(start, balls.count(), &|i, from| balls.offset(i, from))
             }
             Self::Operand(probe) | Self::Depth(probe) => balls.probe(probe),
+            Self::Kept(all) => (0..balls.count()).for_each(|i| all[start + i] = balls.to_ball(i)),
             _ => {
                 Planes::in_tiles(&in_f64(balls), &mut |offset, tile| self.add(start + offset, tile))
             }
@@ -63,6 +66,7 @@ impl Watch {
             }
             Self::Comparison { undecided, .. } => *undecided += count(balls, |x| x.rad != 0.0),
             Self::Operand(probe) | Self::Depth(probe) => probe.add(balls),
+            Self::Kept(all) => balls.join(&mut all[start..][..balls.len()]),
         }
     }
 }
@@ -135,6 +139,15 @@ struct Watches<'a> {
 }
 
 impl<'a> Watches<'a> {
+    /// With their nodes.
+    fn of(
+        watches: &'a mut [(NodeId, Watch)],
+        forecast: Option<&'a mut Forecast>,
+    ) -> (Vec<NodeId>, Self) {
+        let (nodes, all) = watches.iter_mut().map(|(id, watch)| (*id, Mutex::new(watch))).unzip();
+        (nodes, Self { all, forecast: forecast.map(Mutex::new) })
+    }
+
     fn get(&self, index: usize) -> MutexGuard<'_, &'a mut Watch> {
         self.all[index].lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -181,9 +194,7 @@ pub(super) fn survey(
     (watches, forecast): (&mut [(NodeId, Watch)], Option<&mut Forecast>),
     kept: &[NodeId],
 ) -> Result<Vec<Carried>> {
-    let (watched, all): (Vec<NodeId>, _) =
-        watches.iter_mut().map(|(id, watch)| (*id, Mutex::new(watch))).unzip();
-    let watches = Watches { all, forecast: forecast.map(Mutex::new) };
+    let (watched, watches) = Watches::of(watches, forecast);
     let kept = match balls {
         Balls::Tight(bits) if bits > F64_BITS => {
             let see =
@@ -217,6 +228,12 @@ pub(super) fn survey(
         }
     }?;
     Ok(kept.into_iter().map(|balls| Carried { balls, precise: None }).collect())
+}
+
+/// Fills each watch in f64, from the balls that are `given` for some nodes.
+pub(super) fn survey_from(run: &Run, given: Given, watches: &mut [(NodeId, Watch)]) -> Result<()> {
+    let (watched, watches) = Watches::of(watches, None);
+    run.watch_planes_from(&Tight, given, &watched, &watches)
 }
 
 /// The bytes of one tight ball of `bits` bits.

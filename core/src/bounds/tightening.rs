@@ -3,11 +3,11 @@
 use super::Request;
 use super::attempt::{Attempt, Ending, Measurements};
 use super::meter::Extremes;
-use super::precision::{PrecisionSearch, Shortfall};
+use super::precision::{F64_BITS, PrecisionSearch, Shortfall};
 use super::ties::{Untied, untie};
 use crate::execution::Sources;
 use crate::graph::{Node, NodeId};
-use crate::numbers::data::Approx;
+use crate::numbers::data::{Approx, empty_pool};
 use crate::support::error::Result;
 
 /// A graph with no more elements than this is quick to enclose at any usual precision.
@@ -21,12 +21,14 @@ pub(super) struct Tightening<'a> {
     /// The nodes behind which ties have been sought, and the graph without any that were found.
     searched: Vec<NodeId>,
     untied: Option<Untied>,
+    /// Whether an attempt above f64 has been finished.
+    has_been_raised: bool,
 }
 
 impl<'a> Tightening<'a> {
     pub fn new(request: &'a Request<'a>, computed: &'a [Approx]) -> Self {
         let (best, searched) = Default::default();
-        Self { request, computed, best, searched, untied: None }
+        Self { request, computed, best, searched, untied: None, has_been_raised: false }
     }
 
     /// Stays at the search's precision unless it `may_raise`.
@@ -41,6 +43,7 @@ impl<'a> Tightening<'a> {
             self.best.kept.clear();
             let found = self.enclose(self.request.run.sources, (search, may_raise), &open)?;
             self.keep_the_best(found, &open);
+            self.has_been_raised |= search.bits > F64_BITS;
             let mut pending = self.not_tight(&open);
             let declared = self.set_aside_declared(&mut pending, search)?;
             let missing_bits = pending.iter().map(|&index| self.extremes(index).missing_bits());
@@ -75,14 +78,18 @@ impl<'a> Tightening<'a> {
         let (request, untied) = (self.request, self.untied.as_ref());
         // Declared errors grow as radii do, at any precision.
         let mut may_give_up = may_raise && !sources.declare_errors();
+        // What one attempt above f64 has left loose may need its bits in the update too.
+        let may_hand_over = !self.has_been_raised;
         loop {
             may_give_up &= search.may_rise();
-            let attempt = Attempt { sources, untied, bits: search.bits, may_give_up };
+            let attempt =
+                Attempt { sources, untied, bits: search.bits, may_give_up, may_hand_over };
             match request.attempt(attempt, self.computed, open)? {
                 Ending::Finished(found) => return Ok(found),
                 Ending::GaveUp(loss) => {
                     let grids = open.iter().map(|&index| request.grid(index).precision as u32);
                     may_give_up = search.skip(loss, grids.fold(0, u32::max), |b| request.memory(b));
+                    empty_pool();
                 }
             }
         }

@@ -14,12 +14,21 @@ pub(super) struct Chain {
     pub len: usize,
     /// The members that a later step reads.
     pub kept: Vec<NodeId>,
+    /// The deferred tensors that it reads, and whether it reads each transposed.
+    pub deferred: Vec<(NodeId, bool)>,
     pub tasks: Vec<Task>,
     /// How many tiles are alive at once. Unless the domain is planar, the first ones lie in the
     /// kept tensors.
     pub places: usize,
     /// The operations on each element.
     pub operations: usize,
+}
+
+impl Chain {
+    fn take(&mut self, id: NodeId, transposed: bool) -> Action {
+        self.deferred.push((id, transposed));
+        Action::Take(self.deferred.len() - 1)
+    }
 }
 
 pub(super) struct Task {
@@ -37,6 +46,8 @@ pub(super) enum Action {
     /// Splits a finished tensor's balls into planes.
     Split,
     Copy(Strided, NodeId),
+    /// From the part that was made of this entry of [`Chain::deferred`].
+    Take(usize),
     Map(Elementwise, Site, Few<Operand>),
     /// Several tasks in one, which says itself what the watcher sees.
     Formula(Box<Formula>),
@@ -103,6 +114,7 @@ impl<'a> Layout<'a> {
         let mut chain = Chain {
             len: graph[members[0]].len(),
             kept: Vec::new(),
+            deferred: Vec::new(),
             tasks: Vec::with_capacity(members.len()),
             places: in_kept,
             operations: members.len(),
@@ -132,6 +144,9 @@ impl<'a> Layout<'a> {
         let (run, plan) = (self.run, self.plan);
         let (node, reads) = (&run.graph[id], &plan.reads[id]);
         let Op::Map(op) = node.op else {
+            if let [(product, Access::Deferred)] = reads[..] {
+                return chain.take(product, true);
+            }
             let view = Strided::of(node, self.run.graph);
             return view.map_or(Action::Load, |view| Action::Copy(view, reads[0].0));
         };
@@ -147,6 +162,7 @@ impl<'a> Layout<'a> {
             (Access::Aligned, None) if !self.planar => return Operand::Finished(id),
             (Access::Aligned, None) => Action::Split,
             (Access::Stored, None) => Action::Load,
+            (Access::Deferred, None) => chain.take(id, false),
         };
         let place = self.vacancy(chain);
         self.place_of[id] = Some(place);

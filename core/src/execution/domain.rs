@@ -115,6 +115,14 @@ pub(super) enum AnyFactor<'a> {
 }
 
 impl<'a> AnyFactor<'a> {
+    pub fn transposed(self) -> Self {
+        match self {
+            Self::Elements(layout, elements) => Self::Elements(layout.transposed(), elements),
+            Self::F32(stored) => Self::F32(stored.transposed()),
+            Self::F64(stored) => Self::F64(stored.transposed()),
+        }
+    }
+
     #[inline(never)]
     fn typed<E: Element>(self) -> Factor<'a, E> {
         match self {

@@ -3,8 +3,11 @@
 use std::ops::Range;
 
 use super::chain::{Action, Chain, Operand, Task};
+use super::deferral::Cut;
+use super::parts::Workshop;
 use super::run::{Run, Slots};
 use super::{AnyDomain, Watcher, planar};
+use crate::graph::NodeId;
 use crate::kernel::{Slice, SliceMut, share_out, worth_splitting};
 use crate::numbers::data::AnyBuffer;
 
@@ -18,32 +21,38 @@ pub(super) struct Share<'a> {
     pub slots: &'a Slots,
     pub watcher: &'a Watcher<'a>,
     pub range: Range<usize>,
-    /// The kept tensors' elements in that range.
+    /// The deferred tensors' and the kept tensors' elements in that range.
+    pub made: &'a [AnyBuffer],
     pub kept: Vec<SliceMut<'a>>,
 }
 
 impl Chain {
     /// Evaluates the chain, and returns the elements of [`Chain::kept`].
-    pub fn evaluate(
-        &self,
-        domain: &dyn AnyDomain,
-        run: &Run,
-        slots: &Slots,
-        watcher: &Watcher,
-    ) -> Vec<AnyBuffer> {
+    pub fn evaluate(&self, workshop: Workshop, cut: Option<&Cut>) -> Vec<AnyBuffer> {
+        let Workshop { domain, run, slots, watcher, .. } = workshop;
         let mut results: Vec<_> = self.kept.iter().map(|_| domain.scratch(self.len)).collect();
         // A formula alone hands no tile on, and takes some time to start.
         let is_formula = matches!(self.tasks[..], [Task { action: Action::Formula(_), .. }]);
         let bytes = if is_formula { 2 * TILE_BYTES } else { TILE_BYTES };
         let tile = (bytes / domain.traits().element_size).max(32).min(self.len);
         let parts = worth_splitting(self.len * self.operations * domain.traits().cost / 8);
-        let size = self.len.div_ceil(parts).next_multiple_of(tile);
-        let evaluate = |(part, kept): (usize, _)| {
-            let range = part * size..self.len.min((part + 1) * size);
-            let share = Share { chain: self, run, slots, watcher, range, kept };
-            match domain.planar() {
-                Some(domain) => planar::evaluate(domain, share),
-                None => share.evaluate(domain, tile),
+        let block = cut.map_or(1, |cut| self.len / cut.blocks);
+        let made_at_once = cut.map(|cut| block * cut.at_once(run.graph));
+        let size = self.len.div_ceil(parts).next_multiple_of(made_at_once.unwrap_or(tile));
+        let evaluate = |(part, mut rest): (usize, Vec<SliceMut>)| {
+            let (end, step) = (self.len.min((part + 1) * size), made_at_once.unwrap_or(size));
+            for range in (part * size..end).step_by(step).map(|at| at..end.min(at + step)) {
+                let make = |&(id, transposed): &(NodeId, bool)| {
+                    let blocks = range.start / block..range.end / block;
+                    workshop.make(id, (cut.expect("its step is cut"), blocks), transposed)
+                };
+                let made: &Vec<_> = &self.deferred.iter().map(make).collect();
+                let kept = rest.iter_mut().map(|rest| rest.take(range.len())).collect();
+                let share = Share { chain: self, run, slots, watcher, range, made, kept };
+                match domain.planar() {
+                    Some(domain) => planar::evaluate(domain, share),
+                    None => share.evaluate(domain, tile),
+                }
             }
         };
         share_out(in_parts(&mut results, self.len.div_ceil(size), &|_| size), evaluate);
@@ -71,7 +80,7 @@ pub(super) fn in_parts<'a>(
 
 impl Share<'_> {
     fn evaluate(self, domain: &dyn AnyDomain, tile: usize) {
-        let Self { chain, run, slots, watcher, range, mut kept } = self;
+        let Self { chain, run, slots, watcher, range, made, mut kept } = self;
         let mut scratch = domain.scratch((chain.places - kept.len()) * tile);
         let mut rest = scratch.all_mut();
         let mut places: Vec<SliceMut> = (0..chain.places)
@@ -92,6 +101,10 @@ impl Share<'_> {
                     }
                     Action::Copy(view, from) => {
                         view.copy(slots.get(*from), start, places[place].part(0..len));
+                    }
+                    Action::Take(k) => {
+                        let own = made[*k].all().skip(start - range.start);
+                        places[place].write(0, own.part(0..len));
                     }
                     Action::Map(op, site, operands) => {
                         let mut target = std::mem::take(&mut places[place]);

@@ -5,6 +5,7 @@
 
 mod chain;
 mod classes;
+mod deferral;
 mod domain;
 mod formula;
 mod fused;
@@ -14,6 +15,7 @@ mod machine;
 mod masked;
 mod narrow;
 mod operands;
+mod parts;
 mod plan;
 mod planar;
 mod precise;
@@ -44,7 +46,7 @@ pub(crate) use values::Values;
 use watcher::Watcher;
 pub(crate) use watcher::{See, SeePlanes, Substitute};
 
-use crate::graph::StandIn;
+use crate::graph::{NodeId, StandIn};
 use crate::kernel::Slice;
 use crate::numbers::ball::{Ball, Known};
 use crate::numbers::data::{AnyBuffer, Approx, Buffer, Shared};
@@ -72,6 +74,9 @@ pub(crate) struct Carried {
     /// The same in the run's own elements, if those are finer than f64.
     pub precise: Option<AnyBuffer>,
 }
+
+/// The elements of some nodes, which are then not evaluated.
+pub(crate) type Given = Vec<(NodeId, AnyBuffer)>;
 
 /// What one source or literal reads.
 #[derive(Clone, Copy)]

@@ -1,7 +1,9 @@
 //! Decides which nodes are evaluated, which share a loop, and when each value is freed.
 
+use super::deferral::Cut;
 use crate::graph::primitive::layout::Strided;
 use crate::graph::{Few, Graph, Kind, NodeId, Op, Pass};
+use crate::kernel::worth_splitting;
 use crate::support::order::stable_order;
 
 /// A tensor with this many elements does not stay in the cache.
@@ -16,6 +18,8 @@ pub(super) enum Access {
     Whole,
     /// It converts what it needs of a stored tensor, which is then never held in the domain.
     Stored,
+    /// It makes the operand itself, a part at a time.
+    Deferred,
 }
 
 /// What a run can do without.
@@ -23,8 +27,9 @@ pub(super) enum Access {
 pub(super) struct Shortcuts<'a> {
     /// Whether a matrix product reads this stored tensor without converting it.
     pub in_place: &'a dyn Fn(NodeId) -> bool,
-    /// Whether it reads a stored tensor that is transposed or repeated where that lies.
-    pub skips_views: bool,
+    /// Whether an operand may be missing: a view of a stored tensor, which a product reads where
+    /// it lies, or a deferred tensor.
+    pub skips_operands: bool,
     /// Whether a stand-in's exact expression is left out.
     pub skips_exact: bool,
 }
@@ -32,7 +37,7 @@ pub(super) struct Shortcuts<'a> {
 impl Shortcuts<'_> {
     /// Every operand of a product is held in the domain.
     pub fn without_products(reads_exact: bool) -> Self {
-        Self { in_place: &|_| false, skips_views: false, skips_exact: !reads_exact }
+        Self { in_place: &|_| false, skips_operands: false, skips_exact: !reads_exact }
     }
 }
 
@@ -41,6 +46,8 @@ pub(super) enum Step {
     Alone(NodeId),
     /// Nodes of one length, evaluated a tile at a time so that intermediates stay in the cache.
     Fused(Vec<NodeId>),
+    /// Left to its readers.
+    Deferred(NodeId),
 }
 
 impl Step {
@@ -48,6 +55,7 @@ impl Step {
         match self {
             Self::Alone(id) => std::slice::from_ref(id),
             Self::Fused(members) => members,
+            Self::Deferred(_) => &[],
         }
     }
 }
@@ -62,6 +70,8 @@ pub(super) struct Plan {
     pub step_of: Vec<Option<usize>>,
     /// The last step that reads each node; past the end for those that are kept.
     pub last_read: Vec<usize>,
+    /// By step, unless nothing is deferred.
+    pub cuts: Vec<Option<Cut>>,
 }
 
 impl Plan {
@@ -81,6 +91,7 @@ impl Plan {
             steps: Vec::new(),
             step_of: vec![None; count],
             last_read: vec![0; count],
+            cuts: Vec::new(),
         };
         let wanted: Vec<NodeId> = kept.iter().chain(watched).map(|&id| plan.holder[id]).collect();
         wanted[kept.len()..].iter().for_each(|&id| plan.is_watched[id] = true);
@@ -109,7 +120,14 @@ impl Plan {
             }
         }
         wanted[..kept.len()].iter().for_each(|&id| plan.last_read[id] = usize::MAX);
+        if shortcuts.skips_operands {
+            plan.defer(graph);
+        }
         plan
+    }
+
+    pub fn cut(&self, step: usize) -> Option<&Cut> {
+        self.cuts.get(step)?.as_ref()
     }
 
     /// Moves each parameter's update up to its gradient, which can then be freed.
@@ -137,13 +155,15 @@ impl Plan {
 
     /// The operands of `id` that must exist in the domain.
     pub fn held_operands(&self, id: NodeId) -> impl Iterator<Item = NodeId> {
-        self.reads[id].iter().filter(|read| read.1 != Access::Stored).map(|read| read.0)
+        let is_held = |read: &&(NodeId, Access)| matches!(read.1, Access::Aligned | Access::Whole);
+        self.reads[id].iter().filter(is_held).map(|read| read.0)
     }
 
     /// The nodes that no step reads after this one.
     pub fn last_read_by(&self, step: usize) -> impl Iterator<Item = NodeId> {
         let operands = self.steps[step].members().iter().flat_map(|&id| self.held_operands(id));
-        operands.filter(move |&operand| self.last_read[operand] == step)
+        let behind = self.cut(step).into_iter().flat_map(|cut| cut.held.iter().copied());
+        operands.chain(behind).filter(move |&operand| self.last_read[operand] == step)
     }
 
     /// The most elements that are held at once. A product that `encloses` takes each of its
@@ -164,7 +184,8 @@ impl Plan {
                 Step::Alone(id) if encloses => self.matrices_of(graph, id),
                 _ => 0,
             };
-            peak = peak.max(held + room);
+            let part = self.cut(index).map(|cut| cut.elements(graph) * worth_splitting(usize::MAX));
+            peak = peak.max(held + room + 2 * part.unwrap_or(0) as u64);
             held -= freed[index];
         }
         peak
@@ -184,12 +205,12 @@ impl Plan {
         graph: &Graph,
         id: NodeId,
         ready: &dyn Fn(NodeId) -> bool,
-        Shortcuts { in_place, skips_views, .. }: Shortcuts,
+        Shortcuts { in_place, skips_operands, .. }: Shortcuts,
     ) -> Few<(NodeId, Access)> {
         let node = &graph[id];
         let read = |&arg: &NodeId| {
             let mut holder = self.holder[arg];
-            if skips_views && matches!(node.op, Op::MatMul(_)) && !ready(holder) {
+            if skips_operands && matches!(node.op, Op::MatMul(_)) && !ready(holder) {
                 holder = stored_behind(graph, arg).unwrap_or(holder);
             }
             let converts = graph[holder].is_stored() && !ready(holder);

@@ -25,7 +25,7 @@ pub(crate) trait Planar {
 pub(super) fn evaluate(domain: &dyn Planar, share: Share) {
     let tile = Planes::TILE.min(share.range.len());
     let prefetch = prefetch(&share, tile);
-    let Share { chain, run, slots, watcher, range, kept } = share;
+    let Share { chain, run, slots, watcher, range, made, kept } = share;
     let mut kept: Vec<&mut [Ball]> = kept.into_iter().map(SliceMut::typed).collect();
     let source = |task: &Task| matches!(task.action, Action::Load).then(|| run.source(task.id));
     let sources: Vec<Option<Source>> = chain.tasks.iter().map(source).collect();
@@ -46,6 +46,7 @@ pub(super) fn evaluate(domain: &dyn Planar, share: Share) {
                     domain.load_planes(run.graph[id].rounds_to(), source, start, out);
                 }
                 Action::Split => out.split(&slots.get(id).typed()[start..]),
+                Action::Take(k) => out.split(&made[*k].all().typed()[start - range.start..]),
                 Action::Copy(view, from) => {
                     let balls = kept.take().unwrap_or(&mut staging[..len]);
                     view.copy(slots.get(*from), start, SliceMut::new(balls));

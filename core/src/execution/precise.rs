@@ -5,7 +5,7 @@ use crate::graph::Elementwise;
 use crate::graph::primitive::{operands, with_rule};
 use crate::numbers::data::{Data, Shared};
 use crate::numbers::float::BinaryFormat;
-use crate::numbers::precise::{Arithmetic, Factor, Precise};
+use crate::numbers::precise::{Arithmetic, Factor, Known, Precise};
 use crate::numbers::real::Real;
 
 impl<const N: usize> Domain for Arithmetic<N> {
@@ -41,6 +41,9 @@ impl<const N: usize> Domain for Arithmetic<N> {
 
     fn map(&self, op: Elementwise, site: &Site, args: &[&[Precise<N>]], out: &mut [Precise<N>]) {
         let known = &site.known;
+        if let (Elementwise::Div, &[dividends, divisors]) = (op, args) {
+            return divide(self, dividends, (divisors, known[1]), out);
+        }
         with_rule!(op, R => each(args, out, &|x| R::precise(self, x, operands(known))));
     }
 
@@ -51,6 +54,21 @@ impl<const N: usize> Domain for Arithmetic<N> {
         out: &mut [Precise<N>],
     ) {
         self.product(a, b, out);
+    }
+}
+
+/// A norm or a softmax divides a whole row by one number, which is then inverted only once.
+fn divide<const N: usize>(
+    with: &Arithmetic<N>,
+    dividends: &[Precise<N>],
+    (divisors, known): (&[Precise<N>], Known),
+    out: &mut [Precise<N>],
+) {
+    let mut start = 0;
+    for same in divisors.chunk_by(PartialEq::eq) {
+        let end = if divisors.len() == 1 { out.len() } else { start + same.len() };
+        with.div_each(&dividends[start..end], (&same[0], known), &mut out[start..end]);
+        start = end;
     }
 }
 

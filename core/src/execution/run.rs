@@ -65,7 +65,7 @@ impl<'a> Run<'a> {
         let ready = |id| matches!(self.graph[id].op, Op::Constant(_));
         let encloses = element_size >= size_of::<Ball>();
         let in_place = |id| encloses && self.exact_floats(id).is_some();
-        let shortcuts = Shortcuts { in_place: &in_place, skips_views: true, skips_exact: false };
+        let shortcuts = Shortcuts { in_place: &in_place, skips_operands: true, skips_exact: false };
         let peak =
             Plan::new(self.graph, &[], watched, &ready, shortcuts).peak(self.graph, encloses);
         peak * element_size as u64 + self.stored_bytes()

@@ -4,11 +4,12 @@ use std::sync::{Mutex, PoisonError};
 
 use super::chain::{Chain, Layout};
 use super::fused::in_parts;
-use super::plan::{Plan, Shortcuts};
+use super::parts::Workshop;
+use super::plan::{Plan, Shortcuts, Step};
 use super::rows::{Region, Regions};
 use super::run::Slots;
 use super::watcher::{Enough, SeeAny};
-use super::{AnyDomain, Run, See, SeePlanes, Substitute, Watcher, whole};
+use super::{AnyDomain, Given, Run, See, SeePlanes, Substitute, Watcher, whole};
 use crate::graph::{Few, NodeId};
 use crate::kernel::{Slice, SliceMut, for_each_part, in_pool, worth_splitting};
 use crate::numbers::ball::{Ball, Planes};
@@ -47,24 +48,19 @@ impl Schedule {
             if (watcher.has_seen_enough)() {
                 break;
             }
+            let (workshop, cut) = (Workshop { domain, run, plan, slots, watcher }, plan.cut(index));
             if let Some(chain) = &self.chains[index] {
-                for (k, values) in
-                    chain.evaluate(domain, run, slots, watcher).into_iter().enumerate()
-                {
+                for (k, values) in chain.evaluate(workshop, cut).into_iter().enumerate() {
                     slots.0[chain.kept[k]] = Some(values);
                 }
-            } else {
-                let id = step.members()[0];
-                let args: Vec<Slice> = plan.held_operands(id).map(|arg| slots.get(arg)).collect();
-                let mut out = domain.scratch(run.graph[id].len());
-                if !watcher.computes(id, 0, &args, out.all_mut()) {
-                    let operands = (&args[..], &plan.reads[id][..]);
-                    whole::evaluate(domain, run, &run.graph[id], operands, out.all_mut())?;
-                }
+            } else if let Step::Alone(id) = *step {
+                let out = workshop.alone(id, cut)?;
                 if !self.shown[id] {
-                    watcher.show_whole(id, out.all());
+                    watcher.show_finished(id, 0, out.all());
                 }
                 slots.0[id] = (plan.last_read[id] > index).then_some(out);
+            } else if let Step::Deferred(id) = *step {
+                whole::check_indices(run, id)?;
             }
             for operand in plan.last_read_by(index) {
                 slots.0[operand] = None;
@@ -130,13 +126,24 @@ impl Run<'_> {
         watched: &[NodeId],
         see: &dyn SeePlanes,
     ) -> Result<Vec<Shared<Ball>>> {
-        typed(self.watch_any_planes(domain, kept, watched, see))
+        typed(self.watch_any_planes(domain, (Vec::new(), kept), watched, see))
+    }
+
+    /// The same, where some nodes are `given` and nothing is kept.
+    pub fn watch_planes_from<D: super::Domain<Element = Ball>>(
+        &self,
+        domain: &D,
+        given: Given,
+        watched: &[NodeId],
+        see: &dyn SeePlanes,
+    ) -> Result<()> {
+        self.watch_any_planes(domain, (given, &[]), watched, see).map(drop)
     }
 
     fn watch_any_planes(
         &self,
         domain: &dyn AnyDomain,
-        kept: &[NodeId],
+        (given, kept): (Given, &[NodeId]),
         watched: &[NodeId],
         see: &dyn SeePlanes,
     ) -> Result<Vec<AnyBuffer>> {
@@ -148,7 +155,9 @@ impl Run<'_> {
         let mut watcher = Watcher::new(self.graph, watched, &split);
         let has_seen_enough = || see.has_seen_enough();
         (watcher.see_planes, watcher.has_seen_enough) = (Some(see), &has_seen_enough);
-        self.watch_from(domain, kept, &watcher, self.ready(domain))
+        let mut slots = self.ready(domain);
+        given.into_iter().for_each(|(id, balls)| slots.0[id] = Some(balls));
+        self.watch_from(domain, kept, &watcher, slots)
     }
 
     pub(super) fn watch_any(
@@ -220,7 +229,7 @@ impl Run<'_> {
         mut slots: Slots,
     ) -> Result<Vec<AnyBuffer>> {
         for (id, values) in slots.0.iter().enumerate() {
-            values.iter().for_each(|values| watcher.show_whole(id, values.all()));
+            values.iter().for_each(|values| watcher.show_finished(id, 0, values.all()));
         }
         self.complete(domain, kept, &mut slots, watcher)?;
         let kept = if (watcher.has_seen_enough)() { &[] } else { kept };
@@ -239,8 +248,8 @@ impl Run<'_> {
         let in_place = |id| self.factor_in_place(domain, id).is_some();
         let ready = |id: NodeId| slots.0[id].is_some();
         // A substitute is given each operand as the graph has it.
-        let (skips_views, skips_exact) = (watcher.substitute.is_none(), !traits.reads_exact);
-        let shortcuts = Shortcuts { in_place: &in_place, skips_views, skips_exact };
+        let (skips_operands, skips_exact) = (watcher.substitute.is_none(), !traits.reads_exact);
+        let shortcuts = Shortcuts { in_place: &in_place, skips_operands, skips_exact };
         let plan = Plan::new(self.graph, kept, watcher.watched, &ready, shortcuts);
         let peak = plan.peak(self.graph, traits.encloses);
         check_memory(peak * traits.element_size as u64 + self.stored_bytes())?;

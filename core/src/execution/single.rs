@@ -44,7 +44,10 @@ impl Run<'_> {
             (Op::Map(op), _) => {
                 domain.map(*op, &self.site(node, &node.args, domain.traits().encloses), args, out);
             }
-            _ => whole::evaluate(domain, self, node, (args, &[]), out)?,
+            _ => {
+                whole::check_indices(self, id)?;
+                whole::fill(domain, self, id, (args, &[]), None, out);
+            }
         }
         Ok(())
     }

@@ -70,12 +70,12 @@ impl<'a> Watcher<'a> {
         self.by_node[id].iter().for_each(|&index| (self.see)(index, start, elements));
     }
 
-    /// Shows a finished tensor in parts, so that whoever sees it needs little memory.
-    pub fn show_whole(&self, id: NodeId, elements: Slice) {
+    /// Shows finished elements in parts, so that whoever sees them needs little memory.
+    pub fn show_finished(&self, id: NodeId, start: usize, elements: Slice) {
         const PART: usize = 1024;
         if !self.by_node[id].is_empty() {
             for part in 0..elements.len().div_ceil(PART) {
-                self.show(id, part * PART, elements.chunk(part, PART));
+                self.show(id, start + part * PART, elements.chunk(part, PART));
             }
         }
     }

@@ -1,5 +1,7 @@
 //! Evaluates the nodes that need their operands whole.
 
+use std::ops::Range;
+
 use super::domain::AnyFactor;
 use super::plan::Access;
 use super::reduce::{Room, Tree};
@@ -8,7 +10,7 @@ use crate::graph::primitive::layout::Strided;
 use crate::graph::primitive::window::Lines;
 use crate::graph::primitive::{Repeats, Structure};
 use crate::graph::{Elementwise, Node, NodeId, Op, Reduction};
-use crate::kernel::{Matrix, Slice, SliceMut, share_out, worth_splitting};
+use crate::kernel::{Matrix, Moves, Slice, SliceMut, share_out, worth_splitting};
 use crate::numbers::data::Data;
 use crate::support::error::Result;
 use crate::support::order::stable_order;
@@ -17,21 +19,43 @@ use crate::support::order::stable_order;
 /// plan reads for each; without a plan, they are all given as the graph has them.
 type Operands<'a> = (&'a [Slice<'a>], &'a [(NodeId, Access)]);
 
-/// Fills `out` with the elements of `node`.
-pub(super) fn evaluate(
+/// Whole blocks of a node or of its transposition, which begin at this element.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Portion {
+    pub start: usize,
+    pub transposed: bool,
+}
+
+/// Refuses the integers that `id` reads, if one is out of range.
+pub(super) fn check_indices(run: &Run, id: NodeId) -> Result<()> {
+    let Node { op, args, dims, .. } = &run.graph[id];
+    match op {
+        Op::Gather => run.indices(args[1], run.graph[args[0]].dims[1], None).map(drop),
+        Op::Scatter => run.indices(args[1], dims[1], None).map(drop),
+        Op::OneHot(ignored) => run.indices(args[0], dims[dims.len() - 1], *ignored).map(drop),
+        _ => Ok(()),
+    }
+}
+
+/// Fills `out` with the elements of `id`, or a `portion` of them. Its indices have been checked.
+pub(super) fn fill(
     domain: &dyn AnyDomain,
     run: &Run,
-    node: &Node,
+    id: NodeId,
     (args, reads): Operands,
+    portion: Option<Portion>,
     mut out: SliceMut,
-) -> Result<()> {
+) {
+    let (node, portion) = (&run.graph[id], portion.unwrap_or_default());
     let traits = domain.traits();
     let dims = |arg: usize| &run.graph[node.args[arg]].dims;
     let truth = |truth: bool| domain.constant(None, Some(&i64::from(truth).into()));
     let tree = |op| Tree { domain, op, site: run.site(node, &[], traits.encloses) };
     let copying = out.len() * traits.element_size / 8;
     match &node.op {
-        Op::MatMul(transpose) => multiply(domain, run, node, *transpose, (args, reads), out),
+        Op::MatMul(transpose) => {
+            multiply(domain, run, (node, *transpose), (args, reads), portion, out);
+        }
         Op::Reduce(reduction, axes) => {
             let tree = tree(match reduction {
                 Reduction::Sum => Elementwise::Add,
@@ -67,9 +91,6 @@ pub(super) fn evaluate(
             });
         }
         Op::Concat(_) | Op::Gather => {
-            if matches!(node.op, Op::Gather) {
-                run.indices(node.args[1], dims(0)[1], None)?;
-            }
             let Structure::Copy(map) = run.structure(node) else { unreachable!("both copy") };
             if args.is_empty() {
                 let (table, inner) = (run.graph.holder(node.args[0]), dims(0)[2]);
@@ -82,13 +103,13 @@ pub(super) fn evaluate(
             }
         }
         Op::Scatter => {
-            let indices = run.indices(node.args[1], node.dims[1], None)?;
-            scatter(&tree(Elementwise::Add), args[0], indices, &node.dims, out);
+            let (indices, first) = (run.integers(node.args[1]).1, portion.start / node.dims[2]);
+            scatter(&tree(Elementwise::Add), (args[0], indices), &node.dims, first, out);
         }
         Op::OneHot(ignored) => {
             let (classes, yes) = (node.dims[node.dims.len() - 1], truth(true));
             out.fill(truth(false).all());
-            for (row, &index) in run.indices(node.args[0], classes, *ignored)?.iter().enumerate() {
+            for (row, &index) in run.integers(node.args[0]).1.iter().enumerate() {
                 if Some(index) != *ignored {
                     out.write(row * classes + index as usize, yes.all());
                 }
@@ -100,22 +121,25 @@ pub(super) fn evaluate(
                 out.write(i, truths[usize::from(index == value)].all());
             }
         }
-        Op::Permute(_) => Strided::of(node, run.graph).expect("it is a view").copy(args[0], 0, out),
+        Op::Permute(_) | Op::Broadcast => {
+            Strided::of(node, run.graph).expect("it is a view").copy(args[0], portion.start, out);
+        }
         Op::StandIn(kernel) => domain.stand_in(&**kernel, args, out),
         _ => unreachable!("the other operations are fused or hold no elements"),
     }
-    Ok(())
 }
 
 /// The matrix products of `node`, one for each index of its leading axes.
 fn multiply(
     domain: &dyn AnyDomain,
     run: &Run,
-    node: &Node,
-    transpose: [bool; 2],
+    (node, transpose): (&Node, [bool; 2]),
     (args, reads): Operands,
+    portion: Portion,
     out: SliceMut,
 ) {
+    let matrix: usize = last_two(&node.dims).iter().product();
+    let first = portion.start / matrix;
     let shape = |arg: usize| last_two(&run.graph[node.args[arg]].dims);
     let shapes = [shape(0), shape(1)];
     let stored = [0, 1].map(|arg| match reads.get(arg) {
@@ -133,7 +157,9 @@ fn multiply(
         let (row_stride, col_stride) = if by_columns { (1, rows) } else { (cols, 1) };
         let layout = Matrix { data: &[], rows, cols, row_stride, col_stride };
         let layout = if transpose[arg] { layout.transposed() } else { layout };
-        let start = view.map_or(index * rows * cols, |view| view.source(index * rows * cols));
+        let is_part = matches!(reads.get(arg), Some((_, Access::Deferred)));
+        let start = (index + if is_part { 0 } else { first }) * rows * cols;
+        let start = view.map_or(start, |view| view.source(start));
         let own = start..start + rows * cols;
         match stored[arg] {
             Some(Data::F32(all)) => AnyFactor::F32(layout.over(&all[own])),
@@ -141,10 +167,35 @@ fn multiply(
             _ => AnyFactor::Elements(layout, args[arg.min(args.len() - 1)].part(own)),
         }
     };
+    if out.len() < matrix || portion.transposed {
+        let [a, b] = [factor(0, 0), factor(1, 0)];
+        let factors = if portion.transposed { [b.transposed(), a.transposed()] } else { [a, b] };
+        let cols = last_two(&node.dims)[usize::from(!portion.transposed)];
+        let rows = portion.start / cols..(portion.start + out.len()) / cols;
+        return multiply_rows(domain, node, factors, rows, out);
+    }
     let work = out.len() * shapes[0][usize::from(!transpose[0])] * domain.traits().cost / 32;
-    for_blocks(out, last_two(&node.dims).iter().product(), work, &|_, index, out| {
+    for_blocks(out, matrix, work, &|_, index, out| {
         domain.matmul(node.rounds_to(), [factor(0, index), factor(1, index)], out);
     });
+}
+
+/// Some rows of a product. They are copied out of the left factor, which a domain may convert whole.
+fn multiply_rows(
+    domain: &dyn AnyDomain,
+    node: &Node,
+    [left, right]: [AnyFactor; 2],
+    rows: Range<usize>,
+    out: SliceMut,
+) {
+    let AnyFactor::Elements(Matrix { cols, row_stride, col_stride, .. }, all) = left else {
+        unreachable!("only a factor that is held is cut")
+    };
+    let mut own = domain.scratch(rows.len() * cols);
+    let moves = Moves::grid([rows.len(), cols], [row_stride, col_stride], [cols, 1]);
+    own.all_mut().copy(0, all.skip(rows.start * row_stride), moves);
+    let layout = Matrix { data: &[], rows: rows.len(), cols, row_stride: cols, col_stride: 1 };
+    domain.matmul(node.rounds_to(), [AnyFactor::Elements(layout, own.all()), right], out);
 }
 
 fn last_two(dims: &[usize]) -> [usize; 2] {
@@ -167,18 +218,28 @@ pub(super) fn for_blocks(mut out: SliceMut, block: usize, work: usize, fill: Fil
     });
 }
 
-/// Each row of `out` is the sum, in the usual tree, of the `rows` that have its index.
-fn scatter(tree: &Tree, rows: Slice, indices: &[i64], dims: &[usize], mut out: SliceMut) {
-    let (inner, order) = (dims[2], stable_order(indices.len(), &|row| indices[row]));
+/// Each row of `out` is the sum, in the usual tree, of the `rows` that have its index. If `out` is
+/// less than one table, it begins at the row `first`.
+fn scatter(
+    tree: &Tree,
+    (rows, indices): (Slice, &[i64]),
+    dims: &[usize],
+    first: usize,
+    mut out: SliceMut,
+) {
+    let (inner, length) = (dims[2], dims[1].min(out.len() / dims[2]));
+    let target = |row: usize| (indices[row] as usize).wrapping_sub(first);
+    let mut order = stable_order(indices.len(), &|row| indices[row]);
+    order.retain(|&row| target(row) < length);
     out.fill(tree.domain.constant(None, None).all());
-    let (mut room, mut sorted) = (Room::default(), tree.domain.scratch(indices.len() * inner));
+    let (mut room, mut sorted) = (Room::default(), tree.domain.scratch(order.len() * inner));
     let mut terms = sorted.all_mut();
-    for outer in 0..out.len() / (dims[1] * inner) {
+    for outer in 0..out.len() / (length * inner) {
         for same in order.chunk_by(|&a, &b| indices[a] == indices[b]) {
             for (i, row) in same.iter().enumerate() {
                 terms.write(i * inner, rows.chunk(outer * indices.len() + row, inner));
             }
-            let start = (outer * dims[1] + indices[same[0]] as usize) * inner;
+            let start = (outer * length + target(same[0])) * inner;
             let terms = terms.view().part(0..same.len() * inner);
             tree.fold(terms, same.len(), inner, &mut room, out.part(start..start + inner));
         }

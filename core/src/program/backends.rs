@@ -18,6 +18,7 @@ use crate::numbers::data::{Approx, Data};
 use crate::numbers::scalar::Engine;
 use crate::support::error::Result;
 use crate::support::key::Key;
+use crate::support::limits::reserving;
 
 /// The true errors of a candidate's `results`, which are those of the `question`.
 struct Measured {
@@ -85,7 +86,7 @@ impl Program {
 
     /// Measures the true errors of results that were computed elsewhere, and gives no verdict.
     pub fn measure(&self, candidate: &Candidate, options: &Options) -> Result<Report> {
-        options.limited(|| Ok(self.measured(candidate, options)?.report))
+        options.limited(|| Ok(self.measured(candidate, options, false)?.report))
     }
 
     fn trial(
@@ -95,14 +96,21 @@ impl Program {
         reach: Reach,
     ) -> Result<(Judgement, Question)> {
         let Measured { question, profile, report, results, wrong_integers } =
-            self.measured(candidate, options)?;
+            self.measured(candidate, options, true)?;
         let reach = if options.strict { Reach::Strict } else { reach };
-        let mut judgement = question.judge((candidate, results), report, (&profile, reach))?;
+        let mut judgement = reserving(question.held_bytes(), || {
+            question.judge((candidate, results), report, (&profile, reach))
+        })?;
         judgement.wrong_integers = wrong_integers;
         Ok((judgement, question))
     }
 
-    fn measured(&self, candidate: &Candidate, options: &Options) -> Result<Measured> {
+    fn measured(
+        &self,
+        candidate: &Candidate,
+        options: &Options,
+        is_on_trial: bool,
+    ) -> Result<Measured> {
         let profile = self.profile(options, Some(candidate));
         profile.validate()?;
         let (profile, mut candidate) = (profile.honestly_named(), candidate.clone());
@@ -116,6 +124,9 @@ impl Program {
         )?;
         let mut program = self.clone();
         program.select(|key| given.contains_key(key));
+        if is_on_trial {
+            program.clone().question().check_room()?;
+        }
         // The scalar only says how small an error is too small to measure.
         let engine = if profile.storage == Format::F64 { Engine::F64 } else { Engine::F32 };
         let (mut report, results) = program.bound_once(engine, Bound::Tight, Some(&given))?;

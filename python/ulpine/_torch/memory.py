@@ -82,8 +82,8 @@ class Tensors:
     def bind(self, tensor: torch.Tensor, value: Value) -> None:
         memory = Memory(value, Layout.of(tensor))
         self._bindings[tensor] = Binding(memory, value, value)
-        if tensor.layout == torch.strided:
-            self._made[StorageWeakRef(tensor.untyped_storage())] = memory
+        if storage := _storage(tensor):
+            self._made[storage] = memory
 
     def bind_view(self, view: torch.Tensor, base: torch.Tensor, value: Value) -> None:
         of = self._binding(base)
@@ -153,8 +153,7 @@ class Tensors:
 
     def _binding(self, tensor: torch.Tensor) -> Binding:
         if tensor not in self._bindings:
-            is_dense = tensor.layout == torch.strided
-            storage = StorageWeakRef(tensor.untyped_storage()) if is_dense else None
+            storage = _storage(tensor)
             # Autograd saves a result as a new tensor, without an operator.
             if memory := self._made.get(storage):
                 self._bindings[tensor] = Binding(memory, memory.content, None)
@@ -165,6 +164,12 @@ class Tensors:
                 )
         binding: Binding = self._bindings[tensor]
         return binding
+
+
+def _storage(tensor: torch.Tensor) -> StorageWeakRef | None:
+    if tensor.layout != torch.strided:
+        return None
+    return StorageWeakRef(tensor.untyped_storage())  # type: ignore[no-untyped-call]
 
 
 def _part(memory: Memory, layout: Layout, emit: Emitter) -> Value | None:

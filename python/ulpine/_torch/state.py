@@ -46,7 +46,7 @@ def undone(modules: Iterable[torch.nn.Module], saved: Saved) -> Iterator[None]:
     """Puts back the random state, the modules' buffers and attributes, and whatever else is `saved`."""
     tables: list[Any] = []
     for module in modules:
-        if any(map(torch.nn.parameter.is_lazy, module._parameters.values())):
+        if any(map(torch.nn.parameter.is_lazy, module.parameters(recurse=False))):
             raise Error(f"a {type(module).__name__} has no weights yet: call the model once first")
         tables += [own for own in (vars(module), module._buffers) if isinstance(own, dict)]
         for buffer in module.buffers(recurse=False):

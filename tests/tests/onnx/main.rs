@@ -4,6 +4,7 @@ mod bad_files;
 mod bad_input;
 mod built;
 mod cases;
+mod deferred;
 mod folded_shifts;
 mod fuzz;
 mod judging;

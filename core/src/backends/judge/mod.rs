@@ -10,6 +10,7 @@ mod evidence;
 mod hint;
 mod json;
 mod matching;
+mod memory;
 mod notes;
 mod overflow;
 mod piece;

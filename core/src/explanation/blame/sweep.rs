@@ -48,7 +48,9 @@ impl<'a> Sweep<'a> {
             |homes: &[NodeId]| homes.iter().map(|&id| graph[id].len() as u64).sum::<u64>();
         let narrow = if matches!(engine, Engine::F64 | Engine::Real) { 8 } else { 4 };
         check_memory(
-            elements(&homes[0]) * narrow + elements(&homes[1]) * size_of::<R::Element>() as u64,
+            elements(&homes[0]) * narrow
+                + elements(&homes[1]) * size_of::<R::Element>() as u64
+                + run.stored_bytes(),
         )?;
 
         let computed = Tape::new(graph, &homes[0], tape::computed(run, engine, &homes[0])?);

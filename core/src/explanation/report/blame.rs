@@ -6,6 +6,7 @@ use super::Report;
 use crate::bounds::Bounded;
 use crate::explanation::blame::{self, Blame, LayerError, Question};
 use crate::support::error::{Error, Result};
+use crate::support::limits::reserving;
 
 impl Report {
     /// Ranks the operations by the error that each introduced into the worst element of the result
@@ -44,7 +45,7 @@ impl Report {
     /// backward pass. It evaluates the step again; of a training run, the last step.
     pub fn error_by_layer(&self) -> Result<Vec<LayerError>> {
         let results: Vec<_> = self.nodes.values().copied().collect();
-        blame::error_by_layer(&self.last_step, self.bits, &results)
+        reserving(self.bytes(), || blame::error_by_layer(&self.last_step, self.bits, &results))
     }
 
     /// The lines that a failed budget prints about the result `key`.
@@ -64,6 +65,7 @@ impl Report {
         let earlier = || Error::Invalid(format!("{key:?} was not computed by the last step"));
         let node = *self.nodes.get(key).ok_or_else(earlier)?;
         let (kept_step, method, bits) = (&*self.last_step, self.bound, self.bits);
-        Question { kept_step, method, bits, key, node, tensor, element }.answer()
+        let question = Question { kept_step, method, bits, key, node, tensor, element };
+        reserving(self.bytes(), || question.answer())
     }
 }

@@ -4,6 +4,7 @@ use super::Report;
 use crate::explanation::findings::{Findings, Outcome, StepResults};
 use crate::graph::Kind;
 use crate::support::error::Result;
+use crate::support::limits::reserving;
 
 impl Report {
     /// Overflows, cancellations, lost updates and the like, each with its place and count.
@@ -15,7 +16,9 @@ impl Report {
         if let Some(known) = self.found.get() {
             return Ok(known.clone());
         }
-        let findings = self.step_results().findings(self.bits, &self.kinks, &self.lost)?;
+        let findings = reserving(self.bytes(), || {
+            self.step_results().findings(self.bits, &self.kinks, &self.lost)
+        })?;
         Ok(self.found.get_or_init(|| findings).clone())
     }
 

@@ -126,6 +126,12 @@ impl Report {
         &self.notes
     }
 
+    /// The bytes of the results' values and bounds.
+    pub(crate) fn bytes(&self) -> u64 {
+        let each = |own: &Bounded| own.computed.bytes() + size_of_val(&own.bounds[..]) as u64;
+        self.tensors().map(|(_, own)| each(own)).sum()
+    }
+
     /// Adds a sentence to the [notes](Self::notes).
     pub fn add_note(&mut self, note: &str) {
         self.notes.push(crate::support::text::printable(note));

@@ -16,6 +16,7 @@ use serde_json::{Value, json};
 
 use self::template::{or_why, prose, render};
 use crate::explanation::report::Report;
+use crate::numbers::data::Approx;
 use crate::support::error::{Result, in_file};
 use crate::support::limits::Limits;
 
@@ -72,7 +73,9 @@ impl Report {
         });
         if let Some(memory) = memory {
             let all = Limits::current();
-            Limits { memory: all.memory.min(memory), ..all }.apply(|| {
+            let held = self.bytes()
+                + self.last_step.sources.stored.values().map(Approx::bytes).sum::<u64>();
+            Limits { memory: all.memory.min(memory.saturating_add(held)), ..all }.apply(|| {
                 data["layers"] = or_why(self.error_by_layer().map(|own| diagnosis::layers(&own)));
                 data["blame"] = diagnosis::blame(self, &noise).into();
             });

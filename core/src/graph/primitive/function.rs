@@ -27,6 +27,7 @@ impl Smooth for Exp {
     const LIBRARY: Library =
         Library { floor: Some(0.0), ..library(Function::Exp, 4.0, power_of_two(-125)) };
     const RANGE: [f64; 2] = [0.0, ALL];
+    const OUTGROWS_POWERS_OF_TWO: bool = true;
 
     fn gradient(_: Var, y: Var, g: Var) -> Var {
         g * y
@@ -50,6 +51,7 @@ impl Smooth for ExpM1 {
     const LIBRARY: Library =
         Library { floor: Some(-1.0), ..library(Function::ExpM1, 4.0, power_of_two(-23)) };
     const RANGE: [f64; 2] = [-1.0, ALL];
+    const OUTGROWS_POWERS_OF_TWO: bool = true;
 
     // y + 1 would cancel for negative a.
     fn gradient(a: Var, _: Var, g: Var) -> Var {

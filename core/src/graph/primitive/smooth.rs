@@ -22,6 +22,8 @@ pub(crate) trait Smooth: Numerics {
     const POLE: Option<f64> = None;
     /// Whether it rises everywhere. If not, it falls everywhere or has its own `image` and `slope`.
     const RISES: bool = true;
+    /// Whether it is at least 2^a for all a ≥ 2.
+    const OUTGROWS_POWERS_OF_TWO: bool = false;
 
     /// The cotangent of `a`, given the result `y` and its cotangent `g`.
     fn gradient(a: Var, y: Var, g: Var) -> Var;
@@ -136,7 +138,11 @@ impl<F: Smooth> Rule<1> for F {
         };
         let spread = F::spread((&a, known));
         if spread.is_infinite() {
-            return Precise::UNBOUNDED;
+            return if F::OUTGROWS_POWERS_OF_TWO {
+                a.above_power_of_two()
+            } else {
+                Precise::UNBOUNDED
+            };
         }
         with.around(F::at_point, &a, spread)
     });

@@ -134,7 +134,7 @@ pub(crate) fn convolve(
     let lengths: Vec<usize> = windows.iter().map(|window| window.count).collect();
     let positions = lengths.iter().copied().fold(1, usize::saturating_mul);
     let (rows, terms) = (out / groups, kernels[1..].iter().product());
-    let columns = unfold(x, windows, 2).reshape(&[batch, groups, terms, positions]);
+    let columns = unfold(x, windows).reshape(&[batch, groups, terms, positions]);
     let product = if batch > 1 && rows > positions {
         // Moving the batch into the columns copies less than repeating the weights would.
         let columns = columns.permute(&[1, 2, 0, 3]);

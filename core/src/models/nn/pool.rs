@@ -109,6 +109,6 @@ fn largest(x: Var, windows: &[Window]) -> Var {
 }
 
 fn average(x: Var, windows: &[Window]) -> Var {
-    let mean = unfold(x, windows, 0).mean(0..windows.len());
-    windows.iter().fold(mean, |mean, _| mean.squeeze(0))
+    let mean = unfold(x, windows).mean(2..2 + windows.len());
+    windows.iter().fold(mean, |mean, _| mean.squeeze(2))
 }

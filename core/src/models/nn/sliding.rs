@@ -40,9 +40,9 @@ impl Sliding {
 }
 
 /// Slides `windows` along the last axes of `x`, padded with zeros. Their taps become new axes, in
-/// order, before axis `at`.
+/// order, after the batch and the channels, so that a plan can take a few channels at a time.
 #[track_caller]
-pub(crate) fn unfold(mut x: Var, windows: &[Window], at: usize) -> Var {
+pub(crate) fn unfold(mut x: Var, windows: &[Window]) -> Var {
     // Each unfolding shifts the axes by one, which brings the one before into the same place.
     let axis = x.last_axis().start;
     for &window in windows.iter().rev() {
@@ -50,7 +50,7 @@ pub(crate) fn unfold(mut x: Var, windows: &[Window], at: usize) -> Var {
             .dims()
             .get(axis)
             .is_some_and(|&length| Window { dilation: 1, ..window } == Window::span(0, length));
-        x = if changes_nothing { x.unsqueeze(at) } else { x.unfold(axis, at, window, 0.0) };
+        x = if changes_nothing { x.unsqueeze(2) } else { x.unfold(axis, 2, window, 0.0) };
     }
     x
 }

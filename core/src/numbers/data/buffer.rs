@@ -14,6 +14,7 @@ use crate::kernel::{Slice, SliceMut, in_large_pages};
 const CACHE_LINE: usize = 64;
 const SMALLEST_POOLED_BYTES: usize = 16 << 10;
 const POOL_BYTES: usize = 256 << 20;
+const LENT_BYTES: usize = POOL_BYTES / 2;
 
 /// A finished tensor's elements.
 pub type Shared<T> = Arc<Buffer<T>>;
@@ -100,7 +101,9 @@ impl<T: Element> Drop for Buffer<T> {
     #[inline(never)]
     fn drop(&mut self) {
         if is_pooled::<T>(self.memory.len()) {
-            keep_idle(size_of_val(&self.memory[..]), Box::new(std::mem::take(&mut self.memory)));
+            let unused = self.memory.len() - self.len - CACHE_LINE / size_of::<T>();
+            let sizes = [self.memory.len(), unused].map(|len| len * size_of::<T>());
+            keep_idle(sizes, Box::new(std::mem::take(&mut self.memory)));
         }
     }
 }
@@ -165,10 +168,12 @@ struct Idle {
 struct Pool {
     idle: VecDeque<Idle>,
     bytes: usize,
+    /// The unused ends of the vectors that went to smaller tensors. They count as the pool's too.
+    lent: usize,
 }
 
 fn pool() -> MutexGuard<'static, Pool> {
-    static POOL: Mutex<Pool> = Mutex::new(Pool { idle: VecDeque::new(), bytes: 0 });
+    static POOL: Mutex<Pool> = Mutex::new(Pool { idle: VecDeque::new(), bytes: 0, lent: 0 });
     POOL.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -177,16 +182,30 @@ fn take_idle(bytes: usize, kind: TypeId) -> Option<Box<dyn Any + Send>> {
     // Writing to what another core has cached is slow, so failing its own a thread takes the oldest.
     let (mut pool, thread) = (pool(), rayon::current_thread_index());
     let own = pool.idle.iter().rposition(|idle| idle.thread == thread && fits(idle));
-    let found = own.or_else(|| pool.idle.iter().position(fits))?;
-    pool.bytes -= bytes;
-    Some(pool.idle.remove(found)?.memory)
+    let found = own.or_else(|| pool.idle.iter().position(fits)).or_else(|| {
+        let most = bytes + (3 * bytes).min(LENT_BYTES - pool.lent);
+        let holds = |(_, idle): &(usize, &Idle)| {
+            (bytes..=most).contains(&idle.bytes) && (*idle.memory).type_id() == kind
+        };
+        Some(pool.idle.iter().enumerate().filter(holds).min_by_key(|(_, idle)| idle.bytes)?.0)
+    })?;
+    let idle = pool.idle.remove(found)?;
+    (pool.bytes, pool.lent) = (pool.bytes - idle.bytes, pool.lent + idle.bytes - bytes);
+    Some(idle.memory)
 }
 
-fn keep_idle(bytes: usize, memory: Box<dyn Any + Send>) {
+/// Gives the idle memory back to the system, before work that has other elements.
+pub(crate) fn empty_pool() {
     let mut pool = pool();
-    pool.bytes += bytes;
+    pool.idle.clear();
+    pool.bytes = 0;
+}
+
+fn keep_idle([bytes, unused]: [usize; 2], memory: Box<dyn Any + Send>) {
+    let mut pool = pool();
+    (pool.bytes, pool.lent) = (pool.bytes + bytes, pool.lent - unused);
     pool.idle.push_back(Idle { bytes, thread: rayon::current_thread_index(), memory });
-    while pool.bytes > POOL_BYTES
+    while pool.bytes + pool.lent > POOL_BYTES
         && let Some(oldest) = pool.idle.pop_front()
     {
         pool.bytes -= oldest.bytes;

@@ -12,7 +12,7 @@ mod signs;
 pub(crate) mod stored;
 
 pub use approx::Approx;
-pub(crate) use buffer::{AnyBuffer, Buffer, Shared, map_into};
+pub(crate) use buffer::{AnyBuffer, Buffer, Shared, empty_pool, map_into};
 pub use elements::{Data, FloatElement, IntElement, Storable};
 #[cfg(feature = "files")]
 pub(crate) use file::TensorFile;

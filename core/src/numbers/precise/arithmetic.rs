@@ -1,6 +1,6 @@
 //! Sums, products, quotients and roots. [`spread`] has their inequalities.
 
-use std::ops::{Add, Div, Mul, Sub};
+use std::ops::{Add, Div, Mul};
 
 use super::magnitude::Magnitude;
 use super::number::{UNROLLED, Unrounded, meaningful_limbs};
@@ -127,7 +127,9 @@ impl<const N: usize> Precise<N> {
     #[inline(never)]
     fn any_sum(&self, other: &Self, subtract: bool, limbs: usize) -> Self {
         if !(self.is_finite() && other.is_finite()) {
-            LongBall::at_infinity(self, other, if subtract { f64::sub } else { f64::add }).into()
+            let other = &if subtract { -*other } else { *other };
+            Self::vast_sum(self, other)
+                .unwrap_or_else(|| LongBall::at_infinity(self, other, f64::add).into())
         } else if other.is_centred() {
             self.widened(other.rad)
         } else if self.is_centred() {
@@ -187,9 +189,28 @@ impl<const N: usize> Arithmetic<N> {
     pub fn div(&self, a: &Precise<N>, b: &Precise<N>, known: Known) -> Precise<N> {
         let b = &b.raised_to(known);
         if !(a.is_finite() && b.is_finite()) {
-            return LongBall::at_infinity(a, b, f64::div).into();
+            return Precise::vast_quotient(a, b)
+                .unwrap_or_else(|| LongBall::at_infinity(a, b, f64::div).into());
         }
         quotient([a, b], known, self.limbs, (room!(), room!())).rounded(self.limbs)
+    }
+
+    /// [`Arithmetic::div`] for each of `a`, and the same `b`. Where a quotient cannot be exact
+    /// anyway, it is a product with 1 / b, which takes a fifth of the time.
+    pub(crate) fn div_each(
+        &self,
+        a: &[Precise<N>],
+        (b, known): (&Precise<N>, Known),
+        out: &mut [Precise<N>],
+    ) {
+        let inverse = (a.len() > 2).then(|| self.div(&Precise::ONE, b, known));
+        let inverse = inverse.filter(|inverse| inverse.is_finite() && !inverse.is_centred());
+        for (a, out) in a.iter().zip(out) {
+            *out = match &inverse {
+                Some(inverse) if !a.is_exact() => self.mul(a, inverse),
+                _ => self.div(a, b, known),
+            };
+        }
     }
 
     /// √a.

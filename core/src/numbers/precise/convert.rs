@@ -8,7 +8,7 @@ use num_traits::{Signed, Zero};
 use super::magnitude::Magnitude;
 use super::number::Unrounded;
 use super::{Arithmetic, LongBall, MAX_BITS, Precise};
-use crate::numbers::ball::Ball;
+use crate::numbers::ball::{Ball, power_of_two};
 use crate::numbers::real::Real;
 
 /// The last place of a subnormal f64.
@@ -78,7 +78,11 @@ impl LongBall {
 
     /// A number near the midpoint, from which to choose a method or a table entry.
     pub(super) fn estimate(&self) -> f64 {
-        self.to_ball().mid
+        if !self.is_finite() || self.exponent().abs() > 900 {
+            return self.to_ball().mid;
+        }
+        let size = (self.top_limbs(1).0[0] >> 1) as i64 as f64;
+        power_of_two(self.exponent() as i32 - 63) * if self.negative { -size } else { size }
     }
 }
 

@@ -28,6 +28,7 @@ mod series;
 #[cfg(test)]
 mod tests;
 mod trigonometric;
+mod vast;
 
 use std::sync::OnceLock;
 

@@ -79,9 +79,10 @@ impl Usual {
         let simulation = Simulation::new(question, profile, &exact_pass);
         let centres = centres(question, exact)?;
         let elements: usize = centres.iter().map(|own| own.len()).sum();
-        // An eighth of the memory, at two bytes an element.
-        let room =
-            (Limits::current().memory / 16 / elements.max(1) as u64).min(RUNS as u64) as usize;
+        // Half of what a run leaves of the memory, at two bytes an element.
+        let running = question.run()?.memory(&question.results, size_of::<[f64; 2]>());
+        let free = Limits::current().memory.saturating_sub(running);
+        let room = (free / 4 / elements.max(1) as u64).min(RUNS as u64) as usize;
         let empty = |room| Vec::from_iter(centres.iter().map(|_| Errors::new(room)));
         let add = |all: &mut [Errors], run: &[Data]| {
             all.iter_mut().zip(&centres).zip(run).for_each(|((own, at), run)| own.add(at, run));

@@ -24,8 +24,8 @@ pub(super) const OPERATORS: &[Operator] = &[
 
 /// Folds all taps of each window at once, since a runtime may add them in any order.
 fn pool(x: Var, windows: &[Window], fold: fn(Var, &[usize]) -> Var) -> Var {
-    let folded = fold(unfold(x, windows, 0), &Vec::from_iter(0..windows.len()));
-    windows.iter().fold(folded, |folded, _| folded.squeeze(0))
+    let folded = fold(unfold(x, windows), &Vec::from_iter(2..2 + windows.len()));
+    windows.iter().fold(folded, |folded, _| folded.squeeze(2))
 }
 
 fn max_pool(call: &Call) -> Outcome<Value> {

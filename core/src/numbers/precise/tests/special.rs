@@ -114,7 +114,7 @@ fn masks_and_huge_arguments_saturate() {
     let far = with.function("exp", &(-1e5).into(), ANY);
     assert_holds(&with.mul(&far, &with.function("exp", &1e5.into(), ANY)), &1.into(), &String::new);
     assert!(far.rad < far.mid_below().scaled(-160));
-    assert_eq!(with.function("exp", &1e9.into(), ANY), Number::UNBOUNDED);
+    assert!(!with.function("exp", &1e9.into(), ANY).is_bounded());
     for x in [1e3, 1e7, 1e300].map(Number::from) {
         for one in [
             with.function("tanh", &x, ANY),
@@ -155,4 +155,32 @@ fn a_wide_ball_keeps_few_limbs() {
     let third = with.div(&Precise::ONE, &3.0.into(), ANY);
     assert_eq!(third.digits().0.len(), 16);
     assert_eq!(with.mul(&third, &third.with_error(1e-20)).digits().0.len(), 2);
+}
+
+#[test]
+fn a_vast_number_can_be_divided_by_and_is_otherwise_unbounded() {
+    let with = Arithmetic::new(192);
+    let (vast, power) = (with.function("exp", &ball(1e9, 1e8), ANY), EXPONENT_LIMIT / 2);
+    let size_of_third = |b: &Number| with.div(&3.0.into(), b, ANY).rad;
+    assert_eq!(size_of_third(&vast), Magnitude::above(3, -power));
+    // All that is known of it allows the sum to be half as large.
+    let half = Number::ONE.scaled(power - 2).widened(Magnitude::power_of_two(power - 3));
+    assert_eq!(size_of_third(&with.sub(&half, &vast)), Magnitude::above(3, 1 - power));
+    assert!(with.sub(&half, &vast).negative);
+    let may_be_small = with.function("exp", &ball(1e9, 0.9e9), ANY);
+    for unknown in [
+        may_be_small,
+        with.sub(&vast, &vast),
+        with.sub(&vast, &half.scaled(1)),
+        with.add(&vast, &f64::NEG_INFINITY.into()),
+        with.mul(&vast, &0.5.into()),
+        with.sqrt(&vast, ANY),
+        with.div(&vast, &vast, ANY),
+        with.function("ln", &vast, ANY),
+        vast.maximum(&Number::ONE),
+        vast.hull(&Number::ONE),
+        Number::ONE.hull(&vast),
+    ] {
+        assert_eq!(unknown, Number::UNBOUNDED);
+    }
 }
