@@ -71,7 +71,7 @@ pub use files::checkpoint::Checkpoint;
 #[cfg(feature = "onnx")]
 pub use files::onnx;
 pub use graph::{Constant, Mode, Pass, Place};
-pub use models::model::{Buffer, Counter, Forward, Init, Model, Param, Rng};
+pub use models::model::{Buffer, Counter, Forward, Init, Model, Param, Rng, Sizes};
 pub use models::session::{
     Backward, Context, Descent, Evaluate, Gradients, Leaf, Nodes, Predict, Step, Stepped, Train,
 };
@@ -102,7 +102,7 @@ pub use support::text::printable;
 pub use support::text::printable_json;
 pub use ulpine_macros::{Indices, Init, Model, Param, Tensor, forward};
 // Compiler messages use the shortest path, and these two are in most of them.
-pub use ulpine_shape::{Batch, Seq, axis};
+pub use ulpine_shape::{Batch, Past, Seq, axis};
 
 /// Shapes as types: tuples of [`Size<N>`](shape::Size) and run-time axes such as [`Batch`], and
 /// the rules that say which of them go together.
@@ -127,10 +127,10 @@ pub mod prelude {
     pub use crate::models::optim::{
         Adagrad, Adam, AdamW, Clipping, Momentum, Nesterov, Optimizer, RmsProp, Schedule, Sgd,
     };
-    pub use crate::shape::{Along, Batch, Features, Seq, Shape, Size, With};
+    pub use crate::shape::{Along, Batch, Features, Past, Plus, Seq, Shape, Size, Times, With};
     pub use crate::{
-        Approx, Bound, Buffer, Constant, Evaluate, FP32, IEEE32Exec, Indices, Init, Mask, Mode,
-        Model, Param, Predict, Real, Rng, Step, Tensor, Train, forward,
+        Approx, Bound, Buffer, Constant, Evaluate, FP32, IEEE32Exec, Indices, Init, Length, Mask,
+        Mode, Model, Param, Predict, Real, Rng, Sizes, Step, Tensor, Train, forward,
     };
 }
 

@@ -1,6 +1,6 @@
 //! `Tensor![..]`, `Indices![..]` and `Param![..]`.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::parse::{ParseStream, Parser};
 use syn::{Expr, ExprLit, Lit, Token, Type, token};
@@ -41,7 +41,10 @@ pub fn expand(wrapper: Wrapper, input: TokenStream) -> TokenStream {
 }
 
 fn parse(wrapper: Wrapper, input: ParseStream) -> syn::Result<Vec<Axis>> {
-    let mut only_sizes = wrapper == Wrapper::Param;
+    // A parameter's names are sizes, unless a `;` says where the run-time axes end.
+    let tokens: TokenStream = input.fork().parse()?;
+    let is_semicolon = |token| matches!(token, TokenTree::Punct(own) if own.as_char() == ';');
+    let mut only_sizes = wrapper == Wrapper::Param && !tokens.into_iter().any(is_semicolon);
     let mut axes = Vec::new();
     while !input.is_empty() {
         if input.peek(Token![;]) {

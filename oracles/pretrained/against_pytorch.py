@@ -6,6 +6,7 @@ within its saved bound of the reference, give or take a thousandth of the tensor
 
 import argparse
 from collections.abc import Iterator
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,8 @@ Results = Iterator[tuple[str, torch.Tensor]]
 
 # What float64 may leave of a quantity that is exactly 0, such as a key bias's gradient.
 NOISE = 1e-15
+# In the default prompt of `smollm2`. The tokens after these must be what transformers generates.
+PROMPT_TOKENS = 5
 
 
 def pretrained(kind: str, name: str, **options: bool) -> Any:
@@ -50,6 +53,27 @@ def minilm(run: RunFolder) -> Results:
 def distilgpt2(run: RunFolder) -> Results:
     model = pretrained("GPT2LMHeadModel", "distilbert/distilgpt2")
     yield "output/logits", model(torch.tensor([run.ids("ids")])).logits[0]
+
+
+def smollm2(run: RunFolder) -> Results:
+    """transformers computes the norms and the rotary angles in float32 whatever the model's type."""
+    model = pretrained("LlamaForCausalLM", "HuggingFaceTB/SmolLM2-135M")
+    ids, config = torch.from_numpy(run["input/ids"]).long(), model.config
+    generated = model.generate(ids[:, :PROMPT_TOKENS], max_length=ids.shape[1], do_sample=False)
+    require(torch.equal(generated, ids), "transformers generates other tokens")
+    pairs = torch.arange(0, config.head_dim, 2, dtype=torch.float64) / config.head_dim
+    frequencies = (config.rope_parameters["rope_theta"] ** -pairs).repeat(2)
+    angles = torch.arange(ids.shape[1])[None, :, None] * frequencies
+    model.model.rotary_emb.forward = lambda *_, **__: (angles.cos(), angles.sin())
+    for name, layer in model.named_modules():
+        if name.endswith("norm"):
+            settings = {"weight": layer.weight, "eps": config.rms_norm_eps}
+            layer.forward = partial(torch.rms_norm, normalized_shape=layer.weight.shape, **settings)
+    results = model(ids, use_cache=True)
+    yield "output/logits", results.logits
+    for name in ("keys", "values"):
+        layers = results.past_key_values.layers
+        yield f"output/{name}", torch.stack([getattr(own, name) for own in layers])
 
 
 def resnet18(run: RunFolder, image: Path | None) -> Results:
@@ -87,7 +111,7 @@ def compare(run: RunFolder, results: Results) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", choices=["minilm", "distilgpt2", "resnet18"])
+    parser.add_argument("model", choices=["minilm", "distilgpt2", "smollm2", "resnet18"])
     parser.add_argument("folder", type=Path)
     parser.add_argument("--image", type=Path, help="the file that resnet18 read")
     options = parser.parse_args()
@@ -95,6 +119,7 @@ def main() -> None:
     models = {
         "minilm": minilm(run),
         "distilgpt2": distilgpt2(run),
+        "smollm2": smollm2(run),
         "resnet18": resnet18(run, options.image),
     }
     compare(run, models[options.model])

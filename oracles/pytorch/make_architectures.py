@@ -5,7 +5,8 @@ The cases here mirror those of `operations.rs` and `layers.rs` there, name for n
 
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import accumulate
 
 import torch
 from make_fixtures import FIXTURE, main, uniform
@@ -64,6 +65,15 @@ def attention(mask: Tensor | None, keys: int = 3, causal: bool = False) -> Case:
     return Case(attend, (3, 2, 3, 3), (3, 2, keys, 5))
 
 
+def grouped(a: Tensor, b: Tensor) -> Tensor:
+    k, v = b[..., :3], b[..., 3:]
+    return functional.scaled_dot_product_attention(a, k, v, is_causal=True, enable_gqa=True)
+
+
+def decaying_sums(a: Tensor, _: Tensor) -> Tensor:
+    return torch.stack(list(accumulate(a.unbind(1), lambda total, x: total / 2 + x)), 2)
+
+
 def operations() -> dict[str, Case]:
     literal = torch.tensor([0.5, -0.1, 3.0])
     return {
@@ -104,6 +114,9 @@ def operations() -> dict[str, Case]:
         "rotary": Case(lambda a, b: rotary(a, 10_000, 5), (3, 2, 6)),
         "attention": attention(None, keys=4),
         "attention_causal": attention(None, keys=4, causal=True),
+        "attention_after_cache": attention(torch.ones(3, 5, dtype=torch.bool).tril(2), keys=5),
+        "attention_grouped": Case(grouped, (3, 6, 2, 3), (3, 2, 2, 5)),
+        "stack": Case(decaying_sums, (3, 5, 2)),
         "attention_padding": attention(KEYS_SEEN),
         "attention_causal_padding": attention(KEYS_SEEN & PAST),
         "attention_allowing": attention(~PAST),
@@ -114,6 +127,11 @@ def operations() -> dict[str, Case]:
 def layer(module: nn.Module, *shape: int, ties: bool = False) -> Case:
     params: dict[str, Tensor] = dict(randomized(module).named_parameters())
     return Case(lambda a, b: module(a), shape, ties=ties, params=params)
+
+
+def twice(module: nn.Module) -> Case:
+    """A recurrent layer, from the state that it has left on the same input."""
+    return replace(layer(module, 3, 3, 2), function=lambda a, b: module(a, module(a)[1])[0])
 
 
 def unpack(module: nn.Module) -> tuple[dict[str, Tensor], Callable[[], dict[str, Tensor]]]:
@@ -180,6 +198,15 @@ def layers() -> dict[str, Case]:
         "conv2d_pointwise": layer(nn.Conv2d(3, 2, 1, bias=False), 3, 3, 2, 3),
         "conv2d_downsample": layer(nn.Conv2d(2, 3, 1, 2, bias=False), 3, 2, 4, 3),
         "conv2d_few_positions": layer(nn.Conv2d(4, 6, 2, groups=2), 3, 4, 2, 3),
+        "conv2d_rectangular": layer(nn.Conv2d(2, 3, (1, 3), (2, 1), (0, 1), (1, 2)), 3, 2, 3, 5),
+        "conv_transpose1d": layer(nn.ConvTranspose1d(2, 3, 3, 3, 2, 1, dilation=2), 3, 2, 4),
+        "conv_transpose2d": layer(nn.ConvTranspose2d(2, 2, 3, 2, 1, bias=False), 3, 2, 2, 3),
+        "group_norm": layer(nn.GroupNorm(2, 4), 3, 4, 2, 3),
+        "instance_norm": layer(nn.InstanceNorm2d(2), 3, 2, 3, 3),
+        "upsample_nearest": layer(nn.Upsample(scale_factor=2), 3, 2, 2, 3),
+        "upsample_bilinear": layer(nn.Upsample(scale_factor=3, mode="bilinear"), 3, 1, 2, 3),
+        "lstm": twice(nn.LSTM(2, 3, batch_first=True)),
+        "gru": twice(nn.GRU(2, 3, batch_first=True)),
         "max_pool1d": layer(nn.MaxPool1d(5, 2, 2), 3, 2, 7, ties=True),
         "max_pool2d": layer(nn.MaxPool2d(2), 3, 2, 5, 4, ties=True),
         "max_pool2d_overlapping": layer(nn.MaxPool2d(3, 2, 1), 3, 2, 5, 6, ties=True),

@@ -7,7 +7,9 @@
 #![warn(missing_docs)]
 
 mod broadcast;
+mod compound;
 mod count;
+mod extent;
 mod last;
 mod part;
 mod position;
@@ -15,35 +17,17 @@ mod prepend;
 mod slide;
 mod table;
 
-use std::fmt;
-
 use broadcast::Align;
 pub use broadcast::Broadcast;
+pub use compound::{Plus, Times};
 pub use count::{Count, Flatten, SameAxes, SameCount};
-pub use last::{EndsWith, Features, Last, MatMul, Matrices, Prefix, With};
+pub use extent::Extent;
+pub use last::{EndsWith, Features, FeaturesOf, Last, MatMul, Matrices, Prefix, With, WithAxis};
 use ndarray::{Dimension, Ix0, Ix1, Ix2, Ix3, Ix4, Ix5, Ix6, IxDyn};
 pub use part::{IntoGroups, IntoHeads, Part};
 pub use position::{Along, At, Concat, Expand, Gather, Permute, Position, Swap, Unsqueeze};
-pub use slide::{Channels, Slide};
+pub use slide::{Channels, Slide, Spread};
 pub use table::TooLarge;
-
-/// How long an axis is.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Extent {
-    /// This long.
-    Fixed(usize),
-    /// As long as the data says, and the same for all inputs that have an axis of this name.
-    Named(&'static str),
-}
-
-impl fmt::Debug for Extent {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Fixed(length) => write!(f, "{length}"),
-            Self::Named(name) => f.write_str(name),
-        }
-    }
-}
 
 /// One axis of a shape.
 #[diagnostic::on_unimplemented(
@@ -57,6 +41,7 @@ pub trait Axis: 'static {
 }
 
 /// An axis of length `N`.
+#[derive(Clone, Copy, Debug)]
 pub struct Size<const N: usize>;
 
 #[diagnostic::do_not_recommend]
@@ -74,7 +59,7 @@ impl<const N: usize> FixedAxis for Size<N> {
     const LENGTH: usize = N;
 }
 
-/// An axis whose length the data decides. [`axis!`] declares one.
+/// An axis whose length the data or the model decides. [`axis!`] declares one.
 pub trait RunTime: Axis {}
 
 /// Declares a run-time axis, like [`Batch`].
@@ -82,6 +67,7 @@ pub trait RunTime: Axis {}
 macro_rules! axis {
     ($(#[$attribute:meta])* $visibility:vis $name:ident) => {
         $(#[$attribute])*
+        #[derive(Clone, Copy, Debug)]
         $visibility struct $name;
 
         #[diagnostic::do_not_recommend]
@@ -104,6 +90,11 @@ axis! {
     pub Seq
 }
 
+axis! {
+    /// The run-time axis of the positions in a cache. It is the only one that may be empty.
+    pub Past
+}
+
 /// A tuple of up to six axes, or [`Dyn`].
 ///
 /// The supertraits let generic code combine a tensor with its like and with scalars.
@@ -122,7 +113,7 @@ pub trait Shape:
 }
 
 /// A shape with no run-time axis.
-#[diagnostic::on_unimplemented(message = "a parameter's shape must be fixed, but `{Self}` is not")]
+#[diagnostic::on_unimplemented(message = "this shape must have only sizes, but `{Self}` does not")]
 pub trait Fixed: Shape {
     /// The length of each axis.
     fn dims() -> Vec<usize>;

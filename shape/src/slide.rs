@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::ops::{Add, BitAnd, Div, Mul, Sub};
 
-use typenum::{Add1, And, B1, Eq, False, IsEqual, Sum, True, U1, U2};
+use typenum::{Add1, And, B1, Eq, False, IsEqual, Prod, Sub1, Sum, True, U1, U2};
 
 use crate::table::{ToNumber, ToSize};
 use crate::{Axis, Size};
@@ -86,4 +86,56 @@ where
     Moves: Add<B1, Output: ToSize<Size: Axis>>,
 {
     type Out = <Add1<Moves> as ToSize>::Size;
+}
+
+/// Axes that a transposed convolution can spread over a longer one: numbers up to 4,096.
+#[diagnostic::on_unimplemented(
+    message = "cannot spread `{Self}` by a window of {KERNEL} (stride {STRIDE}, padding {PADDING})",
+    label = "the axis must be a number up to 4096, and the padding must leave some of the result",
+    note = "`forward_dyn` takes any shapes, and checks them while the model is traced"
+)]
+pub trait Spread<
+    const KERNEL: usize,
+    const STRIDE: usize = 1,
+    const PADDING: usize = 0,
+    const EXTRA: usize = 0,
+    const DILATION: usize = 1,
+>: Axis
+{
+    /// An axis of (n − 1) · `STRIDE` + (`KERNEL` − 1) · `DILATION` + `EXTRA` − 2 · `PADDING` + 1.
+    type Out: Axis;
+}
+
+#[diagnostic::do_not_recommend]
+impl<
+    A,
+    Moves,
+    Span,
+    Last,
+    const K: usize,
+    const S: usize,
+    const P: usize,
+    const E: usize,
+    const D: usize,
+> Spread<K, S, P, E, D> for A
+where
+    A: Axis + Steps<Size<S>, Length = Moves>,
+    Size<K>: Steps<Size<D>, Length = Span>,
+    Size<E>: ToNumber,
+    Size<P>: ToNumber<Number: Mul<U2>>,
+    Moves: Add<Span, Output: Add<Number<E>, Output: Sub<Prod<Number<P>, U2>, Output = Last>>>,
+    Last: Add<B1, Output: ToSize<Size: Axis>>,
+{
+    type Out = <Add1<Last> as ToSize>::Size;
+}
+
+type Number<const N: usize> = <Size<N> as ToNumber>::Number;
+
+/// How far it is from the first of these positions to the last, if they are `Step` apart.
+pub trait Steps<Step> {
+    type Length;
+}
+
+impl<A: ToNumber<Number: Sub<B1, Output: Mul<Step::Number>>>, Step: ToNumber> Steps<Step> for A {
+    type Length = Prod<Sub1<A::Number>, Step::Number>;
 }

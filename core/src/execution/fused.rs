@@ -31,6 +31,9 @@ impl Chain {
     pub fn evaluate(&self, workshop: Workshop, cut: Option<&Cut>) -> Vec<AnyBuffer> {
         let Workshop { domain, run, slots, watcher, .. } = workshop;
         let mut results: Vec<_> = self.kept.iter().map(|_| domain.scratch(self.len)).collect();
+        if self.len == 0 {
+            return results;
+        }
         // A formula alone hands no tile on, and takes some time to start.
         let is_formula = matches!(self.tasks[..], [Task { action: Action::Formula(_), .. }]);
         let bytes = if is_formula { 2 * TILE_BYTES } else { TILE_BYTES };

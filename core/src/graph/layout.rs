@@ -137,7 +137,9 @@ impl Var {
 
     #[track_caller]
     pub(crate) fn concat(parts: &[Self], axis: usize) -> Self {
-        Self::push(Op::Concat(axis), parts, |args| {
+        let adds_nothing = |part: &Self| part.dims().get(axis) == Some(&0);
+        let filled = Vec::from_iter(parts.iter().copied().filter(|part| !adds_nothing(part)));
+        Self::push(Op::Concat(axis), if filled.is_empty() { parts } else { &filled }, |args| {
             let without_axis =
                 |dims: &[usize]| Some([dims.get(..axis)?, dims.get(axis + 1..)?].concat());
             let shapes: Vec<&[usize]> = args.iter().map(|arg| &arg.dims[..]).collect();

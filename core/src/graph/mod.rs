@@ -35,6 +35,7 @@ pub use function::Function;
 pub(crate) use place::Provenance;
 pub use place::{Pass, Place};
 pub(crate) use primitive::Elementwise;
+pub(crate) use var::MAX_ELEMENTS;
 pub use var::Var;
 #[cfg(feature = "onnx")]
 pub(crate) use var::common_shape;

@@ -11,6 +11,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::{BuiltIn, Graph, NodeId, Pass, Place, Property};
+use crate::shape::Extent;
 use crate::support::error::{Error, Result};
 use crate::support::limits::check_memory;
 
@@ -25,6 +26,9 @@ pub(crate) struct Addresses {
     pub params: HashMap<usize, NodeId>,
     /// The path of each layer. A struct shares its address with a field, but not its type.
     pub layers: HashMap<(usize, &'static str), Arc<str>>,
+    /// The lengths of the run-time axes that its parameters have, and that only its inputs have.
+    pub of_model: Vec<(Extent, usize)>,
+    pub of_inputs: Vec<(Extent, usize)>,
 }
 
 pub(crate) struct Trace {

@@ -18,7 +18,7 @@ use crate::numbers::float::BinaryFormat;
 use crate::support::key::Key;
 
 /// The most elements that one tensor may have.
-const MAX_ELEMENTS: usize = 1 << 32;
+pub(crate) const MAX_ELEMENTS: usize = 1 << 32;
 
 /// A node of the recording in progress on this thread.
 #[doc(hidden)]
@@ -91,7 +91,20 @@ impl Var {
                 [a, b] => infer(&[&graph[a], &graph[b]]),
                 _ => infer(&args.iter().map(|&arg| &graph[arg]).collect::<Vec<_>>()),
             }?;
+            // Only a cache and its views may be empty. Joining drops them, so no result reads one.
+            let reads_empty = args.iter().any(|&arg| graph[arg].dims.contains(&0));
+            let may_be_empty = match op {
+                Op::Source(..) => trace.addresses.of_inputs.iter().any(|own| own.1 == 0),
+                Op::Reshape | Op::Permute(_) | Op::Window(_) => reads_empty,
+                _ => false,
+            };
             match dims.iter().try_fold(1_usize, |count, &n| count.checked_mul(n)) {
+                Some(0) if may_be_empty => {}
+                _ if reads_empty => {
+                    return Err(
+                        "an empty tensor can only be rearranged, or joined to another".into()
+                    );
+                }
                 Some(1..=MAX_ELEMENTS) => {}
                 _ => return Err(format!("shape {dims:?} must have between 1 and 2^32 elements")),
             }

@@ -1,6 +1,7 @@
 //! The layers of the fixture. The first axis of each one's input and output is the batch.
 
 use ulpine::prelude::*;
+use ulpine::shape::Axis;
 
 use crate::subject::{Stored, Subject, function, layer, shaped};
 
@@ -42,7 +43,10 @@ fn block<const PRE_NORM: bool>(
 }
 
 pub fn all() -> Vec<Box<dyn Subject>> {
-    [convolutions(), pools(), transformers()].into_iter().flatten().collect()
+    [convolutions(), images(), pools(), recurrences(), transformers()]
+        .into_iter()
+        .flatten()
+        .collect()
 }
 
 // `forward` fails unless the length that it computes is the one that the compiler did.
@@ -69,6 +73,67 @@ fn convolutions() -> Vec<Box<dyn Subject>> {
         }),
         layer("conv2d_few_positions", conv!(Conv2d 4 6 2 1 0 1 2), |conv, a, _, _| {
             conv.forward(shaped!(a => Batch; 4, 2, 3)).reshape_dyn()
+        }),
+    ]
+}
+
+fn images() -> Vec<Box<dyn Subject>> {
+    type Rectangular = Conv2dOf<Size<2>, Size<3>, Taps<1, 2>, Taps<3, 1, 1, 2>>;
+    let norm = |own: &Stored| GroupNorm::<2, 4> {
+        weight: own.param("weight"),
+        bias: own.param("bias"),
+        epsilon: 1e-5,
+    };
+    vec![
+        layer(
+            "conv2d_rectangular",
+            |own| Rectangular { weight: own.param("weight"), bias: Some(own.param("bias")) },
+            |conv, a, _, _| conv.forward(shaped!(a => Batch; 2, 3, 5)).reshape_dyn(),
+        ),
+        layer("conv_transpose1d", conv!(ConvTranspose1d 2 3 3 3 2 1 2), |conv, a, _, _| {
+            conv.forward(shaped!(a => Batch; 2, 4)).reshape_dyn()
+        }),
+        layer("conv_transpose2d", conv!(ConvTranspose2d 2 2 3 2 1), |conv, a, _, _| {
+            conv.forward(shaped!(a => Batch; 2, 2, 3)).reshape_dyn()
+        }),
+        layer("group_norm", norm, |norm, a, _, _| {
+            norm.forward(shaped!(a => Batch; 4, 2, 3)).reshape_dyn()
+        }),
+        layer(
+            "instance_norm",
+            |_| InstanceNorm::seeded(0),
+            |norm, a, _, _| norm.forward(shaped!(a => Batch; 2, 3, 3)).reshape_dyn(),
+        ),
+        function("upsample_nearest", |_, a, _, _| {
+            Upsample::<2>::Nearest.forward(shaped!(a => Batch; 2, 2, 3)).reshape_dyn()
+        }),
+        function("upsample_bilinear", |_, a, _, _| {
+            Upsample::<3>::Linear.forward(shaped!(a => Batch; 1, 2, 3)).reshape_dyn()
+        }),
+    ]
+}
+
+fn recurrent<In: Axis, Hidden: Axis, const GATES: usize>(
+    own: &Stored,
+) -> Recurrent<In, Hidden, GATES> {
+    Recurrent {
+        weight_ih: own.param("weight_ih_l0"),
+        weight_hh: own.param("weight_hh_l0"),
+        bias_ih: own.param("bias_ih_l0"),
+        bias_hh: own.param("bias_hh_l0"),
+    }
+}
+
+// Each runs twice, the second time from the state that the first left.
+fn recurrences() -> Vec<Box<dyn Subject>> {
+    vec![
+        layer("lstm", recurrent, |lstm: &Lstm<2, 3>, a, _, _| {
+            let x = shaped!(a => Batch; 3, 2);
+            lstm.forward(x, Some(lstm.forward(x, None).1)).0.reshape_dyn()
+        }),
+        layer("gru", recurrent, |gru: &Gru<2, 3>, a, _, _| {
+            let x = shaped!(a => Batch; 3, 2);
+            gru.forward(x, Some(gru.forward(x, None).1)).0.reshape_dyn()
         }),
     ]
 }

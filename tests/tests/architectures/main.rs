@@ -8,4 +8,5 @@ mod checks;
 mod generic;
 mod layers;
 mod operations;
+mod run_time_axes;
 mod subject;

@@ -159,7 +159,25 @@ fn attention() -> Vec<Box<dyn Subject>> {
     vec![
         function("rotary", |_, a, _, _| shaped!(a => Batch; 2, 6).rotary(1e4, 5).reshape_dyn()),
         function("attention", |_, a, b, _| attend::<4>(a, b, AttentionMask::none())),
-        function("attention_causal", |_, a, b, _| attend::<4>(a, b, AttentionMask::causal())),
+        function("attention_causal", |_, a, b, _| attend::<4>(a, b, AttentionMask::causal_from(0))),
+        function("attention_after_cache", |_, a, b, _| {
+            attend::<5>(a, b, AttentionMask::causal_from(2))
+        }),
+        function("attention_grouped", |_, a, b, _| {
+            let (queries, both) = (shaped!(a => Batch; 6, 2, 3), shaped!(b => Batch; 2, 2, 5));
+            let (keys, values) = (both.slice::<3, 3>(0), both.slice::<3, 2>(3));
+            grouped_query_attention(queries, keys, values, AttentionMask::causal()).reshape_dyn()
+        }),
+        function("stack", |_, a, _, _| {
+            let a = shaped!(a => Batch; 5, 2);
+            let mut sum: Tensor![Batch; 2] = Tensor::<(Size<3>, Size<2>)>::zeros().reshape_dyn();
+            let mut sums = a.unstack(Along::<1>);
+            for own in &mut sums {
+                sum = sum * 0.5 + *own;
+                *own = sum;
+            }
+            Tensor::stack(Along::<2>, a.length::<1>(), &sums).reshape_dyn()
+        }),
         function("attention_padding", |_, a, b, ids| {
             attend(a, b, AttentionMask::padding(ids.equals(0)))
         }),

@@ -6,7 +6,6 @@ use std::sync::LazyLock;
 use ndarray::{ArrayD, Axis, Slice};
 use ulpine::formats::{BF16, Mixed};
 use ulpine::prelude::*;
-use ulpine::shape::Fixed;
 use ulpine::{Backward, Report, Result};
 use ulpine_tests::audit::{Exact, gradients_by_key};
 use ulpine_tests::formula::Any;
@@ -35,7 +34,7 @@ impl Stored {
         FIXTURE.get(&format!("{}{key}", self.0))
     }
 
-    pub fn param<S: Fixed>(&self, name: &str) -> Param<S> {
+    pub fn param<S: Shape>(&self, name: &str) -> Param<S> {
         Param::new(self.get(name).unwrap()).unwrap()
     }
 

@@ -196,3 +196,29 @@ fn an_option_that_matches_nothing_or_cannot_apply_is_an_error() {
         assert_mentions(loaded(checkpoint.ignore("b")).err().unwrap(), &[mention]);
     }
 }
+
+#[test]
+fn a_sharded_checkpoint_loads_through_its_index() -> Result<()> {
+    let folder = tempfile::tempdir().unwrap();
+    let shards = [floats("weight", &[1, 2], &[1.0, 2.0]), floats("bias", &[1], &[3.0])];
+    for (name, shard) in ["a", "b"].into_iter().zip(shards) {
+        std::fs::copy(safetensors(&[shard]).path(), folder.path().join(name)).unwrap();
+    }
+    let load = |map: &str| {
+        let (index, mut layer) = (folder.path().join("index.json"), Linear::<2, 1>::seeded(0));
+        std::fs::write(&index, format!(r#"{{"metadata": {{}}, "weight_map": {map}}}"#)).unwrap();
+        Checkpoint::new(index).load(&mut layer).map(|()| layer)
+    };
+    let layer = load(r#"{"weight": "a", "bias": "b"}"#)?;
+    assert_eq!((layer.weight.values(), layer.bias.values()), (array![[1_f32, 2.0]], array![3_f32]));
+    for (map, message) in [
+        (r#"{"weight": "a", "bias": "c"}"#, r#"its shard "c""#),
+        (r#"{"weight": "b", "bias": "a"}"#, "it and the index disagree"),
+        (r#"{"weight": "a", "bias": "../b"}"#, "not the name of a file beside it"),
+        (r#"{"weight": "a"}"#, r#"missing: "bias""#),
+        ("[]", "not the index of a sharded checkpoint"),
+    ] {
+        assert_mentions(load(map).unwrap_err(), &[message]);
+    }
+    Ok(())
+}

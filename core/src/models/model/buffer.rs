@@ -11,7 +11,7 @@ use crate::models::tensor::{Tensor, Tensors};
 use crate::numbers::data::{Approx, FloatElement};
 use crate::numbers::scalar::Scalar;
 use crate::program::Upkeep;
-use crate::shape::{Dyn, Fixed};
+use crate::shape::{Dyn, Shape};
 use crate::support::error::Result;
 
 const SIGNED: Upkeep = Upkeep::Buffer { nonnegative: false };
@@ -26,15 +26,15 @@ pub struct Buffer<S> {
 
 leaf!(Buffer<S>);
 
-impl<S: Fixed> Buffer<S> {
+impl<S: Shape> Buffer<S> {
     /// A copy of `values`, which must have the shape `S`.
     pub fn new<A: FloatElement, D: Dimension>(values: &ArrayRef<A, D>) -> Result<Self> {
-        Entry::new(SIGNED, &S::dims(), Approx::new(values)).map(Self::holding)
+        Entry::new(SIGNED, S::AXES, Approx::new(values)).map(Self::holding)
     }
 
     /// `value` everywhere.
     pub fn filled(value: f32) -> Self {
-        Self::holding(Entry::from_fn(SIGNED, S::dims(), &mut || value))
+        Self::holding(Entry::from_fn(SIGNED, S::AXES, &mut |_| value))
     }
 
     fn holding(entry: Entry) -> Self {

@@ -2,6 +2,7 @@
 
 use ndarray::arr0;
 
+use super::Sizes;
 use super::entry::{Entry, leaf};
 use crate::graph::trace;
 use crate::numbers::data::Approx;
@@ -19,7 +20,14 @@ leaf!(Counter);
 impl Default for Counter {
     fn default() -> Self {
         let upkeep = Upkeep::Buffer { nonnegative: true };
-        Self { entry: Entry { stored: Approx::new(&arr0(0_i64)), upkeep } }
+        Self {
+            entry: Entry {
+                stored: Approx::new(&arr0(0_i64)),
+                upkeep,
+                axes: &[],
+                sizes: Sizes::new(),
+            },
+        }
     }
 }
 

@@ -1,9 +1,14 @@
 //! A tensor that a model stores, and what training does with it.
 
+use super::Sizes;
 use crate::graph::{Mode, NodeId, Var, trace};
 use crate::numbers::data::Approx;
 use crate::program::Upkeep;
+use crate::shape::Extent;
 use crate::support::error::Result;
+
+/// Those of a shape, unless it is `Dyn`.
+type Axes = Option<&'static [Extent]>;
 
 /// One entry of a model's state dict.
 #[doc(hidden)]
@@ -11,23 +16,33 @@ use crate::support::error::Result;
 pub struct Entry {
     pub(crate) stored: Approx,
     pub(crate) upkeep: Upkeep,
+    /// As its type names them, and the lengths that it was built with.
+    pub(crate) axes: &'static [Extent],
+    pub(crate) sizes: Sizes,
 }
 
 // The typed wrappers are compiled again for each shape, so they leave their work to these.
 impl Entry {
-    /// `stored`, if it holds floats of shape `dims`.
-    pub(super) fn new(upkeep: Upkeep, dims: &[usize], stored: Approx) -> Result<Self> {
+    /// `stored`, if it holds floats and fits the `axes`. It gives run-time ones their lengths.
+    pub(super) fn new(upkeep: Upkeep, axes: Axes, stored: Approx) -> Result<Self> {
         let kind = if upkeep.is_param() { "parameter" } else { "buffer" };
-        stored.expect_floats(&format!("the array for a {kind}"), dims)?;
-        Ok(Self { stored, upkeep })
+        let own = |at: usize| stored.dims.get(at).map_or(1, |&length| length.max(1));
+        let each = |(at, axis): (usize, &Extent)| axis.length(&mut |_| None).unwrap_or(own(at));
+        let dims = axes
+            .map_or_else(|| stored.dims.clone(), |own| own.iter().enumerate().map(each).collect());
+        stored.expect_floats(&format!("the array for a {kind}"), &dims)?;
+        Ok(Self { stored, upkeep, axes: axes.unwrap_or_default(), sizes: Sizes::new() })
     }
 
+    /// `value` is given the shape, which has the lengths of the [`Sizes`] that are being built with.
     pub(super) fn from_fn(
         upkeep: Upkeep,
-        dims: Vec<usize>,
-        value: &mut dyn FnMut() -> f32,
+        axes: Axes,
+        value: &mut dyn FnMut(&[usize]) -> f32,
     ) -> Self {
-        Self { stored: Approx::from_f32(dims, value), upkeep }
+        let axes = axes.unwrap_or(&[Extent::Named("Dyn")]);
+        let (dims, sizes) = Sizes::of_new_tensor(axes);
+        Self { stored: Approx::from_f32(dims.clone(), || value(&dims)), upkeep, axes, sizes }
     }
 
     /// Its value, after the updates that the recording has made so far.

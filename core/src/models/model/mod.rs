@@ -6,6 +6,7 @@ mod counter;
 mod entry;
 mod init;
 mod param;
+mod sizes;
 
 use std::sync::Arc;
 
@@ -15,6 +16,7 @@ pub use counter::Counter;
 pub use entry::Entry;
 pub use init::Init;
 pub use param::Param;
+pub use sizes::Sizes;
 
 use crate::graph::trace;
 use crate::models::tensor::Tensors;

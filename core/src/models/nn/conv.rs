@@ -5,7 +5,7 @@ use crate::graph::trace::Scope;
 use crate::graph::{Property, Var, Window};
 use crate::models::model::{Init, Param, Rng};
 use crate::models::tensor::{Shaped, Tensor};
-use crate::shape::{Axis, Channels, Fixed, IntoGroups, Part, Shape, Size, Slide};
+use crate::shape::{Axis, Channels, IntoGroups, Part, Shape, Size, Slide};
 use crate::{Model, forward};
 
 /// Defines a layer and its alias with no bias. Each spatial axis comes with the name of its result
@@ -56,10 +56,8 @@ macro_rules! convolution {
             Size<OUT>: IntoGroups<GROUPS>,
         {
             fn init(rng: &mut Rng) -> Self {
-                let terms: usize = <(Part<IN, GROUPS>, $($taps),*)>::dims().iter().product();
-                let limit = 1.0 / (terms as f64).sqrt();
-                let weight = Param::uniform(limit, rng);
-                Self { weight, bias: BIAS.then(|| Param::uniform(limit, rng)) }
+                let weight = Param::by_fan_in(rng);
+                Self { bias: BIAS.then(|| Param::uniform(weight.fan_in_limit(), rng)), weight }
             }
         }
 
@@ -86,14 +84,13 @@ macro_rules! convolution {
             pub fn forward_dyn<T: Shaped>(&self, x: Tensor<impl Shape>) -> T {
                 let _scope = Scope::built_in($name, &[Property::Convolution, Property::StoresBatchSums]);
                 let sliding = Sliding {
-                    axes: [$(stringify!($axis)),*].len(),
                     kernel: KERNEL,
                     stride: STRIDE,
                     padding: PADDING,
                     dilation: DILATION,
                 };
                 let bias = self.bias.as_ref().map(|bias| bias.tensor().var);
-                x.gives(slide(x.var, self.weight.tensor().var, bias, sliding, GROUPS))
+                x.gives(slide(x.var, self.weight.tensor().var, bias, &[$(stringify!($axis)),*].map(|_| sliding), GROUPS))
             }
         }
     };
@@ -109,8 +106,15 @@ convolution! {
     Conv2d, Conv2dNoBias, "conv2d", H => OutH by Size<KERNEL>, W => OutW by Size<KERNEL>
 }
 
-fn slide(x: Var, weight: Var, bias: Option<Var>, sliding: Sliding, groups: usize) -> Var {
-    sliding.windows(x).map_or(Var::DEAD, |windows| convolve(x, weight, bias, &windows, groups))
+pub(super) fn slide(
+    x: Var,
+    weight: Var,
+    bias: Option<Var>,
+    sliding: &[Sliding],
+    groups: usize,
+) -> Var {
+    Sliding::windows(sliding, x)
+        .map_or(Var::DEAD, |windows| convolve(x, weight, bias, &windows, groups))
 }
 
 /// Each output is one row of a matrix product, whose terms are in the order of the weight's

@@ -1,9 +1,10 @@
 //! Splitting features into attention heads.
 
 use crate::Model;
+use crate::graph::Var;
 use crate::models::model::{Init, Rng};
-use crate::models::tensor::Tensor;
-use crate::shape::{Axis, IntoHeads, Part, Size};
+use crate::models::tensor::{Length, Tensor};
+use crate::shape::{Axis, IntoHeads, Part, Size, Times};
 use crate::support::error::{Error, Result};
 
 /// Proof that `D` features split into `H` heads.
@@ -37,8 +38,7 @@ impl<const D: usize, const H: usize> Heads<D, H> {
         self,
         x: Tensor<(B, T, Size<D>)>,
     ) -> Tensor<(B, Size<H>, T, Part<D, H>)> {
-        let dims = [x.length::<0>().get(), x.length::<1>().get(), H, D / H];
-        Tensor::new(x.var.reshape(&dims).swap_axes(1, 2))
+        Tensor::new(split(x.var, H))
     }
 
     /// The reverse of [`Heads::split`].
@@ -47,7 +47,34 @@ impl<const D: usize, const H: usize> Heads<D, H> {
         self,
         x: Tensor<(B, Size<H>, T, Part<D, H>)>,
     ) -> Tensor<(B, T, Size<D>)> {
-        let dims = [x.length::<0>().get(), x.length::<2>().get(), D];
-        Tensor::new(x.var.swap_axes(1, 2).reshape(&dims))
+        Tensor::new(merged(x.var))
     }
+}
+
+impl<B: Axis, T: Axis, H: Axis, E: Axis> Tensor<(B, T, Times<H, E>)> {
+    /// From `[batch, positions, heads × features]` to `[batch, heads, positions, features]`.
+    #[track_caller]
+    pub fn split_heads(self) -> Tensor<(B, H, T, E)> {
+        Tensor::new(split(self.var, Length::<H>::known().get()))
+    }
+}
+
+impl<B: Axis, H: Axis, T: Axis, E: Axis> Tensor<(B, H, T, E)> {
+    /// The reverse of [`Tensor::split_heads`].
+    #[track_caller]
+    pub fn merge_heads(self) -> Tensor<(B, T, Times<H, E>)> {
+        Tensor::new(merged(self.var))
+    }
+}
+
+#[track_caller]
+fn split(x: Var, heads: usize) -> Var {
+    let [batch, positions, features] = x.dims()[..] else { return Var::DEAD };
+    x.reshape(&[batch, positions, heads, features / heads.max(1)]).swap_axes(1, 2)
+}
+
+#[track_caller]
+fn merged(x: Var) -> Var {
+    let [batch, heads, positions, features] = x.dims()[..] else { return Var::DEAD };
+    x.swap_axes(1, 2).reshape(&[batch, positions, heads * features])
 }

@@ -43,8 +43,8 @@ macro_rules! pooling {
                 let _scope = Scope::built_in($name, &$properties);
                 let axes = [$(stringify!($axis)),*].len();
                 let sliding =
-                    Sliding { axes, kernel: KERNEL, stride: STRIDE, padding: PADDING, dilation: 1 };
-                x.gives(pool(x.var, sliding, $pool))
+                    Sliding { kernel: KERNEL, stride: STRIDE, padding: PADDING, dilation: 1 };
+                x.gives(pool(x.var, sliding, axes, $pool))
             }
         }
     };
@@ -89,12 +89,12 @@ impl<N: Axis, C: Axis, H: Axis, W: Axis> Tensor<(N, C, H, W)> {
     }
 }
 
-fn pool(x: Var, sliding: Sliding, fold: fn(Var, &[Window]) -> Var) -> Var {
+fn pool(x: Var, sliding: Sliding, axes: usize, fold: fn(Var, &[Window]) -> Var) -> Var {
     let Sliding { kernel, padding, .. } = sliding;
     if padding > kernel / 2 {
         return Var::fail(format!("a padding of {padding} is over half of the kernel, {kernel}"));
     }
-    sliding.windows(x).map_or(Var::DEAD, |windows| fold(x, &windows))
+    Sliding::windows(&vec![sliding; axes], x).map_or(Var::DEAD, |windows| fold(x, &windows))
 }
 
 /// Within each row and then among the rows, so the first maximum is that of a scan row by row.

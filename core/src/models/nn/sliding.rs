@@ -2,10 +2,9 @@
 
 use crate::graph::{Var, Window};
 
-/// A window with the same geometry along each of a tensor's last `axes` axes.
+/// A window along one axis.
 #[derive(Clone, Copy)]
 pub(super) struct Sliding {
-    pub axes: usize,
     pub kernel: usize,
     pub stride: usize,
     pub padding: usize,
@@ -16,24 +15,27 @@ impl Sliding {
     /// The window along each axis of `x` after the batch and the channels, or else the recording
     /// fails.
     #[track_caller]
-    pub fn windows(self, x: Var) -> Option<Vec<Window>> {
-        let Self { axes, kernel, stride, padding, dilation } = self;
-        let dims = x.dims();
+    pub fn windows(all: &[Self], x: Var) -> Option<Vec<Window>> {
+        let (dims, axes) = (x.dims(), all.len());
         let windows = (dims.get(2..).filter(|lengths| lengths.len() == axes))
-            .and_then(|lengths| lengths.iter().map(|&length| self.window(length)).collect());
+            .and_then(|lengths| all.iter().zip(lengths).map(|(own, &n)| own.window(n)).collect());
         if windows.is_none() {
-            Var::fail(format!(
-                "cannot slide a {axes}-d window of {kernel} (stride {stride}, padding {padding}, \
-                 dilation {dilation}) over shape {dims:?}"
-            ));
+            let mut each =
+                Vec::from_iter(all.iter().map(|Self { kernel, stride, padding, dilation }| {
+                    format!("{kernel} (stride {stride}, padding {padding}, dilation {dilation})")
+                }));
+            each.dedup();
+            let window = each.join(" by ");
+            Var::fail(format!("cannot slide a {axes}-d window of {window} over shape {dims:?}"));
         }
         windows
     }
 
     fn window(self, length: usize) -> Option<Window> {
-        let Self { kernel, stride, padding, dilation, .. } = self;
+        let Self { kernel, stride, padding, dilation } = self;
         let span = kernel.checked_sub(1)?.checked_mul(dilation).filter(|_| dilation > 0)?;
-        let room = padding.checked_mul(2)?.checked_add(length - 1)?.checked_sub(span)?;
+        let room =
+            padding.checked_mul(2)?.checked_add(length.checked_sub(1)?)?.checked_sub(span)?;
         let (count, offset) = (room.checked_div(stride)? + 1, -isize::try_from(padding).ok()?);
         Some(Window { taps: kernel, dilation, count, stride, offset })
     }

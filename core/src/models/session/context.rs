@@ -2,8 +2,9 @@
 
 use ndarray::ArrayD;
 
+use super::axes::Axes;
 use super::evaluate::{Evaluate, arrays};
-use super::tracing::{Axes, Traced};
+use super::tracing::Traced;
 use super::views::{Gradients, Leaf, Nodes, Outputs, Results, Stepped, outputs, take};
 use crate::bounds::Bounded;
 use crate::graph::Effects;

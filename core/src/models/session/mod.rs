@@ -3,6 +3,7 @@
 //! The generic code here only gathers arrays and arranges results. A [`Program`](crate::Program)
 //! does the work, and is compiled once.
 
+mod axes;
 mod context;
 mod evaluate;
 #[cfg(test)]

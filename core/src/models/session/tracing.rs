@@ -1,24 +1,19 @@
 //! Records a typed model and its loss into a program.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::axes::Axes;
 use crate::graph::trace::Addresses;
 use crate::graph::{Effects, Var};
 use crate::models::model::{Forward, Inventory};
 use crate::models::tensor::{Argument, Feed, Tensor, Tensors};
 use crate::program::Program;
 use crate::program::training::LOSS;
-use crate::shape::Extent;
-use crate::support::error::{Error, Result};
-use crate::support::key::{Key, Role};
+use crate::support::error::Result;
+use crate::support::key::Role;
 use crate::support::mirror::{join, names};
 
 pub(super) const PREDICTION: &str = "prediction";
-
-/// The length of each run-time axis, and the input that set it.
-#[derive(Clone, Default)]
-pub(super) struct Axes(BTreeMap<&'static str, (usize, Key)>);
 
 /// The forward pass of a typed model.
 #[derive(Default)]
@@ -82,16 +77,19 @@ impl Traced {
         program.extend(&mut |program| {
             for &(ref name, entry) in &model.entries {
                 let key = Role::Param.key(name);
+                axes.bind_entry(&key, entry)?;
                 let var = program.store(key, entry.stored.clone(), Some(entry.upkeep))?;
                 addresses.params.insert(std::ptr::from_ref(entry).addr(), var.id());
             }
             Ok(())
         })?;
+        addresses.of_model = axes.lengths();
+        bind(&mut axes, &names, &inputs)?;
+        addresses.of_inputs = axes.lengths().split_off(addresses.of_model.len());
         program.addresses = Arc::new(addresses);
         program.extend(&mut |program| {
-            let results = forward(axes.bind(program, &names, &inputs)?);
-            // An output may be a parameter or another output, and still takes its own seed.
-            let keyed = |(name, y): (&String, Var)| (Role::Output.key(name), y.alias().id());
+            let results = forward(store(program, &names, &inputs)?);
+            let keyed = |(name, y): (&String, Var)| (Role::Output.key(name), as_output(y).id());
             program.keyed.extend(outputs.iter().zip(results).map(keyed));
             Ok(())
         })?;
@@ -114,9 +112,10 @@ impl Traced {
                 *name = join(LOSS, name);
             }
         }
+        bind(&mut axes, &names, &targets)?;
         program.extend(&mut |program| {
             let outputs = program.under(Role::Output).map(|(_, id)| Var::of(id)).collect();
-            let loss = loss(outputs, axes.bind(program, &names, &targets)?).id();
+            let loss = loss(outputs, store(program, &names, &targets)?).id();
             program.differentiate(&[(loss, Var::constant(1.0))]);
             program.keyed.push((Role::Output.key(LOSS), loss));
             Ok(())
@@ -126,50 +125,17 @@ impl Traced {
     }
 }
 
-impl Axes {
-    /// Checks each array against its type and the run-time axes seen so far, and stores it.
-    fn bind(
-        &mut self,
-        program: &mut Program,
-        names: &[String],
-        given: &[Argument],
-    ) -> Result<Vec<Var>> {
-        let mut vars = Vec::new();
-        for (name, Argument { values, axes, integer }) in names.iter().zip(given) {
-            let key = Role::Input.key(name);
-            values.expect_integer(&key, *integer)?;
-            if let Some(axes) = axes {
-                self.check(&key, axes, &values.dims)?;
-            }
-            vars.push(program.store(key, values.clone(), None)?);
-        }
-        Ok(vars)
-    }
+/// Checks each array against its type and the run-time axes seen so far.
+fn bind(axes: &mut Axes, names: &[String], given: &[Argument]) -> Result<()> {
+    names.iter().zip(given).try_for_each(|(name, own)| axes.bind_input(&Role::Input.key(name), own))
+}
 
-    fn check(&mut self, key: &Key, axes: &[Extent], dims: &[usize]) -> Result<()> {
-        let mismatch = |note: String| Error::Shape {
-            name: key.into(),
-            expected: format!("{axes:?}{note}"),
-            found: dims.into(),
-        };
-        if axes.len() != dims.len() {
-            return Err(mismatch(String::new()));
-        }
-        for (&axis, &length) in axes.iter().zip(dims) {
-            match axis {
-                Extent::Fixed(fixed) if fixed != length => return Err(mismatch(String::new())),
-                Extent::Fixed(_) => {}
-                Extent::Named(name) if length == 0 => {
-                    return Err(Error::Empty { name: key.into(), axis: name.into() });
-                }
-                Extent::Named(name) => {
-                    let (bound, by) = self.0.entry(name).or_insert_with(|| (length, key.clone()));
-                    if *bound != length {
-                        return Err(mismatch(format!(" with {name} = {bound}, as in `{by}`,")));
-                    }
-                }
-            }
-        }
-        Ok(())
-    }
+fn store(program: &mut Program, names: &[String], given: &[Argument]) -> Result<Vec<Var>> {
+    let each = names.iter().zip(given);
+    each.map(|(name, own)| program.store(Role::Input.key(name), own.values.clone(), None)).collect()
+}
+
+/// An output may be a parameter or another output, and still takes its own seed.
+fn as_output(y: Var) -> Var {
+    if y.dims().contains(&0) { Var::fail("an output cannot be empty".into()) } else { y.alias() }
 }

@@ -3,13 +3,35 @@
 use std::marker::PhantomData;
 
 use super::{Indices, Mask, Shaped, Tensor};
-use crate::graph::Var;
+use crate::graph::trace::Addresses;
+use crate::graph::{Var, trace};
 use crate::shape::{
-    Along, Axis, Concat, Expand, Gather, Matrices, Permute, Position, Shape, Size, Swap, Unsqueeze,
+    Along, Axis, Concat, Expand, Extent, Gather, Matrices, Permute, Position, Shape, Size, Swap,
+    Unsqueeze,
 };
 
 /// The length that the axis `A` has in the computation being traced.
 pub struct Length<A>(usize, PhantomData<A>);
+
+impl<A: Axis> Length<A> {
+    /// That of a size, or of an axis that the model or an input has. Tracing fails for any other.
+    #[track_caller]
+    pub fn known() -> Self {
+        Self(known_length(A::EXTENT), PhantomData)
+    }
+}
+
+#[track_caller]
+pub(super) fn known_length(axis: Extent) -> usize {
+    let known = trace::try_with(|trace| {
+        let Addresses { of_model, of_inputs, .. } = &*trace.addresses;
+        let mut look_up =
+            |part| Some(of_model.iter().chain(of_inputs).find(|own| own.0 == part)?.1);
+        let unknown = || format!("neither the model nor an input gives the axis {axis:?} a length");
+        axis.length(&mut look_up).ok_or_else(unknown)
+    });
+    known.unwrap_or(0)
+}
 
 impl<A> Length<A> {
     /// The number. It is 0 once tracing has failed.

@@ -2,10 +2,11 @@
 
 use ndarray::{ArrayRef, Dimension};
 
+use super::layout::known_length;
 use super::{Indices, Length, Mask, Tensor};
 use crate::graph::{Var, trace};
 use crate::numbers::data::{Approx, Data, FloatElement};
-use crate::shape::{Axis, Fixed};
+use crate::shape::{Axis, Fixed, Shape};
 
 impl<S: Fixed> Tensor<S> {
     /// A constant tensor, whose exact values are those stored. They must have the shape `S`.
@@ -16,6 +17,16 @@ impl<S: Fixed> Tensor<S> {
             Ok(()) => Var::literal(values),
             Err(error) => Var::fail(error.to_string()),
         })
+    }
+}
+
+impl<S: Shape> Tensor<S> {
+    /// All zeros. Each run-time axis must be one that the model or an input has.
+    #[track_caller]
+    pub fn zeros() -> Self {
+        let dims =
+            Vec::from_iter(S::AXES.unwrap_or_default().iter().map(|&axis| known_length(axis)));
+        Self::new(Var::constant(0.0).broadcast(&dims))
     }
 }
 
@@ -39,7 +50,7 @@ impl<Q: Axis, K: Axis> Mask<(Q, K)> {
     /// True where the key's position is not after the query's.
     #[track_caller]
     pub fn causal(queries: Length<Q>, keys: Length<K>) -> Self {
-        Self::new(causal(queries.get(), keys.get()))
+        Self::new(causal(0, queries.get(), keys.get()))
     }
 }
 
@@ -53,14 +64,14 @@ fn integer_positions(length: usize) -> Var {
     Var::literal(Approx::from_fn(&[length], Data::Int, &|position| position as i64))
 }
 
-/// [`Mask::causal`] for these numbers of queries and keys.
+/// [`Mask::causal`] for these numbers of queries and keys, with the first query at `start`.
 #[track_caller]
-pub(crate) fn causal(queries: usize, keys: usize) -> Var {
+pub(crate) fn causal(start: usize, queries: usize, keys: usize) -> Var {
     let pairs = (queries as u64).saturating_mul(keys as u64);
     if !trace::has_room_for(pairs.saturating_mul(size_of::<i64>() as u64)) {
         return Var::DEAD;
     }
     // Integers, because a small format could not tell large positions apart.
-    let is_past = |pair| i64::from(pair % keys <= pair / keys);
+    let is_past = |pair| i64::from(pair % keys <= start.saturating_add(pair / keys));
     Var::literal(Approx::from_fn(&[queries, keys], Data::Int, &is_past)).equals(1)
 }

@@ -8,6 +8,7 @@ mod literal;
 mod mask;
 mod operators;
 mod reshape;
+mod sequence;
 mod tensors;
 
 use std::marker::PhantomData;

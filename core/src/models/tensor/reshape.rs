@@ -1,7 +1,7 @@
 //! The same elements in another shape.
 
 use super::Tensor;
-use crate::graph::Var;
+use crate::graph::{Var, trace};
 use crate::shape::{Count, Expand, Extent, Flatten, SameAxes, SameCount, Shape, Size};
 
 /// A [`Tensor`] type, which names the shape that a reshape gives.
@@ -50,8 +50,8 @@ impl<S: Shape> Tensor<S> {
     /// Like [`Tensor::reshape`], but checked only while tracing. So it takes sizes above 4,096,
     /// const parameters and [`Dyn`](crate::shape::Dyn).
     ///
-    /// A run-time axis keeps its length. `T` may have one that this tensor lacks, which takes up
-    /// the elements that remain: `[Batch, Seq; D]` can become `[Tokens; D]`.
+    /// A run-time axis keeps its length, or takes the model's. `T` may have one other, which takes
+    /// up the elements that remain: `[Batch, Seq; D]` can become `[Tokens; D]`.
     #[track_caller]
     pub fn reshape_dyn<T: Shaped>(self) -> T {
         Tensor::new(reshaped(self.var, S::AXES, T::Shape::AXES)).into()
@@ -119,10 +119,11 @@ fn lengths(to: &[Extent], from: Axes, dims: &[usize]) -> Result<Vec<usize>, Stri
     fits.then_some(lengths).ok_or_else(mismatch)
 }
 
-/// The length of `axis`, if it is a size or one of the axes `from`, whose lengths are `dims`.
+/// The length of `axis`, if it follows from the model's axes and those `from`, whose lengths are `dims`.
 fn known_length(axis: &Extent, from: Axes, dims: &[usize]) -> Option<usize> {
-    match axis {
-        Extent::Fixed(length) => Some(*length),
-        Extent::Named(_) => from?.iter().zip(dims).find(|(own, _)| *own == axis).map(|(_, n)| *n),
-    }
+    let of_model = |part| {
+        trace::with(|trace| Some(trace.addresses.of_model.iter().find(|own| own.0 == part)?.1))?
+    };
+    let own = |part| from?.iter().zip(dims).find(|own| *own.0 == part).map(|own| *own.1);
+    axis.length(&mut |part| own(part).or_else(|| of_model(part)))
 }

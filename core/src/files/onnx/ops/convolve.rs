@@ -3,10 +3,10 @@
 use super::Takes::{self, Int, Ints};
 use super::sliding::{Geometry, is_same, per_axis, window_and, windows};
 use super::{Call, Operator, Outcome, Value, allowance, op};
-use crate::files::onnx::arrange::with_length;
 use crate::graph::Property::{Convolution, StoresBatchSums};
 use crate::graph::Var;
 use crate::models::nn::conv::convolve;
+use crate::models::nn::conv_transpose::convolve_transposed;
 
 pub(super) const OPERATORS: &[Operator] = &[
     op("Conv", 3, conv).having(&[Convolution, StoresBatchSums]).with(window_and!(Int("group"))),
@@ -31,11 +31,10 @@ fn conv(call: &Call) -> Outcome<Value> {
     x.like(convolve(images, kernels, bias(call, weights.dims[0])?, &windows, groups(call)?))
 }
 
-/// The derivative of a convolution by its input: a matrix product, then each window in reverse.
 fn conv_transpose(call: &Call) -> Outcome<Value> {
     let (x, weights, groups) = (call.input(0)?, call.input(1)?, groups(call)?);
     let axes = Geometry::of(call, Some(weights))?;
-    let (batch, channels) = (x.dims[0], x.dims[1]);
+    let channels = x.dims[1];
     if channels != weights.dims[0] || channels % groups != 0 || x.is_empty() {
         return Err(format!(
             "weights of shape {:?} in {groups} group(s) do not fit shape {:?}",
@@ -48,16 +47,8 @@ fn conv_transpose(call: &Call) -> Outcome<Value> {
         .map(|_| per_axis(call, "output_shape", axes.len(), 1))
         .transpose()?;
 
-    let (seen, terms, positions) =
-        (channels / groups, weights.len() / channels, x.len() / batch / channels);
-    let kernels =
-        weights.reshape(&[groups, seen, terms])?.broadcast(&[batch, groups, seen, terms])?;
-    let mut y = kernels
-        .float()?
-        .matmul(x.reshape(&[batch, groups, seen, positions])?.float()?, [true, false]);
-    // It is [batch, out, taps of the axes still to do, positions], and the last taps go first.
-    let mut lengths = x.dims[2..].to_vec();
-    for (axis, mut along) in axes.into_iter().enumerate().rev() {
+    let mut windows = Vec::new();
+    for (axis, mut along) in axes.into_iter().enumerate() {
         let full = (along.length - 1) * along.stride + along.span() + extra[axis];
         let same = is_same(call).then(|| along.length * along.stride);
         if let Some(length) = asked.as_ref().map(|asked| asked[axis]).or(same) {
@@ -68,13 +59,8 @@ fn conv_transpose(call: &Call) -> Outcome<Value> {
             }
         }
         let length = allowance::shape(&[full - along.pads[0] - along.pads[1]])?[0];
-        let outer = allowance::count(&[&[batch, out], &weights.dims[2..2 + axis]].concat())?;
-        let [before, after] = [&lengths[..axis], &lengths[axis + 1..]].map(allowance::count);
-        let parts = [outer, along.taps as usize, before?, lengths[axis], after?];
-        y = x.like(y.reshape(&parts))?.float()?.fold(along.window(along.length), length);
-        lengths[axis] = length;
+        windows.push((along.window(along.length), length));
     }
-    let y = x.like(y)?.reshape(&[&[batch, out], &lengths[..]].concat())?;
-    let Some(bias) = bias(call, out)? else { return Ok(y) };
-    x.like(y.float()? + bias.reshape(&with_length(&vec![1; x.rank() - 1], 0, out)))
+    let (images, kernels) = (x.float()?, weights.float()?);
+    x.like(convolve_transposed(images, kernels, bias(call, out)?, &windows, groups))
 }

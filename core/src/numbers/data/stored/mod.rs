@@ -4,6 +4,7 @@ mod encoding;
 mod entries;
 mod npy;
 mod reader;
+mod shards;
 mod view;
 
 pub use entries::read_safetensors;

@@ -1,6 +1,7 @@
 //! Checks a safetensors file's header, then reads its tensors one at a time.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::fmt::Display;
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
@@ -10,7 +11,7 @@ use safetensors::tensor::TensorInfo;
 use serde_json::{Map, Value};
 
 use super::encoding::{ByteOrder, Encoding, element_count, open};
-use super::format;
+use super::{format, shards};
 use crate::numbers::data::Approx;
 use crate::support::error::Failure;
 use crate::support::text::excerpt;
@@ -18,9 +19,12 @@ use crate::support::text::excerpt;
 /// The format's own limit.
 const MAX_HEADER_BYTES: u64 = 100_000_000;
 
+#[derive(Default)]
 pub(crate) struct Reader {
-    file: File,
-    data_start: u64,
+    /// Each file, and where its data starts. There are several if the checkpoint is sharded.
+    files: Vec<(File, u64)>,
+    /// The file of each tensor, if there are several.
+    homes: HashMap<String, usize>,
     pub metadata: HashMap<String, String>,
     pub tensors: BTreeMap<String, TensorInfo>,
     /// The declared errors of the tensors that have any, by the tensor's key.
@@ -28,7 +32,30 @@ pub(crate) struct Reader {
 }
 
 impl Reader {
+    /// A file that ends in `.json` is the index of a sharded checkpoint.
     pub fn open(path: &Path) -> Result<Self, Failure> {
+        if path.extension().is_none_or(|own| own != "json") {
+            return Self::open_one(path);
+        }
+        let (index, mut all) = (shards::index(path)?, Self::default());
+        for (name, keys) in index {
+            let in_shard = |cause: &dyn Display| format!("its shard {name:?}: {cause}");
+            let shard =
+                Self::open_one(&path.with_file_name(&name)).map_err(|cause| in_shard(&cause))?;
+            let own: BTreeSet<String> = shard.tensors.keys().cloned().collect();
+            if let Some(key) = own.symmetric_difference(&keys).next() {
+                return Err(in_shard(&format!("it and the index disagree about {key:?}")).into());
+            }
+            all.homes.extend(own.into_iter().map(|key| (key, all.files.len())));
+            all.files.extend(shard.files);
+            all.metadata.extend(shard.metadata);
+            all.tensors.extend(shard.tensors);
+            all.declared.extend(shard.declared);
+        }
+        Ok(all)
+    }
+
+    fn open_one(path: &Path) -> Result<Self, Failure> {
         let (mut file, length) = open(path)?;
         let mut header = read_header(&mut file, length)?;
         let data_start = file.stream_position()?;
@@ -41,8 +68,8 @@ impl Reader {
         };
         let tensors = header.into_iter().map(describe).collect::<Result<_, _>>()?;
         check_extents(&tensors, length - data_start)?;
-        let (metadata, declared) = (metadata.unwrap_or_default(), BTreeMap::new());
-        let mut reader = Self { file, data_start, metadata, tensors, declared };
+        let (files, metadata) = (vec![(file, data_start)], metadata.unwrap_or_default());
+        let mut reader = Self { files, metadata, tensors, ..Self::default() };
         if reader.is_ours() {
             reader.check_version()?;
             reader.set_aside_declared_errors();
@@ -75,18 +102,19 @@ impl Reader {
 
     /// The tensor `key`, with its declared errors.
     pub fn read(&self, key: &str) -> Result<Approx, Failure> {
-        let mut tensor = self.values(&self.tensors[key])?;
+        let mut tensor = self.values(key, &self.tensors[key])?;
         if let Some(errors) = self.declared.get(key) {
-            tensor.declare_errors(&self.values(errors)?.to_floats()?.values::<f64>())?;
+            tensor.declare_errors(&self.values(key, errors)?.to_floats()?.values::<f64>())?;
         }
         Ok(tensor)
     }
 
-    fn values(&self, info: &TensorInfo) -> Result<Approx, Failure> {
+    fn values(&self, key: &str, info: &TensorInfo) -> Result<Approx, Failure> {
         let dtype = info.dtype;
         let encoding = encoding_of(dtype).ok_or_else(|| format!("{dtype:?} cannot be read"))?;
-        (&self.file).seek(SeekFrom::Start(self.data_start + info.data_offsets.0 as u64))?;
-        let data = encoding.read(&self.file, info.shape.iter().product(), ByteOrder::Little)?;
+        let (file, data_start) = &self.files[self.homes.get(key).copied().unwrap_or(0)];
+        (&*file).seek(SeekFrom::Start(data_start + info.data_offsets.0 as u64))?;
+        let data = encoding.read(file, info.shape.iter().product(), ByteOrder::Little)?;
         Ok(Approx::exact(info.shape.clone(), data))
     }
 }

@@ -1,7 +1,0 @@
-use ulpine::prelude::*;
-
-fn bias() -> Param<(Batch,)> {
-    Param::filled(0.0)
-}
-
-fn main() {}
