@@ -60,7 +60,7 @@ const TOKENS: [i64; 4] = [1002, 500, 0, 500];
 /// An embedding that is the head too. A `shift` that cancels needs more bits than f64 has.
 fn tied(shift: f32, cotangent: &ArrayD<f32>) -> Program {
     let mut model = OnnxBuilder::new(23);
-    model.input("x", ElementType::I64).output("y", F32);
+    model.input("x", ElementType::Int(64)).output("y", F32);
     model.weight("w", F32, Approx::new(&random(&[WORDS, WIDTH], 0)));
     model.constant("shift", F32, Approx::new(&ndarray::arr0(shift)));
     for line in ["e Gather w x", "s Add e shift", "h Sub s shift", "t Transpose w", "y MatMul h t"]
@@ -97,7 +97,7 @@ fn the_gradient_of_a_large_tied_weight_is_enclosed_by_rows() {
         let program = tied(shift, &cotangent);
         let bounds = program.bound(&within(memory << 20, bound)).unwrap();
         let (found, plain) = (&bounds["grad/w"], program.run(&Options::default()).unwrap());
-        assert_eq!(found.values(), plain["grad/w"].values());
+        assert_eq!(found.values(), plain["grad/w"].values::<f64>());
         assert_eq!(found.status() == Status::Tight, bound == Bound::Tight);
         assert_eq!(bounds.report().precision() > 53, shift > 0.0);
         assert_holds(found, &exact);
