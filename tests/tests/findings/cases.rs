@@ -43,10 +43,13 @@ fn cross_entropy_confident() -> Result<()> {
     let case = Case::new("cross_entropy_confident");
     let textbook: Function = |x, label| (x - label).exp().sum().ln().reshape_dyn();
     let report = forward::<f32>(textbook, &case.input("x"), &case.input("x/0"))?;
-    // The columns are the largest computed value, the error, and the share that was lost.
+    // The columns are the largest computed value, the error, its rms, and the share that was lost.
     let table = report.to_string();
     let row = table.lines().find(|line| line.starts_with("| output/prediction")).unwrap();
-    assert_eq!(Vec::from_iter(row.split('|').map(str::trim))[2..5], ["0", "2.07e-9", "1.00e0"]);
+    assert_eq!(
+        Vec::from_iter(row.split('|').map(str::trim))[2..6],
+        ["0", "2.07e-9", "2.07e-9", "1.00e0"]
+    );
     assert_eq!(the(&report.findings()?, Cancellation).operation, "ln");
     Ok(())
 }

@@ -4,7 +4,8 @@ use ndarray::{Array2, ArrayD, Axis, Ix2, IxDyn, Slice};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use ulpine::onnx::{ElementType, OnnxBuilder, OnnxContext, Operation, Setting};
-use ulpine::{Approx, Bound, Bounded, Limits, Options, Program, Status};
+use ulpine::optim::{AdamW, Optimizer};
+use ulpine::{Approx, Bound, Bounded, Limits, Options, Program, Report, Status};
 
 use crate::built::{F32, builder, context, operation};
 
@@ -13,9 +14,12 @@ fn random(dims: &[usize], seed: u64) -> ArrayD<f32> {
     ArrayD::from_shape_simple_fn(IxDyn(dims), || rng.random_range(-1.0..1.0))
 }
 
-fn within(memory: u64, bound: Bound) -> Options {
-    let limits = Some(Limits { memory, ..Limits::default() });
-    Options { bound: Some(bound), limits, ..Options::default() }
+/// Each thread has a part of its own in memory, so this takes one thread.
+fn within(mebibytes: u64, bound: Bound, program: &Program) -> Report {
+    let limits = Some(Limits { memory: mebibytes << 20, ..Limits::default() });
+    let options = Options { bound: Some(bound), limits, ..Options::default() };
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
+    pool.install(|| program.bound(&options)).unwrap().into_report()
 }
 
 /// A depthwise convolution or a pool of 7 × 7 over these channels, with its backward pass.
@@ -37,25 +41,25 @@ fn sliding(operator: &str, channels: std::ops::Range<usize>) -> OnnxContext {
 #[test]
 fn windows_are_never_held_and_give_the_bits_and_errors_of_each_channel_alone() {
     // As balls, the windows alone would take 16 MiB.
-    let options = within(5 << 20, Bound::Tight);
     for operator in ["Conv", "AveragePool"] {
-        let all = sliding(operator, 0..23).bound(&options).unwrap();
+        let all = within(5, Bound::Tight, &sliding(operator, 0..23));
         for channel in [0, 9, 22] {
             let alone = sliding(operator, channel..channel + 1).bound(&Options::default()).unwrap();
             for (key, expected) in alone.report().tensors() {
                 let axis = Axis(usize::from(key != "grad/w"));
                 let own = |x: ArrayD<f64>| x.index_axis_move(axis, channel).insert_axis(axis);
-                assert_eq!(own(all[key].values()), expected.values(), "{operator} {key}");
-                let differences = own(all[key].bounds()) - expected.bounds();
+                let found = all.get(key).unwrap();
+                assert_eq!(own(found.values()), expected.values(), "{operator} {key}");
+                let differences = own(found.bounds()) - expected.bounds();
                 assert!(differences.iter().all(|own| own.abs() < 1e-3 * expected.error()));
             }
         }
     }
 }
 
-const WORDS: usize = 1003;
+const WORDS: usize = 4001;
 const WIDTH: usize = 160;
-const TOKENS: [i64; 4] = [1002, 500, 0, 500];
+const TOKENS: [i64; 4] = [4000, 500, 0, 500];
 
 /// An embedding that is the head too. A `shift` that cancels needs more bits than f64 has.
 fn tied(shift: f32, cotangent: &ArrayD<f32>) -> Program {
@@ -90,16 +94,39 @@ fn the_gradient_of_a_large_tied_weight_is_enclosed_by_rows() {
     for (token, row) in TOKENS.into_iter().zip(g.dot(&w).rows()) {
         exact.row_mut(token as usize).scaled_add(1.0, &row);
     }
-    // Beside the weight and the result, its two terms would take 5 MiB in f64, and 10 in 128 bits.
+    // Beside the weight and the result, its two terms would take 20 MiB in f64, and 40 above it.
     for (shift, bound, memory) in
-        [(0.0, Bound::Tight, 6), (0.0, Bound::Running, 6), (1e30, Bound::Tight, 12)]
+        [(0.0, Bound::Tight, 16), (0.0, Bound::Running, 16), (1e30, Bound::Tight, 24)]
     {
         let program = tied(shift, &cotangent);
-        let bounds = program.bound(&within(memory << 20, bound)).unwrap();
-        let (found, plain) = (&bounds["grad/w"], program.run(&Options::default()).unwrap());
+        let report = within(memory, bound, &program);
+        let (found, plain) =
+            (report.get("grad/w").unwrap(), program.run(&Options::default()).unwrap());
         assert_eq!(found.values(), plain["grad/w"].values::<f64>());
         assert_eq!(found.status() == Status::Tight, bound == Bound::Tight);
-        assert_eq!(bounds.report().precision() > 53, shift > 0.0);
+        assert_eq!(report.precision() > 53, shift > 0.0);
         assert_holds(found, &exact);
+    }
+}
+
+#[test]
+fn an_update_is_enclosed_in_f64_from_a_gradient_that_needs_more() {
+    let cotangent = random(&[TOKENS.len(), WORDS], 1);
+    let adam = Optimizer::new(AdamW::default()).unwrap();
+    let step =
+        |shift| within(1 << 10, Bound::Tight, &tied(shift, &cotangent).update(&adam).unwrap());
+    // The shift changes the computed values, and not the exact ones.
+    let (plain, shifted) = (step(0.0), step(1e30));
+    assert_eq!((plain.precision(), shifted.precision() > 53), (53, true));
+    for (key, found) in shifted.tensors() {
+        let near = plain.get(key).unwrap();
+        let gaps = (found.values() - near.values()).mapv(f64::abs) - found.bounds();
+        assert!(
+            gaps.iter()
+                .zip(&near.bounds())
+                .all(|(gap, slack)| gap.abs() <= slack + 1e-9 * found.error()),
+            "{key}"
+        );
+        assert_eq!(found.status(), Status::Tight, "{key}");
     }
 }

@@ -109,7 +109,7 @@ fn options_are_chosen_at_run_time_on_any_thread() -> Result<()> {
     let refused = program.bound(&Options { limits, ..Options::default() });
     assert!(matches!(refused, Err(Error::Memory { .. })), "{refused:?}");
     let tight = Options { bound: Some(Bound::Tight), ..Options::under(&Profile::any_order()) };
-    assert_mentions(program.bound(&tight).unwrap_err(), &["takes no profile"]);
+    assert_mentions(program.bound(&tight).unwrap_err(), &["only a running bound takes a profile"]);
 
     let wide = context("in x f64[1] {2}; y = Sqrt x; out y f64").program()?;
     assert_eq!(wide.run(&Options::default())?["output/y"].values::<f64>()[0], 2_f64.sqrt());
