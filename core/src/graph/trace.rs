@@ -31,6 +31,13 @@ pub(crate) struct Addresses {
     pub of_inputs: Vec<(Extent, usize)>,
 }
 
+impl Addresses {
+    /// Whether an input is a cache that holds nothing yet.
+    pub fn has_empty_input(&self) -> bool {
+        self.of_inputs.iter().any(|own| own.1 == 0)
+    }
+}
+
 pub(crate) struct Trace {
     pub id: u64,
     pub graph: Graph,

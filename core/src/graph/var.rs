@@ -94,7 +94,7 @@ impl Var {
             // Only a cache and its views may be empty. Joining drops them, so no result reads one.
             let reads_empty = args.iter().any(|&arg| graph[arg].dims.contains(&0));
             let may_be_empty = match op {
-                Op::Source(..) => trace.addresses.of_inputs.iter().any(|own| own.1 == 0),
+                Op::Source(..) => trace.addresses.has_empty_input(),
                 Op::Reshape | Op::Permute(_) | Op::Window(_) => reads_empty,
                 _ => false,
             };

@@ -126,7 +126,7 @@ impl Program {
     pub(crate) fn source(&mut self, key: Key, stored: Approx, nonnegative: bool) -> Result<Var> {
         self.nonnegative.extend(nonnegative.then(|| key.clone()));
         stored.expect_sign(&key, nonnegative)?;
-        if stored.data.len() == 0 {
+        if stored.data.len() == 0 && !self.addresses.has_empty_input() {
             let axis = stored.dims.iter().position(|&length| length == 0).unwrap_or(0);
             return Err(Error::Empty { name: key.to_string(), axis: axis.to_string() });
         }

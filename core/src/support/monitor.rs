@@ -14,12 +14,14 @@ thread_local! {
 /// A handle on the calls that some thread makes. Its clones are the same handle.
 ///
 /// ```
-/// use ulpine::{Error, Monitor, ndarray::array, prelude::*};
+/// use ulpine::{Error, Monitor, Options, Program};
 ///
-/// let (monitor, layer) = (Monitor::new(), Linear::<2, 1>::seeded(0));
+/// # fn stop(program: Program) {
+/// let monitor = Monitor::new();
 /// monitor.stop(); // Usually on another thread.
-/// let outcome = monitor.apply(|| layer.context(&array![[1.0_f32, 2.0]])?.runtime::<f32>());
+/// let outcome = monitor.apply(|| program.run(&Options::default()));
 /// assert!(matches!(outcome, Err(Error::Stopped)));
+/// # }
 /// ```
 #[derive(Clone, Default, Debug)]
 pub struct Monitor(Arc<State>);

@@ -10,3 +10,4 @@ mod layers;
 mod operations;
 mod run_time_axes;
 mod subject;
+mod unet;

@@ -92,7 +92,7 @@ fn an_empty_cache_is_no_obstacle_to_any_analysis() -> Result<()> {
         assert!((1e-9..1e-3).contains(&nodes.output.0.error()), "{nodes}");
         nodes.report().findings()?;
         nodes.blame("output/prediction.0")?;
-        assert!(nodes.report().to_html().contains("input/past"));
+        assert!(nodes.report().to_html().contains("prediction.0"));
     }
     assert!(context.runtime::<Real>()?.input.past.is_empty());
     let loss = |(y, _): (Tensor![Batch, Seq; 3], _), ()| y.square().mean();
@@ -155,6 +155,6 @@ fn nothing_is_computed_from_an_empty_cache() {
     assert_mentions(refusal(|x| x.softmax()), &["an empty tensor can only be"]);
     assert_mentions(refusal(|x| x - x.mean()), &["an empty tensor can only be"]);
     assert_mentions(refusal(|x| x.standardize(0.1)), &["an empty tensor can only be"]);
-    assert_mentions(refusal(|x| x + x.max_along::<0>()), &["empty"]);
+    assert_mentions(refusal(|x| x + x.max_along::<0>()), &["shape [0]"]);
     assert_mentions(refusal(|x| x + <Tensor![Hidden]>::zeros().sum()), &["gives the axis Hidden"]);
 }

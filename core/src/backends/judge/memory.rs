@@ -1,6 +1,7 @@
 //! The memory that a verdict takes, beside that of the evaluations which it makes.
 
 use super::question::{Question, is_comparison};
+use crate::graph::Op;
 use crate::support::error::Result;
 use crate::support::limits::check_memory;
 
@@ -24,9 +25,15 @@ impl Question {
             + PER_COMPARISON * compared as u64
     }
 
-    /// Refuses a trial that cannot fit, before the exact results are sought. A simulated run keeps
-    /// an error beside each value, and both may be in f64.
+    /// Refuses a trial that cannot fit, before the exact results are sought.
+    ///
+    /// A simulated run keeps an error beside each value, and both may be in f64. The search for a
+    /// wrong scale takes a backward pass, which keeps about half of the values, in f32.
     pub(crate) fn check_room(&self) -> Result<()> {
-        check_memory(self.held_bytes() + self.run()?.memory(&self.results, size_of::<[f64; 2]>()))
+        let (run, needed) = (self.run()?, self.needed().into_iter().map(|id| &self.graph[id]));
+        let computed = needed.filter(|own| matches!(own.op, Op::Map(_) | Op::MatMul(_)));
+        let kept = computed.map(|own| (own.len() * size_of::<f32>() / 2) as u64).sum::<u64>();
+        let in_runs = run.memory(&self.results, size_of::<[f64; 2]>());
+        check_memory(self.held_bytes() + in_runs + kept)
     }
 }

@@ -47,8 +47,11 @@ impl<'a> Sweep<'a> {
         let elements =
             |homes: &[NodeId]| homes.iter().map(|&id| graph[id].len() as u64).sum::<u64>();
         let narrow = if matches!(engine, Engine::F64 | Engine::Real) { 8 } else { 4 };
+        // A node's influence is held beside that of its operand.
+        let largest = nodes.iter().filter(|&&id| inexact[id]).map(|&id| graph[id].len()).max();
         check_memory(
-            elements(&homes[0]) * narrow
+            2 * (largest.unwrap_or(0) * size_of::<f64>()) as u64
+                + elements(&homes[0]) * narrow
                 + elements(&homes[1]) * size_of::<R::Element>() as u64
                 + run.stored_bytes(),
         )?;
