@@ -5,7 +5,7 @@
 //! with the features it began with gives `S` again.
 
 use crate::broadcast::Align;
-use crate::{Axis, Broadcast, Dyn, RunTime, Shape, Size};
+use crate::{Axis, Broadcast, Dyn, Shape, Size};
 
 /// Shapes with a last axis.
 #[diagnostic::on_unimplemented(message = "shape `{Self}` is not known to have a last axis")]
@@ -39,15 +39,13 @@ impl<S: EndsWith<Size<N>>, const N: usize> Features<N> for S {}
 
 /// [`Features`], for an axis of either kind.
 #[diagnostic::on_unimplemented(
-    message = "this layer takes the input features `{A}`, but the tensor has shape `{Self}`",
+    message = "this layer takes `{A}` input features, but the tensor has shape `{Self}`",
     label = "the last axis must be `{A}`"
 )]
 pub trait FeaturesOf<A: Axis>: EndsWith<A> {}
 
-impl<S: Features<N>, const N: usize> FeaturesOf<Size<N>> for S {}
-
 #[diagnostic::do_not_recommend]
-impl<S: EndsWith<A>, A: RunTime> FeaturesOf<A> for S {}
+impl<S: EndsWith<A>, A: Axis> FeaturesOf<A> for S {}
 
 /// The shape `S` with a last axis of length `N` in place of its own.
 pub type With<S, const N: usize> = WithAxis<S, Size<N>>;

@@ -151,9 +151,7 @@ impl Plan {
             (Op::MatMul(_), _) => {
                 let side = usize::from(is_transposed);
                 let (lines, other) = (node.dims[node.dims.len() - 2 + side], node.args[1 - side]);
-                let is_held =
-                    self.reads[id][side] == (graph.holder(node.args[side]), Access::Whole);
-                is_held.then(|| (lines, OVER_FACTOR * graph[other].len()))
+                Some((lines, OVER_FACTOR * graph[other].len()))
             }
             _ => None,
         }

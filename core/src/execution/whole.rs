@@ -11,7 +11,7 @@ use crate::graph::primitive::window::Lines;
 use crate::graph::primitive::{Repeats, Structure};
 use crate::graph::{Elementwise, Node, NodeId, Op, Reduction};
 use crate::kernel::{Matrix, Moves, Slice, SliceMut, share_out, worth_splitting};
-use crate::numbers::data::Data;
+use crate::numbers::data::{AnyBuffer, Buffer, Data};
 use crate::support::error::Result;
 use crate::support::order::stable_order;
 
@@ -188,14 +188,26 @@ fn multiply_rows(
     rows: Range<usize>,
     out: SliceMut,
 ) {
-    let AnyFactor::Elements(Matrix { cols, row_stride, col_stride, .. }, all) = left else {
-        unreachable!("only a factor that is held is cut")
+    let (layout, all) = match left {
+        AnyFactor::Elements(layout, all) => (layout, all),
+        AnyFactor::F32(stored) => (stored.over(&[]), Slice::new(stored.data)),
+        AnyFactor::F64(stored) => (stored.over(&[]), Slice::new(stored.data)),
     };
-    let mut own = domain.scratch(rows.len() * cols);
+    let Matrix { cols, row_stride, col_stride, .. } = layout;
+    let mut own = match left {
+        AnyFactor::Elements(..) => domain.scratch(rows.len() * cols),
+        AnyFactor::F32(_) => AnyBuffer::of(Buffer::<f32>::scratch(rows.len() * cols)),
+        AnyFactor::F64(_) => AnyBuffer::of(Buffer::<f64>::scratch(rows.len() * cols)),
+    };
     let moves = Moves::grid([rows.len(), cols], [row_stride, col_stride], [cols, 1]);
     own.all_mut().copy(0, all.skip(rows.start * row_stride), moves);
-    let layout = Matrix { data: &[], rows: rows.len(), cols, row_stride: cols, col_stride: 1 };
-    domain.matmul(node.rounds_to(), [AnyFactor::Elements(layout, own.all()), right], out);
+    let layout = Matrix { rows: rows.len(), row_stride: cols, col_stride: 1, ..layout };
+    let left = match left {
+        AnyFactor::Elements(..) => AnyFactor::Elements(layout, own.all()),
+        AnyFactor::F32(_) => AnyFactor::F32(layout.over(own.all().typed())),
+        AnyFactor::F64(_) => AnyFactor::F64(layout.over(own.all().typed())),
+    };
+    domain.matmul(node.rounds_to(), [left, right], out);
 }
 
 fn last_two(dims: &[usize]) -> [usize; 2] {

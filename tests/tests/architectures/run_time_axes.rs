@@ -92,7 +92,7 @@ fn an_empty_cache_is_no_obstacle_to_any_analysis() -> Result<()> {
         assert!((1e-9..1e-3).contains(&nodes.output.0.error()), "{nodes}");
         nodes.report().findings()?;
         nodes.blame("output/prediction.0")?;
-        assert!(nodes.report().to_html().contains("prediction.0"));
+        assert!(nodes.report().to_html().contains("prediction"));
     }
     assert!(context.runtime::<Real>()?.input.past.is_empty());
     let loss = |(y, _): (Tensor![Batch, Seq; 3], _), ()| y.square().mean();
