@@ -175,11 +175,37 @@ impl<'a> SliceMut<'a> {
     }
 }
 
-/// The one loop that moves elements. Only small ones gain from cases that vectorise.
-#[allow(clippy::needless_range_loop)]
+/// Only small elements gain from vectors.
 fn copy<T: Element>(to: &mut SliceMut, from: &Slice, moves: &Moves) {
     let (to, from) = (to.all().typed::<T>(), from.typed::<T>());
+    if const { size_of::<T>() <= 8 } {
+        super::vectorized(
+            #[inline(always)]
+            || move_rows(to, from, moves),
+        );
+    } else {
+        move_rows(to, from, moves);
+    }
+}
+
+/// The one loop that moves elements.
+#[allow(clippy::needless_range_loop)]
+#[inline(always)]
+fn move_rows<T: Element>(to: &mut [T], from: &[T], moves: &Moves) {
+    const RUN: usize = 8;
     let ([rows, cols], steps) = (moves.shape, (moves.from[1], moves.to[1]));
+    if const { size_of::<T>() <= 8 } && steps == (1, 1) && (RUN..=4 * RUN).contains(&cols) {
+        // A call would cost more than such a row. The last run overlaps the one before it.
+        for row in 0..rows {
+            let (from, to) =
+                (&from[row * moves.from[0]..][..cols], &mut to[row * moves.to[0]..][..cols]);
+            for at in [0, RUN, 2 * RUN, 3 * RUN] {
+                let at = at.min(cols - RUN);
+                to[at..at + RUN].clone_from_slice(&from[at..at + RUN]);
+            }
+        }
+        return;
+    }
     for row in 0..rows {
         let (from, to) = (&from[row * moves.from[0]..], &mut to[row * moves.to[0]..]);
         if let Some(between) = moves.between {
