@@ -125,7 +125,8 @@ pub mod prelude {
     pub use crate::Checkpoint;
     pub use crate::models::nn::*;
     pub use crate::models::optim::{
-        Adagrad, Adam, AdamW, Clipping, Momentum, Nesterov, Optimizer, RmsProp, Schedule, Sgd,
+        Adagrad, Adam, AdamW, Clipping, LossScaling, Momentum, Muon, Nesterov, Optimizer, RmsProp,
+        Schedule, Sgd,
     };
     pub use crate::shape::{Along, Batch, Features, Seq, Shape, Size, With};
     pub use crate::{

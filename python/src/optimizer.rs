@@ -24,7 +24,7 @@ pub struct Group {
 
 /// PyTorch counts the updates of each parameter apart, and its groups may differ in their rule.
 pub struct Counted {
-    rule: Box<dyn Contract>,
+    rule: Box<dyn Contract + Send + Sync>,
     updates: u64,
 }
 
@@ -52,7 +52,7 @@ impl Group {
         let get = |name: &str| self.settings.get(name).copied().unwrap_or_default();
         let (rate, weight_decay, epsilon) = (get("lr"), get("weight_decay"), get("eps"));
         let (momentum, betas) = (get("momentum"), (get("beta1"), get("beta2")));
-        let rule: Box<dyn Contract> = match &*self.rule {
+        let rule: Box<dyn Contract + Send + Sync> = match &*self.rule {
             "SGD" if momentum == 0.0 => Box::new(Sgd { rate, weight_decay }),
             "SGD" if get("nesterov") == 0.0 => Box::new(Momentum { rate, momentum, weight_decay }),
             "SGD" => Box::new(Nesterov { rate, momentum, weight_decay }),

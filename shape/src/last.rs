@@ -91,6 +91,11 @@ impl<M: Axis, N: Axis> Matrices for (M, N) {
     type Transposed = (N, M);
 }
 
+#[diagnostic::do_not_recommend]
+impl Matrices for Dyn {
+    type Transposed = Dyn;
+}
+
 macro_rules! batches {
     ($($($lead:ident)*;)*) => {$(
         #[diagnostic::do_not_recommend]

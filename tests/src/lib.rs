@@ -66,6 +66,8 @@ mod manual {
         onnx: "docs/onnx.md",
         operations: "docs/operations.md",
         programs: "docs/programs.md",
+        recipes: "docs/recipes.md",
+        scaled_formats: "docs/scaled-formats.md",
         training: "docs/training.md",
     }
 }

@@ -102,7 +102,7 @@ pub const LOSSES: &[Loss] = &[
 
 /// An update rule chosen at run time, so that a test is compiled once for all of them.
 #[derive(Clone, Copy)]
-pub struct AnyRule(pub &'static dyn Contract);
+pub struct AnyRule(pub &'static (dyn Contract + Sync));
 
 /// Every optimizer, with steps large enough to change the next gradient.
 pub const RULES: &[(&str, AnyRule)] = &[

@@ -2,7 +2,7 @@
 
 use crate::graph::primitive::{layout, matmul, operands, window, with_rule};
 use crate::graph::trace::{self, Scope};
-use crate::graph::{Kind, Node, NodeId, Op, Reduction, Var};
+use crate::graph::{Composite, Derivative, Effects, Kind, Node, NodeId, Op, Reduction, Var};
 
 /// The cotangent of every node recorded so far; `None` where no seed depends on the node.
 ///
@@ -10,7 +10,40 @@ use crate::graph::{Kind, Node, NodeId, Op, Reduction, Var};
 /// each joined by a rounded addition. Cotangents that nothing asks for are never evaluated.
 pub(crate) fn differentiate(seeds: &[(NodeId, Var)]) -> Vec<Option<Var>> {
     let nodes = trace::with(|trace| trace.graph.nodes.clone()).unwrap_or_default();
-    let varies = varies(&nodes);
+    sweep(&nodes, &varies(&nodes), 0, seeds)
+}
+
+/// The gradient of the number `y` at the node `x`, recorded so that it can be differentiated too.
+pub(crate) fn gradient(y: NodeId, x: NodeId) -> Option<Var> {
+    let nodes = trace::with(|trace| trace.graph.nodes.clone())?;
+    let mut varies = Vec::with_capacity(nodes.len());
+    for (id, node) in nodes.iter().enumerate() {
+        let depends = id == x || node.args.iter().any(|&arg| varies[arg]);
+        varies.push(depends && !matches!(node.kind, Kind::Bool | Kind::Int));
+    }
+    let nest = |is_nested| trace::with(|trace| trace.graph.effects.is_nested = is_nested);
+    nest(true);
+    let cotangents = sweep(&nodes, &varies, x + 1, &[(y, Var::constant(1.0))]);
+    nest(false);
+    cotangents[x]
+}
+
+impl Var {
+    /// A part of a derivative that is smooth in `x`, but is written with a kink, such as |x|. Its own
+    /// derivative would be wrong there, so in a nested gradient it gets `derivative` instead.
+    pub(crate) fn smooth_in(self, x: Self, derivative: Derivative) -> Self {
+        let own = Composite::PLAIN.derived_by(derivative);
+        if Effects::is_nested() { self.composite(&own, &[x]) } else { self }
+    }
+}
+
+/// Takes the derivatives of the nodes from `first` on.
+fn sweep(
+    nodes: &[Node],
+    varies: &[bool],
+    first: NodeId,
+    seeds: &[(NodeId, Var)],
+) -> Vec<Option<Var>> {
     let mut cotangents: Vec<Option<Var>> = vec![None; nodes.len()];
     let add = |cotangents: &mut [Option<Var>], id: NodeId, term: Var| {
         if let Some(sum) = cotangents.get_mut(id) {
@@ -20,10 +53,10 @@ pub(crate) fn differentiate(seeds: &[(NodeId, Var)]) -> Vec<Option<Var>> {
     for &(id, seed) in seeds {
         add(&mut cotangents, id, seed);
     }
-    for (id, node) in nodes.iter().enumerate().rev() {
+    for (id, node) in nodes.iter().enumerate().skip(first).rev() {
         let Some(g) = cotangents[id] else { continue };
         let _scope = Scope::backward(node.place.clone());
-        for (&arg, term) in node.args.iter().zip(derivative(&nodes, id, g)) {
+        for (&arg, term) in node.args.iter().zip(derivative(nodes, id, g)) {
             if let Some(term) = term.filter(|_| varies[arg]) {
                 add(&mut cotangents, arg, term);
             }

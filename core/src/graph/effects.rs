@@ -41,6 +41,8 @@ pub(crate) struct Effects {
     pub step: u64,
     /// The number of random tensors drawn so far.
     pub draws: u64,
+    /// Whether the derivative that is being recorded may be differentiated in its turn.
+    pub is_nested: bool,
     /// The latest value of each buffer that was updated, by its source.
     pub written: BTreeMap<NodeId, NodeId>,
     /// The source of a counter, each time that it was incremented.
@@ -56,6 +58,16 @@ impl Effects {
             (effects.step, effects.draws)
         });
         moment.unwrap_or_default()
+    }
+
+    /// Whether the recording is inside a gradient that `forward` asked for.
+    pub fn is_nested() -> bool {
+        trace::with(|trace| trace.graph.effects.is_nested) == Some(true)
+    }
+
+    /// The start of a batch that follows `earlier` others in the same step. Each has draws of its own.
+    pub fn after_batches(self, earlier: u64) -> Self {
+        Self { draws: earlier << 32, ..self }
     }
 
     /// The start of the training step that follows `step` others.

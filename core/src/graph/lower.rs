@@ -36,7 +36,7 @@ impl<'a> Lowering<'a> {
     /// The node that holds `id` as it is stored.
     pub fn result(&mut self, id: NodeId) -> NodeId {
         let origin = self.origin(id);
-        self.view(id, &[self.format(origin.stored_in())], &origin.place)
+        self.view(id, &[self.stored_in(origin)], &origin.place)
     }
 
     pub fn finish(mut self) -> Graph {
@@ -51,6 +51,24 @@ impl<'a> Lowering<'a> {
         [storage, accumulator, master][tier as usize]
     }
 
+    /// As under autocast, a loss is as wide as the master weights. A profile covers that, since it
+    /// only leaves roundings out.
+    fn stored_in(&self, node: &Node) -> BinaryFormat {
+        self.format(if node.place.is_loss { Tier::Master } else { node.stored_in() })
+    }
+
+    /// The loss and the optimizer take what they read as it was stored.
+    fn read_in(&self, origin: &Node, reader: &Place) -> BinaryFormat {
+        let is_wide = reader.is_loss || reader.pass == Pass::Update;
+        if is_wide { self.stored_in(origin) } else { self.format(Tier::Storage) }
+    }
+
+    /// An optimizer's products are narrowed only if all products are, as with TF32.
+    fn operands_in(&self, pass: Pass) -> BinaryFormat {
+        let Precision { storage, operands, master, .. } = self.precision;
+        if pass == Pass::Update && operands == storage { master } else { operands }
+    }
+
     /// An operation that is no built-in's and adds up no terms rounds once, straight to storage.
     fn computed_in(&self, node: &Node) -> BinaryFormat {
         let adds_terms = node.adds() && !matches!(node.op, Op::Map(_));
@@ -58,7 +76,7 @@ impl<'a> Lowering<'a> {
             Op::Map(Elementwise::Cast(format)) => format,
             Op::StandIn(_) => BinaryFormat::F32,
             _ if adds_terms || node.place.within.is_some() => self.format(node.computed_in()),
-            _ => self.format(node.stored_in()),
+            _ => self.stored_in(node),
         }
     }
 
@@ -74,10 +92,10 @@ impl<'a> Lowering<'a> {
             let is_constant = matches!(origin.op, Op::Constant(_));
             // A built-in updates its buffers from its own unrounded statistics.
             let is_stored = !is_constant && Storing::between(origin, node) == Storing::Always;
-            let mut casts = Vec::from_iter(is_stored.then(|| self.format(origin.read_in(pass))));
+            let mut casts = Vec::from_iter(is_stored.then(|| self.read_in(origin, &node.place)));
             casts.extend((is_constant || pass == Pass::Update).then_some(format));
             if matches!(node.op, Op::MatMul(_)) {
-                casts.push(self.precision.operands);
+                casts.push(self.operands_in(pass));
             }
             self.view(arg, &casts, &node.place)
         });

@@ -262,6 +262,11 @@ pub(crate) trait StandIn: Debug + Send + Sync {
         vec![f64::INFINITY; len]
     }
 
+    /// Whether it rounds at random, so that the mean of its result is exact.
+    fn is_unbiased(&self) -> bool {
+        false
+    }
+
     /// The least that a running bound charges an element that is not exact.
     fn usual_error(&self, _index: usize) -> f64 {
         0.0

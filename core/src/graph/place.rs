@@ -49,6 +49,8 @@ pub struct Place {
     pub location: &'static Location<'static>,
     /// The pass.
     pub pass: Pass,
+    /// Whether it belongs to the loss, which mixed precision keeps in the format of the master weights.
+    pub(crate) is_loss: bool,
     pub(crate) imported: Option<Arc<Provenance>>,
 }
 

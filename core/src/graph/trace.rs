@@ -89,6 +89,7 @@ fn begin(graph: Graph, addresses: Arc<Addresses>) -> Outer {
         call: 0,
         location: Location::caller(),
         pass: Pass::Forward,
+        is_loss: false,
         imported: None,
     };
     Outer(CURRENT.replace(Some(Trace {
@@ -199,6 +200,11 @@ impl Scope {
             place.enter(None, trace.graph.nodes.len());
             (place.location, *has_line) = (location, true);
         })
+    }
+
+    /// Operations are part of the loss.
+    pub(crate) fn loss() -> Self {
+        Self::open(|_, setting| setting.place.is_loss = true)
     }
 
     /// Operations are the derivative of the one at `place`.

@@ -249,11 +249,15 @@ impl Var {
     /// Marks this as the exact value that `kernel` approximates from `inputs`.
     #[track_caller]
     pub(crate) fn stand_in(self, kernel: impl StandIn + 'static, inputs: &[Self]) -> Self {
+        self.stand_in_shared(Arc::new(kernel), inputs)
+    }
+
+    /// The same, for a kernel that another node may have too.
+    #[track_caller]
+    pub(crate) fn stand_in_shared(self, kernel: Arc<dyn StandIn>, inputs: &[Self]) -> Self {
         assert!(!inputs.is_empty(), "a plain run reads the first input in place of this");
         let args = [&[self], inputs].concat();
-        Self::push(Op::StandIn(Arc::new(kernel)), &args, |args| {
-            Ok((args[0].dims.clone(), Kind::Float))
-        })
+        Self::push(Op::StandIn(kernel), &args, |args| Ok((args[0].dims.clone(), Kind::Float)))
     }
 
     /// Marks this as the expansion of `composite`, whose derivative receives `operands`.

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::training::Action;
 use super::{Bounds, Options, Program};
 use crate::bounds::{Bound, Bounded, Enclosed, PrecisionSearch, Request, Shortfall, compute};
 use crate::execution::{KeptStep, Run};
@@ -160,6 +161,8 @@ impl Program {
             profile: None,
             optimizer: self.optimizer.clone(),
             steps: usize::from(self.optimizer.is_some()),
+            updates: usize::from(self.optimizer.is_some() && self.turn.action == Action::Update),
+            skipped: Vec::from_iter((self.turn.action == Action::Skip).then_some(number - 1)),
             refused: false,
             bits: search.bits,
             looseness: search.looseness,

@@ -61,6 +61,9 @@ pub struct Program {
     weights: BTreeMap<NodeId, (Key, Upkeep)>,
     /// The parameters that the loss or the seeds do not depend on, once there is a backward pass.
     pub(crate) no_gradient: Option<Vec<String>>,
+    seeded: recording::Seeded,
+    /// What a training step does with the gradients.
+    pub(crate) turn: training::Turn,
     /// The optimizer's name and step count.
     pub(crate) optimizer: Option<(String, u64)>,
     pub(crate) notes: Vec<String>,
@@ -176,7 +179,7 @@ impl Program {
         kept.map(|(&id, (key, _))| (key.name(), id))
     }
 
-    fn frozen(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn frozen(&self) -> impl Iterator<Item = &str> {
         self.weights(|upkeep| upkeep == Upkeep::Frozen).map(|(name, _)| name)
     }
 }

@@ -4,8 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use super::Program;
 use crate::graph::differentiate::differentiate;
-use crate::graph::trace::record;
-use crate::graph::{Kind, NodeId, Var};
+use crate::graph::trace::{self, Scope, record};
+use crate::graph::{Constant, Kind, NodeId, Var};
 use crate::numbers::ball::Known;
 use crate::numbers::data::Approx;
 use crate::support::error::{Error, Result};
@@ -30,6 +30,15 @@ impl Upkeep {
     pub fn is_nonnegative(self) -> bool {
         self == Self::Buffer { nonnegative: true }
     }
+}
+
+/// Where a backward pass starts.
+#[derive(Clone, Default)]
+pub(super) struct Seeded {
+    /// Each node that has a seed, and that seed.
+    seeds: Vec<(NodeId, NodeId)>,
+    /// How many nodes and kinks the graph had before.
+    lengths: (usize, usize),
 }
 
 impl Program {
@@ -75,6 +84,9 @@ impl Program {
 
     /// Records the backward pass, and makes the outputs and the gradients the results.
     pub(crate) fn differentiate(&mut self, seeds: &[(NodeId, Var)]) {
+        let lengths = trace::with(|trace| (trace.graph.nodes.len(), trace.graph.kinks.len()));
+        self.seeded.lengths = lengths.unwrap_or_default();
+        self.seeded.seeds = seeds.iter().map(|&(id, seed)| (id, seed.id())).collect();
         let (cotangents, mut no_gradient) = (differentiate(seeds), Vec::new());
         for (key, id) in self.keyed.clone() {
             let is_held = self.weights.get(&id).is_some_and(|own| own.1 != Upkeep::Trainable);
@@ -91,6 +103,22 @@ impl Program {
         }
         self.no_gradient = Some(no_gradient);
         self.select_outputs_and_gradients();
+    }
+
+    /// Replaces the backward pass, which must end the graph, by one whose seeds are `factor` times as large.
+    #[track_caller]
+    pub(crate) fn scale_seeds(&mut self, factor: &Constant) -> Result<()> {
+        let Seeded { seeds, lengths: (nodes, kinks) } = std::mem::take(&mut self.seeded);
+        self.graph.nodes.truncate(nodes);
+        self.graph.kinks.truncate(kinks);
+        self.keyed.retain(|(key, _)| !key.role().is_gradient());
+        self.extend(&mut |program| {
+            let _scope = (Scope::loss(), Scope::built_in("loss scaling", &[]));
+            let scaled =
+                seeds.iter().map(|&(id, seed)| (id, Var::of(seed) * Var::constant(factor)));
+            program.differentiate(&Vec::from_iter(scaled));
+            Ok(())
+        })
     }
 
     pub(crate) fn select_outputs_and_gradients(&mut self) {

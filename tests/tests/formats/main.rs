@@ -6,6 +6,8 @@ mod casts;
 mod mixed;
 mod quantized;
 mod random_graphs;
+mod scaled;
+mod stochastic;
 mod witnesses;
 
 use ulpine::float::{BinaryFormat, Quantizer};

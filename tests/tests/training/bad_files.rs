@@ -114,8 +114,8 @@ fn other_kinds_of_file_are_recognised() {
 
 #[test]
 fn another_format_or_optimizer_is_refused() {
-    let later = refusal_of_header(r#"{"__metadata__":{"ulpine.format":"2"}}"#, 0);
-    assert_mentions(later, &["format \"2\"", "only format 1"]);
+    let later = refusal_of_header(r#"{"__metadata__":{"ulpine.format":"3"}}"#, 0);
+    assert_mentions(later, &["format \"3\"", "only formats 1 and 2"]);
 
     let file = file_of(b"");
     Checkpoint::new(&file).save_training(&Net::start(), &optimizer("adam")).unwrap();

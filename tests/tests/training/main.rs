@@ -9,5 +9,8 @@ mod mapping;
 mod net;
 mod npy;
 mod optimizers;
+mod penalties;
 mod pytorch;
+mod recipes;
+mod scaling;
 mod state;

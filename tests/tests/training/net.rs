@@ -121,7 +121,7 @@ pub const RECIPES: [&str; 15] = [
     "everything",
 ];
 
-pub fn any(rule: impl Contract + 'static) -> AnyRule {
+pub fn any(rule: impl Contract + Sync + 'static) -> AnyRule {
     AnyRule(Box::leak(Box::new(rule)))
 }
 

@@ -69,7 +69,16 @@ impl Digest {
         let Node { op, args, dims, kind, format, place } = node;
         // A profile's formats go by the pass, and apply between one built-in and the next. The
         // rule set fixes the properties of each built-in, so its name stands for them.
-        let Place { within, call, pass, properties: _, layer: _, location: _, imported: _ } = place;
+        let Place {
+            within,
+            call,
+            pass,
+            properties: _,
+            layer: _,
+            location: _,
+            imported: _,
+            is_loss: _,
+        } = place;
         let built_in = within.map(|name| (name, call));
         self.operation(graph, op).counts(args).counts(dims).shown((kind, format, pass, built_in))
     }

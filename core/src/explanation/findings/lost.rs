@@ -158,7 +158,11 @@ impl Moved<'_> {
 fn parameters<'a>(step_results: &StepResults<'a>) -> Vec<Moved<'a>> {
     let gradients = step_results.gradients();
     let moved = |&after: &Outcome<'a>| {
-        let name = after.key.name_as(Role::Updated)?;
+        // Stochastic rounding leaves most elements as they were, and loses nothing on average.
+        let graph = &step_results.kept_step.graph;
+        let is_stochastic =
+            matches!(&graph[graph.holder(after.node)].op, Op::StandIn(own) if own.is_unbiased());
+        let name = after.key.name_as(Role::Updated).filter(|_| !is_stochastic)?;
         let before = step_results.kept_step.sources.stored.get(&after.key.replaced()?)?;
         Some(Moved { name, before, after, gradient: *gradients.get(name)? })
     };

@@ -37,7 +37,10 @@ pub struct Report {
     pub(crate) profile: Option<String>,
     /// The optimizer's name, and its step count at the start.
     pub(crate) optimizer: Option<(String, u64)>,
+    /// The batches, of which only `updates` ended in a step of the optimizer.
     pub(crate) steps: usize,
+    pub(crate) updates: usize,
+    pub(crate) skipped: Vec<usize>,
     pub(crate) refused: bool,
     pub(crate) bits: u32,
     pub(crate) looseness: Option<Looseness>,
@@ -137,6 +140,12 @@ impl Report {
         self.refused
     }
 
+    /// The positions of the batches that [dynamic loss scaling](crate::optim::LossScaling) left
+    /// out, because gradients overflowed. The exact run leaves out the same ones.
+    pub fn skipped(&self) -> &[usize] {
+        &self.skipped
+    }
+
     /// The highest precision, in bits, that the enclosures were computed in; 53 for f64.
     pub fn precision(&self) -> u32 {
         self.bits
@@ -147,13 +156,17 @@ impl Report {
         self.looseness
     }
 
-    /// For a training run, the error of the parameters after each step.
+    /// For a training run, the error of the parameters after each batch.
     pub fn curve(&self) -> &[Drift] {
         &self.curve
     }
 
     /// The report of a training run that ends with this step, after any `earlier` ones.
     pub(crate) fn after(mut self, earlier: Option<Self>) -> Result<Self> {
+        if let Some(earlier) = earlier {
+            self.join(earlier)?;
+        }
+        // A parameter that this batch did not update keeps the error that it had.
         let none = Drift { error: 0.0, error_lower: 0.0, status: Status::Tight };
         let updated = self.keyed().filter(|(key, _)| key.role() == Role::Updated);
         self.curve.push(updated.fold(none, |worst, (_, tensor)| Drift {
@@ -161,13 +174,17 @@ impl Report {
             error_lower: worst.error_lower.max(tensor.error_lower()),
             status: worst.status.max(tensor.status()),
         }));
-        let Some(mut earlier) = earlier else { return Ok(self) };
+        Ok(self)
+    }
+
+    fn join(&mut self, mut earlier: Self) -> Result<()> {
         self.lost = std::mem::take(&mut earlier.lost).and(&earlier.step_results())?;
         self.found = Arc::default();
         self.optimizer = earlier.optimizer;
         self.steps += earlier.steps;
+        self.updates += earlier.updates;
+        self.skipped.splice(..0, earlier.skipped);
         self.start.extend(earlier.start);
-        earlier.curve.append(&mut self.curve);
         self.curve = earlier.curve;
         let mut updates: BTreeMap<Key, Bounded> =
             tree_of(earlier.tensors.into_iter().filter(|(key, _)| key.role().is_update()));
@@ -177,12 +194,15 @@ impl Report {
             }
         }
         self.tensors.extend(updates);
+        if self.margins.is_empty() {
+            self.margins.clone_from(&earlier.margins);
+        }
         let margins: HashMap<String, f64> = earlier.margins.into_iter().collect();
         for (name, margin) in &mut self.margins {
             *margin = margins.get(name).map_or(*margin, |earlier| earlier.min(*margin));
         }
-        self.kinks = Kink::merged(self.kinks.into_iter().chain(earlier.kinks));
-        Ok(self)
+        self.kinks = Kink::merged(std::mem::take(&mut self.kinks).into_iter().chain(earlier.kinks));
+        Ok(())
     }
 }
 

@@ -36,7 +36,7 @@ impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.heading())?;
         let Rows { parameters, state, others } = self.rows();
-        if self.optimizer.is_some() {
+        if self.updates > 0 {
             write!(f, "\n\n{}", self.parameter_table(&parameters))?;
         }
         let state = condensed(state, |tensor| (tensor.status(), tensor.error()));
@@ -69,7 +69,12 @@ impl Report {
         }
         if let Some((name, before)) = &self.optimizer {
             let (name, first) = (printable(name), before.saturating_add(1));
-            heading += &match self.steps {
+            if self.steps != self.updates {
+                heading +=
+                    &format!(", {} batch{}", self.steps, if self.steps == 1 { "" } else { "es" });
+            }
+            heading += &match self.updates {
+                0 => format!(", no step of {name}"),
                 1 => format!(", step {first} of {name}"),
                 n => format!(", steps {first} to {} of {name}", before.saturating_add(n as u64)),
             };
@@ -116,7 +121,8 @@ impl Report {
         let rows = shown.map(|(step, drift)| {
             vec![step.to_string(), figure::up(drift.error), drift.status.to_string()]
         });
-        table(&["after step", "parameter error", "status"], rows)
+        let unit = if self.steps == self.updates { "after step" } else { "after batch" };
+        table(&[unit, "parameter error", "status"], rows)
     }
 
     /// The sentences under the table.

@@ -1,7 +1,7 @@
 //! Loads a checkpoint: first matches names and shapes, then reads, and only then changes anything.
 
-use super::Checkpoint;
 use super::matching::{Found, Matching, Wanted};
+use super::{Checkpoint, cycle};
 use crate::models::model::{Entry, Model, entries_mut};
 use crate::models::optim::{Contract, Optimizer, Recipe, Slot};
 use crate::numbers::data::Approx;
@@ -114,7 +114,8 @@ impl State {
             // A parameter that has never been updated has no state yet.
             let optional = step.map_or(optional, |step| step == 0);
             state.steps.push((name.clone(), step.unwrap_or(0)));
-            for slot in recipe.rule_for(name).slots() {
+            let own = recipe.rule_for(name).slots().into_iter().map(|slot| (slot, optional));
+            for (slot, optional) in own.chain(recipe.extra_slots().map(|slot| (slot, true))) {
                 let (key, dims) = (&format::state_key(name, slot.name), &entry.stored.dims);
                 let found = matching.claim(Wanted { key, dims, integer: false, optional });
                 state.tensors.extend(found.map(|found| (join(name, slot.name), slot, found)));
@@ -136,6 +137,7 @@ impl State {
         let skipped = self.steps.into_iter().map(|(name, steps)| (name, updates - steps));
         let mut memory =
             OptimizerState { updates, skipped: skipped.collect(), ..OptimizerState::default() };
+        memory.cycle = cycle::load(reader)?;
         for (name, slot, found) in self.tensors {
             let tensor = found.read(reader, |tensor| {
                 let tensor = tensor.to_floats()?;

@@ -1,5 +1,6 @@
 //! Loads a model from a safetensors checkpoint, and saves one.
 
+mod cycle;
 mod load;
 mod mapping;
 mod matching;

@@ -2,7 +2,7 @@
 
 use ndarray::arr0;
 
-use super::Checkpoint;
+use super::{Checkpoint, cycle};
 use crate::models::model::{Inventory, Model};
 use crate::models::optim::{Contract, Optimizer, Recipe};
 use crate::numbers::data::stored::format;
@@ -72,6 +72,7 @@ fn add_state(file: &mut TensorFile, model: &Inventory, recipe: &Recipe) -> Resul
     }
     file.note(format::OPTIMIZER, recipe.rule.name());
     file.note(format::UPDATES, memory.updates);
+    let mut is_new = cycle::save(memory.cycle, file);
     for (name, entry) in params() {
         let (steps, dims) = (memory.updates_of(name), &entry.stored.dims);
         let step = Approx::new(&arr0(steps as f64));
@@ -85,6 +86,16 @@ fn add_state(file: &mut TensorFile, model: &Inventory, recipe: &Recipe) -> Resul
                 add(file, &key, &state)?;
             }
         }
+        for slot in recipe.extra_slots() {
+            let Some(state) = memory.state.get(&join(name, slot.name)) else { continue };
+            let key = format::state_key(name, slot.name);
+            state.expect_floats(&key, dims)?;
+            add(file, &key, state)?;
+            is_new = true;
+        }
+    }
+    if is_new {
+        file.note(format::VERSION.0, format::VERSION_WITH_RECIPES);
     }
     Ok(())
 }

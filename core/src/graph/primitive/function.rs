@@ -129,7 +129,10 @@ impl Smooth for Tanh {
         let exponent = (a.apply(Elementwise::Abs) * -2.0).asserting(Assertion::TanhExponent);
         let e = exponent.apply(Elementwise::Exp);
         let slope = e * 4.0 / (e + 1.0).apply(Elementwise::Square);
-        g * slope.playing(Role::Approximated(Function::TanhSlope), &[])
+        g * slope.playing(Role::Approximated(Function::TanhSlope), &[]).smooth_in(a, |a, g| {
+            let y = a[0].apply(Elementwise::Tanh);
+            vec![Some(Self::gradient(a[0], y, g) * y * -2.0)]
+        })
     }
 
     // That slope grows with e up to e = 1, so it is largest where |a| is least.

@@ -5,7 +5,7 @@
 use super::refuse;
 use crate::graph::primitive::operands;
 use crate::graph::trace::Scope;
-use crate::graph::{Assertion, Composite, Constant, Elementwise, Function, Role, Var};
+use crate::graph::{Assertion, Composite, Constant, Effects, Elementwise, Function, Role, Var};
 use crate::models::tensor::Tensor;
 use crate::shape::Shape;
 
@@ -114,7 +114,10 @@ pub(crate) fn gelu_tanh(x: Var) -> Var {
     }
     static GELU_TANH: Composite = Composite::PLAIN.derived_by(|saved, g| {
         let [x, square, decay, share] = operands(saved);
-        vec![Some(g * (share + x * logistic_slope(decay) * quadratic(square, 3.0)))]
+        // Only a derivative of this needs the whole argument of σ.
+        let u = Effects::is_nested().then(|| x * quadratic(square, 1.0));
+        let (u, share) = u.map_or((x, share), |u| (u, logistic(u, decay)));
+        vec![Some(g * (share + x * logistic_slope(u, decay) * quadratic(square, 3.0)))]
     });
     let _scope = Scope::built_in("gelu_tanh", &[]);
     let square = x.apply(Elementwise::Square);
@@ -127,8 +130,8 @@ pub(crate) fn gelu_tanh(x: Var) -> Var {
 #[track_caller]
 pub(crate) fn sigmoid(x: Var) -> Var {
     static SIGMOID: Composite = Composite::asserting(Assertion::Sigmoid).derived_by(|saved, g| {
-        let [_, decay] = operands(saved);
-        let gradient = g * logistic_slope(decay);
+        let [x, decay] = operands(saved);
+        let gradient = g * logistic_slope(x, decay);
         vec![Some(gradient.playing(Role::Approximated(Function::SigmoidGradient), &[]))]
     });
     let _scope = Scope::built_in("sigmoid", &[]);
@@ -145,12 +148,16 @@ pub(super) fn decay(x: Var) -> Var {
 pub(super) fn logistic(x: Var, decay: Var) -> Var {
     let y = x.greater(0.0).select_seamless(1.0, decay) / (decay + 1.0);
     y.playing(Role::Approximated(Function::Sigmoid), &[])
+        .smooth_in(x, |x, g| vec![Some(g * logistic_slope(x[0], self::decay(x[0])))])
 }
 
 /// σ′(x), from the [`decay`] of x. σ (1 − σ) would cancel for positive x.
-fn logistic_slope(decay: Var) -> Var {
+fn logistic_slope(x: Var, decay: Var) -> Var {
     let slope = decay / (decay + 1.0).apply(Elementwise::Square);
-    slope.playing(Role::Approximated(Function::SigmoidSlope), &[])
+    slope.playing(Role::Approximated(Function::SigmoidSlope), &[]).smooth_in(x, |x, g| {
+        let bend = (x[0] * -0.5).apply(Elementwise::Tanh);
+        vec![Some(g * logistic_slope(x[0], self::decay(x[0])) * bend)]
+    })
 }
 
 /// max(min(`x`, `high`), `low`).

@@ -17,6 +17,7 @@ pub(crate) mod normalise;
 mod pool;
 mod quantize;
 mod rotary;
+mod scaled;
 pub(crate) mod sliding;
 pub(crate) mod softmax;
 mod transformer;

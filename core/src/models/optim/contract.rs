@@ -98,6 +98,11 @@ impl Update {
         self.factor.as_ref().map_or_else(|| base.into(), |factor| base * factor)
     }
 
+    /// The length of each of the parameter's axes.
+    pub fn shape(&self) -> Vec<usize> {
+        self.param.var.dims()
+    }
+
     /// The state in `slot`.
     #[track_caller]
     pub fn state(&self, slot: &str) -> Tensor<Dyn> {

@@ -2,13 +2,14 @@
 
 use std::collections::HashMap;
 
-use super::{Contract, Optimizer, Recipe, Update};
+use super::{Contract, Optimizer, Recipe, Slot, Update};
 use crate::graph::trace::Scope;
 use crate::graph::{Constant, NodeId, Var};
 use crate::models::tensor::Tensor;
 use crate::numbers::data::Approx;
-use crate::program::training::{GRAD_NORM, is_step_result};
+use crate::program::training::{Action, GRAD_NORM, is_step_result};
 use crate::program::{Program, Upkeep};
+use crate::shape::Dyn;
 use crate::support::error::{Error, Result};
 use crate::support::key::{Of, Role};
 use crate::support::mirror::join;
@@ -16,6 +17,8 @@ use crate::support::mirror::join;
 impl Program {
     /// Appends the next step of `optimizer`, for every parameter that has a gradient. The optimizer
     /// is not changed.
+    ///
+    /// If it scales the loss or accumulates gradients, the backward pass is scaled to match.
     #[track_caller]
     pub fn update(&self, optimizer: &Optimizer<impl Contract>) -> Result<Self> {
         self.clone().with_update(&optimizer.recipe())
@@ -26,28 +29,53 @@ impl Program {
         if self.no_gradient.is_none() || self.optimizer.is_some() {
             return Err(Error::Invalid("an update needs a backward pass that has none yet".into()));
         }
-        let (names, nodes): (Vec<&str>, Vec<NodeId>) = self.weights(Upkeep::is_param).unzip();
-        recipe.check(&names)?;
-        let taken = recipe.memory.updates;
-        let factor = recipe.schedule.map(|own| own.checked_factor(taken)).transpose()?;
-        let grads: HashMap<&str, NodeId> = self.under(Role::Grad(Of::Param)).collect();
-        let (params, grads): (Vec<(String, NodeId)>, Vec<NodeId>) = std::iter::zip(names, nodes)
-            .filter_map(|(name, id)| Some(((name.into(), id), *grads.get(name)?)))
-            .unzip();
-        self.optimizer = Some((recipe.rule.name().into(), taken));
-        self.extend(&mut |program| {
-            let mut grads: Vec<Var> = grads.iter().copied().map(Var::of).collect();
-            if let Some(clipping) = recipe.clipping {
-                let _scope = (Scope::update(""), Scope::built_in("clipping", &[]));
-                let norm = clipping.apply(&mut grads);
-                program.keyed.extend(norm.map(|norm| (Role::Clipping.key(GRAD_NORM), norm.id())));
-            }
-            params.iter().zip(grads).try_for_each(|((name, param), grad)| {
-                program.update_one(name, [Var::of(*param), grad], recipe, factor.clone())
-            })
-        })?;
+        recipe.check(&Vec::from_iter(self.weights(Upkeep::is_param).map(|own| own.0)))?;
+        let (settings, taken) = (recipe.settings, recipe.memory.updates);
+        let factor = settings.schedule.as_ref().map(|own| own.checked_factor(taken)).transpose()?;
+        let params = self.weights(Upkeep::is_param).map(|(name, id)| (name.to_owned(), id));
+        let params: Vec<(String, NodeId)> = params.collect();
+        (self.optimizer, self.turn) = (Some((recipe.name(), taken)), recipe.turn());
+        self.graph.effects.step = taken;
+        self.prepare_gradients(&params, recipe)?;
+        if self.turn.action == Action::Update {
+            self.extend(&mut |program| {
+                program.update_all(&params, recipe, factor.as_ref())?;
+                program.update_averages(&params, recipe)
+            })?;
+        }
         self.select(is_step_result);
         Ok(self)
+    }
+
+    fn update_all(
+        &mut self,
+        params: &[(String, NodeId)],
+        recipe: &Recipe,
+        factor: Option<&Constant>,
+    ) -> Result<()> {
+        let grads: HashMap<&str, NodeId> = self.under(Role::Grad(Of::Param)).collect();
+        let with_grad = params.iter().filter_map(|own| Some((own, Var::of(*grads.get(&*own.0)?))));
+        let (params, mut grads): (Vec<_>, Vec<Var>) = with_grad.unzip();
+        if let Some(clipping) = recipe.settings.clipping {
+            let _scope = (Scope::update(""), Scope::built_in("clipping", &[]));
+            let norm = clipping.apply(&mut grads);
+            self.keyed.extend(norm.map(|norm| (Role::Clipping.key(GRAD_NORM), norm.id())));
+        }
+        params.into_iter().zip(grads).try_for_each(|((name, param), grad)| {
+            self.update_one(name, [Var::of(*param), grad], recipe, factor.cloned())
+        })
+    }
+
+    /// What the optimizer keeps in `slot` for the parameter `name`, if it has anything there.
+    pub(super) fn kept(&mut self, name: &str, slot: Slot, recipe: &Recipe) -> Result<Option<Var>> {
+        let stored = recipe.memory.state.get(&join(name, slot.name));
+        stored.map(|stored| self.state_source(name, slot, stored.clone())).transpose()
+    }
+
+    fn state_source(&mut self, name: &str, slot: Slot, stored: Approx) -> Result<Var> {
+        let key = Role::State.key(&join(name, slot.name));
+        stored.expect_floats(&key, &self.sources.stored[&Role::Param.key(name)].dims)?;
+        self.source(key, stored, slot.nonnegative)
     }
 
     fn update_one(
@@ -62,12 +90,9 @@ impl Program {
         let dims = self.sources.stored[&Role::Param.key(name)].dims.clone();
         let mut state = Vec::new();
         for slot in rule.slots() {
-            let name = join(name, slot.name);
-            let key = Role::State.key(&name);
             let zeros = || Approx::from_f32(dims.clone(), || 0.0);
-            let stored = memory.state.get(&name).cloned().unwrap_or_else(zeros);
-            stored.expect_floats(&key, &dims)?;
-            state.push((slot, self.source(key, stored, slot.nonnegative)?));
+            let stored = memory.state.get(&join(name, slot.name)).cloned().unwrap_or_else(zeros);
+            state.push((slot, self.state_source(name, slot, stored)?));
         }
         let number = memory.updates_of(name).saturating_add(1);
         let (param, grad, asked_for_rate) = (Tensor::new(param), Tensor::new(grad), false.into());
@@ -78,7 +103,11 @@ impl Program {
             let (name, problem) = (rule.name(), "does not take its rate from `Update::rate`");
             return Err(Error::Invalid(format!("there is a schedule, but {name:?} {problem}")));
         }
-        self.keyed.push((Role::Updated.key(name), updated.broadcast(&dims).id()));
+        let mut updated = Tensor::<Dyn>::new(updated.broadcast(&dims));
+        if let Some((format, seed)) = recipe.settings.stochastic {
+            updated = updated.cast_stochastic(format, seed);
+        }
+        self.keyed.push((Role::Updated.key(name), updated.var.id()));
         for (slot, value) in step.state {
             let key = Role::UpdatedState.key(&format!("{name}.{}", slot.name));
             self.keyed.push((key, value.broadcast(&dims).id()));

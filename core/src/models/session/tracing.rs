@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::graph::trace::Addresses;
+use crate::graph::trace::{Addresses, Scope};
 use crate::graph::{Effects, Var};
 use crate::models::model::{Forward, Inventory};
 use crate::models::tensor::{Argument, Feed, Tensor, Tensors};
@@ -115,6 +115,7 @@ impl Traced {
             }
         }
         program.extend(&mut |program| {
+            let _scope = Scope::loss();
             let outputs = program.under(Role::Output).map(|(_, id)| Var::of(id)).collect();
             let loss = loss(outputs, axes.bind(program, &names, &targets)?).id();
             program.differentiate(&[(loss, Var::constant(1.0))]);

@@ -23,6 +23,8 @@ pub trait Train<T: Tensors>: Forward {
     /// Takes one step in the scalar `S`, with no bounds.
     ///
     /// If the loss or the update is not finite, the step is not taken, and the error says why.
+    /// An optimizer that accumulates gradients or scales the loss may take a batch and make no
+    /// update, which the [`Progress`] then says.
     #[track_caller]
     fn step<S: Scalar>(
         &mut self,
@@ -87,7 +89,8 @@ fn trace<M: Forward, T: Tensors>(
     loss: &impl Fn(M::Output, T) -> Tensor<()>,
     recipe: &Recipe,
 ) -> Result<Program> {
-    let forward = Traced::new(model, input, Effects::training(recipe.memory.updates))?;
+    let effects = Effects::training(recipe.memory.updates);
+    let forward = Traced::new(model, input, effects.after_batches(recipe.memory.cycle.pending))?;
     forward.loss(loss, target)?.with_update(recipe)
 }
 

@@ -133,7 +133,8 @@ pub struct Stepped<M: Forward, T: Leaf> {
     pub output: Outputs<M, T>,
     /// The loss, unless the backward pass started from seeds.
     pub loss: T::Optional,
-    /// The gradient of each parameter that is not frozen, before any clipping.
+    /// The gradient of each parameter that is not frozen, before any clipping. It has no loss scale
+    /// in it, and includes the batches that have been accumulated.
     pub grad: Tree<M, T::Optional>,
     /// The norm of all those gradients, if the optimizer clips by it.
     pub grad_norm: T::Optional,

@@ -105,10 +105,13 @@ fn cosine_of_asin(x: Var) -> Var {
 #[track_caller]
 pub(crate) fn atan2(y: Var, x: Var) -> Var {
     use Elementwise::{Abs, Atan, Max, Square};
+    fn at_least_one(sum: Var) -> Var {
+        Var::map(Max, [sum, 1.0.into()]).smooth_in(sum, |_, g| vec![Some(g)])
+    }
     static ATAN2: Composite = Composite::PLAIN.derived_by(|saved, g| {
         let [_, _, v, u, scale] = operands(saved);
         // The sum is at least 1, except at the origin.
-        let share = g / scale / Var::map(Max, [u.apply(Square) + v.apply(Square), 1.0.into()]);
+        let share = g / scale / at_least_one(u.apply(Square) + v.apply(Square));
         vec![Some(share * u), Some(-(share * v))]
     });
     let _scope = Scope::built_in("atan2", &[Property::GradientInOtherSteps]);

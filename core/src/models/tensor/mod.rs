@@ -3,6 +3,7 @@
 mod along;
 mod feed;
 mod functions;
+mod gradient;
 mod layout;
 mod literal;
 mod mask;

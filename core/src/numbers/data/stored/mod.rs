@@ -16,6 +16,8 @@ pub(crate) use view::View;
 /// The keys of a checkpoint's metadata, and what is special about some of its tensors' keys.
 pub(crate) mod format {
     pub const VERSION: (&str, &str) = ("ulpine.format", "1");
+    /// The version of a file with accumulated gradients, a loss scale or averaged weights.
+    pub const VERSION_WITH_RECIPES: &str = "2";
     pub const OPTIMIZER: &str = "ulpine.optimizer";
     pub const UPDATES: &str = "ulpine.updates";
     pub const STEP_SLOT: &str = "step";

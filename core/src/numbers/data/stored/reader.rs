@@ -56,9 +56,10 @@ impl Reader {
     }
 
     fn check_version(&self) -> Result<(), Failure> {
-        let (found, known) = (&self.metadata[format::VERSION.0], format::VERSION.1);
-        if found != known {
-            let problem = format!("this version of Ulpine reads only format {known}");
+        let found = &self.metadata[format::VERSION.0];
+        let known @ [first, last] = [format::VERSION.1, format::VERSION_WITH_RECIPES];
+        if !known.contains(&found.as_str()) {
+            let problem = format!("this version of Ulpine reads only formats {first} and {last}");
             return Err(format!("it has checkpoint format {found:?}, but {problem}").into());
         }
         Ok(())
