@@ -186,8 +186,7 @@ fn a_healthy_recipe_is_explained_and_raises_no_alarm() -> Result<()> {
         for (key, _) in run.report().tensors().filter(|own| own.0.contains("mix.weight")) {
             run.report().blame(key)?;
         }
-        assert!(run.report().to_html().contains("mix.weight"), "{name}");
-        println!("{run}");
+        assert!(run.report().to_html().contains("mix<wbr>.weight"), "{name}");
     }
     Ok(())
 }
