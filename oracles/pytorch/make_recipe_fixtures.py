@@ -73,7 +73,8 @@ def train(recipe: Recipe, inputs: Tensor) -> dict[str, Tensor]:
     scale, interval = recipe.scaling or (1, 1)
     scaler = torch.amp.GradScaler("cpu", scale, growth_interval=interval, enabled=scale > 1)
     average = swa_utils.AveragedModel(
-        net, multi_avg_fn=swa_utils.get_ema_multi_avg_fn(recipe.ema or 0)  # type: ignore[no-untyped-call]
+        net,
+        multi_avg_fn=swa_utils.get_ema_multi_avg_fn(recipe.ema or 0),  # type: ignore[no-untyped-call]
     )
     results: dict[str, Tensor] = {}
     history = []
@@ -196,7 +197,9 @@ def compute() -> dict[str, Tensor]:
     cases = {name: train(recipe, inputs) for name, recipe in RECIPES.items()}
     cases |= {"derivatives": derivatives(), "critic": penalised(inputs)}
     tensors = {f"{case}/{key}": x for case, own in cases.items() for key, x in own.items()}
-    return {key: x.detach().contiguous().clone() for key, x in {"inputs": inputs, **tensors}.items()}
+    return {
+        key: x.detach().contiguous().clone() for key, x in {"inputs": inputs, **tensors}.items()
+    }
 
 
 if __name__ == "__main__":

@@ -198,6 +198,38 @@ fn each_term_of_that_rule_is_reached() -> Result<()> {
 }
 
 #[test]
+fn the_least_scales_are_in_that_rule_too() -> Result<()> {
+    // Each last element is just under half of the least positive number of its block.
+    let lost = 0.495;
+    for (format, large, least) in [
+        (ScaledFormat::NVFP4, 448.0 * 6.0, two_to(-6) * 0.5),
+        (ScaledFormat::NVFP4, 0.0, two_to(-100) / (448.0 * 6.0) * two_to(-6) * 0.5),
+        (ScaledFormat::FP8_E4M3, 0.0, 1e-12 / 448.0 * two_to(-9)),
+        (ScaledFormat::MXFP4, 0.0, two_to(-127) * 0.5),
+    ] {
+        let used = used(format, &ndarray::array![[large], [least * lost]])?[[1, 0]];
+        assert!((0.9..=1.0).contains(&used), "{format:?}: {used}");
+    }
+    Ok(())
+}
+
+#[test]
+fn that_rule_holds_all_over_a_box() -> Result<()> {
+    let sizes = scattered(0, 9.0).abs();
+    for (name, format) in with_stochastic_forms() {
+        let (model, inputs) = (Stored { format }, InputBox::new().each("x", &-&sizes, &sizes));
+        let context = model.context(&sizes)?;
+        let bounds = context.ranges(&inputs.cells(1), &Profile::ulpine())?.output.errors();
+        for seed in 0..40 {
+            let x = (&sizes * scattered(seed, 1.42)).into_dyn();
+            let errors = (stored(format, &Approx::new(&x)) - &x).abs();
+            assert!(errors.iter().zip(&bounds).all(|(error, bound)| error <= bound), "{name}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
 fn a_gradient_is_quantized_only_where_that_is_asked_for() {
     let input = (vector(&[0.3, 5.0]), vector(&[6.0, 1.2]));
     let forward = Formula::new(|a, b| a.quantize(ScaledFormat::MXFP4) * b);

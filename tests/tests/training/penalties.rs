@@ -1,8 +1,11 @@
 //! Gradients inside `forward`. `oracles/pytorch/make_recipe_fixtures.py` mirrors the tables.
 
+use ulpine::certificate::InputBox;
 use ulpine::formats::{BF16, Mixed};
+use ulpine::judge::Candidate;
 use ulpine::prelude::*;
-use ulpine::{Result, Status};
+use ulpine::profile::Profile;
+use ulpine::{Options, Result, Status};
 use ulpine_tests::audit::{Audit, gradients_by_key, step_by_key};
 use ulpine_tests::formula::{Formula, only};
 use ulpine_tests::{BOUNDS, assert_mentions};
@@ -156,4 +159,19 @@ fn a_tensor_that_no_gradient_reaches_is_refused() {
         let error = formula.predict::<f32>(&only(&[1.0])).unwrap_err();
         assert_mentions(error, &["no gradient reaches", "penalties.rs"]);
     }
+}
+
+#[test]
+fn a_penalty_can_be_judged_and_has_ranges_only_for_ulpines_own_execution() -> Result<()> {
+    let critic = critic()?;
+    let backward = critic.training_context(&examples(0..1)[0], 0)?.loss(|y, ()| y, &())?;
+    let results = backward.program()?.run(&Options::of::<f32>())?;
+    let candidate = results.iter().fold(Candidate::new(), |all, (key, x)| all.with_stored(key, x));
+    backward.judge(&candidate, &Profile::any_order())?.assert_passes();
+
+    let formula = functions()[0].1[0];
+    let context = formula.context(&operands())?;
+    assert!(context.ranges(&InputBox::new(), &Profile::ulpine()).is_ok());
+    assert!(context.ranges(&InputBox::new(), &Profile::any_order()).is_err());
+    Ok(())
 }

@@ -1,12 +1,16 @@
 //! The loss under mixed precision, and what loss scaling does for small gradients.
 
 use ulpine::formats::{Accumulated, BF16, F16, Mixed, Products};
+use ulpine::judge::Candidate;
 use ulpine::optim::{Contract, DynamicScaling, Update};
 use ulpine::prelude::*;
+use ulpine::profile::Profile;
 use ulpine::shape::Dyn;
-use ulpine::{Result, Scalar, Status};
+use ulpine::{Options, Result, Scalar, Status};
 use ulpine_tests::assert_mentions;
 use ulpine_tests::formula::{Any, Trainable, only};
+
+use crate::net::{Net, batch};
 
 fn sgd() -> Optimizer<Sgd> {
     Optimizer::new(Sgd { rate: 1.0, weight_decay: 0.0 }).unwrap()
@@ -106,5 +110,30 @@ fn an_optimizers_products_have_the_format_of_its_other_arithmetic() -> Result<()
     }
     assert_eq!(squared::<Mixed<BF16>>()?, squared::<f32>()?);
     assert_eq!(squared::<Products<BF16>>()?, 1.0);
+    Ok(())
+}
+
+#[test]
+fn a_lost_update_is_alarming_however_many_batches_a_step_has() -> Result<()> {
+    let mut optimizer = Optimizer::new(Sgd::default())?.with_accumulation(16)?;
+    let batches = vec![only(&[1.0, 1.0]); 17];
+    let run =
+        product().bound_steps::<Accumulated<BF16>>(Bound::Tight, &batches, sum, &mut optimizer)?;
+    assert_mentions(run.report().findings()?, &["lost the update", "entirely, in 1 of 1 steps"]);
+    Ok(())
+}
+
+#[test]
+fn the_judge_passes_a_scaled_step_of_muon_and_fails_one_that_was_not_unscaled() -> Result<()> {
+    let (net, (x, labels)) = (Net::start(), batch(0));
+    let backward = net.training_context(&x, 0)?.loss(cross_entropy, &labels)?;
+    let muon = Muon { ns_format: None, ..Muon::default() };
+    let plain = sgd().with_group(&["mix.weight"], muon)?.with_ema(0.9)?;
+    let scaled = backward.descend(&plain.clone().with_loss_scaling(LossScaling::Static(1e3))?)?;
+    let results = backward.descend(&plain)?.program()?.run(&Options::of::<f32>())?;
+    let candidate = results.iter().fold(Candidate::new(), |all, (key, x)| all.with_stored(key, x));
+    scaled.judge(&candidate, &Profile::any_order())?.assert_passes();
+    let wrong = candidate.with("grad/out.bias", &(results["grad/out.bias"].values::<f32>() * 1e3));
+    assert!(!scaled.judge(&wrong, &Profile::any_order())?.passes());
     Ok(())
 }

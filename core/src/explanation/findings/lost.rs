@@ -47,8 +47,9 @@ impl Lost {
     /// These steps and one more. If all parameters moved, it costs one comparison of each.
     pub fn and(mut self, step_results: &StepResults) -> Result<Self> {
         let (graph, engine) = (&step_results.kept_step.graph, step_results.kept_step.engine);
-        self.steps += 1;
         let parameters = parameters(step_results);
+        // A batch that is only accumulated, or is skipped, has no update to lose.
+        self.steps += usize::from(!parameters.is_empty());
         if parameters.is_empty() || engine == Engine::Real {
             return Ok(self);
         }

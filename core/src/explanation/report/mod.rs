@@ -147,7 +147,8 @@ impl Report {
     }
 
     /// The positions of the batches that [dynamic loss scaling](crate::optim::LossScaling) left
-    /// out, because gradients overflowed. The exact run leaves out the same ones.
+    /// out, because gradients overflowed. What their steps had accumulated before was dropped too.
+    /// The exact run does the same.
     pub fn skipped(&self) -> &[usize] {
         &self.skipped
     }

@@ -18,7 +18,7 @@ impl BinaryFormat {
     ///
     /// That first rounding moves it by half an ulp, to a size of at most m. If m is at most the
     /// largest number L, so are both neighbours, and each is less than a step away. Steps grow with
-    /// the size. A subnormal neighbour may be flushed, but then m was below the least normal number.
+    /// the size. A subnormal neighbour may be flushed, but then the move is below the least normal number.
     /// Beyond L, a format that saturates gives L, which is at most m − L away.
     pub(crate) fn stochastic_departure(self, size: f64) -> f64 {
         let (first, largest) = (Grid::F32.half_ulp(size), self.max_finite());
