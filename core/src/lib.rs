@@ -111,8 +111,9 @@ pub mod shape {
     pub use ulpine_shape::*;
 }
 
-/// Scalars for small formats and mixed precision.
+/// Scalars for small formats and mixed precision, and formats whose elements share scales.
 pub mod formats {
+    pub use crate::numbers::low_bit::ScaledFormat;
     pub use crate::numbers::scalar::{
         Accumulated, BF16, E4M3, E5M2, Emulated, F16, Flushing, Mixed, Policy, Precision, Products,
         Saturating, TF32,

@@ -2,8 +2,7 @@
 
 use ndarray::{Array2, ArrayD, Axis};
 use ulpine::certificate::InputBox;
-use ulpine::float::ScaledFormat;
-use ulpine::formats::{BF16, Mixed};
+use ulpine::formats::{BF16, Mixed, ScaledFormat};
 use ulpine::prelude::*;
 use ulpine::profile::Profile;
 use ulpine::{Result, Status};

@@ -1,8 +1,8 @@
 //! Stochastic rounding.
 
 use ulpine::certificate::InputBox;
-use ulpine::float::{BinaryFormat, ScaledFormat};
-use ulpine::formats::{Accumulated, BF16, Mixed};
+use ulpine::float::BinaryFormat;
+use ulpine::formats::{Accumulated, BF16, Mixed, ScaledFormat};
 use ulpine::prelude::*;
 use ulpine::profile::Profile;
 use ulpine::{Result, Status};

@@ -4,7 +4,8 @@
 use crate::graph::{Composite, Effects, Op, StandIn, Var, trace};
 use crate::models::tensor::Tensor;
 use crate::numbers::Rng;
-use crate::numbers::float::{BinaryFormat, ScaledFormat};
+use crate::numbers::float::BinaryFormat;
+use crate::numbers::low_bit::ScaledFormat;
 use crate::shape::Shape;
 
 impl<S: Shape> Tensor<S> {

@@ -6,7 +6,6 @@
 //! | [`FP32`] | The reals rounded to the binary32 grid, with no special values or upper limit |
 //! | [`BinaryFormat`] | f16, bf16, TF32, FP8 and their like, at native speed |
 //! | [`Format`], [`Float`] | Any radix and exponent policy, in exact arithmetic |
-//! | [`ScaledFormat`] | MXFP8, MXFP4, NVFP4 and scaled FP8, whose elements share scales |
 //! | [`Quantizer`] | Integer codes with a scale and a zero point |
 
 mod binary;
@@ -16,9 +15,6 @@ mod generic;
 mod ieee32;
 mod quantizer;
 mod rounding;
-mod scaled;
-mod spacing;
-mod stochastic;
 
 pub use binary::BinaryFormat;
 pub(crate) use binary::power_of_two;
@@ -28,4 +24,3 @@ pub use generic::{Float, Format};
 pub use ieee32::{Flags, IEEE32Exec, Mode, NanPolicy, Status, Tininess};
 pub use quantizer::{Calibration, Quantizer};
 pub use rounding::Rounding;
-pub use scaled::ScaledFormat;

@@ -1,7 +1,7 @@
 //! The spacing of a small float's numbers, whatever it does at the top of its range.
 
-use super::{BinaryFormat, power_of_two};
 use crate::numbers::Rng;
+use crate::numbers::float::{BinaryFormat, power_of_two};
 
 /// The multiples of 2^(e − `fraction_bits`) in each binade e from `least` on, and below that the
 /// multiples of the same step as in binade `least`.

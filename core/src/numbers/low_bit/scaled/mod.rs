@@ -3,8 +3,8 @@
 mod bound;
 
 use super::spacing::{Spacing, binade};
-use super::{BinaryFormat, power_of_two};
 use crate::numbers::Rng;
+use crate::numbers::float::{BinaryFormat, power_of_two};
 
 /// Floats of 4 to 8 bits, with one scale for each block of them, which its largest size decides.
 ///

@@ -1,9 +1,9 @@
 //! Stochastic rounding into a binary format.
 
-use super::BinaryFormat;
 use super::spacing::Spacing;
 use crate::numbers::Rng;
 use crate::numbers::ball::{Grid, up};
+use crate::numbers::float::BinaryFormat;
 
 impl BinaryFormat {
     /// `x` rounded to one of its two neighbours, the nearer one more often, so that the mean of

@@ -2,8 +2,8 @@
 
 use super::{E4M3, LEAST_FOR_FLOAT, LEAST_FOR_TWO_LEVELS, Scale, ScaledFormat};
 use crate::numbers::ball::{Grid, up};
-use crate::numbers::float::spacing::binade;
 use crate::numbers::float::{BinaryFormat, power_of_two};
+use crate::numbers::low_bit::spacing::binade;
 
 /// A scale of two levels that is rounded up may take a larger size beyond f32.
 const LARGEST_COVERED: f64 = power_of_two(127);
