@@ -5,7 +5,7 @@ pub mod data;
 pub mod elementary;
 pub mod figure;
 pub mod float;
-pub(crate) mod low_bit;
+pub mod low_bit;
 mod operators;
 pub mod precise;
 pub mod real;
