@@ -111,8 +111,9 @@ pub mod shape {
     pub use ulpine_shape::*;
 }
 
-/// Scalars for small formats and mixed precision.
+/// Scalars for small formats and mixed precision, and formats whose elements share scales.
 pub mod formats {
+    pub use crate::numbers::low_bit::ScaledFormat;
     pub use crate::numbers::scalar::{
         Accumulated, BF16, E4M3, E5M2, Emulated, F16, Flushing, Mixed, Policy, Precision, Products,
         Saturating, TF32,
@@ -125,7 +126,8 @@ pub mod prelude {
     pub use crate::Checkpoint;
     pub use crate::models::nn::*;
     pub use crate::models::optim::{
-        Adagrad, Adam, AdamW, Clipping, Momentum, Nesterov, Optimizer, RmsProp, Schedule, Sgd,
+        Adagrad, Adam, AdamW, Clipping, LossScaling, Momentum, Muon, Nesterov, Optimizer, RmsProp,
+        Schedule, Sgd,
     };
     pub use crate::shape::{Along, Batch, Features, Past, Plus, Seq, Shape, Size, Times, With};
     pub use crate::{

@@ -47,8 +47,9 @@ impl Lost {
     /// These steps and one more. If all parameters moved, it costs one comparison of each.
     pub fn and(mut self, step_results: &StepResults) -> Result<Self> {
         let (graph, engine) = (&step_results.kept_step.graph, step_results.kept_step.engine);
-        self.steps += 1;
         let parameters = parameters(step_results);
+        // A batch that is only accumulated, or is skipped, has no update to lose.
+        self.steps += usize::from(!parameters.is_empty());
         if parameters.is_empty() || engine == Engine::Real {
             return Ok(self);
         }
@@ -158,7 +159,11 @@ impl Moved<'_> {
 fn parameters<'a>(step_results: &StepResults<'a>) -> Vec<Moved<'a>> {
     let gradients = step_results.gradients();
     let moved = |&after: &Outcome<'a>| {
-        let name = after.key.name_as(Role::Updated)?;
+        // Stochastic rounding leaves most elements as they were, and loses nothing on average.
+        let graph = &step_results.kept_step.graph;
+        let is_stochastic =
+            matches!(&graph[graph.holder(after.node)].op, Op::StandIn(own) if own.is_unbiased());
+        let name = after.key.name_as(Role::Updated).filter(|_| !is_stochastic)?;
         let before = step_results.kept_step.sources.stored.get(&after.key.replaced()?)?;
         Some(Moved { name, before, after, gradient: *gradients.get(name)? })
     };

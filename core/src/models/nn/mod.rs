@@ -22,6 +22,7 @@ mod pool;
 mod quantize;
 mod recurrent;
 mod rotary;
+mod scaled;
 pub(crate) mod sliding;
 pub(crate) mod softmax;
 mod transformer;
