@@ -39,6 +39,7 @@ impl<S: Shape> Tensor<S> {
 
     /// Like [`Tensor::concat`], for axes of any kind: `Past` and `Seq` give `Plus<Past, Seq>`.
     #[track_caller]
+    #[allow(clippy::type_complexity)]
     pub fn append<const AXIS: usize, R>(
         self,
         _: Along<AXIS>,
