@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum};
-use ulpine::{Arithmetic, Options, Report, Status};
+use ulpine::profile::Format;
+use ulpine::{Arithmetic, Options, Program, Report, Status};
 
 use crate::budget::Budgets;
 use crate::budget_results::BudgetResults;
@@ -65,6 +66,23 @@ fn arithmetic() -> impl TypedValueParser<Value = Arithmetic> {
     PossibleValuesParser::new(names).try_map(|name| name.parse::<Arithmetic>())
 }
 
+/// The warning that a 16-bit `scalar` on a wider model is not PyTorch's conversion of it.
+fn not_converted(scalar: Arithmetic, program: &Program) -> Option<String> {
+    let (name, ..) = Arithmetic::NAMED.into_iter().find(|own| own.1 == scalar)?;
+    let method = match name.trim_start_matches("pure-") {
+        "f16" => "half",
+        "bf16" => "bfloat16",
+        _ => return None,
+    };
+    matches!(program.narrowest_format(), Format::F32 | Format::F64).then(|| {
+        format!(
+            "`--scalar {name}` is not `model.{method}()`: it rounds every tensor, even those that \
+             the model casts to float32, because a float32 export has lost those casts. To bound \
+             the converted model, export that."
+        )
+    })
+}
+
 fn declared(text: &str) -> Result<(String, f64), String> {
     let (name, error) = named(text, "NAME=ERROR, as in x=0.01")?;
     Ok((name, error_size(error)?))
@@ -82,7 +100,10 @@ impl Bound {
             let why = "an estimate cannot show that a budget holds: leave out `--bound estimate`";
             return Err(Failure::bad_input(why));
         }
-        let Prepared { program, mut files, .. } = self.run.prepare(&self.input_error)?;
+        let Prepared { mut program, mut files, .. } = self.run.prepare(&self.input_error)?;
+        if let Some(note) = self.scalar.and_then(|scalar| not_converted(scalar, &program)) {
+            program.add_note(&note);
+        }
         let profile =
             self.profile.as_ref().map(|own| profile::load(own, &mut files)).transpose()?;
         self.run.folder.check(&files)?;

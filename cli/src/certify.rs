@@ -49,7 +49,7 @@ pub struct Certify {
 impl Certify {
     pub fn run(&self) -> Result<Outcome> {
         let (model, mut files) = load_model(&self.model)?;
-        let (mut ranges, inputs) = self.ranges.resolve(model.inputs())?;
+        let (mut ranges, inputs) = self.ranges.resolve(&model)?;
         if let Some(most) = self.cells {
             ranges = ranges.cells(most);
         }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use ulpine::onnx::Port;
+use ulpine::onnx::{OnnxModel, Port};
 use ulpine::{Approx, Role};
 
 use crate::arrays::Archive;
@@ -18,12 +18,16 @@ pub struct Inputs {
 
 impl Inputs {
     /// Each of `arguments` is `NAME=FILE`, or a file whose keys are names.
-    pub fn read(arguments: &[String], ports: &[Port]) -> Result<Self> {
-        let mut inputs = Self::default();
+    pub fn read(arguments: &[String], model: &OnnxModel) -> Result<Self> {
+        let (mut inputs, ports) = (Self::default(), &all_ports(model));
         for argument in arguments {
             let (name, path) = split(argument, ports)?;
             let archive = Archive::open(path)?;
-            match (name, ports, &archive.keys[..]) {
+            // A lone array is the only input that is needed, unless it names another.
+            let is_optional = |port: &Port| archive.find(&spellings(&port.name)).is_some();
+            let needed =
+                if model.optional_inputs().iter().any(is_optional) { &[] } else { model.inputs() };
+            match (name, needed, &archive.keys[..]) {
                 (Some(name), ..) | (None, [Port { name, .. }], [_]) => {
                     inputs.add(name, archive.one(&spellings(name))?)?;
                     if archive.find(&spellings(name)).is_none() && !archive.keys[0].is_empty() {
@@ -71,6 +75,11 @@ impl Inputs {
         }
         Ok(())
     }
+}
+
+/// The inputs of `model`, with those that have a default.
+pub fn all_ports(model: &OnnxModel) -> Vec<Port> {
+    [model.inputs(), model.optional_inputs()].concat()
 }
 
 /// The keys that an input may have in an archive. The second is a run folder's.

@@ -7,7 +7,7 @@ use clap::Args;
 use ulpine::Approx;
 use ulpine::certificate::{Certificate, InputBox};
 use ulpine::ndarray::{ArrayD, Axis, arr0};
-use ulpine::onnx::{Dimension, Port};
+use ulpine::onnx::{Dimension, OnnxModel, Port};
 
 use crate::arrays::Archive;
 use crate::failure::{Failure, Result, quoted};
@@ -60,9 +60,12 @@ type Ends<'a> = BTreeMap<&'a str, [ArrayD<f64>; 2]>;
 
 impl Ranges {
     /// The box, and arrays to import the model with.
-    pub fn resolve(&self, ports: &[Port]) -> Result<(InputBox, Inputs)> {
-        let mut inputs = Inputs::read(&self.input, ports)?;
-        let ends = self.ends(ports, &mut inputs.files)?;
+    pub fn resolve(&self, model: &OnnxModel) -> Result<(InputBox, Inputs)> {
+        let (mut inputs, all) = (Inputs::read(&self.input, model)?, inputs::all_ports(model));
+        let ends = self.ends(&all, &mut inputs.files)?;
+        let is_given = |name: &str| ends.contains_key(name) || inputs.arrays.contains_key(name);
+        let overriding = model.optional_inputs().iter().filter(|port| is_given(&port.name));
+        let ports = &Vec::from_iter(model.inputs().iter().chain(overriding).cloned());
         let problems = ports.iter().filter_map(|port| problem(port, &ends, &inputs));
         Failure::unless_none(problems.collect())?;
 

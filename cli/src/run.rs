@@ -10,7 +10,7 @@ use ulpine::{Evaluate, Program};
 use crate::destination::Folder;
 use crate::failure::{Failure, Result, quoted};
 use crate::gradients::Gradients;
-use crate::inputs::Inputs;
+use crate::inputs::{Inputs, all_ports};
 use crate::progress;
 
 #[derive(Args)]
@@ -46,11 +46,11 @@ impl Run {
     /// The model on its inputs, with the `declared` errors.
     pub fn prepare(&self, declared: &[(String, f64)]) -> Result<Prepared> {
         let (model, mut files) = load_model(&self.model)?;
-        let Inputs { mut arrays, files: more, notes } = Inputs::read(&self.input, model.inputs())?;
+        let Inputs { mut arrays, files: more, notes } = Inputs::read(&self.input, &model)?;
         files.extend(more);
         for (name, error) in declared {
             let is_float =
-                model.inputs().iter().any(|own| own.name == *name && own.element.is_float());
+                all_ports(&model).iter().any(|own| own.name == *name && own.element.is_float());
             let unknown = || {
                 format!("`--input-error` names {}, which is not a given float input", quoted(name))
             };

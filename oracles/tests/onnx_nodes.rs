@@ -6,12 +6,12 @@ use std::panic::catch_unwind;
 use std::path::{Path, PathBuf};
 
 use ulpine::ndarray::ArrayD;
-use ulpine::onnx::{ElementType, OnnxContext, OnnxModel, read_tensor};
+use ulpine::onnx::{ElementType, OnnxContext, OnnxModel, Port, read_tensor};
 use ulpine::profile::Format;
 use ulpine::{Approx, Bound, Bounded, Error, Evaluate};
 
 /// Fewer than this means that an operator has been lost.
-const LEAST_PASSED: usize = 1280;
+const LEAST_PASSED: usize = 1550;
 
 /// Of a difference, relative to the element or to 1.
 const STEP: f64 = 1e-6;
@@ -19,27 +19,68 @@ const STEP: f64 = 1e-6;
 enum Verdict {
     /// With the elements that were bounded, and the slopes that were compared.
     Passed([usize; 2]),
+    /// It is refused because a float input decides a shape, and passes with that as an initializer.
+    PassedIfStored,
     Refused(String),
 }
 
 type Inputs = BTreeMap<String, Approx>;
 
-/// The tolerance of `onnx.backend.test.runner`.
-fn tolerance(element: ElementType, expected: f64) -> f64 {
-    match element {
-        ElementType::Float(Format::BF16) => 1e-7 + expected.abs() / 64.0,
-        ElementType::Float(_) => 1e-7 + 1e-3 * expected.abs(),
-        _ => 0.0,
+/// How far a result may be from the one that a case expects.
+#[derive(Clone, Copy)]
+struct Tolerance {
+    absolute: f64,
+    relative: f64,
+}
+
+impl Tolerance {
+    /// That of `onnx.backend.test.runner`, but for two cases that expect 1.9e-7 for an exact 0.
+    fn new(case: &Path, element: ElementType) -> Self {
+        let is_noisy =
+            ["test_dft_inverse", "test_dft_inverse_opset19"].map(|own| case.ends_with(own));
+        let absolute = if is_noisy.contains(&true) { 1e-6 } else { 1e-7 };
+        match element {
+            ElementType::Float(Format::BF16) => Self { absolute, relative: 1.0 / 64.0 },
+            ElementType::Float(_) => Self { absolute, relative: 1e-3 },
+            _ => Self { absolute: 0.0, relative: 0.0 },
+        }
+    }
+
+    fn at(self, expected: f64) -> f64 {
+        self.absolute + self.relative * expected.abs()
     }
 }
 
-fn run(case: &Path) -> Result<Verdict, String> {
-    let model = match OnnxModel::load(case.join("model.onnx")) {
+fn field(tag: u8, content: &[u8]) -> Vec<u8> {
+    let (mut bytes, mut len) = (vec![tag << 3 | 2], content.len());
+    while len >= 128 {
+        bytes.push(len as u8 | 128);
+        len >>= 7;
+    }
+    [&bytes[..], &[len as u8], content].concat()
+}
+
+/// The case with its inputs after the first as initializers, as real files hold scales and sizes.
+fn with_stored_operands(case: &Path) -> PathBuf {
+    let mut bytes = std::fs::read(case.join("model.onnx")).unwrap();
+    let tensors = (1..).map_while(|index| std::fs::read(data(case, "input", index)).ok());
+    // A second `graph` is merged into the first.
+    tensors.for_each(|tensor| bytes.extend(field(7, &field(5, &tensor))));
+    let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join("with_stored_operands.onnx");
+    std::fs::write(&path, bytes).unwrap();
+    path
+}
+
+fn data(case: &Path, side: &str, index: usize) -> PathBuf {
+    case.join(format!("test_data_set_0/{side}_{index}.pb"))
+}
+
+fn run(case: &Path, file: &Path) -> Result<Verdict, String> {
+    let model = match OnnxModel::load(file) {
         Err(Error::Unsupported(list)) => return Ok(Verdict::Refused(list.join("; "))),
         other => other.map_err(|error| error.to_string())?,
     };
-    let tensor =
-        |side, index| read_tensor(case.join(format!("test_data_set_0/{side}_{index}.pb"))).unwrap();
+    let tensor = |side, index| read_tensor(data(case, side, index)).unwrap();
     let named = model.inputs().iter().enumerate();
     let inputs: Inputs = named.map(|(i, port)| (port.name.clone(), tensor("input", i))).collect();
     let context = match model.context(inputs.clone()).map_err(|error| error.to_string()) {
@@ -56,20 +97,21 @@ fn run(case: &Path) -> Result<Verdict, String> {
     for (index, port) in model.outputs().iter().enumerate() {
         let (key, expected) = (format!("output/{}", port.name), tensor("output", index).values());
         let folded = context.folded_outputs().get(&port.name).map(Approx::values);
-        agree(&folded.unwrap_or_else(|| own[&key].values()), &expected, port.element)?;
+        let tolerance = Tolerance::new(case, port.element);
+        agree(&folded.unwrap_or_else(|| own[&key].values()), &expected, tolerance)?;
         if own.contains_key(&key) {
-            bounded += enclose([&narrow[&key], &wide[&key]], &expected, port.element)?;
+            bounded += enclose([&narrow[&key], &wide[&key]], &expected, tolerance)?;
         }
     }
     Ok(Verdict::Passed([bounded, slopes(&model, &context, &inputs)?]))
 }
 
-fn agree(found: &ArrayD<f64>, expected: &ArrayD<f64>, element: ElementType) -> Result<(), String> {
+fn agree(found: &ArrayD<f64>, expected: &ArrayD<f64>, tolerance: Tolerance) -> Result<(), String> {
     if found.shape() != expected.shape() {
         return Err(format!("shape {:?} for {:?}", found.shape(), expected.shape()));
     }
     let differs = |&(&x, &y): &(&f64, &f64)| {
-        let is_near = y.is_finite() && (x - y).abs() <= tolerance(element, y);
+        let is_near = y.is_finite() && (x - y).abs() <= tolerance.at(y);
         !(x == y || is_near || (x.is_nan() && y.is_nan()))
     };
     found.iter().zip(expected).find(differs).map_or(Ok(()), |(x, y)| Err(format!("{x} for {y}")))
@@ -80,13 +122,13 @@ fn agree(found: &ArrayD<f64>, expected: &ArrayD<f64>, element: ElementType) -> R
 fn enclose(
     runs: [&Bounded; 2],
     expected: &ArrayD<f64>,
-    element: ElementType,
+    tolerance: Tolerance,
 ) -> Result<usize, String> {
     let [a, b] = runs.map(|run| run.values().into_iter().zip(run.bounds()));
     let mut count = 0;
     for (((a, ra), (b, rb)), &y) in a.zip(b).zip(expected) {
         if (ra + rb + y).is_finite() {
-            let reaches = |x: f64, r: f64| (x - y).abs() <= r + tolerance(element, y);
+            let reaches = |x: f64, r: f64| (x - y).abs() <= r + tolerance.at(y);
             if (a - b).abs() > (ra + rb).next_up() || !reaches(a, ra) || !reaches(b, rb) {
                 return Err(format!("{a} ± {ra} and {b} ± {rb} for {y}"));
             }
@@ -103,8 +145,11 @@ fn slopes(model: &OnnxModel, context: &OnnxContext, inputs: &Inputs) -> Result<u
     else {
         return Ok(0);
     };
-    // A cast to f32 inside an f64 model makes a staircase.
-    if context.notes().iter().any(|note| note.contains("mixes")) {
+    // A cast to f32 inside an f64 model makes a staircase, and so does a float of 8 or 4 bits.
+    let is_small = |port: &Port| matches!(port.element, ElementType::Small(_));
+    if model.inputs().iter().chain(model.outputs()).any(is_small)
+        || context.notes().iter().any(|note| note.contains("mixes"))
+    {
         return Ok(0);
     }
     let weights = (0..shape.iter().product()).map(|i: usize| (i * 37 % 17) as f64 / 8.0 - 0.9375);
@@ -155,10 +200,22 @@ fn each_case_passes_or_is_refused_by_name() {
     let mut cases: Vec<PathBuf> =
         std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
     cases.sort();
-    let verdict = |case: &PathBuf| catch_unwind(|| run(case)).unwrap_or(Err("a panic".into()));
+    let attempt = |case: &Path, file: &Path| {
+        catch_unwind(|| run(case, file)).unwrap_or(Err("a panic".into()))
+    };
+    let verdict = |case: &PathBuf| match attempt(case, &case.join("model.onnx"))? {
+        Verdict::Refused(why) if why.contains("with that value fixed") => {
+            Ok(match attempt(case, &with_stored_operands(case))? {
+                Verdict::Refused(why) => Verdict::Refused(why),
+                _ => Verdict::PassedIfStored,
+            })
+        }
+        other => Ok::<_, String>(other),
+    };
     let verdicts: Vec<_> = cases.iter().map(verdict).collect();
 
     let (mut passed, mut bounded, mut slopes, mut failed) = (0, 0, 0, Vec::new());
+    let mut if_stored = 0;
     for (case, verdict) in cases.iter().zip(verdicts) {
         let name = case.file_name().unwrap().display();
         match verdict {
@@ -169,13 +226,15 @@ fn each_case_passes_or_is_refused_by_name() {
                 println!("{name}: {why}")
             }
             Ok(Verdict::Refused(_)) => {}
+            Ok(Verdict::PassedIfStored) => if_stored += 1,
             Err(why) => failed.push(format!("{name}: {why}")),
         }
     }
     let refused = cases.len() - passed - failed.len();
     println!(
-        "{passed} passed, {refused} refused; {bounded} elements enclosed, {slopes} slopes compared"
+        "{passed} passed, {refused} refused, of which {if_stored} pass with their sizes stored; \
+         {bounded} elements enclosed, {slopes} slopes compared"
     );
     assert!(failed.is_empty(), "{} failed:\n{}", failed.len(), failed.join("\n"));
-    assert!(passed >= LEAST_PASSED && bounded > 100_000 && slopes > 1000);
+    assert!(passed >= LEAST_PASSED && if_stored >= 20 && bounded > 100_000 && slopes > 1000);
 }

@@ -146,3 +146,12 @@ fn the_page_has_blame_and_never_costs_the_result() {
     desk.run(0, &format!("{BOUND} --out run --no-html"));
     assert!(!desk.path("run/report.html").exists());
 }
+
+#[test]
+fn a_narrow_scalar_is_not_a_converted_model() {
+    let desk = Desk::with(MLP);
+    desk.run(0, "bound m.onnx --input x.npy --scalar f16").says("is not `model.half()`");
+    desk.run(0, "bound m.onnx --input x.npy --scalar bf16").says("is not `model.bfloat16()`");
+    let half = Desk::with("in x f16[2,3]; y = Neg x; out y f16");
+    assert!(!half.run(0, "bound m.onnx --input x.npy --scalar f16").out.contains("model.half"));
+}

@@ -133,3 +133,31 @@ fn damaged_files_and_bombs_are_refused_with_the_cause() {
         desk.run(2, "bound m.onnx --input x=file").says(message);
     }
 }
+
+#[test]
+fn an_array_overrides_an_initializer_that_is_an_input_too() {
+    let desk = Desk::with("in x f32[2,3]; in w f32[]; let w f32[] {0}; y = Mul x w");
+    desk.write("w.npy", npy("<f4", "False", &[], &bytes_of(&[2.0])));
+    let result = |inputs: &str| {
+        desk.run(0, &format!("bound m.onnx --input {inputs} --out run --no-html"));
+        Vec::from_iter(desk.saved("output/y").values::<f32>())
+    };
+    desk.write(
+        "both.npz",
+        zip(Stored, &[("x.npy", &desk.read("x.npy")), ("w.npy", &desk.read("w.npy"))]),
+    );
+    assert_eq!(result("x.npy"), [0.0; 6]);
+    assert_eq!(result("both.npz"), X.map(|x| 2.0 * x));
+    assert_eq!(result("x.npy w=w.npy"), X.map(|x| 2.0 * x));
+    desk.run(0, "certify m.onnx --range x=-1:1 --range w=1:2 --out c.json");
+    desk.run(0, "check c.json m.onnx");
+}
+
+#[test]
+fn bfloat16_in_an_npy_file_is_named() {
+    let desk = Desk::with(MLP);
+    for dtype in ["<V2", "|V2"] {
+        desk.write("x.npy", npy(dtype, "False", &[2, 3], &[0; 12]));
+        desk.run(2, "bound m.onnx --input x.npy").says("bfloat16").says("astype");
+    }
+}

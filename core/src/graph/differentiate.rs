@@ -2,7 +2,7 @@
 
 use crate::graph::primitive::{layout, matmul, operands, window, with_rule};
 use crate::graph::trace::{self, Scope};
-use crate::graph::{Composite, Derivative, Effects, Kind, Node, NodeId, Op, Reduction, Var};
+use crate::graph::{Composite, Derivative, Effects, Kind, Node, NodeId, Op, Reduction, Role, Var};
 
 /// The cotangent of every node recorded so far; `None` where no seed depends on the node.
 ///
@@ -65,12 +65,12 @@ fn sweep(
     cotangents
 }
 
-/// Whether each node is a float that depends on a stored float.
+/// Whether each node is a number that depends on a stored float.
 fn varies(nodes: &[Node]) -> Vec<bool> {
     let mut varies = Vec::with_capacity(nodes.len());
     for node in nodes {
         let depends = matches!(node.op, Op::Source(..)) || node.args.iter().any(|&arg| varies[arg]);
-        varies.push(node.kind == Kind::Float && depends);
+        varies.push(matches!(node.kind, Kind::Float | Kind::Whole) && depends);
     }
     varies
 }
@@ -98,6 +98,10 @@ fn derivative(nodes: &[Node], id: NodeId, g: Var) -> Vec<Option<Var>> {
         Op::Reshape => vec![Some(g.reshape(dims(0)))],
         Op::Composite(composite) => match composite.derivative {
             Some(own) => [vec![None], own(&x[1..], g)].concat(),
+            // A backend with a formula of its own has one for the gradient too.
+            None if composite.role == Role::OwnFormula => {
+                vec![Some(g.playing(composite.role, &[]))]
+            }
             None => vec![Some(g)],
         },
     }

@@ -8,6 +8,7 @@ use smallvec::smallvec;
 
 use crate::graph::formats::{Storing, Tier};
 use crate::graph::{Elementwise, Graph, Kind, Node, NodeId, Op, Pass, Place};
+use crate::numbers::data::Approx;
 use crate::numbers::float::BinaryFormat;
 use crate::numbers::scalar::Precision;
 
@@ -135,18 +136,37 @@ impl<'a> Lowering<'a> {
                         && earlier.is_empty()
                         && !node.place.is_in_same_built_in(place);
                     let place = if is_its_result { &node.place } else { place }.clone();
-                    self.push(Node {
-                        op,
-                        args: smallvec![operand],
-                        format: Some(format),
-                        place,
-                        ..node.clone()
-                    })
+                    let args = smallvec![operand];
+                    let cast = Node { op, args, format: Some(format), place, ..node.clone() };
+                    let spoils_masks = !format.has_infinity() && !format.saturates();
+                    match spoils_masks && node.place.is_imported() {
+                        true => self.around_masks(cast),
+                        false => self.push(cast),
+                    }
                 }
             }
         };
         self.cast.insert((id, casts.to_vec()), lowered);
         lowered
+    }
+
+    /// `cast` of all but −∞. Each imported operator stores its result, so a mask meets casts that
+    /// the model does not have.
+    fn around_masks(&mut self, cast: Node) -> NodeId {
+        let x = cast.args[0];
+        let like =
+            |op, args: &[NodeId]| Node { op, args: args.into(), format: None, ..cast.clone() };
+        let [hidden, zero] = [f32::NEG_INFINITY, 0.0].map(|number| {
+            let literal = like(Op::Literal(Approx::from_f32(Vec::new(), || number)), &[]);
+            let number = self.push(Node { dims: smallvec![], ..literal });
+            self.push(like(Op::Broadcast, &[number]))
+        });
+        let comparison = like(Op::Map(Elementwise::Greater), &[x, hidden]);
+        let is_shown = self.push(Node { kind: Kind::Bool, ..comparison });
+        let shown = self.push(like(Op::Map(Elementwise::Select), &[is_shown, x, zero]));
+        let rounded = self.push(Node { args: smallvec![shown], ..cast.clone() });
+        let both = like(Op::Map(Elementwise::Select), &[is_shown, rounded, hidden]);
+        self.push(Node { format: cast.format, ..both })
     }
 
     fn push(&mut self, node: Node) -> NodeId {

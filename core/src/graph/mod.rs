@@ -2,11 +2,13 @@
 
 mod assertion;
 mod built_in;
+mod choice;
 mod composite;
 mod constant;
 mod constants;
 pub(crate) mod differentiate;
 mod effects;
+mod extent;
 pub(crate) mod formats;
 mod function;
 mod layout;
@@ -24,6 +26,8 @@ use std::sync::Arc;
 
 pub(crate) use assertion::Assertion;
 pub(crate) use built_in::{BuiltIn, Property};
+#[cfg(feature = "onnx")]
+pub(crate) use choice::indices_of_ranking;
 pub(crate) use composite::{Composite, Derivative, Role};
 pub use constant::Constant;
 pub(crate) use constant::Expression;
@@ -198,6 +202,9 @@ pub(crate) enum Kind {
     Float,
     /// Held as 0 or 1 in the domain's own elements, since an enclosure may leave it undecided.
     Bool,
+    /// Integers that depend on floats, held in the same way. No storage format rounds them.
+    Whole,
+    /// Stored integers.
     Int,
 }
 

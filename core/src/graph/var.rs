@@ -13,7 +13,7 @@ use super::{
     StandIn,
 };
 use crate::numbers::ball::Known;
-use crate::numbers::data::Approx;
+use crate::numbers::data::{Approx, Buffer, Data};
 use crate::numbers::float::BinaryFormat;
 use crate::support::key::Key;
 
@@ -127,6 +127,13 @@ impl Var {
         let kind = if values.is_integer() { Kind::Int } else { Kind::Float };
         let dims = values.dims[..].into();
         Self::push(Op::Literal(values), &[], |_| Ok((dims, kind)))
+    }
+
+    /// The binary value `x`. An `f64` operand would mean a decimal.
+    #[track_caller]
+    pub(crate) fn number(x: f64) -> Self {
+        let data = Data::F64(Buffer::collect(1, [x]).into());
+        Self::literal(Approx::exact(Vec::new(), data.narrowest()))
     }
 
     #[track_caller]

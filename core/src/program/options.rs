@@ -65,11 +65,7 @@ impl Arithmetic {
             "Exact reals, rounded to binary32 after each operation (slow)",
         ),
         ("ieee32", Self::of::<IEEE32Exec>(), "Binary32 in integer arithmetic (slow)"),
-        (
-            "f16",
-            Self::of::<Accumulated<F16>>(),
-            "f16 tensors and f32 sums, like a model converted to half",
-        ),
+        ("f16", Self::of::<Accumulated<F16>>(), "f16 tensors and f32 sums"),
         ("bf16", Self::of::<Accumulated<BF16>>(), "bf16 tensors and f32 sums"),
         (
             "tf32",

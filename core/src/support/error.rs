@@ -61,7 +61,11 @@ pub enum Error {
     #[error("{}", printable_lines(.0))]
     Invalid(String),
     /// A file uses what cannot be imported. Each entry names one thing, and where it first occurs.
-    #[error("the model uses what is not supported:\n  {}", printable_lines(&.0.join("\n  ")))]
+    #[error(
+        "the model uses what is not supported:\n  {}\nExport it without these, or cut out the rest \
+         with `onnx.utils.extract_model`.",
+        printable_lines(&.0.join("\n  "))
+    )]
     Unsupported(Vec<String>),
     /// An operation could not be recorded.
     #[error("{}, at {place}", printable_lines(message))]

@@ -10,21 +10,21 @@ use crate::text::{File, bytes, context, integer, refusal};
 
 #[test]
 fn all_that_is_unsupported_is_listed_at_once() {
-    let text = "in x f32[1,1,4]; in s string[1]; let e f8[1]; a = Det x; b = Det a; c = com.example.Relu b;
-        d = Relu c leak=0.1; f = Pad d mode=mirror; g = Cast f to=f8; y,at = MaxPool g kernel_shape=[2]";
+    let text = "in x f32[1,1,4]; in s string[1]; a = Det x; b = Det a; c = com.example.Relu b;
+        d = Relu c leak=0.1; f = Pad d mode=mirror; r = RandomNormalLike f; g = Cast r to=string; y,at = MaxPool g kernel_shape=[2]";
     let Err(Error::Unsupported(list)) = File::new(text).load() else { panic!("it is not refused") };
     let expected = [
         "output 2 of `MaxPool`, in node `make_y`",
         "the attribute `leak` of `Relu`, in node `make_d`",
-        "the element type float8e4m3fn, in initializer `e`",
-        "the element type float8e4m3fn for `to` of `Cast`, in node `make_g`",
-        "the element type string, in input `s`",
+        "the element type string, in input `s`: turn the text into integers outside the model",
+        "the element type string for `to` of `Cast`, in node `make_g`: turn the text into integers outside the model",
         "the operator `Det`, in node `make_a` and 1 more",
+        "the operator `RandomNormalLike`, in node `make_r`: draw the numbers outside the model, and give them as an input",
         "the operator `com.example.Relu`, in node `make_c`",
         "the value `mirror` for `mode` of `Pad`, in node `make_f`",
     ];
     assert_eq!(list, expected);
-    assert_mentions(refusal("opset 99; in x f32[1]; y = Relu x"), &["opset 99"]);
+    assert_mentions(refusal("opset 99; in x f32[1]; y = Relu x"), &["opset 99", "extract_model"]);
 }
 
 #[test]
@@ -59,7 +59,7 @@ fn deep_nesting_is_refused() {
     };
     let mut file = File::new("in x f32[1]; y = Neg x");
     file.bytes.extend(bytes(7, (0..5000).fold(Vec::new(), |inner, _| branch(inner))));
-    assert_mentions(file.load().unwrap_err(), &["the operator `If`, in node `If#1`"]);
+    assert_mentions(file.load().unwrap_err(), &["node `If#1`", "limit of 32 deep"]);
     // Each of these bytes opens a group.
     file.bytes = vec![15 << 3 | 3; 1 << 20];
     assert_mentions(file.load().unwrap_err(), &["not ONNX"]);

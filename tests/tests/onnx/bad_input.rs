@@ -79,8 +79,11 @@ fn a_node_that_does_not_fit_is_named() {
         &["`make_y` (Gemm", "[2, 3] by [2, 3]"],
     );
     assert_mentions(refusal("in x f32[2]; let h f16[2]; y = Add x h"), &["float32 and float16"]);
-    let computed = "in x f32[2]; i = ArgMax x; y = Gather x i";
-    assert_mentions(refusal(computed), &["`make_y`", "depend on the values of floats"]);
+    let computed = "in x f32[2]; i = ArgMax x; y = Reshape x i";
+    assert_mentions(
+        refusal(computed),
+        &["`make_y`", "depends on a float input", "export the model with"],
+    );
     let varying = "in x f32[] {3}; let one f32[] {1}; y = Range one x one";
     assert_mentions(refusal(varying), &["`x` is a constant or an initializer"]);
 }

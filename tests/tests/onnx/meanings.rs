@@ -7,14 +7,10 @@ use ulpine::profile::{Format, Profile};
 use ulpine::{Approx, Bound, Evaluate, Quantity, Real, Status};
 use ulpine_tests::assert_mentions;
 
-use crate::text::{File, context, with_gradients};
+use crate::text::{File, computed, context, with_gradients};
 
 fn exact(text: &str) -> Vec<Real> {
     context(text).exact().unwrap().remove("output/y").unwrap().into_iter().collect()
-}
-
-fn computed(text: &str) -> Vec<f32> {
-    context(text).runtime().unwrap().remove("output/y").unwrap().into_iter().collect()
 }
 
 fn stored(x: f32) -> Real {

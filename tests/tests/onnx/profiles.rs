@@ -282,3 +282,12 @@ fn a_model_that_ends_in_f64_still_needs_a_profile_for_its_f32_part() {
     assert_eq!((mixed.format(), mixed.narrowest_format()), (Format::F64, Format::F32));
     assert_eq!(context("in x f64[2]; y = Exp x; out y f64").narrowest_format(), Format::F64);
 }
+
+#[test]
+fn an_operator_that_no_profile_covers_has_no_covered_gradient() {
+    let model = crate::text::with_gradients(&context("in x f32[1,2,3]; y = LRN x size=2")).unwrap();
+    for (profile, is_covered) in [(Profile::any_order(), false), (Profile::ulpine(), true)] {
+        let bounds = model.bounds_under::<f32>(&profile).unwrap();
+        assert_eq!(bounds["grad/input/x"].error().is_finite(), is_covered, "{bounds}");
+    }
+}

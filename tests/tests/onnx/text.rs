@@ -4,7 +4,10 @@
 //! - `in x f32[2,n]`, an input, and `let w i64[2] {0,1}`, an initializer. Elements that are not
 //!   listed are drawn from −2 to 2, or above 0 after `{+}`. `location=FILE` makes them external;
 //! - `y,z = Split x _ axis=1 alpha=0.5 perm=[1,0] mode=edge`, a node called `make_y`;
-//! - `out y f16`, an output. With none, the last node's first output is one, of type f32.
+//! - `out y f16`, an output. With none, the last node's first output is one, of type f32;
+//! - `graph g a,b -> c,d`, some statements and `end`, which a later attribute names as `body=@g`;
+//! - `function F a,b -> c`, some statements and `end`, which a node calls as `local.F`. Inside it,
+//!   `alpha=$rate` refers to an attribute of the call.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -12,7 +15,7 @@ use std::path::Path;
 use ndarray::ArrayD;
 use ulpine::float::BinaryFormat;
 use ulpine::onnx::{OnnxContext, OnnxModel};
-use ulpine::{Approx, Result};
+use ulpine::{Approx, Evaluate, Result};
 
 /// A symbolic axis has this length in the inputs that are drawn.
 const SYMBOLIC: usize = 2;
@@ -39,7 +42,8 @@ pub fn bytes(field: u64, content: impl AsRef<[u8]>) -> Vec<u8> {
 }
 
 fn type_number(name: &str) -> Option<i64> {
-    let names = "f32 u8 i8 u16 i16 i32 i64 string bool f16 f64 u32 u64 _ _ bf16 f8";
+    let names =
+        "f32 u8 i8 u16 i16 i32 i64 string bool f16 f64 u32 u64 _ _ bf16 f8 f8uz _ _ _ _ f4 e8";
     Some(names.split(' ').position(|own| own == name)? as i64 + 1)
 }
 
@@ -110,6 +114,7 @@ impl<'a> Tensor<'a> {
             "f64" => self.floats()?.mapv(f64::to_bits),
             "f32" => self.floats()?.mapv(|x| (x as f32).to_bits().into()),
             "f16" => self.floats()?.mapv(|x| narrow(BinaryFormat::F16, x)),
+            "f8" => self.floats()?.mapv(|x| narrow(BinaryFormat::E4M3, x)),
             "bf16" => self.floats()?.mapv(|x| narrow(BinaryFormat::BF16, x)),
             _ => self.integers()?.mapv(|x| x as u64),
         };
@@ -141,8 +146,17 @@ fn value_info(name: &str, element: &str, axes: Option<&[&str]>) -> Option<Vec<u8
     Some([bytes(1, name), bytes(2, bytes(1, tensor))].concat())
 }
 
-fn attribute(name: &str, value: &str) -> Option<Vec<u8>> {
-    let (kind, content) = if let Some(x) = value.parse().ok().or(type_number(value)) {
+/// The subgraphs so far, by name.
+type Graphs<'a> = BTreeMap<&'a str, Vec<u8>>;
+
+fn attribute(name: &str, value: &str, graphs: &Graphs) -> Option<Vec<u8>> {
+    let (kind, content) = if let Some(graph) = value.strip_prefix('@') {
+        (5, bytes(6, graphs.get(graph)?))
+    } else if let Some(argument) = value.strip_prefix('$') {
+        (0, bytes(21, argument))
+    } else if value.strip_prefix('[').is_some_and(|own| own.starts_with(char::is_uppercase)) {
+        (8, list(value).flat_map(|word| bytes(9, word)).collect())
+    } else if let Some(x) = value.parse().ok().or(type_number(value)) {
         (2, integer(3, x))
     } else if let Ok(x) = value.parse::<f32>() {
         (1, [&[2 << 3 | 5], &x.to_le_bytes()[..]].concat())
@@ -156,14 +170,14 @@ fn attribute(name: &str, value: &str) -> Option<Vec<u8>> {
     Some([bytes(1, name), content, integer(20, kind)].concat())
 }
 
-fn node(outputs: &str, operator: &str, words: &[&str]) -> Option<Vec<u8>> {
+fn node(outputs: &str, operator: &str, words: &[&str], graphs: &Graphs) -> Option<Vec<u8>> {
     let (domain, operator) = operator.rsplit_once('.').unwrap_or(("", operator));
     let name = format!("make_{}", list(outputs).next()?);
     let mut fields = vec![bytes(3, name), bytes(4, operator), bytes(7, domain)];
     fields.extend(list(outputs).map(|name| bytes(2, name)));
     for word in words {
         fields.push(match word.split_once('=') {
-            Some((name, value)) => bytes(5, attribute(name, value)?),
+            Some((name, value)) => bytes(5, attribute(name, value, graphs)?),
             None => bytes(1, if *word == "_" { "" } else { word }),
         });
     }
@@ -185,10 +199,31 @@ impl File {
     pub fn with_metadata(text: &str, metadata: &[(&str, &str, &[u8])]) -> Option<Self> {
         let (mut graph, mut inputs, mut opset) = (Vec::new(), BTreeMap::new(), 23);
         let (mut last, mut has_output) = ("", false);
+        let (mut open, mut graphs, mut functions) = (Vec::new(), Graphs::new(), Vec::new());
         for statement in text.split(';') {
             match &statement.split_whitespace().collect::<Vec<_>>()[..] {
                 [] => {}
                 ["opset", version] => opset = version.parse().ok()?,
+                &[kind @ ("graph" | "function"), name, given, "->", made] => {
+                    open.push((kind, name, [given, made], std::mem::take(&mut graph)));
+                }
+                ["end"] => {
+                    let (kind, name, ports, outer) = open.pop()?;
+                    let mut body = std::mem::replace(&mut graph, outer);
+                    for (side, names) in (0..).zip(ports) {
+                        body.extend(list(names).filter(|&own| own != "_").flat_map(
+                            |own| match kind {
+                                "graph" => bytes(11 + side, bytes(1, own)),
+                                _ => bytes(4 + side, own),
+                            },
+                        ));
+                    }
+                    match kind {
+                        "graph" => drop(graphs.insert(name, body)),
+                        _ => functions
+                            .extend(bytes(25, [bytes(1, name), bytes(10, "local"), body].concat())),
+                    }
+                }
                 ["in", name, declared, rest @ ..] => {
                     let tensor = Tensor::new(name, declared, rest)?;
                     graph.extend(bytes(11, value_info(name, tensor.element, Some(&tensor.axes))?));
@@ -202,11 +237,12 @@ impl File {
                     has_output = true;
                 }
                 [outputs, "=", operator, words @ ..] => {
-                    let mut node = node(outputs, operator, words)?;
+                    let mut node = node(outputs, operator, words, &graphs)?;
                     for (_, key, value) in metadata.iter().filter(|own| own.0 == *outputs) {
                         node.extend(bytes(9, [bytes(1, key), bytes(2, value)].concat()));
                     }
-                    graph.extend(bytes(1, node));
+                    let is_in_function = open.last().is_some_and(|own| own.0 == "function");
+                    graph.extend(bytes(if is_in_function { 7 } else { 1 }, node));
                     last = list(outputs).next()?;
                 }
                 _ => return None,
@@ -215,7 +251,10 @@ impl File {
         if !has_output {
             graph.extend(bytes(12, value_info(last, "f32", None)?));
         }
-        Some(Self { bytes: [bytes(7, graph), bytes(8, integer(2, opset))].concat(), inputs })
+        Some(Self {
+            bytes: [bytes(7, graph), functions, bytes(8, integer(2, opset))].concat(),
+            inputs,
+        })
     }
 
     #[track_caller]
@@ -258,4 +297,10 @@ pub fn with_gradients(context: &OnnxContext) -> Result<OnnxContext> {
     let shape = context.cotangent_shape()?;
     let weights = (0..shape.iter().product()).map(|at: usize| (at * 5 % 7) as f32 / 4.0 - 0.625);
     context.backward(&Approx::new(&ArrayD::from_shape_vec(shape, weights.collect()).unwrap()))
+}
+
+/// The elements of the output `y` in f32.
+#[track_caller]
+pub fn computed(text: &str) -> Vec<f32> {
+    context(text).runtime().unwrap().remove("output/y").unwrap().into_iter().collect()
 }

@@ -15,7 +15,7 @@ use crate::backends::operations::{copying, loading, row_of};
 use crate::backends::profile::{Direction, Edges, Format, Saved, reads_saved};
 use crate::execution::{Run, Values};
 use crate::graph::formats::Storing;
-use crate::graph::{Composite, Graph, Node, NodeId, Op, Pass, Reduction, Role};
+use crate::graph::{Composite, Graph, Kind, Node, NodeId, Op, Pass, Reduction, Role};
 use crate::numbers::data::{Buffer, Shared};
 use crate::numbers::elementary::enclose::{exp, ln};
 use crate::support::error::Result;
@@ -97,7 +97,11 @@ impl<'a> Execution<'a> {
 
     /// The elements of `id`, rounded for storage.
     pub fn result(&self, id: NodeId) -> Result<Shared<f64>> {
-        let format = self.style.profile.format(self.edges.origin(id).stored_in());
+        let origin = self.edges.origin(id);
+        if origin.kind != Kind::Float {
+            return self.raw(id);
+        }
+        let format = self.style.profile.format(origin.stored_in());
         Ok(self.style.convert(&self.raw(id)?, format))
     }
 
@@ -124,8 +128,9 @@ impl<'a> Execution<'a> {
         let saved = self.saved[id].clone().filter(|_| reads_saved(self.run.graph, reader, id));
         let (origin, pass) = (self.edges.origin(id), self.run.graph[reader].place.pass);
         let least = if self.style.stores_inside { Storing::Maybe } else { Storing::Always };
-        let is_stored =
-            self.edges.storing(id, reader) >= least && !matches!(origin.op, Op::Constant(_));
+        let is_stored = self.edges.storing(id, reader) >= least
+            && origin.kind == Kind::Float
+            && !matches!(origin.op, Op::Constant(_));
         let stored = is_stored.then(|| origin.read_in(pass));
         let tiers = stored.into_iter().chain((pass == Pass::Update).then(|| pass.computes_in()));
         let (mut values, mut held) =
@@ -234,6 +239,7 @@ impl<'a> Execution<'a> {
         let operand = |index: usize| -> Result<Shared<f64>> {
             let values = self.read(id, node.args[index])?;
             Ok(match direction {
+                _ if self.edges.origin(node.args[index]).kind != Kind::Float => values,
                 Direction::Nearest => self.style.convert(&values, format),
                 Direction::TowardZero => {
                     Arc::new(Buffer::mapped(&values, |&x| operands.truncate(x)))

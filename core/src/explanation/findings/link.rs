@@ -2,7 +2,7 @@
 
 use super::replay::{Replay, Value, gap};
 use crate::execution::Position;
-use crate::graph::{Elementwise, Op, Reduction};
+use crate::graph::{Elementwise, Kind, Op, Reduction};
 
 /// Where most of an element's error comes from.
 #[derive(Clone, Copy, Default)]
@@ -17,6 +17,7 @@ pub(super) fn link(replay: &Replay, here: Position) -> Link {
     let (node, value) = (&replay.graph[here.0], replay.at(here));
     let behind = replay.run.operand_elements(here.0, here.1);
     let operands: Vec<Value> = behind.iter().map(|&element| replay.at(element)).collect();
+    let reads_index = node.args.iter().any(|&arg| replay.graph[arg].kind == Kind::Whole);
     // What the operation gives without rounding, and how far each operand's error moves that.
     let (unrounded, effects, mass): (f64, Vec<f64>, f64) = match node.op {
         Op::Source(..)
@@ -26,7 +27,10 @@ pub(super) fn link(replay: &Replay, here: Position) -> Link {
         | Op::OneHot(_)
         | Op::Equals(_)
         | Op::StandIn(_) => return Link::default(),
-        Op::Map(Elementwise::Greater) if !value.computed.is_nan() => return Link::default(),
+        // An index that differs was chosen further back.
+        Op::Map(Elementwise::Greater) if !value.computed.is_nan() && !reads_index => {
+            return Link::default();
+        }
         Op::Map(op) => {
             let with = |is_computed: &dyn Fn(usize) -> bool| {
                 let pick =

@@ -176,6 +176,11 @@ pub(super) fn strides(dims: &[usize]) -> Vec<usize> {
     (0..dims.len()).map(|axis| dims[axis + 1..].iter().product()).collect()
 }
 
+/// The elements before `axis`, along it and after it.
+pub(super) fn around(dims: &[usize], axis: usize) -> [usize; 3] {
+    [dims[..axis].iter().product(), dims[axis], dims[axis + 1..].iter().product()]
+}
+
 pub(super) fn with_length(dims: &[usize], axis: usize, length: usize) -> Vec<usize> {
     [&dims[..axis], &[length], &dims[axis + 1..]].concat()
 }

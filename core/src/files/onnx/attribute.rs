@@ -1,5 +1,6 @@
 //! The attributes that an operator takes, and those that a node gives.
 
+use super::loader::Subgraph;
 use super::proto::{self, kind};
 use super::stored::{Reader, Stored};
 use super::{ElementType, Outcome, quoted};
@@ -12,9 +13,11 @@ pub(super) enum Takes {
     Float(&'static str),
     Floats(&'static str),
     Word(&'static str, &'static [&'static str]),
+    Words(&'static str, &'static [&'static str]),
     Text(&'static str),
     Element(&'static str),
     Tensor(&'static str),
+    Graph(&'static str),
 }
 
 impl Takes {
@@ -26,6 +29,8 @@ impl Takes {
         | Float(name)
         | Floats(name)
         | Word(name, _)
+        | Words(name, _)
+        | Graph(name)
         | Text(name)
         | Element(name)
         | Tensor(name)) = self;
@@ -56,6 +61,8 @@ pub(super) enum Attribute {
     Text(String),
     Element(ElementType),
     Tensor(Stored),
+    Words(Vec<String>),
+    Graph(Box<Subgraph>),
 }
 
 impl Attribute {
@@ -71,6 +78,12 @@ impl Attribute {
                 return Ok(match ElementType::numbered(tensor.data_type.into()) {
                     Ok(_) => Ok(Self::Tensor(reader.read(tensor)?)),
                     Err(what) => Err(what),
+                });
+            }
+            (Takes::Words(_, words), kind::STRINGS, _) => {
+                return Ok(match given.strings.iter().find(|own| !words.contains(&&***own)) {
+                    Some(other) => Err(format!("the value {}", quoted(other))),
+                    None => Ok(Self::Words(given.strings)),
                 });
             }
             (_, kind::INT, _) => Setting::Int(given.i),

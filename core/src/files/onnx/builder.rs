@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use super::attribute::{Attribute, Setting};
 use super::metadata::Metadata;
-use super::model::Unsupported;
 use super::node::Node;
 use super::stored::Stored;
+use super::unsupported::Unsupported;
 use super::value::float_data;
 use super::{ElementType, OnnxModel, Port, allowance, quoted};
 use crate::graph::Provenance;

@@ -4,7 +4,9 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 
 use super::attribute::Attribute;
-use super::value::{Origin, Value, stored_number};
+use super::evaluate::Evaluator;
+use super::loader::Subgraph;
+use super::value::{Held, Origin, Value, stored_number};
 use super::{ElementType, Outcome, allowance, quoted};
 use crate::graph::Var;
 use crate::numbers::data::Buffer;
@@ -12,10 +14,13 @@ use crate::numbers::data::Buffer;
 pub(super) struct Call<'a> {
     pub opset: i64,
     pub attributes: &'a [(&'static str, Attribute)],
+    /// Those that are tensors.
     pub inputs: Vec<Option<&'a Value>>,
+    pub held: &'a [Option<Held>],
     pub input_names: &'a [String],
     pub output_names: &'a [String],
     pub remarks: &'a Remarks,
+    pub evaluator: &'a Evaluator,
 }
 
 /// What the operators of one import have done that the user must know.
@@ -41,7 +46,20 @@ impl<'a> Call<'a> {
     }
 
     pub fn input(&self, index: usize) -> Outcome<&'a Value> {
-        self.optional(index).ok_or_else(|| format!("its input {} is missing", index + 1))
+        self.any(index)?.tensor()
+    }
+
+    /// Input `index`, which may be a sequence.
+    pub fn any(&self, index: usize) -> Outcome<&'a Held> {
+        let held = self.held.get(index).and_then(Option::as_ref);
+        held.ok_or_else(|| format!("its input {} is missing", index + 1))
+    }
+
+    pub fn graph(&self, name: &str) -> Outcome<&'a Subgraph> {
+        match self.attribute(name) {
+            Some(Attribute::Graph(graph)) => Ok(graph),
+            _ => Err(format!("it has no `{name}`")),
+        }
     }
 
     /// All inputs, of which there is at least one.
@@ -67,6 +85,7 @@ impl<'a> Call<'a> {
         int: Int(x) => *x, i64;
         ints: Ints(x) => x, &'a [i64];
         float: Float(x) => *x, f64;
+        words: Words(x) => x, &'a [String];
         text: Text(x) => x, &'a str;
         element: Element(x) => *x, ElementType;
     }
@@ -110,11 +129,27 @@ impl<'a> Call<'a> {
         Ok(Some(data.rounded()))
     }
 
+    /// `value`, as a constant if it can be [evaluated](Evaluator::constant).
+    pub fn evaluated(&self, value: &Value) -> Outcome<Value> {
+        let Some((constant, weights)) = self.evaluator.constant(value)? else {
+            return Ok(value.clone());
+        };
+        self.remarks.constants.borrow_mut().extend(weights);
+        Ok(constant)
+    }
+
     /// The elements of input `index`, which decide a shape.
     pub fn constant(&self, index: usize) -> Outcome<Buffer<f64>> {
-        self.read(self.input(index)?)?.ok_or_else(|| {
+        self.read(&self.evaluated(self.input(index)?)?)?.ok_or_else(|| {
             let name = quoted(&self.input_names[index]);
-            format!("it is only supported where {name} is a constant or an initializer")
+            format!(
+                "it is only supported where {name} is a constant or an initializer, or \
+                 follows from those with no rounding: export the model with that value fixed"
+            )
         })
     }
+}
+
+pub(super) fn tensors(held: &[Option<Held>]) -> Vec<Option<&Value>> {
+    held.iter().map(|own| own.as_ref()?.tensor().ok()).collect()
 }

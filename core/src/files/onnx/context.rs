@@ -30,7 +30,10 @@ impl OnnxModel {
     /// and booleans become part of the graph, as does everything that follows from them alone.
     pub fn context(&self, inputs: BTreeMap<String, Approx>) -> Result<OnnxContext> {
         let mut notes = Vec::new();
-        let inputs = bind(&self.inputs, inputs, &mut notes)?;
+        let overriding = self.optional_inputs.iter().filter(|port| inputs.contains_key(&port.name));
+        let ports = Vec::from_iter(self.inputs.iter().chain(overriding).cloned());
+        let stored = bind(&ports, inputs, &mut notes)?;
+        let inputs = Vec::from_iter(ports.into_iter().map(|port| port.name).zip(stored));
         let mut program = import(self, &inputs, ElementType::F32)?;
         if program.imported.has_f64 {
             program = import(self, &inputs, ElementType::F64)?;

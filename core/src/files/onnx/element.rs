@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::RangeInclusive;
 
-use super::Outcome;
+use super::{Outcome, SmallFloat};
 use crate::backends::profile::Format;
 use crate::numbers::float::BinaryFormat;
 
@@ -18,11 +18,14 @@ pub enum ElementType {
     Uint(u32),
     /// A truth value, given and reported as 0 or 1.
     Bool,
+    /// A float of 8 or 4 bits.
+    Small(SmallFloat),
 }
 
 impl ElementType {
     pub(super) const F32: Self = Self::Float(Format::F32);
     pub(super) const F64: Self = Self::Float(Format::F64);
+    pub(super) const I32: Self = Self::Int(32);
     pub(super) const I64: Self = Self::Int(64);
 
     /// The type with this number in `TensorProto.DataType`.
@@ -45,14 +48,14 @@ impl ElementType {
             14 => return refuse("complex64"),
             15 => return refuse("complex128"),
             16 => Self::Float(Format::BF16),
-            17 => return refuse("float8e4m3fn"),
-            18 => return refuse("float8e4m3fnuz"),
-            19 => return refuse("float8e5m2"),
-            20 => return refuse("float8e5m2fnuz"),
+            17 => Self::Small(SmallFloat::E4M3),
+            18 => Self::Small(SmallFloat::E4M3Fnuz),
+            19 => Self::Small(SmallFloat::E5M2),
+            20 => Self::Small(SmallFloat::E5M2Fnuz),
             21 => Self::Uint(4),
             22 => Self::Int(4),
-            23 => return refuse("float4e2m1"),
-            24 => return refuse("float8e8m0"),
+            23 => Self::Small(SmallFloat::E2M1),
+            24 => Self::Small(SmallFloat::E8M0),
             25 => Self::Uint(2),
             26 => Self::Int(2),
             _ => return refuse(&format!("number {number}")),
@@ -61,10 +64,14 @@ impl ElementType {
 
     /// Whether it is one of the float types.
     pub fn is_float(self) -> bool {
-        matches!(self, Self::Float(_))
+        matches!(self, Self::Float(_) | Self::Small(_))
     }
 
-    /// The format of a float that is narrower than f64.
+    pub(super) fn is_integer(self) -> bool {
+        matches!(self, Self::Int(_) | Self::Uint(_))
+    }
+
+    /// The format of a float of 16 or 32 bits.
     pub(super) fn binary(self) -> Option<BinaryFormat> {
         if let Self::Float(format) = self { format.binary() } else { None }
     }
@@ -75,6 +82,7 @@ impl ElementType {
             Self::Float(_) => self.binary().map_or(64, BinaryFormat::width),
             Self::Int(bits) | Self::Uint(bits) => bits,
             Self::Bool => 8,
+            Self::Small(own) => own.bits(),
         }
     }
 
@@ -99,7 +107,10 @@ impl ElementType {
 
     /// `x` rounded to a float type.
     pub(super) fn round(self, x: f64) -> f64 {
-        self.binary().map_or(x, |format| format.round(x))
+        match self {
+            Self::Small(own) => own.round(x, false),
+            _ => self.binary().map_or(x, |format| format.round(x)),
+        }
     }
 }
 
@@ -112,6 +123,7 @@ impl fmt::Display for ElementType {
             Self::Int(bits) => write!(f, "int{bits}"),
             Self::Uint(bits) => write!(f, "uint{bits}"),
             Self::Bool => f.write_str("bool"),
+            Self::Small(own) => f.write_str(own.name()),
         }
     }
 }

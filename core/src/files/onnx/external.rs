@@ -17,6 +17,9 @@ const MAX_FILE_BYTES: u64 = 1 << 31;
 /// Tensors may share bytes, but a small file must not fill the memory that way.
 const MAX_REREADS: u64 = 4;
 
+const LFS_MARK: &[u8] = b"version https://git-lfs";
+const LFS_POINTER: &str = "is a Git LFS pointer, not the file itself: run `git lfs pull`";
+
 /// The bytes of the message in the file at `path`.
 pub(super) fn read_message(path: &Path) -> Outcome<Bytes> {
     let len = regular_length(path).map_err(|cause| cause.to_string())?;
@@ -25,8 +28,8 @@ pub(super) fn read_message(path: &Path) -> Outcome<Bytes> {
     }
     check_memory(len).map_err(|cause| cause.to_string())?;
     let bytes = read_part(path, 0, len).map_err(|cause| cause.to_string())?;
-    if bytes.starts_with(b"version https://git-lfs") {
-        return Err("it is a Git LFS pointer, not the file itself: run `git lfs pull`".into());
+    if bytes.starts_with(LFS_MARK) {
+        return Err(format!("it {LFS_POINTER}"));
     }
     Ok(bytes)
 }
@@ -83,6 +86,12 @@ impl Folder {
         let path = self.resolve(Path::new(location)).map_err(unreadable)?;
         let path = path.ok_or_else(|| problem("is outside the model's folder"))?;
         let (size, offset) = (regular_length(&path).map_err(unreadable)?, number("offset", 0)?);
+        let is_pointer = |start: Bytes| start == LFS_MARK;
+        if !self.read.contains_key(&path)
+            && read_part(&path, 0, LFS_MARK.len() as u64).is_ok_and(is_pointer)
+        {
+            return Err(problem(LFS_POINTER));
+        }
         if number("length", len)? != len {
             return Err(problem(&format!("does not have the {len} bytes that its shape needs")));
         }

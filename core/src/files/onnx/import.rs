@@ -1,15 +1,20 @@
 //! Records the nodes of a model, for given inputs.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::iter::repeat;
+use std::sync::Arc;
 
-use super::call::{Call, Remarks};
+use super::call::{Call, Remarks, tensors};
+use super::evaluate::Evaluator;
+use super::loader::{MAX_NODES, MAX_RUNS, Subgraph};
 use super::node::Node;
+use super::ops::Operator;
 use super::stored::Stored;
-use super::value::{Body, Origin, Value};
+use super::value::{Body, Held, Origin, Value};
 use super::{ElementType, OnnxModel, Outcome, Port, all_quoted, allowance, quoted};
 use crate::backends::profile::Format;
-use crate::graph::Var;
 use crate::graph::trace::{self, Scope};
+use crate::graph::{Provenance, Var};
 use crate::numbers::data::Approx;
 use crate::program::{Program, Upkeep};
 use crate::support::error::{Error, Result};
@@ -18,7 +23,7 @@ use crate::support::key::Role;
 /// The longest chain of views that is recorded without a copy. Each user of one walks all of it.
 const MAX_VIEWS: usize = 32;
 
-/// What the nodes show about a model's types, and what they have to tell the user.
+/// What the nodes show about a model's types.
 #[derive(Default)]
 struct Observed {
     /// The first 16-bit type that a value has.
@@ -27,7 +32,17 @@ struct Observed {
     computes_f32: bool,
     /// The operators of float64 that ONNX or its runtime computes partly in float32.
     partly_f32: BTreeSet<&'static str>,
-    remarks: Remarks,
+}
+
+/// The values of one graph, by name. An input of a function that was left out has none.
+type Names = HashMap<String, Option<Held>>;
+
+/// Where the nodes of one graph stand.
+#[derive(Clone, Copy)]
+struct Within<'a> {
+    opset: i64,
+    /// The name and the provenance of the node that holds the graph, if any does.
+    outer: Option<(&'a str, &'a Arc<Provenance>)>,
 }
 
 struct Import<'a> {
@@ -35,50 +50,66 @@ struct Import<'a> {
     program: &'a mut Program,
     /// The type that the graph is to be run in. Results of any other are rounded by a cast.
     scalar: ElementType,
-    values: HashMap<&'a str, Value>,
     observed: Observed,
+    remarks: &'a Remarks,
+    evaluator: &'a Evaluator,
+    /// The subgraphs that were run, and their nodes.
+    runs: usize,
+    inner_nodes: usize,
 }
 
 /// The program of `model`. For a `scalar` of f32, it is left unfinished once it is found to need f64.
-pub(super) fn import(model: &OnnxModel, inputs: &[Stored], scalar: ElementType) -> Result<Program> {
-    allowance::begin(model.elements + inputs.iter().map(|x| x.values.data.len()).sum::<usize>());
+pub(super) fn import(
+    model: &OnnxModel,
+    inputs: &[(String, Stored)],
+    scalar: ElementType,
+) -> Result<Program> {
+    allowance::begin(model.elements + inputs.iter().map(|x| x.1.values.data.len()).sum::<usize>());
+    let mut evaluator = Evaluator { is_in_f64: scalar == ElementType::F64, ..Evaluator::default() };
+    for (name, stored) in &model.initializers {
+        evaluator.weights.stored.insert(Role::Param.key(name), stored.values.clone());
+    }
     let mut program = Program::default();
     program.extend(&mut |program| {
-        let (values, observed) = Default::default();
-        Import { model, program, scalar, values, observed }.record(inputs)
+        let (observed, remarks, runs, inner_nodes) = Default::default();
+        let (remarks, evaluator) = (&remarks, &evaluator);
+        Import { model, program, scalar, observed, remarks, evaluator, runs, inner_nodes }
+            .record(inputs)
     })?;
     Ok(program)
 }
 
-impl<'a> Import<'a> {
-    fn record(mut self, inputs: &[Stored]) -> Result<()> {
-        for (name, stored) in &self.model.initializers {
-            let value = match stored.element {
-                ElementType::Float(_) => (self.source(Role::Param, name, stored)?)
+fn constants(all: &[(String, Stored)]) -> impl Iterator<Item = (String, Option<Held>)> {
+    all.iter().map(|(name, stored)| (name.clone(), Some(Held::Tensor(Value::stored(stored)))))
+}
+
+impl Import<'_> {
+    fn record(mut self, inputs: &[(String, Stored)]) -> Result<()> {
+        let mut names: Names = constants(&self.model.constants).collect();
+        let given: HashSet<&String> = inputs.iter().map(|own| &own.0).collect();
+        for (name, stored) in self.model.initializers.iter().filter(|own| !given.contains(&own.0)) {
+            let value = match stored.element.is_float() {
+                true => (self.source(Role::Param, name, stored)?)
                     .with_origin(Origin::Initializer(name.into(), stored.values.data.clone())),
-                _ => Value::stored(stored),
+                false => Value::stored(stored),
             };
-            self.values.insert(name, value);
+            names.insert(name.clone(), Some(Held::Tensor(value)));
         }
-        let constants = self.model.constants.iter();
-        self.values.extend(constants.map(|(name, stored)| (&**name, Value::stored(stored))));
-        for (port, stored) in self.model.inputs.iter().zip(inputs) {
-            let value = self.source(Role::Input, &port.name, stored)?;
-            self.values.insert(&port.name, value);
+        for (name, stored) in inputs {
+            names.insert(name.clone(), Some(Held::Tensor(self.source(Role::Input, name, stored)?)));
         }
+        let within = Within { opset: self.model.opset, outer: None };
         for node in &self.model.nodes {
-            let (name, operator) = (quoted(&node.name), node.operator.built_in.name);
-            self.node(node)
-                .map_err(|cause| Error::Invalid(format!("node {name} ({operator}): {cause}")))?;
+            self.node(node, within, &mut names).map_err(Error::Invalid)?;
             if self.program.imported.has_f64 && self.scalar != ElementType::F64 {
                 return Ok(());
             }
         }
         for Port { name, element, .. } in &self.model.outputs {
-            self.output(name, *element)
+            self.output(name, *element, &names)
                 .map_err(|cause| Error::Invalid(format!("output {}: {cause}", quoted(name))))?;
         }
-        self.observed.conclude(self.program);
+        self.observed.conclude(self.remarks, self.program);
         Ok(())
     }
 
@@ -102,46 +133,103 @@ impl<'a> Import<'a> {
         })
     }
 
-    fn node(&mut self, node: &'a Node) -> Outcome<()> {
-        let provenance = node.metadata.provenance.clone();
-        let _scope = Scope::imported(node.name.clone(), Some(node.operator.built_in), provenance);
-        let input = |name: &String| self.values.get(&**name).filter(|_| !name.is_empty());
-        let inputs: Vec<_> = node.inputs.iter().map(input).collect();
-        let is_wide = |value: &Value| value.element == ElementType::F64;
-        let reads_f64 = inputs.iter().flatten().any(|value| is_wide(value));
+    fn node(&mut self, node: &Node, within: Within, names: &mut Names) -> Outcome<()> {
+        self.apply(node, within, names).map_err(|cause| {
+            format!("node {} ({}): {cause}", quoted(&node.name), node.operator.built_in.name)
+        })
+    }
+
+    fn apply(&mut self, node: &Node, within: Within, names: &mut Names) -> Outcome<()> {
+        let own = &node.metadata.provenance;
+        let (name, provenance) = match within.outer {
+            None => (node.name.clone(), own),
+            Some((outer, its)) => {
+                let is_noted = **own != Provenance::default();
+                (format!("{outer}/{}", node.name).into(), if is_noted { own } else { its })
+            }
+        };
+        let _scope = Scope::imported(name.clone(), node.operator.kernel(), provenance.clone());
+        let input = |name: &String| names.get(name).filter(|_| !name.is_empty())?.clone();
+        let held: Vec<_> = node.inputs.iter().map(input).collect();
+        let (remarks, evaluator) = (self.remarks, self.evaluator);
         let call = Call {
-            opset: self.model.opset,
+            opset: within.opset,
             attributes: &node.attributes,
-            inputs,
+            inputs: tensors(&held),
+            held: &held,
             input_names: &node.inputs,
             output_names: &node.outputs,
-            remarks: &self.observed.remarks,
+            remarks,
+            evaluator,
         };
-        let mut results = node.operator.apply(&call)?.into_iter();
+        let mut run = |graph: &Subgraph, inputs: Vec<Option<Held>>| {
+            let within = Within { opset: graph.opset, outer: Some((&name, provenance)) };
+            self.subgraph(graph, inputs, within, names)
+        };
+        let mut results = node.operator.apply(&call, &mut run)?.into_iter();
 
-        let computes = node.operator.computes;
+        let reads_f64 = call.inputs.iter().flatten().any(|value| value.element == ElementType::F64);
         for (index, name) in node.outputs.iter().enumerate() {
             let result = results.next();
             if name.is_empty() {
                 continue;
             }
-            let value = result.ok_or_else(|| format!("it has no output {}", index + 1))?;
-            if computes && matches!(value.body, Body::Graph(_)) {
-                // An f64 exponent or scale of narrower floats is only read.
-                self.program.imported.has_f64 |=
-                    is_wide(&value) || (reads_f64 && !value.element.is_float());
-                self.observed.computes_f32 |= value.element == ElementType::F32;
-                if is_wide(&value) && node.operator.is_partly_f32 && self.model.is_file {
-                    self.observed.partly_f32.insert(node.operator.built_in.name);
+            let mut result = result.ok_or_else(|| format!("it has no output {}", index + 1))?;
+            if let Held::Tensor(value) = result {
+                self.observe(node.operator, &value, reads_f64);
+                let value = self.settled(value, node.operator.computes);
+                if within.outer.is_none() && value.element.is_float() && !value.is_empty() {
+                    self.program.keyed.push((Role::Named.key(name), value.var()?.id()));
                 }
+                result = Held::Tensor(value);
             }
-            let value = self.settled(value, computes);
-            if value.element.is_float() && !value.is_empty() {
-                self.program.keyed.push((Role::Named.key(name), value.var()?.id()));
-            }
-            self.values.insert(name, value);
+            names.insert(name.clone(), Some(result));
         }
         Ok(())
+    }
+
+    /// The outputs of `graph`, which stands among the values `around`.
+    fn subgraph(
+        &mut self,
+        graph: &Subgraph,
+        inputs: Vec<Option<Held>>,
+        within: Within,
+        around: &Names,
+    ) -> Outcome<Vec<Held>> {
+        self.runs += 1;
+        self.inner_nodes += graph.nodes.len() + graph.constants.len() + graph.captured.len();
+        self.inner_nodes += graph.inputs.len() + graph.outputs.len();
+        if self.runs > MAX_RUNS || self.inner_nodes > MAX_NODES {
+            return Err(format!(
+                "loops and calls are over the limit of {MAX_RUNS} rounds, or {MAX_NODES} nodes"
+            ));
+        }
+        if inputs.len() > graph.inputs.len() {
+            return Err(format!(
+                "its graph takes {} inputs, not {}",
+                graph.inputs.len(),
+                inputs.len()
+            ));
+        }
+        let mut names: Names = constants(&graph.constants).collect();
+        names.extend(graph.captured.iter().map(|name| (name.clone(), around[name].clone())));
+        names.extend(graph.inputs.iter().cloned().zip(inputs.into_iter().chain(repeat(None))));
+        for node in &graph.nodes {
+            self.node(node, within, &mut names)?;
+        }
+        graph.outputs.iter().map(|name| value_of(name, &names).cloned()).collect()
+    }
+
+    fn observe(&mut self, operator: &Operator, result: &Value, reads_f64: bool) {
+        if operator.computes && matches!(result.body, Body::Graph(_)) {
+            let is_wide = result.element == ElementType::F64;
+            // An f64 exponent or scale of narrower floats is only read.
+            self.program.imported.has_f64 |= is_wide || (reads_f64 && !result.element.is_float());
+            self.observed.computes_f32 |= result.element == ElementType::F32;
+            if is_wide && operator.is_partly_f32 && self.model.is_file {
+                self.observed.partly_f32.insert(operator.built_in.name);
+            }
+        }
     }
 
     /// `value` as later nodes read it: rounded to its type if it `may_be_finer`.
@@ -158,8 +246,8 @@ impl<'a> Import<'a> {
         if may_be_finer && value.element != self.scalar { value.rounded() } else { value }
     }
 
-    fn output(&mut self, name: &str, declared: ElementType) -> Outcome<()> {
-        let value = &self.values[name];
+    fn output(&mut self, name: &str, declared: ElementType, names: &Names) -> Outcome<()> {
+        let value = value_of(name, names)?.tensor()?;
         if value.element != declared {
             return Err(format!("it is declared {declared}, but is {}", value.element));
         }
@@ -181,11 +269,15 @@ impl<'a> Import<'a> {
     }
 }
 
+fn value_of<'a>(name: &str, names: &'a Names) -> Outcome<&'a Held> {
+    names[name].as_ref().ok_or_else(|| format!("the output {} was not given", quoted(name)))
+}
+
 impl Observed {
     /// Gives a recorded `program` its notes and its format.
-    fn conclude(self, program: &mut Program) {
+    fn conclude(self, remarks: &Remarks, program: &mut Program) {
         let Program { notes, imported, .. } = program;
-        let constants = self.remarks.constants.into_inner();
+        let constants = remarks.constants.take();
         if let Some(element) = self.narrow.map(ElementType::Float) {
             notes.push(format!("Each {element} operator is computed in the run's scalar, then rounded to {element}."));
         }
@@ -195,7 +287,7 @@ impl Observed {
         notes.extend(self.partly_f32.iter().map(|name| {
             format!("Runtimes may compute a float64 {name} partly in float32, so a profile must allow that.")
         }));
-        notes.extend(self.remarks.notes.into_inner().into_iter().map(String::from));
+        notes.extend(remarks.notes.take().into_iter().map(String::from));
         if !constants.is_empty() {
             let names = all_quoted(&constants);
             notes.push(format!(

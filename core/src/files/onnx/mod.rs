@@ -19,8 +19,10 @@ mod builder;
 mod call;
 mod context;
 mod element;
+mod evaluate;
 mod external;
 mod import;
+mod loader;
 mod metadata;
 mod model;
 mod node;
@@ -28,7 +30,9 @@ mod ops;
 mod order;
 mod port;
 mod proto;
+mod small_float;
 mod stored;
+mod unsupported;
 mod value;
 
 pub use attribute::Setting;
@@ -37,6 +41,7 @@ pub use context::OnnxContext;
 pub use element::ElementType;
 pub use model::OnnxModel;
 pub use port::{Dimension, Port};
+pub use small_float::SmallFloat;
 pub use stored::read_tensor;
 
 /// A result, or a sentence that the caller completes with the file or the node.

@@ -1,24 +1,23 @@
 //! A model as its file describes it, before any input is known.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::fmt;
-use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use super::external::read_message;
+use super::loader::{Frame, Loader, standard_opset};
 use super::node::Node;
 use super::order::in_order;
 use super::stored::{Reader, Stored};
-use super::{ElementType, Outcome, Port, proto, quoted};
+use super::unsupported::Unsupported;
+use super::{Outcome, Port, proto, quoted};
 use crate::support::error::{Error, Result};
-
-const OPSETS: RangeInclusive<i64> = 7..=27;
-const MAX_NODES: usize = 1 << 20;
 
 /// An ONNX file whose every operator and attribute is supported, with its weights.
 pub struct OnnxModel {
     pub(super) opset: i64,
     pub(super) inputs: Vec<Port>,
+    pub(super) optional_inputs: Vec<Port>,
     pub(super) outputs: Vec<Port>,
     pub(super) initializers: Vec<(String, Stored)>,
     /// Only a model that was [built](super::OnnxBuilder) has these.
@@ -50,6 +49,7 @@ impl OnnxModel {
         Self {
             opset,
             inputs,
+            optional_inputs: Vec::new(),
             outputs,
             initializers,
             constants,
@@ -67,23 +67,29 @@ impl OnnxModel {
         mut unsupported: Unsupported,
         broken: impl Fn(String) -> Error,
     ) -> Result<Self> {
-        if self.outputs.is_empty() && unsupported.0.is_empty() {
+        if self.outputs.is_empty() && unsupported.is_empty() {
             return Err(broken("it has no outputs".into()));
         }
-        if !OPSETS.contains(&self.opset) {
-            let (opset, (first, last)) = (self.opset, OPSETS.into_inner());
-            unsupported.add(format!("opset {opset}: export with one from {first} to {last}"), None);
-        }
-        if !unsupported.0.is_empty() {
+        unsupported.check_opset(self.opset);
+        if !unsupported.is_empty() {
             return Err(Error::Unsupported(unsupported.lines()));
         }
-        self.nodes = in_order(std::mem::take(&mut self.nodes), &self).map_err(broken)?;
+        let weights = self.initializers.iter().chain(&self.constants).map(|(name, _)| name);
+        let given = Vec::from_iter(self.inputs.iter().map(|input| &input.name).chain(weights));
+        let outputs = Vec::from_iter(self.outputs.iter().map(|output| &output.name));
+        let nodes = std::mem::take(&mut self.nodes);
+        self.nodes = in_order(nodes, &given, &outputs, None).map_err(broken)?;
         Ok(self)
     }
 
     /// The inputs that [`OnnxModel::context`] needs, in the file's order.
     pub fn inputs(&self) -> &[Port] {
         &self.inputs
+    }
+
+    /// The inputs that may be left out, because an initializer of the same name is their default.
+    pub fn optional_inputs(&self) -> &[Port] {
+        &self.optional_inputs
     }
 
     /// The outputs, in the file's order.
@@ -108,40 +114,22 @@ impl OnnxModel {
         if model.opset_import.is_empty() {
             return Err("it is truncated, or is not ONNX: it names no operator set".into());
         }
-        if graph.node.len() > MAX_NODES {
-            return Err(format!("{} nodes are over the limit of {MAX_NODES}", graph.node.len()));
-        }
-        let standard = model.opset_import.iter().find(|set| matches!(&*set.domain, "" | "ai.onnx"));
-        let opset = standard.map_or(0, |set| set.version);
-        if graph.sparse_initializer.is_some() {
-            unsupported.add("sparse initializers".into(), None);
-        }
-
-        let (mut reader, mut nodes) = (Reader::beside(path)?, Vec::new());
-        for (index, bytes) in graph.node.iter().enumerate() {
-            let mut refuse = |what, node: &str| unsupported.add(what, Some(("node", node)));
-            nodes.extend(Node::new(proto::decode(bytes)?, index, &mut reader, &mut refuse)?);
-        }
-        let mut initializers = Vec::new();
-        for bytes in &graph.initializer {
-            let tensor: proto::Tensor = proto::decode(bytes)?;
-            let name = tensor.name.clone();
-            if let Err(what) = ElementType::numbered(tensor.data_type.into()) {
-                unsupported.add(what, Some(("initializer", &name)));
-                continue;
-            }
-            let broken = |cause| format!("initializer {}: {cause}", quoted(&name));
-            let stored = reader.read(tensor).map_err(broken)?;
-            initializers.push((name, stored));
-        }
-        let mut inputs = ports("input", &graph.input, unsupported)?;
+        let opset = standard_opset(&model.opset_import)?.unwrap_or(0);
+        let mut loader = Loader::new(Reader::beside(path)?, &model.functions, unsupported)?;
+        let nodes = loader.nodes(&graph.node, &Frame::outermost(opset))?;
+        let initializers = loader.initializers(&graph)?;
+        let (elements, external_files) = (loader.reader.elements, loader.reader.folder.files());
+        let inputs = ports("input", &graph.input, unsupported)?;
         let outputs = ports("output", &graph.output, unsupported)?;
-        // Older exporters list the weights among the inputs too.
         let weights: HashSet<&str> = initializers.iter().map(|(name, _)| &**name).collect();
-        inputs.retain(|input| !weights.contains(&*input.name));
-        let (elements, external_files) = (reader.elements, reader.folder.files());
+        let (mut optional_inputs, inputs): (Vec<_>, _) =
+            inputs.into_iter().partition(|input| weights.contains(&*input.name));
+        // Before version 4, a file had to list all its weights among the inputs.
+        if (1..4).contains(&model.ir_version) {
+            optional_inputs.clear();
+        }
         let file = Self { is_file: true, external_files, ..Self::empty(opset) };
-        Ok(Self { inputs, outputs, initializers, nodes, elements, ..file })
+        Ok(Self { inputs, optional_inputs, outputs, initializers, nodes, elements, ..file })
     }
 }
 
@@ -164,27 +152,6 @@ fn ports(
         }
     }
     Ok(ports)
-}
-
-/// Each thing that is not supported, with where it first occurs and how often it does.
-#[derive(Default)]
-pub(super) struct Unsupported(BTreeMap<String, (String, usize)>);
-
-impl Unsupported {
-    pub fn add(&mut self, what: String, place: Option<(&str, &str)>) {
-        let first = || {
-            place.map_or_else(String::new, |(kind, name)| format!(", in {kind} {}", quoted(name)))
-        };
-        self.0.entry(what).or_insert_with(|| (first(), 0)).1 += 1;
-    }
-
-    fn lines(&self) -> Vec<String> {
-        let line = |(what, (first, count)): (&String, &(String, usize))| match count - 1 {
-            0 => format!("{what}{first}"),
-            more => format!("{what}{first} and {more} more"),
-        };
-        self.0.iter().map(line).collect()
-    }
 }
 
 impl fmt::Debug for OnnxModel {

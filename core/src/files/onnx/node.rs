@@ -5,8 +5,7 @@ use std::sync::Arc;
 use super::attribute::{Attribute, Takes};
 use super::metadata::Metadata;
 use super::ops::{self, Operator};
-use super::stored::Reader;
-use super::{Outcome, proto, quoted};
+use super::{Outcome, quoted};
 
 pub(super) struct Node {
     /// Its name in the file, or else its operator and its position there.
@@ -20,31 +19,17 @@ pub(super) struct Node {
 }
 
 impl Node {
-    /// Node number `index`, or `None` after telling `unsupported` each thing that is, and where.
-    pub fn new(
-        node: proto::Node,
-        index: usize,
-        reader: &mut Reader,
-        unsupported: &mut dyn FnMut(String, &str),
-    ) -> Outcome<Option<Self>> {
-        let metadata = Metadata::read(&node.metadata_props);
-        let proto::Node {
-            input: inputs, output: outputs, name, op_type, attribute, domain, ..
-        } = node;
-        if op_type.is_empty() {
-            return Err(format!("node {index} has no operator"));
-        }
-        let name = if name.is_empty() { format!("{op_type}#{index}") } else { name };
-        let is_standard = matches!(&*domain, "" | "ai.onnx");
-        let op_type = if is_standard { op_type } else { format!("{domain}.{op_type}") };
-        let given = attribute.iter().map(|bytes| {
-            proto::decode(bytes).map(|given: proto::Attribute| (given.name.clone(), given))
+    /// The values that it reads, itself or in its subgraphs.
+    pub fn reads(&self) -> impl Iterator<Item = &String> {
+        let captured = self.attributes.iter().flat_map(|(_, attribute)| match attribute {
+            Attribute::Graph(graph) => &graph.captured[..],
+            _ => &[],
         });
-        let read = |given, takes: &Takes| Attribute::new(given, takes, reader);
-        Self::checked((name, op_type), [inputs, outputs], (given, read), metadata, unsupported)
+        self.inputs.iter().filter(|name| !name.is_empty()).chain(captured)
     }
 
-    /// The same from its parts. `read` makes an attribute from each of those that are `given`.
+    /// A node, or `None` after telling `unsupported` each thing that is, and where. `read` makes an
+    /// attribute from each of those that are `given`.
     pub fn checked<A>(
         (name, op_type): (String, String),
         [inputs, outputs]: [Vec<String>; 2],

@@ -1,7 +1,7 @@
 //! The fields of `onnx.proto` that are read.
 //!
-//! Nothing here is recursive, so a subgraph is skipped however deep it is. Lists of messages stay
-//! bytes until each is decoded and checked, since two bytes of a file can ask for a large struct.
+//! Nothing here is recursive: a subgraph stays bytes until its depth has been checked. So do lists
+//! of messages until each is decoded, since two bytes of a file can ask for a large struct.
 
 use prost::Message;
 use prost::bytes::Bytes;
@@ -14,10 +14,34 @@ pub(super) fn decode<M: Message + Default>(bytes: &Bytes) -> Outcome<M> {
 
 #[derive(Message)]
 pub(super) struct Model {
+    #[prost(int64, tag = "1")]
+    pub ir_version: i64,
     #[prost(message, optional, tag = "7")]
     pub graph: Option<Graph>,
     #[prost(message, repeated, tag = "8")]
     pub opset_import: Vec<OperatorSet>,
+    #[prost(bytes = "bytes", repeated, tag = "25")]
+    pub functions: Vec<Bytes>,
+}
+
+#[derive(Message)]
+pub(super) struct Function {
+    #[prost(string, tag = "1")]
+    pub name: String,
+    #[prost(string, repeated, tag = "4")]
+    pub input: Vec<String>,
+    #[prost(string, repeated, tag = "5")]
+    pub output: Vec<String>,
+    #[prost(bytes = "bytes", repeated, tag = "7")]
+    pub node: Vec<Bytes>,
+    #[prost(message, repeated, tag = "9")]
+    pub opset_import: Vec<OperatorSet>,
+    #[prost(string, tag = "10")]
+    pub domain: String,
+    #[prost(bytes = "bytes", repeated, tag = "11")]
+    pub defaults: Vec<Bytes>,
+    #[prost(string, tag = "13")]
+    pub overload: String,
 }
 
 #[derive(Message)]
@@ -56,14 +80,24 @@ pub(super) struct Node {
     pub attribute: Vec<Bytes>,
     #[prost(string, tag = "7")]
     pub domain: String,
+    #[prost(string, tag = "8")]
+    pub overload: String,
     #[prost(bytes = "bytes", repeated, tag = "9")]
     pub metadata_props: Vec<Bytes>,
 }
 
+/// An attribute without its content.
 #[derive(Message)]
-pub(super) struct Attribute {
+pub(super) struct AttributeNames {
     #[prost(string, tag = "1")]
     pub name: String,
+    /// Inside a function, the attribute of the call that it stands for.
+    #[prost(string, tag = "21")]
+    pub refers_to: String,
+}
+
+#[derive(Message)]
+pub(super) struct Attribute {
     #[prost(float, tag = "2")]
     pub f: f32,
     #[prost(int64, tag = "3")]
@@ -72,10 +106,14 @@ pub(super) struct Attribute {
     pub s: Bytes,
     #[prost(message, optional, tag = "5")]
     pub t: Option<Tensor>,
+    #[prost(bytes = "bytes", optional, tag = "6")]
+    pub g: Option<Bytes>,
     #[prost(float, repeated, tag = "7")]
     pub floats: Vec<f32>,
     #[prost(int64, repeated, tag = "8")]
     pub ints: Vec<i64>,
+    #[prost(string, repeated, tag = "9")]
+    pub strings: Vec<String>,
     #[prost(int32, tag = "20")]
     pub kind: i32,
 }
@@ -88,6 +126,7 @@ pub(super) mod kind {
     pub const TENSOR: i32 = 4;
     pub const FLOATS: i32 = 6;
     pub const INTS: i32 = 7;
+    pub const STRINGS: i32 = 8;
 }
 
 #[derive(Message)]

@@ -13,7 +13,7 @@ use crate::support::limits::check_memory;
 
 /// Reads a file of one `TensorProto`, such as the `input_0.pb` that comes with many models.
 ///
-/// Booleans become the integers 0 and 1, and 16-bit floats become the same values in f32.
+/// Booleans become the integers 0 and 1, and narrow floats become the same values in f32.
 pub fn read_tensor(path: impl AsRef<Path>) -> Result<Approx> {
     let path = path.as_ref();
     let read = || Reader::beside(path)?.read(proto::decode(&read_message(path)?)?);
@@ -48,7 +48,7 @@ impl Reader {
         let len: usize = dims.iter().product();
         let needed = (len as u64 * u64::from(element.bits())).div_ceil(8);
         self.elements += len;
-        self.bytes += len as u64 * if element.binary().is_some() { 4 } else { 8 };
+        self.bytes += len as u64 * if element.is_float() && element.bits() < 64 { 4 } else { 8 };
         let fits = check_memory(self.bytes).map_err(|cause| cause.to_string());
         let bytes = if tensor.is_external {
             fits.clone().and_then(|()| self.folder.read(&tensor.external_data, needed))?
@@ -86,6 +86,11 @@ fn elements(bytes: &[u8], element: ElementType, len: usize) -> Outcome<Data> {
         }
         (ElementType::F32, _) => {
             Data::F32(Arc::new(Buffer::mapped(bytes.as_chunks().0, |&x| f32::from_le_bytes(x))))
+        }
+        (ElementType::Small(own), _) => {
+            let bits = own.bits() as usize;
+            let each = (0..len).map(|at| own.decode(bytes[at * bits / 8] >> (at * bits % 8)));
+            Data::F32(Arc::new(Buffer::collect(len, each)))
         }
         (_, Some(format)) => Data::F32(Arc::new(Buffer::mapped(bytes.as_chunks().0, |&x| {
             format.decode(u16::from_le_bytes(x).into())

@@ -6,11 +6,31 @@ use std::sync::Arc;
 use super::stored::Stored;
 use super::{ElementType, Outcome, allowance};
 use crate::graph::trace::{self, Scope};
-use crate::graph::{Elementwise, Var};
+use crate::graph::{Elementwise, Role, Var};
 use crate::numbers::data::{Approx, Buffer, Data};
 
 /// A few bytes of a file can ask for hundreds of nodes in the graph.
 const MAX_PRIMITIVES: usize = 1 << 22;
+
+/// What [`Value::ints`] says of integers that only the graph has.
+pub(super) const COMPUTED: &str = "a shape, a count or a condition is not supported if it depends \
+    on a float input, or if rounding could change it: export the model with that value fixed";
+
+/// What a name in a graph stands for.
+#[derive(Clone)]
+pub(super) enum Held {
+    Tensor(Value),
+    Sequence(Rc<[Value]>),
+}
+
+impl Held {
+    pub fn tensor(&self) -> Outcome<&Value> {
+        match self {
+            Self::Tensor(value) => Ok(value),
+            Self::Sequence(_) => Err("a tensor was expected, not a sequence".into()),
+        }
+    }
+}
 
 #[derive(Clone)]
 pub(super) struct Value {
@@ -47,10 +67,9 @@ pub(super) fn float_data(element: ElementType, floats: Data) -> Data {
     if element == ElementType::F64 { floats } else { floats.narrowest() }
 }
 
-/// The binary value `x` in the graph. An `f64` operand of a [`Var`] would mean a decimal.
+/// The binary value `x` in the graph.
 pub(super) fn stored_number(x: impl Into<f64>) -> Var {
-    let data = Data::F64(Buffer::collect(1, [x.into()]).into());
-    Var::literal(Approx::exact(Vec::new(), data.narrowest()))
+    Var::number(x.into())
 }
 
 impl Value {
@@ -72,7 +91,18 @@ impl Value {
         }
         let dims = var.dims();
         allowance::count(&dims)?;
+        let var = if element.is_integer() { var.whole() } else { var };
         Ok(Self { element, dims, body: Body::Graph(var), origin: None })
+    }
+
+    /// The result of arithmetic. An integer that its type cannot hold is undefined.
+    pub fn computed(element: ElementType, var: Var) -> Outcome<Self> {
+        let (low, high) = element.range().into_inner();
+        match element {
+            ElementType::Bool | ElementType::Small(_) => Err(unsupported_for(element)),
+            ElementType::Float(_) => Self::graph(element, var),
+            _ => Self::graph(element, var.whole().confined([low, high])),
+        }
     }
 
     /// A constant of a type that is not a float, from the element at each position.
@@ -149,9 +179,9 @@ impl Value {
 
     /// The elements of a shape, an axis or an index.
     pub fn ints(&self) -> Outcome<&[i64]> {
-        self.folded().ok_or_else(|| match self.element {
-            ElementType::Float(_) => format!("integers were expected, not {}", self.element),
-            _ => "shapes and indices that depend on the values of floats are not supported".into(),
+        self.folded().ok_or_else(|| match self.element.is_float() {
+            true => format!("integers were expected, not {}", self.element),
+            false => COMPUTED.into(),
         })
     }
 
@@ -186,13 +216,23 @@ impl Value {
             _ if self.is_empty() => {
                 Err(format!("an empty operand, of shape {:?}, is not supported", self.dims))
             }
-            Body::Known(data) => {
-                if matches!(data, Data::Int(_)) {
-                    allowance::spend(&self.dims)?;
-                }
-                let floats = Approx::exact(self.dims.clone(), data.clone()).to_floats();
-                Ok(Var::literal(floats.map_err(|cause| cause.to_string())?))
+            Body::Known(Data::Int(integers)) => {
+                allowance::spend(&self.dims)?;
+                let part = |of: fn(i64) -> f64| {
+                    let floats = Data::F64(Buffer::mapped(integers, |&x| of(x)).into());
+                    Var::literal(Approx::exact(self.dims.clone(), floats.narrowest()))
+                };
+                // What f64 cannot hold is the sum of two numbers that it can.
+                let rest = |x: i64| (i128::from(x) - x as f64 as i128) as f64;
+                let nearest = part(|x| x as f64);
+                Ok(match integers.iter().map(|x| x.unsigned_abs()).max() {
+                    // No runtime rounds these, even where it turns them into f32.
+                    Some(..=0x100_0000) if self.element.is_integer() => nearest.whole(),
+                    _ if integers.iter().all(|&x| rest(x) == 0.0) => nearest,
+                    _ => nearest + part(rest),
+                })
             }
+            Body::Known(data) => Ok(Var::literal(Approx::exact(self.dims.clone(), data.clone()))),
         }
     }
 
@@ -200,7 +240,7 @@ impl Value {
     pub fn float(&self) -> Outcome<Var> {
         match self.element {
             ElementType::Float(_) => self.var(),
-            other => Err(format!("it is not supported for these {other} operands")),
+            other => Err(unsupported_for(other)),
         }
     }
 
@@ -210,6 +250,11 @@ impl Value {
             *var = var.apply(Elementwise::Cast(format));
         }
         self
+    }
+
+    /// `var` as a value of this type, which runtimes compute by formulas that no profile describes.
+    pub fn by_own_formula(&self, var: Var) -> Outcome<Self> {
+        self.like(var.playing(Role::OwnFormula, &[]))
     }
 
     /// The same, for a tensor inside an operator that runtimes store if its type has 16 bits.
@@ -224,6 +269,10 @@ impl Value {
         }
         Err(format!("its operands are {} and {}, but must be alike", self.element, other.element))
     }
+}
+
+fn unsupported_for(element: ElementType) -> String {
+    format!("it is not supported for these {element} operands: cast them to float32 first")
 }
 
 /// The place of `index` among `length`, counted from the end if it is negative.

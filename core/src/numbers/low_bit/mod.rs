@@ -1,7 +1,7 @@
 //! Ways to store numbers in few bits other than rounding each to nearest, with their bounds.
 
 mod scaled;
-mod spacing;
+pub(crate) mod spacing;
 mod stochastic;
 
 pub use scaled::ScaledFormat;

@@ -6,7 +6,7 @@ use crate::numbers::float::{BinaryFormat, power_of_two};
 /// The multiples of 2^(e − `fraction_bits`) in each binade e from `least` on, and below that the
 /// multiples of the same step as in binade `least`.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub(super) struct Spacing {
+pub(crate) struct Spacing {
     pub fraction_bits: i32,
     pub least: i32,
 }

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use super::carrier::{Carrier, scramble};
 use super::habits::{Branches, Habits};
 use crate::backends::judge::question::{Question, is_comparison};
-use crate::graph::{Elementwise, Graph, NodeId, Op, Pass, Role};
+use crate::graph::{Elementwise, Graph, Kind, NodeId, Op, Pass, Role};
 use crate::kernel::vectorized;
 use crate::numbers::data::{Buffer, Shared};
 use crate::support::error::Result;
@@ -61,6 +61,8 @@ fn jumping(question: &Question) -> Vec<(NodeId, Elementwise)> {
     let jumps = |id: NodeId| match graph[id].op {
         Op::Map(op @ (Elementwise::Floor | Elementwise::RoundEven)) => Some((id, op)),
         _ if !is_comparison(&graph[id]) || graph[id].args[0] == graph[id].args[1] => None,
+        // An index has no rounding error to magnify, and follows the decisions behind it.
+        _ if graph[id].args.iter().any(|&arg| graph[arg].kind == Kind::Whole) => None,
         _ if !readers[id].is_empty() && readers[id].iter().all(|&own| is_seamless[own]) => None,
         _ => Some((id, Elementwise::Greater)),
     };

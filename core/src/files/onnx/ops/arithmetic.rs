@@ -1,7 +1,7 @@
-//! Arithmetic of floats, in the graph, and of integers, folded exactly.
+//! Arithmetic. Integers are folded exactly, unless they depend on floats.
 
 use super::Takes::{Float, Int, Word};
-use super::cast::float_as;
+use super::cast::{float_as, toward_zero};
 use super::{ANY, Call, ElementType, Operator, Outcome, Value, op};
 use crate::files::onnx::arrange::common_shape;
 use crate::files::onnx::value::Body;
@@ -55,7 +55,16 @@ operators! {
     add + checked_add;
     sub - checked_sub;
     mul * checked_mul;
-    div / checked_div;
+}
+
+/// A quotient of integers is rounded toward 0.
+pub(super) fn div(a: &Value, b: &Value) -> Outcome<Value> {
+    let in_graph: OfVars = if a.element.is_float() { |a, b| a / b } else { truncated_quotient };
+    exactly(a, b, |a, b| a / b)?.map_or_else(|| combine(a, b, i128::checked_div, in_graph), Ok)
+}
+
+fn truncated_quotient(a: Var, b: Var) -> Var {
+    toward_zero(a / b)
 }
 
 /// The result for small float constants, if their type holds it with no rounding.
@@ -85,9 +94,9 @@ pub(super) fn combine(
     a: &Value,
     b: &Value,
     integers: OfIntegers,
-    floats: OfVars,
+    in_graph: OfVars,
 ) -> Outcome<Value> {
-    pair([a, b], a.element, integers, &|| Ok(floats(a.float()?, b.float()?)))
+    pair([a, b], a.element, integers, &|| Value::computed(a.element, in_graph(a.var()?, b.var()?)))
 }
 
 /// The same with results of the type `element`. Only what is not folded or empty is `in_graph`.
@@ -95,7 +104,7 @@ pub(super) fn pair(
     [a, b]: [&Value; 2],
     element: ElementType,
     integers: OfIntegers,
-    in_graph: &dyn Fn() -> Outcome<Var>,
+    in_graph: &dyn Fn() -> Outcome<Value>,
 ) -> Outcome<Value> {
     a.expect_like(b)?;
     let dims = common_shape([&a.dims, &b.dims])?;
@@ -104,7 +113,7 @@ pub(super) fn pair(
     } else if dims.contains(&0) {
         Value::empty(element, &dims)
     } else {
-        Value::graph(element, in_graph()?)
+        in_graph()
     }
 }
 
@@ -142,9 +151,13 @@ fn each_integer(x: &Value, function: fn(i128) -> i128) -> Outcome<Value> {
 pub(super) fn signed(
     x: &Value,
     integers: fn(i128) -> i128,
-    floats: fn(Var) -> Var,
+    in_graph: fn(Var) -> Var,
 ) -> Outcome<Value> {
-    if x.folded().is_some() { each_integer(x, integers) } else { each_float(x, floats) }
+    match x.folded() {
+        Some(_) => each_integer(x, integers),
+        None if x.is_empty() => Ok(x.clone()),
+        None => Value::computed(x.element, in_graph(x.var()?)),
+    }
 }
 
 /// An operator of one float.
@@ -196,7 +209,11 @@ fn clip(call: &Call) -> Outcome<Value> {
 /// The remainder has the sign of the divisor, or with `fmod` that of the dividend.
 fn modulo(call: &Call) -> Outcome<Value> {
     let floored: OfIntegers = |a, b| (a.checked_rem(b)? + b).checked_rem(b);
-    of_integers(call, if call.flag("fmod") { i128::checked_rem } else { floored })
+    let (a, b) = (call.input(0)?, call.input(1)?);
+    match call.flag("fmod") {
+        true => combine(a, b, i128::checked_rem, |a, b| a - truncated_quotient(a, b) * b),
+        false => combine(a, b, floored, |a, b| a - (a / b).apply(Elementwise::Floor) * b),
+    }
 }
 
 fn shift(call: &Call) -> Outcome<Value> {

@@ -4,7 +4,7 @@
 use std::cmp::Ordering::{self, Greater, Less};
 use std::sync::Arc;
 
-use super::{Call, ElementType, Operator, Value, allowance};
+use super::{Call, ElementType, Held, Operator, Value, allowance, tensors};
 use crate::backends::profile::Profile;
 use crate::backends::simulate::simulate;
 use crate::execution::{Run, Sources, Values};
@@ -68,15 +68,19 @@ fn apply(operator: &Operator, x: Var) -> Option<Var> {
     let [x, one] = [x.reshape(&[ROWS, 1, WIDTH]), Var::constant(1.0).reshape(&[1])]
         .map(|var| Value::graph(ElementType::F32, var).ok());
     let (x, one, names) = (x?, one?, ["x", "y", "z"].map(String::from));
+    let held = [x, one.clone(), one].map(|own| Some(Held::Tensor(own)));
+    let held = &held[..operator.inputs.min(held.len())];
     let call = Call {
         opset: 21,
         attributes: &[("num_groups", Attribute::Int(1))],
-        inputs: [&x, &one, &one].into_iter().take(operator.inputs).map(Some).collect(),
+        inputs: tensors(held),
+        held,
         input_names: &names,
         output_names: &names[..1],
         remarks: &Default::default(),
+        evaluator: &Default::default(),
     };
-    operator.apply(&call).ok()?.first()?.float().ok()
+    operator.apply(&call, &mut |_, _| Ok(Vec::new())).ok()?.first()?.tensor().ok()?.float().ok()
 }
 
 /// Shows `visit` each graph without its composites, and the nodes that had an assertion.

@@ -118,8 +118,13 @@ fn masked(call: &Call, mut scores: Value, past: usize) -> Outcome<Value> {
     if let Some(mask) = call.optional(3) {
         let (last, is_bias) = (mask.axis(-1)?, mask.element != ElementType::Bool);
         let fill = if is_bias { hidden.clone() } else { Value::truths(&[], |_| false)? };
-        // From opset 24 on, a mask of one column is a short one, and is not broadcast.
-        let is_broadcast = call.opset < 24 && mask.dims[last] == 1;
+        let is_broadcast = mask.dims[last] == 1;
+        if is_broadcast && call.opset >= 24 && keys > 1 {
+            return Err("a mask of one column is not supported from opset 24 on, because PyTorch \
+                        means it for every key, and ONNX for the first alone: expand the mask, or \
+                        export with opset 23"
+                .into());
+        }
         let missing = if is_broadcast { 0 } else { keys.saturating_sub(mask.dims[last]) };
         let mask = extend(mask, last, [0, missing], "constant", &fill)?;
         if is_bias {

@@ -2,9 +2,9 @@
 
 use super::Takes::{Element, Int, Word};
 use super::{Call, ElementType, Operator, Outcome, Takes, Value, allowance, op};
-use crate::files::onnx::value::{Body, stored_number};
+use crate::files::onnx::small_float::{SmallFloat, Toward, to_power_of_two};
+use crate::files::onnx::value::Body;
 use crate::graph::{Elementwise, Var};
-use crate::numbers::data::Approx;
 use crate::numbers::float::BinaryFormat;
 
 pub(super) const OPERATORS: &[Operator] = &[
@@ -19,7 +19,6 @@ pub(super) const OPERATORS: &[Operator] = &[
     op("Ceil", 1, |c| to_integer(c.input(0)?, f64::ceil, |x| -floor(-x))),
 ];
 
-// These two concern only the 8-bit floats, which are refused.
 const SATURATE: Takes = Int("saturate");
 const ROUND_MODE: Takes = Word("round_mode", &["up", "down", "nearest"]);
 
@@ -29,6 +28,11 @@ pub(super) fn round_even(x: Var) -> Var {
 
 fn floor(x: Var) -> Var {
     x.apply(Elementwise::Floor)
+}
+
+pub(super) fn toward_zero(x: Var) -> Var {
+    let size = floor(x.apply(Elementwise::Abs));
+    x.greater(0.0).select(size, -size)
 }
 
 fn to_integer(x: &Value, constant: fn(f64) -> f64, in_graph: fn(Var) -> Var) -> Outcome<Value> {
@@ -47,13 +51,13 @@ pub(super) fn cast(call: &Call, x: &Value, to: ElementType) -> Outcome<Value> {
     } else if x.is_empty() {
         Value::empty(to, &x.dims)
     } else if to.is_float() {
-        to_float(x, to)
+        to_float(call, x, to)
     } else if let Some(integers) = x.folded() {
         Value::integers(to, &x.dims, |i| Ok(integers[i].into()))
     } else if let Some(floats) = call.read(x)? {
         Value::integers(to, &x.dims, |i| truncated(floats[i], to))
     } else {
-        Value::graph(to, computed_integer(x, to)?)
+        computed_integer(x, to)
     }
 }
 
@@ -64,23 +68,47 @@ pub(super) fn float_as(call: &Call, x: f64, to: ElementType) -> Outcome<Value> {
 }
 
 /// The same exact values. What the type cannot hold is rounded in the graph, and counts as error.
-fn to_float(x: &Value, to: ElementType) -> Outcome<Value> {
+fn to_float(call: &Call, x: &Value, to: ElementType) -> Outcome<Value> {
     if let Body::Known(data) = &x.body {
         allowance::spend(&x.dims)?;
-        let exact = Approx::exact(x.dims.clone(), data.clone()).to_floats();
-        let floats = exact.map_err(|cause| cause.to_string())?.data.rounded::<f64>();
-        if floats.iter().all(|&x| x.is_nan() || to.round(x) == x) {
+        let (floats, integers) = (data.rounded::<f64>(), x.folded().unwrap_or(&[]));
+        let is_kept = |&x: &f64| to.round(x) == x || x.is_nan() && to.round(x).is_nan();
+        // Saturation changes an infinity, even in a type that has one.
+        let saturates =
+            matches!(to, ElementType::Small(_)) && floats.iter().any(|x| x.is_infinite());
+        if floats.iter().all(is_kept)
+            && integers.iter().all(|&x| x as f64 as i128 == x.into())
+            && !saturates
+        {
             return Value::numbers(to, &x.dims, |i| floats[i]);
         }
     }
-    let holds = |to: BinaryFormat| x.element.binary().is_some_and(|own| to.holds(own));
-    match x.element {
-        ElementType::Bool => Value::graph(to, x.var()?.select(1.0, 0.0)),
+    let holds = |to: BinaryFormat| match x.element {
+        ElementType::Small(own) => own != SmallFloat::E8M0,
+        own => own.binary().is_some_and(|own| to.holds(own)),
+    };
+    match (x.element, to) {
+        (_, ElementType::Small(own)) => narrowed(call, x.var()?, own),
+        (ElementType::Bool, _) => Value::graph(to, x.var()?.select(1.0, 0.0)),
+        // A float needs a node of its own, which a storage format may round.
+        (own, ElementType::F64) if own.is_integer() => Value::graph(to, x.var()? + 0.0),
         _ if to.binary().is_none_or(holds) => {
             Ok(Value { element: to, origin: x.origin.clone(), ..Value::graph(to, x.var()?)? })
         }
         _ => Ok(Value::graph(to, x.var()?)?.rounded()),
     }
+}
+
+/// `x` in a float of 8 or 4 bits, saturating unless the operator says otherwise.
+pub(super) fn narrowed(call: &Call, x: Var, to: SmallFloat) -> Outcome<Value> {
+    let saturates = call.int("saturate") != Some(0);
+    let cast = match (to, call.text("round_mode")) {
+        (SmallFloat::E8M0, Some("down")) => to_power_of_two(x, Toward::Down, saturates),
+        (SmallFloat::E8M0, Some("nearest")) => to_power_of_two(x, Toward::Nearest, saturates),
+        (SmallFloat::E8M0, _) => to_power_of_two(x, Toward::Up, saturates),
+        _ => to.cast(x, saturates),
+    };
+    Value::graph(ElementType::Small(to), cast)
 }
 
 fn truncated(x: f64, to: ElementType) -> Outcome<i128> {
@@ -91,26 +119,19 @@ fn truncated(x: f64, to: ElementType) -> Outcome<i128> {
     }
 }
 
-fn computed_integer(x: &Value, to: ElementType) -> Outcome<Var> {
-    let (var, range) = (x.var()?, to.range());
+/// Out of the type's range it is undefined.
+fn computed_integer(x: &Value, to: ElementType) -> Outcome<Value> {
+    let (var, range, own) = (x.var()?, to.range(), x.element.range());
     if to == ElementType::Bool {
-        return Ok(var.apply(Elementwise::Abs).greater(0.0));
+        return Value::graph(to, var.apply(Elementwise::Abs).greater(0.0));
     }
-    let own = x.element.range();
     if !x.element.is_float() && range.contains(own.start()) && range.contains(own.end()) {
-        return Ok(var);
+        return Value::graph(to, var);
     }
     if to.bits() < 8 {
-        return Err(format!("a cast of computed values to {to} is not supported"));
+        return Err(format!(
+            "a cast of computed values to {to} is not supported: use `QuantizeLinear`"
+        ));
     }
-    let whole = if x.element.is_float() {
-        let size = floor(var.apply(Elementwise::Abs));
-        var.greater(0.0).select(size, -size)
-    } else {
-        var
-    };
-    // Both limits are 0 or powers of two, and so are exact.
-    let [low, past] = [*range.start(), range.end() + 1].map(|limit| stored_number(limit as f32));
-    // Out of range it is undefined. A NaN to select would refuse a certificate for any box.
-    Ok(whole / low.greater(whole).select(0.0, past.greater(whole)))
+    Value::computed(to, if x.element.is_float() { toward_zero(var) } else { var })
 }

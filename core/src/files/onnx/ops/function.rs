@@ -2,7 +2,7 @@
 
 use super::arithmetic::{at_least, at_most, each_float, fold};
 use super::cast::round_even;
-use super::{Call, Operator, Outcome, Value, op};
+use super::{Call, ElementType, Operator, Outcome, Value, op};
 use crate::files::onnx::arrange::common_shape;
 use crate::graph::Elementwise::{
     self, Abs, Atan, Cos, Erf, Exp, ExpM1, Ln, Ln1p, Relu, Sin, Sqrt, Square, Tanh,
@@ -94,8 +94,8 @@ fn acosh(x: Var) -> Var {
 fn pow(call: &Call) -> Outcome<Value> {
     let (base, exponent) = (call.input(0)?, call.input(1)?);
     let dims = common_shape([&base.dims, &exponent.dims])?;
-    if base.folded().is_some() && exponent.folded().is_some() {
-        return fold(base, exponent, base.element, |a, b| a.checked_pow(b.try_into().ok()?));
+    if base.element.is_integer() {
+        return power_of_integers(call);
     }
     if dims.contains(&0) {
         return Value::empty(base.element, &dims);
@@ -118,6 +118,26 @@ fn pow(call: &Call) -> Outcome<Value> {
     })
 }
 
+fn power_of_integers(call: &Call) -> Outcome<Value> {
+    let (base, mut exponent) = (call.input(0)?, call.input(1)?.clone());
+    if exponent.element.is_float() {
+        let given = call.constant(1)?;
+        if given.iter().any(|n| n.fract() != 0.0) {
+            return Err(
+                "a fractional power of integers is not supported: cast them to floats".into()
+            );
+        }
+        exponent = Value::numbers(ElementType::I64, &exponent.dims, |at| given[at])?;
+    }
+    match (base.folded(), exponent.ints()?) {
+        (None, &[n]) if (0.0..=MAX_BY_SQUARING).contains(&(n as f64)) => {
+            let x = base.broadcast(&common_shape([&base.dims, &exponent.dims])?)?;
+            Value::computed(base.element, integer_power(x.var()?, n as i32))
+        }
+        _ => fold(base, &exponent, base.element, |a, b| a.checked_pow(b.try_into().ok()?)),
+    }
+}
+
 /// `power` of `x`, with the value and the slope 0 at 0, where its logarithm has neither.
 pub(super) fn keeping_zero(x: Var, power: impl FnOnce(Var) -> Var) -> Var {
     let is_nonzero = x.apply(Abs).greater(0.0);
@@ -136,14 +156,21 @@ pub(super) fn integer_power(x: Var, n: i32) -> Var {
     if n < 0 { reciprocal(power) } else { power }
 }
 
-/// ±exp(y ln |x|), with 0⁰ = 1. A negative base needs an integer exponent.
+/// ±exp(y ln |x|), with C's special values: 0⁰, ∞⁰ and (±1)^∞ are 1, and (−0)⁻¹ is −∞. A finite
+/// negative base needs an integer exponent.
 fn general_power(x: Var, y: Var) -> Var {
     let is_integer = |y: Var| equal(y, round_even(y));
     let is_nonzero = |x: Var| x.apply(Abs).greater(0.0);
+    let is_finite = |x: Var| Var::constant(f64::INFINITY).greater(x.apply(Abs));
+    let y = is_finite(y).select(y, equal(x.apply(Abs), 1.0.into()).select(0.0, y));
     let is_negative = (-x).greater(0.0);
     // With any other exponent the base stays negative, and its logarithm is undefined.
-    let size = is_negative.select(is_integer(y), 0.0).select(-x, x);
-    let size = is_nonzero(x).select(1.0, is_nonzero(y)).select(size, 1.0);
+    let size = is_negative.select(is_finite(x).select(is_integer(y), 1.0), 0.0).select(-x, x);
+    let size = is_nonzero(x).select(is_finite(x), 0.0).select(1.0, is_nonzero(y)).select(size, 1.0);
     let power = (size.apply(Ln) * y).apply(Exp);
-    is_negative.select(not(is_integer(y * 0.5)), 0.0).select(-power, power)
+    // Only the reciprocal shows the sign of a zero, and it is read only where the power has a pole.
+    let is_at_pole = is_nonzero(x).select(0.0, (-y).greater(0.0));
+    let has_sign = is_at_pole.select((-reciprocal(x)).greater(0.0), is_negative);
+    let is_odd = is_integer(y).select(not(is_integer(y * 0.5)), 0.0);
+    has_sign.select(is_odd, 0.0).select(-power, power)
 }

@@ -3,6 +3,7 @@
 use super::Takes::{Element, Float, Floats, Int, Ints, Only, Tensor};
 use super::arithmetic::{add, mul};
 use super::cast::cast;
+use super::index::from_start;
 use super::logic::choose;
 use super::running_sum::running_sums;
 use super::{Call, ElementType, Operator, Outcome, Value, allowance, op};
@@ -111,11 +112,18 @@ fn one_hot(call: &Call) -> Outcome<Value> {
     let axis =
         position(axis, indices.rank() + 1).ok_or_else(|| format!("it has no axis {axis}"))?;
     let (outer, inner) = indices.dims.split_at(axis);
-    let (dims, inner, indices) =
-        ([outer, &[depth], inner].concat(), inner.iter().product::<usize>(), indices.ints()?);
-    let is_hot = Value::truths(&dims, |at| {
-        position(indices[at / inner / depth * inner + at % inner], depth)
-            == Some(at / inner % depth)
-    })?;
+    let (dims, inner) = ([outer, &[depth], inner].concat(), inner.iter().product::<usize>());
+    let is_hot = match indices.folded() {
+        Some(indices) => Value::truths(&dims, |at| {
+            position(indices[at / inner / depth * inner + at % inner], depth)
+                == Some(at / inner % depth)
+        }),
+        None => {
+            let hits = from_start(&indices, depth)?
+                .unsqueeze(axis)
+                .hits(axis, allowance::spend(&[depth])?);
+            Value::graph(ElementType::Bool, hits)
+        }
+    }?;
     choose(&is_hot, &values.span(0, 1, 1, 1)?, &values.span(0, 0, 1, 1)?)
 }

@@ -1,7 +1,8 @@
 //! Matrix products.
 
 use super::Takes::{Float, Int, Text};
-use super::arithmetic::{add, each_float};
+use super::arithmetic::{add, each_float, mul};
+use super::reduce::SUM;
 use super::{Call, Operator, Outcome, Value, allowance, op};
 use crate::files::onnx::arrange::common_shape;
 use crate::files::onnx::quoted;
@@ -15,11 +16,16 @@ pub(super) const OPERATORS: &[Operator] = &[
         Int("transA"),
         Int("transB"),
     ]),
-    op("Einsum", 2, einsum).having(&[RepeatsOperands]).with(&[Text("equation")]),
+    op("Einsum", MAX_OPERANDS, einsum).having(&[RepeatsOperands]).with(&[Text("equation")]),
 ];
 
+const MAX_OPERANDS: usize = 32;
+
+/// A larger product of constant integers is left to the graph.
+const MAX_FOLDED_TERMS: usize = 1 << 20;
+
 /// As in NumPy: leading axes broadcast, and a vector is a row on the left or a column on the right.
-fn matmul(a: &Value, b: &Value) -> Outcome<Value> {
+pub(super) fn matmul(a: &Value, b: &Value) -> Outcome<Value> {
     a.expect_like(b)?;
     let refusal = || format!("cannot multiply {:?} by {:?}", a.dims, b.dims);
     let (left, &[k]) = a.dims.split_last_chunk().ok_or_else(refusal)?;
@@ -35,15 +41,21 @@ fn matmul(a: &Value, b: &Value) -> Outcome<Value> {
     if a.is_empty() || b.is_empty() {
         return Value::number(a.element, 0.0)?.broadcast(&dims);
     }
+    let terms = allowance::count(&dims)?.saturating_mul(k);
+    if a.folded().and(b.folded()).is_some() && terms <= MAX_FOLDED_TERMS {
+        let (a, b) =
+            (a.reshape(&[left, &[m, k, 1]].concat())?, b.reshape(&[right, &[1, k, n]].concat())?);
+        return SUM.over(&mul(&a, &b)?, &[batch.len() + 1])?.reshape(&dims);
+    }
     let product = if b.len() == k * n {
-        a.reshape(&[a.len() / k, k])?.float()?.matmul(b.reshape(&[k, n])?.float()?, [false; 2])
+        a.reshape(&[a.len() / k, k])?.var()?.matmul(b.reshape(&[k, n])?.var()?, [false; 2])
     } else {
         let stacked = |x: &Value, own: &[usize], matrix: &[usize]| {
-            x.reshape(&[own, matrix].concat())?.broadcast(&[&batch, matrix].concat())?.float()
+            x.reshape(&[own, matrix].concat())?.broadcast(&[&batch, matrix].concat())?.var()
         };
         stacked(a, left, &[m, k])?.matmul(stacked(b, right, &[k, n])?, [false; 2])
     };
-    a.like(product)?.reshape(&dims)
+    Value::computed(a.element, product)?.reshape(&dims)
 }
 
 fn gemm(call: &Call) -> Outcome<Value> {
@@ -66,6 +78,7 @@ fn gemm(call: &Call) -> Outcome<Value> {
 }
 
 /// A tensor with a label for each axis. Those under an ellipsis are numbers below any letter.
+#[derive(Clone)]
 struct Labelled(Value, Vec<u8>);
 
 impl Labelled {
@@ -76,8 +89,7 @@ impl Labelled {
         let labels: Vec<u8> =
             before.bytes().chain((0..spread).rev()).chain(after.bytes()).collect();
         allowance::check_rank(labels.len())?;
-        let is_repeated = (1..labels.len()).any(|at| labels[..at].contains(&labels[at]));
-        if is_repeated || !before.bytes().chain(after.bytes()).all(|c| c.is_ascii_alphabetic()) {
+        if !before.bytes().chain(after.bytes()).all(|c| c.is_ascii_alphabetic()) {
             return Err(format!("the term {} is not supported", quoted(term)));
         }
         Ok(labels)
@@ -88,7 +100,34 @@ impl Labelled {
         if labels.len() != x.rank() {
             return Err(format!("the term {} does not fit shape {:?}", quoted(term), x.dims));
         }
-        Ok(Self(x.clone(), labels))
+        Self(x.clone(), labels).diagonal()
+    }
+
+    /// The elements at which the axes with one label have the same position.
+    fn diagonal(self) -> Outcome<Self> {
+        let Self(x, mut labels) = self;
+        let earlier = |at: usize| labels[..at].iter().position(|own| *own == labels[at]);
+        let Some(pair) = (0..labels.len()).find_map(|at| Some([earlier(at)?, at])) else {
+            return Ok(Self(x, labels));
+        };
+        let (length, label) = (x.dims[pair[0]], labels.remove(pair[1]));
+        if x.dims[pair[1]] != length {
+            return Err(format!("shape {:?} has no diagonal along axes {pair:?}", x.dims));
+        }
+        labels.remove(pair[0]);
+        let others = (0..x.rank()).filter(|axis| !pair.contains(axis));
+        let x = x.permute(&Vec::from_iter(pair.into_iter().chain(others)))?;
+        let flat = x.reshape(&[&[length * length], &x.dims[2..]].concat())?;
+        Self(flat.span(0, 0, length, length + 1)?, [&[label], &labels[..]].concat()).diagonal()
+    }
+
+    /// The same, with each of `labels` that has length 1 as long as it is in `other`.
+    fn broadcast(&self, other: &Self, labels: &[u8]) -> Outcome<Self> {
+        let mut dims = self.0.dims.clone();
+        for (axis, length) in self.axes(labels).into_iter().zip(other.lengths(labels)) {
+            dims[axis] = if dims[axis] == 1 { length } else { dims[axis] };
+        }
+        Ok(Self(self.0.broadcast(&dims)?, self.1.clone()))
     }
 
     fn axes(&self, labels: &[u8]) -> Vec<usize> {
@@ -106,7 +145,8 @@ impl Labelled {
         if others.is_empty() {
             return Ok(x);
         }
-        x.like(x.float()?.sum(x.rank() - others.len()..x.rank()))?.reshape(&self.lengths(labels))
+        SUM.over(&x, &Vec::from_iter(x.rank() - others.len()..x.rank()))?
+            .reshape(&self.lengths(labels))
     }
 
     /// The product, summed over the shared labels that are not `wanted`.
@@ -118,7 +158,8 @@ impl Labelled {
         };
         let (batch, terms) = (those(self, other, true, true), those(self, other, true, false));
         let (rows, cols) = (those(self, other, false, true), those(other, self, false, true));
-        if self.lengths(&terms) != other.lengths(&terms) {
+        let (left, right) = (self.broadcast(other, &terms)?, other.broadcast(self, &terms)?);
+        if left.lengths(&terms) != right.lengths(&terms) {
             return Err(format!("cannot multiply {:?} by {:?}", self.0.dims, other.0.dims));
         }
         let matrices = |x: &Self, first: &[u8], second: &[u8]| {
@@ -126,7 +167,7 @@ impl Labelled {
             x.only(&[&batch, first, second].concat())?
                 .reshape(&[&x.lengths(&batch)[..], &matrix].concat())
         };
-        let product = matmul(&matrices(self, &rows, &terms)?, &matrices(other, &terms, &cols)?)?;
+        let product = matmul(&matrices(&left, &rows, &terms)?, &matrices(&right, &terms, &cols)?)?;
         let dims =
             [&product.dims[..batch.len()], &self.lengths(&rows), &other.lengths(&cols)].concat();
         Ok(Self(product.reshape(&dims)?, [batch, rows, cols].concat()))
@@ -149,11 +190,19 @@ fn einsum(call: &Call) -> Outcome<Value> {
     let once = |letter: &u8| all.iter().filter(|&own| own == letter).count() == 1;
     let implied: String = "...".chars().chain((b'A'..=b'z').filter(once).map(char::from)).collect();
     let wanted = Labelled::labels(result.unwrap_or(&implied), spread.into())?;
-    if !wanted.iter().all(|label| all.contains(label)) {
-        return Err(format!("the result of {} has a label that no operand has", quoted(&equation)));
+    if !(0..wanted.len()).all(|at| all.contains(&wanted[at]) && !wanted[..at].contains(&wanted[at]))
+    {
+        return Err(format!(
+            "the result of {} repeats a label, or has one that no operand has",
+            quoted(&equation)
+        ));
     }
-    match &operands[..] {
-        [a, b] => a.times(b, &wanted)?.only(&wanted),
-        _ => operands[0].only(&wanted),
+    let (mut product, mut later) = (operands[0].clone(), &all[operands[0].1.len()..]);
+    for next in &operands[1..] {
+        later = &later[next.1.len()..];
+        product = product.times(next, &[&wanted, later].concat())?;
     }
+    let y = product.only(&wanted)?;
+    // Other runtimes choose an order of their own.
+    if operands.len() > 2 && y.element.is_float() { y.by_own_formula(y.float()?) } else { Ok(y) }
 }

@@ -31,7 +31,8 @@ fn test(call: &Call, integers: OfIntegers, in_graph: OfVars) -> Outcome<Value> {
 }
 
 fn compare(a: &Value, b: &Value, integers: OfIntegers, in_graph: OfVars) -> Outcome<Value> {
-    pair([a, b], ElementType::Bool, integers, &|| Ok(in_graph(a.var()?, b.var()?)))
+    let truths = || Value::graph(ElementType::Bool, in_graph(a.var()?, b.var()?));
+    pair([a, b], ElementType::Bool, integers, &truths)
 }
 
 fn expect_truths(value: &Value) -> Outcome<()> {

@@ -1,17 +1,23 @@
 //! The operators: for each, the attributes that it takes and what it means.
 
 mod activation;
+mod affine_grid;
 mod arithmetic;
 #[cfg(test)]
 mod asserted_ranges;
 mod attention;
 mod cast;
 mod classify;
+mod control;
 mod convolve;
 mod extreme;
+mod fourier;
 mod function;
 mod generate;
+mod grid_sample;
 mod index;
+mod integer_product;
+mod kernels;
 mod linear;
 mod logic;
 mod loss;
@@ -20,20 +26,28 @@ mod own;
 mod pad;
 mod pool;
 mod quantize;
+mod recurrent;
 mod reduce;
 mod resize;
+mod running_product;
 mod running_sum;
 mod saturation;
+mod scatter;
+mod sequence;
 mod shape;
 mod sliding;
 mod softmax;
+mod stateful;
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
+pub(super) use control::FUNCTION;
+
 use super::attribute::Takes;
-use super::call::Call;
-use super::value::Value;
+use super::call::{Call, tensors};
+use super::loader::Subgraph;
+use super::value::{COMPUTED, Held, Value};
 use super::{ElementType, Outcome, allowance};
 use crate::graph::{BuiltIn, Property};
 
@@ -46,15 +60,20 @@ pub(super) fn find(name: &str) -> Option<&'static Operator> {
 fn all() -> impl Iterator<Item = &'static Operator> {
     let families = [
         activation::OPERATORS,
+        affine_grid::OPERATORS,
         arithmetic::OPERATORS,
         attention::OPERATORS,
         cast::OPERATORS,
         classify::OPERATORS,
+        control::OPERATORS,
         convolve::OPERATORS,
         extreme::OPERATORS,
+        fourier::OPERATORS,
         function::OPERATORS,
         generate::OPERATORS,
+        grid_sample::OPERATORS,
         index::OPERATORS,
+        integer_product::OPERATORS,
         linear::OPERATORS,
         logic::OPERATORS,
         loss::OPERATORS,
@@ -63,11 +82,16 @@ fn all() -> impl Iterator<Item = &'static Operator> {
         pad::OPERATORS,
         pool::OPERATORS,
         quantize::OPERATORS,
+        recurrent::OPERATORS,
         reduce::OPERATORS,
         resize::OPERATORS,
+        running_product::OPERATORS,
         running_sum::OPERATORS,
+        scatter::OPERATORS,
+        sequence::OPERATORS,
         shape::OPERATORS,
         softmax::OPERATORS,
+        stateful::OPERATORS,
     ];
     families.into_iter().flatten()
 }
@@ -93,7 +117,11 @@ pub(super) struct Operator {
 enum Meaning {
     One(fn(&Call) -> Outcome<Value>),
     Several(fn(&Call) -> Outcome<Vec<Value>>),
+    General(fn(&Call, Runner) -> Outcome<Vec<Held>>),
 }
+
+/// Records a subgraph for these inputs, and gives its outputs.
+type Runner<'a> = &'a mut dyn FnMut(&Subgraph, Vec<Option<Held>>) -> Outcome<Vec<Held>>;
 
 /// An operator with one output.
 const fn op(name: &'static str, inputs: usize, meaning: fn(&Call) -> Outcome<Value>) -> Operator {
@@ -107,6 +135,15 @@ const fn ops(
     meaning: fn(&Call) -> Outcome<Vec<Value>>,
 ) -> Operator {
     Operator::new(name, [inputs, outputs], Meaning::Several(meaning))
+}
+
+/// An operator that may read or make sequences and run subgraphs, and computes nothing itself.
+const fn general(
+    name: &'static str,
+    counts: [usize; 2],
+    meaning: fn(&Call, Runner) -> Outcome<Vec<Held>>,
+) -> Operator {
+    Operator::new(name, counts, Meaning::General(meaning)).moving()
 }
 
 impl Operator {
@@ -141,10 +178,38 @@ impl Operator {
         Self { is_partly_f32: true, ..self }
     }
 
-    pub fn apply(&self, call: &Call) -> Outcome<Vec<Value>> {
-        match self.meaning {
-            Meaning::One(meaning) => Ok(vec![meaning(call)?]),
-            Meaning::Several(meaning) => meaning(call),
+    /// What a backend runs as one kernel. The nodes inside a subgraph are kernels of their own.
+    pub fn kernel(&self) -> Option<BuiltIn> {
+        (!matches!(self.meaning, Meaning::General(_))).then_some(self.built_in)
+    }
+
+    /// Integers are evaluated only if it turns out to need their elements, so that the initializers
+    /// behind any others keep their gradients.
+    pub fn apply(&self, call: &Call, run: Runner) -> Outcome<Vec<Held>> {
+        match self.meaning.of(call, run) {
+            Err(cause) if cause == COMPUTED => {}
+            outcome => return outcome,
         }
+        let mut held = call.held.to_vec();
+        for own in held.iter_mut().flatten() {
+            if let Held::Tensor(value) = own
+                && !value.element.is_float()
+            {
+                *value = call.evaluated(value)?;
+            }
+        }
+        self.meaning.of(&Call { inputs: tensors(&held), held: &held, ..*call }, run)
+    }
+}
+
+impl Meaning {
+    fn of(self, call: &Call, run: Runner) -> Outcome<Vec<Held>> {
+        let tensors = || call.held.iter().flatten().try_for_each(|own| own.tensor().map(drop));
+        let results = match self {
+            Self::General(meaning) => return meaning(call, run),
+            Self::One(meaning) => tensors().and_then(|()| Ok(vec![meaning(call)?])),
+            Self::Several(meaning) => tensors().and_then(|()| meaning(call)),
+        };
+        Ok(results?.into_iter().map(Held::Tensor).collect())
     }
 }

@@ -6,9 +6,9 @@ use super::reduce::{length, mean, sum};
 use super::{Call, ElementType, Operator, Outcome, Takes, Value, op, ops};
 use crate::files::onnx::arrange::with_length;
 use crate::files::onnx::value::{distinct_axes, stored_number};
-use crate::graph::Elementwise::{Abs, Sqrt, Square};
+use crate::graph::Elementwise::{Abs, Exp, Ln, Sqrt, Square};
 use crate::graph::Property::{BatchNorm, StoresBatchSums};
-use crate::graph::{Assertion, Composite, Role, Var};
+use crate::graph::{Assertion, Composite, Role, Var, Window};
 use crate::models::nn::normalise::{by_running_statistics, rescale, standardize};
 
 pub(super) const OPERATORS: &[Operator] = &[
@@ -26,6 +26,7 @@ pub(super) const OPERATORS: &[Operator] = &[
     op("InstanceNormalization", 3, instance).having(&[BatchNorm, StoresBatchSums]).with(&[EPSILON]),
     op("GroupNormalization", 3, group).with(&[EPSILON, Int("num_groups"), STASH]).partly_f32(),
     op("LpNormalization", 1, lp).with(&[Int("axis"), Int("p")]),
+    op("LRN", 1, local_response).with(&[Float("alpha"), Float("beta"), Float("bias"), Int("size")]),
     op("MeanVarianceNormalization", 1, mean_variance).with(&[Ints("axes")]),
 ];
 
@@ -151,6 +152,15 @@ fn lp(call: &Call) -> Outcome<Value> {
     x.like(is_nonzero.select(x.float()? / is_nonzero.select(norm, 1.0), 0.0))
 }
 
+fn local_response(call: &Call) -> Outcome<Value> {
+    let (x, taps) = (call.input(0)?, call.positive("size")?);
+    let channels = Window::span(-((taps as isize - 1) / 2), x.dims[x.axis(1)?]);
+    let squares = x.float()?.apply(Square).unfold(1, 0, Window { taps, ..channels }, 0.0);
+    let mean = squares.sum(0..1).squeeze(0) / taps as f64;
+    let base = mean * call.number("alpha", 1e-4) + call.number("bias", 1.0);
+    x.by_own_formula(x.float()? / (base.apply(Ln) * call.number("beta", 0.75)).apply(Exp))
+}
+
 fn mean_variance(call: &Call) -> Outcome<Value> {
     /// What the operator's definition adds to the deviation.
     const EPSILON: f32 = 1e-9;
@@ -160,5 +170,5 @@ fn mean_variance(call: &Call) -> Outcome<Value> {
     let [centre, variance] = statistics(x.float()?, &axes);
     let y = (x.float()? - centre) / (variance.apply(Sqrt) + stored_number(EPSILON));
     // Its function takes the variance in one pass, and ONNX Runtime adds nothing to the deviation.
-    x.like(y.playing(Role::OwnFormula, &[]))
+    x.by_own_formula(y)
 }

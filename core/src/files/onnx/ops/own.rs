@@ -1,18 +1,16 @@
 //! Ulpine's own operators: what PyTorch has, and ONNX lacks or can only say with a loss of digits.
 
-use std::sync::Arc;
-
 use super::Takes::{Float, Int, Ints};
 use super::arithmetic::{combine, each_float};
 use super::reduce::{mean, reduced_shape, sum};
-use super::{Call, Operator, Outcome, Value, allowance, op};
+use super::scatter::sums;
+use super::{Call, ElementType, Operator, Outcome, Value, op};
 use crate::files::onnx::value::{distinct_axes, position};
 use crate::graph::Elementwise::{Erfc, ExpM1, Ln1p, Square};
 use crate::graph::Property::{GradientInOtherSteps, GradientInSteps, GradientRecomputes};
 use crate::graph::primitive::operands;
 use crate::graph::{Composite, Var};
 use crate::models::tensor::{Tensor, atan2};
-use crate::numbers::data::{Approx, Buffer, Data};
 use crate::shape::Dyn;
 
 pub(super) const OPERATORS: &[Operator] = &[
@@ -21,8 +19,7 @@ pub(super) const OPERATORS: &[Operator] = &[
     op("ulpine.Log1p", 1, |c| each_float(c.input(0)?, |x| x.apply(Ln1p))),
     op("ulpine.Expm1", 1, |c| each_float(c.input(0)?, exp_m1)).having(&[GradientInOtherSteps]),
     op("ulpine.Erfc", 1, |c| each_float(c.input(0)?, |x| x.apply(Erfc))).having(&[GradientInSteps]),
-    op("ulpine.Atan2", 2, |c| combine(c.input(0)?, c.input(1)?, |_, _| None, atan2))
-        .having(&[GradientInOtherSteps]),
+    op("ulpine.Atan2", 2, angle).having(&[GradientInOtherSteps]),
     op("ulpine.Variance", 1, variance).having(&[GradientRecomputes]).with(&[
         Ints("axes"),
         Int("keepdims"),
@@ -30,6 +27,13 @@ pub(super) const OPERATORS: &[Operator] = &[
     ]),
     op("ulpine.SumByIndex", 2, sum_by_index).with(&[Int("length")]),
 ];
+
+fn angle(call: &Call) -> Outcome<Value> {
+    match call.input(0)? {
+        y if y.element.is_float() => combine(y, call.input(1)?, |_, _| None, atan2),
+        y => Err(format!("it is not supported for {}", y.element)),
+    }
+}
 
 /// Its slope is taken from its result, as PyTorch's is. Far below 0, that leaves it no digits.
 fn exp_m1(x: Var) -> Var {
@@ -58,12 +62,10 @@ fn sum_by_index(call: &Call) -> Outcome<Value> {
     if indices.len() != terms.len() {
         return Err(format!("it has {} indices for {} terms", indices.len(), terms.len()));
     }
-    let mut places = Buffer::<i64>::scratch(allowance::spend(&terms.dims)?);
-    for (place, &index) in places.iter_mut().zip(indices) {
-        let outside = || format!("the index {index} is outside a length of {length}");
-        *place = position(index, length).ok_or_else(outside)? as i64;
-    }
-    let places = Var::literal(Approx::exact(vec![terms.len()], Data::Int(Arc::new(places))));
-    let sums = terms.reshape(&[1, terms.len(), 1])?.float()?.scatter(places, length);
-    terms.like(sums)?.reshape(&[length])
+    let places = Value::integers(ElementType::I64, &[terms.len()], |at| {
+        let outside = || format!("the index {} is outside a length of {length}", indices[at]);
+        Ok(position(indices[at], length).ok_or_else(outside)? as i128)
+    })?;
+    sums(&terms.reshape(&[terms.len()])?, length, places.ints()?.iter().copied())?
+        .reshape(&[length])
 }

@@ -6,9 +6,33 @@ use super::{Call, Operator, Outcome, Value, allowance, op};
 use crate::files::onnx::arrange::with_length;
 use crate::files::onnx::value::distinct_axes;
 
-pub(super) const OPERATORS: &[Operator] = &[op("Pad", 4, pad)
-    .with(&[Word("mode", &["constant", "reflect", "edge", "wrap"]), Ints("pads"), Float("value")])
-    .moving()];
+pub(super) const OPERATORS: &[Operator] = &[
+    op("Pad", 4, pad)
+        .with(&[
+            Word("mode", &["constant", "reflect", "edge", "wrap"]),
+            Ints("pads"),
+            Float("value"),
+        ])
+        .moving(),
+    op("CenterCropPad", 2, centre).with(&[Ints("axes")]).moving(),
+];
+
+/// An odd element is cut from the end, or added there.
+fn centre(call: &Call) -> Outcome<Value> {
+    let (x, lengths) = (call.input(0)?, allowance::shape(call.input(1)?.ints()?)?);
+    let all = || Ok((0..x.rank()).collect());
+    let axes = call.ints("axes").map_or_else(all, |axes| distinct_axes(axes, x.rank()))?;
+    if axes.len() != lengths.len() {
+        return Err(format!("it has {} lengths for {} axes", lengths.len(), axes.len()));
+    }
+    let zero = Value::number(x.element, 0.0)?;
+    axes.into_iter().zip(lengths).try_fold(x.clone(), |x, (axis, length)| {
+        match length.checked_sub(x.dims[axis]) {
+            Some(more) => extend(&x, axis, [more / 2, more.div_ceil(2)], "constant", &zero),
+            None => x.span(axis, (x.dims[axis] - length) / 2, length, 1),
+        }
+    })
+}
 
 fn pad(call: &Call) -> Outcome<Value> {
     let (mut x, pads) = (call.input(0)?.clone(), call.list("pads", 1)?.ok_or("it has no pads")?);
@@ -58,6 +82,7 @@ pub(super) fn extend(
         Ok(match mode {
             "edge" => at.clamp(0, last),
             "wrap" => at.rem_euclid(last + 1),
+            "symmetric" => at.rem_euclid(2 * last + 2).min((-1 - at).rem_euclid(2 * last + 2)),
             _ => last - (at.rem_euclid((2 * last).max(1)) - last).abs(),
         } as usize)
     })

@@ -3,9 +3,10 @@
 
 use super::Takes::{Element, Int, Only};
 use super::arithmetic::{at_least, at_most, fold};
-use super::cast::round_even;
+use super::cast::{narrowed, round_even};
+use super::reduce::largest;
 use super::saturation::with_dropped_activation;
-use super::{Call, ElementType, Operator, Outcome, Value, allowance, op};
+use super::{Call, ElementType, Operator, Outcome, Value, allowance, op, ops};
 use crate::files::onnx::arrange::with_length;
 use crate::files::onnx::value::{Body, Origin};
 use crate::graph::{StandIn, Var};
@@ -19,7 +20,6 @@ pub(super) const OPERATORS: &[Operator] = &[
         Int("block_size"),
         Element("output_dtype"),
         Only("precision", 0),
-        // It concerns only the 8-bit floats, which are refused.
         Int("saturate"),
     ]),
     op("DequantizeLinear", 3, dequantize).with(&[
@@ -27,6 +27,7 @@ pub(super) const OPERATORS: &[Operator] = &[
         Int("block_size"),
         Element("output_dtype"),
     ]),
+    ops("DynamicQuantizeLinear", [1, 3], dynamic),
 ];
 
 const QUANTIZED_KERNELS: &str = "The model dequantizes. By default ONNX Runtime runs a product of \
@@ -59,28 +60,29 @@ fn spread(call: &Call, each: &Value) -> Outcome<Value> {
     each.take(axis, x.dims[axis], |at| Ok(at / block))
 }
 
+fn scales(call: &Call) -> Outcome<Var> {
+    match call.input(1)? {
+        scale if scale.element.is_float() => spread(call, scale)?.var(),
+        scale => Err(format!("a scale of type {} is not supported", scale.element)),
+    }
+}
+
 fn quantize(call: &Call) -> Outcome<Value> {
     let (x, scale, zero) = (call.input(0)?, call.input(1)?, call.optional(2));
     let element = zero
         .map(|zero| zero.element)
         .or(call.element("output_dtype"))
         .unwrap_or(ElementType::Uint(8));
-    if !matches!(element, ElementType::Int(..=16) | ElementType::Uint(..=16)) {
-        return Err(format!("codes of type {element} are not supported"));
-    }
     let exact = x.var()?;
-    let mut quotient = scale.like(exact / spread(call, scale)?.float()?)?;
     // The scale's type sets the precision of the division.
-    if scale.element != ElementType::F32 {
-        quotient = quotient.rounded();
+    let quotient = scale.like(exact / scales(call)?)?.kept();
+    let offset = zero.map(|zero| spread(call, zero)?.var()).transpose()?;
+    // Float codes are a cast, so their rounding counts as error with no pair.
+    if let ElementType::Small(own) = element {
+        let steps = quotient.var()?;
+        return narrowed(call, offset.map_or(steps, |offset| steps + offset), own);
     }
-    let mut codes = round_even(quotient.var()?);
-    if let Some(zero) = zero {
-        codes = codes + spread(call, zero)?.var()?;
-    }
-    let [low, high] =
-        [*element.range().start(), *element.range().end()].map(|end| Var::constant(end as f64));
-    let codes = Value::graph(element, at_most(at_least(codes, low), high))?;
+    let codes = codes_of(quotient.var()?, offset, element)?;
     // An origin that held another could form a chain as long as the graph.
     let plain = |value: &Value| Value {
         origin: value.origin.clone().filter(|_| value.data().is_some()),
@@ -92,6 +94,28 @@ fn quantize(call: &Call) -> Outcome<Value> {
         zero: zero.map(plain),
         layout: layout(call)?,
     }))
+}
+
+/// The codes of type `element` that are nearest to so many `steps` from `zero`.
+pub(super) fn codes_of(steps: Var, zero: Option<Var>, element: ElementType) -> Outcome<Value> {
+    if !matches!(element, ElementType::Int(..=16) | ElementType::Uint(..=16)) {
+        return Err(format!("codes of type {element} are not supported"));
+    }
+    let codes = zero.map_or(round_even(steps), |zero| round_even(steps) + zero);
+    let [low, high] =
+        [*element.range().start(), *element.range().end()].map(|end| Var::constant(end as f64));
+    Value::graph(element, at_most(at_least(codes, low), high))
+}
+
+/// The 256 codes span the elements and 0.
+fn dynamic(call: &Call) -> Outcome<Vec<Value>> {
+    let (given, element) = (call.input(0)?, ElementType::Uint(8));
+    let (x, all) = (given.float()?, given.reshape(&[given.len()])?.float()?);
+    let [above, below] = [all, -all].map(|x| at_least(largest(x, &[0]).reshape(&[]), 0.0.into()));
+    let width = above + below;
+    let scale = width.greater(0.0).select(width, 1.0) / 255.0;
+    let zero = codes_of(below / scale, None, element)?;
+    Ok(vec![codes_of(x / scale, Some(zero.var()?), element)?, given.like(scale)?, zero])
 }
 
 /// What was quantized and dequantized, in place of what went in.
@@ -110,7 +134,10 @@ impl StandIn for RoundTrip {
 
 fn dequantize(call: &Call) -> Outcome<Value> {
     let (codes, scale, zero) = (call.input(0)?, call.input(1)?, call.optional(2));
-    if !matches!(codes.element, ElementType::Int(..=32) | ElementType::Uint(..=16)) {
+    if !matches!(
+        codes.element,
+        ElementType::Int(..=32) | ElementType::Uint(..=16) | ElementType::Small(_)
+    ) {
         return Err(format!("codes of type {} are not supported", codes.element));
     }
     call.note(QUANTIZED_KERNELS);
@@ -122,7 +149,7 @@ fn dequantize(call: &Call) -> Outcome<Value> {
         }
         Some(zero) => codes.var()? - zero.var()?,
     };
-    let mut values = steps * spread(call, scale)?.float()?;
+    let mut values = steps * scales(call)?;
     if let Some(Origin::Quantized { exact, scale: own_scale, zero: own_zero, layout: own }) =
         codes.origin.as_deref()
         && *own == layout(call)?
@@ -136,8 +163,10 @@ fn dequantize(call: &Call) -> Outcome<Value> {
         };
     }
     let element = call.element("output_dtype").unwrap_or(scale.element);
-    if !element.is_float() {
-        return Err(format!("its `output_dtype` is {element}, which is not a float"));
+    if !matches!(element, ElementType::Float(_)) {
+        return Err(format!(
+            "its `output_dtype` is {element}, which is not a float of 16 bits or more"
+        ));
     }
     Value::graph(element, values)
 }

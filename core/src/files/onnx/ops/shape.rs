@@ -7,7 +7,6 @@ use crate::files::onnx::value::distinct_axes;
 use crate::graph::Property::RepeatsOperands;
 
 pub(super) const OPERATORS: &[Operator] = &[
-    op("Identity", 1, |c| c.input(0).cloned()).moving(),
     ops("Dropout", [3, 2], dropout).with(&[Int("seed"), Float("ratio")]).moving(),
     op("Reshape", 2, reshape).with(&[Int("allowzero")]).moving(),
     op("Flatten", 1, flatten).with(&[Int("axis")]).moving(),
@@ -61,7 +60,14 @@ fn flatten(call: &Call) -> Outcome<Value> {
 
 fn squeeze(call: &Call) -> Outcome<Value> {
     let x = call.input(0)?;
-    let axes = call.list("axes", 1)?.map(|axes| distinct_axes(axes, x.rank())).transpose()?;
+    if call.optional(1).is_some_and(Value::is_empty) && x.dims.contains(&1) {
+        return Err("an empty input of axes is not supported, because ONNX Runtime then removes \
+                    every axis of length 1, and ONNX none: name the axes, or leave the input out"
+            .into());
+    }
+    // An empty attribute counts as none.
+    let axes = call.list("axes", 1)?.filter(|axes| !axes.is_empty());
+    let axes = axes.map(|axes| distinct_axes(axes, x.rank())).transpose()?;
     if let Some(axis) = axes.iter().flatten().find(|&&axis| x.dims[axis] != 1) {
         return Err(format!("axis {axis} of shape {:?} does not have length 1", x.dims));
     }
@@ -121,11 +127,7 @@ fn split(call: &Call) -> Outcome<Vec<Value>> {
             (0..parts).map(|part| whole.saturating_sub(part * each).min(each) as i64).collect()
         }
     };
-    let total = lengths.iter().try_fold(0_usize, |sum, &n| sum.checked_add(n.try_into().ok()?));
-    if total != Some(whole)
-        || lengths.len() != parts
-        || call.int("num_outputs").is_some_and(|n| n != parts as i64)
-    {
+    if lengths.len() != parts || call.int("num_outputs").is_some_and(|n| n != parts as i64) {
         return Err(format!(
             "axis {axis} of shape {:?} cannot be split into these {parts} outputs",
             x.dims
@@ -134,15 +136,29 @@ fn split(call: &Call) -> Outcome<Vec<Value>> {
     cut(x, axis, &lengths)
 }
 
+/// Parts of these `lengths` along `axis`.
+pub(super) fn cut(x: &Value, axis: usize, lengths: &[i64]) -> Outcome<Vec<Value>> {
+    let total = lengths.iter().try_fold(0_usize, |sum, &n| sum.checked_add(n.try_into().ok()?));
+    if total != Some(x.dims[axis]) {
+        let parts = lengths.len();
+        return Err(format!(
+            "axis {axis} of shape {:?} cannot be split into these {parts} parts",
+            x.dims
+        ));
+    }
+    allowance::spend(&[lengths.len()])?;
+    by_halves(x, axis, lengths)
+}
+
 /// The gradient of each part is padded to the whole that it was cut from. So many parts are cut in
 /// halves first, or their cost would be quadratic.
-fn cut(x: &Value, axis: usize, lengths: &[i64]) -> Outcome<Vec<Value>> {
+fn by_halves(x: &Value, axis: usize, lengths: &[i64]) -> Outcome<Vec<Value>> {
     const FEW: usize = 8;
     let (mut parts, mut start) = (Vec::new(), 0);
     for group in lengths.chunks(if lengths.len() > FEW { lengths.len().div_ceil(2) } else { 1 }) {
         let length = group.iter().sum::<i64>() as usize;
         let own = x.span(axis, start, length, 1)?;
-        parts.extend(if group.len() > 1 { cut(&own, axis, group)? } else { vec![own] });
+        parts.extend(if group.len() > 1 { by_halves(&own, axis, group)? } else { vec![own] });
         start += length;
     }
     Ok(parts)

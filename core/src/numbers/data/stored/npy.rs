@@ -42,6 +42,12 @@ fn read(source: &mut dyn Read, length: u64) -> Result<(Approx, bool), Failure> {
     let invalid = || format!("its header is invalid: {}", excerpt(header.trim(), 400));
     let (dtype, is_fortran, mut dims) = parse_header(&header).ok_or_else(invalid)?;
     let (encoding, order) = dtype.as_str().and_then(parse_dtype).ok_or_else(|| {
+        // NumPy has no bf16, and saves that of `ml_dtypes` as two bytes of no type.
+        if dtype.as_str().is_some_and(|own| own.ends_with("V2")) {
+            return "it holds 2-byte elements of no type, which is how NumPy saves bfloat16: \
+                    save them after `.astype(numpy.float32)`, which changes no value, or as safetensors"
+                .into();
+        }
         let readable = "only f16, f32, f64, integers and booleans can be read";
         format!("its dtype is {}, but {readable}", excerpt(&dtype, 400))
     })?;
