@@ -16,7 +16,9 @@ import ulpine
 from torch.testing._internal.common_methods_invocations import op_db
 
 # Their results depend on more than the values of their arguments, or they need sparse tensors.
-SKIPPED = ("empty", "new_empty", "resize", "jiterator", "as_strided", "sparse.")
+SKIPPED: tuple[str, ...] = ("empty", "new_empty", "resize", "jiterator", "as_strided", "sparse.")
+# Its samples have millions of elements. Those of `grid_sample` are small, and reach the same rule.
+SKIPPED += ("grid_sampler_3d",)
 SIXTEEN_BITS = ("bfloat16", "float16")
 EVERY_TYPE = (*SIXTEEN_BITS, "float32", "float64")
 # The types in which PyTorch fails on some sample, and why.

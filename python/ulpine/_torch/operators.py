@@ -107,6 +107,8 @@ class Invocation:
         """Whether the shape of its result depends on the values of such a tensor."""
         if torch.Tag.dynamic_output_shape not in self.operator.tags:
             return False
+        if self.traits.name == "one_hot" and any(classes >= 0 for classes in self.args[1:]):
+            return False
         masks = [own for own in self.tensors() if own.dtype == torch.bool]
         is_selection = self.traits.name in ("index", "masked_select")
         return any(map(is_computed, masks if is_selection else self.tensors()))

@@ -171,7 +171,7 @@ class Recorder(TorchDispatchMode):
         if decomposition(call.operator) is None or call.traits.is_random:
             why = call.no_meaning()
             if any(not own.is_float and own.data is None for own in map(self.value, operands)):
-                why = "picks by indices that depend on computed floats, which is not supported"
+                why = "is not supported for indices that depend on computed floats"
             return [emit.refuse(own, why) for own in emit.results]
         parts = tensors_among(self._decomposed(call, self._in_steps(emit.site, emit.results[0])))
         return [self.value(own) for own in parts[: len(emit.results)]]

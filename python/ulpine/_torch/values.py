@@ -16,6 +16,7 @@ Shape = tuple[int, ...]
 DETACH = "ulpine.Detach"
 # These change no number.
 MOVING = {DETACH, "Identity", "Reshape", "Transpose", "Expand", "Slice", "Gather", "Concat", "Tile"}
+OF_INTEGERS = {"Add", "Sub", "Mul", "Div", "Mod", "Neg", "Abs", "Sign", "Max", "Min", "Relu"}
 
 
 @dataclass(eq=False)
@@ -101,6 +102,10 @@ class Emitter:
     def dtype(self) -> torch.dtype:
         return self.kept_in(self.results[0].dtype)
 
+    @property
+    def is_integer(self) -> bool:
+        return not self.dtype.is_floating_point and self.dtype != torch.bool
+
     def kept_in(self, dtype: torch.dtype) -> torch.dtype:
         return self.site.steps_in or dtype if dtype == torch.float32 else dtype
 
@@ -156,9 +161,9 @@ class Emitter:
 
     def each(self, operator: str, *operands: Operand, **settings: Setting) -> Value:
         """An operator on each element, in the type of PyTorch's result."""
-        if not self.dtype.is_floating_point and self.dtype != torch.bool:
+        if self.is_integer and operator not in OF_INTEGERS:
             return self.refuse(
-                self.results[0], "computes with integers that depend on computed floats"
+                self.results[0], "is not supported for integers that depend on computed floats"
             )
         return self.op(operator, *map(self.cast, operands), dtype=None, shape=None, **settings)
 

@@ -6,10 +6,10 @@ An operator with no rule here means what PyTorch's own decomposition of it does.
 from functools import partial
 
 from ..operators import Invocation
-from . import elementwise, layers, moving, reducing
+from . import choosing, elementwise, layers, moving, reducing
 from .table import RULES, Rule
 
-__all__ = ["Rule", "elementwise", "find", "layers", "moving", "reducing"]
+__all__ = ["Rule", "choosing", "elementwise", "find", "layers", "moving", "reducing"]
 
 _REARRANGING = set(moving.REARRANGING.split())
 

@@ -96,6 +96,10 @@ def _multiply(emit: Emitter, x: Operand, y: Operand) -> Value:
 
 @rule("div")
 def _divide(emit: Emitter, x: Operand, y: Operand, rounding_mode: str | None = None) -> Value:
+    if emit.is_integer:
+        # The quotient of integers is truncated, and their remainder has the divisor's sign.
+        multiple = emit.each("Sub", x, emit.each("Mod", x, y)) if rounding_mode == "floor" else x
+        return emit.each("Div", multiple, y)
     quotient = emit.each("Div", x, y)
     if rounding_mode is None:
         return quotient

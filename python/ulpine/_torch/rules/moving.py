@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,13 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from ..operators import Operator
 from ..values import Emitter, Operand, Value, constant, integers
+from . import choosing
 from .elementwise import masked_fill, scaled
 from .table import RULES, rule
 
 # Each element of their results is 0 or an element of an operand.
 REARRANGING = """
-    gather take flip rev roll rot90 im2col diag_embed masked_select masked_scatter index_copy
+    take flip rev roll rot90 im2col diag_embed masked_select masked_scatter index_copy
     slice_scatter select_scatter diagonal_scatter as_strided_scatter unfold_copy diagonal_copy
     pixel_shuffle pixel_unshuffle channel_shuffle upsample_nearest1d upsample_nearest2d
     upsample_nearest3d _upsample_nearest_exact1d _upsample_nearest_exact2d
@@ -167,10 +169,13 @@ def _upper(emit: Emitter, x: Value, diagonal: int = 0) -> Value:
 
 
 @rule("index_select")
-def _index_select(emit: Emitter, x: Value, axis: int, index: Value) -> Value | None:
-    if not _are_known(index):
-        return None
+def _index_select(emit: Emitter, x: Value, axis: int, index: Value) -> Value:
     return emit.reshape(emit.op("Gather", emit.reshape(x, x.dims or [1]), index, axis=axis))
+
+
+@rule("gather")
+def _gather(emit: Emitter, x: Value, axis: int, index: Value, **_: Any) -> Value:
+    return rearranged(aten.gather, emit, x, axis, index) or choosing.gathered(emit, x, axis, index)
 
 
 @rule("index _unsafe_index")
@@ -178,7 +183,7 @@ def _index(emit: Emitter, x: Value, indices: list[Value | None]) -> Value | None
     *skipped, last = indices
     if last is not None and last.dtype == torch.int64 and not any(skipped):
         return _index_select(emit, x, len(skipped), last)
-    return rearranged(aten.index, emit, x, indices)
+    return rearranged(aten.index, emit, x, indices) or choosing.indexed(emit, x, indices)
 
 
 @rule("embedding")
@@ -190,9 +195,17 @@ def _embedding(
             emit.results[0], "scales its gradient by frequency, which is not supported"
         )
     rows = _index_select(emit, table, 0, ids)
-    if rows is None or not rows.has_gradient or not (is_padding := _held(ids) == padding).any():
+    if not rows.has_gradient or padding < 0:
         return rows
-    return masked_fill(emit, rows, constant(is_padding[..., None], torch.bool), emit.detach(rows))
+    if not _are_known(ids):
+        mask = emit.op(
+            "Equal", ids, emit.cast(padding, ids.dtype), dtype=torch.bool, shape=ids.dims
+        )
+    elif (is_padding := _held(ids) == padding).any():
+        mask = constant(is_padding, torch.bool)
+    else:
+        return rows
+    return masked_fill(emit, rows, emit.reshape(mask, (*ids.dims, 1)), emit.detach(rows))
 
 
 def _in_order(emit: Emitter, x: Value, axis: int) -> Value | None:
@@ -204,10 +217,35 @@ def _in_order(emit: Emitter, x: Value, axis: int) -> Value | None:
     return rearranged(aten.gather, emit, x, axis, constant(indices, torch.int64))
 
 
-RULES["sort"] = lambda emit, x, dim=-1, *_, **__: _in_order(emit, x, dim)
-for _name in ("topk", "kthvalue"):
-    RULES[_name] = lambda emit, x, _k, dim=-1, *_: _in_order(emit, x, dim)
-for _name in ("median.dim", "mode", "cummax", "cummin"):
+@rule("topk")
+def _top(
+    emit: Emitter, x: Value, count: int, axis: int = -1, largest: bool = True, *_: Any
+) -> Value | list[Value] | None:
+    if x.is_settled:
+        return _in_order(emit, x, axis)
+    return choosing.ranked(emit, x, axis, count, largest)
+
+
+@rule("sort")
+def _sort(
+    emit: Emitter, x: Value, dim: int = -1, descending: bool = False, **_: Any
+) -> Value | list[Value] | None:
+    return _top(emit, x, (x.dims or [1])[dim], dim, descending)
+
+
+@rule("kthvalue")
+def _nth(
+    emit: Emitter, x: Value, count: int, axis: int = -1, *_: Any
+) -> Value | list[Value] | None:
+    return _in_order(emit, x, axis) if x.is_settled else choosing.nth_smallest(emit, x, axis, count)
+
+
+@rule("median.dim")
+def _median(emit: Emitter, x: Value, axis: int, *_: Any) -> Value | list[Value] | None:
+    return _nth(emit, x, ((x.dims or [1])[axis] + 1) // 2, axis)
+
+
+for _name in ("mode", "cummax", "cummin"):
     RULES[_name] = lambda emit, x, dim=-1, *_: _in_order(emit, x, dim)
 
 
@@ -235,13 +273,11 @@ def _index_put(
         return masked_fill(
             emit, x, emit.reshape(mask, mask.dims + (1,) * (len(x.dims) - len(mask.dims))), new
         )
+    if not _are_known(indices):
+        return choosing.written(emit, x, indices, new, accumulate)
     if not accumulate:
         return rearranged(aten.index_put, emit, x, indices, new)
-    return (
-        _added(emit, x, new, aten.index(_numbered(x.dims), _held(indices)))
-        if _are_known(indices)
-        else None
-    )
+    return _added(emit, x, new, aten.index(_numbered(x.dims), _held(indices)))
 
 
 @rule("index_add")
@@ -249,7 +285,13 @@ def _index_add(
     emit: Emitter, x: Value, axis: int, index: Value, terms: Value, alpha: float = 1
 ) -> Value | None:
     if not _are_known(index):
-        return None
+        places = choosing.spread(emit, index, axis, terms.dims)
+        new = (
+            replace(emit.cast(scaled(emit, terms, alpha)), shape=terms.dims)
+            if alpha != 1
+            else terms
+        )
+        return choosing.scattered(emit, x, axis, places, new, "add")
     targets = _numbered(x.dims).index_select(axis, _held(index))
     return _added(
         emit, x, emit.cast(scaled(emit, emit.reshape(terms, targets.shape), alpha)), targets
@@ -259,7 +301,7 @@ def _index_add(
 @rule("scatter_add")
 def _scatter_add(emit: Emitter, x: Value, axis: int, index: Value, terms: Value) -> Value | None:
     if not _are_known(index):
-        return None
+        return choosing.scattered(emit, x, axis, index, terms, "add")
     for own, count in enumerate(index.dims[: len(terms.dims)]):
         terms = emit.slice(terms, own, 0, count)
     return _added(emit, x, terms, _numbered(x.dims).gather(axis, _held(index)))
@@ -267,5 +309,7 @@ def _scatter_add(emit: Emitter, x: Value, axis: int, index: Value, terms: Value)
 
 @rule("scatter.src scatter.value")
 def _scatter(emit: Emitter, x: Value, axis: int, index: Value, new: Operand) -> Value | None:
+    if not _are_known(index):
+        return choosing.scattered(emit, x, axis, index, new)
     source = new if isinstance(new, Value) else emit.expand(emit.stored(new), index.dims)
     return rearranged(aten.scatter.src, emit, x, axis, index, source)
