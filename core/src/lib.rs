@@ -75,7 +75,9 @@ pub use models::model::{Buffer, Counter, Forward, Init, Model, Param, Rng, Sizes
 pub use models::session::{
     Backward, Context, Descent, Evaluate, Gradients, Leaf, Nodes, Predict, Step, Stepped, Train,
 };
-pub use models::tensor::{Feed, Handle, Indices, Length, Mask, Operand, Shaped, Tensor, Tensors};
+pub use models::tensor::{
+    Choice, Feed, Handle, Indices, Length, Mask, Operand, Shaped, Tensor, Tensors,
+};
 pub use models::{nn, optim};
 pub use ndarray;
 pub use num_bigint;
@@ -131,8 +133,8 @@ pub mod prelude {
     };
     pub use crate::shape::{Along, Batch, Features, Past, Plus, Seq, Shape, Size, Times, With};
     pub use crate::{
-        Approx, Bound, Buffer, Constant, Evaluate, FP32, IEEE32Exec, Indices, Init, Length, Mask,
-        Mode, Model, Param, Predict, Real, Rng, Sizes, Step, Tensor, Train, forward,
+        Approx, Bound, Buffer, Choice, Constant, Evaluate, FP32, IEEE32Exec, Indices, Init, Length,
+        Mask, Mode, Model, Param, Predict, Real, Rng, Sizes, Step, Tensor, Train, forward,
     };
 }
 

@@ -41,7 +41,13 @@ impl Var {
     /// Which of `length` positions each of these indices names. They have length 1 along `axis`.
     #[track_caller]
     pub(crate) fn hits(self, axis: usize, length: usize) -> Self {
-        let apart = (Self::positions(length, axis, self.dims().len()) - self).whole();
+        self.is_at(Self::positions(length, axis, self.dims().len()))
+    }
+
+    /// Where these indices are the `position`.
+    #[track_caller]
+    pub(crate) fn is_at(self, position: Self) -> Self {
+        let apart = (position - self).whole();
         Self::constant(0.5).greater(apart.apply(Elementwise::Abs).whole())
     }
 

@@ -5,6 +5,7 @@
 mod bad_input;
 mod cases;
 mod checks;
+mod experts;
 mod generic;
 mod layers;
 mod operations;

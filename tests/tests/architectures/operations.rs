@@ -143,6 +143,21 @@ fn reductions() -> Vec<Box<dyn Subject>> {
         function("unbiased_variance", |_, a, _, _| {
             shaped!(a => Batch; 5, 2).variance_along::<1>(1).reshape_dyn()
         }),
+        function("top_k", |_, a, b, _| {
+            let (best, chosen) = shaped!(a => Batch; 7).top_k::<3>();
+            (best * shaped!(b => Batch; 7).take(chosen)).reshape_dyn()
+        }),
+        function("sort", |_, a, b, _| {
+            let (sorted, order) = shaped!(a => Batch; 5).sort();
+            order.equals(2).select(sorted, shaped!(b => Batch; 5).take(order)).reshape_dyn()
+        }),
+        function("argmax_rows", |_, a, b, _| {
+            shaped!(b => 5, 2).rows(shaped!(a => Batch; 2, 5).argmax()).reshape_dyn()
+        }),
+        function("scatter_add", |_, a, b, _| {
+            let positions = shaped!(b => Batch; 4, 2).argmax();
+            shaped!(a => Batch; 4).scatter_add(positions, Length::<Size<3>>::known()).reshape_dyn()
+        }),
         function("max_along", |_, a, _, _| {
             shaped!(a => Batch; 11, 2).max_along::<1>().reshape_dyn()
         }),

@@ -38,7 +38,9 @@ pub(super) struct Reader {
 
 impl Reader {
     pub fn beside(path: &Path) -> Outcome<Self> {
-        Ok(Self { folder: Folder::of(path)?, elements: 0, bytes: 0 })
+        // The file itself is held until all of its tensors have been read.
+        let bytes = path.metadata().map_or(0, |own| own.len());
+        Ok(Self { folder: Folder::of(path)?, elements: 0, bytes })
     }
 
     pub fn read(&mut self, tensor: proto::Tensor) -> Outcome<Stored> {
@@ -49,7 +51,8 @@ impl Reader {
         let needed = (len as u64 * u64::from(element.bits())).div_ceil(8);
         self.elements += len;
         self.bytes += len as u64 * if element.is_float() && element.bits() < 64 { 4 } else { 8 };
-        let fits = check_memory(self.bytes).map_err(|cause| cause.to_string());
+        let fits = check_memory(self.bytes + if tensor.is_external { needed } else { 0 })
+            .map_err(|cause| cause.to_string());
         let bytes = if tensor.is_external {
             fits.clone().and_then(|()| self.folder.read(&tensor.external_data, needed))?
         } else {

@@ -1,6 +1,7 @@
 //! The shape-typed handles that `forward` computes with.
 
 mod along;
+mod choice;
 mod feed;
 mod functions;
 mod gradient;
@@ -15,6 +16,7 @@ mod tensors;
 use std::marker::PhantomData;
 
 pub(crate) use along::{first_maximum, largest_along, tournament};
+pub use choice::Choice;
 pub use feed::{Argument, Feed};
 pub(crate) use functions::atan2;
 pub use layout::Length;
@@ -65,7 +67,7 @@ macro_rules! handles {
     )*};
 }
 
-handles!(Tensor, Indices, Mask);
+handles!(Tensor, Indices, Mask, Choice);
 
 impl Tensor<()> {
     /// A constant, rounded once.

@@ -1,0 +1,66 @@
+//! A small mixture of experts, which its budgets test, and choices that rounding changes.
+
+use ndarray::{Array, array};
+use ulpine::prelude::*;
+use ulpine::{FindingKind, Result, Status};
+use ulpine_tests::formula::Formula;
+
+use crate::subject::shaped;
+
+#[derive(Model, Init)]
+struct Expert {
+    up: Linear<8, 16>,
+    down: Linear<16, 8>,
+}
+
+#[derive(Model, Init)]
+#[budgets(case = one_step, output = 1e-6)]
+struct Mixture {
+    #[budget(relative_grad = 1e-5, update = 1e-7)]
+    router: LinearNoBias<8, 4>,
+    #[budget(relative_grad = 1e-5, update = 1e-7)]
+    experts: [Expert; 4],
+}
+
+#[forward]
+impl Mixture {
+    fn forward(&self, x: Tensor![Batch; 8]) -> Tensor![Batch; 8] {
+        let scores = self.router.forward(x);
+        let (best, chosen) = scores.top_k::<2>();
+        let shares = best.softmax().scatter_add(chosen, scores.length::<1>());
+        let each = self.experts.iter().zip(shares.unstack(Along::<1>));
+        each.fold(x, |sum, (Expert { up, down }, share)| {
+            sum + down.forward(up.forward(x).silu()) * share.unsqueeze::<1>()
+        })
+    }
+}
+
+fn one_step() -> Result<Step<Mixture>> {
+    let mut rng = Rng::new(0);
+    let [x, y] = [(); 2].map(|()| Array::from_shape_simple_fn((32, 8), || rng.normal(1.0)));
+    let mut optimizer = Optimizer::new(Sgd { rate: 0.1, ..Sgd::default() })?;
+    Mixture::seeded(0).bound_step::<f32>(&(x, y), mse, &mut optimizer)
+}
+
+#[test]
+fn a_mixture_whose_scores_do_not_tie_is_tight() -> Result<()> {
+    let step = one_step()?;
+    assert!(step.report().tensors().all(|(_, own)| own.status() == Status::Tight), "{step}");
+    assert!(step.report().kinks().is_empty(), "{step}");
+    Ok(())
+}
+
+#[test]
+fn a_choice_that_rounding_changes_is_a_true_error_and_a_finding() -> Result<()> {
+    // In f32 the second score loses what makes it the larger.
+    let pick = Formula::new(|scores, rewards| {
+        let best = (shaped!(scores => 2) + 1.0).top_k::<1>().1;
+        shaped!(rewards => 2).take(best).reshape_dyn()
+    });
+    let input = (Approx::new(&array![0_f32, 1e-9]), Approx::new(&array![10_f32, 17.0]));
+    let found = pick.bound_output::<f32>(&input)?;
+    assert_eq!((found.values()[[0]], found.status()), (10.0, Status::Tight));
+    assert!((7.0..7.001).contains(&found.error()));
+    assert_eq!(found.report().findings()?.of_kind(FindingKind::Branch).count(), 1);
+    Ok(())
+}
