@@ -61,6 +61,8 @@ fn a_choice_that_rounding_changes_is_a_true_error_and_a_finding() -> Result<()> 
     let found = pick.bound_output::<f32>(&input)?;
     assert_eq!((found.values()[[0]], found.status()), (10.0, Status::Tight));
     assert!((7.0..7.001).contains(&found.error()));
-    assert_eq!(found.report().findings()?.of_kind(FindingKind::Branch).count(), 1);
+    let findings = found.report().findings()?;
+    let mut branches = findings.of_kind(FindingKind::Branch);
+    assert!(branches.any(|own| own.to_string().contains("top_k")), "{findings}");
     Ok(())
 }
