@@ -78,10 +78,10 @@ impl<'a> Tightening<'a> {
         let (request, untied) = (self.request, self.untied.as_ref());
         // Declared errors grow as radii do, at any precision.
         let mut may_give_up = may_raise && !sources.declare_errors();
-        // What one attempt above f64 has left loose may need its bits in the update too.
-        let may_hand_over = !self.has_been_raised;
         loop {
             may_give_up &= search.may_rise();
+            // What that leaves loose needs a further attempt, with all its bits in the update too.
+            let may_hand_over = may_raise && search.may_rise() && !self.has_been_raised;
             let attempt =
                 Attempt { sources, untied, bits: search.bits, may_give_up, may_hand_over };
             match request.attempt(attempt, self.computed, open)? {

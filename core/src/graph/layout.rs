@@ -137,12 +137,13 @@ impl Var {
 
     #[track_caller]
     pub(crate) fn concat(parts: &[Self], axis: usize) -> Self {
-        let adds_nothing = |part: &Self| part.dims().get(axis) == Some(&0);
-        let filled = Vec::from_iter(parts.iter().copied().filter(|part| !adds_nothing(part)));
+        let shapes = Vec::from_iter(parts.iter().map(|part| part.dims()));
+        // The empty parts are checked, and then left out.
+        let is_filled = |at: &usize| shapes[*at].get(axis) != Some(&0);
+        let filled = Vec::from_iter((0..parts.len()).filter(is_filled).map(|at| parts[at]));
         Self::push(Op::Concat(axis), if filled.is_empty() { parts } else { &filled }, |args| {
             let without_axis =
                 |dims: &[usize]| Some([dims.get(..axis)?, dims.get(axis + 1..)?].concat());
-            let shapes: Vec<&[usize]> = args.iter().map(|arg| &arg.dims[..]).collect();
             let mut dims = (shapes.first().and_then(|first| without_axis(first)))
                 .filter(|rest| shapes.iter().all(|dims| without_axis(dims).as_ref() == Some(rest)))
                 .ok_or_else(|| format!("shapes {shapes:?} cannot be joined along axis {axis}"))?;

@@ -52,10 +52,11 @@ impl<'a> Lowering<'a> {
         [storage, accumulator, master][tier as usize]
     }
 
-    /// As under autocast, a loss is as wide as the master weights. A profile covers that, since it
-    /// only leaves roundings out.
+    /// As under autocast, a loss is as wide as the master weights, if it is computed that finely. A
+    /// profile covers that, since it only leaves roundings out.
     fn stored_in(&self, node: &Node) -> BinaryFormat {
-        self.format(if node.place.is_loss { Tier::Master } else { node.stored_in() })
+        let is_wide = node.place.is_loss && self.precision.accumulator.holds(self.precision.master);
+        self.format(if is_wide { Tier::Master } else { node.stored_in() })
     }
 
     /// The loss and the optimizer take what they read as it was stored.
@@ -73,9 +74,13 @@ impl<'a> Lowering<'a> {
     /// An operation that is no built-in's and adds up no terms rounds once, straight to storage.
     fn computed_in(&self, node: &Node) -> BinaryFormat {
         let adds_terms = node.adds() && !matches!(node.op, Op::Map(_));
+        let is_whole = |&arg: &NodeId| self.origin(arg).kind == Kind::Whole;
         match node.op {
             Op::Map(Elementwise::Cast(format)) => format,
             Op::StandIn(_) => BinaryFormat::F32,
+            // A narrow format could not tell large positions apart.
+            Op::Map(Elementwise::Greater) if node.args.iter().any(is_whole) => BinaryFormat::F32,
+            _ if node.kind == Kind::Whole => BinaryFormat::F32,
             _ if adds_terms || node.place.within.is_some() => self.format(node.computed_in()),
             _ => self.stored_in(node),
         }

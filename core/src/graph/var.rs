@@ -91,7 +91,7 @@ impl Var {
                 [a, b] => infer(&[&graph[a], &graph[b]]),
                 _ => infer(&args.iter().map(|&arg| &graph[arg]).collect::<Vec<_>>()),
             }?;
-            // Only a cache and its views may be empty. Joining drops them, so no result reads one.
+            // Only a cache and its views may be empty. Joining drops them, so no element is read.
             let reads_empty = args.iter().any(|&arg| graph[arg].dims.contains(&0));
             let may_be_empty = match op {
                 Op::Source(..) => trace.addresses.has_empty_input(),
@@ -108,6 +108,8 @@ impl Var {
                 Some(1..=MAX_ELEMENTS) => {}
                 _ => return Err(format!("shape {dims:?} must have between 1 and 2^32 elements")),
             }
+            // With no elements to move, any rearrangement is a reshape.
+            let (op, args) = if reads_empty { (Op::Reshape, args[..1].into()) } else { (op, args) };
             let place = trace.place(caller);
             let format =
                 if let Op::Map(Elementwise::Cast(format)) = op { Some(format) } else { None };

@@ -66,3 +66,14 @@ fn a_choice_that_rounding_changes_is_a_true_error_and_a_finding() -> Result<()> 
     assert!(branches.any(|own| own.to_string().contains("top_k")), "{findings}");
     Ok(())
 }
+
+#[test]
+fn positions_are_whole_in_a_format_that_could_not_count_so_far() -> Result<()> {
+    let pick = Formula::new(|scores, rewards| {
+        shaped!(rewards => 1000).take(shaped!(scores => 1000).top_k::<1>().1).reshape_dyn()
+    });
+    let only_at_301 = Approx::new(&Array::from_shape_fn(1000, |at| f32::from(at == 301)));
+    let found = pick.bound_output::<ulpine::formats::BF16>(&(&only_at_301, &only_at_301))?;
+    assert_eq!((found.values()[[0]], found.error()), (1.0, 0.0));
+    Ok(())
+}

@@ -30,6 +30,7 @@ impl Attention {
         past: Kept<Past>,
     ) -> (Tensor![Batch, Seq; 3], Kept<Plus<Past, Seq>>) {
         let (x, start) = (self.norm.forward(x), past.length::<2>().get());
+        _ = past.unstack(Along::<1>)[0].named("first_head");
         let queries = self.q.forward(x).split_heads().rotary(100.0, start as u32);
         let keys =
             past.append(Along::<2>, self.k.forward(x).split_heads().rotary(100.0, start as u32));
@@ -151,6 +152,9 @@ impl OnCache {
 fn nothing_is_computed_from_an_empty_cache() {
     let refusal =
         |function| OnCache(function).predict::<f32>(&Array::<f32, _>::zeros(0)).unwrap_err();
+    let other_rank =
+        |x: Tensor![Past]| x.concat_dyn::<Tensor![1, 1]>(0, <Tensor![1, 1]>::zeros()).sum() + x;
+    assert_mentions(refusal(other_rank), &["cannot be joined along axis 0"]);
     assert_mentions(refusal(|x| x), &["an output cannot be empty"]);
     assert_mentions(refusal(|x| x.softmax()), &["an empty tensor can only be"]);
     assert_mentions(refusal(|x| x - x.mean()), &["an empty tensor can only be"]);
