@@ -5,9 +5,7 @@ Times are CPU times. Memory is the peak beyond what was resident before, over th
 
 import argparse
 import os
-import time
 from collections.abc import Callable
-from pathlib import Path
 
 os.environ["RAYON_NUM_THREADS"] = "1"
 

@@ -22,8 +22,8 @@ import torch
 import transformers
 import ulpine
 from measuring import cpu_seconds, with_extra_bytes
-from workloads import WORKLOADS, export, load
 from torch import Tensor, nn
+from workloads import WORKLOADS, export, load
 
 PYTORCH_PASSES = 3
 INTERFACES = ("rust", "command", "python")

@@ -8,7 +8,6 @@ import copy
 import statistics
 import time
 from collections.abc import Callable
-from pathlib import Path
 
 import torch
 import ulpine
@@ -82,7 +81,12 @@ def language_model(name: str) -> None:
     wide = candidate.double()
     with torch.no_grad():
         theirs = seconds(lambda: wide(tokens), 5)
-    show(f"{name.partition('/')[2]}, by module", ours, theirs, f"{extra / 2**30:.2f} GiB beyond the models")
+    show(
+        f"{name.partition('/')[2]}, by module",
+        ours,
+        theirs,
+        f"{extra / 2**30:.2f} GiB beyond the models",
+    )
 
 
 def main() -> None:

@@ -113,10 +113,14 @@ def operations() -> dict[str, Case]:
         "mean_along": Case(lambda a, b: a.mean(0), (3, 5, 2)),
         "variance": Case(lambda a, b: a.var(2, correction=0), (3, 2, 5)),
         "unbiased_variance": Case(lambda a, b: a.var(1), (3, 5, 2)),
-        "top_k": Case(lambda a, b: a.topk(3).values * b.gather(1, a.topk(3).indices), (3, 7), (3, 7)),
+        "top_k": Case(
+            lambda a, b: a.topk(3).values * b.gather(1, a.topk(3).indices), (3, 7), (3, 7)
+        ),
         "sort": Case(by_order, (3, 5), (3, 5), ties=True),
         "argmax_rows": Case(lambda a, b: b[a.argmax(-1)], (3, 2, 5), (5, 2), ties=True),
-        "scatter_add": Case(lambda a, b: a.new_zeros(3, 3).scatter_add(1, b.argmax(-1), a), (3, 4), (3, 4, 2)),
+        "scatter_add": Case(
+            lambda a, b: a.new_zeros(3, 3).scatter_add(1, b.argmax(-1), a), (3, 4), (3, 4, 2)
+        ),
         "max_along": Case(lambda a, b: a.max(1).values, (3, 11, 2), ties=True),
         "max_along_last": Case(lambda a, b: a.max(1).values, (3, 6), ties=True),
         "max_along_one": Case(lambda a, b: a.max(1).values, (3, 1)),
