@@ -6,7 +6,6 @@ The cases here mirror those of `operations.rs` and `layers.rs` there, name for n
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from itertools import accumulate
 
 import torch
 from make_fixtures import FIXTURE, main, uniform
@@ -76,7 +75,10 @@ def by_order(a: Tensor, b: Tensor) -> Tensor:
 
 
 def decaying_sums(a: Tensor, _: Tensor) -> Tensor:
-    return torch.stack(list(accumulate(a.unbind(1), lambda total, x: total / 2 + x)), 2)
+    sums = list(a.unbind(1))
+    for at in range(1, len(sums)):
+        sums[at] = sums[at - 1] / 2 + sums[at]
+    return torch.stack(sums, 2)
 
 
 def operations() -> dict[str, Case]:

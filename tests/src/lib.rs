@@ -68,6 +68,7 @@ mod manual {
         programs: "docs/programs.md",
         recipes: "docs/recipes.md",
         scaled_formats: "docs/scaled-formats.md",
+        sizes: "docs/sizes.md",
         training: "docs/training.md",
     }
 }

@@ -183,7 +183,13 @@ impl Program {
             #[cfg(feature = "files")]
             filing: Default::default(),
             last_step: Arc::new(last_step),
-            nodes: tree_of(results.iter().map(|(key, _)| key.clone()).zip(nodes)),
+            nodes: tree_of(
+                results
+                    .iter()
+                    .map(|(key, _)| key.clone())
+                    .zip(nodes)
+                    .filter(|own| lowered.graph[own.1].len() > 0),
+            ),
         };
         Ok(Some((report, results)))
     }

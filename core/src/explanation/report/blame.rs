@@ -62,7 +62,7 @@ impl Report {
     }
 
     fn blame_at(&self, key: &str, tensor: &Bounded, element: usize) -> Result<Blame> {
-        let earlier = || Error::Invalid(format!("{key:?} was not computed by the last step"));
+        let earlier = || Error::Invalid(format!("the last step computed no element of {key:?}"));
         let node = *self.nodes.get(key).ok_or_else(earlier)?;
         let (kept_step, method, bits) = (&*self.last_step, self.bound, self.bits);
         let question = Question { kept_step, method, bits, key, node, tensor, element };

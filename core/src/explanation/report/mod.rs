@@ -56,7 +56,7 @@ pub struct Report {
     /// The updates that the steps before the last one lost.
     pub(crate) lost: Lost,
     pub(crate) last_step: Arc<KeptStep>,
-    /// The node in `last_step` of each of that step's results, by key.
+    /// The node in `last_step` of each of that step's results that has elements, by key.
     pub(crate) nodes: BTreeMap<Key, NodeId>,
     /// What [`Report::blame`] has found, by key: budgets and the page ask about the same results.
     pub(crate) blamed: Arc<Mutex<HashMap<String, Blame>>>,
