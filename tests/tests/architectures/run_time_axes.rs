@@ -93,7 +93,7 @@ fn an_empty_cache_is_no_obstacle_to_any_analysis() -> Result<()> {
         assert!((1e-9..1e-3).contains(&nodes.output.0.error()), "{nodes}");
         nodes.report().findings()?;
         nodes.blame("output/prediction.0")?;
-        assert_mentions(nodes.blame("input/past").unwrap_err(), &["no element"]);
+        assert_mentions(nodes.blame("named/first_head").unwrap_err(), &["no element"]);
         assert!(nodes.report().to_html().contains("prediction"));
     }
     assert!(context.runtime::<Real>()?.input.past.is_empty());
