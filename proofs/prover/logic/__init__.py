@@ -1,0 +1,1 @@
+"""Formulas, the facts that they may use, and the solver."""

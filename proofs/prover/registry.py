@@ -1,0 +1,45 @@
+"""The list of the proofs that `proofs/check` runs."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from .logic.path import explore
+
+
+@dataclass(frozen=True)
+class Proof:
+    name: str
+    tool: str
+    # Gives the number of theorems that it has shown, or raises.
+    run: Callable[[], int]
+
+
+PROOFS: dict[str, Proof] = {}
+
+
+def register(name: str, tool: str, run: Callable[[], int]) -> None:
+    if name in PROOFS:
+        raise NameError(f"two proofs are called `{name}`")
+    PROOFS[name] = Proof(name, tool, run)
+
+
+def _name(function: Callable[..., None]) -> str:
+    return f"{function.__module__.rpartition('.')[2]}.{function.__name__}"
+
+
+def claim(function: Callable[[], None]) -> Callable[[], None]:
+    """Has Z3 prove what the function shows, along every path."""
+    register(_name(function), "Z3", partial(explore, function))
+    return function
+
+
+def claim_for_each(cases: Iterable[Any]) -> Callable[[Callable[[Any], None]], None]:
+    """One claim for each case, which the function takes as its argument."""
+
+    def each(function: Callable[[Any], None]) -> None:
+        for case in cases:
+            register(f"{_name(function)}[{case}]", "Z3", partial(explore, partial(function, case)))
+
+    return each
