@@ -50,6 +50,17 @@ class Float(F64, Opaque):
         assume(implies(value < 0, is_negative), implies(value > 0, not_(is_negative)))
         return Float(value, is_nan, all_of(not_(is_nan), is_beyond), is_negative)
 
+    def _identity(self) -> tuple[object, ...]:
+        fields = (self.value, self.is_nan, self.is_infinite, self.is_negative)
+        return tuple(own if isinstance(own, bool) else ("term", own.get_id()) for own in fields)
+
+    def __eq__(self, other: object) -> bool:
+        """Whether they are the same terms, so that an operation on them is done once."""
+        return isinstance(other, Float) and self._identity() == other._identity()
+
+    def __hash__(self) -> int:
+        return hash(self._identity())
+
     @cached_property
     def is_finite(self) -> Term:
         return not_(any_of(self.is_nan, self.is_infinite))

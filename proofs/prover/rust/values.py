@@ -53,6 +53,9 @@ class Struct:
     fields: dict[str, Value]
     variant: str = ""
 
+    def __hash__(self) -> int:
+        return hash((self.name, *self.fields.values()))
+
     def __getattr__(self, name: str) -> Value:
         try:
             return self.fields[name.removeprefix("_")]
