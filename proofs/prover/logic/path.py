@@ -8,7 +8,7 @@ from typing import Any
 
 import z3
 
-from .solver import solve
+from .solver import Solver, solve
 from .terms import Term, all_of, implies, not_
 
 # A branch that this much effort cannot rule out is followed.
@@ -31,6 +31,7 @@ class Unreachable(Exception):
 class Path:
     # The side that each branch takes. Beyond the given ones, the path chooses.
     sides: list[bool]
+    solver: Solver = solve
     taken: int = 0
     untried: list[list[bool]] = field(default_factory=list)
     assumptions: list[Term] = field(default_factory=list)
@@ -109,13 +110,13 @@ def show(name: str, premise: Term, *conclusions: Term) -> None:
     for conclusion in conclusions:
         _prove(name, implies(premise, conclusion))
     if not path.is_witnessed.get(name):
-        path.is_witnessed[name] = solve([*path.assumptions, premise])[0] == z3.sat
+        path.is_witnessed[name] = path.solver([*path.assumptions, premise])[0] == z3.sat
 
 
 def _prove(name: str, goal: Term) -> None:
     if goal is True:
         return
-    outcome, model = solve([*current().assumptions, not_(goal)])
+    outcome, model = current().solver([*current().assumptions, not_(goal)])
     if outcome == z3.sat:
         raise Refuted(f"“{name}” fails at {_described(model)}")
     if outcome == z3.unknown:
@@ -137,12 +138,12 @@ def _described(model: Any) -> str:
     return ", ".join(f"{own.name()} = {shown(model[own])}" for own in unknowns)
 
 
-def explore(claim: Callable[[], None]) -> int:
+def explore(claim: Callable[[], None], solver: Solver = solve) -> int:
     """Runs `claim` along every path, and returns the number of its goals."""
     untried: list[list[bool]] = [[]]
     is_witnessed: dict[str, bool] = {}
     while untried:
-        _paths.append(path := Path(untried.pop(), is_witnessed=is_witnessed))
+        _paths.append(path := Path(untried.pop(), solver, is_witnessed=is_witnessed))
         try:
             with suppress(Unreachable):
                 claim()

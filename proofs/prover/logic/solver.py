@@ -1,11 +1,13 @@
 """Asks Z3 whether some formulas can all hold."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import z3
 
 from .terms import Term, as_term
+
+Solver = Callable[[Sequence[Term]], tuple[Any, Any]]
 
 # Z3 counts its own work, so the outcome does not depend on the machine or on its load. A search
 # that went astray often ends at once with another seed, so short attempts come first.

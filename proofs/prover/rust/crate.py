@@ -1,6 +1,7 @@
 """The items of the crate `ulpine`, found by their paths as the compiler finds them."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
@@ -10,6 +11,7 @@ from .syntax import Node, Unsupported, parse_file, parse_items
 
 SOURCE = Path(__file__).parents[3] / "core" / "src"
 
+_DEPTH_OF_MACROS = 3
 _DEFINITIONS = (
     *("function_item", "function_signature_item", "const_item", "static_item"),
     *("struct_item", "enum_item", "trait_item", "type_item"),
@@ -73,17 +75,17 @@ class Module:
     def impls(self) -> list[Item]:
         return self._all.impls
 
-    def expanded(self, body: Node) -> Iterator[tuple[Node, str]]:
+    def expanded(self, body: Node, depth: int = 0) -> Iterator[tuple[Node, str]]:
         for node, attributes in _attributed(body):
             call = node.parts[0] if node.kind == "expression_statement" else node
             if call.kind != "macro_invocation":
                 yield node, attributes
                 continue
-            # What a macro that cannot be expanded would define is missing, and fails where it is used.
-            try:
-                yield from list(self.expanded(parse_items(self.expansion(call), call.place)))
-            except (Unsupported, KeyError):
-                continue
+            # If a macro cannot be expanded, its items are missing, and fail where they are used.
+            if depth < _DEPTH_OF_MACROS:
+                with suppress(Unsupported, KeyError):
+                    written = parse_items(self.expansion(call), call.place)
+                    yield from list(self.expanded(written, depth + 1))
 
     def expansion(self, call: Node) -> str:
         definition = self.find(call["macro"].text + "!")

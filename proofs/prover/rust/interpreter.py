@@ -49,7 +49,12 @@ class Interpreter:
         handler = getattr(self, f"_{node.kind}", None)
         if not handler:
             raise node.unsupported()
-        return self.observe(node, handler(node, frame, expected), frame)
+        try:
+            return self.observe(node, handler(node, frame, expected), frame)
+        except Exception as error:
+            if node.kind == "call_expression" or not hasattr(error, "__notes__"):
+                error.add_note(f"at {node.place}, in `{node.text.splitlines()[0]}`")
+            raise
 
     def _typed(self, node: Node, frame: Frame, kind: Type | None) -> Value:
         return coerced(self.evaluate(node, frame, kind), kind)
@@ -196,8 +201,7 @@ class Interpreter:
         kind = frame.type(path)
         if not isinstance(kind, Type):
             raise node.unsupported("a type that cannot be inferred")
-        item = types.definition(kind)
-        if item and item.node.kind == "trait_item":
+        if item := types.trait_of(kind):
             if item.members[name].node.kind != "const_item":
                 return lambda own, *rest: self._of_trait(kind, name, own, *rest)
             if not expected:

@@ -7,7 +7,7 @@ from .syntax import Node
 # What a variable matched: text, or for a repetition a list of those.
 Matches = dict[str, Any]
 
-_ONE_TOKEN = ("ident", "tt", "literal")
+_ONE_TOKEN = ("ident", "tt", "literal", "block")
 
 
 def expand(definition: Node, call: Node) -> str:
@@ -51,7 +51,11 @@ def _match(patterns: list[Node], tokens: list[Node], matches: Matches) -> int | 
 
 def _match_fragment(pattern: Node, tokens: list[Node], following: str, matches: Matches) -> int:
     kind, ends = pattern["type"].text, (",", ";", "=>", following)
-    stops = (index for index, own in enumerate(tokens) if own.text in ends)
+    stops = (
+        index
+        for index, own in enumerate(tokens)
+        if own.text in ends or (kind == "ty" and own.text.startswith("{"))
+    )
     length = 1 if kind in _ONE_TOKEN else next(stops, len(tokens))
     text = " ".join(own.text for own in tokens[:length])
     matches[pattern["name"].text] = f"({text})" if kind == "expr" else text

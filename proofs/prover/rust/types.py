@@ -96,6 +96,12 @@ def definition(kind: Type) -> Item | None:
     return _DEFINITIONS.get(kind.name)
 
 
+def trait_of(kind: Type) -> Item | None:
+    """A struct of the crate may have the name of a trait of the library, as `Add` does."""
+    item = definition(kind)
+    return item if item and item.node.kind == "trait_item" else None
+
+
 @dataclass(frozen=True)
 class Variable:
     """A generic parameter in a type that is being matched."""
@@ -162,7 +168,7 @@ def _candidates(kind: Type, name: str) -> list[tuple[Type | None, Member]]:
     for impl in _impls():
         if (generics := impl.generics_for(kind)) is None:
             continue
-        trait = definition(impl.trait) if impl.trait else None
+        trait = trait_of(impl.trait) if impl.trait else None
         if own := impl.item.members.get(name):
             found.append((impl.trait, Member(own, generics)))
         elif trait and impl.trait and (default := trait.members.get(name)):
