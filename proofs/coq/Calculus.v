@@ -135,7 +135,9 @@ Theorem ln_rises a b : 0 < a /\ 0 < b -> rises ln a b.
 Proof. split; now apply ln_le. Qed.
 
 Theorem tanh_rises a b : rises tanh a b.
-Proof. apply (rises_by_slope _ _ _ _ slope_of_tanh). intros. apply tanh_slope_is_positive, exp_pos. Qed.
+Proof.
+  apply (rises_by_slope _ _ _ _ slope_of_tanh). intros. apply tanh_slope_is_positive, exp_pos.
+Qed.
 
 Theorem erf_rises a b : rises erf a b.
 Proof. apply (rises_by_slope _ _ _ _ slope_of_erf erf_slope_is_positive). Qed.

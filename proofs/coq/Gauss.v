@@ -83,7 +83,7 @@ Proof.
     apply derivable_pt_lim_plus; [apply derivable_pt_lim_mult |];
       apply is_derive_Reals; auto using slope_of_area, slope_of_remainder.
   - assert (start : area 0 = 0) by apply (RInt_point 0 bell).
-    rewrite start, remainder_at_zero, Rabs_R0, Rmult_0_l in same. apply Rabs_eq_0 in same. lra.
+    rewrite start, remainder_at_zero, Rabs_R0, !Rmult_0_l in same. apply Rabs_eq_0 in same. lra.
 Qed.
 
 Lemma area_is_bounded x : - (sqrt PI / 2) <= area x <= sqrt PI / 2.

@@ -83,7 +83,7 @@ Proof.
 Qed.
 
 Lemma ulp_of_small x : Rabs x < 2 * MIN_NORMAL -> ulp radix2 exponent64 x = MIN_POSITIVE.
-Proof. rewrite <- twice_a_power. apply ulp_FLT_small; routine. Qed.
+Proof. rewrite <- twice_a_power. apply (ulp_FLT_small radix2 (-1074) 53). Qed.
 
 Lemma absolute_error x : Rabs x < 2 * MIN_NORMAL -> Rabs (round64 x - x) <= MIN_POSITIVE / 2.
 Proof.
@@ -246,7 +246,8 @@ Proof.
   destruct (Rlt_or_le (Rabs r) (2 * MIN_NORMAL)) as [small | large].
   - left. rewrite ulp_of_small; lra.
   - right. assert (r <> 0) by (split_Rabs; lra). unfold binade. both_sides; [easy |].
-    rewrite ulp_neq_0, (cexp_FLT_FLX radix2 (-1074) 53) by (easy || (change (MIN_NORMAL <= Rabs r); lra)).
+    assert (MIN_NORMAL <= Rabs r) by lra.
+    rewrite ulp_neq_0, (cexp_FLT_FLX radix2 (-1074) 53) by easy.
     change (/ 2) with (power_of_two (-1)). rewrite <- !bpow_plus.
     apply bpow_le. unfold cexp, FLX_exp. lia.
 Qed.
@@ -365,7 +366,9 @@ Proof.
 Qed.
 
 Lemma product_has_48_bits a b : is_f32 a -> is_f32 b -> has_48_bits (a * b).
-Proof. intros. now apply (generic_format_FLX_FLT _ (-298)), generic_format_FLT, product_of_f32s. Qed.
+Proof.
+  intros. now apply (generic_format_FLX_FLT _ (-298)), generic_format_FLT, product_of_f32s.
+Qed.
 
 Lemma f32_has_48_bits a : is_f32 a -> has_48_bits a.
 Proof.

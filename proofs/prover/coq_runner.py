@@ -53,6 +53,8 @@ def check(modules: Mapping[str, str]) -> int:
 
 def _compile(folder: Path, module: str, text: str) -> str:
     """Compiles the text after the files that it imports, and gives what Coq prints."""
+    if re.search(r"\bAdmitted\b", text):
+        raise Unproved(f"{module}.v leaves a proof unfinished")
     for name in " ".join(IMPORT.findall(text)).split():
         source = SOURCES / f"{name}.v"
         if source.exists() and not (folder / source.name).exists():

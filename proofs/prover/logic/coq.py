@@ -13,13 +13,15 @@ INFIX = {
     z3.Z3_OP_DISTINCT: "<>",
     z3.Z3_OP_LE: "<=",
     z3.Z3_OP_LT: "<",
-    z3.Z3_OP_GE: ">=",
-    z3.Z3_OP_GT: ">",
     z3.Z3_OP_ADD: "+",
     z3.Z3_OP_SUB: "-",
     z3.Z3_OP_MUL: "*",
     z3.Z3_OP_DIV: "/",
 }
+# Python turns some comparisons round as it builds them. So that Coq's side need not follow that,
+# an inequality is written with its lesser side first, and an equation with its number last.
+MIRRORED = {z3.Z3_OP_GE: z3.Z3_OP_LE, z3.Z3_OP_GT: z3.Z3_OP_LT}
+SYMMETRIC = {z3.Z3_OP_EQ, z3.Z3_OP_DISTINCT}
 # `coq/Definitions.v` has those that Coq's library lacks.
 PREFIX = {
     z3.Z3_OP_NOT: "~",
@@ -41,6 +43,10 @@ def _written(term: Term) -> str:
     if z3.is_rational_value(term):
         return _number(term.numerator_as_long(), term.denominator_as_long())
     kind, parts = term.decl().kind(), [_written(own) for own in term.children()]
+    if kind in MIRRORED:
+        kind, parts = MIRRORED[kind], parts[::-1]
+    if kind in SYMMETRIC and z3.is_rational_value(term.arg(0)):
+        parts.reverse()
     if kind in INFIX:
         return "(" + f" {INFIX[kind]} ".join(parts) + ")"
     name = str(term.decl().name()) if kind == z3.Z3_OP_UNINTERPRETED else PREFIX[kind]
