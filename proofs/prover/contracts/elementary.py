@@ -1,0 +1,33 @@
+"""What the rules assume of the functions of `elementary::enclose`, as that module documents it."""
+
+from functools import partial
+
+from ..logic.rounding import MIN_NORMAL
+from ..logic.terms import Term, all_of, greater_of, if_, implies, size, within
+from ..rust.floats import Float
+from .contract import summary
+from .exact import FUNCTIONS, Exact, Function
+
+
+def is_narrow(enclosure: tuple[Float, Float]) -> Term:
+    """The error is infinite exactly if the value is not finite. Else it is far from this limit."""
+    value, error = enclosure
+    is_small = error.value <= greater_of(size(value.value), MIN_NORMAL / 2)
+    is_proper = if_(value.is_finite, is_small, error.is_infinite)
+    return all_of(error.compared(">=", 0.0), is_proper)
+
+
+def is_enclosure(function: Function, enclosure: tuple[Float, Float], x: Float) -> Term:
+    (value, error), y = enclosure, function(Exact.of(x))
+    is_inside = all_of(y.is_real, within(y.value - value.value, error.value))
+    return all_of(is_narrow(enclosure), implies(value.is_finite, is_inside))
+
+
+def unknown_enclosure(name: str) -> tuple[Float, Float]:
+    return Float.unknown(name), Float.unknown(f"error of {name}")
+
+
+SUMMARIES = {
+    own.path: summary(own.path, partial(is_enclosure, own), unknown_enclosure)
+    for own in FUNCTIONS.values()
+}
