@@ -3,7 +3,7 @@
 From Coq Require Import Reals Lra Psatz Machin.
 From Coquelicot Require Import Coquelicot.
 From Flocq Require Import Core.
-From Ulpine Require Import Definitions Formulas Gauss.
+From Ulpine Require Import Definitions Formulas Gauss Waves.
 
 Notation HALF_PI := (half_pi 0).
 Notation BELL_PEAK := (bell_peak 0).
@@ -35,6 +35,45 @@ Proof. pose proof digits_of_root_of_pi. unfold bell_peak. field. lra. Qed.
 
 Lemma peak_is_positive : 0 < BELL_PEAK.
 Proof. pose proof digits_of_root_of_pi. pose proof peak_times_root. nra. Qed.
+
+(** The first terms of the series of ln ((1 + t) / (1 - t)). *)
+Fixpoint ln_series (terms : nat) (t : R) : R :=
+  match terms with
+  | O => 0
+  | S n => ln_series n t + 2 * t * (t * t) ^ n / (2 * INR n + 1)
+  end.
+
+Lemma slope_of_ln_series n t :
+  0 <= t < 1 -> is_derive (ln_series n) t (2 * (1 - (t * t) ^ n) / (1 - t * t)).
+Proof.
+  intros range. induction n as [| n earlier]; cbn [ln_series].
+  - auto_derive; [easy |]. field. nra.
+  - pose proof (pos_INR n). auto_derive; [now eexists; apply earlier |].
+    rewrite (is_derive_unique (fun x : R => ln_series n x) _ _ earlier).
+    destruct n; cbn [Init.Nat.pred pow]; [cbn [INR] |]; field; nra.
+Qed.
+
+Lemma rest_of_ln_series n : 0 <= ln 2 - ln_series n (/ 3) <= (/ 9) ^ n.
+Proof.
+  destruct (MVT_cor2 (fun t => ln ((1 + t) / (1 - t)) - ln_series n t)
+    (fun t => 2 / (1 - t * t) * (t * t) ^ n) 0 (/ 3)) as (t & rest & range); [lra | |].
+  - intros t range. assert (slope := slope_of_ln_series n t ltac:(lra)).
+    apply is_derive_Reals. auto_derive.
+    + repeat split; [lra | apply Rdiv_lt_0_compat; lra | eexists; apply slope].
+    + rewrite (is_derive_unique (fun x : R => ln_series n x) _ _ slope). field. nra.
+  - assert (start : ln_series n 0 = 0) by (clear; induction n; cbn [ln_series]; lra).
+    replace ((1 + / 3) / (1 - / 3)) with 2 in rest by field.
+    replace ((1 + 0) / (1 - 0)) with 1 in rest by field. rewrite start, ln_1 in rest.
+    assert (0 <= (t * t) ^ n <= (/ 9) ^ n) by (split; [apply pow_le | apply pow_incr]; nra).
+    assert (0 <= 2 / (1 - t * t) <= 3) by (split; [apply Rle_div_r | apply Rle_div_l]; nra).
+    nra.
+Qed.
+
+Lemma digits_of_ln_2 : 0.693147180559945308 < ln 2 < 0.693147180559945311.
+Proof.
+  pose proof (rest_of_ln_series 19) as series.
+  cbn [ln_series] in series. rewrite !INR_IZR_INZ in series. cbn - [pow] in series. lra.
+Qed.
 
 Theorem constants_are_near :
   7074237752028439 * bpow radix2 (-52) < HALF_PI < 7074237752028441 * bpow radix2 (-52) /\
@@ -220,4 +259,78 @@ Proof.
   - apply (moves_little _ _ _ _ _ _ is_derive_sin away). intros. apply Rabs_le, COS_bound.
   - apply (moves_little _ _ _ _ _ _ is_derive_cos away). intros.
     rewrite Rabs_Ropp. apply Rabs_le, SIN_bound.
+Qed.
+
+(** * Sine and cosine over less than half a period *)
+
+Theorem sine_is_odd x : sin (- x) = - sin x.
+Proof. apply sin_neg. Qed.
+
+Theorem waves_turn_once low high x :
+  low <= x /\ x <= high /\ high - low <= 3 ->
+  turns_once sin cos low high x /\ turns_once cos (fun x => - sin x) low high x.
+Proof. split; apply wave_turns_once; auto using sine_is_a_wave, cosine_is_a_wave; lra. Qed.
+
+Theorem waves_move_with_their_slopes low high a b slope :
+  low <= a <= high /\ low <= b <= high /\ high - low <= 3 ->
+  is_steepest_at_an_end sin cos low high a b slope /\
+  is_steepest_at_an_end cos (fun x => - sin x) low high a b slope.
+Proof.
+  split; apply wave_is_steepest_at_an_end; auto using sine_is_a_wave, cosine_is_a_wave; lra.
+Qed.
+
+(** * Powers of two *)
+
+Lemma two_to_is_positive a : 0 < two_to a.
+Proof. apply exp_pos. Qed.
+
+Lemma two_to_rises a b : a <= b -> two_to a <= two_to b.
+Proof. apply Rle_Rpower. lra. Qed.
+
+Lemma two_to_zero : two_to 0 = 1.
+Proof. apply Rpower_O. lra. Qed.
+
+Lemma two_to_doubles a : two_to (a + 1) = 2 * two_to a.
+Proof. unfold two_to. rewrite Rpower_plus, Rpower_1; lra. Qed.
+
+Theorem powers_of_two_multiply a b : two_to (a + b) = two_to a * two_to b.
+Proof. apply Rpower_plus. Qed.
+
+Theorem powers_of_two_rise a b :
+  0 < two_to a /\
+  (a <= b -> two_to a <= two_to b) /\
+  (a + 1 <= b -> 2 * two_to a <= two_to b) /\
+  (b <= a + 1 -> two_to b <= 2 * two_to a).
+Proof. rewrite <- two_to_doubles. auto 6 using two_to_is_positive, two_to_rises. Qed.
+
+Theorem exp_splits_off_doublings x k :
+  exp x = exp (x - k * ln 2) * two_to k /\
+  within (ln 2 - 6243314768165359 * bpow radix2 (-53)) (bpow radix2 (-55)).
+Proof.
+  split.
+  - unfold two_to, Rpower. rewrite <- exp_plus. f_equal. ring.
+  - pose proof digits_of_ln_2. unfold within. simpl bpow. lra.
+Qed.
+
+Theorem exp_outgrows_powers_of_two x :
+  (0 <= x -> two_to x <= exp x) /\ (2 <= x -> two_to x <= exp x - 1).
+Proof.
+  pose proof digits_of_ln_2. split; intros large; [apply exp_le; nra |].
+  assert (4 <= two_to x).
+  { replace 4 with (two_to (0 + 1 + 1)) by (rewrite !two_to_doubles, two_to_zero; ring).
+    apply two_to_rises. lra. }
+  rewrite (proj1 (exp_splits_off_doublings x x)).
+  assert (1.5 <= exp (x - x * ln 2)) by (pose proof (exp_ineq1_le (x - x * ln 2)); nra). nra.
+Qed.
+
+Theorem ln_1p_grows_slowly x e :
+  0 <= x ->
+  0 <= ln (1 + x) /\ ln (1 + x) <= x /\ (0 <= e /\ x <= two_to e -> ln (1 + x) <= e + 1).
+Proof.
+  intros positive. repeat split.
+  - rewrite <- ln_1. apply ln_le; lra.
+  - rewrite <- ln_exp. apply ln_le, exp_ineq1_le. lra.
+  - intros [large below]. rewrite <- ln_exp. apply ln_le; [lra |].
+    apply Rle_trans with (two_to (e + 1)); [| apply exp_outgrows_powers_of_two; lra].
+    apply two_to_rises in large. rewrite two_to_zero, two_to_doubles in *. lra.
 Qed.

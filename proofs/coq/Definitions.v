@@ -50,4 +50,6 @@ Definition binade (x : R) : R := choose (x = 0) 0 (bpow radix2 (mag radix2 x - 1
 Definition half_pi (_ : R) : R := PI / 2.
 Definition bell_peak (_ : R) : R := 2 / sqrt PI.
 
+Definition two_to (x : R) : R := Rpower 2 x.
+
 Definition erf (x : R) : R := 2 / sqrt PI * RInt (fun t => exp (- (t * t))) 0 x.

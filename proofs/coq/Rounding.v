@@ -340,6 +340,27 @@ Proof.
   - apply f64_near_difference; auto. lra.
 Qed.
 
+Lemma two_to_an_integer e : two_to (IZR e) = power_of_two e.
+Proof. symmetry. apply bpow_exp. Qed.
+
+Lemma f64_short m e :
+  Rabs (IZR m) <= power_of_two 53 -> (-1074 <= e)%Z -> is_f64 (IZR m * power_of_two e).
+Proof.
+  intros short high. apply (generic_inclusion_mag radix2 (FLT_exp e 53)).
+  { unfold exponent64, FLT_exp. lia. }
+  apply generic_format_FLT_FIX, generic_format_FIX; [routine | | now exists (Float radix2 m e)].
+  pose proof (bpow_gt_0 radix2 e).
+  rewrite bpow_plus, Rabs_mult, (Rabs_pos_eq (power_of_two e)); nra.
+Qed.
+
+Theorem short_numbers_are_floats d k :
+  floor d = d /\ floor k = k /\ within d (power_of_two 53) /\ -1074 <= k ->
+  round64 (d * two_to k) = d * two_to k.
+Proof.
+  unfold floor. generalize (Zfloor d) (Zfloor k). intros m e (<- & <- & ?%within_Rabs & ?%le_IZR).
+  rewrite two_to_an_integer. now apply round64_exact, f64_short.
+Qed.
+
 (** * Operations on f32s, carried out in f64
 
     A product of two f32s has 48 bits, and two numbers of 48 bits are too far apart for one

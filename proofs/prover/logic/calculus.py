@@ -3,13 +3,18 @@
 import math
 
 from .statements import fact, function
-from .terms import Term, all_of, any_of, greater_of, implies, lesser_of, real, size, within
+from .terms import Term, all_of, any_of, greater_of, implies, lesser_of, not_, power_of_two
+from .terms import real, size, within
 
 exp, ln, tanh, erf, atan, sin, cos = map(
     function, ["exp", "ln", "tanh", "erf", "atan", "sin", "cos"]
 )
+# 2^x, for any real x.
+two_to = function("two_to")
 # π/2 and 2/√π, as functions of nothing that matters.
 HALF_PI, BELL_PEAK = function("half_pi")(0), function("bell_peak")(0)
+# Each wave with its slope.
+_WAVES = [(sin, cos), (cos, lambda x: -sin(x))]
 
 
 def keeps_from_zero(a: Term, b: Term, least: Term) -> Term:
@@ -105,3 +110,70 @@ def atan_moves_little(a: Term, b: Term, least: Term, slope: Term) -> Term:
 @fact
 def waves_move_little(a: Term, b: Term) -> Term:
     return all_of(within(sin(a) - sin(b), size(a - b)), within(cos(a) - cos(b), size(a - b)))
+
+
+@fact
+def sine_is_odd(x: Term) -> Term:
+    return sin(-x) == -sin(x)
+
+
+@fact
+def waves_turn_once(low: Term, high: Term, x: Term) -> Term:
+    """Over less than half a period, the slopes at the ends show a trough or a crest."""
+
+    def turns_once(f: Term, g: Term) -> Term:
+        has_trough, has_crest = all_of(g(low) <= 0, g(high) >= 0), all_of(g(low) >= 0, g(high) <= 0)
+        return all_of(
+            implies(not_(has_trough), f(x) >= lesser_of(f(low), f(high))),
+            implies(not_(has_crest), f(x) <= greater_of(f(low), f(high))),
+        )
+
+    premise = all_of(low <= x, x <= high, high - low <= 3)
+    return implies(premise, *(turns_once(f, g) for f, g in _WAVES))
+
+
+@fact
+def waves_move_with_their_slopes(low: Term, high: Term, a: Term, b: Term, slope: Term) -> Term:
+    """Between two of its zeros, a wave is steepest at an end of an interval."""
+
+    def moves_little(f: Term, g: Term) -> Term:
+        keeps_its_sign = any_of(all_of(f(low) > 0, f(high) > 0), all_of(f(low) < 0, f(high) < 0))
+        is_gentle = all_of(keeps_its_sign, within(g(low), slope), within(g(high), slope))
+        return implies(is_gentle, within(f(a) - f(b), slope * size(a - b)))
+
+    premise = all_of(all_of(low <= a, a <= high), all_of(low <= b, b <= high), high - low <= 3)
+    return implies(premise, *(moves_little(f, g) for f, g in _WAVES))
+
+
+@fact
+def powers_of_two_multiply(a: Term, b: Term) -> Term:
+    return two_to(a + b) == two_to(a) * two_to(b)
+
+
+@fact
+def powers_of_two_rise(a: Term, b: Term) -> Term:
+    return all_of(
+        two_to(a) > 0,
+        implies(a <= b, two_to(a) <= two_to(b)),
+        implies(a + 1 <= b, 2 * two_to(a) <= two_to(b)),
+        implies(b <= a + 1, two_to(b) <= 2 * two_to(a)),
+    )
+
+
+@fact
+def exp_splits_off_doublings(x: Term, k: Term) -> Term:
+    return all_of(
+        exp(x) == exp(x - k * ln(2)) * two_to(k),
+        within(ln(2) - real(0.6931471805599453), power_of_two(-55)),
+    )
+
+
+@fact
+def exp_outgrows_powers_of_two(x: Term) -> Term:
+    return all_of(implies(x >= 0, exp(x) >= two_to(x)), implies(x >= 2, exp(x) - 1 >= two_to(x)))
+
+
+@fact
+def ln_1p_grows_slowly(x: Term, e: Term) -> Term:
+    y = ln(1 + x)
+    return implies(x >= 0, y >= 0, y <= x, implies(all_of(e >= 0, x <= two_to(e)), y <= e + 1))

@@ -2,6 +2,7 @@
 
 import sys
 
+from .calculus import two_to
 from .statements import F64, fact, function
 from .terms import Term, all_of, any_of, floor, greater_of, implies, nearest_integer
 from .terms import power_of_two, real, size, within
@@ -139,6 +140,12 @@ def integers_beside_floats_are_floats(a: F64) -> Term:
 def distance_to_an_integer_is_exact(a: F64) -> Term:
     distance = a.value - nearest_integer(a.value)
     return round64(distance) == distance
+
+
+@fact
+def short_numbers_are_floats(d: Term, k: Term) -> Term:
+    premise = all_of(floor(d) == d, floor(k) == k, within(d, power_of_two(53)), k >= -1074)
+    return implies(premise, round64(d * two_to(k)) == d * two_to(k))
 
 
 @fact
