@@ -2,7 +2,7 @@
 
 From Coq Require Import Reals Lra Lia Psatz.
 From Flocq Require Import Core Operations Relative Sterbenz Plus_error Mult_error.
-From Flocq Require Pff2Flocq.
+From Flocq Require BinarySingleNaN Pff2Flocq.
 From Ulpine Require Import Definitions Formulas.
 
 Notation power_of_two := (bpow radix2).
@@ -59,6 +59,28 @@ Proof. rewrite <- twice_a_power. apply (FLT_format_plus_small radix2 (-1074) 53)
 
 Lemma f64_near_difference a b : is_f64 a -> is_f64 b -> b / 2 <= a <= 2 * b -> is_f64 (a - b).
 Proof. apply sterbenz; routine. Qed.
+
+(** * The definitions are those of IEEE 754
+
+    Flocq proves that each operation of binary64 gives the exact result, rounded as below, unless
+    that is 2^1024 or more in size. The solver compares it with [MAX] instead. *)
+
+Example round64_is_that_of_binary64 :
+  round64 =
+  round radix2 (SpecFloat.fexp 53 1024) (BinarySingleNaN.round_mode BinarySingleNaN.mode_NE).
+Proof. reflexivity. Qed.
+
+Example overflow_is_that_of_binary64 x :
+  within (round64 x) MAX <-> Rabs (round64 x) < power_of_two 1024.
+Proof.
+  assert (last : MAX = pred radix2 exponent64 (power_of_two 1024)).
+  { rewrite pred_bpow. change (exponent64 1024) with 971%Z.
+    rewrite (bpow_plus radix2 53 971 : power_of_two 1024 = _).
+    change (power_of_two 53) with 9007199254740992. lra. }
+  rewrite within_Rabs, last. split; intros range.
+  - apply Rle_lt_trans with (1 := range), pred_lt_id, Rgt_not_eq, bpow_gt_0.
+  - apply pred_ge_gt; routine; [apply generic_format_abs, f64_rounded | now apply f64_power].
+Qed.
 
 (** * Order and error *)
 

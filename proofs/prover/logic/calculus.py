@@ -3,8 +3,19 @@
 import math
 
 from .statements import fact, function
-from .terms import Term, all_of, any_of, greater_of, implies, lesser_of, not_, power_of_two
-from .terms import real, size, within
+from .terms import (
+    Term,
+    all_of,
+    any_of,
+    greater_of,
+    implies,
+    lesser_of,
+    not_,
+    power_of_two,
+    real,
+    size,
+    within,
+)
 
 exp, ln, tanh, erf, atan, sin, cos = map(
     function, ["exp", "ln", "tanh", "erf", "atan", "sin", "cos"]

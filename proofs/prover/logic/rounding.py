@@ -4,8 +4,19 @@ import sys
 
 from .calculus import two_to
 from .statements import F64, fact, function
-from .terms import Term, all_of, any_of, floor, greater_of, implies, nearest_integer
-from .terms import power_of_two, real, size, within
+from .terms import (
+    Term,
+    all_of,
+    any_of,
+    floor,
+    greater_of,
+    implies,
+    nearest_integer,
+    power_of_two,
+    real,
+    size,
+    within,
+)
 
 # To nearest-even, with subnormal numbers and no upper limit on the exponent.
 round64, round32 = function("round64"), function("round32")
