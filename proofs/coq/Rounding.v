@@ -12,12 +12,12 @@ Notation MIN_NORMAL := (power_of_two (-1022)).
 Notation MIN_POSITIVE := (power_of_two (-1074)).
 Notation EXACT_RESIDUALS := (power_of_two (-968)).
 
-#[local] Instance precision64 : Prec_gt_0 53 := eq_refl.
-#[local] Instance precision48 : Prec_gt_0 48 := eq_refl.
-#[local] Instance precision32 : Prec_gt_0 24 := eq_refl.
-#[local] Instance valid64 : Valid_exp exponent64 := FLT_exp_valid _ _.
-#[local] Instance valid32 : Valid_exp exponent32 := FLT_exp_valid _ _.
-#[local] Instance monotone64 : Monotone_exp exponent64 := FLT_exp_monotone _ _.
+#[export] Instance precision64 : Prec_gt_0 53 := eq_refl.
+#[export] Instance precision48 : Prec_gt_0 48 := eq_refl.
+#[export] Instance precision32 : Prec_gt_0 24 := eq_refl.
+#[export] Instance valid64 : Valid_exp exponent64 := FLT_exp_valid _ _.
+#[export] Instance valid32 : Valid_exp exponent32 := FLT_exp_valid _ _.
+#[export] Instance monotone64 : Monotone_exp exponent64 := FLT_exp_monotone _ _.
 
 (** Supplies Flocq's conditions on the format, and those that are at hand. *)
 Ltac routine := auto with typeclass_instances zarith.

@@ -40,7 +40,7 @@ def check(modules: Mapping[str, str]) -> int:
         for module, text in modules.items()
         for kind, name in STATEMENT.findall(text)
     ]
-    theorems = sum(kind == "Theorem" for kind, _ in statements)
+    theorems = [kind for kind, _ in statements].count("Theorem")
     if not theorems:
         raise Unproved(f"no theorem is stated in {', '.join(modules)}")
     with TemporaryDirectory() as folder:
