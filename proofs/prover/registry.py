@@ -25,13 +25,16 @@ def register(name: str, tool: str, run: Callable[[], int]) -> None:
     PROOFS[name] = Proof(name, tool, run)
 
 
-def _name(function: Callable[..., None]) -> str:
-    return f"{function.__module__.rpartition('.')[2]}.{function.__name__}"
+def register_claim(
+    named_after: Callable[..., Any], run: Callable[[], None], case: str = ""
+) -> None:
+    module = named_after.__module__.rpartition(".")[2]
+    register(f"{module}.{named_after.__name__}{case}", "Z3", partial(explore, run))
 
 
 def claim(function: Callable[[], None]) -> Callable[[], None]:
     """Has Z3 prove what the function shows, along every path."""
-    register(_name(function), "Z3", partial(explore, function))
+    register_claim(function, function)
     return function
 
 
@@ -40,6 +43,6 @@ def claim_for_each(cases: Iterable[Any]) -> Callable[[Callable[[Any], None]], No
 
     def each(function: Callable[[Any], None]) -> None:
         for case in cases:
-            register(f"{_name(function)}[{case}]", "Z3", partial(explore, partial(function, case)))
+            register_claim(function, partial(function, case), f"[{case}]")
 
     return each

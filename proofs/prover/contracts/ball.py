@@ -1,6 +1,6 @@
 """What a `Ball` and a `Known` say of an exact value."""
 
-from ..logic.terms import Term, all_of, any_of, if_, implies, not_, within
+from ..logic.terms import Term, all_of, any_of, differs, if_, implies, not_, within
 from ..rust.floats import Float
 from ..rust.values import Struct, struct
 from .directed import is_size
@@ -36,6 +36,21 @@ def encloses(enclosure: Struct, x: Exact) -> Term:
     is_inside = is_near(x, enclosure.value, rounding.value + spread.value)
     is_bounded = all_of(rounding.is_finite, spread.is_finite)
     return all_of(is_size(rounding, spread), implies(is_bounded, is_inside))
+
+
+def covers_the_move(enclosure: Struct, y: Exact, y_hat: Exact) -> Term:
+    """The `spread` alone, where `y_hat` is the primitive at the midpoints, with no rounding."""
+    is_alike = all_of(
+        not_(differs(y.is_infinite, y_hat.is_infinite)),
+        not_(any_of(y.is_undefined, y_hat.is_undefined)),
+    )
+    is_within = if_(
+        y.is_infinite,
+        (y.value > 0) == (y_hat.value > 0),
+        within(y.value - y_hat.value, enclosure.spread.value),
+    )
+    says_something = all_of(enclosure.spread.is_finite, not_(enclosure.value.is_nan))
+    return implies(says_something, is_alike, is_within)
 
 
 def is_known(known: Struct, x: Exact) -> Term:

@@ -25,6 +25,6 @@ def summary(name: str, contract: Contract, unknown: Callable[[str], Any] = Float
     return call
 
 
-def calls(name: str) -> list[tuple[Any, ...]]:
-    """The result and the arguments of each call so far of the function that is summarised."""
+def calls(name: object) -> list[tuple[Any, ...]]:
+    """The result and the arguments of each call so far of a summary, or of an operation of f64."""
     return [(own, *key[1:]) for key, own in current().results.items() if key[0] == name]

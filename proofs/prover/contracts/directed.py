@@ -1,10 +1,10 @@
-"""The contracts of `up`, `down` and `Grid::half_ulp`. `claims/directed.py` proves them."""
+"""The contracts of `up` and `down`. `claims/directed.py` proves them."""
 
 from typing import Any
 
-from ..logic.rounding import MAX, MIN_NORMAL, MIN_POSITIVE
+from ..logic.rounding import MAX
 from ..logic.terms import Term, all_of, any_of, if_, implies, not_, size, within
-from ..rust.floats import Float
+from ..rust.floats import INFINITY, Float
 from .contract import Contract, summary
 
 
@@ -22,10 +22,6 @@ def _upper_bound(result: Float, operands: list[Float], *if_finite: Term) -> Term
     return implies(is_size(*operands), is_size(result), finite)
 
 
-def up_rounded(result: Float, a: Float) -> Term:
-    return _upper_bound(result, [a], result.value >= a.value)
-
-
 def up_add(result: Float, a: Float, b: Float) -> Term:
     total = a.value + b.value
     keeps_zero = implies(all_of(are_finite(a, b), total == 0), result.compared("==", 0.0))
@@ -36,10 +32,15 @@ def up_mul(result: Float, a: Float, b: Float) -> Term:
     return _upper_bound(result, [a, b], result.value >= a.value * b.value)
 
 
+def up_both(result: Float, g: Float, h: Float) -> Term:
+    return _upper_bound(result, [g, h], result.value >= g.value + h.value + g.value * h.value)
+
+
 def up_div(result: Float, a: Float, b: Float) -> Term:
     """The divisor must not be −0, which would turn +∞ into a small bound."""
     is_above = all_of(b.value > 0, implies(b.is_finite, result.value * b.value >= a.value))
-    return implies(any_of(b.is_nan, not_(b.is_negative)), _upper_bound(result, [a], not_(b.is_nan), is_above))
+    is_bound = _upper_bound(result, [a], not_(b.is_nan), is_above)
+    return all_of(is_size(result), implies(any_of(b.is_nan, not_(b.is_negative)), is_bound))
 
 
 def up_sqrt(result: Float, a: Float) -> Term:
@@ -64,7 +65,7 @@ def down_sub(result: Float, a: Float, b: Float) -> Term:
             (result.value > 0) == (a.value > b.value),
             (result.value < 0) == (a.value < b.value),
         ),
-        result.value == if_(a.value > b.value, MAX, -2**1024),
+        result.value == if_(a.value > b.value, MAX, -INFINITY),
     )
     keeps_sign = implies(all_of(result.value == 0, result.is_negative), a.is_negative)
     return all_of(
@@ -93,25 +94,10 @@ def down_sqrt(result: Float, a: Float) -> Term:
     return implies(all_of(a.is_finite, a.value >= 0), is_below)
 
 
-def up_end(result: Any, enclosure: tuple[Float, Float]) -> Term:
-    """For an enclosure of a number that is not negative, whose error is small beside it."""
-    (value, error), end = enclosure, result._0
-    is_small = any_of(error.value <= size(value.value), within(value.value, MIN_NORMAL / 2))
-    is_proper = all_of(error.value >= 0, value.value + error.value >= 0, is_small)
-    is_proper = all_of(is_proper, any_of(error.value <= value.value, error.value <= MIN_NORMAL))
-    return all_of(
-        implies(all_of(not_(value.is_finite), error.compared("==", float("inf"))), is_size(end), not_(end.is_finite)),
-        implies(
-            all_of(are_finite(value, error), is_proper),
-            is_size(end),
-            implies(end.is_finite, end.value >= value.value + error.value),
-        ),
-    )
-
-
 CONTRACTS: dict[str, Contract] = {
     "up::add": up_add,
     "up::mul": up_mul,
+    "up::both": up_both,
     "up::div": up_div,
     "up::sqrt": up_sqrt,
     "up::distance": up_distance,

@@ -5,7 +5,9 @@ from functools import partial
 from ..logic.rounding import MIN_NORMAL
 from ..logic.terms import Term, all_of, greater_of, if_, implies, size, within
 from ..rust.floats import Float
+from ..rust.values import Struct, struct
 from .contract import summary
+from .directed import is_size
 from .exact import FUNCTIONS, Exact, Function
 
 
@@ -23,6 +25,15 @@ def is_enclosure(function: Function, enclosure: tuple[Float, Float], x: Float) -
     return all_of(is_narrow(enclosure), implies(value.is_finite, is_inside))
 
 
+def is_end(result: Struct, enclosure: tuple[Float, Float]) -> Term:
+    """`Up::end`. An infinite error makes NaN of −∞, so every result is a size."""
+    (value, error), end = enclosure, result._0
+    total = value.value + error.value
+    is_above = implies(end.is_finite, value.is_finite, end.value >= total)
+    is_proper = all_of(is_narrow(enclosure), implies(value.is_finite, total >= 0))
+    return implies(is_proper, is_size(end), is_above)
+
+
 def unknown_enclosure(name: str) -> tuple[Float, Float]:
     return Float.unknown(name), Float.unknown(f"error of {name}")
 
@@ -31,3 +42,4 @@ SUMMARIES = {
     own.path: summary(own.path, partial(is_enclosure, own), unknown_enclosure)
     for own in FUNCTIONS.values()
 }
+END = summary("Up::end", is_end, lambda name: struct("Up", Float.unknown(name)))

@@ -117,17 +117,14 @@ class Function:
     at: Callable[[Term], Term]
     # At −∞ and at +∞.
     limits: tuple[Exact, Exact]
-    # It is −∞ here, and undefined below.
+    # It is defined only above this.
     pole: int | None = None
 
     def is_real_at(self, x: Term) -> Term:
         return True if self.pole is None else x > self.pole
 
     def __call__(self, a: Exact) -> Exact:
-        result = Exact(self.at(a.value))
-        if self.pole is not None:
-            outside = negative(INFINITY).unless(a.value < self.pole)
-            result = chosen(self.is_real_at(a.value), result, outside)
+        result = Exact(self.at(a.value), not_(self.is_real_at(a.value)))
         limit = chosen(a.value < 0, *self.limits)
         return chosen(a.is_infinite, limit, result).unless(a.is_undefined)
 

@@ -46,6 +46,9 @@ class Size(Opaque):
     def covers(self, x: Term) -> Term:
         return implies(self.is_finite, self.value >= x)
 
+    def argument_type(self) -> Type:
+        return self.type
+
     def operator(self, operator: str, *others: Value) -> Value:
         return self.method(METHODS[operator], list(others))
 

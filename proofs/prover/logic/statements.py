@@ -10,7 +10,8 @@ from typing import Any
 
 import z3
 
-from .path import assume
+from ..registry import register_claim
+from .path import assume, show
 from .terms import Term, as_term
 
 
@@ -67,7 +68,10 @@ def fact(formula: Callable[..., Term]) -> Statement:
 
 
 def lemma(formula: Callable[..., Term]) -> Statement:
-    return _listed(Statement(formula, False))
+    """It becomes a claim too, in which even a parameter of the type `F64` is any real number."""
+    statement = _listed(Statement(formula, False))
+    register_claim(formula, lambda: show("the lemma", True, statement.in_general()))
+    return statement
 
 
 def function(name: str) -> Any:

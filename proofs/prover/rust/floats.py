@@ -16,8 +16,21 @@ from ..logic import rounding
 from ..logic.path import assume, current, symbol, truth
 from ..logic.rounding import MAX, MIN_NORMAL, round64
 from ..logic.statements import F64
-from ..logic.terms import Term, all_of, any_of, differs, floor, if_, implies, nearest_integer
-from ..logic.terms import not_, power_of_two, real, size, within
+from ..logic.terms import (
+    Term,
+    all_of,
+    any_of,
+    differs,
+    floor,
+    if_,
+    implies,
+    nearest_integer,
+    not_,
+    power_of_two,
+    real,
+    size,
+    within,
+)
 from .integers import Int
 from .syntax import Unsupported
 from .values import Opaque, Type, Value
@@ -164,6 +177,15 @@ class Bits(Opaque):
         else:
             raise Unsupported(f"`{operator}` on the bits of an unknown f64")
         return Bits(result)
+
+    def method(self, name: str, arguments: list[Value]) -> Value:
+        if name != "saturating_sub":
+            return NotImplemented
+        x, count, result = self.of, arguments[0], Float.unknown("decoded")
+        before = x.merged(x.is_zero, -_apply(next_up, -x))
+        is_previous = all_of(count.operator("==", Int(1)), x.is_finite, not_(x.is_negative))
+        assume(implies(is_previous, result.compared("==", before), not_(result.is_negative)))
+        return Bits(x.merged(count.operator("==", Int(0)), result))
 
 
 def _apply(operation: Callable[..., Float], *operands: Float) -> Float:

@@ -5,7 +5,7 @@ enough, the proof fails, and nothing is guessed.
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -22,7 +22,12 @@ from .types import Member
 from .values import Opaque, Struct, Type, Value, struct, type_of
 
 # An `if` with one of these inside splits the proof. Any other runs both its sides.
-_EFFECTS = {"return_expression", "try_expression", "assignment_expression", "compound_assignment_expr"}
+_EFFECTS = {
+    "return_expression",
+    "try_expression",
+    "assignment_expression",
+    "compound_assignment_expr",
+}
 _COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 
 
@@ -67,7 +72,9 @@ class Interpreter:
         generics = dict.fromkeys(variables) | function.generics
         for parameter, value in zip(parameters, arguments, strict=True):
             if own := parameter.get("type"):
-                types.unify(types.resolve(own, module, generics | variables), type_of(value), generics)
+                types.unify(
+                    types.resolve(own, module, generics | variables), type_of(value), generics
+                )
         frame = Frame(module, generics)
         kinds = [frame.type(own.get("type")) for own in parameters]
         arguments = [coerced(*pair) for pair in zip(arguments, kinds, strict=True)]
@@ -89,27 +96,40 @@ class Interpreter:
         except _Return as early:
             return early.value
 
-    def _arguments(self, callee: Value, nodes: list[Node], frame: Frame, skipped: int) -> list[Value]:
+    def _arguments(
+        self, callee: Value, nodes: list[Node], frame: Frame, skipped: int
+    ) -> list[Value]:
         kinds: list[Any] = [None] * len(nodes)
         if isinstance(callee, _Function):
             node = callee.member.item.node
             generics = dict.fromkeys(types.variables_of(node)) | callee.member.generics
             own = Frame(callee.member.item.module, generics)
             kinds = [own.type(one.get("type")) for one in node["parameters"].parts[skipped:]]
+        elif isinstance(callee, Opaque):
+            kinds = [callee.argument_type()] * len(nodes)
         elif isinstance(callee, _Constructor):
             kinds = [*operators.field_types(Type(callee.name)).values()] or kinds
         return [self._typed(node, frame, kind) for node, kind in zip(nodes, kinds, strict=True)]
 
     def _call_expression(self, node: Node, frame: Frame, expected: Type | None) -> Value:
         function, given = node["function"], node["arguments"].parts
-        if function.kind == "field_expression":
-            receiver = self.evaluate(function["value"], frame)
-            return self._method(receiver, function["field"].text, given, frame, expected)
+        method = function["function"] if function.kind == "generic_function" else function
+        if method.kind == "field_expression":
+            receiver, name = self.evaluate(method["value"], frame), method["field"].text
+            return self._method(
+                receiver, name, given, frame, expected, _given_types(function, frame)
+            )
         callee = self.evaluate(function, frame, expected)
         return callee(*self._arguments(callee, given, frame, 0))
 
     def _method(
-        self, receiver: Value, name: str, given: list[Any], frame: Frame, expected: Type | None
+        self,
+        receiver: Value,
+        name: str,
+        given: list[Any],
+        frame: Frame,
+        expected: Type | None,
+        kinds: Sequence[Any] = (),
     ) -> Value:
         """`given` has the arguments, as nodes or as values."""
         if name == "clone":
@@ -120,9 +140,9 @@ class Interpreter:
             return operators.converted(receiver, expected, self.call)
         kind = type_of(receiver)
         found = types.member(kind, name) if kind else None
-        callee = found and _Function(self, found)
+        callee = found and _Function(self, found.given(kinds))
         if given and isinstance(given[0], Node):
-            given = self._arguments(callee, given, frame, 1)
+            given = self._arguments(callee or receiver, given, frame, 1)
         if isinstance(receiver, Opaque):
             if (result := receiver.method(name, given)) is not NotImplemented:
                 return result
@@ -148,9 +168,7 @@ class Interpreter:
 
     def _generic_function(self, node: Node, frame: Frame, expected: Type | None) -> Value:
         function = self.evaluate(node["function"], frame, expected).member
-        given = map(frame.type, node["type_arguments"].parts)
-        generics = dict(zip(types.variables_of(function.item.node), given, strict=True))
-        return _Function(self, Member(function.item, function.generics | generics))
+        return _Function(self, function.given(_given_types(node, frame)))
 
     # Names
 
@@ -191,7 +209,10 @@ class Interpreter:
     def _scoped_identifier(self, node: Node, frame: Frame, expected: Type | None) -> Value:
         path, name, trait = node["path"], node["name"].text, None
         first = path.text.partition("::")[0].strip()
-        if path.kind in ("identifier", "scoped_identifier", "crate", "super") and first not in frame.generics:
+        if (
+            path.kind in ("identifier", "scoped_identifier", "crate", "super")
+            and first not in frame.generics
+        ):
             names = tuple(own.strip() for own in node.text.split("::"))
             scope = frame.module.follow(names[:-1])
             if isinstance(scope, Module) or (first == "std" and not names[-2][0].isupper()):
@@ -219,12 +240,16 @@ class Interpreter:
 
     def _of_type(self, kind: Type, name: str, found: Member | None, frame: Frame) -> Value:
         item = types.definition(kind)
+        if not found and (summary := self.summaries.get(f"{kind.name}::{name}")):
+            return summary() if name.isupper() else summary
         if name == "from":
             return lambda value: operators.converted(value, kind, self.call)
         if (own := library.item(kind.name, name, None)) is not None:
             return own
         # The library's own methods of f64 come before those of the crate's traits.
-        if found and not (kind.name == "f64" and found.item.node["parameters"].text[1:6] == "&self"):
+        if found and not (
+            kind.name == "f64" and found.item.node["parameters"].text[1:6] == "&self"
+        ):
             return self._member(found)
         if name == "default":
             return lambda: operators.default(kind)
@@ -258,7 +283,9 @@ class Interpreter:
     def _tuple_expression(self, node: Node, frame: Frame, expected: Type | None) -> Value:
         kinds = expected.arguments if expected and expected.name == "tuple" else ()
         kinds = kinds or (None,) * len(node.parts)
-        return tuple(self._typed(own, frame, kind) for own, kind in zip(node.parts, kinds, strict=True))
+        return tuple(
+            self._typed(own, frame, kind) for own, kind in zip(node.parts, kinds, strict=True)
+        )
 
     _unit_expression = _tuple_expression
 
@@ -319,16 +346,20 @@ class Interpreter:
 
     def _unary_expression(self, node: Node, frame: Frame, expected: Type | None) -> Value:
         operator, value = node.tokens[0].text, self.evaluate(node.parts[0], frame, expected)
-        return value if operator == "*" else operators.unary(operator, value, self.call)
+        return operators.unary(operator, value, self.call)
 
     def _binary_expression(self, node: Node, frame: Frame, expected: Type | None) -> Value:
         operator = node["operator"].text
         left = self.evaluate(node["left"], frame, None if operator in _COMPARISONS else expected)
         if operator in ("&&", "||"):
             goes_on = left if operator == "&&" else not_(left)
-            right = self._branch(goes_on, node["right"], frame, None) if goes_on is not False else False
+            right = (
+                self._branch(goes_on, node["right"], frame, None) if goes_on is not False else False
+            )
             return all_of(left, right) if operator == "&&" else any_of(left, right)
-        right = self.evaluate(node["right"], frame, None if operator in ("<<", ">>") else type_of(left))
+        right = self.evaluate(
+            node["right"], frame, None if operator in ("<<", ">>") else type_of(left)
+        )
         return operators.binary(operator, left, right, self.call)
 
     def _type_cast_expression(self, node: Node, frame: Frame, _: Type | None) -> Value:
@@ -351,12 +382,20 @@ class Interpreter:
         elif place.kind == "tuple_expression":
             for own, part in zip(place.parts, value, strict=True):
                 self._store(own, part, frame)
+        elif place.kind == "struct_expression":
+            for own in place["body"].parts:
+                self._store(own.parts[-1], value.fields[own.parts[0].text], frame)
+        elif place.kind == "unary_expression":
+            if self.evaluate(place.parts[0], frame).method("store", [value]) is NotImplemented:
+                raise place.unsupported("an assignment through a reference")
         elif place.kind == "index_expression":
             items, index = (self.evaluate(own, frame) for own in place.parts)
             if isinstance(items, Opaque):
                 items.method("store", [index, value])
             else:
-                self._store(place.parts[0], [*items[:index], value, *items[int(index) + 1 :]], frame)
+                self._store(
+                    place.parts[0], [*items[:index], value, *items[int(index) + 1 :]], frame
+                )
         else:
             raise place.unsupported("an assignment")
 
@@ -470,6 +509,12 @@ class Interpreter:
         else:
             text = frame.module.expansion(node)
         return self.evaluate(parse_expression(text, node.place), frame, expected)
+
+
+def _given_types(function: Node, frame: Frame) -> list[Any]:
+    """Those in `f::<A, B>`."""
+    listed = function.get("type_arguments")
+    return [frame.type(own) for own in listed.parts] if listed else []
 
 
 @dataclass(frozen=True)

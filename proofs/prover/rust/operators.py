@@ -8,8 +8,19 @@ from . import types
 from .floats import Float
 from .integers import WIDTHS, Int
 from .syntax import Unsupported
-from .values import NONE, Opaque, Struct, Type, Unmergeable, Value, is_truth, merged, some, struct
-from .values import type_of
+from .values import (
+    NONE,
+    Opaque,
+    Struct,
+    Type,
+    Unmergeable,
+    Value,
+    is_truth,
+    merged,
+    some,
+    struct,
+    type_of,
+)
 
 # Calls a function of the source.
 Call = Callable[[types.Member, list[Value]], Value]
@@ -31,6 +42,8 @@ def either(condition: Term, yes: Value, no: Value) -> Value:
 
 
 def unary(operator: str, a: Value, call: Call) -> Value:
+    if operator == "*":
+        return a.referent() if isinstance(a, Opaque) else a
     if is_truth(a):
         return not_(a)
     if isinstance(a, Opaque) and (result := a.operator(operator)) is not NotImplemented:

@@ -38,7 +38,9 @@ def match(pattern: Node, value: Value, frame: Frame, compare: Compare) -> Term:
         case "tuple_pattern" | "slice_pattern":
             return each(pattern.tokens, list(value))
         case "tuple_struct_pattern":
-            return _is_variant(pattern, value) and each(pattern.tokens[1:], [*value.fields.values()])
+            return _is_variant(pattern, value) and each(
+                pattern.tokens[1:], [*value.fields.values()]
+            )
         case "struct_pattern":
             return _is_variant(pattern, value) and _fields(pattern, value, frame, compare)
         case "range_pattern":

@@ -1,5 +1,6 @@
 """Finds what a type's name stands for, and which of its `impl`s has a member."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
@@ -9,7 +10,17 @@ from .syntax import Node, Unsupported
 from .values import Type
 
 # The modules whose `impl`s are searched. A type's name must be unique among them.
-SEARCHED = ["numbers", "graph::primitive", "graph::assertion", "execution::running"]
+SEARCHED = [
+    "numbers",
+    "graph::primitive",
+    "graph::assertion",
+    "execution::running",
+    "execution::tight",
+    "execution::machine",
+    "bounds::measure",
+    "backends::range",
+    "backends::profile",
+]
 
 # The types and the constants that generic parameters stand for. `Self` is one of them.
 Generics = dict[str, Any]
@@ -27,6 +38,11 @@ class Member:
         """As in `up::add` or `Ball::low`."""
         scope = self.generics["Self"].name if self.item.owner else self.item.module.name
         return f"{scope}::{self.item.name}"
+
+    def given(self, kinds: Sequence[Any]) -> "Member":
+        """With what the function's own parameters stand for."""
+        own = zip(variables_of(self.item.node), kinds, strict=False)
+        return Member(self.item, self.generics | dict(own))
 
 
 def parameters_of(node: Node) -> list[Node]:
@@ -63,6 +79,8 @@ def resolve(node: Node, module: Module, generics: Generics) -> Any:
             return generics[node.text]
         case "scoped_type_identifier" | "scoped_identifier" if node["path"].text in generics:
             owner = generics[node["path"].text]
+            if isinstance(owner, Type) and owner.associated:
+                return dict(owner.associated)[node["name"].text]
             found = member(owner, node["name"].text) if isinstance(owner, Type) else None
             return found and resolve(found.item.node["type"], found.item.module, found.generics)
         case "type_identifier" | "identifier" | "scoped_type_identifier" | "scoped_identifier":

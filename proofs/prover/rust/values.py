@@ -20,6 +20,8 @@ class Type:
     name: str
     # Types, or the values of const generics. `None` is one that is not known.
     arguments: tuple[Any, ...] = ()
+    # The names and the values of its associated types, if it is only a model.
+    associated: tuple[tuple[str, "Type"], ...] = ()
 
 
 class Unmergeable(Exception):
@@ -36,6 +38,14 @@ class Opaque:
 
     def operator(self, operator: str, *others: Value) -> Value:
         return NotImplemented
+
+    def argument_type(self) -> Type | None:
+        """The type of all its methods' arguments, if they have just one."""
+        return None
+
+    def referent(self) -> Value:
+        """`*self`. Only the model of a mutable place differs from what it refers to."""
+        return self
 
     def field(self, name: str) -> Value:
         raise Unsupported(f"the model of `{self.type.name}` has no field `{name}`")
