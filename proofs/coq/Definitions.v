@@ -36,11 +36,6 @@ Definition is_f32 : R -> Prop := generic_format radix2 exponent32.
 Definition round64 : R -> R := round radix2 exponent64 ZnearestE.
 Definition round32 : R -> R := round radix2 exponent32 ZnearestE.
 
-(** The greatest number that is not above x, in the binary format whose unit roundoff is [u] and
-    whose least positive number is twice [eta]. Both are powers of two. *)
-Definition round_down (u eta : R) : R -> R :=
-  round radix2 (FLT_exp (mag radix2 eta) (1 - mag radix2 u)) Zfloor.
-
 (** The next f64 above an f64. *)
 Definition successor : R -> R := succ radix2 exponent64.
 
