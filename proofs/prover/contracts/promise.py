@@ -1,0 +1,42 @@
+"""A contract with a precondition, which each caller must be shown to meet."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ..logic.path import assume, current, require
+from ..logic.terms import Term, implies
+from ..rust.values import Value
+from .contract import Contract
+
+
+@dataclass(frozen=True)
+class Promise:
+    gives: Contract
+    needs: Callable[..., Term]
+    # Makes a result of which nothing is known.
+    unknown: Callable[[str], Any]
+
+    def __call__(self, *arguments: Value) -> Value:
+        """Stands for the function."""
+        name, is_allowed = self.gives.__name__, self.needs(*arguments)
+        result = self.unknown(name)
+        require(is_allowed)
+        assume(implies(is_allowed, self.gives(result, *arguments)))
+        current().results.setdefault((self.gives,), []).append((result, *arguments))
+        return result
+
+    def giving(self, unknown: Callable[[str], Any]) -> "Promise":
+        """The same, with another model of the result."""
+        return replace(self, unknown=unknown)
+
+    @property
+    def calls(self) -> list[tuple[Any, ...]]:
+        """The result and the arguments of each call so far."""
+        return current().results.get((self.gives,), [])  # type: ignore[no-any-return]
+
+
+def promise(
+    unknown: Callable[[str], Any], needs: Callable[..., Term] = lambda *_: True
+) -> Callable[[Contract], Promise]:
+    return lambda gives: Promise(gives, needs, unknown)
