@@ -1,0 +1,1 @@
+"""Finds the expressions whose ranges the source asserts, and writes them in Coq's language."""
