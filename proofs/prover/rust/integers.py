@@ -5,6 +5,7 @@ An operation that would panic in a debug build must be shown not to.
 
 import math
 import operator as python
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import z3
@@ -111,13 +112,16 @@ class Int(Opaque):
             return a._divided(b)[operator == "%"]
         if is_known:
             return a._checked(_ARITHMETIC[operator](x, y))
-        result, wide = Int(_ARITHMETIC[operator](x, y), a.name), a.width + 1
-        if operator == "*":
-            require(z3.BVMulNoOverflow(x, y, a.is_signed))
-            require(z3.BVMulNoUnderflow(x, y) if a.is_signed else True)
-        else:
-            require(_ARITHMETIC[operator](a.bits(wide), b.bits(wide)) == result.bits(wide))
+        result = Int(_ARITHMETIC[operator](x, y), a.name)
+        wide = 2 * a.width if operator == "*" else a.width + 1
+        require(_ARITHMETIC[operator](a.bits(wide), b.bits(wide)) == result.bits(wide))
         return result
+
+    def _wrapped(self, operation: Callable[[Term, Term], Term], other: "Int") -> "Int":
+        a, b = self.typed(other.name), other.typed(self.name)
+        if a.is_known and b.is_known:
+            return Int(operation(a.value, b.value)).cast(a.name)
+        return Int(operation(a.bits(), b.bits()), a.name)
 
     def _divided(self, by: "Int") -> tuple["Int", "Int"]:
         require(not_(by.operator("==", Int(0))))
@@ -128,7 +132,7 @@ class Int(Opaque):
         x, y = self.bits(), by.bits()
         if not self.is_signed:
             return Int(z3.UDiv(x, y), self.name), Int(z3.URem(x, y), self.name)
-        require(z3.BVSDivNoOverflow(x, y))
+        require(z3.Or(x != self.limits[0], y != -1))
         return Int(x / y, self.name), Int(z3.SRem(x, y), self.name)
 
     def _shifted(self, operator: str, by: "Int") -> "Int":
@@ -152,11 +156,14 @@ class Int(Opaque):
     def _leading_zeros(self) -> "Int":
         if self.is_known:
             return Int(self.width - (self.value % (1 << self.width)).bit_length(), "u32")
-        count = z3.BitVecVal(self.width, 32)
-        for place in range(self.width):
-            is_set = z3.Extract(place, place, self.value) == 1
-            count = if_(is_set, z3.BitVecVal(self.width - 1 - place, 32), count)
-        return Int(count, "u32")
+        # A binary search, which finds one bit of the count at each step.
+        rest, digits = self.value, []
+        while (half := rest.size() // 2) > 0:
+            high, low = z3.Extract(2 * half - 1, half, rest), z3.Extract(half - 1, 0, rest)
+            digits.append(if_(high == 0, z3.BitVecVal(1, 1), z3.BitVecVal(0, 1)))
+            rest = if_(high == 0, low, high)
+        count = z3.ZeroExt(32 - len(digits), z3.Concat(digits))
+        return Int(if_(self.value == 0, z3.BitVecVal(self.width, 32), count), "u32")
 
     def method(self, name: str, arguments: list[Value]) -> Value:
         other, unsigned = arguments[0] if arguments else Int(0), "u" + self.name[1:]
@@ -167,8 +174,7 @@ class Int(Opaque):
                 return self.method("max", [self.operator("-")])
             case "abs_diff" | "unsigned_abs":
                 high, low = self.method("max", [other]), self.method("min", [other])
-                known = high.is_known and low.is_known
-                return Int(high.value - low.value if known else high.bits() - low.bits(), unsigned)
+                return high._wrapped(python.sub, low).cast(unsigned)
             case "saturating_sub" if not self.is_signed:
                 return self.method("max", [other]).operator("-", other)
             case "div_ceil" if not self.is_signed:
@@ -180,4 +186,12 @@ class Int(Opaque):
                 return Int(math.isqrt(self.value), self.name)
             case "leading_zeros":
                 return self._leading_zeros()
+            case "trailing_zeros":
+                mirrored = (z3.Extract(own, own, self.bits()) for own in range(self.width))
+                return Int(z3.Concat(*mirrored), self.name)._leading_zeros()
+            case "wrapping_add":
+                return self._wrapped(python.add, other)
+            case "unbounded_shr" if not self.is_signed:
+                count = other.method("min", [Int(self.width)])
+                return Int(z3.LShR(self.bits(), count.bits(self.width)), self.name)
         return NotImplemented
