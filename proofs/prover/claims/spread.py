@@ -51,7 +51,7 @@ def factors_cancel(a: Term, b: Term, limit: Term, least: Term) -> Term:
 @claim
 def of_a_quotient() -> None:
     x, y, q = map(_unknown_operand, "abq")
-    ra, rb, largest, least = sizes = [Size.unknown(own) for own in ("ra", "rb", "size", "least")]
+    _, rb, largest, least = sizes = [Size.unknown(own) for own in ("ra", "rb", "size", "least")]
     code = "spread::quotient([x[0], x[1]], x[2], x[3])"
     result = _run("numbers::upward", code, x=sizes)
     products_keep_order(q.a_hat, y.a - y.a_hat, largest.value, rb.value)

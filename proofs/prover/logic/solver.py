@@ -1,5 +1,7 @@
 """Asks Z3 whether some formulas can all hold."""
 
+import threading
+import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -13,20 +15,35 @@ Solver = Callable[[Sequence[Term]], tuple[Any, Any]]
 # that went astray often ends at once with another seed, so short attempts come first.
 EFFORTS = [1, 1, 1, 4, 4, 16, 64]
 UNIT_OF_EFFORT = 1_000_000
-# The count leaves out arithmetic on long numbers, so there is a limit in time as well.
-MILLISECONDS_PER_UNIT = 4_000
+# The count leaves out arithmetic on long numbers, so there is a limit in CPU time as well.
+SECONDS_PER_UNIT = 3
 
 
 def solve(formulas: Sequence[Term], efforts: Sequence[float] | None = None) -> tuple[Any, Any]:
     """`z3.sat` and a model, `z3.unsat`, or `z3.unknown`."""
+    question = z3.And([as_term(own) for own in formulas])
     for seed, effort in enumerate(efforts or EFFORTS):
-        solver = z3.Solver()
-        solver.set(
-            rlimit=int(effort * UNIT_OF_EFFORT),
-            timeout=int(max(effort, 1) * MILLISECONDS_PER_UNIT),
-            random_seed=seed,
-        )
-        solver.add([as_term(own) for own in formulas])
-        if (outcome := solver.check()) != z3.unknown:
-            return outcome, solver.model() if outcome == z3.sat else None
+        # In a context of its own, the search does not depend on what was asked before.
+        context = z3.Context()
+        solver = z3.Solver(ctx=context)
+        solver.set(rlimit=int(effort * UNIT_OF_EFFORT), random_seed=seed)
+        solver.add(question.translate(context))
+        if (outcome := _check(solver, max(effort, 1) * SECONDS_PER_UNIT)) != z3.unknown:
+            return outcome, solver.model().translate(question.ctx) if outcome == z3.sat else None
     return z3.unknown, None
+
+
+def _check(solver: Any, seconds: float) -> Any:
+    deadline, is_done = time.process_time() + seconds, threading.Event()
+
+    def watch() -> None:
+        while not is_done.wait(0.1):
+            if time.process_time() > deadline:
+                solver.interrupt()
+
+    (watcher := threading.Thread(target=watch)).start()
+    try:
+        return solver.check()
+    finally:
+        is_done.set()
+        watcher.join()

@@ -66,14 +66,15 @@ class Interpreter:
 
     # Functions
 
-    def call(self, function: Member, arguments: list[Value]) -> Value:
+    def call(self, function: Member, arguments: list[Value], expected: Type | None = None) -> Value:
         node, module = function.item.node, function.item.module
         parameters, variables = node["parameters"].parts, types.variables_of(node)
         generics = dict.fromkeys(variables) | function.generics
-        for parameter, value in zip(parameters, arguments, strict=True):
-            if own := parameter.get("type"):
+        written = [*(own.get("type") for own in parameters), node.get("return_type")]
+        for own, kind in zip(written, [*map(type_of, arguments), expected], strict=True):
+            if own:
                 types.unify(
-                    types.resolve(own, module, generics | variables), type_of(value), generics
+                    types.resolve(own, module, function.generics | variables), kind, generics
                 )
         frame = Frame(module, generics)
         kinds = [frame.type(own.get("type")) for own in parameters]
@@ -120,7 +121,10 @@ class Interpreter:
                 receiver, name, given, frame, expected, _given_types(function, frame)
             )
         callee = self.evaluate(function, frame, expected)
-        return callee(*self._arguments(callee, given, frame, 0))
+        arguments = self._arguments(callee, given, frame, 0)
+        if isinstance(callee, _Function):
+            return self.call(callee.member, arguments, expected)
+        return callee(*arguments)
 
     def _method(
         self,
@@ -143,9 +147,9 @@ class Interpreter:
         callee = found and _Function(self, found.given(kinds))
         if given and isinstance(given[0], Node):
             given = self._arguments(callee or receiver, given, frame, 1)
-        if isinstance(receiver, Opaque):
-            if (result := receiver.method(name, given)) is not NotImplemented:
-                return result
+        result = receiver.method(name, given) if isinstance(receiver, Opaque) else NotImplemented
+        if result is not NotImplemented:
+            return result
         if callee:
             return callee(receiver, *given)
         if (result := library.method(receiver, name, given, self.call)) is NotImplemented:
@@ -187,9 +191,13 @@ class Interpreter:
     _self = _identifier
 
     def _item(self, found: Item | Module | Foreign | None, node: Node, expected: Any) -> Value:
-        if isinstance(found, Foreign):
-            if (own := library.item(found.path[0], found.path[-1], expected)) is not None:
-                return own
+        own = (
+            library.item(found.path[0], found.path[-1], expected)
+            if isinstance(found, Foreign)
+            else None
+        )
+        if own is not None:
+            return own
         if not isinstance(found, Item):
             raise node.unsupported("an unknown name")
         if found.node.kind == "struct_item":

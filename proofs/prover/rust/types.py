@@ -110,7 +110,7 @@ _DEFINITIONS: dict[str, Item] = {}
 
 def definition(kind: Type) -> Item | None:
     """The struct, the enum or the trait of that name."""
-    _impls()
+    impls()
     return _DEFINITIONS.get(kind.name)
 
 
@@ -164,7 +164,7 @@ class Impl:
 
 
 @cache
-def _impls() -> list[Impl]:
+def impls() -> list[Impl]:
     found = []
     for module in (own for path in SEARCHED for own in module_at(path).descendants()):
         for item in module.impls:
@@ -176,14 +176,14 @@ def _impls() -> list[Impl]:
 
 @cache
 def implements(kind: Type, trait: str) -> bool:
-    listed = (own for own in _impls() if own.trait and own.trait.name == trait)
+    listed = (own for own in impls() if own.trait and own.trait.name == trait)
     return any(own.generics_for(kind) is not None for own in listed)
 
 
 @cache
 def _candidates(kind: Type, name: str) -> list[tuple[Type | None, Member]]:
     found = []
-    for impl in _impls():
+    for impl in impls():
         if (generics := impl.generics_for(kind)) is None:
             continue
         trait = trait_of(impl.trait) if impl.trait else None
