@@ -66,7 +66,8 @@ Section Confined.
     between 0 0 (own A B C label x) /\ at_least 0 (others D E F B label x) \/
     at_least 1 (others D E F B label x).
   Proof.
-    assert (forall i, at_least 0 (select (one_hot label i) (rounded E 0) (power F (below_peak B x i))))
+    assert (forall i,
+        at_least 0 (select (one_hot label i) (rounded E 0) (power F (below_peak B x i))))
       by (intro; apply select_keeps; [exact I | apply zero_is_kept | apply power_is_not_negative]).
     destruct (some_element_is_the_peak B x) as (k & inside & zero).
     destruct (Nat.eq_dec k label) as [-> | other%Nat.eqb_neq].
@@ -112,16 +113,20 @@ Section Exact.
 
   Lemma Softmax x i :
     (i <= last)%nat -> between 0 1 (over E (power E (below_peak E x i)) (total E E E x)).
-  Proof. intro. apply share_of_a_total; [apply power_is_a_share, BelowPeak | apply TotalOfPowers]; auto. Qed.
+  Proof.
+    intro. apply share_of_a_total; [apply power_is_a_share, BelowPeak | apply TotalOfPowers]; auto.
+  Qed.
 
   Lemma LogSoftmax x i is_large is_left_out :
-    let rest := sum E (fun j => select (is_left_out j) (rounded E 0) (power E (below_peak E x j))) in
+    let rest :=
+      sum E (fun j => select (is_left_out j) (rounded E 0) (power E (below_peak E x j))) in
     (i <= last)%nat ->
     at_most 0 (minus E (below_peak E x i)
       (select is_large (logarithm E (total E E E x)) (logarithm_of_one_plus E rest))).
   Proof.
     intros rest inside. apply plus_at_most; [apply BelowPeak, inside|].
-    apply opposite_of_a_size, select_keeps; [exact I | apply logarithm_is_not_negative, TotalOfPowers|].
+    apply opposite_of_a_size, select_keeps;
+      [exact I | apply logarithm_is_not_negative, TotalOfPowers|].
     apply logarithm_of_one_plus_a_size, sum_of_sizes. intros j _.
     apply select_keeps; [exact I | apply zero_is_kept | apply power_is_not_negative].
   Qed.
@@ -130,14 +135,16 @@ Section Exact.
     let excess := plus E (others E E E E label x) (power_less_one E (own E E E label x)) in
     at_least 0 (minus E (logarithm_of_one_plus E excess) (own E E E label x)).
   Proof.
-    apply (plus_at_least E 0 0 0); try lra; [apply logarithm_of_one_plus_a_size, CrossEntropyExcess|].
+    apply (plus_at_least E 0 0 0); try lra;
+      [apply logarithm_of_one_plus_a_size, CrossEntropyExcess|].
     generalize (LabelBelowPeak E E E label x). generalize (own E E E label x). intros. by_cases.
   Qed.
 
   Definition decay (x : value) : value := power E (opposite (size x)).
 
   Lemma Sigmoid x is_positive :
-    between 0 1 (over E (select is_positive (rounded E 1) (decay x)) (plus E (decay x) (rounded E 1))).
+    between 0 1 (over E (select is_positive (rounded E 1) (decay x))
+      (plus E (decay x) (rounded E 1))).
   Proof.
     assert (share : between 0 1 (decay x))
       by apply power_is_a_share, opposite_of_a_size, size_is_not_negative.
@@ -173,12 +180,14 @@ Section Exact.
   Lemma AsinhRadicand x : at_least 1 (plus E (square_in_asinh x) (one_in_asinh x)).
   Proof.
     unfold square_in_asinh, one_in_asinh. generalize (size_is_not_negative x). generalize (size x).
-    clear x. intros v sign. destruct v as [r| | |]; simpl in *; destruct (Req_EM_T 64 0); try lra; simpl.
+    clear x. intros v sign.
+    destruct v as [r| | |]; simpl in *; destruct (Req_EM_T 64 0); try lra; simpl.
     - unfold Rmax. destruct (Rle_dec 1 (r / 64)); by_cases; nra.
     - by_cases.
   Qed.
 
-  Lemma AsinhExcess x : at_least 0 (plus E (square_in_asinh x) (minus E (one_in_asinh x) (rounded E 1))).
+  Lemma AsinhExcess x :
+    at_least 0 (plus E (square_in_asinh x) (minus E (one_in_asinh x) (rounded E 1))).
   Proof.
     generalize (AsinhRadicand x). generalize (square_in_asinh x) (one_in_asinh x). clear x.
     intros. by_cases.
@@ -193,13 +202,16 @@ Section Exact.
     end.
 
   Lemma moments_of_a_row x n :
-    are_moments (INR (S n)) (sum_in E (in_turn n) x) (sum_in E (in_turn n) (fun i => square E (x i))).
+    are_moments (INR (S n)) (sum_in E (in_turn n) x)
+      (sum_in E (in_turn n) (fun i => square E (x i))).
   Proof.
     induction n as [|n earlier]; cbn [in_turn sum_in].
-    - generalize (x O). intro. by_cases. intro c. pose proof (Rle_0_sqr (r - c)). unfold Rsqr in *. lra.
+    - generalize (x O). intro. by_cases. intro c. pose proof (Rle_0_sqr (r - c)). unfold Rsqr in *.
+      lra.
     - rewrite (S_INR (S n)). revert earlier. generalize (INR (S n)) as count.
-      generalize (sum_in E (in_turn n) x) (sum_in E (in_turn n) (fun i => square E (x i))) (x (S n)).
-      intros first second [r| | |] count earlier; by_cases.
+      generalize (sum_in E (in_turn n) x) (sum_in E (in_turn n) (fun i => square E (x i))).
+      generalize (x (S n)).
+      intros [r| | |] first second count earlier; by_cases.
       intro c. specialize (earlier c). pose proof (Rle_0_sqr (r - c)). unfold Rsqr in *. lra.
   Qed.
 

@@ -36,8 +36,9 @@ Section Evaluation.
   (** A node that no seed depends on has no cotangent. *)
   Definition accumulate (saved : list T) (pullback : nat * operation) (sums : nat -> option T) :=
     let term := apply (snd pullback) saved in
+    let joined sum := apply addition [sum; term] in
     set sums (fst pullback)
-      (Some match sums (fst pullback) with Some sum => apply addition [sum; term] | None => term end).
+      (Some match sums (fst pullback) with Some sum => joined sum | None => term end).
 
   Definition pull_back (values : nat -> T) (n : node operation) (sums : nat -> option T) :=
     match sums (place n) with
@@ -184,8 +185,8 @@ Section Bounds.
       state_is_close O (fst after) (fst after') /\ close (snd after) (snd after').
   Proof.
     intros inputs seeded state has_gradient in_domain.
-    destruct (spec_8_2_15_local_contracts_bound_every_gradient graph _ _ _ _ inputs seeded parameter)
-      as [|g h' gradient]; inversion has_gradient; subst.
+    apply (spec_8_2_15_local_contracts_bound_every_gradient graph _ _ _ _ inputs) in seeded.
+    destruct (seeded parameter) as [|g h' gradient]; inversion has_gradient; subst.
     exists g. split; [reflexivity | apply update_contract; auto].
   Qed.
 End Bounds.

@@ -9,7 +9,8 @@ Definition growth (u n : R) : R := exp (n * ln (1 + u)).
 Theorem growth_starts_at_one u n :
   0 <= u -> growth u 0 = 1 /\ growth u 1 = 1 + u /\ growth 0 n = 1.
 Proof.
-  intro. unfold growth. rewrite Rplus_0_r, ln_1, Rmult_0_l, Rmult_0_r, Rmult_1_l, exp_0, exp_ln; lra.
+  intro. unfold growth.
+  rewrite Rplus_0_r, ln_1, Rmult_0_l, Rmult_0_r, Rmult_1_l, exp_0, exp_ln; lra.
 Qed.
 
 Theorem growths_multiply u m n : growth u (m + n) = growth u m * growth u n.
@@ -27,7 +28,8 @@ Proof.
   apply Rmult_le_compat_l; [left; apply exp_pos | apply exp_ineq1_le].
 Qed.
 
-Theorem growth_rises u m n : 0 <= u /\ 0 <= m /\ m <= n -> 1 <= growth u m /\ growth u m <= growth u n.
+Theorem growth_rises u m n :
+  0 <= u /\ 0 <= m /\ m <= n -> 1 <= growth u m /\ growth u m <= growth u n.
 Proof.
   intros (unit & least & ordered). apply rate_is_not_negative in unit. unfold growth.
   pose proof (exp_ineq1_le (m * ln (1 + u))).

@@ -32,7 +32,8 @@ Proof.
     assert (-1 < to_integer 0%R < 1)%Z by (split; apply lt_IZR; lra).
     replace (to_integer 0) with 0%Z by lia. pose proof (ulp_ge_0 radix exponent 0).
     apply Rabs_le. lra.
-  - rewrite ulp_neq_0, bpow_opp by exact nonzero. apply half_a_step; [exact nearest | apply bpow_gt_0].
+  - rewrite ulp_neq_0, bpow_opp by exact nonzero.
+    apply half_a_step; [exact nearest | apply bpow_gt_0].
 Qed.
 
 (** 8.2.6. *)
@@ -50,7 +51,8 @@ Theorem spec_8_2_7_an_unclipped_value_comes_back_within_half_the_scale q to_inte
   Rabs (dequantize q (quantize q to_integer x) - x) <= scale q / 2.
 Proof.
   unfold dequantize, quantize, raw_code. intros nearest positive unclipped.
-  replace (_ - zero_point q)%Z with (to_integer (x / scale q)) by lia. apply half_a_step; assumption.
+  replace (_ - zero_point q)%Z with (to_integer (x / scale q)) by lia.
+  apply half_a_step; assumption.
 Qed.
 
 Example an_unclipped_value :

@@ -57,7 +57,11 @@ Fixpoint terms (t : order) : list nat :=
   match t with Term k => [k] | Plus a b => terms a ++ terms b | Rounded a => terms a end.
 
 Fixpoint roundings (t : order) : nat :=
-  match t with Term _ => 0 | Plus a b => roundings a + roundings b | Rounded a => S (roundings a) end.
+  match t with
+  | Term _ => 0
+  | Plus a b => roundings a + roundings b
+  | Rounded a => S (roundings a)
+  end.
 
 Lemma terms_have_depths t : terms t = map fst (depths t).
 Proof. induction t; simpl; rewrite ?map_app, ?map_map; [| congruence |]; auto. Qed.
@@ -68,7 +72,8 @@ Proof.
   exists k, (S d). apply in_map_iff. exists (k, d). auto.
 Qed.
 
-Definition each (t : order) (P : nat -> nat -> Prop) : Prop := forall k d, In (k, d) (depths t) -> P k d.
+Definition each (t : order) (P : nat -> nat -> Prop) : Prop :=
+  forall k d, In (k, d) (depths t) -> P k d.
 
 Lemma each_part {a b P} : each (Plus a b) P -> each a P /\ each b P.
 Proof. intro all. split; intros k d own; apply all, in_or_app; auto. Qed.
@@ -89,24 +94,31 @@ Qed.
 Definition errs_by (rounded : R -> R) (u eta : R) : Prop :=
   0 <= u /\ 0 <= eta /\ rounded 0 = 0 /\ forall w, Rabs (rounded w - w) <= u * Rabs w + eta.
 
+Theorem underflow_may_be_overstated rounded u eta more :
+  errs_by rounded u eta -> eta <= more -> errs_by rounded u more.
+Proof.
+  intros (? & ? & ? & errs) ?. repeat split; try lra. intro w. specialize (errs w). lra.
+Qed.
+
 Lemma grown_sizes_bound_the_error rounded u eta x t : errs_by rounded u eta -> forall most,
   each t (fun _ d => (1 + u) ^ d <= most) ->
   Rabs (result rounded x t - sum x (terms t)) + sum (fun k => Rabs (x k)) (terms t)
-  <= sum (fun own => (1 + u) ^ snd own * Rabs (x (fst own))) (depths t) + INR (roundings t) * eta * most.
+  <= sum (fun own => (1 + u) ^ snd own * Rabs (x (fst own))) (depths t)
+     + INR (roundings t) * eta * most.
 Proof.
-  intros (unit & underflow & _ & errs). induction t as [k | a left b right | a inner]; intros most all.
+  intros (unit & underflow & _ & errs).
+  induction t as [k | a left b right | a inner]; intros most all.
   - simpl. replace (_ - _) with 0 by ring. rewrite Rabs_R0. lra.
   - destruct (each_part all) as [of_a of_b]. apply left in of_a. apply right in of_b.
     simpl. rewrite !sum_app, plus_INR.
-    pose proof (Rabs_triang (result rounded x a - sum x (terms a)) (result rounded x b - sum x (terms b))).
-    replace (_ + _ - _) with (result rounded x a - sum x (terms a) + (result rounded x b - sum x (terms b)))
-      by ring. lra.
+    eapply Rle_trans; [apply Rplus_le_compat_r, R_dist_plus | unfold R_dist; lra].
   - assert (1 <= most).
     { destruct (has_a_term (Rounded a)) as (k & d & first). apply all in first.
       pose proof (pow_R1_Rle (1 + u) d). lra. }
     assert (below : each a (fun _ d => (1 + u) ^ d <= most / (1 + u))).
     { intros k d own. apply (each_deeper all) in own. simpl in own.
-      apply (Rmult_le_reg_l (1 + u)); [lra|]. replace (_ * (most / _)) with most by (field; lra). lra. }
+      apply (Rmult_le_reg_l (1 + u)); [lra|]. replace (_ * (most / _)) with most by (field; lra).
+      lra. }
     apply inner, (Rmult_le_compat_l (1 + u)) in below; [|lra].
     cbn [result terms depths roundings]. rewrite sum_map, S_INR.
     replace (sum _ (depths a)) with
@@ -154,7 +166,8 @@ Section Format.
 
   Definition least_normal : R := bpow radix2 (emin + p - 1).
   Definition nearest : R -> R := round radix2 (FLT_exp emin p) ZnearestE.
-  Definition flushed (w : R) : R := if Rlt_dec (Rabs (nearest w)) least_normal then 0 else nearest w.
+  Definition flushed (w : R) : R :=
+    if Rlt_dec (Rabs (nearest w)) least_normal then 0 else nearest w.
 
   Lemma half_of_a_power e : / 2 * bpow radix2 (e + 1) = bpow radix2 e.
   Proof. rewrite bpow_plus. simpl. lra. Qed.
@@ -189,15 +202,18 @@ Section Format.
   Definition is_normal_size (w : R) : Prop := w = 0 \/ least_normal <= w.
 
   Lemma nearest_loses_little u w :
-    bpow radix2 (- p) <= u -> is_normal_size w -> is_normal_size (nearest w) /\ w <= (1 + u) * nearest w.
+    bpow radix2 (- p) <= u -> is_normal_size w ->
+    is_normal_size (nearest w) /\ w <= (1 + u) * nearest w.
   Proof.
     destruct nearest_errs_by as (_ & _ & keeps & _). unfold is_normal_size.
     intros unit [-> | normal]; [rewrite keeps; lra|].
     assert (0 < least_normal) by apply bpow_gt_0.
-    assert (sign : 0 <= nearest w) by (rewrite <- keeps; apply round_le; auto with typeclass_instances; lra).
+    assert (sign : 0 <= nearest w)
+      by (rewrite <- keeps; apply round_le; auto with typeclass_instances; lra).
     rewrite <- (Rabs_pos_eq w) in normal by lra.
     pose proof (nearest_keeps_normal w normal) as stays.
-    apply (relative_error_N_FLT_round radix2 emin p has_digits (fun n => negb (Z.even n))) in normal.
+    apply (relative_error_N_FLT_round radix2 emin p has_digits (fun n => negb (Z.even n)))
+      in normal.
     apply Rabs_le_inv in normal. fold (nearest w) in normal.
     rewrite half_of_a_power, (Rabs_pos_eq _ sign) in *. split; [auto | nra].
   Qed.

@@ -180,7 +180,8 @@ Proof. by_cases. Qed.
 Lemma opposite_of_a_size v : at_least 0 v -> at_most 0 (opposite v).
 Proof. by_cases. Qed.
 
-Lemma select_keeps (P : value -> Prop) c yes no : P Undefined -> P yes -> P no -> P (select c yes no).
+Lemma select_keeps (P : value -> Prop) c yes no :
+  P Undefined -> P yes -> P no -> P (select c yes no).
 Proof. destruct c as [[]|]; auto. Qed.
 
 Lemma peak_is_an_element last row : exists k, (k <= last)%nat /\ peak last row = row k.
@@ -190,7 +191,8 @@ Proof.
   destruct (either (peak before row) (row (S before))) as [-> | ->]; eauto.
 Qed.
 
-Lemma peak_is_no_less last row i : (i <= last)%nat -> maximum (peak last row) (row i) = peak last row.
+Lemma peak_is_no_less last row i :
+  (i <= last)%nat -> maximum (peak last row) (row i) = peak last row.
 Proof.
   assert (again : forall a b, maximum (maximum a b) b = maximum a b) by (intros; by_cases).
   assert (swap : forall a b c, maximum (maximum a b) c = maximum (maximum a c) b)
@@ -240,18 +242,21 @@ Section Ranges.
   Proof. intro. apply logarithm_is_not_negative. by_cases. Qed.
 
   Lemma sum_keeps (P : value -> Prop) row :
-    (forall a b, P a -> P b -> P (plus A a b)) -> (forall i, (i <= last)%nat -> P (row i)) -> P (sum A row).
+    (forall a b, P a -> P b -> P (plus A a b)) -> (forall i, (i <= last)%nat -> P (row i)) ->
+    P (sum A row).
   Proof.
     intros step all. assert (each : forall i, has (order A) i -> P (row i))
       by (intros i own; apply all, (order_has_the_row _ A), own).
     unfold sum. induction (order A); simpl in *; auto 7.
   Qed.
 
-  Lemma sum_of_sizes row : (forall i, (i <= last)%nat -> at_least 0 (row i)) -> at_least 0 (sum A row).
+  Lemma sum_of_sizes row :
+    (forall i, (i <= last)%nat -> at_least 0 (row i)) -> at_least 0 (sum A row).
   Proof. apply sum_keeps. intros a b. apply plus_at_least; lra. Qed.
 
   Lemma sum_with_a_one row k :
-    (forall i, at_least 0 (row i)) -> (k <= last)%nat -> at_least 1 (row k) -> at_least 1 (sum A row).
+    (forall i, at_least 0 (row i)) -> (k <= last)%nat -> at_least 1 (row k) ->
+    at_least 1 (sum A row).
   Proof.
     intros sizes inside%(order_has_the_row _ A) one.
     assert (partial : forall t, at_least 0 (sum_in A t row))

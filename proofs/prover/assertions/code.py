@@ -62,10 +62,10 @@ class Code:
             return [*self._statements()][-1]
         if callee in (".clone", ".into"):
             return arguments[0]
-        if callee.isidentifier() and callee not in (*_NOT_FOLLOWED, *self.names):
-            if isinstance(item := self.module.find(callee), Item):
-                names = [own["pattern"].text for own in item.node["parameters"].parts]
-                return Code(item.node["body"], item.module, dict(zip(names, arguments, strict=True)))
+        is_followed = callee.isidentifier() and callee not in (*_NOT_FOLLOWED, *self.names)
+        if is_followed and isinstance(item := self.module.find(callee), Item):
+            names = [own["pattern"].text for own in item.node["parameters"].parts]
+            return Code(item.node["body"], item.module, dict(zip(names, arguments, strict=True)))
         return None
 
     def everything(self) -> Iterator["Code"]:

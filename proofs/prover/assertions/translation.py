@@ -1,5 +1,6 @@
 """Writes an expression over `Var`s in the words of `coq/Values.v`, as element `i` of a row."""
 
+import re
 from dataclasses import dataclass, field
 from fractions import Fraction
 
@@ -53,7 +54,7 @@ class Translation:
             return self._unknown(code)
         if code.index is not None:
             raise node.unsupported("a part of a value")
-        if node.kind == "float_literal" or (node.text[0], node.parts[0].kind) == ("-", "float_literal"):
+        if re.fullmatch(r"-?\d+\.\d+", node.text):
             return f"(rounded {self._arithmetic()} {number(Fraction(node.text))})"
         if node.kind == "unary_expression" and node.text[0] == "-":
             return f"(opposite {self.of(code.at(node.parts[0]))})"
@@ -71,8 +72,8 @@ class Translation:
             case ".apply", [x, primitive]:
                 return self._operation(_variant(primitive), [x], code)
             case "Var::map", [primitive, operands]:
-                listed = operands.origin
-                return self._operation(_variant(primitive), [*map(listed.at, listed.node.parts)], code)
+                listed = [*map(operands.origin.at, operands.origin.node.parts)]
+                return self._operation(_variant(primitive), listed, code)
             case ".reduce" | "by_runs", [x, reduction, axes]:
                 return self._along(_variant(reduction).lower(), x, axes)
             case ".sum" | "mean", [x, axes]:
@@ -116,7 +117,9 @@ class Translation:
             return f"({self._variable('saved', 'nat -> value')} i)"
         if binder.kind == "let_declaration" or f"mut {name}" in binder.text:
             raise code.node.unsupported("a value that may change")
-        if f"if !({name}.is_finite() && {name} > 0.0) {{ return " not in " ".join(binder.text.split()):
+        # A parameter is any row, unless its function refuses all but a positive number.
+        refusal = f"if !({name}.is_finite() && {name} > 0.0) {{ return "
+        if refusal not in " ".join(binder.text.split()):
             return f"({self._variable(name, 'nat -> value')} i)"
         own = self._variable(name, "R")
         self._variable("is_positive", f"0 < {own}")
