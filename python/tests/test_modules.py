@@ -211,7 +211,7 @@ def test_arrays_are_those_of_each_module_given_its_own_input():
 
 
 def test_a_model_may_be_far_larger_than_the_memory():
-    model, x = nn.Sequential(*(nn.Linear(256, 256) for _ in range(40))), torch.randn(4, 256)
+    model, x = nn.Sequential(*(nn.Linear(128, 128) for _ in range(160))), torch.randn(4, 128)
     ulpine.assert_rounding(model, model, x, backward=True, memory=6 << 20)
     with pytest.raises(ulpine.Error, match="over the limit"):
         ulpine.judge(model, model, x, backward=True, memory=6 << 20, by_module=False)
