@@ -59,6 +59,8 @@ enum Method {
     Running,
     /// No bound: the distance from a plain pass in f64, which is quick. Budgets refuse it
     Estimate,
+    /// A slow second opinion on a tight bound, from the proved rules alone
+    Audit,
 }
 
 fn arithmetic() -> impl TypedValueParser<Value = Arithmetic> {
@@ -113,6 +115,7 @@ impl Bound {
             Method::Tight => ulpine::Bound::Tight,
             Method::Running => ulpine::Bound::Running,
             Method::Estimate => ulpine::Bound::Estimate,
+            Method::Audit => ulpine::Bound::Audit,
         });
         let options = Options { arithmetic: self.scalar, bound, profile, ..Options::default() };
         let mut report = progress::during("Bounding", || program.bound(&options))?.into_report();

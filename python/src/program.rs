@@ -35,8 +35,9 @@ impl Choices {
             "tight" => Ok(Bound::Tight),
             "running" => Ok(Bound::Running),
             "estimate" => Ok(Bound::Estimate),
+            "audit" => Ok(Bound::Audit),
             _ => Err(invalid(format!(
-                "there is no bound {name:?}: choose tight, running or estimate"
+                "there is no bound {name:?}: choose tight, running, estimate or audit"
             ))),
         };
         Ok(Options {

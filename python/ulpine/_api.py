@@ -75,7 +75,7 @@ def bound(
     backward: bool = False,
     cotangent: object = None,
     scalar: str | None = None,
-    bound: Literal["tight", "running", "estimate"] | None = None,
+    bound: Literal["tight", "running", "estimate", "audit"] | None = None,
     profile: Profile = None,
     memory: int | None = None,
     kwargs: Mapping[str, Any] | None = None,
@@ -87,7 +87,7 @@ def bound(
         scalar: The arithmetic to run in, such as `"tf32"` or `"e4m3"`. By default each operation
             has the type that it has in the reference.
         bound: The kind of bound. By default it is tight, or running if there is a profile. An
-            estimate is quicker, but is no bound.
+            estimate is quicker, but is no bound. An audit is a slow second opinion.
         profile: Makes the bounds hold for every execution that this profile allows.
 
     The other arguments are those of `judge`.

@@ -4,7 +4,9 @@ use std::cmp::Ordering::{Greater, Less};
 use std::collections::BTreeMap;
 
 use ndarray::ArrayD;
-use ulpine::{Bounded, Forward, Gradients, Real, Report, Status, Stepped, Tensor, shape::Shape};
+use ulpine::{
+    Bound, Bounded, Forward, Gradients, Real, Report, Status, Stepped, Tensor, shape::Shape,
+};
 
 /// Exact results, under the keys of a [`Report`].
 pub type Exact = BTreeMap<String, ArrayD<Real>>;
@@ -122,6 +124,19 @@ impl Audit {
         assert!(self.elements >= elements, "too few elements: {self:?}");
         assert!(share(self.confirmed) >= bounded, "too few are bounded: {self:?}");
         assert!(share(self.sharp) >= sharp, "too few are sharp: {self:?}");
+    }
+}
+
+/// Holds the fast path to the audit mode. Both must be tight, so they must agree on each element.
+#[track_caller]
+pub fn assert_confirmed(bound: impl Fn(Bound) -> Report) {
+    let (fast, plain) = (bound(Bound::Tight), bound(Bound::Audit));
+    assert_eq!(fast.tensors().count(), plain.tensors().count());
+    for ((key, ours), (_, second)) in fast.tensors().zip(plain.tensors()) {
+        let meet = ours.error() >= second.error_lower() && second.error() >= ours.error_lower();
+        let apart = (ours.bounds() - second.bounds()).fold(0.0, |most, x| x.abs().max(most));
+        let are_tight = [ours.status(), second.status()] == [Status::Tight; 2];
+        assert!(are_tight && meet && apart <= 0.02 * second.error(), "`{key}`\n{fast}\n{plain}");
     }
 }
 

@@ -47,7 +47,8 @@ pub struct Suite {
 type Bounder = fn(&Trial, Bound) -> Result<Option<Report>>;
 
 impl Suite {
-    /// Audits one program for each of `seeds`, under every scalar and both bounds.
+    /// Audits one program for each of `seeds`, under every scalar and both bounds, and under one
+    /// scalar in the audit mode.
     pub fn audit(&self, stage: Stage, seeds: Range<u64>, (side, points): Sides) -> Audit {
         let (mut audit, operations) = (Audit::default(), self.operations.concat());
         for seed in seeds {
@@ -61,6 +62,10 @@ impl Suite {
                 for report in self.scalars.iter().filter_map(|run| run(&trial, method).unwrap()) {
                     exact.iter().for_each(|exact| audit.report(&report, exact, &name));
                 }
+            }
+            let one_scalar = self.scalars[seed as usize % self.scalars.len()];
+            if let Some(report) = one_scalar(&trial, Bound::Audit).unwrap() {
+                exact.iter().for_each(|exact| audit.report(&report, exact, &name));
             }
         }
         audit

@@ -93,7 +93,8 @@ impl Request<'_> {
             own = Run::new(untied.map_or(graph, |untied| &untied.graph), sources, bits)?;
             &own
         };
-        let kept = survey(run, Balls::Tight(bits), (&mut watches, forecast.as_mut()), &kept)?;
+        let balls = if self.is_audit() { Balls::Audited(bits) } else { Balls::Tight(bits) };
+        let kept = survey(run, balls, (&mut watches, forecast.as_mut()), &kept)?;
         if let Some(loss) = forecast.and_then(|forecast| forecast.excessive_loss) {
             return Ok(Ending::GaveUp(loss));
         }
@@ -104,10 +105,10 @@ impl Request<'_> {
         Ok(Ending::Finished(Measurements { kept, ..self.collect(watches) }))
     }
 
-    /// `None` if the results are as fine as f64, or if a following step needs all their bits.
+    /// `None` if the results are as fine as f64, if a following step needs all their bits, or in an audit.
     pub(super) fn handover(&self, bits: u32, needed: &[NodeId]) -> Option<Handover> {
         let is_narrow = !matches!(self.engine, Engine::F64 | Engine::Real);
-        let may = bits > F64_BITS && is_narrow && self.carried.is_empty();
+        let may = bits > F64_BITS && is_narrow && self.carried.is_empty() && !self.is_audit();
         may.then(|| Handover::of(self.run.graph, needed))?
     }
 

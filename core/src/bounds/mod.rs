@@ -45,6 +45,9 @@ pub enum Bound {
     /// No bound, but the distance from a plain pass in f64. That is quick, and is wrong where f64
     /// loses its digits too. Its results have [`Status::Estimate`], and fail every budget.
     Estimate,
+    /// A tight bound from the plainest evaluation: one element at a time, with only the proved rules
+    /// of the elementwise primitives. It is a slow second opinion on [`Bound::Tight`].
+    Audit,
 }
 
 impl fmt::Display for Bound {
@@ -53,6 +56,7 @@ impl fmt::Display for Bound {
             Self::Tight => "tight",
             Self::Running => "running",
             Self::Estimate => "estimate",
+            Self::Audit => "audit",
         })
     }
 }

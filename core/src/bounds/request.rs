@@ -75,6 +75,10 @@ impl Request<'_> {
         Ok(outcome)
     }
 
+    pub(super) fn is_audit(&self) -> bool {
+        self.method == Bound::Audit
+    }
+
     fn check(&self, search: &PrecisionSearch) -> Result<()> {
         let threads = rayon::current_num_threads();
         if threads > 1 && rayon::broadcast(|_| default_float_mode()).contains(&false) {

@@ -182,6 +182,8 @@ impl SeePlanes for Watches<'_> {
 pub(super) enum Balls {
     /// Centred on the exact values, with this many bits.
     Tight(u32),
+    /// The same, from [the plainest evaluation](Run::audit).
+    Audited(u32),
     /// Centred on what a scalar computes.
     Running(Engine),
 }
@@ -196,20 +198,27 @@ pub(super) fn survey(
 ) -> Result<Vec<Carried>> {
     let (watched, watches) = Watches::of(watches, forecast);
     let kept = match balls {
-        Balls::Tight(bits) if bits > F64_BITS => {
+        Balls::Tight(bits) | Balls::Audited(bits) if bits > F64_BITS => {
             let see =
                 |index, start, balls: &dyn LongBalls| watches.get(index).add_precise(start, balls);
             let (mut carried, enough) = (Vec::new(), || watches.has_seen_enough());
             with_capacity!(bits, N => {
                 let see = |index, start, balls: &[Precise<N>]| see(index, start, &balls);
                 let domain = Arithmetic::<N>::new(bits);
-                for all in run.watch_until(&domain, kept, &watched, (&see, &enough))? {
+                let kept = match balls {
+                    Balls::Audited(_) => run.audit(&domain, kept, &watched, &see),
+                    _ => run.watch_until(&domain, kept, &watched, (&see, &enough)),
+                };
+                for all in kept? {
                     let balls = Arc::new(in_f64(&&all[..]));
                     carried.push(Carried { balls, precise: Some(AnyBuffer::shared(all)) });
                 }
             });
             return Ok(carried);
         }
+        Balls::Audited(_) => run.audit(&Tight, kept, &watched, &|index, start, one| {
+            watches.see(index, start, Planes::of(&one[0]));
+        }),
         // `Real` rounds nothing, so its running balls are the tight ones.
         Balls::Tight(_) | Balls::Running(Engine::Real) => {
             run.watch_planes(&Tight, kept, &watched, &watches)

@@ -77,7 +77,7 @@ impl<'a> Tightening<'a> {
     ) -> Result<Measurements> {
         let (request, untied) = (self.request, self.untied.as_ref());
         // Declared errors grow as radii do, at any precision.
-        let mut may_give_up = may_raise && !sources.declare_errors();
+        let mut may_give_up = may_raise && !sources.declare_errors() && !request.is_audit();
         loop {
             may_give_up &= search.may_rise();
             // What that leaves loose needs a further attempt, with all its bits in the update too.
@@ -182,7 +182,8 @@ impl<'a> Tightening<'a> {
     /// Whether there are more ties than were known, behind `roots`.
     fn finds_ties(&mut self, mut roots: Vec<NodeId>) -> Result<bool> {
         roots.retain(|root| !self.searched.contains(root));
-        if roots.is_empty() {
+        // An audit trusts no reasoning about ties.
+        if roots.is_empty() || self.request.is_audit() {
             return Ok(false);
         }
         self.searched.extend(roots);

@@ -43,6 +43,11 @@ pub(crate) trait Domain: Sync {
         false
     }
 
+    /// Whether this is an exact +0, for a domain whose products may leave out some of those.
+    fn is_zero(_: &Self::Element) -> bool {
+        false
+    }
+
     /// The source's own memory, if it needs no conversion.
     fn share(&self, _: Option<BinaryFormat>, _: Source) -> Option<Shared<Self::Element>> {
         None
@@ -102,6 +107,8 @@ pub(super) trait AnyDomain: Sync {
     fn load(&self, format: Option<BinaryFormat>, source: Source, start: usize, out: SliceMut);
     fn map(&self, op: Elementwise, site: &Site, args: &[Slice], out: SliceMut);
     fn matmul(&self, format: Option<BinaryFormat>, factors: [AnyFactor; 2], out: SliceMut);
+    /// Those of the rows `among` that are all [zeros](Domain::is_zero).
+    fn zero_rows(&self, factor: AnyFactor, among: Vec<usize>) -> Vec<usize>;
     fn stand_in(&self, kernel: &dyn StandIn, args: &[Slice], out: SliceMut);
     fn formula(&self, of: &Formula, _: &Slots, _: &Watcher, _: &mut [SliceMut], _: Range<usize>);
 }
@@ -120,6 +127,14 @@ impl<'a> AnyFactor<'a> {
             Self::Elements(layout, elements) => Self::Elements(layout.transposed(), elements),
             Self::F32(stored) => Self::F32(stored.transposed()),
             Self::F64(stored) => Self::F64(stored.transposed()),
+        }
+    }
+
+    pub fn layout(self) -> Matrix<'a, ()> {
+        match self {
+            Self::Elements(layout, _) => layout,
+            Self::F32(stored) => stored.over(&[]),
+            Self::F64(stored) => stored.over(&[]),
         }
     }
 
@@ -182,6 +197,14 @@ impl<D: Domain> AnyDomain for D {
 
     fn matmul(&self, format: Option<BinaryFormat>, [a, b]: [AnyFactor; 2], out: SliceMut) {
         Domain::matmul(self, format, [a.typed(), b.typed()], out.typed());
+    }
+
+    fn zero_rows(&self, factor: AnyFactor, mut among: Vec<usize>) -> Vec<usize> {
+        let Factor::Elements(x) = factor.typed() else { return Vec::new() };
+        // The middle comes first, because pictures and padded rows begin with zeros.
+        let is_zero = |row, col| D::is_zero(x.at(row, col));
+        among.retain(|&row| is_zero(row, x.cols / 2) && (0..x.cols).all(|col| is_zero(row, col)));
+        among
     }
 
     fn stand_in(&self, kernel: &dyn StandIn, args: &[Slice], out: SliceMut) {

@@ -3,6 +3,7 @@
 //! Only a domain's own loops know its element type. All that plans, splits and moves is compiled
 //! once, over `dyn AnyDomain` and [`Slice`].
 
+mod audit;
 mod chain;
 mod classes;
 mod deferral;
@@ -19,6 +20,7 @@ mod parts;
 mod plan;
 mod planar;
 mod precise;
+mod product;
 mod reduce;
 mod rows;
 mod run;

@@ -14,14 +14,25 @@ impl<'a> Run<'a> {
 
     /// The elements that element `index` of node `id` is computed from, in the order of its terms.
     pub fn operand_elements(&self, id: NodeId, index: usize) -> Vec<Position> {
+        self.operands_by(&self.structure(&self.graph[id]), (id, index))
+    }
+
+    /// The same, for a caller that keeps the node's `structure`.
+    pub(super) fn operands_by(
+        &self,
+        structure: &Structure,
+        (id, index): Position,
+    ) -> Vec<Position> {
         let (node, args) = (&self.graph[id], &self.graph[id].args);
-        match self.structure(node) {
+        match *structure {
             Structure::Leaf => vec![],
-            Structure::Copy(map) => {
+            Structure::Copy(ref map) => {
                 let stretch = map.stretch(index);
                 vec![(args[stretch.operand], stretch.start)]
             }
-            Structure::Folded(map) => map.showing(index).iter().map(|&i| (args[0], i)).collect(),
+            Structure::Folded(ref map) => {
+                map.showing(index).iter().map(|&i| (args[0], i)).collect()
+            }
             Structure::InPlace => {
                 let read = if matches!(node.op, Op::Map(_)) { args.len() } else { 1 };
                 args[..read].iter().map(|&arg| (arg, index)).collect()

@@ -18,6 +18,10 @@ impl<const N: usize> Domain for Arithmetic<N> {
         true
     }
 
+    fn is_zero(x: &Precise<N>) -> bool {
+        x.is_zero()
+    }
+
     fn share(&self, _: Option<BinaryFormat>, source: Source) -> Option<Shared<Precise<N>>> {
         let carried = source.carried?.precise.as_ref()?;
         carried.all().holds::<Precise<N>>().then(|| carried.clone().typed())

@@ -117,6 +117,12 @@ impl<'a> Run<'a> {
         self.exact_floats(id).filter(|data| domain.reads_in_place(self.graph[id].rounds_to(), data))
     }
 
+    /// Whether `id` is stored, and finite in every domain.
+    pub(super) fn is_stored_finite(&self, id: NodeId) -> bool {
+        let is_finite = |data: &Data| matches!(data, Data::F32(_)) && data.is_finite();
+        self.graph[id].rounds_to().is_none() && self.exact_floats(id).is_some_and(is_finite)
+    }
+
     /// The f32s or f64s that are the exact values of `id`, if it is stored so.
     fn exact_floats(&self, id: NodeId) -> Option<&'a Data> {
         let Source { stored, carried } = self.graph[id].is_stored().then(|| self.source(id))?;

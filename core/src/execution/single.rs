@@ -23,7 +23,7 @@ impl Run<'_> {
         Ok(out)
     }
 
-    fn fill(
+    pub(super) fn fill(
         &self,
         domain: &dyn AnyDomain,
         id: NodeId,

@@ -27,6 +27,10 @@ impl Domain for Tight {
         true
     }
 
+    fn is_zero(x: &Ball) -> bool {
+        x.mid == 0.0 && x.rad == 0.0
+    }
+
     fn share(&self, _: Option<BinaryFormat>, source: Source) -> Option<Shared<Ball>> {
         source.carried.map(|carried| carried.balls.clone())
     }

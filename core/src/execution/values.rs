@@ -31,6 +31,10 @@ impl<S: Machine> Domain for Values<S> {
     const FORMULA: Option<RunFormula<S>> = S::FORMULA;
     const HALVE_ROWS: Option<HalveRows> = if S::NATIVE { Some(halve_rows::<S>) } else { None };
 
+    fn is_zero(x: &S) -> bool {
+        S::NATIVE && x.to_f64().to_bits() == 0
+    }
+
     fn share(&self, format: Option<BinaryFormat>, source: Source) -> Option<Shared<S>> {
         S::share(&source.stored.data).filter(|_| format.is_none())
     }

@@ -1,17 +1,16 @@
 //! Evaluates the nodes that need their operands whole.
 
-use std::ops::Range;
-
 use super::domain::AnyFactor;
 use super::plan::Access;
+use super::product::{Product, Rows};
 use super::reduce::{Room, Tree};
 use super::{AnyDomain, Run};
 use crate::graph::primitive::layout::Strided;
 use crate::graph::primitive::window::Lines;
 use crate::graph::primitive::{Repeats, Structure};
 use crate::graph::{Elementwise, Node, NodeId, Op, Reduction};
-use crate::kernel::{Matrix, Moves, Slice, SliceMut, share_out, worth_splitting};
-use crate::numbers::data::{AnyBuffer, Buffer, Data};
+use crate::kernel::{Matrix, Slice, SliceMut, share_out, worth_splitting};
+use crate::numbers::data::Data;
 use crate::support::error::Result;
 use crate::support::order::stable_order;
 
@@ -167,47 +166,22 @@ fn multiply(
             _ => AnyFactor::Elements(layout, args[arg.min(args.len() - 1)].part(own)),
         }
     };
+    let is_finite = reads.get(1).is_some_and(|read| run.is_stored_finite(read.0));
+    let right_is_finite = is_finite && !portion.transposed;
+    let product = Product { domain, format: node.rounds_to(), right_is_finite };
     if out.len() < matrix || portion.transposed {
         let [a, b] = [factor(0, 0), factor(1, 0)];
         let factors = if portion.transposed { [b.transposed(), a.transposed()] } else { [a, b] };
         let cols = last_two(&node.dims)[usize::from(!portion.transposed)];
         let rows = portion.start / cols..(portion.start + out.len()) / cols;
-        return multiply_rows(domain, node, factors, rows, out);
+        // They are copied out of the left factor, which a domain may convert whole.
+        let left = Rows::of(domain, factors[0], &[rows]);
+        return product.fill([left.factor(), factors[1]], out);
     }
     let work = out.len() * shapes[0][usize::from(!transpose[0])] * domain.traits().cost / 32;
     for_blocks(out, matrix, work, &|_, index, out| {
-        domain.matmul(node.rounds_to(), [factor(0, index), factor(1, index)], out);
+        product.fill([factor(0, index), factor(1, index)], out);
     });
-}
-
-/// Some rows of a product. They are copied out of the left factor, which a domain may convert whole.
-fn multiply_rows(
-    domain: &dyn AnyDomain,
-    node: &Node,
-    [left, right]: [AnyFactor; 2],
-    rows: Range<usize>,
-    out: SliceMut,
-) {
-    let (layout, all) = match left {
-        AnyFactor::Elements(layout, all) => (layout, all),
-        AnyFactor::F32(stored) => (stored.over(&[]), Slice::new(stored.data)),
-        AnyFactor::F64(stored) => (stored.over(&[]), Slice::new(stored.data)),
-    };
-    let Matrix { cols, row_stride, col_stride, .. } = layout;
-    let mut own = match left {
-        AnyFactor::Elements(..) => domain.scratch(rows.len() * cols),
-        AnyFactor::F32(_) => AnyBuffer::of(Buffer::<f32>::scratch(rows.len() * cols)),
-        AnyFactor::F64(_) => AnyBuffer::of(Buffer::<f64>::scratch(rows.len() * cols)),
-    };
-    let moves = Moves::grid([rows.len(), cols], [row_stride, col_stride], [cols, 1]);
-    own.all_mut().copy(0, all.skip(rows.start * row_stride), moves);
-    let layout = Matrix { rows: rows.len(), row_stride: cols, col_stride: 1, ..layout };
-    let left = match left {
-        AnyFactor::Elements(..) => AnyFactor::Elements(layout, own.all()),
-        AnyFactor::F32(_) => AnyFactor::F32(layout.over(own.all().typed())),
-        AnyFactor::F64(_) => AnyFactor::F64(layout.over(own.all().typed())),
-    };
-    domain.matmul(node.rounds_to(), [left, right], out);
 }
 
 fn last_two(dims: &[usize]) -> [usize; 2] {

@@ -35,7 +35,7 @@ impl Program {
         let engine = self.engine(options);
         #[cfg(feature = "backends")]
         if let Some(profile) = &options.profile {
-            if matches!(options.bound, Some(Bound::Tight | Bound::Estimate)) {
+            if options.bound.is_some_and(|bound| bound != Bound::Running) {
                 let why =
                     "only a running bound takes a profile: the others are about one execution";
                 return Err(Error::Invalid(why.into()));

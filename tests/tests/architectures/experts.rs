@@ -1,16 +1,24 @@
 //! A small mixture of experts, which its budgets test, and choices that rounding changes.
 
-use ndarray::{Array, array};
+use ndarray::{Array, Array2, array};
 use ulpine::prelude::*;
 use ulpine::{FindingKind, Result, Status};
+use ulpine_tests::audit::assert_confirmed;
 use ulpine_tests::formula::Formula;
 
 use crate::subject::shaped;
 
 #[derive(Model, Init)]
 struct Expert {
-    up: Linear<8, 16>,
-    down: Linear<16, 8>,
+    up: LinearNoBias<8, 128>,
+    down: LinearNoBias<128, 8>,
+}
+
+#[forward]
+impl Expert {
+    fn forward(&self, x: Tensor![Batch; 8]) -> Tensor![Batch; 8] {
+        self.down.forward(self.up.forward(x).silu())
+    }
 }
 
 #[derive(Model, Init)]
@@ -25,21 +33,36 @@ struct Mixture {
 #[forward]
 impl Mixture {
     fn forward(&self, x: Tensor![Batch; 8]) -> Tensor![Batch; 8] {
-        let scores = self.router.forward(x);
-        let (best, chosen) = scores.top_k::<2>();
-        let shares = best.softmax().scatter_add(chosen, scores.length::<1>());
-        let each = self.experts.iter().zip(shares.unstack(Along::<1>));
-        each.fold(x, |sum, (Expert { up, down }, share)| {
-            sum + down.forward(up.forward(x).silu()) * share.unsqueeze::<1>()
-        })
+        let (best, chosen) = self.router.forward(x).top_k::<2>();
+        x + x.through_experts((best.softmax(), chosen), &self.experts, Expert::forward)
     }
 }
 
-fn one_step() -> Result<Step<Mixture>> {
+/// The same function, where every expert runs on every row.
+#[derive(Model, Init)]
+struct Dense {
+    mixture: Mixture,
+}
+
+#[forward]
+impl Dense {
+    fn forward(&self, x: Tensor![Batch; 8]) -> Tensor![Batch; 8] {
+        let scores = self.mixture.router.forward(x);
+        let (best, chosen) = scores.top_k::<2>();
+        let shares = best.softmax().scatter_add(chosen, scores.length::<1>());
+        let each = self.mixture.experts.iter().zip(shares.unstack(Along::<1>));
+        each.fold(x, |sum, (expert, share)| sum + expert.forward(x) * share.unsqueeze::<1>())
+    }
+}
+
+fn batch() -> (Array2<f32>, Array2<f32>) {
     let mut rng = Rng::new(0);
-    let [x, y] = [(); 2].map(|()| Array::from_shape_simple_fn((32, 8), || rng.normal(1.0)));
+    [(); 2].map(|()| Array::from_shape_simple_fn((32, 8), || rng.normal(1.0))).into()
+}
+
+fn one_step() -> Result<Step<Mixture>> {
     let mut optimizer = Optimizer::new(Sgd { rate: 0.1, ..Sgd::default() })?;
-    Mixture::seeded(0).bound_step::<f32>(&(x, y), mse, &mut optimizer)
+    Mixture::seeded(0).bound_step::<f32>(&batch(), mse, &mut optimizer)
 }
 
 #[test]
@@ -47,6 +70,21 @@ fn a_mixture_whose_scores_do_not_tie_is_tight() -> Result<()> {
     let step = one_step()?;
     assert!(step.report().tensors().all(|(_, own)| own.status() == Status::Tight), "{step}");
     assert!(step.report().kinks().is_empty(), "{step}");
+    Ok(())
+}
+
+#[test]
+fn routing_gives_the_results_and_gradients_of_running_every_expert() -> Result<()> {
+    let (dense, (x, y)) = (Dense::seeded(0), batch());
+    let routed = dense.mixture.context(&x)?.loss(mse, &y)?;
+    assert_confirmed(|method| routed.bounds::<f32>(method).unwrap().report().clone());
+    let routed = routed.bounds::<f64>(Bound::Tight)?;
+    let plain = dense.context(&x)?.loss(mse, &y)?.bounds::<f64>(Bound::Tight)?;
+    for (key, theirs) in plain.report().tensors() {
+        let apart =
+            routed.report().get(&key.replace("mixture.", "")).unwrap().values() - theirs.values();
+        assert!(apart.iter().all(|own| own.abs() < 1e-13), "{key}");
+    }
     Ok(())
 }
 

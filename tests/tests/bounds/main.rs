@@ -1,5 +1,6 @@
 //! The guarantee, |computed − exact| ≤ bound, and the API that delivers it.
 
+mod audit_mode;
 mod bad_input;
 mod budgets;
 mod cases;
@@ -17,3 +18,4 @@ mod pytorch;
 mod random_graphs;
 mod same_bits;
 mod witnesses;
+mod zeros;

@@ -80,7 +80,7 @@ pub(super) fn of_report(report: &Report, noise: &Noise) -> Vec<Value> {
     };
     let about = match report.bound {
         Bound::Estimate => "Errors are estimates from a pass in f64, and are no bounds.",
-        Bound::Tight | Bound::Running => "Errors are guaranteed bounds, rounded up.",
+        Bound::Tight | Bound::Running | Bound::Audit => "Errors are guaranteed bounds, rounded up.",
     };
     let about = format!(
         "{about} A relative error is over the tensor's largest value. Bars run from 1e-9 to 1."

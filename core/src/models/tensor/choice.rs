@@ -79,6 +79,35 @@ impl<S: Last> Tensor<S> {
     }
 }
 
+impl<S: Last> Tensor<S> {
+    /// A mixture of experts: for each row, the sum of what its `chosen` experts make of it, each
+    /// times its share. `forward` runs one of the `experts`, and must treat each row on its own.
+    ///
+    /// An expert is given zeros for the rows that do not choose it, and products skip those.
+    #[track_caller]
+    pub fn through_experts<C: Last<Leading = S::Leading>, E>(
+        self,
+        (shares, chosen): (Tensor<C>, Choice<C>),
+        experts: impl IntoIterator<Item = E>,
+        mut forward: impl FnMut(E, Self) -> Self,
+    ) -> Self {
+        let (axis, mut total) = (self.var.last_axis(), None);
+        for (position, expert) in (0..).zip(experts) {
+            let scope = Scope::built_in("through_experts", &[]);
+            let hits = chosen.is_at(position);
+            let share = hits.select(shares.var, 0.0).sum(axis.clone());
+            let is_routed = hits.select(1.0, 0.0).whole().sum(axis.clone()).whole().greater(0.5);
+            let input = Self::new(is_routed.select(self.var, 0.0));
+            drop(scope);
+            let output = forward(expert, input).var;
+            let _scope = Scope::built_in("through_experts", &[]);
+            let own = is_routed.select(output, 0.0) * share;
+            total = Some(total.map_or(own, |total| total + own));
+        }
+        Self::new(total.unwrap_or_else(|| Var::fail("a mixture has no experts".into())))
+    }
+}
+
 impl<N: Axis, D: Axis> Tensor<(N, D)> {
     /// The row at each of the `positions`, along a new last axis.
     #[track_caller]
@@ -94,7 +123,11 @@ impl<S: Shape> Choice<S> {
     /// Where these are `position`.
     #[track_caller]
     pub fn equals(self, position: u32) -> Mask<S> {
-        let position = Var::literal(Approx::from_f32(vec![], || position as f32));
-        Mask::new(self.var.is_at(position.whole()))
+        Mask::new(self.is_at(position))
+    }
+
+    #[track_caller]
+    fn is_at(&self, position: u32) -> Var {
+        self.var.is_at(Var::literal(Approx::from_f32(vec![], || position as f32)).whole())
     }
 }
