@@ -8,9 +8,11 @@ use ulpine_tests::formula::{Any, Formula};
 
 const SIDE: usize = 32;
 
+type Square = Tensor![{ SIDE }, { SIDE }];
+
 /// The factors are computed, so they are balls and not stored floats.
 fn product(a: Any, b: Any) -> Any {
-    let [a, b]: [Tensor![SIDE, SIDE]; 2] = [a, b].map(|x| (x + x).reshape_dyn());
+    let [a, b]: [Square; 2] = [a, b].map(|x| (x + x).reshape_dyn());
     a.matmul(b).reshape_dyn()
 }
 
@@ -43,12 +45,12 @@ fn the_bounds_hold_in_f64_balls_and_in_longer_ones() {
 #[test]
 fn the_values_keep_their_bits_even_in_the_sign_of_an_underflow() {
     // These products underflow to zeros of either sign. `IEEE32Exec` leaves nothing out.
-    for (scale, shift) in [(1.0, 0), (1e-30, 0), (1e-30, 1)] {
-        let [mut a, mut b] = factors(1).map(|x| x * scale);
+    for (scale, shift) in [(1.0, 0), (1e-30, 0), (1e-30, 3)] {
+        let [a, b] = factors(1).map(|x| x * scale);
         // With the shift, the last term is not a zero.
-        a.assign(&a.select(Axis(1), &Vec::from_iter((0..SIDE).map(|k| (k + 3 * shift) % SIDE))));
-        b.assign(&b.select(Axis(0), &Vec::from_iter((0..SIDE).map(|k| (k + 3 * shift) % SIDE))));
-        let (factors, bits) = ([a, b], |found: Bounded| found.values().mapv(f64::to_bits));
+        let order = Vec::from_iter((0..SIDE).map(|term| (term + shift) % SIDE));
+        let factors = [a.select(Axis(1), &order), b.select(Axis(0), &order)];
+        let bits = |found: Bounded| found.values().mapv(f64::to_bits);
         assert_eq!(bits(bound::<f32>(&factors)), bits(bound::<IEEE32Exec>(&factors)));
     }
 }
@@ -58,7 +60,7 @@ fn a_zero_does_not_hide_a_factor_that_is_not_finite() {
     let [a, mut b] = factors(2);
     b[[0, 5]] = f32::NAN;
     let stored = Formula::new(|a, b| {
-        let [a, b]: [Tensor![SIDE, SIDE]; 2] = [(a + a).reshape_dyn(), b.reshape_dyn()];
+        let [a, b]: [Square; 2] = [(a + a).reshape_dyn(), b.reshape_dyn()];
         a.matmul(b).reshape_dyn()
     });
     let nothing = (Approx::new(&Array2::<f32>::zeros((SIDE, SIDE))), Approx::new(&b));

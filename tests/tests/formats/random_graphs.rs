@@ -36,6 +36,19 @@ const MORE: &[Operation] = &[
     }),
 ];
 
+/// What is read or added at computed positions.
+const CHOICES: &[Operation] = &[
+    ("sort", |_, a, _| a.sort().0),
+    ("take", |_, a, b| b.take(a.sort().1)),
+    ("scatter_add", |_, a, b| {
+        b.take(a.top_k::<2>().1).scatter_add(b.top_k::<2>().1, a.length::<1>())
+    }),
+    ("rows", |net, a, _| net.weight.tensor().rows(a.argmax())),
+    ("experts", |_, a, b| b.through_experts(a.top_k::<2>(), [0.1, -1.0, 3.0], |gain, x| x * gain)),
+    ("add", |_, a, b| a + b),
+    ("tenth", |_, a, _| a * 0.1),
+];
+
 const FORMATS: Suite = Suite {
     operations: &[OPERATIONS, MORE],
     scalars: &[
@@ -92,4 +105,14 @@ fn bounds_hold_over_several_steps() {
 fn built_ins_casts_and_quantizers_are_bounded_in_the_wide_scalars() {
     WIDE_SCALARS.audit(Stage::Backward, seeds(309, 60), STORED).assert_shares(12_000, 0.75, 0.25);
     WIDE_SCALARS.audit(Stage::Backward, seeds(310, 40), DECLARED).assert_shares(15_000, 0.75, 0.25);
+}
+
+#[test]
+fn choices_are_bounded_where_rounding_changes_them() {
+    let suite = Suite {
+        operations: &[CHOICES],
+        scalars: &[bound::<f32>, bound::<f64>, bound::<BF16>, bound::<E4M3>],
+    };
+    suite.audit(Stage::Backward, seeds(311, 40), STORED).assert_shares(6_000, 0.7, 0.15);
+    suite.audit(Stage::Backward, seeds(312, 25), DECLARED).assert_shares(6_000, 0.7, 0.05);
 }
