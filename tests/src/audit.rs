@@ -127,16 +127,17 @@ impl Audit {
     }
 }
 
-/// Holds the fast path to the audit mode. Both must be tight, so they must agree on each element.
+/// Holds the fast path to the audit mode. Both must be tight, their ranges for the largest error must
+/// meet, and no fast bound may lie below the audit's by more than an enclosure's width explains.
 #[track_caller]
 pub fn assert_confirmed(bound: impl Fn(Bound) -> Report) {
     let (fast, plain) = (bound(Bound::Tight), bound(Bound::Audit));
     assert_eq!(fast.tensors().count(), plain.tensors().count());
     for ((key, ours), (_, second)) in fast.tensors().zip(plain.tensors()) {
         let meet = ours.error() >= second.error_lower() && second.error() >= ours.error_lower();
-        let apart = (ours.bounds() - second.bounds()).fold(0.0, |most, x| x.abs().max(most));
+        let below = (second.bounds() - ours.bounds()).fold(0.0, |most, x| x.max(most));
         let are_tight = [ours.status(), second.status()] == [Status::Tight; 2];
-        assert!(are_tight && meet && apart <= 0.02 * second.error(), "`{key}`\n{fast}\n{plain}");
+        assert!(are_tight && meet && below <= 0.01 * second.error(), "`{key}`\n{fast}\n{plain}");
     }
 }
 
