@@ -152,6 +152,8 @@ def measure(case: Case, x: Tensor, y: Tensor, stated: dict[str, float]) -> tuple
     counts = (exact * factor).abs() < storage.max * (1 - 2**-16)
     if case.name == "GELU, tanh form":
         counts &= x.square() < FLOAT32.max
+    if case.name == "GELU":
+        counts &= 2 * x < FLOAT32.max * (1 - 2**-16)
     last_rounding = ulp(exact * factor) / 2 if case.factor else 0.0
     if storage.bits == 16:
         last_rounding += ulp(y, storage) / 2

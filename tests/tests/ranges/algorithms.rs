@@ -163,3 +163,14 @@ fn a_scale_folded_into_the_weights_stays_within_its_bound() {
     }
     assert!(leaves_unfolded_range);
 }
+
+/// PyTorch's kernel for AVX-512 does that, and gives infinity from half of the largest number on.
+#[test]
+fn gelu_may_overflow_before_it_halves() {
+    let is_bounded = |x: f32, profile: &Profile| {
+        at(|a, _| a.gelu(), &(floats(&[x]), floats(&[0.0])), profile).errors()[[0]].is_finite()
+    };
+    let any = Profile::any_order();
+    assert!(is_bounded(1.7e38, &any) && !is_bounded(1.71e38, &any));
+    assert!(is_bounded(1.71e38, &Profile::ulpine()));
+}

@@ -16,7 +16,7 @@ use super::stored::{Held, load};
 use super::sums::{OpenSums, Summed};
 use super::{Analysis, Boxes, Span};
 use crate::backends::operations::{copying, is_sum, loading, summing};
-use crate::backends::profile::{Edges, Join, Order, Profile, Saved, reads_saved};
+use crate::backends::profile::{Edges, Function, Join, Order, Profile, Saved, reads_saved};
 use crate::execution::Run;
 use crate::graph::{Elementwise, Kind, NodeId, Op, Role, StandIn};
 use crate::numbers::data::{Buffer, Shared};
@@ -192,6 +192,7 @@ impl Walk<'_> {
         let is_rescaled = node.args.iter().any(|&arg| self.factors[arg].may_follow(run.graph, id));
         let merged = open.iter().position(Option::is_some);
         let is_merging = merged.is_some() || self.merger[id].is_some();
+        let is_cdf = |id| run.graph.is_marked(id, Role::Approximated(Function::NormalCdf));
         let mut take = |arg: usize| open.get_mut(arg).and_then(Option::take);
 
         let computed = |(spans, open): Summed| (Held::new(spans, backend.own.format), Some(open));
@@ -222,6 +223,15 @@ impl Walk<'_> {
             }
             (_, Some(0)) if self.shifts[id] == Some(Shift::Weighs) => {
                 computed(backend.weighted(take(0).expect("it was just found"), [args[0], args[1]]))
+            }
+            // A backend's own GELU may take x (1 + erf) first, and halve it last.
+            (&Op::Map(op @ Elementwise::Mul), None)
+                if is_cdf(node.args[1]) && backend.stated(Function::NormalCdf).is_some() =>
+            {
+                let mut spans = map(backend, op, &args);
+                let may_overflow = |y: &&mut Span| backend.own.overflows(2.0 * y.size());
+                spans.iter_mut().filter(may_overflow).for_each(|y| *y = Span::UNBOUNDED);
+                (Held::new(spans, backend.own.format), None)
             }
             // A weight of 0 makes a term too: past an end, PyTorch splits one between two neighbours.
             (&Op::Map(op @ Elementwise::Mul), _) if self.profile.routes_terms(node) => {

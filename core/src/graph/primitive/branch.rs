@@ -292,7 +292,7 @@ impl Rule<2> for Greater {
     precise!(2, |_, [a, b], _| a.greater(b));
 }
 
-/// The second operand where the first is true, and the third elsewhere.
+/// The second operand where the first is true, and the third elsewhere. An exact condition is 0 or 1.
 pub(crate) struct Select;
 
 impl Rule<3> for Select {

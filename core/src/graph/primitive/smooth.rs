@@ -131,7 +131,8 @@ impl<F: Smooth> Rule<1> for F {
             return limit(with, end, F::at(end), F::rounded);
         }
         // Moving the midpoint up to a known lower end only brings it nearer to the exact value.
-        let is_outside = |pole| known.low > pole && a.clearance(pole, known).is_zero();
+        let is_outside =
+            |pole: f64| known.low > pole && a.midpoint().greater(&pole.into()).is_zero();
         let a = match <F as Smooth>::POLE.is_some_and(is_outside) {
             true => Precise::from(known.low).widened(a.rad),
             false => *a,
