@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from .logic.path import explore
+from .logic.solver import Solver, solve
 
 
 @dataclass(frozen=True)
@@ -26,23 +27,27 @@ def register(name: str, tool: str, run: Callable[[], int]) -> None:
 
 
 def register_claim(
-    named_after: Callable[..., Any], run: Callable[[], None], case: str = ""
+    named_after: Callable[..., Any], run: Callable[[], None], case: str = "", solver: Solver = solve
 ) -> None:
     module = named_after.__module__.rpartition(".")[2]
-    register(f"{module}.{named_after.__name__}{case}", "Z3", partial(explore, run))
+    register(f"{module}.{named_after.__name__}{case}", "Z3", partial(explore, run, solver))
 
 
-def claim(function: Callable[[], None]) -> Callable[[], None]:
-    """Has Z3 prove what the function shows, along every path."""
-    register_claim(function, function)
-    return function
+def claim_with(solver: Solver) -> Callable[[Callable[[], None]], None]:
+    """Has the solver prove what the function shows, along every path."""
+    return lambda function: register_claim(function, function, solver=solver)
 
 
-def claim_for_each(cases: Iterable[Any]) -> Callable[[Callable[[Any], None]], None]:
+claim = claim_with(solve)
+
+
+def claim_for_each(
+    cases: Iterable[Any], solver: Solver = solve
+) -> Callable[[Callable[[Any], None]], None]:
     """One claim for each case, which the function takes as its argument."""
 
     def each(function: Callable[[Any], None]) -> None:
         for case in cases:
-            register_claim(function, partial(function, case), f"[{case}]")
+            register_claim(function, partial(function, case), f"[{case}]", solver)
 
     return each

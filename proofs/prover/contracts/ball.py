@@ -1,9 +1,10 @@
 """What a `Ball` and a `Known` say of an exact value."""
 
-from ..logic.terms import Term, all_of, any_of, differs, if_, implies, not_, within
+from ..logic.rounding import MIN_POSITIVE
+from ..logic.terms import Term, all_of, any_of, differs, if_, implies, not_, size, within
 from ..rust.floats import Float
 from ..rust.values import Struct, struct
-from .directed import is_size
+from .directed import are_finite, is_size
 from .exact import Exact
 
 
@@ -51,6 +52,16 @@ def covers_the_move(enclosure: Struct, y: Exact, y_hat: Exact) -> Term:
     )
     says_something = all_of(enclosure.spread.is_finite, not_(enclosure.value.is_nan))
     return implies(says_something, is_alike, is_within)
+
+
+def is_spread_of_product(result: Float, a: Struct, b: Struct) -> Term:
+    """`spread::product_of_balls`. If no factor is exactly 0, a radius leaves something to spare."""
+    size_a, size_b = size(a.mid.value), size(b.mid.value)
+    moved = size_a * b.rad.value + a.rad.value * (size_b + b.rad.value)
+    has_spare = all_of(size_a > 0, size_b > 0, a.rad.value + b.rad.value > 0)
+    is_above = result.value >= moved + if_(has_spare, MIN_POSITIVE, 0)
+    is_bound = implies(result.is_finite, are_finite(a.mid, a.rad, b.mid, b.rad), is_above)
+    return implies(is_size(a.rad, b.rad), is_size(result), is_bound)
 
 
 def is_known(known: Struct, x: Exact) -> Term:

@@ -51,7 +51,9 @@ def up_distance(result: Float, a: Float, b: Float) -> Term:
     is_above = all_of(are_finite(a, b), within(a.value - b.value, result.value))
     equal = a.compared("==", b)
     return all_of(
-        is_size(result), if_(equal, result.compared("==", 0.0), implies(result.is_finite, is_above))
+        result.is_nan == any_of(a.is_nan, b.is_nan),
+        is_size(result),
+        if_(equal, result.compared("==", 0.0), implies(result.is_finite, is_above)),
     )
 
 

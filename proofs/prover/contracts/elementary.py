@@ -22,7 +22,9 @@ def is_narrow(enclosure: tuple[Float, Float]) -> Term:
 def is_enclosure(function: Function, enclosure: tuple[Float, Float], x: Float) -> Term:
     (value, error), y = enclosure, function(Exact.of(x))
     is_inside = all_of(y.is_real, within(y.value - value.value, error.value))
-    return all_of(is_narrow(enclosure), implies(value.is_finite, is_inside))
+    cannot_overflow = not any(own.is_infinite for own in function.limits)
+    is_finite = implies(all_of(cannot_overflow, y.is_real), value.is_finite)
+    return all_of(is_narrow(enclosure), is_finite, implies(value.is_finite, is_inside))
 
 
 def is_end(result: Struct, enclosure: tuple[Float, Float]) -> Term:

@@ -6,7 +6,7 @@ An operand is two real numbers `a` and `a_hat`. Each contract holds for all choi
 from dataclasses import dataclass
 
 from ..logic.calculus import exp, keeps_from_zero
-from ..logic.terms import Term, all_of, any_of, greater_of, implies, lesser_of, size, within
+from ..logic.terms import Term, all_of, any_of, greater_of, implies, lesser_of, not_, size, within
 from ..rust.floats import Float
 from .contract import Contract
 from .directed import are_finite
@@ -69,9 +69,11 @@ def of_quotient(result: Size, sizes: list[Size], x: Operand, y: Operand, q: Oper
         *(distance(ra, x), distance(rb, y), largest.covers(size(q.a_hat))),
         *(least.value <= size(y.a), q.a * y.a == x.a, q.a_hat * y.a_hat == x.a_hat),
     )
-    is_within = implies(premise, q.distance <= result.value)
-    is_bounded = all_of(result.is_finite, least.is_divisor)
-    return implies(is_bounded, are_finite(ra, rb, largest), least.value > 0, is_within)
+    is_within = implies(
+        least.is_finite, least.value > 0, implies(premise, q.distance <= result.value)
+    )
+    is_bounded = all_of(result.is_finite, not_(least.is_minus_zero))
+    return implies(is_bounded, are_finite(ra, rb, largest), is_within)
 
 
 def of_root(result: Size, sizes: list[Size], x: Operand, roots: Operand) -> Term:
@@ -83,4 +85,4 @@ def of_root(result: Size, sizes: list[Size], x: Operand, roots: Operand) -> Term
         *(roots.a >= 0, roots.a * roots.a == x.a),
         *(roots.a_hat >= 0, roots.a_hat * roots.a_hat == x.a_hat),
     )
-    return implies(premise, result.covers(roots.distance))
+    return implies(result.is_finite, ra.is_finite, implies(premise, roots.distance <= result.value))

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from ..logic.calculus import exp, ln
 from ..logic.path import assume, require, symbol, truth
 from ..logic.rounding import MAX
-from ..logic.terms import Term, all_of, greater_of, if_, implies, lesser_of, not_, real
+from ..logic.terms import Term, all_of, any_of, greater_of, if_, implies, lesser_of, not_, real
 from ..rust.floats import Float
 from ..rust.operators import METHODS
 from ..rust.values import Opaque, Type, Value
@@ -86,8 +86,8 @@ def mul_add(result: Size, a: Size, b: Size, c: Size) -> Term:
 
 
 def div(result: Size, a: Size, b: Size) -> Term:
-    is_above = _upper_bound(result, [a], b.value > 0, result.value * b.value >= a.value)
-    return implies(b.is_divisor, is_above)
+    is_above = implies(b.is_finite, b.value > 0, result.value * b.value >= a.value)
+    return any_of(b.is_minus_zero, _upper_bound(result, [a], is_above))
 
 
 def root(result: Size, a: Size) -> Term:
@@ -95,7 +95,8 @@ def root(result: Size, a: Size) -> Term:
 
 
 def at_least(result: Size, a: Size, floor: Size) -> Term:
-    return implies(are_finite(a, floor), _is(result, greater_of(a.value, floor.value)))
+    is_greater = implies(a.is_finite, _is(result, greater_of(a.value, floor.value)))
+    return if_(floor.is_finite, is_greater, not_(result.is_finite))
 
 
 def at_most(result: Size, a: Size, ceiling: Size) -> Term:

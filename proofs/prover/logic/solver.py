@@ -22,10 +22,12 @@ SECONDS_PER_UNIT = 3
 def solve(formulas: Sequence[Term], efforts: Sequence[float] | None = None) -> tuple[Any, Any]:
     """`z3.sat` and a model, `z3.unsat`, or `z3.unknown`."""
     question = z3.And([as_term(own) for own in formulas])
-    for seed, effort in enumerate(efforts or EFFORTS):
+    attempts = [(z3.Solver, *own) for own in enumerate(efforts or EFFORTS)]
+    # Z3's preprocessing is slow on nested choices, so the first attempt goes without it.
+    for kind, seed, effort in [(z3.SimpleSolver, *attempts[0][1:]), *attempts]:
         # In a context of its own, the search does not depend on what was asked before.
         context = z3.Context()
-        solver = z3.Solver(ctx=context)
+        solver = kind(ctx=context)
         solver.set(rlimit=int(effort * UNIT_OF_EFFORT), random_seed=seed)
         solver.add(question.translate(context))
         if (outcome := _check(solver, max(effort, 1) * SECONDS_PER_UNIT)) != z3.unknown:

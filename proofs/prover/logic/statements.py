@@ -69,7 +69,7 @@ def fact(formula: Callable[..., Term]) -> Statement:
 
 def lemma(formula: Callable[..., Term]) -> Statement:
     """It becomes a claim too, in which even a parameter of the type `F64` is any real number."""
-    statement = _listed(Statement(formula, False))
+    statement = Statement(formula, False)
     register_claim(formula, lambda: show("the lemma", True, statement.in_general()))
     return statement
 

@@ -13,7 +13,7 @@ from fractions import Fraction
 from functools import cached_property
 
 from ..logic import rounding
-from ..logic.path import assume, current, symbol, truth
+from ..logic.path import assume, current, require, symbol, truth
 from ..logic.rounding import MAX, MIN_NORMAL, round64
 from ..logic.statements import F64
 from ..logic.terms import (
@@ -53,7 +53,7 @@ class Float(F64, Opaque):
     def of(x: float) -> "Float":
         is_negative = math.copysign(1, x) < 0
         value = real(x) if math.isfinite(x) else -INFINITY if is_negative else INFINITY
-        return Float(value, math.isnan(x), math.isinf(x), is_negative, x)
+        return Float(value, math.isnan(x), math.isinf(x), is_negative, float(x))
 
     @staticmethod
     def unknown(name: str) -> "Float":
@@ -119,6 +119,8 @@ class Float(F64, Opaque):
         match name:
             case "is_nan" | "is_infinite" | "is_finite":
                 return getattr(self, name)
+            case "is_normal":
+                return all_of(self.is_finite, abs(self).compared(">=", sys.float_info.min))
             case "is_sign_negative":
                 return self.is_negative
             case "is_sign_positive":
@@ -132,6 +134,13 @@ class Float(F64, Opaque):
                 return _maximum(self, arguments[0])
             case "min":
                 return -_maximum(-self, -arguments[0])
+            case "clamp":
+                low, high = arguments
+                require(low.compared("<=", high))
+                raised = low.merged(self.compared("<", low), self)
+                return high.merged(self.compared(">", high), raised)
+            case "copysign":
+                return (-abs(self)).merged(arguments[0].is_negative, abs(self))
             case "ceil":
                 return -_apply(round_down, -self)
             case "next_down":

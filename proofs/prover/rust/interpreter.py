@@ -50,6 +50,12 @@ class Interpreter:
         frame.variables.update({name: own for name, own in names.items() if name not in generics})
         return self.evaluate(parse_expression(expression, "a claim"), frame)
 
+    def closure_in(self, module: str, function: str, **generics: Type) -> Value:
+        """The only closure in a function's text. It must capture no variable."""
+        found = self.run(module, function).member.item
+        (closure,) = found.node.outermost("closure_expression")
+        return self.evaluate(closure, Frame(found.module, generics))
+
     def evaluate(self, node: Node, frame: Frame, expected: Type | None = None) -> Value:
         handler = getattr(self, f"_{node.kind}", None)
         if not handler:
@@ -83,6 +89,8 @@ class Interpreter:
             return summary(*arguments)
         frame = replace(frame, returns=frame.type(node.get("return_type")))
         for parameter, value in zip(parameters, arguments, strict=True):
+            if "&mut" in parameter.text and not isinstance(value, Opaque):
+                raise parameter.unsupported("a mutable reference to a copy")
             if parameter.kind == "self_parameter":
                 frame.variables["self"] = value
                 continue
@@ -255,9 +263,8 @@ class Interpreter:
         if (own := library.item(kind.name, name, None)) is not None:
             return own
         # The library's own methods of f64 come before those of the crate's traits.
-        if found and not (
-            kind.name == "f64" and found.item.node["parameters"].text[1:6] == "&self"
-        ):
+        parameters = found.item.node.get("parameters") if found and kind.name == "f64" else None
+        if found and not (parameters and parameters.text.startswith("(&self")):
             return self._member(found)
         if name == "default":
             return lambda: operators.default(kind)
@@ -272,6 +279,8 @@ class Interpreter:
     # Literals and compound values
 
     def _integer_literal(self, node: Node, _: Frame, expected: Type | None) -> Value:
+        if node.text.endswith("f64") and not node.text.startswith("0x"):
+            return self._float_literal(node)
         digits, suffix = re.findall(r"(.*?)([iu](?:\d+|size))?$", node.text.replace("_", ""))[0]
         inferred = expected.name if expected and expected.name in WIDTHS else ""
         return Int(int(digits, 0), suffix or inferred)
@@ -390,6 +399,10 @@ class Interpreter:
         elif place.kind == "tuple_expression":
             for own, part in zip(place.parts, value, strict=True):
                 self._store(own, part, frame)
+        elif place.kind == "field_expression":
+            whole = self.evaluate(place["value"], frame)
+            fields = whole.fields | {place["field"].text: value}
+            self._store(place["value"], replace(whole, fields=fields), frame)
         elif place.kind == "struct_expression":
             for own in place["body"].parts:
                 self._store(own.parts[-1], value.fields[own.parts[0].text], frame)

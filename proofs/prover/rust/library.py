@@ -22,6 +22,8 @@ _FLOATS = {
     "EPSILON": sys.float_info.epsilon,
 }
 _CONSTANTS = {
+    "FRAC_1_SQRT_2": 0.7071067811865476,
+    "FRAC_2_PI": 0.6366197723675814,
     "FRAC_2_SQRT_PI": 1.1283791670955126,
     "FRAC_PI_2": 1.5707963267948966,
     "FRAC_PI_4": 0.7853981633974483,
@@ -61,7 +63,7 @@ def method(receiver: Value, name: str, arguments: list[Value], call: Call) -> Va
     if isinstance(receiver, list) or type_of(receiver) == Type("Range"):
         return _of_sequence(items_of(receiver), name, arguments)
     if isinstance(receiver, Struct) and receiver.name == "Option":
-        return _of_option(receiver, name, first)
+        return _of_option(receiver, name, arguments)
     match name:
         case "then_some" if is_truth(receiver):
             return some(first) if decide(receiver) else NONE
@@ -70,6 +72,8 @@ def method(receiver: Value, name: str, arguments: list[Value], call: Call) -> Va
         case "max" | "min":
             wins = operators.binary(">" if name == "max" else "<=", receiver, first, call)
             return either(wins, receiver, first)
+        case "is_multiple_of" if first and int(first) != 0:
+            return receiver.operator("%", first).operator("==", Int(0))
         case "partial_cmp":
             return operators.ordering(receiver, first, call)
         case "cmp":
@@ -100,10 +104,16 @@ def _of_sequence(items: list[Value], name: str, arguments: list[Any]) -> Value:
             return Int(len(items), "usize")
         case "rev":
             return items[::-1]
+        case "split_last":
+            return some((items[-1], items[:-1])) if items else NONE
         case "as_flattened":
             return [own for inner in items for own in inner]
         case "map":
             return [arguments[0](own) for own in items]
+        case "filter_map":
+            return [own._0 for own in map(arguments[0], items) if own.variant == "Some"]
+        case "reduce":
+            return some(reduce(arguments[0], items)) if items else NONE
         case "fold":
             return reduce(arguments[1], items, arguments[0])
         case "all" | "any":
@@ -113,25 +123,30 @@ def _of_sequence(items: list[Value], name: str, arguments: list[Any]) -> Value:
     return NotImplemented
 
 
-def _of_option(option: Struct, name: str, argument: Value) -> Value:
+def _of_option(option: Struct, name: str, arguments: list[Value]) -> Value:
     is_some = option.variant == "Some"
+    first: Value = arguments[0] if arguments else None
     match name:
         case "is_some" | "is_none":
             return is_some == (name == "is_some")
         case "is_some_and":
-            return is_some and argument(option._0)
+            return is_some and first(option._0)
         case "map":
-            return some(argument(option._0)) if is_some else NONE
+            return some(first(option._0)) if is_some else NONE
+        case "map_or":
+            return arguments[1](option._0) if is_some else first
+        case "is_none_or":
+            return not is_some or first(option._0)
         case "filter":
-            return NONE if not is_some or decide(not_(argument(option._0))) else option
+            return NONE if not is_some or decide(not_(first(option._0))) else option
         case "or":
-            return option if is_some else argument
+            return option if is_some else first
         case "or_else":
-            return option if is_some else argument()
+            return option if is_some else first()
         case "unwrap_or":
-            return option._0 if is_some else argument
+            return option._0 if is_some else first
         case "unwrap_or_else":
-            return option._0 if is_some else argument()
+            return option._0 if is_some else first()
         case "expect":
             require(is_some)
             return option.fields.get("0")

@@ -29,7 +29,7 @@ def match(pattern: Node, value: Value, frame: Frame, compare: Compare) -> Term:
         case "identifier" if not pattern.text[0].isupper():
             frame.variables[pattern.text] = value
             return True
-        case "reference_pattern" | "mut_pattern":
+        case "reference_pattern" | "ref_pattern" | "mut_pattern":
             return match(pattern.tokens[-1], value, frame, compare)
         case "captured_pattern":
             return each(pattern.parts, [value, value])

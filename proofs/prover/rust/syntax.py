@@ -60,6 +60,11 @@ class Node:
     def kinds_within(self) -> frozenset[str]:
         return frozenset({self.kind}.union(*(own.kinds_within for own in self.parts)))
 
+    def outermost(self, kind: str) -> list["Node"]:
+        """The nodes of that kind within it, which are in no other of that kind."""
+        inner = (found for own in self.parts for found in own.outermost(kind))
+        return [self] if self.kind == kind else list(inner)
+
     def unsupported(self, reason: str = "") -> Unsupported:
         return Unsupported(f"{self.place}: {reason or self.kind} in `{self.text[:80]}`")
 
