@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import traceback
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, wait
 from typing import Any
@@ -14,7 +15,6 @@ from .registry import PROOFS
 
 @dataclass(frozen=True)
 class Outcome:
-    name: str
     theorems: int
     # Empty if it holds.
     failure: str
@@ -29,13 +29,15 @@ def attempt(name: str) -> Outcome:
         failure = str(reason) or "it is not proved"
     except Exception:  # noqa: BLE001
         failure = traceback.format_exc(limit=-3)
-    return Outcome(name, theorems, failure, sum(os.times()[:4]))
+    return Outcome(theorems, failure, sum(os.times()[:4]))
 
 
-def in_processes(work: Callable[[Any], Any], tasks: Iterable[Any], workers: int) -> Iterator[Any]:
-    """The results, as they come. If a process dies, so does the whole run."""
+def in_processes(
+    work: Callable[[Any], Any], tasks: Iterable[Any], workers: int
+) -> Iterator[tuple[Any, Any]]:
+    """Each task with its result, as they come. The result is `None` if the process died."""
     forks, waiting = multiprocessing.get_context("fork"), list(tasks)[::-1]
-    running: list[Any] = []
+    running: dict[Any, Any] = {}
 
     def send(task: Any, sender: Connection) -> None:
         sender.send(work(task))
@@ -43,8 +45,11 @@ def in_processes(work: Callable[[Any], Any], tasks: Iterable[Any], workers: int)
     while waiting or running:
         while waiting and len(running) < workers:
             receiver, sender = forks.Pipe(duplex=False)
+            running[receiver] = waiting.pop()
             with sender:
-                forks.Process(target=send, args=(waiting.pop(), sender), daemon=True).start()
-            running.append(receiver)
-        with running.pop(running.index(wait(running)[0])) as ready:
-            yield ready.recv()
+                forks.Process(target=send, args=(running[receiver], sender)).start()
+        ready: Any = wait(running)[0]
+        result = None
+        with ready, suppress(EOFError):
+            result = ready.recv()
+        yield running.pop(ready), result

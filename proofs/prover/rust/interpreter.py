@@ -30,6 +30,9 @@ _EFFECTS = {
 }
 _COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 
+# Each sees every expression's value in every interpreter, and may change it. Only mutants have any.
+MUTATIONS: list[Callable[[Node, Value], Value]] = []
+
 
 @dataclass
 class _Return(Exception):
@@ -61,7 +64,10 @@ class Interpreter:
         if not handler:
             raise node.unsupported()
         try:
-            return self.observe(node, handler(node, frame, expected), frame)
+            value = handler(node, frame, expected)
+            for mutation in MUTATIONS:
+                value = mutation(node, value)
+            return self.observe(node, value, frame)
         except Exception as error:
             if node.kind == "call_expression" or not hasattr(error, "__notes__"):
                 error.add_note(f"at {node.place}, in `{node.text.splitlines()[0]}`")

@@ -74,6 +74,8 @@ def method(receiver: Value, name: str, arguments: list[Value], call: Call) -> Va
             return either(wins, receiver, first)
         case "is_multiple_of" if first and int(first) != 0:
             return receiver.operator("%", first).operator("==", Int(0))
+        case "wrapping_sub" if first:
+            return Int(int(receiver) - int(first)).cast(receiver.name)
         case "partial_cmp":
             return operators.ordering(receiver, first, call)
         case "cmp":

@@ -15,8 +15,11 @@ class Unsupported(Exception):
 
 
 class Node:
-    def __init__(self, raw: Any, place: str | None, file: str = "") -> None:
-        self._raw, self._place, self._file = raw, place, file
+    def __init__(
+        self, raw: Any, place: str | None, file: str = "", parent: "Node | None" = None
+    ) -> None:
+        self._raw, self._place, self._file, self.parent = raw, place, file, parent
+        self.offset: int = raw.start_byte
         self.kind: str = raw.type
         self.is_named: bool = raw.is_named
 
@@ -32,7 +35,7 @@ class Node:
     @cached_property
     def _fields(self) -> list[tuple[str | None, "Node"]]:
         return [
-            (self._raw.field_name_for_child(index), Node(raw, self._place, self._file))
+            (self._raw.field_name_for_child(index), Node(raw, self._place, self._file, self))
             for index, raw in enumerate(self._raw.children)
             if raw.type not in _COMMENTS
         ]

@@ -1,0 +1,134 @@
+"""Halves or drops each term of each rule, and runs the proofs that executed it again.
+
+This tests the proofs. A mutant that is still proved is sound, unless a claim says too little, so
+each of those is listed. A refutation is in the solver's model of rounding, and is not replayed.
+"""
+
+import signal
+from collections import Counter, defaultdict
+from dataclasses import dataclass, replace
+from functools import partial
+
+from .contracts.magnitude import Magnitude
+from .contracts.upward import Size
+from .logic.path import Refuted, current
+from .logic.terms import if_, real
+from .registry import PROOFS
+from .runner import attempt, in_processes
+from .rust.floats import Float, multiply
+from .rust.interpreter import MUTATIONS
+from .rust.syntax import Node
+from .rust.values import Struct, Value, struct
+
+RULES = (
+    *("numbers/ball/", "numbers/upward/", "numbers/span/", "numbers/precise/", "graph/primitive/"),
+    *("execution/", "bounds/measure.rs", "backends/range"),
+)
+_ARITHMETIC = ("+", "-", "*", "/")
+VERDICTS = REFUTED, NOT_PROVED, STILL_PROVED = "refuted", "not proved", "still proved"
+
+
+@dataclass(frozen=True, order=True)
+class Site:
+    """A term of the source."""
+
+    place: str
+    offset: int
+    text: str
+    # Dropping a factor leaves 1, and dropping any other term leaves 0.
+    is_factor: bool
+
+
+def _site(node: Node, value: Value) -> Site | None:
+    """A term is an operand, an argument, a field, or what a block gives, if it is a number."""
+    number = value._0 if isinstance(value, Struct) and value.name == "Up" else value
+    if not (isinstance(number, Float | Size | Magnitude) and node.place.startswith(RULES)):
+        return None
+    around = node.parent
+    if not around or node.kind in ("parenthesized_expression", "block"):
+        return None
+    while around.kind == "parenthesized_expression" and around.parent:
+        around = around.parent
+    operator = around["operator"].text if around.kind == "binary_expression" else ""
+    holders = ("arguments", "field_initializer", "shorthand_field_initializer", "array_expression")
+    is_result = around.kind == "block" and around.parent and around.parent.kind != "function_item"
+    if operator in _ARITHMETIC or around.kind in holders or is_result:
+        return Site(node.place, node.offset, " ".join(node.text.split()), operator in ("*", "/"))
+    return None
+
+
+def _halved(value: Value) -> Value:
+    if isinstance(value, Struct):
+        return struct("Up", _halved(value._0))
+    if not isinstance(value, Float):
+        return replace(value, value=if_(value.is_finite, value.value / 2, value.value))
+    if value.known is not None:
+        return Float.of(value.known / 2)
+    # It is kept apart from the source's products, which claims look up by their order.
+    results, key = current().results, ("halved", value)
+    if key not in results:
+        results[key] = multiply(value, Float.of(0.5))
+    return results[key]
+
+
+def _dropped(value: Value, rest: int) -> Value:
+    if isinstance(value, Struct):
+        return struct("Up", Float.of(rest))
+    if isinstance(value, Size):
+        return Size(real(rest), True)
+    return Float.of(rest) if isinstance(value, Float) else Magnitude(real(rest))
+
+
+def _survey(name: str) -> tuple[float, dict[Site, bool]]:
+    """How long a proof takes, and its terms, each with whether it is ever other than 0."""
+    sites: dict[Site, bool] = {}
+
+    def note(node: Node, value: Value) -> Value:
+        if site := _site(node, value):
+            sites[site] = sites.get(site, False) or getattr(value, "known", None) != 0
+        return value
+
+    MUTATIONS.append(note)
+    outcome = attempt(name)
+    if outcome.failure:
+        raise SystemExit(f"{name} fails with no mutation: {outcome.failure}")
+    return outcome.seconds, sites
+
+
+def _verdict(proofs: dict[Site, list[tuple[float, str]]], mutant: tuple[Site, str]) -> str:
+    site, change = mutant
+
+    def mutate(node: Node, value: Value) -> Value:
+        if node.offset != site.offset or _site(node, value) != site:
+            return value
+        return _halved(value) if change == "halved" else _dropped(value, int(site.is_factor))
+
+    MUTATIONS.append(mutate)
+    for seconds, name in sorted(proofs[site]):
+        # The signal ends a process whose search has gone on far longer than it should.
+        signal.setitimer(signal.ITIMER_PROF, 3 + 3 * seconds)
+        try:
+            PROOFS[name].run()
+        except Refuted:
+            return REFUTED
+        except Exception:  # noqa: BLE001
+            return NOT_PROVED
+    return STILL_PROVED
+
+
+def try_all(names: list[str], workers: int) -> None:
+    proofs: dict[Site, list[tuple[float, str]]] = defaultdict(list)
+    by_solver = [name for name in names if PROOFS[name].tool != "Coq"]
+    for name, survey in in_processes(_survey, by_solver, workers):
+        if survey is None:
+            raise SystemExit(1)
+        for site in (own for own, matters in survey[1].items() if matters):
+            proofs[site].append((survey[0], name))
+    mutants = [(site, change) for site in sorted(proofs) for change in ("halved", "dropped")]
+    print(f"{len(proofs)} terms in {len(by_solver)} proofs", flush=True)
+    counts: Counter[str] = Counter()
+    for (site, change), verdict in in_processes(partial(_verdict, proofs), mutants, workers):
+        counts[verdict or NOT_PROVED] += 1
+        if verdict != REFUTED:
+            print(f"{verdict or NOT_PROVED}: {site.place}: `{site.text}` {change}", flush=True)
+    print(f"{len(mutants)} mutants: {', '.join(f'{counts[own]} {own}' for own in VERDICTS)}")
