@@ -44,9 +44,8 @@ class Operands:
     @staticmethod
     def unknown(count: int) -> "Operands":
         names = "abc"[:count]
-        x = Operands(
-            *([make(own) for own in names] for make in (unknown_ball, unknown_known, Exact.unknown))
-        )
+        balls, known = [*map(unknown_ball, names)], [*map(unknown_known, names)]
+        x = Operands(balls, known, [*map(Exact.unknown, names)])
         assume(*map(holds, x.balls, x.exact), *map(is_known, x.known, x.exact))
         return x
 

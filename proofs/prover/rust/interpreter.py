@@ -95,7 +95,9 @@ class Interpreter:
             return summary(*arguments)
         frame = replace(frame, returns=frame.type(node.get("return_type")))
         for parameter, value in zip(parameters, arguments, strict=True):
-            if "&mut" in parameter.text and not isinstance(value, Opaque):
+            if (parameter.get("type") or parameter).text.startswith("&mut") and not isinstance(
+                value, Opaque
+            ):
                 raise parameter.unsupported("a mutable reference to a copy")
             if parameter.kind == "self_parameter":
                 frame.variables["self"] = value
