@@ -1,0 +1,57 @@
+"""`IEEE32Exec` takes a number apart, and rounds one, as the SMT theory of floats does."""
+
+import z3
+
+from ..contracts.ieee32 import (
+    are_finite,
+    direction,
+    flags_of_rounding,
+    is_rounding_of,
+    narrowed,
+    stands_for,
+)
+from ..contracts.ieee32_values import (
+    any_mode,
+    any_number,
+    any_unpacked,
+    decoded,
+    is_in_range,
+    run,
+    value_of,
+)
+from ..logic.bit_blasting import bit_claim
+from ..logic.path import assume, show
+from ..rust.integers import Int
+from ..rust.values import struct
+
+
+@bit_claim
+def unpacking_keeps_the_value() -> None:
+    x = any_number("x")
+    assume(are_finite(x))
+    value = value_of(unpacked := run("x.unpack()", x=x))
+    is_same = value == z3.fpFPToFP(z3.RTZ(), decoded(x), value.sort())
+    show("the value", True, is_in_range(unpacked), is_same)
+
+
+@bit_claim
+def rounding_is_correct() -> None:
+    x, mode = any_unpacked("x"), any_mode()
+    assume(is_in_range(x))
+    status = run("x.round(mode)", x=x, mode=mode)
+    show("the value and the flags", True, *is_rounding_of(status, value_of(x), mode))
+
+
+@bit_claim
+def a_stand_in_rounds_alike() -> None:
+    """This checks what `stands_for` means, on the numbers that have 64 bits after the point."""
+    x, digits, mode = any_unpacked("x"), Int.unknown("digits", "u128"), any_mode()
+    whole, fraction = z3.Extract(127, 64, digits.value), z3.Extract(63, 0, digits.value)
+    assume(is_in_range(x), stands_for(x.significand.value, whole, fraction != 0))
+    stand_in, exact = (
+        value_of(struct("Unpacked", **x.fields | {"significand": own}))
+        for own in (Int(x.significand.bits(128) << 64, "u128"), digits)
+    )
+    towards = direction(mode.rounding)
+    show("the value", True, narrowed(stand_in)(towards) == narrowed(exact)(towards))
+    show("the flags", True, flags_of_rounding(stand_in, mode) == flags_of_rounding(exact, mode))
