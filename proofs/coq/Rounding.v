@@ -330,6 +330,29 @@ Proof.
       rewrite <- twice_a_power. now apply (ulp_FLT_le radix2 (-1074) 53).
 Qed.
 
+Lemma relative_gap x y : is_f64 x -> is_f64 y -> 0 <= x < y -> U * y <= y - x.
+Proof.
+  intros Fx Fy [[positive | <-] order]; [| rewrite U_value; lra].
+  apply (succ_le_lt radix2 exponent64) in order; routine. rewrite succ_eq_pos in order by lra.
+  assert (x + ulp radix2 exponent64 x <= power_of_two (mag radix2 x)).
+  { apply id_p_ulp_le_bpow; auto. apply Rabs_lt_inv, bpow_mag_gt. }
+  assert (power_of_two (mag radix2 x) * U <= ulp radix2 exponent64 x).
+  { rewrite ulp_neq_0, <- bpow_plus by lra. apply bpow_le, Z.le_max_l. }
+  rewrite U_value in *. lra.
+Qed.
+
+Theorem successors_are_apart a :
+  is_f64 a -> greater_of MIN_POSITIVE (U * size a) <= successor a - a.
+Proof.
+  intros Fa. assert (Fs : is_f64 (successor a)) by (apply generic_format_succ; routine).
+  destruct (successors_are_next a Fa) as (above & keeps_its_sign & _).
+  rewrite greater_of_Rmax. apply Rmax_lub.
+  - pose proof (floats_are_apart _ _ Fs Fa). rewrite size_Rabs in *. split_Rabs; lra.
+  - pose proof (relative_gap _ _ Fa Fs).
+    pose proof (relative_gap _ _ (f64_opp _ Fs) (f64_opp _ Fa)).
+    rewrite size_Rabs, U_value in *. split_Rabs; lra.
+Qed.
+
 (** * Integers *)
 
 Lemma f64_near_integer a n : is_f64 a -> -1 < a - IZR n < 1 -> is_f64 (IZR n).

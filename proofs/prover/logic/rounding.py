@@ -142,6 +142,11 @@ def successors_are_next(a: F64) -> Term:
 
 
 @fact
+def successors_are_apart(a: F64) -> Term:
+    return successor(a.value) - a.value >= greater_of(MIN_POSITIVE, U * size(a.value))
+
+
+@fact
 def integers_beside_floats_are_floats(a: F64) -> Term:
     below, nearest = floor(a.value), nearest_integer(a.value)
     return all_of(round64(below) == below, round64(nearest) == nearest)
