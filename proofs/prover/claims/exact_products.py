@@ -90,9 +90,6 @@ class _WithBits(Interpreter):
     def _method(
         self, receiver: Value, name: str, given: list[Any], frame: Frame, *rest: Any
     ) -> Value:
-        if name == "map_or":
-            default, f = (self.evaluate(own, frame) for own in given)
-            return f(receiver._0) if receiver.fields else default
         if name == "contains":
             x = self.evaluate(given[0], frame)
             return all_of(x.operator(">=", receiver.start), x.operator("<", receiver.end))
