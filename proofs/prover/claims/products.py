@@ -161,18 +161,19 @@ def grid_is_that_of_its_format(name: str) -> None:
 
 @claim
 def tight_products_are_summed_as_they_say() -> None:
-    def enclose(a: str, b: str, how: tuple[Struct, Struct], multiply: Value, out: str) -> Value:
+    def enclose(a: str, b: str, how: tuple[Struct, Struct], multiply: Value, out: Value) -> Value:
         grid, order = how
         multiply(a, b, out)
         [(*operands, own)] = multiplied
-        show("the operands", True, operands == [a, b, out] == ["a", "b", "out"])
+        show("the operands", True, operands == [a, b, out] == ["a", "b", room])
         show("the order", True, int(own._0) == int(order._0))
         show("the grid", True, int(grid.precision) == 53, grid.underflow.value > 0)
         return ()
 
+    room = Elements()
     multiplied: list[tuple[Value, ...]] = []
     summaries = {"matmul::enclose": enclose, "gemm::gemm_f64": lambda *own: multiplied.append(own)}
-    Interpreter(summaries).run("execution::tight", "product(a, b, out)", a="a", b="b", out="out")
+    Interpreter(summaries).run("execution::tight", "product(a, b, out)", a="a", b="b", out=room)
 
 
 def _check_in_coq() -> int:
