@@ -24,7 +24,7 @@ def check(names: list[str], workers: int) -> bool:
         seconds += outcome.seconds
     for failure in failures:
         print(failure)
-    by_tool = ", ".join(f"{count} by {tool}" for tool, count in theorems.most_common())
+    by_tool = ", ".join(f"{count} by {tool}" for tool, count in (+theorems).most_common())
     print(
         f"\n{len(names) - len(failures)} proofs hold, {len(failures)} fail; "
         f"{theorems.total()} theorems ({by_tool}); {seconds:.0f} CPU seconds"

@@ -6,6 +6,7 @@ be undefined gives no bound, except through a branch that is not taken.
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 from ..contracts import directed, elementary, spread
 from ..contracts.ball import (
@@ -66,18 +67,17 @@ def _unknown_up(name: str) -> Struct:
     return struct("Up", Float.unknown(name))
 
 
-def _ups_in(value: Value) -> list[Float]:
-    if isinstance(value, list | tuple):
-        return [own for part in value for own in _ups_in(part)]
-    return [value._0] if value.name == "Up" else []
-
-
 def _upward_formula(name: str) -> Value:
     """All that is said here is that it makes a size of sizes. `contracts/spread.py` says more."""
     summarised = summary(
         name, lambda result, *sizes: implies(is_size(*sizes), is_size(result._0)), _unknown_up
     )
-    return lambda *arguments: summarised(*_ups_in(arguments))
+
+    def call(*arguments: Value) -> Value:
+        ups = (own if isinstance(own, list) else [own] for own in arguments)
+        return summarised(*(own._0 for own in chain(*ups)))
+
+    return call
 
 
 _SUMMARIES = {
@@ -86,7 +86,10 @@ _SUMMARIES = {
     "Up::end": elementary.END,
     "spread::product_of_balls": summary("spread::product_of_balls", is_spread_of_product),
     **{own: _upward_formula(own) for own in ("spread::quotient", "spread::root")},
-    **{f"{own}::spread": _upward_formula("spread") for own in FUNCTIONS},
+    **{
+        f"{own}::spread": summary(f"{own}::spread", lambda *_: True, _unknown_up)
+        for own in FUNCTIONS
+    },
 }
 
 
@@ -97,17 +100,15 @@ def _run(code: str, **names: Value) -> Value:
 @claim_for_each(PAIR)
 def ball_is_a_pair(method: str) -> None:
     x = Operands.unknown(1)
-    poles = {own.pole for own in FUNCTIONS.values()} - {None}
-    for pole in (
-        [[Float.of(own)] for own in poles if own is not None] if method == "clearance" else [[]]
-    ):
-        code = f"smooth::Pair::{method}(x, {'pole[0]' * len(pole)})"
-        result = _run(code, x=(x.balls[0], x.known[0]), pole=pole)._0
+    pair, (operand,) = (x.balls[0], x.known[0]), x.pairs
+    poles = [[Float.of(own.pole)] for own in FUNCTIONS.values() if own.pole is not None]
+    for arguments in poles if method == "clearance" else [[]]:
+        result = _run(f"smooth::Pair::{method}")(pair, *arguments)._0
         for _, greatest in calls("exponential::exp"):
             calculus.functions_keep_their_ranges(greatest.value)
-            calculus.exp_rises(greater_of(x.pairs[0].a, x.pairs[0].a_hat), greatest.value)
+            calculus.exp_rises(greater_of(operand.a, operand.a_hat), greatest.value)
         show("it is a size", True, is_size(result))
-        show("the contract", x.are_real, PAIR[method](Size.of(result), x.pairs[0], *pole))
+        show("the contract", x.are_real, PAIR[method](Size.of(result), operand, *arguments))
 
 
 def _recall_of_a_product(x: Operands) -> None:
@@ -165,10 +166,10 @@ def _recall(name: str, x: Operands, value: Float) -> None:
             # Adding a taint of 0 changes nothing.
             for _, a, b in calls(floats.add):
                 rounding.rounding_passes_no_float(a.value + b.value, a)
-    for (result,) in calls("spread"):
-        assume(
-            implies(x.are_real, spread.of_function(Size.of(result._0), FUNCTIONS[name], x.pairs[0]))
-        )
+    for result, pair in calls(f"{name}::spread"):
+        if pair == (x.balls[0], x.known[0]):
+            moves = spread.of_function(Size.of(result._0), FUNCTIONS[name], x.pairs[0])
+            assume(is_size(result._0), implies(x.are_real, moves))
 
 
 @claim_for_each(PRIMITIVES)

@@ -29,20 +29,8 @@ def centred_ball_holds_the_enclosure() -> None:
 @claim
 def stored_number_is_held() -> None:
     x = Float.unknown("x")
-    show(
-        "the ball",
-        True,
-        holds(Interpreter().run("numbers::ball", "Ball::exact(x)", x=x), Exact.of(x)),
-    )
-
-
-def _at_infinity(name: str, balls: list[Struct]) -> Struct:
-    interpreter = Interpreter(directed.SUMMARIES)
-    value = interpreter.run("graph::primitive", f"{rule(name)}::value")
-    settled: Struct = interpreter.run(
-        "execution::tight", "at_infinity(value, x)", value=value, x=balls
-    )
-    return settled
+    ball = Interpreter().run("numbers::ball", "Ball::exact(x)", x=x)
+    show("the ball", True, holds(ball, Exact.of(x)))
 
 
 def _infinite_ball(name: str) -> Struct:
@@ -58,12 +46,10 @@ def infinities_are_settled_exactly(name: str) -> None:
     balls = [*map(unknown_ball if names[1:] else _infinite_ball, names)]
     exact = [*map(Exact.unknown, names)]
     assume(*map(holds, balls, exact))
-    settled = _at_infinity(name, balls)
-    show(
-        "what is settled",
-        True,
-        settled.variant == "None" or is_near(MEANINGS[name](*exact), settled._0, 0),
-    )
+    interpreter, y = Interpreter(directed.SUMMARIES), MEANINGS[name](*exact)
+    value = interpreter.run("graph::primitive", f"{rule(name)}::value")
+    settled = interpreter.run("execution::tight", "at_infinity(value, x)", value=value, x=balls)
+    show("what is settled", True, settled.variant == "None" or is_near(y, settled._0, 0))
 
 
 @claim

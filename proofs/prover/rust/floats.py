@@ -92,6 +92,12 @@ class Float(F64, Opaque):
             return Float.of(abs(self.known))
         return Float(size(self.value), self.is_nan, self.is_infinite, False)
 
+    def _sign_bit(self) -> Term:
+        """Rust leaves that of a NaN open."""
+        if self.known is not None:
+            return self.is_negative
+        return if_(self.is_nan, truth("sign of a NaN"), self.is_negative)
+
     def compared(self, operator: str, other: "Float | float") -> Term:
         other = other if isinstance(other, Float) else Float.of(other)
         a, b = self.value, other.value
@@ -122,9 +128,9 @@ class Float(F64, Opaque):
             case "is_normal":
                 return all_of(self.is_finite, abs(self).compared(">=", sys.float_info.min))
             case "is_sign_negative":
-                return self.is_negative
+                return self._sign_bit()
             case "is_sign_positive":
-                return not_(self.is_negative)
+                return not_(self._sign_bit())
             case "abs":
                 return abs(self)
             case "signum":
@@ -140,7 +146,7 @@ class Float(F64, Opaque):
                 raised = low.merged(self.compared("<", low), self)
                 return high.merged(self.compared(">", high), raised)
             case "copysign":
-                return (-abs(self)).merged(arguments[0].is_negative, abs(self))
+                return (-abs(self)).merged(arguments[0]._sign_bit(), abs(self))
             case "ceil":
                 return -_apply(round_down, -self)
             case "next_down":

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ..logic.path import Unreachable, decide, guarded, require
+from ..logic.path import Unreachable, current, decide, guarded, require
 from ..logic.terms import Term, all_of, any_of, not_
 from . import library, operators, patterns, types
 from .crate import Foreign, Item, Module, module_at
@@ -21,13 +21,9 @@ from .syntax import Node, Unsupported, parse_expression
 from .types import Member
 from .values import Opaque, Struct, Type, Value, struct, type_of
 
+_ASSIGNMENTS = {"assignment_expression", "compound_assignment_expr"}
 # An `if` with one of these inside splits the proof. Any other runs both its sides.
-_EFFECTS = {
-    "return_expression",
-    "try_expression",
-    "assignment_expression",
-    "compound_assignment_expr",
-}
+_EFFECTS = {"return_expression", "try_expression", *_ASSIGNMENTS}
 _COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 
 # Each sees every expression's value in every interpreter, and may change it. Only mutants have any.
@@ -175,8 +171,12 @@ class Interpreter:
     def _closure_expression(self, node: Node, frame: Frame, _: Type | None) -> Value:
         tokens = node["parameters"].tokens
         parameters = [own for own in tokens if own.is_named or own.text == "_"]
+        guards = len(current().guards)
 
         def closure(*arguments: Value) -> Value:
+            # Both sides of an `if` are run, so neither may change what the closure has captured.
+            if len(current().guards) > guards and node.kinds_within & _ASSIGNMENTS:
+                raise node.unsupported("a closure that assigns, under a condition")
             inner = replace(frame.inner(), returns=frame.type(node.get("return_type")))
             for own, value in zip(parameters, arguments, strict=True):
                 if own.kind == "parameter":
