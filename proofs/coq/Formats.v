@@ -84,10 +84,13 @@ Ltac open_format format :=
   fold (half_ulp) in *; rewrite ?down_is in *.
 
 Theorem neighbours_surround u eta x :
-  is_format u eta -> round_down u eta x <= x /\ (0 <= x -> 0 <= round_down u eta x).
+  let below := round_down u eta x in
+  is_format u eta -> below <= x /\ (0 <= x -> 0 <= below) /\ round_down u eta (- below) = - below.
 Proof.
-  intros format. open_format format. split; [apply round_DN_pt; routine |].
-  apply round_ge_generic; routine. apply generic_format_0.
+  cbv zeta. intros format. open_format format. repeat split.
+  - apply round_DN_pt; routine.
+  - apply round_ge_generic; routine. apply generic_format_0.
+  - apply round_generic, generic_format_opp, generic_format_round; routine.
 Qed.
 
 Theorem neighbours_are_an_ulp_apart u eta x :
@@ -121,13 +124,39 @@ Proof.
 Qed.
 
 Theorem powers_of_two_are_numbers u eta x :
-  is_format u eta /\ binade x = size x /\ 2 * eta <= size x -> round_down u eta x = x.
+  is_format u eta /\ binade x = size x /\ 2 * eta <= size x ->
+  round_down u eta x = x /\ - round_down u eta (- x) = x.
 Proof.
   rewrite size_Rabs. intros (format & power & large). open_format format.
-  apply round_generic; routine.
+  enough (generic_format radix2 (FLT_exp emin p) x).
+  { rewrite round_DN_opp, Ropp_involutive. split; apply round_generic; routine. }
   destruct (binade_cases x) as [[-> _] | [_ E]]; [apply generic_format_0 |].
   rewrite <- power, E, eta_is, <- twice_a_power in large. apply le_bpow in large.
   apply generic_format_abs_inv. rewrite <- power, E. apply generic_format_FLT_bpow; routine.
+Qed.
+
+Theorem scaling_keeps_the_digits u eta a scale v :
+  is_format u eta /\ round_down u eta a = a /\ (scale <> 0 /\ binade scale = size scale) /\
+  (v = a * scale /\ 1 <= size scale \/ (v = a * scale \/ v * scale = a) /\ eta <= size v * u) ->
+  round_down u eta v = v /\ - round_down u eta (- v) = v.
+Proof.
+  rewrite !size_Rabs. intros (format & number & (nonzero & power) & scaled). open_format format.
+  enough (generic_format radix2 (FLT_exp emin p) v).
+  { rewrite round_DN_opp, Ropp_involutive. split; apply round_generic; routine. }
+  assert (Fa : generic_format radix2 (FLT_exp emin p) (Rabs a)).
+  { apply generic_format_abs. rewrite <- number. apply generic_format_round; routine. }
+  destruct (power_if_binade (Rabs scale)) as [e scale_is]; [now apply Rabs_pos_lt | |].
+  { rewrite <- power. destruct (binade_cases scale) as [[] | [_ ->]]; now auto using binade_of_power. }
+  apply generic_format_abs_inv. destruct scaled as [[-> large] | [scaled normal]].
+  { rewrite Rabs_mult, scale_is in *. apply (le_bpow radix2 0) in large.
+    now apply mult_bpow_pos_exact_FLT. }
+  assert (exists k, Rabs v = Rabs a * bpow radix2 k) as [k v_is].
+  { destruct scaled as [-> | <-]; rewrite Rabs_mult, scale_is; [now exists e | exists (- e)%Z].
+    now rewrite Rmult_assoc, <- bpow_plus, Z.add_opp_diag_r, Rmult_1_r. }
+  apply generic_format_FLT_FLX.
+  - rewrite Rabs_Rabsolu. apply Rmult_le_reg_r with u; [rewrite u_is; apply bpow_gt_0 |].
+    rewrite u_is, eta_is, <- bpow_plus in *. now replace (emin + p - 1 + - p)%Z with (emin - 1)%Z by lia.
+  - rewrite v_is. now apply mult_bpow_exact_FLX, generic_format_FLX_FLT with emin.
 Qed.
 
 Theorem f64_is_a_format a :
@@ -179,24 +208,30 @@ Qed.
 Theorem f32_errs_by_half_an_ulp x :
   let r := round32 x in
   within (r - x) (half_ulp (bpow radix2 (-24)) (bpow radix2 (-150)) r) /\
-  round64 r = r /\ round32 r = r.
+  round64 r = r /\ binade (bpow radix2 (-24)) = bpow radix2 (-24).
 Proof.
   cbv zeta. assert (Fr : is_f32 (round32 x)) by (apply generic_format_round; routine).
-  split; [| split].
+  split; [| split; [| apply binade_of_power]].
   - rewrite within_Rabs. pose proof (ulp_of_format (-149) 24 (round32 x) _) as ulp_is.
     eapply Rle_trans; [apply (error_le_half_ulp_round radix2 (FLT_exp (-149) 24)); routine |].
     fold exponent32 round32 in *. rewrite <- ulp_is. simpl Z.opp. simpl Z.sub. lra.
   - apply round64_exact. revert Fr. apply generic_inclusion_mag.
     unfold exponent32, exponent64, FLT_exp. lia.
-  - apply round_generic; routine.
 Qed.
+
+Theorem f32s_are_not_tiny a : round32 a = a /\ a <> 0 -> bpow radix2 (-149) <= size a.
+Proof. intros []. rewrite size_Rabs. auto using f32_is_not_tiny, f32_if_kept. Qed.
 
 Lemma f32_in_flocq a : round32 a = a -> FLT_format radix2 (-149) 24 a.
 Proof. intros. apply FLT_format_generic, f32_if_kept; routine. Qed.
 
 Theorem f32_hides_the_rounding_of_sums a b :
-  round32 a = a /\ round32 b = b -> round32 (round64 (a + b)) = round32 (a + b).
-Proof. intros []. apply round_round_plus_FLT; routine; now apply f32_in_flocq. Qed.
+  round32 a = a /\ round32 b = b ->
+  round32 (round64 (a + b)) = round32 (a + b) /\ round32 (round64 (a - b)) = round32 (a - b).
+Proof.
+  intros []. split; [apply round_round_plus_FLT | apply round_round_minus_FLT]; routine;
+    now apply f32_in_flocq.
+Qed.
 
 Theorem f32_hides_the_rounding_of_quotients a b q :
   (round32 a = a /\ round32 b = b) /\ b <> 0 /\ q * b = a -> round32 (round64 q) = round32 q.

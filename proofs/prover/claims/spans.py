@@ -7,10 +7,11 @@ from ..contracts.contract import calls
 from ..contracts.exact import Exact
 from ..contracts.spans import Pair, any_operand, contains, holds, is_proper, unknown_span
 from ..logic import rounding
+from ..logic.linear import solve_linearly
 from ..logic.path import assume, show
 from ..logic.statements import lemma
 from ..logic.terms import Term, all_of, implies, not_, size
-from ..registry import claim
+from ..registry import claim, claim_with
 from ..rust.floats import Float, add
 from ..rust.interpreter import Interpreter
 from ..rust.values import Value
@@ -71,7 +72,7 @@ def shifts_keep_the_order(a: Term, b: Term, relative: Term) -> Term:
     return implies(premise, a - first <= b - second, a + first <= b + second)
 
 
-@claim
+@claim_with(solve_linearly)
 def perturbed() -> None:
     a, x, moved = unknown_span("a"), Pair.unknown("a"), Exact.unknown("moved")
     relative, absolute = Float.unknown("relative"), Float.unknown("absolute")
@@ -82,5 +83,5 @@ def perturbed() -> None:
     shifts_keep_the_order(a.low.value, v, relative.value)
     shifts_keep_the_order(v, a.high.value, relative.value)
     products_keep_order(relative.value, size(v), relative.value, largest.value)
-    contract = spans.of_perturbed(result, a, relative, absolute, x=x, moved=moved)
-    show("the contract", True, contract)
+    products_keep_order(relative.value, size(v), 0, size(v))
+    show("the contract", True, spans.of_perturbed(x, moved, result, a, relative, absolute))

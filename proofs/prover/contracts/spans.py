@@ -116,14 +116,18 @@ def keeps_its_sign(v: Exact, moved: Exact) -> Term:
     return all_of(implies(v.value >= 0, moved.value >= 0), implies(v.value <= 0, moved.value <= 0))
 
 
+def follows(result: Struct, span: Struct, x: Pair, moved: Exact, is_allowed: Term) -> Term:
+    """If `span` holds `x`, then `result` holds it after an allowed move of its computed value."""
+    is_held = implies(all_of(holds(span, x), is_allowed), holds(result, Pair(x.exact, moved)))
+    return implies(is_proper(span), is_proper(result), is_held)
+
+
 def of_perturbed(
-    result: Struct, span: Struct, relative: Float, absolute: Float, *, x: Pair, moved: Exact
+    x: Pair, moved: Exact, result: Struct, span: Struct, relative: Float, absolute: Float
 ) -> Term:
-    """For any pair `x`, whose computed value becomes `moved`."""
-    are_sizes = all_of(relative.compared(">=", 0.0), absolute.compared(">=", 0.0))
+    """For any `x` and `moved`."""
     is_near = is_perturbed(x.computed, moved, relative.value, absolute.value)
-    is_held = implies(all_of(holds(span, x), is_near), holds(result, Pair(x.exact, moved)))
-    return implies(all_of(is_proper(span), are_sizes), is_proper(result), is_held)
+    return implies(is_size(relative, absolute), follows(result, span, x, moved, is_near))
 
 
 CONTRACTS: dict[str, Contract] = {"Span::new": of_new, "Span::size": of_size, "Span::least": of_least}

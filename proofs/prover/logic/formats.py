@@ -8,7 +8,7 @@ import z3
 
 from .rounding import MIN_POSITIVE, U, binade, round32, round64, successor
 from .statements import F64, fact
-from .terms import Term, all_of, floor, greater_of, implies, power_of_two, size, within
+from .terms import Term, all_of, any_of, floor, greater_of, implies, power_of_two, size, within
 
 # Takes `u`, `eta` and `x`, and gives the greatest number of that format that is not above `x`.
 round_down = z3.Function("round_down", *[z3.RealSort()] * 4)
@@ -30,8 +30,10 @@ def half_ulp(u: Term, eta: Term, x: Term) -> Term:
 
 @fact
 def neighbours_surround(u: Term, eta: Term, x: Term) -> Term:
+    """And the negative of a number is a number."""
     below = round_down(u, eta, x)
-    return implies(is_format(u, eta), below <= x, implies(x >= 0, below >= 0))
+    is_symmetric = round_down(u, eta, -below) == -below
+    return implies(is_format(u, eta), below <= x, implies(x >= 0, below >= 0), is_symmetric)
 
 
 @fact
@@ -60,7 +62,20 @@ def numbers_are_an_ulp_apart(u: Term, eta: Term, x: Term, y: Term) -> Term:
 @fact
 def powers_of_two_are_numbers(u: Term, eta: Term, x: Term) -> Term:
     premise = all_of(is_format(u, eta), binade(x) == size(x), 2 * eta <= size(x))
-    return implies(premise, round_down(u, eta, x) == x)
+    return implies(premise, round_down(u, eta, x) == x, round_up(u, eta, x) == x)
+
+
+@fact
+def scaling_keeps_the_digits(u: Term, eta: Term, a: Term, scale: Term, v: Term) -> Term:
+    """A number times or over a power of two is a number, unless it shrinks below the normal ones."""
+    is_product = v == a * scale
+    is_scaled = any_of(
+        all_of(is_product, size(scale) >= 1),
+        all_of(any_of(is_product, v * scale == a), eta <= size(v) * u),
+    )
+    is_power = all_of(scale != 0, binade(scale) == size(scale))
+    premise = all_of(is_format(u, eta), round_down(u, eta, a) == a, is_power, is_scaled)
+    return implies(premise, round_down(u, eta, v) == v, round_up(u, eta, v) == v)
 
 
 @fact
@@ -101,12 +116,17 @@ def ulps_are_counted_exactly(u: Term, eta: Term, a: F64, count: Term) -> Term:
 def f32_errs_by_half_an_ulp(x: Term) -> Term:
     """And f64 holds the result."""
     r = round32(x)
-    return all_of(within(r - x, half_ulp(U32, ETA32, r)), round64(r) == r, round32(r) == r)
+    return all_of(within(r - x, half_ulp(U32, ETA32, r)), round64(r) == r, binade(U32) == U32)
+
+
+@fact
+def f32s_are_not_tiny(a: Term) -> Term:
+    return implies(all_of(_are_f32s(a), a != 0), size(a) >= power_of_two(-149))
 
 
 @fact
 def f32_hides_the_rounding_of_sums(a: Term, b: Term) -> Term:
-    return implies(_are_f32s(a, b), _hides_f64(a + b))
+    return implies(_are_f32s(a, b), _hides_f64(a + b), _hides_f64(a - b))
 
 
 @fact
