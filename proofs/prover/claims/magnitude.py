@@ -13,7 +13,7 @@ from ..contracts import magnitude as promised
 from ..contracts.magnitude import FRACTION, MODULE, PROMISES, Magnitude, fields, limit, value_of
 from ..contracts.promise import Promise
 from ..logic import calculus, rounding
-from ..logic.path import assume, require, show
+from ..logic.path import assume, decide, require, show
 from ..logic.powers import compare, compare_all, split
 from ..logic.terms import Term, all_of, any_of, greater_of, if_, not_, within
 from ..registry import claim, claim_for_each
@@ -191,7 +191,16 @@ def of_digits(name: str) -> None:
     run = _Promised(PROMISES[f"Magnitude::{name}"], digits, unit)
     split(unit.value + 64, 64)
     split(unit.value + 64, run["zeros"])
-    for _, _, exponent in promised.encode.calls:
+    compare(run["zeros"], 0)
+    for _, kept, exponent in promised.encode.calls:
+        if name == "above":
+            is_long = digits.value >= 1 << 63
+            show("long digits stay", is_long, run["zeros"] == 0, kept.value * 2**32 >= digits.value)
+            show(
+                "odd ones grow",
+                all_of(is_long, digits.value % 2 == 1),
+                kept.value * 2**32 > digits.value,
+            )
         compare(exponent.value, unit.value + 64 - run["zeros"], limit(), -limit())
     run.conclude()
 
@@ -220,6 +229,8 @@ def plus() -> None:
     a, b = _pair()
     run = _Promised(promised.plus, a, b)
     large, small = run.variables["large"].exponent, run.variables["small"].exponent
+    decide(a.bits >= b.bits)
+    decide(run["carry"] == 0)
     split(large, run["gap"])
     compare(large - run["gap"], small)
     split(large + run["carry"], run["carry"])
@@ -310,6 +321,7 @@ def in_units() -> None:
 def exp() -> None:
     run = _Promised(promised.exp, Float.unknown("x"))
     x, k, rest = run.variables["x"], z3.ToReal(run["k"]), run.variables["rest"]
+    decide(k == 0)
     reduced = x.value - k * calculus.ln(2)
     calculus.exp_splits_off_doublings(x.value, k)
     rounding.rounding_passes_no_float(x.value, x)

@@ -6,7 +6,7 @@ from functools import cache, partial
 from typing import Any
 
 from ..logic import calculus
-from ..logic.path import assume, decide, symbol, truth
+from ..logic.path import assume, symbol
 from ..logic.powers import power
 from ..logic.rounding import MIN_NORMAL
 from ..logic.terms import (
@@ -24,9 +24,9 @@ from ..logic.terms import (
 )
 from ..rust.floats import Float
 from ..rust.interpreter import Interpreter
-from ..rust.values import NONE, Opaque, Struct, Type, Value, some, struct
-from ..rust.whole_numbers import COMPARISONS, Whole, worth
-from .promise import Promise, promise
+from ..rust.values import Opaque, Struct, Type, Value, struct
+from ..rust.whole_numbers import COMPARISONS, Whole, chosen, worth
+from .promise import Promise, optional, promise
 from .upward import Size
 
 MODULE = "numbers::precise::magnitude"
@@ -129,7 +129,9 @@ def power_of_two(result: Magnitude, exponent: Whole) -> Term:
 
 @_promise(_is_modest)
 def above(result: Magnitude, digits: Whole, unit: Whole) -> Term:
-    return result.covers(worth(digits.value, unit.value))
+    """An odd number of 64 bits is always rounded."""
+    is_rounded = all_of(digits.value >= 1 << 63, digits.value % 2 == 1)
+    return result.covers(worth(digits.value + chosen(is_rounded, 1, 0), unit.value))
 
 
 @_promise(_is_modest)
@@ -203,11 +205,11 @@ def exp(result: Magnitude, x: Float) -> Term:
     return implies(result.is_finite, x.compared("<", math.inf), is_above)
 
 
-def _unknown_option(name: str) -> Struct:
-    return some(struct("Up", Float.unknown(name))) if decide(truth(f"{name} is some")) else NONE
+def _unknown_up(name: str) -> Struct:
+    return struct("Up", Float.unknown(name))
 
 
-@promise(_unknown_option, lambda _, unit: within(unit.value, limit() // 4))
+@promise(optional(_unknown_up), lambda _, unit: within(unit.value, limit() // 4))
 def over(result: Struct, a: Magnitude, unit: Whole) -> Term:
     if result.variant == "None":
         return True

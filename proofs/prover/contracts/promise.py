@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..logic.path import assume, current, require
+from ..logic.path import assume, current, decide, require, truth
 from ..logic.terms import Term, implies
-from ..rust.values import Value
+from ..rust.values import NONE, Struct, Value, some
 from .contract import Contract
 
 
@@ -40,3 +40,8 @@ def promise(
     unknown: Callable[[str], Any], needs: Callable[..., Term] = lambda *_: True
 ) -> Callable[[Contract], Promise]:
     return lambda gives: Promise(gives, needs, unknown)
+
+
+def optional(unknown: Callable[[str], Any]) -> Callable[[str], Struct]:
+    """An unknown `Option`. It splits the proof."""
+    return lambda name: some(unknown(name)) if decide(truth(f"{name} is some")) else NONE

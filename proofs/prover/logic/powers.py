@@ -46,8 +46,8 @@ def power(exponent: Term) -> Term:
     return _symbolic(exponent)
 
 
-def _named(exponent: Term) -> Term:
-    """The exponent, after the solver has been told of its power."""
+def introduce(exponent: Term) -> Term:
+    """Tells the solver of the power, and gives the exponent in its simplest form."""
     exponent = _simplified(exponent)
     written = power(exponent)
     if _is_small(exponent):
@@ -57,7 +57,7 @@ def _named(exponent: Term) -> Term:
 
 def split(whole: Term, part: Term) -> None:
     """Tells the solver that 2^whole = 2^part · 2^(whole − part)."""
-    whole, part, rest = _named(whole), _named(part), _named(whole - part)
+    whole, part, rest = introduce(whole), introduce(part), introduce(whole - part)
     formula = powers_of_two_multiply.formula(z3.ToReal(part), z3.ToReal(rest))
     names = [(_symbolic(own), power(own)) for own in (part, rest)]
     assume(z3.substitute(formula, *names))
@@ -65,7 +65,7 @@ def split(whole: Term, part: Term) -> None:
 
 def compare(exponent: Term, *others: Term) -> None:
     """Tells the solver how a power compares with others, and with their halves and doubles."""
-    assume(*(_ordered(_named(exponent), _named(own)) for own in others))
+    assume(*(_ordered(introduce(exponent), introduce(own)) for own in others))
 
 
 def compare_all() -> None:

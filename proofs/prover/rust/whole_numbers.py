@@ -11,7 +11,7 @@ from typing import Any
 
 import z3
 
-from ..logic.path import assume, current, require, symbol
+from ..logic.path import assume, current, decide, require, symbol
 from ..logic.powers import power
 from ..logic.rounding import MIN_NORMAL
 from ..logic.terms import Term, all_of, any_of, if_, implies, not_, size, within
@@ -21,7 +21,7 @@ from .integers import WIDTHS, Int
 from .interpreter import Interpreter
 from .operators import cast
 from .syntax import Node, Unsupported
-from .values import Type, Unmergeable, Value
+from .values import NONE, Type, Unmergeable, Value, some
 
 COMPARISONS = {"==": python.eq, "<": python.lt, "<=": python.le, ">": python.gt, ">=": python.ge}
 _ARITHMETIC = {"+": python.add, "-": python.sub, "*": python.mul}
@@ -58,8 +58,8 @@ class Whole(Int):
 
     @staticmethod
     def of(other: Int) -> "Whole":
-        """Of a known integer, or of a choice between known ones."""
-        if other.is_known:
+        """Of a known integer, a const generic, or a choice between known integers."""
+        if other.is_known or z3.is_int(other.value):
             return Whole(other.value, other.name)
         condition, yes, no = other.value.children()
         return Whole(chosen(condition, yes.as_long(), no.as_long()), other.name)
@@ -128,6 +128,14 @@ class Whole(Int):
         require(self.value >= 0)
         return Whole(zeros, "u32")
 
+    def _logarithm(self) -> "Whole":
+        top = integer("top bit")
+        is_top = all_of(
+            power(top) <= self.value, self.value + 1 <= 2 * power(top), top < self.width
+        )
+        assume(top >= 0, implies(self._fits(self.value), is_top))
+        return Whole(top, "u32")
+
     def _least_that(self, name: str, domain: Term, reaches: Value) -> "Whole":
         """The least natural number that `reaches` holds of."""
         least = integer(name)
@@ -157,6 +165,8 @@ class Whole(Int):
                 return self._least_that("quotient", all_of(x >= 0, y > 0), lambda q: q * y >= x)
             case "isqrt":
                 return self._least_that("root", x >= 0, lambda s: (s + 1) * (s + 1) > x)
+            case "checked_ilog2":
+                return some(self._logarithm()) if decide(x > 0) else NONE
             case "leading_zeros":
                 return self._leading_zeros()
         return NotImplemented
@@ -210,14 +220,9 @@ def _truncated(x: Float, name: str) -> Whole:
     return result
 
 
-def _clamped(x: Float, low: Float, high: Float) -> Value:
-    return low.merged(x.compared("<", low), high.merged(x.compared(">", high), x))
-
-
 _OF_FLOATS: dict[str, Callable[..., Value]] = {
     "to_bits": to_bits,
     "integer_decode": _integer_decode,
-    "clamp": _clamped,
 }
 
 
@@ -232,7 +237,7 @@ class WholeInterpreter(Interpreter):
         self, receiver: Value, name: str, given: list[Any], frame: Frame, *rest: Any
     ) -> Value:
         if isinstance(receiver, Float) and name in _OF_FLOATS:
-            return _OF_FLOATS[name](receiver, *(self.evaluate(own, frame) for own in given))
+            return _OF_FLOATS[name](receiver)
         return super()._method(receiver, name, given, frame, *rest)
 
     def _type_cast_expression(self, node: Node, frame: Frame, _: Type | None) -> Value:
