@@ -94,7 +94,7 @@ class Float(F64, Opaque):
 
     def _sign_bit(self) -> Term:
         """Rust leaves that of a NaN open."""
-        if self.known is not None:
+        if self.is_nan is False:
             return self.is_negative
         return if_(self.is_nan, truth("sign of a NaN"), self.is_negative)
 
