@@ -20,6 +20,7 @@ from ..contracts.ieee32_values import (
     BINARY32,
     MODULE,
     AnyVariant,
+    Summaries,
     any_mode,
     any_number,
     any_status,
@@ -158,7 +159,7 @@ def an_integral_number_becomes_an_integer(kind: str) -> None:
     a, rounding, integral = any_number("a"), AnyVariant.of("Rounding"), Call(any_status("integral"))
     x = decoded(integral.result.value)
     assume(z3.fpRoundToIntegral(z3.RTZ(), x) == x)
-    summaries = {
+    summaries: Summaries = {
         "IEEE32Exec::round_to_integral_with": integral,
         f"{kind}::try_from": lambda n: _if_it_fits(n.bits(130), kind),
     }

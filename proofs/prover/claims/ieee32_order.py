@@ -81,12 +81,13 @@ def comparisons() -> None:
     def is_their_order(order: Struct) -> Term:
         return has_nan(a, b) if order.variant == "None" else _ORDERINGS[order._0.variant](x, y)
 
-    for symbol, relation in _COMPARISONS.items():
-        show(symbol, True, relation(x, y) == run(f"a {symbol} b", a=a, b=b))
-    show("partial_cmp", True, is_their_order(run("a.partial_cmp(&b)", a=a, b=b)))
-    for method, invalid in {"quiet": signals(a, b), "signalling": has_nan(a, b)}.items():
-        status = run(f"a.compare_{method}(b)", a=a, b=b)
-        show(method, True, is_their_order(status.value), bits(status.flags) == flags(invalid))
+    each = (own(x, y) == run(f"a {symbol} b", a=a, b=b) for symbol, own in _COMPARISONS.items())
+    show("the operators", True, all_of(*each))
+    code = "(a.partial_cmp(&b), a.compare_quiet(b), a.compare_signalling(b))"
+    order, quiet, signalling = run(code, a=a, b=b)
+    show("the order", True, is_their_order(order), quiet.value == order, signalling.value == order)
+    show("a quiet one's flags", True, bits(quiet.flags) == flags(signals(a, b)))
+    show("a signalling one's flags", True, bits(signalling.flags) == flags(has_nan(a, b)))
 
 
 def precedes(a: Struct, b: Struct) -> Term:

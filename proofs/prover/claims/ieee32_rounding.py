@@ -11,9 +11,12 @@ from ..contracts.ieee32 import (
     stands_for,
 )
 from ..contracts.ieee32_values import (
+    BIAS,
+    EXPONENT_BITS,
     any_mode,
     any_number,
     any_unpacked,
+    bit,
     decoded,
     is_in_range,
     run,
@@ -23,6 +26,16 @@ from ..logic.bit_blasting import bit_claim
 from ..logic.path import assume, show
 from ..rust.integers import Int
 from ..rust.values import struct
+
+
+@bit_claim
+def the_meaning_of_a_significand() -> None:
+    """`value_of` lays out the bits itself, since that makes the other proofs much shorter."""
+    assume(is_in_range(x := any_unpacked("x")))
+    wide, field = value_of(x).sort(), x.exponent.bits(EXPONENT_BITS) + BIAS
+    power = z3.fpFP(bit(x.negative), field, z3.BitVecVal(0, wide.sbits() - 1))
+    digits = z3.fpUnsignedToFP(z3.RTZ(), x.significand.value, wide)
+    show("the value", True, value_of(x) == z3.fpMul(z3.RTZ(), digits, power))
 
 
 @bit_claim

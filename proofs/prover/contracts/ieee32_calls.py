@@ -36,7 +36,7 @@ def never_called(*_: Value) -> Value:
 
 
 def rounded_once(
-    code: str, mode: Struct, summaries: Summaries | None = None, **names: Value
+    code: str, mode: Struct, summaries: Summaries | None = None, /, **names: Value
 ) -> Struct:
     """What the code hands to `round`, whose result it is shown to return."""
     rounding = Call(any_status("rounded"))

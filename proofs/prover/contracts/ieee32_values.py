@@ -16,13 +16,14 @@ MODULE = "numbers::float::ieee32"
 BINARY32 = z3.Float32()
 # These hold the exponent of every intermediate result.
 EXPONENT_BITS, EXPONENT_LIMIT = 12, 1100
+BIAS = 2 ** (EXPONENT_BITS - 1) - 1
 # The squares that `floor_root` takes.
 ROOT_DOMAIN = range(2**50, 2**52)
 
 Summaries = dict[str, Any]
 
 
-def run(code: str, summaries: Summaries | None = None, **names: Any) -> Value:
+def run(code: str, summaries: Summaries | None = None, /, **names: Any) -> Value:
     return Interpreter(summaries or {}).run(MODULE, code, **names)
 
 
@@ -105,7 +106,8 @@ def is_in_range(x: Struct) -> Term:
 
 def value_of(x: Struct) -> Term:
     """±significand · 2^exponent as a float that is wide enough to be exact."""
-    wide = z3.FPSort(EXPONENT_BITS, x.significand.width)
-    field = x.exponent.bits(EXPONENT_BITS) + (2 ** (EXPONENT_BITS - 1) - 1)
-    scale = z3.fpFP(bit(x.negative), field, z3.BitVecVal(0, wide.sbits() - 1))
-    return z3.fpMul(z3.RTZ(), z3.fpUnsignedToFP(z3.RTZ(), x.significand.bits(), wide), scale)
+    digits, width = x.significand.bits(), x.significand.width
+    zeros = x.significand.method("leading_zeros", [])
+    field = x.exponent.bits(EXPONENT_BITS) - zeros.bits(EXPONENT_BITS) + (BIAS + width - 1)
+    fraction = z3.Extract(width - 2, 0, digits << zeros.bits(width))
+    return z3.fpFP(bit(x.negative), z3.If(digits == 0, 0, field), fraction)

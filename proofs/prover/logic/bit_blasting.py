@@ -27,7 +27,7 @@ def solve(formulas: Sequence[Term]) -> tuple[Any, Any]:
     options = bitwuzla.Options()
     options.set(bitwuzla.Option.PRODUCE_MODELS, True)
     parser = bitwuzla.Parser(bitwuzla.TermManager(), options)
-    parser.parse(f"(set-logic QF_BV) {_in_bit_vectors(question)}", True, False)
+    parser.parse(_in_bit_vectors(question), parse_only=True, parse_file=False)
     search, deadline = parser.bitwuzla(), time.process_time() + CPU_SECONDS
     search.configure_terminator(lambda: time.process_time() > deadline)
     outcome = search.check_sat()
@@ -49,7 +49,7 @@ def _in_bit_vectors(question: Term) -> str:
     (converted,) = z3.Then("simplify", "fpa2bv", ctx=context)(goal)
     printer.add(converted.as_expr())
     # Z3 marks a division that gives the standard's result when the divisor is 0.
-    return str(printer.sexpr()).replace("bvudiv_i", "bvudiv").replace("bvurem_i", "bvurem")
+    return str(printer.to_smt2()).replace("bvudiv_i", "bvudiv").replace("bvurem_i", "bvurem")
 
 
 def bit_claim(function: Callable[[], None]) -> None:
