@@ -292,6 +292,24 @@ def greater(result: Precise, a: Precise, b: Precise) -> Term:
     )
 
 
+# `claims/precise_conversions.py` proves this.
+
+
+@promise(in_f64.unknown_ball)
+def to_ball(result: Struct, a: Precise) -> Term:
+    """Of a finite ball, the midpoint is the nearest f64, or an infinity with no bound."""
+    mid, rad = result.mid, result.rad
+    after = mid.method("next_up", [])
+    is_inside = all_of(mid.is_finite, size(a.mid - mid.value) + a.rad.value <= rad.value)
+    is_near = all_of(not_(mid.is_nan), any_of(after.is_infinite, a.mid <= after.value))
+    is_the_same = all_of(a.is_bounded, mid.is_infinite, (mid.value < 0) == a.negative)
+    return all_of(
+        rad.compared(">=", 0.0),
+        implies(a.is_finite, is_near),
+        implies(rad.is_finite, if_(a.is_finite, is_inside, is_the_same)),
+    )
+
+
 # These are assumed. They read and write the midpoint's limbs, and hold no term of a radius.
 
 
@@ -313,18 +331,6 @@ def from_f64(result: Precise, x: Float) -> Term:
     is_the_same = if_(x.is_infinite, is_infinity, all_of(result.is_finite, result.mid == x.value))
     is_unbounded = all_of(not_(result.is_bounded), result.is_centred)
     return if_(x.is_nan, is_unbounded, all_of(result.is_exact, is_the_same))
-
-
-@promise(in_f64.unknown_ball, _are_finite)
-def to_ball(result: Struct, a: Precise) -> Term:
-    """The f64 midpoint is the nearest, or an infinity beside an infinite radius."""
-    mid, rad = result.mid, result.rad
-    after = mid.method("next_up", [])
-    is_inside = all_of(mid.is_finite, size(a.mid - mid.value) + a.rad.value <= rad.value)
-    return all_of(
-        *(not_(mid.is_nan), rad.compared(">=", 0.0), implies(rad.is_finite, is_inside)),
-        any_of(after.is_infinite, a.mid <= after.value),
-    )
 
 
 @promise(Float.unknown)

@@ -80,7 +80,8 @@ class PreciseInterpreter(WholeInterpreter):
         return decide(super()._const_block(node, frame, expected))
 
     def _scoped_identifier(self, node: Node, frame: Frame, expected: Type | None) -> Value:
-        if node["name"].text == "from" and frame.type(node["path"]).name == Precise.type.name:
+        kind = frame.type(node["path"]) if node["name"].text == "from" else None
+        if kind and kind.name == Precise.type.name:
             return precise.from_f64
         return super()._scoped_identifier(node, frame, expected)
 

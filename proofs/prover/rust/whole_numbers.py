@@ -13,7 +13,7 @@ import z3
 
 from ..logic.path import assume, current, decide, require, symbol
 from ..logic.powers import power
-from ..logic.rounding import MIN_NORMAL
+from ..logic.rounding import MIN_NORMAL, MIN_POSITIVE
 from ..logic.terms import Term, all_of, any_of, if_, implies, not_, size, within
 from .floats import Float, from_bits
 from .frame import Frame
@@ -26,6 +26,7 @@ from .values import NONE, Type, Unmergeable, Value, some
 COMPARISONS = {"==": python.eq, "<": python.lt, "<=": python.le, ">": python.gt, ">=": python.ge}
 _ARITHMETIC = {"+": python.add, "-": python.sub, "*": python.mul}
 _FRACTION_BITS, _BIAS = 52, 1023
+_INFINITY = 0x7FF << _FRACTION_BITS
 
 
 def integer(name: str) -> Term:
@@ -157,6 +158,8 @@ class Whole(Int):
                 return self.merged(x <= y if name == "min" else x >= y, arguments[0])
             case "abs":
                 return self._with(chosen(x >= 0, x, -x))
+            case "abs_diff" if not self.is_signed:
+                return self._with(chosen(x >= y, x - y, y - x))
             case "saturating_sub" if not self.is_signed:
                 return self._with(chosen(x >= y, x - y, 0))
             case "pow" if y == 2:
@@ -178,29 +181,36 @@ def fields_of(bits: Term) -> tuple[Term, Term]:
     return bits % one + one, bits / one - _BIAS - _FRACTION_BITS
 
 
-def _encoded(bits: Whole, x: Float, is_given: str) -> None:
-    """Ties a positive, normal f64 to its encoding. The one that `is_given` must be such."""
-    is_normal = {
-        "bits": all_of(1 << _FRACTION_BITS <= bits.value, bits.value < 0x7FF << _FRACTION_BITS),
-        "number": all_of(x.is_finite, x.value >= MIN_NORMAL),
-    }
-    require(is_normal[is_given])
-    is_same = x.value == worth(*fields_of(bits.value))
-    assume(implies(is_normal[is_given], *is_normal.values(), is_same))
+def _is_encoding(bits: Term, x: Float) -> Term:
+    """Of an f64 from +0 to +∞."""
+    finite = if_(
+        bits < 1 << _FRACTION_BITS, z3.ToReal(bits) * MIN_POSITIVE, worth(*fields_of(bits))
+    )
+    is_the_same = if_(bits == _INFINITY, x.is_infinite, all_of(x.is_finite, x.value == finite))
+    return all_of(
+        is_the_same, not_(x.is_negative), (x.value >= MIN_NORMAL) == (bits >= 1 << _FRACTION_BITS)
+    )
 
 
 def _from_bits(bits: Whole) -> Float:
     if bits.is_known:
         return from_bits(bits)
-    _encoded(bits, x := Float.unknown("decoded"), "bits")
+    x, is_a_size = Float.unknown("decoded"), all_of(0 <= bits.value, bits.value <= _INFINITY)
+    require(is_a_size)
+    assume(implies(is_a_size, _is_encoding(bits.value, x)))
     return x
 
 
 def to_bits(x: Float) -> Whole:
+    if x.known is not None:
+        return Whole.of(x.method("to_bits", []))
     if (to_bits, x) not in current().results:
         current().results[to_bits, x] = Whole.unknown("bits", "u64")
-    _encoded(bits := current().results[to_bits, x], x, "number")
-    return bits  # type: ignore[no-any-return]
+    bits: Whole = current().results[to_bits, x]
+    is_a_size = not_(any_of(x.is_nan, x.is_negative))
+    require(is_a_size)
+    assume(implies(is_a_size, bits.value <= _INFINITY, _is_encoding(bits.value, x)))
+    return bits
 
 
 def _integer_decode(x: Float) -> tuple[Whole, Whole, Whole]:
@@ -238,6 +248,8 @@ class WholeInterpreter(Interpreter):
     ) -> Value:
         if isinstance(receiver, Float) and name in _OF_FLOATS:
             return _OF_FLOATS[name](receiver)
+        if name == "into" and isinstance(receiver, Whole):
+            return Whole(receiver.value)
         return super()._method(receiver, name, given, frame, *rest)
 
     def _type_cast_expression(self, node: Node, frame: Frame, _: Type | None) -> Value:
