@@ -15,7 +15,7 @@ from ..contracts.contract import calls
 from ..contracts.exact import Exact
 from ..logic import rounding
 from ..logic.path import assume, require, show, symbol
-from ..logic.terms import Term, all_of, any_of, implies, not_, size
+from ..logic.terms import Term, all_of, any_of, not_, size
 from ..registry import claim, claim_for_each
 from ..rust.floats import Float, add, multiply
 from ..rust.integers import Int
@@ -114,14 +114,23 @@ class _Elements:
             rounding.rounding_passes_no_float(a.value * b.value, a)
         upper, lower, *_ = (own.of for own in largest)
         for x, centre, bound in zip(self.exact, centres, bounds, strict=True):
-            show("a bound is a size below the upper bound", True, bound.compared(">=", 0.0), bound.compared("<=", upper))
+            show(
+                "a bound is a size below the upper bound",
+                True,
+                bound.compared(">=", 0.0),
+                bound.compared("<=", upper),
+            )
             show("a finite bound holds", bound.is_finite, is_near(x, centre, bound.value))
         show("the upper bound does not fall", True, upper.compared(">=", self.before[0]))
         is_reached = [
             all_of(x.is_real, centre.is_finite, lower.value <= size(x.value - centre.value))
             for x, centre in zip(self.exact, centres, strict=True)
         ]
-        show("some error reaches the lower bound", True, any_of(lower.value == self.before[1].value, *is_reached))
+        show(
+            "some error reaches the lower bound",
+            True,
+            any_of(lower.value == self.before[1].value, *is_reached),
+        )
 
 
 _SUMMARIES: dict[str, Any] = {

@@ -1,13 +1,12 @@
 """Each primitive's `range` holds its results, in both executions and before any rounding."""
 
-import sys
 from collections.abc import Callable
 from functools import partial
-from itertools import product
 from typing import Any
 
 from ..contracts import elementary, spans, spread
-from ..contracts.contract import calls, summary
+from ..contracts.backend import NEED_BOUNDED_OPERANDS
+from ..contracts.contract import calls
 from ..contracts.directed import is_size
 from ..contracts.exact import FUNCTIONS, MEANINGS
 from ..contracts.primitives import PRIMITIVES, arity, rule
@@ -15,19 +14,17 @@ from ..contracts.spans import Pair, any_operand, holds, is_proper, unknown_span
 from ..contracts.spread import PAIR, Operand
 from ..contracts.upward import Size
 from ..logic import calculus, rounding, steps
-from ..logic.path import assume, current, show
 from ..logic.linear import solve_linearly
+from ..logic.path import assume, show
 from ..logic.statements import Statement, lemma
-from ..logic.terms import Term, all_of, any_of, floor, greater_of, implies, real, size, within
-from ..registry import claim, claim_for_each
-from ..rust.floats import Float, add, quotient, root
+from ..logic.terms import Term, all_of, any_of, greater_of, implies, size, within
+from ..registry import claim_for_each
+from ..rust.floats import Float, quotient, root
 from ..rust.interpreter import Interpreter
 from ..rust.values import Struct, Value, struct
 from .spread import products_keep_order
 
 WAVES = ("Sin", "Cos")
-# These may make a bounded span from one that is not. `Backend::map` never gives them one.
-NEED_BOUNDED_OPERANDS = ("Max", "Greater")
 
 
 def _run(expression: str, summaries: dict[str, Any] | None = None, **names: Value) -> Value:
@@ -107,7 +104,15 @@ def inverses_lie_between(q: Term, first: Term, last: Term, y: Term, low: Term, h
 
 @lemma
 def quotients_move_little(
-    q: Term, q_hat: Term, b: Term, b_hat: Term, ea: Term, eb: Term, largest: Term, least: Term, bound: Term
+    q: Term,
+    q_hat: Term,
+    b: Term,
+    b_hat: Term,
+    ea: Term,
+    eb: Term,
+    largest: Term,
+    least: Term,
+    bound: Term,
 ) -> Term:
     premise = all_of(
         *(within(q * b - q_hat * b_hat, ea), within(b - b_hat, eb), within(q_hat, largest)),
@@ -176,7 +181,9 @@ _RECALL: dict[str, Callable[..., None]] = {
     "Div": _recall_quotients,
     "Sqrt": _recall_roots,
     "Floor": partial(_recall_steps, steps.floors_keep_order, steps.floors_move_little),
-    "RoundEven": partial(_recall_steps, steps.nearest_integers_keep_order, steps.nearest_integers_move_little),
+    "RoundEven": partial(
+        _recall_steps, steps.nearest_integers_keep_order, steps.nearest_integers_move_little
+    ),
 }
 
 
@@ -228,7 +235,9 @@ def of_a_monotone_function(name: str) -> None:
     is_a_pair = all_of(a.error.is_finite, x.exact.is_real, f.is_real_at(a.low.value))
     is_bound = spread.of_function(Size.of(bound), f, Operand(*x.values))
     assume(is_size(bound), implies(is_a_pair, is_bound))
-    result = _run(f"{rule(name)}::range([a])", {f"{name}::spread": lambda _: struct("Up", bound)}, a=a)
+    result = _run(
+        f"{rule(name)}::range([a])", {f"{name}::spread": lambda _: struct("Up", bound)}, a=a
+    )
     rounding.rounding_passes_no_float(bound.value, bound)
     calculus.constants_are_near()
     for own in x.values:
@@ -256,4 +265,6 @@ def of_a_wave(name: str) -> None:
     for own in (1, slope.value):
         products_keep_order(own, distance, slope.value, a.error.value)
     show("it is a span", True, is_proper(result))
-    show("it holds both results", result.error.is_finite, holds(result, Pair.of(FUNCTIONS[name], x)))
+    show(
+        "it holds both results", result.error.is_finite, holds(result, Pair.of(FUNCTIONS[name], x))
+    )

@@ -14,7 +14,7 @@ from ..logic import formats, rounding, steps
 from ..logic.linear import solve_linearly
 from ..logic.path import assume, show, symbol, truth
 from ..logic.rounding import binade
-from ..logic.statements import F64, lemma
+from ..logic.statements import lemma
 from ..logic.terms import Term, all_of, any_of, implies, real, size, within
 from ..registry import claim, claim_for_each
 from ..rust import floats
@@ -29,15 +29,19 @@ KINDS = ["binary", "f64"]
 CASES = [f"{kind}, {direction}" for kind in KINDS for direction in ("nearest", "toward zero")]
 
 
-def any_format(case: str) -> Format:
+def _any_format(case: str) -> Format:
     is_nearest = "toward zero" not in case
     if "f64" not in case:
-        return Format.unknown(is_nearest)
+        format = Format.unknown(is_nearest)
+        assume(format.is_binary)
+        return format
     formats.f64_is_a_format(Float.of(0.0))
     return Format.f64(truth("flushes"), is_nearest)
 
 
-def _run(format: Format, code: str, summaries: dict[str, Any] | None = None, **names: Value) -> Value:
+def _run(
+    format: Format, code: str, summaries: dict[str, Any] | None = None, **names: Value
+) -> Value:
     interpreter = Interpreter(spans.SUMMARIES | format.accessors | (summaries or {}))
     return interpreter.run(MODULE, code, rounder=format.rounder, **names)
 
@@ -59,7 +63,13 @@ def _recall_half_an_ulp(format: Format, x: Term) -> None:
     products_are_ordered(0, binade(x), format.u)
     for _, a, b in calls(floats.multiply):
         products_keep_order(a.value, b.value, size(a.value), real(0.25))
-        for own in (a, b):
+    recall_that_products_are_exact()
+
+
+def recall_that_products_are_exact() -> None:
+    """Those of the code so far, where a factor is 1 or 2."""
+    for _, *factors in calls(floats.multiply):
+        for own in factors:
             rounding.doubling_is_exact(own)
             rounding.rounding_passes_no_float(own.value, own)
 
@@ -76,7 +86,7 @@ def counts_are_small(count: Term, u: Term) -> Term:
 
 @claim_for_each(KINDS, solve_linearly)
 def floor_is_the_number_below(kind: str) -> None:
-    format, x = any_format(kind), Float.unknown("x")
+    format, x = _any_format(kind), Float.unknown("x")
     result = _run(format, "rounder.floor(x)", x=x)
     formats.f64_is_a_format(x)
     recall_neighbours(format, x.value)
@@ -91,7 +101,7 @@ def floor_is_the_number_below(kind: str) -> None:
 
 @claim_for_each(CASES, solve_linearly)
 def loss_is_the_most_that_is_lost(case: str) -> None:
-    format, v, largest = any_format(case), symbol("v"), Float.unknown("size")
+    format, v, largest = _any_format(case), symbol("v"), Float.unknown("size")
     result = _run(format, "rounder.loss(size)", size=largest)
     before = -rounding.successor(-largest.value)
     recall_neighbours(format, v)
@@ -107,7 +117,7 @@ def loss_is_the_most_that_is_lost(case: str) -> None:
 
 @claim_for_each(KINDS, solve_linearly)
 def overflows_is_cautious(kind: str) -> None:
-    format, v, largest = any_format(kind), symbol("v"), Float.unknown("size")
+    format, v, largest = _any_format(kind), symbol("v"), Float.unknown("size")
     result = _run(format, "rounder.overflows(size)", size=largest)
     formats.f64_is_a_format(Float.of(sys.float_info.max))
     formats.f64_is_a_format(Float.of(-sys.float_info.max))
@@ -134,14 +144,16 @@ def _show_contract(
     contract: Contract, format: Format, x: Pair, rounded: Exact, result: Struct, span: Struct
 ) -> None:
     is_kept = contract(format, x, rounded, result, format.rounder, span)
-    is_telling = all_of(result.error.is_finite, x.computed.is_real, format.may_round(x.computed, rounded))
+    is_telling = all_of(
+        result.error.is_finite, x.computed.is_real, format.may_round(x.computed, rounded)
+    )
     show("a real number that is rounded", is_telling, is_kept)
     show("the contract", True, is_kept)
 
 
 @claim_for_each(CASES, solve_linearly)
 def round_holds_every_rounding(case: str) -> None:
-    format = any_format(case)
+    format = _any_format(case)
     result, span, x, rounded = _run_on_a_span(format, "round")
     ends = [own.value for _, _, own in calls("Rounder::floor")]
     recall_neighbours(format, x.computed.value, *ends, format.largest)
@@ -151,7 +163,7 @@ def round_holds_every_rounding(case: str) -> None:
 
 
 def _recall_the_gap(format: Format, v: Term) -> None:
-    """That the neighbours of `v` are at most 2u·|v| apart, or 2η if it is subnormal."""
+    """That the neighbours of a subnormal `v` are at most 2η apart."""
     recall_neighbours(format, v)
     formats.neighbours_are_an_ulp_apart(format.u, format.eta, v)
     rounding.binades_are_near(v)
@@ -160,7 +172,7 @@ def _recall_the_gap(format: Format, v: Term) -> None:
 
 @claim_for_each(KINDS, solve_linearly)
 def keep_holds_what_has_few_digits(kind: str) -> None:
-    format = any_format(kind)
+    format = _any_format(kind)
     result, span, x, rounded = _run_on_a_span(format, "keep")
     _recall_the_gap(format, x.computed.value)
     _show_contract(rounder.of_keep, format, x, rounded, result, span)
@@ -169,15 +181,23 @@ def keep_holds_what_has_few_digits(kind: str) -> None:
 @claim_for_each(CASES, solve_linearly)
 def round_at_any_scale(case: str) -> None:
     """A multiple of the value that is rounded and scaled back has the format's relative error."""
-    format = any_format(case)
+    format = _any_format(case)
     result, _, x, moved = _run_on_a_span(format, "round_at_any_scale")
     v, unit = x.computed, _run(format, "rounder.unit()")
-    rounding.doubling_is_exact(F64(format.u))
-    rounding.rounding_passes_no_float(format.u, F64(format.u))
-    show("the unit", True, unit.compared(">=", 0.0), unit.value == format.u * (1 if format.is_nearest else 2))
+    recall_that_products_are_exact()
+    show(
+        "the unit",
+        True,
+        unit.compared(">=", 0.0),
+        unit.value == format.u * (1 if format.is_nearest else 2),
+    )
     is_scaled = all_of(spans.is_perturbed(v, moved, unit.value, 0), spans.keeps_its_sign(v, moved))
     is_allowed = any_of(format.may_round(v, moved), all_of(v.is_real, is_scaled))
-    show("it holds both", all_of(result.error.is_finite, is_allowed), holds(result, Pair(x.exact, moved)))
+    show(
+        "it holds both",
+        all_of(result.error.is_finite, is_allowed),
+        holds(result, Pair(x.exact, moved)),
+    )
 
 
 @claim
@@ -188,6 +208,14 @@ def every_binary_format_fits_the_model() -> None:
     cases += [((4, 4, False), own) for own in product([False, True], repeat=3)]
     fits = [_fits_the_model(*layout, *switches) for layout, switches in cases]
     show("all fit", True, all_of(*fits))
+
+
+@claim_for_each(["Gradual", "Flush"])
+def f64_fits_the_model(underflow: str) -> None:
+    model = Format.f64(underflow == "Flush", is_nearest=True).rounder
+    made = Interpreter().run(MODULE, f"Rounder::new(None, Underflow::{underflow})")
+    is_alike = Interpreter().run(MODULE, "made == model", made=made, model=model)
+    show("it is the same", True, is_alike)
 
 
 def _fits_the_model(precision: int, exponent_bits: int, has_infinity: bool, *flushes: bool) -> Term:

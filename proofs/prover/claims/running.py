@@ -23,7 +23,7 @@ from ..logic.terms import Term, all_of, if_, implies, not_, power_of_two, real, 
 from ..registry import claim, claim_for_each
 from ..rust.floats import INFINITY, Float
 from ..rust.interpreter import Interpreter
-from ..rust.slices import Room, SliceInterpreter
+from ..rust.slices import Place, Room, SliceInterpreter
 from ..rust.values import Opaque, Struct, Type, Value, some, struct
 from .spread import products_keep_order
 
@@ -60,7 +60,9 @@ def _recall_of_a_product(a: Term, b: Term, _: Term) -> None:
 
 @lemma
 def quotients_of_f32s_are_finite(q: Term, b: Term) -> Term:
-    return implies(all_of(within(q * b, MAX32), size(b) >= 2 * formats.ETA32), within(q, power_of_two(277)))
+    return implies(
+        all_of(within(q * b, MAX32), size(b) >= 2 * formats.ETA32), within(q, power_of_two(277))
+    )
 
 
 def _recall_of_a_quotient(a: Term, b: Term, q: Term) -> None:
@@ -148,7 +150,9 @@ def _in_f32(y: Exact) -> _Scalar:
 
 
 def _unknown_enclosure() -> Struct:
-    return struct("Enclosure", **{own: Float.unknown(own) for own in ("value", "rounding", "spread")})
+    return struct(
+        "Enclosure", **{own: Float.unknown(own) for own in ("value", "rounding", "spread")}
+    )
 
 
 def _run_on_one_element(
@@ -225,7 +229,9 @@ def on_a_grid(name: str) -> None:
     enclosure, y = _unknown_enclosure(), Exact.unknown("exact result")
     assume(encloses(enclosure, y))
     summaries = {"enclose": lambda *_: enclosure}
-    result = _run_on_one_element(name, "OnGrid(call, grid).run::<{}>()", [], summaries, grid=_AnyGrid())
+    result = _run_on_one_element(
+        name, "OnGrid(call, grid).run::<{}>()", [], summaries, grid=_AnyGrid()
+    )
     show("the radius is a size", True, directed.is_size(result.rad))
     show("the ball holds the exact result", result.rad.is_finite, holds(result, y))
 
@@ -237,10 +243,11 @@ def recentring() -> None:
     assume(holds(ball, y))
     interpreter = SliceInterpreter(directed.SUMMARIES | {"simd_level::vectorized": lambda f: f()})
     run = partial(interpreter.run, MODULE, ball=ball, computed=computed, grid=some(_AnyGrid()))
-    planes = struct("PlanesMut", mid=Room.of([ball.mid]), rad=Room.of([ball.rad]))
+    mid, rad = Place(ball.mid), Place(ball.rad)
+    planes = struct("PlanesMut", mid=Room([mid]), rad=Room([rad]))
     run("recentre::<f64>(planes, &[computed], grid)", planes=planes)
     results = [
-        struct("Ball", mid=[*planes.mid][0], rad=[*planes.rad][0]),
+        struct("Ball", mid=mid.value, rad=rad.value),
         run("moved(ball, computed, charge)", charge=Float.unknown("charge")),
         run("ball.recentred(computed)"),
     ]

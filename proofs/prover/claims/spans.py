@@ -10,7 +10,7 @@ from ..logic import rounding
 from ..logic.linear import solve_linearly
 from ..logic.path import assume, show
 from ..logic.statements import lemma
-from ..logic.terms import Term, all_of, implies, not_, size
+from ..logic.terms import Term, all_of, implies, size
 from ..registry import claim, claim_with
 from ..rust.floats import Float, add
 from ..rust.interpreter import Interpreter

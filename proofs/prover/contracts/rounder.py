@@ -1,6 +1,6 @@
 """What one rounding on a backend may give, and the contracts of `Rounder`.
 
-`claims/rounder.py` proves them for f64, and for any binary format that is like `Format.unknown`.
+`claims/rounder.py` proves them for f64, and for any format that `is_binary`.
 """
 
 from collections.abc import Callable
@@ -9,10 +9,11 @@ from functools import partial
 from typing import Any
 
 from ..logic.formats import ETA32, U32, is_format, round_down, round_up
-from ..logic.path import assume, symbol, truth
+from ..logic.path import symbol, truth
 from ..logic.rounding import MAX, MIN_NORMAL, MIN_POSITIVE, U
 from ..logic.terms import Term, all_of, any_of, if_, implies, lesser_of, not_, real, size, within
 from ..rust.floats import INFINITY, Float
+from ..rust.interpreter import Interpreter
 from ..rust.values import NONE, Struct, some, struct
 from .contract import Contract, summary
 from .directed import are_finite
@@ -46,9 +47,14 @@ class Format:
     def unknown(is_nearest: bool) -> "Format":
         u, eta, min_normal, largest = map(symbol, ("u", "eta", "min normal", "largest"))
         switches = map(truth, ("has infinity", "saturates", "flushes"))
-        own = Format(False, u, eta, min_normal, largest, *switches, is_nearest)
-        assume(own.has_its_limits, is_format(u, eta), own.is_number(largest))
-        return own
+        return Format(False, u, eta, min_normal, largest, *switches, is_nearest)
+
+    @property
+    def is_binary(self) -> Term:
+        """What the proofs need of a `BinaryFormat`."""
+        return all_of(
+            self.has_its_limits, is_format(self.u, self.eta), self.is_number(self.largest)
+        )
 
     @property
     def has_its_limits(self) -> Term:
@@ -85,7 +91,9 @@ class Format:
         Anything may come of an overflow, and of an infinity that the format does not keep.
         """
         (below, above), r = self.neighbours(v.value), result.value
-        is_clipped = any_of(all_of(r == self.largest, r < v.value), all_of(r == -self.largest, r > v.value))
+        is_clipped = any_of(
+            all_of(r == self.largest, r < v.value), all_of(r == -self.largest, r > v.value)
+        )
         is_result = any_of(
             all_of(below <= r, r <= above, within(r - v.value, self.reach(v.value))),
             all_of(self.saturates, is_clipped),
@@ -105,18 +113,20 @@ class Format:
     @property
     def rounder(self) -> Struct:
         """As `Rounder::new` and `toward` make it."""
-        underflow = Float.of(2.0**-1021) if self.is_f64 else _as_float(self.eta)
+        grid = struct("Grid", underflow=_as_float(self.eta))
         return struct(
             "Rounder",
             format=NONE if self.is_f64 else some(struct("BinaryFormat")),
             direction=struct("Direction::Nearest" if self.is_nearest else "Direction::TowardZero"),
-            grid=struct("Grid", underflow=underflow),
+            grid=Interpreter().run("numbers::ball", "Grid::F64") if self.is_f64 else grid,
             flushes_below=_as_float(if_(self.flushes, self.min_normal, 0)),
         )
 
     @property
     def accessors(self) -> dict[str, Any]:
         """Summaries that give the parts of `rounder` their values."""
+        if self.is_f64:
+            return {}
         return {
             "Grid::unit": lambda _: _as_float(self.u),
             "BinaryFormat::min_normal": lambda _: _as_float(self.min_normal),
@@ -145,7 +155,9 @@ def of_overflows(format: Format, v: Term, result: Term, _: Struct, largest: Floa
     return implies(all_of(not_(result), not_(largest.compared("<", 0.0))), largest.is_finite, fits)
 
 
-def of_round(format: Format, x: Pair, rounded: Exact, result: Struct, _: Struct, span: Struct) -> Term:
+def of_round(
+    format: Format, x: Pair, rounded: Exact, result: Struct, _: Struct, span: Struct
+) -> Term:
     """For any `x` and `rounded`. A span with an infinite end stays bounded only if it is a point."""
     is_plain = any_of(are_finite(span.low, span.high), span.low.value == span.high.value)
     return all_of(
@@ -154,10 +166,14 @@ def of_round(format: Format, x: Pair, rounded: Exact, result: Struct, _: Struct,
     )
 
 
-def of_keep(format: Format, x: Pair, rounded: Exact, result: Struct, _: Struct, span: Struct) -> Term:
+def of_keep(
+    format: Format, x: Pair, rounded: Exact, result: Struct, _: Struct, span: Struct
+) -> Term:
     """For any `x` and `rounded`, and a rounding to nearest."""
     v = x.computed.value
-    has_few_digits = implies(size(v) >= format.min_normal, format.is_number(v))
+    has_few_digits = implies(
+        all_of(x.computed.is_real, size(v) >= format.min_normal), format.is_number(v)
+    )
     is_allowed = all_of(format.may_round(x.computed, rounded), has_few_digits)
     return follows(result, span, x, rounded, is_allowed)
 

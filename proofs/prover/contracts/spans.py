@@ -45,12 +45,16 @@ class Pair:
             x.is_infinite, (x.value > 0) == (y.value > 0), within(x.value - y.value, distance)
         )
         are_defined = not_(any_of(x.is_undefined, y.is_undefined))
-        are_alike = all_of(implies(x.is_infinite, y.is_infinite), implies(y.is_infinite, x.is_infinite))
+        are_alike = all_of(
+            implies(x.is_infinite, y.is_infinite), implies(y.is_infinite, x.is_infinite)
+        )
         return all_of(are_defined, are_alike, is_near)
 
 
 def unknown_span(name: str) -> Struct:
-    return struct("Span", **{own: Float.unknown(f"{own} of {name}") for own in ("low", "high", "error")})
+    return struct(
+        "Span", **{own: Float.unknown(f"{own} of {name}") for own in ("low", "high", "error")}
+    )
 
 
 def is_proper(span: Struct) -> Term:
@@ -99,7 +103,9 @@ def of_new(span: Struct, low: Float, high: Float, error: Float) -> Term:
 
 def of_size(result: Float, span: Struct) -> Term:
     largest = greater_of(-span.low.value, span.high.value)
-    return implies(is_proper(span), result.value == largest, not_(any_of(result.is_nan, result.is_negative)))
+    return implies(
+        is_proper(span), result.value == largest, not_(any_of(result.is_nan, result.is_negative))
+    )
 
 
 def of_least(result: Float, span: Struct) -> Term:
@@ -130,7 +136,11 @@ def of_perturbed(
     return implies(is_size(relative, absolute), follows(result, span, x, moved, is_near))
 
 
-CONTRACTS: dict[str, Contract] = {"Span::new": of_new, "Span::size": of_size, "Span::least": of_least}
+CONTRACTS: dict[str, Contract] = {
+    "Span::new": of_new,
+    "Span::size": of_size,
+    "Span::least": of_least,
+}
 SUMMARIES = {
     **directed.SUMMARIES,
     **outward.SUMMARIES,

@@ -66,7 +66,9 @@ class SliceInterpreter(Interpreter):
     # The length of a chunk, which the compiler infers.
     lanes: int = 1
 
-    def _method(self, receiver: Value, name: str, given: list[Any], frame: Frame, *rest: Any) -> Value:
+    def _method(
+        self, receiver: Value, name: str, given: list[Any], frame: Frame, *rest: Any
+    ) -> Value:
         match receiver, name:
             case (Float(), "into") | ([Room(), *_] | [], "iter_mut"):
                 return receiver
