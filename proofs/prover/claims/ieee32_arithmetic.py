@@ -5,8 +5,6 @@ an operand is special. Otherwise an operation is shown to return what `round` ma
 stands for the exact result, which is worked out in integers.
 """
 
-from dataclasses import dataclass, field
-
 import z3
 
 from ..contracts.ieee32 import (
@@ -14,19 +12,20 @@ from ..contracts.ieee32 import (
     direction,
     flags,
     has_nan,
+    has_the_size_of_a_product,
     is_invalid,
     is_result,
     stands_for,
 )
-from ..contracts.ieee32_calls import Call, never_called, rounded_once
+from ..contracts.ieee32_calls import Call, Normalisation, never_called, rounded_once
 from ..contracts.ieee32_values import (
     BINARY32,
     ROOT_DOMAIN,
+    AnyVariant,
     any_mode,
     any_number,
     any_status,
     any_unpacked,
-    are_the_same,
     bits,
     decoded,
     is_in_range,
@@ -34,8 +33,8 @@ from ..contracts.ieee32_values import (
     value_of,
 )
 from ..logic.bit_blasting import bit_claim, bit_claim_for_each
-from ..logic.path import assume, decide, require, show
-from ..logic.terms import Term, all_of, any_of, differs, if_, implies, not_
+from ..logic.path import assume, decide, show
+from ..logic.terms import Term, all_of, any_of, differs, if_, not_
 from ..rust.integers import Int
 from ..rust.values import Struct, struct
 
@@ -81,10 +80,10 @@ def operators_round_to_nearest() -> None:
         are_passed = (bits(x) == bits(y) for x, y in zip(given, operands.values(), strict=False))
         is_nearest = rounding.variant == "NearestEven"
         show(code, True, all_of(is_nearest, bits(result) == bits(call.result.value), *are_passed))
+    mode = run("Mode::from(rounding)", rounding=(rounding := AnyVariant.of("Rounding")))
+    show("a direction as a mode", True, mode.rounding is rounding)
 
 
-# The places to which the code moves a leading bit.
-_TOPS = [61, 63]
 _OF_THE_THEORY = {
     "add": ("a.add_with(b, mode)", z3.fpAdd, "ab"),
     "mul": ("a.mul_with(b, mode)", z3.fpMul, "ab"),
@@ -95,7 +94,7 @@ _OF_THE_THEORY = {
 
 
 def is_ordinary(name: str, *operands: Struct) -> Term:
-    """Whether the operation has a finite result that it may have to round."""
+    """Whether the exact result is finite, and the code has to work it out."""
     x = [decoded(own) for own in operands]
     also = {"div": all_of(*(not_(z3.fpIsZero(own)) for own in x)), "sqrt": x[0] > 0}
     return all_of(are_finite(*operands), also.get(name, True))
@@ -126,11 +125,6 @@ def ordinary_operands(name: str) -> dict[str, Struct]:
     return operands
 
 
-def has_the_size_of_a_product(x: Struct) -> Term:
-    exponent = x.exponent.value
-    return all_of(z3.ULT(x.significand.value, 2**48), -298 <= exponent, exponent <= 208)
-
-
 @bit_claim
 def the_exact_product_is_rounded() -> None:
     operands = ordinary_operands("mul")
@@ -147,47 +141,6 @@ def the_exact_product_is_rounded() -> None:
             x.exponent.value == a.exponent.value + b.exponent.value,
             has_the_size_of_a_product(x),
         )
-
-
-def is_normalised(moved: Struct, x: Struct, top: int) -> Term:
-    """What callers use of `with_leading_bit`, for a significand of at most 48 bits."""
-    shift, digits = x.exponent.value - moved.exponent.value, moved.significand.value
-    return all_of(
-        not_(differs(moved.negative, x.negative)),
-        all_of(top - 47 <= shift, shift <= top),
-        z3.LShR(digits, top) == 1,
-        z3.Extract(top - 48, 0, digits) == 0,
-    )
-
-
-def can_be_normalised(x: Struct) -> Term:
-    return all_of(has_the_size_of_a_product(x), x.significand.value != 0)
-
-
-@bit_claim_for_each(_TOPS)
-def normalising_keeps_the_value(top: int) -> None:
-    assume(can_be_normalised(x := any_unpacked("x")))
-    moved = run(f"x.with_leading_bit({top})", x=x)
-    show("the value", True, is_normalised(moved, x, top), value_of(moved) == value_of(x))
-
-
-@dataclass
-class Normalisation:
-    """Stands for `with_leading_bit`."""
-
-    calls: list[tuple[Struct, Struct]] = field(default_factory=list)
-
-    def __call__(self, x: Struct, top: Int) -> Struct:
-        require(all_of(int(top) in _TOPS, can_be_normalised(x)))
-        self.calls.append((x, moved := any_unpacked("normalised")))
-        assume(implies(can_be_normalised(x), is_normalised(moved, x, int(top))))
-        return moved
-
-    def of(self, x: Struct) -> Struct:
-        """The earliest result not yet taken, which is shown to have the value of `x`."""
-        given, moved = self.calls.pop(0)
-        show("what is normalised", True, are_the_same(given, x))
-        return moved
 
 
 @bit_claim

@@ -3,9 +3,12 @@
 import z3
 
 from ..contracts.ieee32 import (
+    TOPS,
     are_finite,
+    can_be_normalised,
     direction,
     flags_of_rounding,
+    is_normalised,
     is_rounding_of,
     narrowed,
     stands_for,
@@ -22,7 +25,7 @@ from ..contracts.ieee32_values import (
     run,
     value_of,
 )
-from ..logic.bit_blasting import bit_claim
+from ..logic.bit_blasting import bit_claim, bit_claim_for_each
 from ..logic.path import assume, show
 from ..rust.integers import Int
 from ..rust.values import struct
@@ -45,6 +48,13 @@ def unpacking_keeps_the_value() -> None:
     value = value_of(unpacked := run("x.unpack()", x=x))
     is_same = value == z3.fpFPToFP(z3.RTZ(), decoded(x), value.sort())
     show("the value", True, is_in_range(unpacked), is_same)
+
+
+@bit_claim_for_each(TOPS)
+def normalising_keeps_the_value(top: int) -> None:
+    assume(can_be_normalised(x := any_unpacked("x")))
+    moved = run(f"x.with_leading_bit({top})", x=x)
+    show("the value", True, is_normalised(moved, x, top), value_of(moved) == value_of(x))
 
 
 @bit_claim

@@ -7,10 +7,12 @@ from collections.abc import Callable
 
 import z3
 
-from ..logic.terms import Term, all_of, any_of, if_, implies, not_
+from ..logic.terms import Term, all_of, any_of, differs, if_, implies, not_
 from ..rust.values import Struct
 from .ieee32_values import BINARY32, EXPONENT_BITS, AnyVariant, bit, bits, decoded, is_finite
 
+# The places to which the code moves a leading bit.
+TOPS = [61, 63]
 QUIET = 1 << 22
 _DEFAULT_NAN = 0x7FC00000
 _MAX, _MIN_NORMAL = (2**24 - 1) * 2.0**104, 2.0**-126
@@ -76,6 +78,26 @@ def is_rounding_of(status: Struct, x: Term, mode: Struct) -> list[Term]:
         is_chosen(decoded(status.value), is_odd, narrowed(x), mode.rounding),
         bits(status.flags) == flags_of_rounding(x, mode),
     ]
+
+
+def has_the_size_of_a_product(x: Struct) -> Term:
+    exponent = x.exponent.value
+    return all_of(z3.ULT(x.significand.value, 2**48), -298 <= exponent, exponent <= 208)
+
+
+def is_normalised(moved: Struct, x: Struct, top: int) -> Term:
+    """What callers use of `with_leading_bit`, for a significand of at most 48 bits."""
+    shift, digits = x.exponent.value - moved.exponent.value, moved.significand.value
+    return all_of(
+        not_(differs(moved.negative, x.negative)),
+        all_of(top - 47 <= shift, shift <= top),
+        z3.LShR(digits, top) == 1,
+        z3.Extract(top - 48, 0, digits) == 0,
+    )
+
+
+def can_be_normalised(x: Struct) -> Term:
+    return all_of(has_the_size_of_a_product(x), x.significand.value != 0)
 
 
 def stands_for(significand: Term, whole: Term, has_fraction: Term) -> Term:

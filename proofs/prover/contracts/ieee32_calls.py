@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass, field
 
-from ..logic.path import Unreachable, require, show
-from ..logic.terms import Term, all_of
+from ..logic.path import Unreachable, assume, require, show
+from ..logic.terms import Term, all_of, implies
+from ..rust.integers import Int
 from ..rust.values import Struct, Type, Value, type_of
-from .ieee32_values import Summaries, any_status, bits, is_in_range, run
+from .ieee32 import TOPS, can_be_normalised, is_normalised
+from .ieee32_values import Summaries, any_status, any_unpacked, are_the_same, bits, is_in_range, run
 
 
 @dataclass
@@ -28,6 +30,25 @@ class Call:
         return all_of(
             *(bits(own) == bits(self.result.fields[name]) for name, own in status.fields.items())
         )
+
+
+@dataclass
+class Normalisation:
+    """Stands for `with_leading_bit`."""
+
+    calls: list[tuple[Struct, Struct]] = field(default_factory=list)
+
+    def __call__(self, x: Struct, top: Int) -> Struct:
+        require(all_of(int(top) in TOPS, can_be_normalised(x)))
+        self.calls.append((x, moved := any_unpacked("normalised")))
+        assume(implies(can_be_normalised(x), is_normalised(moved, x, int(top))))
+        return moved
+
+    def of(self, x: Struct) -> Struct:
+        """The earliest result not yet taken, which is shown to have the value of `x`."""
+        given, moved = self.calls.pop(0)
+        show("what is normalised", True, are_the_same(given, x))
+        return moved
 
 
 def never_called(*_: Value) -> Value:

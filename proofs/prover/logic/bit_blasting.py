@@ -1,7 +1,7 @@
 """Decides formulas about bit vectors and floats.
 
 Z3 spells out each operation of the theory of floats in bit vectors, and Bitwuzla searches. On the
-addition of binary32 numbers, that is ten times as fast as Bitwuzla's own floats.
+addition of binary32 numbers, that is several times as fast as Bitwuzla's own floats.
 """
 
 import time
