@@ -1,9 +1,10 @@
 """`Magnitude` keeps its promises and the contract of `Upward`, through underflow and overflow.
 
-Its encoding is read as whole numbers. Each claim tells the solver how its powers of two are related.
+Its encoding is read as whole numbers. Each claim tells the solver how its powers of two relate.
 """
 
 import inspect
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import z3
@@ -88,7 +89,7 @@ class Encoded(Magnitude):
         )
 
 
-_DECODERS = {
+_DECODERS: dict[str, Callable[[Encoded], Whole]] = {
     "Magnitude::digits": lambda a: Whole(a.digits, "u64"),
     "Magnitude::exponent": lambda a: Whole(a.exponent, "i64"),
 }
@@ -170,9 +171,8 @@ def encoding() -> None:
 
 @claim
 def encode() -> None:
-    run = _Promised(
-        promised.encode, Whole.unknown("digits", "u64"), Whole.unknown("exponent", "i64")
-    )
+    digits, exponent = Whole.unknown("digits", "u64"), Whole.unknown("exponent", "i64")
+    run = _Promised(promised.encode, digits, exponent)
     compare_all()
     run.conclude()
 
@@ -196,11 +196,8 @@ def of_digits(name: str) -> None:
         if name == "above":
             is_long = digits.value >= 1 << 63
             show("long digits stay", is_long, run["zeros"] == 0, kept.value * 2**32 >= digits.value)
-            show(
-                "odd ones grow",
-                all_of(is_long, digits.value % 2 == 1),
-                kept.value * 2**32 > digits.value,
-            )
+            is_odd = all_of(is_long, digits.value % 2 == 1)
+            show("odd ones grow", is_odd, kept.value * 2**32 > digits.value)
         compare(exponent.value, unit.value + 64 - run["zeros"], limit(), -limit())
     run.conclude()
 
@@ -333,7 +330,10 @@ def exp() -> None:
     run.conclude()
 
 
-@claim_for_each(["add", "mul", "mul_add", "div", "at_least", "at_most"])
+_WITH_CLAIMS_OF_THEIR_OWN = ("doubled", "sum_below", "square_below", "root", "decay", "ln_1p")
+
+
+@claim_for_each(own for own in upward.CONTRACTS if own not in _WITH_CLAIMS_OF_THEIR_OWN)
 def upward_by_its_promises(name: str) -> None:
     operands = list(inspect.signature(upward.CONTRACTS[name]).parameters)[1:]
     _OfUpward(name, *map(Encoded.unknown, operands)).conclude()

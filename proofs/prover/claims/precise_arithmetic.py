@@ -101,7 +101,8 @@ def products_with_zero_vanish(x: Term, y: Term) -> Term:
 def holds_the_product(name: str) -> None:
     application = Application(name)
     application.run(PreciseInterpreter.of(others={"spread::product": _spread}))
-    (a, b), (x, y) = ([own[0], own[-1]] for own in (application.balls, application.exact))
+    a, b = application.balls[0], application.balls[-1]
+    x, y = application.exact[0], application.exact[-1]
     products_move_little(x.value, y.value, a.mid, b.mid, a.rad.value, b.rad.value, a.size, b.size)
     signs_multiply(a.mid, b.mid, a.size, b.size)
     products_with_zero_vanish(x.value, y.value)

@@ -3,11 +3,12 @@
 The value of each function at an exact point is assumed, and `spread` is proved for any `Pair`.
 """
 
+import math
 from dataclasses import dataclass
 from functools import partial
 
 from ..contracts import elementary, magnitude, precise, spread
-from ..contracts.ball import is_known, unknown_known
+from ..contracts.ball import is_known, is_near, unknown_known
 from ..contracts.exact import FUNCTIONS, Exact, Function
 from ..contracts.magnitude import Magnitude, limit
 from ..contracts.precise import Precise
@@ -16,11 +17,18 @@ from ..contracts.precise_rule import Application, relate_vast_powers, vast_power
 from ..contracts.spread import PAIR, Operand
 from ..logic import calculus
 from ..logic.path import assume, require, show
-from ..logic.terms import Term, all_of, greater_of, implies, not_
+from ..logic.terms import Term, all_of, any_of, greater_of, implies, not_
 from ..registry import claim_for_each
 from ..rust.floats import Float
+from ..rust.interpreter import Interpreter
 from ..rust.values import Opaque, Struct, Type, Value
 
+
+def _short_name(f: Function) -> str:
+    return f.path.rpartition("::")[2]
+
+
+_BY_NAME = {_short_name(own): own for own in FUNCTIONS.values()}
 _POLES = sorted({own.pole for own in FUNCTIONS.values() if own.pole is not None})
 _METHODS_OF_PAIR = [
     *(f"{name}()" for name in PAIR if name != "clearance"),
@@ -74,24 +82,29 @@ class _Real(Opaque):
     type = Type("Real")
 
     def method(self, name: str, arguments: list[Value]) -> Value:
-        if name == "with_precision":
-            return self
-        [function] = (own for own in FUNCTIONS.values() if _short_name(own) == name)
-        return _Real(function(self.exact))
+        return self if name == "with_precision" else _Real(_BY_NAME[name](self.exact))
 
 
-def _short_name(f: Function) -> str:
-    return f.path.rpartition("::")[2]
+def _is_a_limit(f: Function, enclosure: tuple[Float, Float], end: Float) -> Term:
+    """What the rule needs of `enclose` at ±∞ and NaN: an infinity or an exact value is right."""
+    (value, error), y = enclosure, f(Exact.of(end))
+    is_used = any_of(value.is_infinite, all_of(value.is_finite, error.compared("==", 0.0)))
+    return implies(is_used, is_near(y, value, 0))
+
+
+@claim_for_each(_BY_NAME)
+def has_its_limits(name: str) -> None:
+    f = _BY_NAME[name]
+    for end in map(Float.of, (-math.inf, math.inf, math.nan)):
+        enclosure = Interpreter().run("numbers::elementary", f"{f.path}(end)", end=end)
+        show("the limit is right", True, _is_a_limit(f, enclosure, end))
 
 
 def _limit_in_f64(f: Function, end: Float) -> tuple[Float, Float]:
-    """More is assumed of `enclose` here: at ±∞ or NaN, an infinite value is the exact one."""
+    enclosure = elementary.unknown_enclosure("limit")
     require(not_(end.is_finite))
-    value, error = elementary.SUMMARIES[f.path](end)
-    y = f(Exact.of(end))
-    is_the_same = all_of(y.is_infinite, not_(y.is_undefined), (y.value > 0) == (value.value > 0))
-    assume(implies(value.is_infinite, is_the_same))
-    return value, error
+    assume(implies(not_(end.is_finite), _is_a_limit(f, enclosure, end)))
+    return enclosure
 
 
 @claim_for_each(FUNCTIONS)

@@ -1,4 +1,4 @@
-"""What a `Magnitude` stands for, and what its operations promise. `claims/magnitude.py` proves it."""
+"""What a `Magnitude` stands for, and what it promises. `claims/magnitude.py` proves that."""
 
 import math
 from dataclasses import dataclass

@@ -50,7 +50,8 @@ class Precise(Opaque):
     def unknown(name: str) -> "Precise":
         own = Precise(
             Magnitude.unknown(f"rad of {name}"),
-            *(integer(f"{field} of {name}") for field in ("exponent", "length")),
+            integer(f"exponent of {name}"),
+            integer(f"length of {name}"),
             truth(f"{name} is −"),
             symbol(f"size of {name}"),
         )
@@ -161,17 +162,17 @@ def begin() -> None:
     compare(-limit(), -64)
 
 
-def _of_a_ball(needs: Any = lambda *_: True) -> Any:
-    return promise(Precise.unknown, needs)
-
-
 def _are_finite(*arguments: Value) -> Term:
     return all_of(*(own.is_finite for own in arguments if isinstance(own, Precise)))
 
 
+def _is_a_precision(limbs: Whole) -> Term:
+    return all_of(1 <= limbs.value, limbs.value <= N)
+
+
 def unknown_precision() -> Whole:
     limbs = Whole(integer("limbs"), "usize")
-    assume(1 <= limbs.value, limbs.value <= N)
+    assume(_is_a_precision(limbs))
     return limbs
 
 
@@ -211,10 +212,10 @@ def mid_below(result: Magnitude, a: Precise) -> Term:
 def _can_round(x: Struct, limbs: Whole) -> Term:
     digits, unit = x.digits
     is_modest = all_of(within(unit.value, 1 << 34), digits.length <= 3 * N)
-    return all_of(is_modest, 1 <= limbs.value, limbs.value <= N)
+    return all_of(is_modest, _is_a_precision(limbs))
 
 
-@_of_a_ball(_can_round)
+@promise(Precise.unknown, _can_round)
 def rounded_inline(result: Precise, x: Struct, _: Whole) -> Term:
     is_in_range = all_of(x.rad.value == 0, least() <= size_of(x), size_of(x) < top())
     return all_of(
@@ -240,16 +241,16 @@ def _total(a: Precise, b: Precise, subtract: Term) -> tuple[Term, Term]:
 def _can_sum(operands: list[Precise], _: Term, limbs: Whole, room: tuple[Limbs, Limbs]) -> Term:
     are_ordinary = (all_of(own.is_finite, not_(own.is_centred)) for own in operands)
     has_room = (all_of(own.buffer.number is None, own.length >= N + 2) for own in room)
-    return all_of(*are_ordinary, *has_room, 1 <= limbs.value, limbs.value <= N)
+    return all_of(*are_ordinary, *has_room, _is_a_precision(limbs))
 
 
 @promise(unknown_unrounded, _can_sum)
 def unrounded_sum(result: Struct, operands: list[Precise], subtract: Term, *_: Value) -> Term:
-    mid, rad = _total(*operands, subtract)
+    mid, rad = _total(operands[0], operands[1], subtract)
     return result.rad.covers(size(mid - mid_of(result)) + rad)
 
 
-@_of_a_ball(lambda a, b, subtract, limbs: all_of(1 <= limbs.value, limbs.value <= N))
+@promise(Precise.unknown, lambda *arguments: _is_a_precision(arguments[-1]))
 def sum_of(result: Precise, a: Precise, b: Precise, subtract: Term, _: Whole) -> Term:
     return all_of(
         implies(all_of(a.is_plain, b.is_plain), result.is_plain),
@@ -280,7 +281,7 @@ def least_gap(result: Magnitude, a: Precise, b: Precise, _: Magnitude) -> Term:
     return result.value <= size(a.mid - b.mid)
 
 
-@_of_a_ball()
+@promise(Precise.unknown)
 def greater(result: Precise, a: Precise, b: Precise) -> Term:
     reach = a.rad.value + b.rad.value
     is_decided = any_of(reach == 0, size(a.mid - b.mid) > reach, not_(_are_finite(a, b)))
@@ -310,7 +311,7 @@ def to_ball(result: Struct, a: Precise) -> Term:
     )
 
 
-# These are assumed. They read and write the midpoint's limbs, and hold no term of a radius.
+# These are assumed. They only read or lay out a midpoint's limbs, and hold no term of a radius.
 
 
 def of_a_power(negative: Term, exponent: Whole) -> Precise:
@@ -325,7 +326,7 @@ def normal(negative: Term, exponent: Whole, limbs: Limbs, rad: Magnitude) -> Pre
     return Precise(rad, exponent.value, length, negative, number.worth)
 
 
-@_of_a_ball()
+@promise(Precise.unknown)
 def from_f64(result: Precise, x: Float) -> Term:
     is_infinity = all_of(result.exponent == INFINITE, result.negative == (x.value < 0))
     is_the_same = if_(x.is_infinite, is_infinity, all_of(result.is_finite, result.mid == x.value))

@@ -110,9 +110,8 @@ class PreciseInterpreter(WholeInterpreter):
         """The grammar takes the range `..=end` for an assignment to `..`."""
         if node["left"].text != "..":
             return super()._assignment_expression(node, frame, expected)
-        return struct(
-            "Range", start=None, end=self.evaluate(node["right"], frame).operator("+", Whole(1))
-        )
+        last = self.evaluate(node["right"], frame)
+        return struct("Range", start=None, end=last.operator("+", Whole(1)))
 
     def _store(self, place: Node, value: Value, frame: Frame) -> None:
         if place.kind != "field_expression":

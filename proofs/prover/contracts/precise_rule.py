@@ -26,11 +26,10 @@ class Application:
             assume(ball.holds(x), is_known(known, x))
         self.meaning = MEANINGS[name](*self.exact)
 
-    def run(self, interpreter: PreciseInterpreter) -> Precise:
+    def run(self, interpreter: PreciseInterpreter) -> None:
         code = f"{rule(self.name)}::precise(arithmetic, x, known)"
         names = {"arithmetic": Arithmetic(), "x": self.balls, "known": self.known}
-        self.result: Precise = interpreter.run("graph::primitive", code, **names)
-        return self.result
+        self.result = interpreter.run("graph::primitive", code, **names)
 
     def conclude(self) -> None:
         show("the result is a ball", True, self.result.is_proper)

@@ -21,7 +21,7 @@ def _simplified(exponent: Term) -> Term:
 
 
 def _is_small(exponent: Term) -> bool:
-    return z3.is_int_value(exponent) and abs(exponent.as_long()) <= _WRITTEN_OUT
+    return bool(z3.is_int_value(exponent) and abs(exponent.as_long()) <= _WRITTEN_OUT)
 
 
 @cache

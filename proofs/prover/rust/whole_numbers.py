@@ -1,7 +1,7 @@
 """Rust's integers as whole numbers, for code whose integers are digits and exponents of reals.
 
-It must be shown that no operation overflows, that a shift to the left loses no bits, and that a cast
-keeps its value. Only a cast to a shorter unsigned type may cut.
+It must be shown that no operation overflows, that a shift to the left loses no bits, and that a
+cast keeps its value. Only a cast to a shorter unsigned type may cut.
 """
 
 import operator as python
