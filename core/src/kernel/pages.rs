@@ -11,7 +11,7 @@ pub(crate) fn in_large_pages<T: Clone>(value: T, len: usize) -> Vec<T> {
     memory
 }
 
-#[cfg(all(target_os = "linux", not(miri)))]
+#[cfg(target_os = "linux")]
 fn advise(start: *mut u8, bytes: usize) {
     use std::ffi::{c_int, c_void};
 
@@ -29,5 +29,5 @@ fn advise(start: *mut u8, bytes: usize) {
     }
 }
 
-#[cfg(not(all(target_os = "linux", not(miri))))]
+#[cfg(not(target_os = "linux"))]
 fn advise(_: *mut u8, _: usize) {}

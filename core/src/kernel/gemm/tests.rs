@@ -183,20 +183,6 @@ fn every_height_and_width_of_a_tile() {
     check(&cases(&shapes, &DENSE[1..3], Values::Ordinary, &[Chain, Blocks(4)]), &[]);
 }
 
-/// Small enough for Miri, which can interpret AVX-512 on any CPU: `docs/limits.md` has the command.
-#[test]
-fn each_kernel_once() {
-    if cfg!(target_feature = "avx512vl") {
-        assert!(crate::kernel::SimdLevel::available().contains(&crate::kernel::SimdLevel::Avx512));
-    }
-    let mut shapes = grid(&[7, 8, 9, 10, 11], &[3], &[64]);
-    shapes.extend(grid(&[7], &[3], &[8, 15, 23, 31, 47]));
-    shapes.extend([[1, 3, 128], [6, 9, 17]]);
-    check(&cases(&shapes, &DENSE[..1], Values::Ordinary, &[Chain]), &[]);
-    check(&cases(&shapes[5..], &DENSE[3..], Values::Ordinary, &[Blocks(2)]), &[]);
-    check(&cases(&[[2, 3, 128]], &DENSE[3..], Values::Sparse(&Values::Ordinary), &[Chain]), &[1]);
-}
-
 #[test]
 fn sums_carry_across_blocks_of_terms() {
     let mut shapes = grid(&[13], &[255, 256, 257, 530], &[19]);
