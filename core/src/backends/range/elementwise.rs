@@ -18,6 +18,8 @@ impl Backend<'_> {
             Kernel::Exact(_) => exact(),
             Kernel::Cast => Rounder::new(op.cast_format(), self.profile.underflow).round(a),
             Kernel::Product if x.len() == 1 => self.multiplied(exact()),
+            // ∞ times a reciprocal that was flushed is NaN.
+            Kernel::Quotient if !a.is_finite() && self.may_flush_reciprocal(b) => Span::UNBOUNDED,
             Kernel::Sum | Kernel::Product | Kernel::Quotient
                 if !a.is_finite() || !b.is_finite() =>
             {
@@ -43,6 +45,11 @@ impl Backend<'_> {
             Some(_) => self.own.keep(a * b),
             None => self.multiplied(a * b),
         }
+    }
+
+    fn may_flush_reciprocal(self, b: Span) -> bool {
+        let reciprocal = || self.div(Span::point(1.0), b);
+        self.profile.algorithms.reciprocal && b.is_finite() && reciprocal().least() == 0.0
     }
 
     fn div(self, a: Span, b: Span) -> Span {

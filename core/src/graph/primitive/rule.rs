@@ -56,7 +56,7 @@ pub(crate) trait Rule<const N: usize> {
         Known::NOTHING
     }
 
-    /// The result over a box, before a backend rounds it.
+    /// The result over a box, before a backend rounds it. Only a selection is given unbounded spans.
     fn range(x: [Span; N]) -> Span;
 
     /// Fills `out` with the [secant](super::secant) slopes along the operand `arg`, between the

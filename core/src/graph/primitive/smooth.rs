@@ -266,7 +266,7 @@ impl Pair for Span {
         Up(self.least())
     }
     fn clearance(self, pole: f64) -> Up {
-        Up(sum(self.low, -pole)[0].max(0.0))
+        Up(larger(sum(self.low, -pole)[0], 0.0))
     }
     fn greatest_exp(self) -> Up {
         Up::end(enclose::exp(self.high))

@@ -4,7 +4,7 @@
 
 use crate::numbers::ball::EXACT_RESIDUALS;
 
-/// `excess` has the sign of the exact result less `rounded`. After an overflow it is NaN.
+/// `excess` has the sign of the exact result less `rounded`. After an overflow it may be NaN.
 #[inline]
 fn around(rounded: f64, excess: f64) -> [f64; 2] {
     [

@@ -130,3 +130,14 @@ fn a_doubled_subnormal_may_be_flushed() {
     let span = Backend { profile: &profile, own }.map(Mul, &[2.0, ENDS[5]].map(Span::point));
     assert_holds(span, [2.0 * ENDS[5], 0.0].map(exact), "a product");
 }
+
+#[test]
+fn an_infinity_may_meet_a_reciprocal_that_was_flushed() {
+    let algorithms = Algorithms { reciprocal: true, ..Algorithms::default() };
+    let profile = Profile { algorithms, underflow: Underflow::Flush, ..Profile::ulpine() };
+    let own = Rounder::new(Some(BinaryFormat::F16), Underflow::Flush);
+    let quotient =
+        |b| Backend { profile: &profile, own }.map(Div, &[f64::NEG_INFINITY, b].map(Span::point));
+    assert_eq!(quotient(3.0), Span::point(f64::NEG_INFINITY));
+    assert!(!quotient(24576.0).is_bounded());
+}
