@@ -17,7 +17,10 @@ Proof.
 Qed.
 
 Lemma power_if_binade x : 0 < x -> binade x = x -> exists e, x = bpow radix2 e.
-Proof. intros. destruct (binade_cases x) as [[] | []]; [lra |]. eexists. rewrite <- H2. auto. Qed.
+Proof.
+  intros positive same. destruct (binade_cases x) as [[] | [_ power]]; [lra |].
+  rewrite power in same. eauto.
+Qed.
 
 Theorem binades_are_ordered x y : binade x <= size y -> binade x <= binade y.
 Proof.
@@ -146,7 +149,8 @@ Proof.
   assert (Fa : generic_format radix2 (FLT_exp emin p) (Rabs a)).
   { apply generic_format_abs. rewrite <- number. apply generic_format_round; routine. }
   destruct (power_if_binade (Rabs scale)) as [e scale_is]; [now apply Rabs_pos_lt | |].
-  { rewrite <- power. destruct (binade_cases scale) as [[] | [_ ->]]; now auto using binade_of_power. }
+  { rewrite <- power.
+    destruct (binade_cases scale) as [[] | [_ ->]]; now auto using binade_of_power. }
   apply generic_format_abs_inv. destruct scaled as [[-> large] | [scaled normal]].
   { rewrite Rabs_mult, scale_is in *. apply (le_bpow radix2 0) in large.
     now apply mult_bpow_pos_exact_FLT. }
@@ -155,7 +159,8 @@ Proof.
     now rewrite Rmult_assoc, <- bpow_plus, Z.add_opp_diag_r, Rmult_1_r. }
   apply generic_format_FLT_FLX.
   - rewrite Rabs_Rabsolu. apply Rmult_le_reg_r with u; [rewrite u_is; apply bpow_gt_0 |].
-    rewrite u_is, eta_is, <- bpow_plus in *. now replace (emin + p - 1 + - p)%Z with (emin - 1)%Z by lia.
+    rewrite u_is, eta_is, <- bpow_plus in *.
+    now replace (emin + p - 1 + - p)%Z with (emin - 1)%Z by lia.
   - rewrite v_is. now apply mult_bpow_exact_FLX, generic_format_FLX_FLT with emin.
 Qed.
 
@@ -186,7 +191,8 @@ Proof.
   destruct (Req_dec a 0) as [-> | nonzero].
   { rewrite ulp_FLT_0 in * by easy. pose proof (bpow_gt_0 radix2 emin).
     assert (count = 0) as -> by nra. unfold floor.
-    rewrite round_0, (Zfloor_IZR 0), !Rmult_0_l, Rabs_R0, round64_exact by (routine; apply f64_zero).
+    rewrite round_0, (Zfloor_IZR 0), !Rmult_0_l, Rabs_R0, round64_exact
+      by (routine; apply f64_zero).
     repeat split; lra. }
   rewrite ulp_neq_0 in * by easy.
   assert (count = scaled_mantissa radix2 (FLT_exp emin p) a) as ->.

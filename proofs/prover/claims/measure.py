@@ -24,7 +24,7 @@ from ..rust.slices import Room, SliceInterpreter
 from ..rust.values import Opaque, Struct, Type, Value, struct
 
 MODULE = "bounds::measure"
-# Two lanes stand for the source's eight. These lengths give two groups, with and without a rest.
+# Two lanes stand for the source's eight, which would take the solver far longer.
 LANES = 2
 
 
@@ -159,9 +159,10 @@ def compare_offsets() -> None:
     _Elements.unknown(1).show_bounds("compare::<f64, true>", _unknown_values(1), [Float.of(0.0)])
 
 
-@claim_for_each([2 * LANES + 1])
-def measure(count: int) -> None:
-    computed = _unknown_values(count)
+@claim
+def measure() -> None:
+    """Two whole groups of lanes, and one element more."""
+    computed = _unknown_values(count := 2 * LANES + 1)
     _Elements.unknown(count).show_bounds("measure::<f64>", computed, computed)
 
 

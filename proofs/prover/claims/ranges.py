@@ -16,7 +16,7 @@ from ..contracts.upward import Size
 from ..logic import calculus, rounding, steps
 from ..logic.linear import solve_linearly
 from ..logic.path import assume, show
-from ..logic.statements import Statement, lemma
+from ..logic.statements import lemma
 from ..logic.terms import Term, all_of, any_of, greater_of, implies, size, within
 from ..registry import claim_for_each
 from ..rust.floats import Float, quotient, root
@@ -25,6 +25,9 @@ from ..rust.values import Struct, Value, struct
 from .spread import products_keep_order
 
 WAVES = ("Sin", "Cos")
+
+# Assumes some facts or lemmas at the values that it is given.
+_Recall = Callable[..., None]
 
 
 def _run(expression: str, summaries: dict[str, Any] | None = None, **names: Value) -> Value:
@@ -163,7 +166,7 @@ def _recall_roots(a: Struct, x: Pair) -> None:
         roots_differ_most_at_the_low_end(*roots, first, second, error.value, total.value, bound)
 
 
-def _recall_steps(keep_order: Statement, move_little: Statement, a: Struct, x: Pair) -> None:
+def _recall_steps(keep_order: _Recall, move_little: _Recall, a: Struct, x: Pair) -> None:
     low, high = _ends(a)
     for own in x.values:
         keep_order(low, own)
@@ -175,7 +178,7 @@ def _recall_steps(keep_order: Statement, move_little: Statement, a: Struct, x: P
         steps.floors_are_near(own)
 
 
-_RECALL: dict[str, Callable[..., None]] = {
+_RECALL: dict[str, _Recall] = {
     "Mul": _recall_products,
     "Square": _recall_squares,
     "Div": _recall_quotients,
@@ -217,7 +220,7 @@ def keeps_the_contract_of_a_pair(method: str) -> None:
         show("the contract", applies, PAIR[method](Size.of(result), Operand(*x.values), *rest))
 
 
-_RISES = {
+_RISES: dict[str, _Recall] = {
     "Exp": calculus.exp_rises,
     "ExpM1": calculus.exp_rises,
     "Ln": calculus.ln_rises,

@@ -204,7 +204,8 @@ def round_at_any_scale(case: str) -> None:
 def every_binary_format_fits_the_model() -> None:
     """By running the source on each layout, and on each choice of switches for one layout."""
     layouts = [(p, e, keeps) for p in range(2, 25) for e in range(2, 9) for keeps in (True, False)]
-    cases = [(own, (False, False, True)) for own in layouts if own[1] < 8 or own[2]]
+    flushing: tuple[bool, ...] = (False, False, True)
+    cases = [(own, flushing) for own in layouts if own[1] < 8 or own[2]]
     cases += [((4, 4, False), own) for own in product([False, True], repeat=3)]
     fits = [_fits_the_model(*layout, *switches) for layout, switches in cases]
     show("all fit", True, all_of(*fits))
@@ -224,7 +225,8 @@ def _fits_the_model(precision: int, exponent_bits: int, has_infinity: bool, *flu
         let switched = format.flushing_results(flushes[0]).flushing_operands(flushes[1]);
         let underflow = if flushes[2] { Underflow::Flush } else { Underflow::Gradual };
         let own = Rounder::new(Some(switched), underflow);
-        let limits = [own.grid.unit(), own.grid.underflow, format.min_normal(), format.max_finite()];
+        let grid = own.grid;
+        let limits = [grid.unit(), grid.underflow, format.min_normal(), format.max_finite()];
         (limits, own.flushes_below, own.format == Some(format))
     }"""
     widths = {"precision": Int(precision, "u8"), "exponent_bits": Int(exponent_bits, "u8")}

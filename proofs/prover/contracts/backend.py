@@ -1,7 +1,7 @@
 """What a backend may compute for one primitive, and the contracts of `range/elementwise.rs`.
 
-A backend takes operands that are numbers of its format, and are 0 if it would flush them. It applies
-the primitive exactly, and then rounds once or errs as much as its profile states.
+A backend takes operands that are numbers of its format, and are 0 if it would flush them. It
+applies the primitive exactly, and then rounds once or errs as much as its profile states.
 """
 
 from dataclasses import dataclass
@@ -60,6 +60,7 @@ class Step:
         )
         is_decided = all_of(
             any_of(*(all_of(_is_point(own), own.low.is_infinite) for own in (a, b))),
+            *(any_of(_is_point(own), are_finite(own.low, own.high)) for own in (a, b)),
             _is_point(result),
             any_of(result.low.is_infinite, result.low.is_zero),
         )

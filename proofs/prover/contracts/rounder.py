@@ -46,8 +46,8 @@ class Format:
     @staticmethod
     def unknown(is_nearest: bool) -> "Format":
         u, eta, min_normal, largest = map(symbol, ("u", "eta", "min normal", "largest"))
-        switches = map(truth, ("has infinity", "saturates", "flushes"))
-        return Format(False, u, eta, min_normal, largest, *switches, is_nearest)
+        keeps, saturates, flushes = map(truth, ("has infinity", "saturates", "flushes"))
+        return Format(False, u, eta, min_normal, largest, keeps, saturates, flushes, is_nearest)
 
     @property
     def is_binary(self) -> Term:
@@ -158,7 +158,7 @@ def of_overflows(format: Format, v: Term, result: Term, _: Struct, largest: Floa
 def of_round(
     format: Format, x: Pair, rounded: Exact, result: Struct, _: Struct, span: Struct
 ) -> Term:
-    """For any `x` and `rounded`. A span with an infinite end stays bounded only if it is a point."""
+    """For any `x` and `rounded`. Only a point stays bounded if it has an infinite end."""
     is_plain = any_of(are_finite(span.low, span.high), span.low.value == span.high.value)
     return all_of(
         follows(result, span, x, rounded, format.may_round(x.computed, rounded)),

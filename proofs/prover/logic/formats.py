@@ -67,7 +67,7 @@ def powers_of_two_are_numbers(u: Term, eta: Term, x: Term) -> Term:
 
 @fact
 def scaling_keeps_the_digits(u: Term, eta: Term, a: Term, scale: Term, v: Term) -> Term:
-    """A number times or over a power of two is a number, unless it shrinks below the normal ones."""
+    """A number times or over a power of two is a number, unless it shrinks and is subnormal."""
     is_product = v == a * scale
     is_scaled = any_of(
         all_of(is_product, size(scale) >= 1),

@@ -10,6 +10,7 @@ from .floats import Float
 from .frame import Frame
 from .interpreter import Interpreter
 from .syntax import Node, Unsupported
+from .types import Member
 from .values import Opaque, Type, Value
 
 
@@ -66,6 +67,14 @@ class SliceInterpreter(Interpreter):
     # The length of a chunk, which the compiler infers.
     lanes: int = 1
 
+    def call(self, function: Member, arguments: list[Value]) -> Value:
+        """A function that takes a shared slice gets the values of a mutable one."""
+        pairs = zip(function.item.node["parameters"].parts, arguments, strict=True)
+        read = [
+            [*own] if isinstance(own, Room) and ": &[" in kind.text else own for kind, own in pairs
+        ]
+        return super().call(function, read)
+
     def _method(
         self, receiver: Value, name: str, given: list[Any], frame: Frame, *rest: Any
     ) -> Value:
@@ -79,7 +88,9 @@ class SliceInterpreter(Interpreter):
                 return [Room(own) for own in chunks], Room(left)
             case list(), "zip":
                 other = self.evaluate(given[0], frame)
-                return list(zip(receiver, getattr(other, "places", other), strict=False))
+                return list(
+                    zip(receiver, other.places if isinstance(other, Room) else other, strict=False)
+                )
             case list(), "for_each":
                 super()._method(receiver, "map", given, frame, *rest)
                 return ()
