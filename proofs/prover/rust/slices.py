@@ -67,13 +67,13 @@ class SliceInterpreter(Interpreter):
     # The length of a chunk, which the compiler infers.
     lanes: int = 1
 
-    def call(self, function: Member, arguments: list[Value]) -> Value:
+    def call(self, function: Member, arguments: list[Value], expected: Type | None = None) -> Value:
         """A function that takes a shared slice gets the values of a mutable one."""
         pairs = zip(function.item.node["parameters"].parts, arguments, strict=True)
         read = [
             [*own] if isinstance(own, Room) and ": &[" in kind.text else own for kind, own in pairs
         ]
-        return super().call(function, read)
+        return super().call(function, read, expected)
 
     def _method(
         self, receiver: Value, name: str, given: list[Any], frame: Frame, *rest: Any
