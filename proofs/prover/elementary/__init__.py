@@ -1,1 +1,1 @@
-"""The proofs in Coq about the elementary functions, and the translation that they start from."""
+"""Translates the elementary functions into Coq, where `coq/elementary` proves their bounds."""

@@ -1,158 +1,109 @@
-"""Values that record what is done to them, as terms of Coq's language Gallina.
-
-`Model.v` says what the words in those terms mean.
-"""
+"""Terms of Coq's language, Gallina. `coq/elementary/Model.v` says what their words mean."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
-
-import z3
 
 from ..rust.floats import Float
 from ..rust.integers import Int
 from ..rust.syntax import Unsupported
-from ..rust.values import Opaque, Struct, Type, Value
+from ..rust.values import Struct, Type, Value, type_of
 
-_OF_FLOATS = {
-    "neg": "(- {})",
-    "+": "(rnd ({} + {}))",
-    "-": "(rnd ({} - {}))",
-    "*": "(rnd ({} * {}))",
-    "/": "(rnd ({} / {}))",
-    "mul_add": "(rnd ({} * {} + {}))",
-    "abs": "(Rabs {})",
-    "clamp": "(clamp {} {} {})",
-    "copysign": "(copysign {} {})",
+F64, U64, BOOL = Type("f64"), Type("u64"), Type("bool")
+
+# The operators and the methods that Rust has built in, by the type of the first operand.
+_PRIMITIVES = {
+    F64: {
+        "neg": ("(- {})", F64),
+        "+": ("(rnd ({} + {}))", F64),
+        "-": ("(rnd ({} - {}))", F64),
+        "*": ("(rnd ({} * {}))", F64),
+        "/": ("(rnd ({} / {}))", F64),
+        "mul_add": ("(rnd ({} * {} + {}))", F64),
+        "abs": ("(Rabs {})", F64),
+        "clamp": ("(clamp {} {} {})", F64),
+        "copysign": ("(copysign {} {})", F64),
+        "==": ("(Req_bool {} {})", BOOL),
+        "<": ("(Rlt_bool {} {})", BOOL),
+        ">": ("(Rlt_bool {1} {0})", BOOL),
+        ">=": ("(Rle_bool {1} {0})", BOOL),
+        "is_finite": ("true", BOOL),
+        "is_infinite": ("false", BOOL),
+    },
+    U64: {
+        "&": ("(Z.land {} {})", U64),
+        "wrapping_add": ("(({} + {}) mod 2 ^ 64)%Z", U64),
+        "==": ("(Z.eqb {} {})", BOOL),
+    },
+    BOOL: {"|": ("(orb {} {})", BOOL), "&&": ("(andb {} {})", BOOL)},
 }
-_OF_INTEGERS = {"&": "(Z.land {} {})", "wrapping_add": "(({} + {}) mod 2 ^ 64)%Z"}
-_TESTS = {
-    "==": "(Req_bool {} {})",
-    "<": "(Rlt_bool {} {})",
-    ">": "(Rlt_bool {1} {0})",
-    ">=": "(Rle_bool {1} {0})",
-}
-
-
-@dataclass(frozen=True, eq=False)
-class Real(Opaque):
-    """A finite f64. An operation on `known` ones is done at once, as the compiler does it."""
-
-    text: str
-    known: Float | None = None
-
-    type = Type("f64")
-
-    @staticmethod
-    def of(x: Float) -> "Real":
-        return Real(_literal(x.known), x)
-
-    def operator(self, operator: str, *others: Value) -> Value:
-        if self.known and all(own.known for own in others):
-            return self.known.operator(operator, *(own.known for own in others))
-        if operator == "==" and others[0].text == "not_finite":
-            return False
-        if operator in _TESTS:
-            return z3.Bool(_TESTS[operator].format(self.text, others[0].text))
-        return self.method(operator if others else "neg", list(others))
-
-    def method(self, name: str, arguments: list[Value]) -> Value:
-        if name in ("is_finite", "is_infinite"):
-            return name == "is_finite"
-        if name not in _OF_FLOATS:
-            return NotImplemented
-        return Real(_OF_FLOATS[name].format(self.text, *map(text_of, arguments)))
-
-
-@dataclass(frozen=True, eq=False)
-class Integer(Opaque):
-    text: str
-
-    type = Type("u64")
-
-    def operator(self, operator: str, *others: Value) -> Value:
-        if operator == "==":
-            return z3.Bool(f"(Z.eqb {self.text} {text_of(others[0])})")
-        return self.method(operator, list(others))
-
-    def method(self, name: str, arguments: list[Value]) -> Value:
-        if name not in _OF_INTEGERS:
-            return NotImplemented
-        return Integer(_OF_INTEGERS[name].format(self.text, *map(text_of, arguments)))
 
 
 @dataclass(frozen=True)
-class Record(Struct):
-    """A struct that one term stands for."""
-
-    text: str = ""
-
-
-@dataclass(frozen=True, eq=False)
-class Coefficients(Opaque):
+class Code:
     text: str
-    items: list[Real]
-
-    @property
-    def type(self) -> Type:  # type: ignore[override]
-        return Type("array", (Real.type, len(self.items)))
+    type: Type
+    # Its value, if it is a constant.
+    known: Value = None
 
 
-def _literal(x: float | None) -> str:
-    if x is None or not math.isfinite(x):
-        return "not_finite"
-    numerator, denominator = x.as_integer_ratio()
-    if denominator > 1:
-        return f"({numerator} / 2 ^ {denominator.bit_length() - 1})"
-    return f"({numerator})" if x < 0 else str(numerator)
-
-
-def fraction(x: Real) -> str:
-    """A known f64, as a rational number that Coq can compute with."""
-    assert x.known and x.known.known is not None
-    return "({} # {})%Q".format(*x.known.known.as_integer_ratio())
-
-
-def text_of(value: Value) -> str:
-    if isinstance(value, Real | Integer | Record | Coefficients):
-        return value.text
+def constant(value: Value) -> Code:
+    if isinstance(value, Float):
+        return Code(_real(value), F64, value)
     if isinstance(value, Int):
-        return f"{int(value)}%Z"
+        return Code(f"{int(value)}%Z", U64, value)
     if isinstance(value, Struct):
-        fields = (f"{value.name}_{name} := {text_of(own)}" for name, own in value.fields.items())
-        return f"{{| {'; '.join(fields)} |}}"
-    if isinstance(value, tuple | list):
-        return f"({', '.join(map(text_of, value))})"
-    if isinstance(value, bool):
-        return str(value).lower()
-    if z3.is_or(value) or z3.is_and(value):
-        return f"({(' || ' if z3.is_or(value) else ' && ').join(map(text_of, value.children()))})"
-    if z3.is_const(value):
-        return str(value.decl().name())
-    raise Unsupported(f"`{value}` has no form in Coq")
+        fields = {name: constant(own) for name, own in value.fields.items()}
+        return Code(record(value.name, fields).text, Type(value.name), value)
+    entries = "; ".join(map(_entry, value))
+    return Code(f"[{entries}]", type_of(value) or Type("array"), value)
 
 
-def type_text(value: Value) -> str:
-    if isinstance(value, tuple | list):
-        return f"({' * '.join(map(type_text, value))})"
-    if isinstance(value, Struct):
-        return value.name
-    return {Real: "R", Integer: "Z", Coefficients: "list Q"}.get(type(value), "bool")
+def _real(x: Float) -> str:
+    if x.known is None or not math.isfinite(x.known):
+        return "unspecified"
+    numerator, denominator = x.known.as_integer_ratio()
+    return f"({numerator} / {denominator})" if denominator > 1 else f"({numerator})"
 
 
-def shaped_like(value: Value, text: str) -> Value:
-    """The value that `text` stands for, which has the type of `value`."""
-    if isinstance(value, Struct):
-        fields = {
-            name: shaped_like(own, f"({value.name}_{name} {text})")
-            for name, own in value.fields.items()
-        }
-        return Record(value.name, fields, text=text)
-    if isinstance(value, tuple | list):
-        parts = []
-        for own in reversed(value[1:]):
-            parts.append(shaped_like(own, f"(snd {text})"))
-            text = f"(fst {text})"
-        return type(value)([shaped_like(value[0], text), *reversed(parts)])
-    if isinstance(value, Coefficients):
-        return Coefficients(text, value.items)
-    return type(value)(text) if isinstance(value, Real | Integer) else z3.Bool(text)
+def _entry(x: Float) -> str:
+    """An entry of a table, in the form in which Coq can compute with it."""
+    assert x.known is not None
+    numerator, denominator = x.known.as_integer_ratio()
+    return f"Float radix2 ({numerator}) ({1 - denominator.bit_length()})"
+
+
+def primitive(name: str, operands: list[Code]) -> Code:
+    if name not in _PRIMITIVES[operands[0].type]:
+        raise Unsupported(f"`{name}` of a `{operands[0].type.name}` has no form in Coq")
+    if name in ("neg", "+", "-", "*", "/") and all(own.known for own in operands):
+        first, *others = (own.known for own in operands)
+        return constant(first.operator(name if others else "-", *others))
+    if name == "==" and operands[1].text == "unspecified":
+        return Code("false", BOOL)
+    form, result = _PRIMITIVES[operands[0].type][name]
+    return Code(form.format(*(own.text for own in operands)), result)
+
+
+def is_primitive(kind: Type) -> bool:
+    return kind in _PRIMITIVES
+
+
+def record(name: str, fields: Mapping[str, Code]) -> Code:
+    listed = "; ".join(f"{name}_{field} := {own.text}" for field, own in fields.items())
+    return Code(f"{{| {listed} |}}", Type(name))
+
+
+def tuple_of(parts: list[Code]) -> Code:
+    listed = ", ".join(own.text for own in parts)
+    return Code(f"({listed})", Type("tuple", tuple(own.type for own in parts)))
+
+
+def choice(condition: Code, yes: Code, no: Code) -> Code:
+    return Code(f"(if {condition.text} then {yes.text} else {no.text})", yes.type)
+
+
+def type_text(kind: Type) -> str:
+    if kind.name == "tuple":
+        return f"({' * '.join(map(type_text, kind.arguments))})"
+    return {"f64": "R", "u64": "Z", "array": "table"}.get(kind.name, kind.name)
