@@ -70,7 +70,12 @@ def _span_of(name: str, *contracts: Callable[..., Term]) -> Any:
 
 def _rounding(step: Step) -> Any:
     """Stands for `Backend::mul` or `div`, for a step that the backend may compute."""
-    of_spans = _span_of("rounded", lambda *call: step.leads_to(step.rounded, *call))
+
+    def contract(result: Struct, a: Struct, b: Struct) -> Term:
+        is_covered = step.name == "Mul" or are_finite(a.low, a.high, b.low, b.high)
+        return implies(is_covered, step.leads_to(step.rounded, result, a, b))
+
+    of_spans = _span_of("rounded", contract)
     return lambda _, *operands: of_spans(*operands)
 
 
@@ -251,23 +256,50 @@ def _assume_the_kernel(kernel: Struct, backend: Backend, step: Step) -> None:
     return None
 
 
+def _summaries_of_map(backend: Backend, step: Step) -> dict[str, Any]:
+    unrounded = _span_of("range", step.of_range)
+    at_infinity = _span_of("at infinity", step.of_at_infinity)
+    # The claims above cover each of these two for its own primitive only.
+    scaling = [f"Backend::{step.name.lower()}"] if step.name in ("Mul", "Div") else []
+    return {
+        "Elementwise::Select": _Op("Select"),
+        "elementwise::unrounded": lambda _, x: unrounded(*x),
+        "elementwise::at_infinity": lambda _, a, b: at_infinity(a, b),
+        "Rounder::new": lambda *_: backend.format.rounder,
+        **dict.fromkeys(scaling, _rounding(step)),
+    }
+
+
 @claim_for_each([own for own in PRIMITIVES if own != "Scale"], solve_linearly)
 def holds_what_is_computed(name: str) -> None:
     kernel, (operands, step) = _Op(name).ask("KERNEL"), _any_step(name)
     backend = Backend.unknown(may_state=kernel.variant in ("Quotient", "Root", "Library"))
     _assume_the_kernel(kernel, backend, step)
     calculus.functions_keep_their_ranges(step.operands[0].exact.value)
-    unrounded, at_infinity = (
-        _span_of("range", step.of_range),
-        _span_of("at infinity", step.of_at_infinity),
-    )
-    summaries = {
-        "Elementwise::Select": _Op("Select"),
-        "elementwise::unrounded": lambda _, x: unrounded(*x),
-        "elementwise::at_infinity": lambda _, a, b: at_infinity(a, b),
-        # `scales_or_rounds` covers each of the two for its own primitive only.
-        **({f"Backend::{name.lower()}": _rounding(step)} if name in ("Mul", "Div") else {}),
-        "Rounder::new": lambda *_: backend.format.rounder,
-    }
+    summaries = _summaries_of_map(backend, step)
     result = _run("backend.map(op, &x)", backend, [step], summaries, op=_Op(name), x=operands)
     _show_held(result, backend, step)
+
+
+@lemma
+def products_have_signs(a: Term, b: Term) -> Term:
+    are_alike = any_of(all_of(a > 0, b > 0), all_of(a < 0, b < 0))
+    return all_of((a * b == 0) == any_of(a == 0, b == 0), (a * b > 0) == are_alike)
+
+
+@claim_with(solve_linearly)
+def takes_the_reciprocal_beside_an_infinity() -> None:
+    """A reciprocal that is flushed would make NaN of an infinite dividend."""
+    backend, ((a, b), direct) = Backend.unknown(may_state=True, reciprocal=True), _any_step("Div")
+    assume(not_(are_finite(a.low, a.high, b.low, b.high)))
+    x, y = direct.operands
+    inverse = Step.of("Div", Pair(ONE, ONE), y)
+    product = Step.of("Mul", x, inverse.rounded)
+    for own in (inverse, product):
+        _assume_the_kernel(_Op(own.name).ask("KERNEL"), backend, own)
+    products_have_signs(x.computed.value, inverse.result.value)
+    products_have_signs(inverse.unrounded.exact.value, y.exact.value)
+    summaries = _summaries_of_map(backend, direct) | {"Backend::div": _rounding(inverse)}
+    result = _run("backend.map(op, &[a, b])", backend, [], summaries, op=_Op("Div"), a=a, b=b)
+    computed = Pair(direct.unrounded.exact, product.result)
+    show("it holds the product", result.error.is_finite, holds(result, computed))

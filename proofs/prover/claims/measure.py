@@ -112,13 +112,19 @@ class _Elements:
             rounding.rounding_passes_no_float(a.value + b.value, a)
         for _, a, b in calls(multiply):
             rounding.rounding_passes_no_float(a.value * b.value, a)
-        upper, lower, *_ = (own.of for own in largest)
-        for x, centre, bound in zip(self.exact, centres, bounds, strict=True):
+        upper, lower, _, upper_of_finite = (own.of for own in largest)
+        computed = [*argument]
+        for x, value, centre, bound in zip(self.exact, computed, centres, bounds, strict=True):
             show(
                 "a bound is a size below the upper bound",
                 True,
                 bound.compared(">=", 0.0),
                 bound.compared("<=", upper),
+            )
+            show(
+                "it counts if the value is finite",
+                value.is_finite,
+                bound.compared("<=", upper_of_finite),
             )
             show("a finite bound holds", bound.is_finite, is_near(x, centre, bound.value))
         show("the upper bound does not fall", True, upper.compared(">=", self.before[0]))

@@ -204,7 +204,6 @@ def of_a_primitive(name: str) -> None:
 
 @claim_for_each(PAIR)
 def keeps_the_contract_of_a_pair(method: str) -> None:
-    """A span that reaches a pole is left out: from −0, its clearance may be −0."""
     a, x = unknown_span("a"), Pair.unknown("a")
     assume(holds(a, x))
     poles = {own.pole for own in FUNCTIONS.values()} - {None} if method == "clearance" else {None}
@@ -215,8 +214,7 @@ def keeps_the_contract_of_a_pair(method: str) -> None:
         calculus.exp_rises(greater_of(*x.values), a.high.value)
         calculus.functions_keep_their_ranges(a.high.value)
         show("it is a size", True, is_size(result))
-        is_clear = all_of(*(a.low.compared(">", own) for own in rest))
-        applies = all_of(a.error.is_finite, x.exact.is_real, is_clear)
+        applies = all_of(a.error.is_finite, x.exact.is_real)
         show("the contract", applies, PAIR[method](Size.of(result), Operand(*x.values), *rest))
 
 
@@ -235,7 +233,7 @@ _RISES: dict[str, _Recall] = {
 @claim_for_each(own for own in FUNCTIONS if own not in WAVES)
 def of_a_monotone_function(name: str) -> None:
     (a, x), f, bound = any_operand("a"), FUNCTIONS[name], Float.unknown("spread")
-    is_a_pair = all_of(a.error.is_finite, x.exact.is_real, f.is_real_at(a.low.value))
+    is_a_pair = all_of(a.error.is_finite, x.exact.is_real)
     is_bound = spread.of_function(Size.of(bound), f, Operand(*x.values))
     assume(is_size(bound), implies(is_a_pair, is_bound))
     result = _run(

@@ -142,11 +142,11 @@ def of_floor(format: Format, result: Float, _: Struct, x: Float) -> Term:
     return if_(x.is_finite, is_below, not_(result.is_finite))
 
 
-def of_loss(format: Format, v: Term, result: Float, _: Struct, largest: Float) -> Term:
+def of_loss(format: Format, v: Term, result: Float, rounder: Struct, largest: Float) -> Term:
     """For any real `v`."""
     is_bound = implies(within(v, largest.value), format.reach(v) <= result.value)
     is_size = all_of(largest.is_finite, not_(largest.is_negative))
-    return implies(is_size, result.is_finite, result.value >= 0, is_bound)
+    return implies(is_size, result.is_finite, result.value >= rounder.flushes_below.value, is_bound)
 
 
 def of_overflows(format: Format, v: Term, result: Term, _: Struct, largest: Float) -> Term:

@@ -8,7 +8,7 @@ from ..logic.terms import Term, all_of, any_of, greater_of, if_, implies, not_, 
 from ..rust.floats import INFINITY, Float
 from ..rust.values import Struct, struct
 from . import directed, outward
-from .contract import Contract, summary
+from .contract import summary
 from .directed import are_finite, is_size
 from .exact import Exact
 
@@ -136,11 +136,6 @@ def of_perturbed(
     return implies(is_size(relative, absolute), follows(result, span, x, moved, is_near))
 
 
-CONTRACTS: dict[str, Contract] = {
-    "Span::new": of_new,
-    "Span::size": of_size,
-    "Span::least": of_least,
-}
 SUMMARIES = {
     **directed.SUMMARIES,
     **outward.SUMMARIES,
