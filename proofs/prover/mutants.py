@@ -4,6 +4,7 @@ This tests the proofs. A mutant that is still proved is sound, unless a claim sa
 each of those is listed. A refutation is in the solver's model of rounding, and is not replayed.
 """
 
+import math
 import signal
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
@@ -37,6 +38,10 @@ class Site:
     text: str
     # Dropping a factor leaves 1, and dropping any other term leaves 0.
     is_factor: bool
+
+
+# A term, and whether it is "halved" or "dropped".
+Mutant = tuple[Site, str]
 
 
 def _site(node: Node, value: Value) -> Site | None:
@@ -79,23 +84,33 @@ def _dropped(value: Value, rest: int) -> Value:
     return Float.of(rest) if isinstance(value, Float) else Magnitude(real(rest))
 
 
-def _survey(name: str) -> tuple[float, dict[Site, bool]]:
-    """How long a proof takes, and its terms, each with whether it is ever other than 0."""
-    sites: dict[Site, bool] = {}
+def _changes(site: Site, value: Value) -> list[str]:
+    """Those that make a difference, as halving 0 or ∞ does not."""
+    known = value.known if isinstance(value, Float) else None
+    is_idle = {
+        "halved": known is not None and (known == 0 or not math.isfinite(known)),
+        "dropped": known == int(site.is_factor),
+    }
+    return [change for change in is_idle if not is_idle[change]]
+
+
+def _survey(name: str) -> tuple[float, set[Mutant]]:
+    """How long a proof takes, and the mutants that it would execute."""
+    mutants: set[Mutant] = set()
 
     def note(node: Node, value: Value) -> Value:
         if site := _site(node, value):
-            sites[site] = sites.get(site, False) or getattr(value, "known", None) != 0
+            mutants.update((site, change) for change in _changes(site, value))
         return value
 
     MUTATIONS.append(note)
     outcome = attempt(name)
     if outcome.failure:
         raise SystemExit(f"{name} fails with no mutation: {outcome.failure}")
-    return outcome.seconds, sites
+    return outcome.seconds, mutants
 
 
-def _verdict(proofs: dict[Site, list[tuple[float, str]]], mutant: tuple[Site, str]) -> str:
+def _verdict(proofs: dict[Mutant, list[tuple[float, str]]], mutant: Mutant) -> str:
     site, change = mutant
 
     def mutate(node: Node, value: Value) -> Value:
@@ -104,7 +119,7 @@ def _verdict(proofs: dict[Site, list[tuple[float, str]]], mutant: tuple[Site, st
         return _halved(value) if change == "halved" else _dropped(value, int(site.is_factor))
 
     MUTATIONS.append(mutate)
-    for seconds, name in sorted(proofs[site]):
+    for seconds, name in sorted(proofs[mutant]):
         # The signal ends a process whose search has gone on far longer than it should.
         signal.setitimer(signal.ITIMER_PROF, 3 + 3 * seconds)
         try:
@@ -117,15 +132,15 @@ def _verdict(proofs: dict[Site, list[tuple[float, str]]], mutant: tuple[Site, st
 
 
 def try_all(names: list[str], workers: int) -> None:
-    proofs: dict[Site, list[tuple[float, str]]] = defaultdict(list)
+    proofs: dict[Mutant, list[tuple[float, str]]] = defaultdict(list)
     by_solver = [name for name in names if PROOFS[name].tool != "Coq"]
     for name, survey in in_processes(_survey, by_solver, workers):
         if survey is None:
             raise SystemExit(1)
-        for site in (own for own, matters in survey[1].items() if matters):
-            proofs[site].append((survey[0], name))
-    mutants = [(site, change) for site in sorted(proofs) for change in ("halved", "dropped")]
-    print(f"{len(proofs)} terms in {len(by_solver)} proofs", flush=True)
+        for mutant in survey[1]:
+            proofs[mutant].append((survey[0], name))
+    mutants = sorted(proofs)
+    print(f"{len(mutants)} mutants in {len(by_solver)} proofs", flush=True)
     counts: Counter[str] = Counter()
     for (site, change), verdict in in_processes(partial(_verdict, proofs), mutants, workers):
         counts[verdict or NOT_PROVED] += 1

@@ -1,5 +1,6 @@
 """Each primitive's static range holds its exact result, if those of its operands hold them."""
 
+from collections.abc import Callable
 from itertools import pairwise
 
 from ..contracts import directed, elementary, outward
@@ -10,10 +11,12 @@ from ..contracts.primitives import PRIMITIVES, arity, rule
 from ..logic import calculus, steps
 from ..logic.linear import solve_linearly
 from ..logic.path import assume, current, show
+from ..logic.terms import Term
 from ..registry import claim, claim_for_each
 from ..rust.interpreter import Interpreter
 
-_RISES = {
+_Order = Callable[[Term, Term], None]
+_RISES: dict[str, _Order] = {
     "Exp": calculus.exp_rises,
     "ExpM1": calculus.exp_rises,
     "Ln": calculus.ln_rises,
@@ -22,7 +25,10 @@ _RISES = {
     "Erf": calculus.erf_rises,
     "Atan": calculus.atan_rises,
 }
-_KEEPS_ORDER = {"Floor": steps.floors_keep_order, "RoundEven": steps.nearest_integers_keep_order}
+_KEEPS_ORDER: dict[str, _Order] = {
+    "Floor": steps.floors_keep_order,
+    "RoundEven": steps.nearest_integers_keep_order,
+}
 
 
 @claim_for_each(PRIMITIVES)

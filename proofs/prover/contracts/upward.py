@@ -4,6 +4,7 @@ Each contract takes the result and then the operands, as `Size`s. It must hold f
 and the result must again be a number from 0 to ∞.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from ..logic.calculus import exp, ln
@@ -145,4 +146,7 @@ def _above(x: Float) -> Size:
     return summary("Size::above", above, Size.unknown)(x)  # type: ignore[no-any-return]
 
 
-SUMMARIES = {"Size::ONE": lambda: Size(real(1), True), "Size::above": _above}
+SUMMARIES: dict[str, Callable[..., Value]] = {
+    "Size::ONE": lambda: Size(real(1), True),
+    "Size::above": _above,
+}

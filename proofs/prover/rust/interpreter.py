@@ -98,8 +98,8 @@ class Interpreter:
             if parameter.kind == "self_parameter":
                 frame.variables["self"] = value
                 continue
-            if (kind := parameter["type"]).text.startswith("impl Into"):
-                value = struct("Into", value, frame.type(kind["trait"]).arguments[0])
+            if parameter["type"].text.startswith("impl Into"):
+                value = struct("Into", value, frame.type(parameter["type"]["trait"]).arguments[0])
             self._match(parameter["pattern"], value, frame)
         return self._returned(node["body"], frame)
 
@@ -321,7 +321,8 @@ class Interpreter:
         return [self._typed(own, frame, kind) for own in node.parts]
 
     def _struct_expression(self, node: Node, frame: Frame, _: Type | None) -> Value:
-        kind, fields = frame.type(node["name"]), {}
+        kind = frame.type(node["name"])
+        fields: dict[str, Value] = {}
         kinds = operators.field_types(kind)
         for own in node["body"].parts:
             if own.kind == "base_field_initializer":

@@ -28,6 +28,7 @@ def _repetition(node: Node) -> tuple[list[Node], str]:
 def _match(patterns: list[Node], tokens: list[Node], matches: Matches) -> int | None:
     """How many of `tokens` the patterns match."""
     at = 0
+    length: int | None
     for index, pattern in enumerate(patterns):
         rest, following = tokens[at:], "".join(own.text for own in patterns[index + 1 : index + 2])
         if pattern.kind == "token_repetition_pattern":

@@ -170,7 +170,7 @@ def impls() -> list[Impl]:
         for item in module.impls:
             variables, trait = variables_of(item.node), item.node.get("trait")
             target = resolve(item.node["type"], module, variables)
-            found.append(Impl(item, target, trait and resolve(trait, module, variables)))
+            found.append(Impl(item, target, resolve(trait, module, variables) if trait else None))
     return found
 
 
