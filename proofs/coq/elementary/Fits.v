@@ -200,7 +200,7 @@ Qed.
 Theorem erfc_approximation t : -0.6843 <= t <= 0.7461 ->
   Rabs (hi (Fit_constant ERFC_TAIL) + polynomial TAIL t - 2 / sqrt PI *
     ((9 + 7 * t) / (1 - t)) * polynomial WITNESS t)
-    <= 0.245 * u.
+    <= 0.19 * u.
 Proof.
   intros. cbn [ERFC_TAIL Fit_constant hi]. spell_out.
   interval with (i_bisect t, i_taylor t, i_degree 10, i_prec 80).
@@ -208,7 +208,7 @@ Qed.
 
 Theorem erfc_evaluation x : 0.75 <= x <= 27.5 ->
   exists e, horner (rnd (rnd (x - 4) / rnd (x + 4))) TAIL = polynomial TAIL (ratio_of x) + e /\
-    Rabs e <= 0.612 * u.
+    Rabs e <= 0.665 * u.
 Proof.
   intros. assert (is_ratio : ratio_of x = 1 - 8 / (x + 4)) by (unfold ratio_of; field; lra).
   destruct (Rlt_or_le x 4).
