@@ -168,7 +168,8 @@ fn a_scale_folded_into_the_weights_stays_within_its_bound() {
 #[test]
 fn gelu_may_overflow_before_it_halves() {
     let is_bounded = |x: f32, profile: &Profile| {
-        at(|a, _| a.gelu(), &(floats(&[x]), floats(&[0.0])), profile).errors()[[0]].is_finite()
+        let (gelu, input) = (Formula::new(|a, _| a.gelu()), (floats(&[x]), floats(&[0.0])));
+        gelu.context(&input).unwrap().ranges(&InputBox::new(), profile).is_ok()
     };
     let any = Profile::any_order();
     assert!(is_bounded(1.7e38, &any) && !is_bounded(1.71e38, &any));

@@ -185,7 +185,7 @@ fn vector_libraries() -> BTreeMap<Function, Accuracy> {
         (Function::SigmoidSlope, 0.0, Some(-22)),
         (Function::TanhSlope, 0.0, Some(-20)),
         (Function::Softplus, 4.0, Some(-23)),
-        (Function::NormalCdf, 0.0, Some(-22)),
+        (Function::NormalCdf, 0.0, Some(-21)),
         (Function::BinaryCrossEntropy, 0.0, Some(-22)),
         (Function::LogSoftmaxSlope, 0.0, Some(-20)),
     ];
