@@ -123,8 +123,8 @@ Lemma offset k : (-100 <= k)%Z -> exists power cut,
     bpow radix2 (- k) = power + cut /\
   (k = 0%Z /\ power = 1 /\ cut = 0 \/ / 2 <= Rabs (1 + - power) /\ Rabs cut <= / 2 ^ 100).
 Proof.
-  intros. replace (clamp _ _ _) with (IZR (Z.min k 100)).
-  2: { pose proof (clamp_cases (IZR k) (-100) 100). apply IZR_le in H.
+  intros least. replace (clamp _ _ _) with (IZR (Z.min k 100)).
+  2: { pose proof (clamp_cases (IZR k) (-100) 100). apply IZR_le in least.
        destruct (Z.min_spec k 100) as [[?%IZR_lt ->] | [?%IZR_le ->]]; lra. }
   rewrite <- opp_IZR, power_of_integer by lia. eexists _, (bpow radix2 (- k) - _).
   split; [reflexivity |]. split; [floats |]. split; [apply eq_sym, Rplus_minus |].
@@ -157,8 +157,8 @@ Proof.
   rewrite sum_is_exact by floats. cbn [exactly hi lo]. rewrite ordered_sum_is_exact; try floats.
   2: { destruct cases as [(_ & -> & _) | [far_off _]];
          [left; apply rnd_to; [ring | floats] | right].
-       pose proof (rnd_error (1 + - power)) as lost. clear - lost far_off reduced. split_Rabs; lra.
-       }
+       pose proof (rnd_error (1 + - power)) as lost. clear - lost far_off reduced.
+       split_Rabs; lra. }
   cbn [exactly hi lo]. apply (last_addition first); try floats; try lra. roundings.
   destruct cases as [(zero & -> & ->) | [far_off ?]].
   - destruct (near zero eq_refl)

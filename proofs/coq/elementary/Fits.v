@@ -152,7 +152,7 @@ Qed.
 Lemma witness_nearly_solves t : -0.6843 <= t <= 0.765 ->
   Rabs (slope WITNESS t * (1 - t) ^ 3 / 8 - 8 * (1 + t) * polynomial WITNESS t + (1 - t)) <=
     / 2 ^ 73.
-Proof. intros. spell_out. interval with (i_bisect t, i_taylor t, i_degree 12, i_prec 90). Qed.
+Proof. intros. spell_out. interval with (i_bisect t, i_taylor t, i_degree 23, i_prec 90). Qed.
 
 Lemma area_beyond x : 0 <= x -> 0 <= sqrt PI / 2 - area x <= 2 * bell x.
 Proof.
@@ -184,8 +184,8 @@ Proof.
       unfold bell, Rminus, Rdiv. field. lra.
     - apply product_is_bounded;
         [rewrite Rabs_pos_eq; [apply exp_le; nra | apply Rlt_le, exp_pos] |].
-      apply product_is_bounded; [apply witness_nearly_solves, range_of_ratio | apply Rabs_le]; lra.
-      }
+      apply product_is_bounded; [apply witness_nearly_solves, range_of_ratio | apply Rabs_le];
+        lra. }
   assert (far : Rabs (miss 30) <= bell x * / 2 ^ 70).
   { unfold miss. name (sqrt PI / 2 - area 30) as rest in 0 (2 * exp (- (30 * 30)))
       by (apply area_beyond; lra).
@@ -203,7 +203,7 @@ Theorem erfc_approximation t : -0.6843 <= t <= 0.7461 ->
     <= 0.19 * u.
 Proof.
   intros. cbn [ERFC_TAIL Fit_constant hi]. spell_out.
-  interval with (i_bisect t, i_taylor t, i_degree 10, i_prec 80).
+  interval with (i_bisect t, i_taylor t, i_degree 15, i_prec 80).
 Qed.
 
 Theorem erfc_evaluation x : 0.75 <= x <= 27.5 ->

@@ -172,8 +172,8 @@ Proof.
   rewrite parts in *. clear parts.
   cbn [hi lo] in *. cbv zeta. fields.
   assert (range : / 2 ^ 54 <= h <= bpow radix2 1100).
-  { replace h with ((1 + x) / (1 + l)) by (rewrite sum; field; interval). interval with (i_prec 80).
-    }
+  { replace h with ((1 + x) / (1 + l)) by (rewrite sum; field; interval).
+    interval with (i_prec 80). }
   match goal with |- context [split_at ?least ?y] => destruct (split_parts least y)
     as (k & m & -> & is_h & ? & ? & ?) end;
     [lra | easy | split; [interval with (i_prec 80) | lra] |].
