@@ -140,11 +140,7 @@ Proof.
   - now apply round64_within, range; apply f64_max.
 Qed.
 
-Theorem rounding_is_monotone x y :
-  (x <= y -> round64 x <= round64 y) /\ (y <= x -> round64 y <= round64 x).
-Proof. split; apply round_le; routine. Qed.
-
-Theorem rounding_is_odd x : round64 (- x) = - round64 x.
+Lemma rounding_is_odd x : round64 (- x) = - round64 x.
 Proof. apply round_NE_opp. Qed.
 
 Theorem rounding_passes_no_float x f :

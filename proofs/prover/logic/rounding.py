@@ -46,18 +46,6 @@ def rounding_errs_little(x: Term) -> Term:
 
 
 @fact
-def rounding_is_monotone(x: Term, y: Term) -> Term:
-    return all_of(
-        implies(x <= y, round64(x) <= round64(y)), implies(y <= x, round64(y) <= round64(x))
-    )
-
-
-@fact
-def rounding_is_odd(x: Term) -> Term:
-    return round64(-x) == -round64(x)
-
-
-@fact
 def rounding_passes_no_float(x: Term, f: F64) -> Term:
     r = round64(x)
     return all_of(implies(x <= f.value, r <= f.value), implies(x >= f.value, r >= f.value))
