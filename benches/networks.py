@@ -25,7 +25,8 @@ from measuring import cpu_seconds, with_extra_bytes
 from torch import Tensor, nn
 from workloads import WORKLOADS, export, load
 
-PYTORCH_PASSES = 3
+# The fastest counts. On a virtual machine, the first pays for memory that was never touched.
+ULPINE_RUNS, PYTORCH_PASSES = 2, 3
 INTERFACES = ("rust", "command", "python")
 
 
@@ -39,9 +40,13 @@ class Cost(NamedTuple):
 def run(command: list[str | Path], usage: Path) -> tuple[Cost, dict[str, Any]]:
     # A child of this process would start with the peak memory of PyTorch.
     timed: list[str | Path] = ["/usr/bin/time", "--output", usage, "--format", "%U %S %M"]
-    answer = json.loads(subprocess.run(timed + command, stdout=subprocess.PIPE, check=False).stdout)
-    user, system, kib = map(float, usage.read_text().split()[-3:])
-    return Cost(user + system, kib / 2**20, answer["passes"]), answer
+    runs = []
+    for _ in range(ULPINE_RUNS):
+        printed = subprocess.run(timed + command, stdout=subprocess.PIPE, check=False).stdout
+        answer = json.loads(printed)
+        user, system, kib = map(float, usage.read_text().split()[-3:])
+        runs.append((Cost(user + system, kib / 2**20, answer["passes"]), answer))
+    return min(runs, key=lambda own: own[0].seconds)
 
 
 def through_rust(binaries: Path, verb: str, folder: Path) -> Cost:

@@ -96,7 +96,8 @@ impl Request<'_> {
         let handed = (bits > F64_BITS)
             .then(|| self.handover(bits, &self.run.graph.ancestors(self.results.iter().copied())))
             .and_then(|own| Some(own?.elements(self.run.graph) * size_of::<Ball>()));
-        self.run.memory(self.results, ball_size(bits))
+        let enclosure = if self.is_audit() { Run::audit_memory } else { Run::memory };
+        enclosure(self.run, self.results, ball_size(bits))
             + results * (value + size_of::<f64>() as u64)
             + handed.unwrap_or(0) as u64
             + 2 * carried * ball_size(bits) as u64

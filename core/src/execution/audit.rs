@@ -28,6 +28,11 @@ impl Run<'_> {
         Ok(kept.iter().map(|&id| slots.buffer(id).clone().typed()).collect())
     }
 
+    /// [`Run::memory`] for an audit.
+    pub fn audit_memory(&self, watched: &[NodeId], element_size: usize) -> u64 {
+        self.most_bytes(&self.audit_steps(&[], watched), element_size)
+    }
+
     fn node_by_node(
         &self,
         domain: &dyn AnyDomain,
@@ -36,8 +41,7 @@ impl Run<'_> {
         see: SeeAny,
     ) -> Result<Slots> {
         let steps = self.audit_steps(kept, watched);
-        let peak = self.most_elements(&steps) * domain.traits().element_size as u64;
-        check_memory(peak + self.stored_bytes())?;
+        check_memory(self.most_bytes(&steps, domain.traits().element_size))?;
         let mut watches = vec![Vec::new(); self.graph.nodes.len()];
         watched.iter().enumerate().for_each(|(watch, &id)| watches[id].push(watch));
 
@@ -75,14 +79,14 @@ impl Run<'_> {
         steps
     }
 
-    fn most_elements(&self, steps: &[(NodeId, Vec<NodeId>)]) -> u64 {
+    fn most_bytes(&self, steps: &[(NodeId, Vec<NodeId>)], element_size: usize) -> u64 {
         let (len, mut held, mut most) = (|&id: &NodeId| self.graph[id].len() as u64, 0, 0);
         for (id, unneeded) in steps {
             held += len(id);
             most = held.max(most);
             held -= unneeded.iter().map(len).sum::<u64>();
         }
-        most
+        most * element_size as u64 + self.stored_bytes()
     }
 
     fn by_elements(&self, domain: &dyn AnyDomain, id: NodeId, slots: &Slots) -> Result<AnyBuffer> {

@@ -115,3 +115,14 @@ fn positions_are_whole_in_a_format_that_could_not_count_so_far() -> Result<()> {
     assert_eq!((found.values()[[0]], found.error()), (1.0, 0.0));
     Ok(())
 }
+
+#[test]
+fn a_choice_with_too_few_experts_is_refused() {
+    let mixture = Formula::new(|scores, x| {
+        let chosen = shaped!(scores => 3).top_k::<2>();
+        shaped!(x => 3).through_experts(chosen, [1.0, 2.0], |gain, x| x * gain).reshape_dyn()
+    });
+    let x = Approx::new(&array![1_f32, 2.0, 3.0]);
+    let refusal = mixture.predict::<f32>(&(&x, &x)).unwrap_err();
+    assert!(refusal.to_string().contains("among 3 has only 2 experts"), "{refusal}");
+}

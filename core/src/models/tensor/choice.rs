@@ -83,7 +83,8 @@ impl<S: Last> Tensor<S> {
     /// A mixture of experts: for each row, the sum of what its `chosen` experts make of it, each
     /// times its share. `forward` runs one of the `experts`, and must treat each row on its own.
     ///
-    /// An expert is given zeros for the rows that do not choose it, and products skip those.
+    /// An expert is given zeros for the rows that do not choose it, and products skip those. So its
+    /// derivative must be finite on a row of zeros, or its parameters' gradients are NaN.
     #[track_caller]
     pub fn through_experts<C: Last<Leading = S::Leading>, E>(
         self,
@@ -91,7 +92,14 @@ impl<S: Last> Tensor<S> {
         experts: impl IntoIterator<Item = E>,
         mut forward: impl FnMut(E, Self) -> Self,
     ) -> Self {
-        let (axis, mut total) = (self.var.last_axis(), None);
+        let (experts, [_, last]) = (Vec::from_iter(experts), chosen.var.extent());
+        let (axis, count, mut total) = (self.var.last_axis(), experts.len(), None);
+        if last.is_finite() && last >= count as f64 {
+            let among = last + 1.0;
+            return Self::new(Var::fail(format!(
+                "a choice among {among} has only {count} experts"
+            )));
+        }
         for (position, expert) in (0..).zip(experts) {
             let scope = Scope::built_in("through_experts", &[]);
             let hits = chosen.is_at(position);
