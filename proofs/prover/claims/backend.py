@@ -152,6 +152,19 @@ def moves_scales() -> None:
     _show_held(result, backend, step)
 
 
+@claim_with(solve_linearly)
+def stated_errors_cause_no_overflow() -> None:
+    """Anything may come of a result that a stated error carries past the largest number."""
+    backend, (operands, step) = Backend.unknown(may_state=False), _any_step("Cast")
+    slack = struct("Slack", relative=Float.unknown("relative"), absolute=Float.unknown("absolute"))
+    v, steps = step.unrounded.computed, [step, Step.of("Cast", step.rounded)]
+    assume(is_size(slack.relative, slack.absolute), are_finite(operands[0].low, operands[0].high))
+    assume(v.is_real, is_perturbed(v, step.result, slack.relative.value, slack.absolute.value))
+    result = _run("backend.moved(x[0], slack)", backend, steps, {}, x=operands, slack=slack)
+    is_bounded = are_finite(result.low, result.high, result.error)
+    show("it fits", is_bounded, not_(backend.format.may_overflow(step.result.value)))
+
+
 @dataclass(frozen=True)
 class _Table(Opaque):
     """A map that has one value for every key."""

@@ -15,7 +15,7 @@ from ..contracts.contract import calls
 from ..contracts.exact import Exact
 from ..logic import rounding
 from ..logic.path import assume, require, show, symbol
-from ..logic.terms import Term, all_of, any_of, not_, size
+from ..logic.terms import Term, all_of, any_of, implies, not_, size
 from ..registry import claim, claim_for_each
 from ..rust.floats import Float, add, multiply
 from ..rust.integers import Int
@@ -95,11 +95,11 @@ class _Elements:
         assume(*map(holds, balls, exact), *(own.compared(">=", 0.0) for own in before))
         return _Elements(balls, exact, before)
 
-    def show_bounds(self, function: str, argument: Value, centres: list[Float]) -> None:
-        """That `function` bounds the distances from `centres` to the exact values."""
+    def show_bounds(self, function: str, argument: Value, centres: list[Float]) -> Value:
+        """That `function` bounds the distances from `centres` to the exact values. Gives its result."""
         bounds, largest = Room.of([None] * len(self.balls)), Room.of([*map(_Size, self.before)])
         mid, rad = [own.mid for own in self.balls], [own.rad for own in self.balls]
-        SliceInterpreter(_SUMMARIES, lanes=LANES).run(
+        result = SliceInterpreter(_SUMMARIES, lanes=LANES).run(
             MODULE,
             f"{function}(argument, planes, bounds, largest)",
             argument=argument,
@@ -137,6 +137,15 @@ class _Elements:
             True,
             any_of(lower.value == self.before[1].value, *is_reached),
         )
+        return result
+
+
+def _signs(values: list[Float]) -> Struct:
+    return struct(
+        "Signs",
+        not_finite=not_(all_of(*(own.is_finite for own in values))),
+        negative=any_of(*(own.compared("<", 0.0) for own in values)),
+    )
 
 
 _SUMMARIES: dict[str, Any] = {
@@ -145,7 +154,7 @@ _SUMMARIES: dict[str, Any] = {
     "measure::bits": _bits,
     "simd_level::vectorized": lambda f: f(),
     "buffer::map_into": lambda source, out, f: out.method("store", [[*map(f, source)]]),
-    "Signs::of_f64": lambda _: struct("Signs"),
+    "Signs::of_f64": _signs,
 }
 
 
@@ -176,5 +185,8 @@ def measure() -> None:
 def record(count: int) -> None:
     x, centres = _Elements.unknown(count), Room.of([None] * count)
     mids = [own.mid for own in x.balls]
-    x.show_bounds("record::<f64>", centres, mids)
+    found, signs = x.show_bounds("record::<f64>", centres, mids), _signs(mids)
+    # The rules of the next step take these as known.
+    show("no value is missed that is not finite", True, implies(signs.not_finite, found.not_finite))
+    show("nor one that is negative", True, implies(signs.negative, found.negative))
     show("the centres are the midpoints", True, list(centres) == mids)

@@ -15,7 +15,7 @@ from ..logic.linear import solve_linearly
 from ..logic.path import assume, show, symbol, truth
 from ..logic.rounding import binade
 from ..logic.statements import lemma
-from ..logic.terms import Term, all_of, any_of, implies, real, size, within
+from ..logic.terms import Term, all_of, any_of, implies, not_, real, size, within
 from ..registry import claim, claim_for_each
 from ..rust import floats
 from ..rust.floats import Float, quotient
@@ -115,6 +115,22 @@ def loss_is_the_most_that_is_lost(case: str) -> None:
     show("the contract", True, rounder.of_loss(format, v, result, format.rounder, largest))
 
 
+@claim_for_each(CASES, solve_linearly)
+def unit_and_underflow_cover_a_rounding(case: str) -> None:
+    format, v, rounded = _any_format(case), Exact(symbol("v")), Exact.unknown("rounded")
+    unit, underflow = _run(format, "(rounder.unit(), rounder.underflow())")
+    recall_that_products_are_exact()
+    recall_neighbours(format, v.value)
+    formats.neighbours_are_an_ulp_apart(format.u, format.eta, v.value)
+    rounding.binades_are_near(v.value)
+    products_are_ordered(binade(v.value), size(v.value), format.u)
+    half_ulps = 1 if format.is_nearest else 2
+    assume(format.may_round(v, rounded), not_(format.saturates), not_(format.may_overflow(v.value)))
+    show("the unit", True, unit.compared(">=", 0.0), unit.value == format.u * half_ulps)
+    most = half_ulps * (size(v.value) * format.u) + underflow.value
+    show("the loss", True, underflow.is_finite, within(rounded.value - v.value, most))
+
+
 @claim_for_each(KINDS, solve_linearly)
 def overflows_is_cautious(kind: str) -> None:
     format, v, largest = _any_format(kind), symbol("v"), Float.unknown("size")
@@ -185,12 +201,6 @@ def round_at_any_scale(case: str) -> None:
     result, _, x, moved = _run_on_a_span(format, "round_at_any_scale")
     v, unit = x.computed, _run(format, "rounder.unit()")
     recall_that_products_are_exact()
-    show(
-        "the unit",
-        True,
-        unit.compared(">=", 0.0),
-        unit.value == format.u * (1 if format.is_nearest else 2),
-    )
     is_scaled = all_of(spans.is_perturbed(v, moved, unit.value, 0), spans.keeps_its_sign(v, moved))
     is_allowed = any_of(format.may_round(v, moved), all_of(v.is_real, is_scaled))
     show(

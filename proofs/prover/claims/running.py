@@ -114,6 +114,16 @@ def value_is_rounded_once(name: str) -> None:
     show("an infinite value", True, _is_value(name, value, y_hat))
 
 
+@claim_for_each([own for own in SINGLE_LOOP if own != "Cast"], solve_linearly)
+def scalars_round_once(name: str) -> None:
+    """Every scalar runs the same formula, and f64 stands for them here."""
+    x = [Float.unknown(own) for own in "abc"[: arity(name)]]
+    value = Interpreter().run("graph::primitive", f"{rule(name)}::value(x)", x=x, S=Type("f64"))
+    y = MEANINGS[name](*map(Exact.of, x))
+    rounding.rounding_passes_no_float(y.value, value)
+    show("the value", y.is_real, _is_in_f64(value, y))
+
+
 @dataclass(frozen=True, eq=False)
 class _Call(Opaque):
     """Gives one element to the closure that would be run on each."""
@@ -173,11 +183,17 @@ def _nearest(name: str, scalar: str) -> None:
     y, y_hat = Exact.unknown("exact result"), _at_the_centres(name, balls)
     assume(encloses(enclosure, y), covers_the_move(enclosure, y, y_hat))
     assume(_is_value(name, enclosure.value, y_hat))
+
+    def in_the_scalar(operands: list[_Scalar]) -> _Scalar:
+        are_centres = [own.widened for own in operands] == [own.mid for own in balls]
+        show("the scalar is given the centres", True, are_centres)
+        return _in_f32(y_hat)
+
     summaries = {
         "enclose": lambda *_: enclosure,
         "f32::from_f64": lambda x: _in_f32(Exact.of(x)),
         "IEEE32Exec::from_f64": _Scalar,
-        "value": lambda _: _in_f32(y_hat),
+        "value": in_the_scalar,
     }
     kernel = "<Nearest<S> as WithRule>::run::<{}>(Nearest(call, ()))"
     result = _run_on_one_element(name, kernel, balls, summaries, S=Type(scalar))
