@@ -10,13 +10,18 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from functools import partial
 
-from .contracts.magnitude import Magnitude
+import z3
+
+from .claims.magnitude import Encoded
+from .contracts.magnitude import FRACTION, Magnitude, limit
 from .contracts.upward import Size
 from .logic.path import Refuted, current
 from .logic.terms import if_, real
+from .products.buffers import Count
 from .registry import PROOFS
 from .runner import attempt, in_processes
 from .rust.floats import Float, multiply
+from .rust.integers import Int
 from .rust.interpreter import MUTATIONS
 from .rust.syntax import Node
 from .rust.values import Struct, Value, struct
@@ -26,6 +31,8 @@ RULES = (
     *("execution/", "bounds/measure.rs", "backends/range"),
 )
 _ARITHMETIC = ("+", "-", "*", "/")
+_Real = Float | Size | Magnitude
+_Integer = Int | Count
 VERDICTS = REFUTED, NOT_PROVED, STILL_PROVED = "refuted", "not proved", "still proved"
 
 
@@ -45,9 +52,12 @@ Mutant = tuple[Site, str]
 
 
 def _site(node: Node, value: Value) -> Site | None:
-    """A term is an operand, an argument, a field, or what a block gives, if it is a number."""
+    """A term is an operand, an argument, a field, or what a block gives, if it is a number.
+
+    Of the integers, which are digits, exponents and counts of roundings, only summands are terms.
+    """
     number = value._0 if isinstance(value, Struct) and value.name == "Up" else value
-    if not (isinstance(number, Float | Size | Magnitude) and node.place.startswith(RULES)):
+    if not (isinstance(number, _Real | _Integer) and node.place.startswith(RULES)):
         return None
     around = node.parent
     if not around or node.kind in ("parenthesized_expression", "block"):
@@ -57,7 +67,8 @@ def _site(node: Node, value: Value) -> Site | None:
     operator = around["operator"].text if around.kind == "binary_expression" else ""
     holders = ("arguments", "field_initializer", "shorthand_field_initializer", "array_expression")
     is_result = around.kind == "block" and around.parent and around.parent.kind != "function_item"
-    if operator in _ARITHMETIC or around.kind in holders or is_result:
+    is_any_term = operator in _ARITHMETIC or around.kind in holders or is_result
+    if operator in ("+", "-") if isinstance(number, _Integer) else is_any_term:
         return Site(node.place, node.offset, " ".join(node.text.split()), operator in ("*", "/"))
     return None
 
@@ -65,6 +76,8 @@ def _site(node: Node, value: Value) -> Site | None:
 def _halved(value: Value) -> Value:
     if isinstance(value, Struct):
         return struct("Up", _halved(value._0))
+    if isinstance(value, Encoded):
+        return value.halved()
     if not isinstance(value, Float):
         return replace(value, value=if_(value.is_finite, value.value / 2, value.value))
     if value.known is not None:
@@ -79,6 +92,10 @@ def _halved(value: Value) -> Value:
 def _dropped(value: Value, rest: int) -> Value:
     if isinstance(value, Struct):
         return struct("Up", Float.of(rest))
+    if isinstance(value, _Integer):
+        return replace(value, value=0)
+    if isinstance(value, Encoded):
+        return Encoded.of_fields(FRACTION, 1 if rest else -limit() - 1)
     if isinstance(value, Size):
         return Size(real(rest), True)
     return Float.of(rest) if isinstance(value, Float) else Magnitude(real(rest))
@@ -86,7 +103,11 @@ def _dropped(value: Value, rest: int) -> Value:
 
 def _changes(site: Site, value: Value) -> list[str]:
     """Those that make a difference, as halving 0 or ∞ does not."""
+    if isinstance(value, _Integer):
+        return ["dropped"]
     known = value.known if isinstance(value, Float) else None
+    if isinstance(value, Magnitude) and z3.is_true(z3.simplify(value.value == real(0))):
+        known = 0.0
     is_idle = {
         "halved": known is not None and (known == 0 or not math.isfinite(known)),
         "dropped": known == int(site.is_factor),

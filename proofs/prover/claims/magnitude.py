@@ -71,6 +71,12 @@ class Encoded(Magnitude):
         is_zero, is_finite = self.exponent < -limit(), self.exponent <= limit()
         return all_of(self.is_in_range, is_zero == (self.value == 0), is_finite == self.is_finite)
 
+    def halved(self) -> "Encoded":
+        """For a mutant. The ends of the range stay as they are."""
+        split(self.exponent, 1)
+        has_half = all_of(-limit() < self.exponent, self.exponent <= limit())
+        return Encoded.of_fields(self.digits, chosen(has_half, self.exponent - 1, self.exponent))
+
     def field(self, name: str) -> Value:
         return Whole(self.bits, "u64")
 

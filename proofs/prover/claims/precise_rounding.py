@@ -9,8 +9,8 @@ from ..contracts.precise import N, Precise
 from ..contracts.precise_interpreter import PreciseInterpreter
 from ..logic import cutting
 from ..logic.path import assume, require, show
-from ..logic.powers import compare, split
-from ..logic.terms import all_of, real
+from ..logic.powers import compare, power, split
+from ..logic.terms import all_of, real, within
 from ..registry import claim, claim_for_each
 from ..rust.frame import Frame
 from ..rust.values import Value, struct
@@ -28,6 +28,17 @@ def bounds_the_midpoint(name: str) -> None:
     split(a.exponent, 1)
     cutting.cutting_keeps_the_top_bit(a.size, as_real(a.exponent - BITS), as_real(a.exponent - 1))
     show("its promise", True, promise.gives(result, a))
+
+
+@claim
+def scales() -> None:
+    precise.begin()
+    a, by = Precise.unknown("a"), Whole.unknown("power", "i64")
+    assume(a.is_finite, within(by.value, 4 * limit()))
+    result = PreciseInterpreter.of().run(MODULE, "a.scaled(by)", a=a, by=by)
+    scale = power(by.value)
+    compare(by.value, 0)
+    show("it is scaled", result.is_bounded, result.covers(a.mid * scale, a.rad.value * scale))
 
 
 @dataclass(frozen=True, eq=False)

@@ -107,10 +107,10 @@ class Limbs(Opaque):
         return Limbs(self.buffer, self.start + start, end - start)
 
     def _top_limb(self, index: Whole) -> Whole:
-        require(all_of(index.value >= 0, index.value == self.length - 1))
+        require(is_top := all_of(index.value >= 0, index.value == self.length - 1))
         limb, number = Whole.unknown("top limb", "u64"), self.read()
         unit = number.unit + BITS * index.value
-        assume(worth(limb.value, unit) == number.cut_at(unit))
+        assume(implies(is_top, worth(limb.value, unit) == number.cut_at(unit)))
         return limb
 
     def _has_a_limb_that(self, passes: Callable[[Whole], Term]) -> Term:

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ..logic.path import assume, current, decide, require, truth
-from ..logic.terms import Term, implies
+from ..logic.terms import Term, all_of, implies
 from ..rust.values import NONE, Struct, Value, some
+from ..rust.whole_numbers import Whole
 from .contract import Contract
 
 
@@ -19,7 +20,9 @@ class Promise:
 
     def __call__(self, *arguments: Value) -> Value:
         """Stands for the function."""
-        name, is_allowed = self.gives.__name__, self.needs(*arguments)
+        # Past an overflow the promise could be a contradiction, which would hide the overflow.
+        fit = [own.fits(own.value) for own in arguments if isinstance(own, Whole) and own.name]
+        name, is_allowed = self.gives.__name__, all_of(self.needs(*arguments), *fit)
         result = self.unknown(name)
         require(is_allowed)
         assume(implies(is_allowed, self.gives(result, *arguments)))

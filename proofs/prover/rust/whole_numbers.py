@@ -54,7 +54,7 @@ class Whole(Int):
     @staticmethod
     def unknown(name: str, kind: str) -> "Whole":
         own = Whole(integer(name), kind)
-        assume(own._fits(own.value))
+        assume(own.fits(own.value))
         return own
 
     @staticmethod
@@ -65,11 +65,11 @@ class Whole(Int):
         condition, yes, no = other.value.children()
         return Whole(chosen(condition, yes.as_long(), no.as_long()), other.name)
 
-    def _fits(self, value: Term) -> Term:
+    def fits(self, value: Term) -> Term:
         return all_of(self.limits[0] <= value, value <= self.limits[1])
 
     def _with(self, value: Term) -> "Whole":
-        require(self._fits(value))
+        require(self.fits(value))
         return Whole(value, self.name)
 
     def typed(self, name: str) -> "Whole":
@@ -125,7 +125,7 @@ class Whole(Int):
         top = worth(self.value, zeros)
         is_normal = all_of(2 ** (self.width - 1) <= top, top < 2**self.width, zeros < self.width)
         assume(implies(self.value == 0, zeros == self.width), zeros >= 0)
-        assume(implies(all_of(self.value > 0, self._fits(self.value)), is_normal))
+        assume(implies(all_of(self.value > 0, self.fits(self.value)), is_normal))
         require(self.value >= 0)
         return Whole(zeros, "u32")
 
@@ -134,7 +134,7 @@ class Whole(Int):
         is_top = all_of(
             power(top) <= self.value, self.value + 1 <= 2 * power(top), top < self.width
         )
-        assume(top >= 0, implies(self._fits(self.value), is_top))
+        assume(top >= 0, implies(self.fits(self.value), is_top))
         return Whole(top, "u32")
 
     def _least_that(self, name: str, domain: Term, reaches: Value) -> "Whole":
