@@ -6,12 +6,14 @@ use std::ops::Range;
 
 use super::AnyDomain;
 use super::domain::AnyFactor;
-use crate::kernel::{Matrix, Moves, Slice, SliceMut};
+use crate::kernel::{Matrix, Moves, Slice, SliceMut, spread};
 use crate::numbers::data::{AnyBuffer, Buffer};
 use crate::numbers::float::BinaryFormat;
 
-/// With a smaller right factor, looking for zeros would cost more than it can save.
-const WORTH_SEEKING: usize = 1 << 10;
+/// The rows that are looked at before all are.
+const SAMPLES: usize = 24;
+/// 2^32 over the golden ratio.
+const GOLDEN_STEP: u32 = 0x9E37_79B9;
 
 pub(super) struct Product<'a> {
     pub domain: &'a dyn AnyDomain,
@@ -26,10 +28,7 @@ impl Product<'_> {
     pub fn fill(&self, [left, right]: [AnyFactor; 2], mut out: SliceMut) {
         let (Matrix { rows, .. }, Matrix { rows: terms, cols, .. }) =
             (left.layout(), right.layout());
-        if terms * cols < WORTH_SEEKING {
-            return self.domain.matmul(self.format, [left, right], out);
-        }
-        let zeros = self.domain.zero_rows(left, (0..rows).collect());
+        let zeros = self.zeros_worth_seeking(&[left], [terms, cols]);
         if zeros.len() == rows && self.right_is_finite {
             return out.fill(self.domain.constant(None, None).all());
         }
@@ -51,14 +50,30 @@ impl Product<'_> {
     /// does as well as all of them, so the computed values keep their bits.
     fn without_zero_terms(&self, [left, right]: [AnyFactor; 2], out: SliceMut) {
         let (sides, terms) = ([right, left.transposed()], right.layout().rows);
-        let narrowed = |among, side| self.domain.zero_rows(side, among);
-        let zeros = sides.into_iter().fold((0..terms).collect(), narrowed);
+        let zeros = self.zeros_worth_seeking(&sides, sides.map(|side| side.layout().cols));
         let Some((_, dropped)) = worth_dropping(&zeros, terms) else {
             return self.domain.matmul(self.format, [left, right], out);
         };
         let live = runs_between(dropped, terms);
         let [right, left] = sides.map(|side| Rows::of(self.domain, side, &live));
         self.domain.matmul(self.format, [left.factor().transposed(), right.factor()], out);
+    }
+
+    /// The rows that are zeros in all the `sides`, or none if they would not repay the search.
+    /// Each saves `m` × `n` multiplications, and takes a look at `m` + `n` elements or a copy of them.
+    fn zeros_worth_seeking(&self, sides: &[AnyFactor], [m, n]: [usize; 2]) -> Vec<usize> {
+        let rows = sides[0].layout().rows;
+        let (saved_cycles, spent_cycles) =
+            (m * n * self.domain.traits().cost / 32, 2 * (m + n) + 128);
+        let zeros_among = |among: Vec<usize>| {
+            sides.iter().fold(among, |among, &side| self.domain.zero_rows(side, among))
+        };
+        let sample = || (0..SAMPLES).map(|index| spread(index, GOLDEN_STEP, rows)).collect();
+        let are_rare = || rows > SAMPLES && zeros_among(sample()).len() < SAMPLES / 8;
+        if saved_cycles < spent_cycles || are_rare() {
+            return Vec::new();
+        }
+        zeros_among((0..rows).collect())
     }
 }
 

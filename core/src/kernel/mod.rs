@@ -20,7 +20,7 @@ mod vector;
 pub(crate) use float_mode::default_float_mode;
 pub(crate) use fma::mul_add_f32;
 pub(crate) use formula::{Address, Instruction, Operation, RunFormula, formula_f32, formula_f64};
-pub(crate) use gemm::{Accumulation, copy_f32, copy_f64, gemm_f32, gemm_f64};
+pub(crate) use gemm::{Accumulation, copy_f32, copy_f64, gemm_f32, gemm_f64, spread};
 pub(crate) use matrix::Matrix;
 pub(crate) use pages::in_large_pages;
 pub(crate) use prefetch::Prefetch;

@@ -6,7 +6,8 @@ use ulpine::{Bounded, Scalar};
 use ulpine_tests::audit::{Audit, assert_confirmed};
 use ulpine_tests::formula::{Any, Formula};
 
-const SIDE: usize = 32;
+/// In f32, a smaller product is not searched for zeros.
+const SIDE: usize = 96;
 
 type Square = Tensor![{ SIDE }, { SIDE }];
 

@@ -17,6 +17,7 @@ mod tiny;
 use ndarray::{ArrayViewMut2, Axis};
 
 use self::kernels::{Kernels, TILE_ROWS};
+pub(crate) use self::sparse::spread;
 use super::vector::Element;
 use super::{Matrix, with_buffers, worth_splitting};
 

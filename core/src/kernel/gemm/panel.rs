@@ -16,8 +16,8 @@ use crate::kernel::vector::{Element, Vector};
 /// One for each bit of a word.
 pub(super) const MAX_TERMS: usize = u64::BITS as usize;
 
-/// The sums that are tested for −0 at once.
-const GROUP: usize = 16;
+/// The most sums in a row of registers.
+const MAX_WIDTH: usize = 128;
 
 type Bits<V> = <<V as Vector>::Element as Element>::Bits;
 
@@ -48,7 +48,7 @@ pub(super) unsafe fn skip_zeros<V: Vector, const VECTORS: usize>(
     mut out: ArrayViewMut2<V::Element>,
 ) -> bool {
     const ROWS_AHEAD: isize = 4;
-    const { assert!((VECTORS * V::LANES).is_multiple_of(GROUP)) };
+    const { assert!(VECTORS * V::LANES <= MAX_WIDTH) };
     let width = VECTORS * V::LANES;
     assert!(a.is_in_bounds() && a.col_stride == 1 && (1..=MAX_TERMS).contains(&a.cols));
     assert!(nonzero.len() == a.rows && b.len() == a.cols * width);
@@ -71,7 +71,7 @@ pub(super) unsafe fn skip_zeros<V: Vector, const VECTORS: usize>(
                     probe.add_term([&raw const zero], 0, b.as_ptr().add(k * VECTORS * V::LANES));
                 }
                 let is_finite = !probe.sums().iter().any(|x| x.is_nan());
-                let mut least = [Bits::<V>::zero(); GROUP];
+                let least = &mut [Bits::<V>::zero(); MAX_WIDTH][..VECTORS * V::LANES];
 
                 for row in 0..a.rows {
                     let a_row = a.data.as_ptr().wrapping_add(row * a.row_stride);
@@ -97,7 +97,7 @@ pub(super) unsafe fn skip_zeros<V: Vector, const VECTORS: usize>(
                         sums.add(Tile::load([out_row], 0));
                     }
                     if is_last {
-                        lower(&mut least, sums.sums());
+                        lower(least, sums.sums());
                     }
                     sums.store([out_row], 0);
                 }
@@ -108,13 +108,11 @@ pub(super) unsafe fn skip_zeros<V: Vector, const VECTORS: usize>(
     is_exact
 }
 
-/// Keeps the least encodings of `sums` lane by lane, which the compiler does in vectors.
+/// Keeps the least encoding in each column. A minimum across columns would be compiled to gathers.
 #[inline(always)]
-fn lower<T: Element>(least: &mut [T::Bits; GROUP], sums: &[T]) {
-    for group in sums.as_chunks::<GROUP>().0 {
-        for lane in 0..GROUP {
-            least[lane] = least[lane].min(bytemuck::cast(group[lane]));
-        }
+fn lower<T: Element>(least: &mut [T::Bits], sums: &[T]) {
+    for col in 0..least.len() {
+        least[col] = least[col].min(bytemuck::cast(sums[col]));
     }
 }
 

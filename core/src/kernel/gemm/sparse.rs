@@ -19,6 +19,12 @@ const MIN_ROWS: usize = 32;
 const MAX_ROWS: usize = 512;
 const SAMPLES: usize = 128;
 
+/// Place number `index` of a sample of `0..len`. If `step` is 2^32 times an irrational number, the
+/// places spread evenly, and follow no period of the data.
+pub(crate) fn spread(index: usize, step: u32, len: usize) -> usize {
+    ((u128::from((index as u32).wrapping_mul(step)) * len as u128) >> u32::BITS) as usize
+}
+
 /// About what share of a dense product's time this takes, to judge by a sample of `a`.
 pub(super) fn relative_time<T: Element>(
     kernels: Kernels<T>,
@@ -26,10 +32,6 @@ pub(super) fn relative_time<T: Element>(
     cols: usize,
     order: Accumulation,
 ) -> f64 {
-    // Multiples of two irrational numbers spread evenly over a square.
-    let spread = |count: usize, step: u32, len: usize| {
-        ((u128::from((count as u32).wrapping_mul(step)) * len as u128) >> u32::BITS) as usize
-    };
     let sample = |i| a.at(spread(i, 0xC13F_A9A9, a.rows), spread(i, 0x91E1_0DA5, a.cols));
     let is_possible = matches!(order, Accumulation::Chain | Accumulation::Blocks(MAX_TERMS))
         && a.rows >= MIN_ROWS
