@@ -344,3 +344,22 @@ def test_a_bound_is_refused_if_the_recording_has_missed_a_write():
 
     with pytest.raises(ulpine.UnsupportedError, match="far from"):
         ulpine.bound(reference, torch.randn(8))
+
+
+@pytest.mark.parametrize("norm", [None, nn.LayerNorm(16)])
+@pytest.mark.parametrize(
+    "case", ["no_grad", "frozen", "trained", "not nested", "padded on the left"]
+)
+def test_an_encoder_means_its_own_results_for_padding(case, norm):
+    layer = nn.TransformerEncoderLayer(16, 2, 32, 0.0, batch_first=True)
+    model = nn.TransformerEncoder(layer, 2, norm, enable_nested_tensor=case != "not nested").eval()
+    model.requires_grad_(case != "frozen")
+    x, padding = torch.randn(2, 6, 16), torch.arange(6) >= torch.tensor([[5], [3]])
+    options = {"src_key_padding_mask": padding.flip(1) if case == "padded on the left" else padding}
+    with torch.set_grad_enabled(case in ("frozen", "trained")):
+        y = model(x, **options)
+        assert (y[1, 3:] == 0).all() == (case in ("no_grad", "frozen"))
+        ulpine.assert_rounding(model, model, x, **options)
+        ulpine.assert_rounding(y, model, x, **options)
+        assert not ulpine.judge(y + 0.01 * padding[..., None], model, x, **options).passes
+    ulpine.assert_rounding(model, model, x, backward=True, **options)

@@ -11,6 +11,7 @@ from .._arrays import is_torch, name_of
 from .._errors import Error, UnsupportedError
 from .._nested import by_name, tensors_in, unused
 from .memory import Tensors
+from .padding import with_padding_zeroed
 from .recorder import Recorder
 from .state import Saved, as_torch, copied, leaf, random_state, same_layout, undone
 from .subject import Subject
@@ -91,9 +92,13 @@ class Trace:
                 tensors[name] = same_layout(leaf(data) if self.inputs[name].has_gradient else data)
                 recorder.tensors.bind(tensors[name], self.inputs[name])
             run = arguments.call(reference, tensors)
+            is_frozen = not backward and not any(
+                own.requires_grad for own in self.subject.tensors.values()
+            )
             with (
                 eagerly(),
                 recorder.calls.watching(self.subject.watchable(True)),
+                with_padding_zeroed(self.subject.modules.values(), is_frozen),
                 recorder.recording(),
             ):
                 returned = run()
