@@ -32,7 +32,6 @@ KNOWN = {
     "logsumexp": (["float64"], "its gradient starts from a result near 2,000"),
     "logcumsumexp": (EVERY_TYPE, "its gradient starts from a result near 10,000"),
     "normalize": (SIXTEEN_BITS, "a false alarm where p is 0.5, and the exact gradient is 0"),
-    "scaled_dot_product_attention": (SIXTEEN_BITS, "a false alarm on a saturated softmax"),
 }
 
 

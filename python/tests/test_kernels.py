@@ -37,6 +37,28 @@ def test_a_sound_kernel_passes_and_a_wrong_one_fails_in_every_type(dtype):
         ulpine.assert_rounding(wrong, attention, *qkv, backward=True)
 
 
+def attention_by_einsum(q, k, v):
+    scores = torch.einsum("bhqd,bhkd->bhqk", q, k) / math.sqrt(q.shape[-1])
+    return torch.einsum("bhqk,bhkd->bhqd", scores.float().softmax(-1).to(v.dtype), v)
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+@pytest.mark.parametrize(
+    "reference", [attention, attention_by_einsum, F.scaled_dot_product_attention]
+)
+def test_fused_attention_may_take_its_gradient_from_its_stored_output(reference, dtype):
+    """That shows where rows are peaked, as these are with scores of about ±9."""
+
+    def with_wrong_gradient(q, k, v):
+        return F.scaled_dot_product_attention(q, k + 0.05 * (k - k.detach()), v)
+
+    for seed in range(8):
+        torch.manual_seed(seed)
+        qkv = (3 * torch.randn(3, 4, 8, 4, 16)).to(dtype)
+        ulpine.assert_rounding(F.scaled_dot_product_attention, reference, *qkv, backward=True)
+        assert not ulpine.judge(with_wrong_gradient, reference, *qkv, backward=True).passes
+
+
 @pytest.mark.parametrize("widen", [torch.Tensor.float, torch.Tensor.double])
 def test_a_reference_that_only_widens_its_inputs_says_nothing_of_types(widen):
     qkv = [torch.randn(1, 2, 48, 32).bfloat16() for _ in range(3)]

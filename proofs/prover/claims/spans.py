@@ -49,6 +49,15 @@ def point_and_within() -> None:
 
 
 @claim
+def only_value() -> None:
+    a, x = any_operand("a")
+    found = _run("a.value()", a=a)
+    if found.variant == "Some":
+        is_it = (Pair(Exact.of(found._0), own).is_within(0) for own in x.both)
+        show("both executions have it", True, *is_it)
+
+
+@claim
 def join_and_meet() -> None:
     (a, x), b = any_operand("a"), unknown_span("b")
     assume(is_proper(b))

@@ -3,6 +3,7 @@
 //! The runs stand for the least accurate form that is still good practice: every step is stored, as
 //! if each built-in were written out, and only sums have an accumulator. A fused form errs less.
 
+mod attention;
 mod built_ins;
 mod operands;
 mod results;
@@ -190,7 +191,8 @@ impl Disturber<'_> {
                     true => self.push(to, node, Disturbance::AddUp),
                     false => to.push(node),
                 };
-                self.result(to, id, result)
+                let result = self.result(to, id, result);
+                self.by_stored_output(to, id, result)
             }
         }
     }

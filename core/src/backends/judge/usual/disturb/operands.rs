@@ -76,6 +76,7 @@ impl Disturber<'_> {
             {
                 self.jitter(2.0 * ONE_ROUNDING * unit, 0)
             }
+            (Op::Map(Sub), _) if self.is_from_stored_output(node.args[1]) => return value,
             // A backward pass may start from stored results, so that equal terms need not cancel.
             (Op::Map(Sub), _) if is_backward => self.jitter(
                 formats.unit(format.or(formats.narrow(self.profile.storage))) / 2.0,
