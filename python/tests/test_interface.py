@@ -4,6 +4,8 @@ import html
 import json
 import re
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -118,6 +120,24 @@ def test_other_threads_run_meanwhile_and_may_ask_too():
     for thread in threads:
         thread.join()
     assert ticks == [True] * 4
+
+
+def test_threads_that_overlap_leave_the_compiler_on_and_the_random_state_alone():
+    def ask(start, length):
+        def slow(x):
+            time.sleep(length)
+            return x * torch.rand(3)
+
+        time.sleep(start)
+        ulpine.bound(slow, torch.ones(3))
+
+    state = torch.get_rng_state()
+    with ThreadPoolExecutor(2) as executor:
+        # Left to themselves, the second would begin during the first, and end after it.
+        list(executor.map(ask, [0, 0.1], [0.2, 0.3]))
+    assert torch.equal(torch.get_rng_state(), state)
+    doubling = torch.compile(lambda x: x + 1, backend=lambda graph, _: lambda x: [2 * graph(x)[0]])
+    assert doubling(torch.ones(1)) == 4
 
 
 LONG_WORK = """

@@ -1,6 +1,7 @@
 """Runs the candidate, forward and backward."""
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -71,7 +72,11 @@ class Candidate:
         calls = CandidateCalls(backward)
         watched = self.subject.watchable(is_eager) if by_module else {}
         watched = {path: own for path, own in watched.items() if trace.calls.counts[path]}
-        with with_gradients(backward), undone(self.subject.modules.values(), trace.saved):
+        with (
+            with_gradients(backward),
+            undone(self.subject.modules.values(), trace.saved),
+            eagerly() if is_eager else nullcontext(),
+        ):
             leaves = self._leaves()
             returned, written = self.function, {}
             if callable(self.function):

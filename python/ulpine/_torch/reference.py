@@ -20,7 +20,7 @@ from .cutting import Cutting
 from .operators import autocast_device
 from .pieces import Pieces
 from .profiles import Backend
-from .trace import Arguments, Trace, eagerly
+from .trace import Arguments, Trace
 from .whole import Whole
 
 # A module whose error is above this share of its result may be computing something else on purpose.
@@ -86,8 +86,7 @@ class TorchReference:
             found = self._judge_run(run, backend)
         if found or not candidate.subject.is_compiled or not self.question.by_module:
             return found
-        with eagerly():
-            eager_run = candidate.run(self.cotangents, True, is_eager=True)
+        eager_run = candidate.run(self.cotangents, True, is_eager=True)
         eager = self._judge_run(eager_run, backend)
         if eager.first_wrong:
             return eager._with_notes("The candidate is wrong when it is compiled, too.")

@@ -2,6 +2,7 @@
 
 import copy
 import random
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -41,9 +42,21 @@ def are_equal(a: torch.Tensor, b: torch.Tensor) -> bool:
     return torch.equal(a, b) or bool(((a == b) | a.isnan() & b.isnan()).all())
 
 
+_TURN = threading.RLock()
+
+
 @contextmanager
 def undone(modules: Iterable[torch.nn.Module], saved: Saved) -> Iterator[None]:
-    """Puts back the random state, the modules' buffers and attributes, and whatever else is `saved`."""
+    """Puts back the random state, the modules' buffers and attributes, and whatever else is `saved`.
+
+    Threads take turns, since they share those, and whether `torch.compile` is on.
+    """
+    with _TURN, _restoring(modules, saved):
+        yield
+
+
+@contextmanager
+def _restoring(modules: Iterable[torch.nn.Module], saved: Saved) -> Iterator[None]:
     tables: list[Any] = []
     for module in modules:
         if any(map(torch.nn.parameter.is_lazy, module.parameters(recurse=False))):

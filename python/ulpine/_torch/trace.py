@@ -19,7 +19,7 @@ from .values import Emitter, Value, constant
 
 
 def eagerly() -> AbstractContextManager[Any]:
-    """Runs compiled functions as they were written."""
+    """Runs compiled functions as they were written, in every thread. So it belongs inside `undone`."""
     return (
         torch.compiler.set_stance("force_eager")
         if "torch._dynamo" in sys.modules
