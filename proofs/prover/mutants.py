@@ -31,7 +31,6 @@ RULES = (
     *("execution/", "bounds/measure.rs", "backends/range"),
 )
 _ARITHMETIC = ("+", "-", "*", "/")
-_Real = Float | Size | Magnitude
 _Integer = Int | Count
 VERDICTS = REFUTED, NOT_PROVED, STILL_PROVED = "refuted", "not proved", "still proved"
 
@@ -57,7 +56,8 @@ def _site(node: Node, value: Value) -> Site | None:
     Of the integers, which are digits, exponents and counts of roundings, only summands are terms.
     """
     number = value._0 if isinstance(value, Struct) and value.name == "Up" else value
-    if not (isinstance(number, _Real | _Integer) and node.place.startswith(RULES)):
+    is_number = isinstance(number, Float | Size | Magnitude | _Integer)
+    if not (is_number and node.place.startswith(RULES)):
         return None
     around = node.parent
     if not around or node.kind in ("parenthesized_expression", "block"):
@@ -67,8 +67,9 @@ def _site(node: Node, value: Value) -> Site | None:
     operator = around["operator"].text if around.kind == "binary_expression" else ""
     holders = ("arguments", "field_initializer", "shorthand_field_initializer", "array_expression")
     is_result = around.kind == "block" and around.parent and around.parent.kind != "function_item"
-    is_any_term = operator in _ARITHMETIC or around.kind in holders or is_result
-    if operator in ("+", "-") if isinstance(number, _Integer) else is_any_term:
+    if isinstance(number, _Integer) and operator not in ("+", "-"):
+        return None
+    if operator in _ARITHMETIC or around.kind in holders or is_result:
         return Site(node.place, node.offset, " ".join(node.text.split()), operator in ("*", "/"))
     return None
 

@@ -1,7 +1,8 @@
 //! Adds to a graph a node for each error that sound implementations make.
 //!
 //! The runs stand for the least accurate form that is still good practice: every step is stored, as
-//! if each built-in were written out, and only sums have an accumulator. A fused form errs less.
+//! if each built-in were written out, and only sums have an accumulator. A fused form errs less,
+//! except in the gradient of [`attention`].
 
 mod attention;
 mod built_ins;
